@@ -1,0 +1,3 @@
+//! The `widerow` program.
+
+fn main() {}
