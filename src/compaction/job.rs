@@ -1,0 +1,102 @@
+//! One step of compaction: what a strategy may ask for, and what it does to the runs.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{FileInfo, Run};
+use crate::error::{Error, Result};
+use crate::vfs::FileNumber;
+
+/// Files to merge or move, and where to.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub(crate) files: Vec<Arc<FileInfo>>,
+    pub(crate) target: Target,
+    pub(crate) is_move: bool,
+}
+
+/// Where a job's files end up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Target {
+    /// In a run of their own.
+    NewRun {
+        /// The new run's level.
+        level: u8,
+    },
+    /// In the run at this position in [`Shape::runs`](super::Shape::runs). Each of its files that
+    /// overlaps the job's keys, from the lowest to the highest, must be part of the job.
+    Run(usize),
+}
+
+impl Job {
+    /// Merges any files into sorted ones, and drops what is overwritten, deleted or expired.
+    pub fn merge<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>, target: Target) -> Self {
+        Self { files: files.into_iter().cloned().collect(), target, is_move: false }
+    }
+
+    /// Moves files that do not overlap each other. They are rewritten only if they are still to be
+    /// compressed.
+    pub fn relocate<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>, target: Target) -> Self {
+        Self { is_move: true, ..Self::merge(files, target) }
+    }
+
+    pub(crate) fn numbers(&self) -> BTreeSet<FileNumber> {
+        self.files.iter().map(|file| file.number).collect()
+    }
+
+    pub(crate) fn plain_bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.plain_bytes).sum()
+    }
+
+    /// Refuses a job that would break a run's order.
+    pub(crate) fn check(&self, runs: &[Run]) -> Result<()> {
+        let keys = hull(&self.files).ok_or_else(|| Error::invalid("its job has no files"))?;
+        let known: BTreeSet<_> = runs.iter().flat_map(Run::files).map(Arc::as_ptr).collect();
+        let numbers = self.numbers();
+        if numbers.len() != self.files.len() || !self.files.iter().all(|file| known.contains(&Arc::as_ptr(file))) {
+            return Err(Error::invalid("its job names a file twice, or one that the table does not have"));
+        }
+        if self.is_move && !are_disjoint(&self.files) {
+            return Err(Error::invalid("its job moves files that overlap each other"));
+        }
+        if let Target::Run(position) = self.target {
+            let run = runs.get(position).ok_or_else(|| Error::invalid("its job's target is not a run"))?;
+            if run.overlapping(keys).iter().any(|file| !numbers.contains(&file.number)) {
+                return Err(Error::invalid("its job leaves out a file of the target that it overlaps"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts `outputs` in place of the job's files. Runs may have been appended since the check.
+    pub(crate) fn apply(&self, runs: &mut Vec<Run>, outputs: &[Arc<FileInfo>]) {
+        let inputs = self.numbers();
+        for run in runs.iter_mut() {
+            run.files.retain(|file| !inputs.contains(&file.number));
+        }
+        let position = match self.target {
+            Target::Run(position) => position,
+            Target::NewRun { level } => {
+                runs.push(Run { level, files: Vec::new() });
+                runs.len() - 1
+            }
+        };
+        runs[position].files.extend_from_slice(outputs);
+        runs[position].files.sort_by(|a, b| a.start.cmp(&b.start));
+        runs.retain(|run| !run.files.is_empty());
+    }
+}
+
+/// From the lowest key of any file to the highest.
+pub(super) fn hull(files: &[Arc<FileInfo>]) -> Option<Range<&[u8]>> {
+    let keys = files.iter().map(|file| file.keys());
+    keys.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end))
+}
+
+pub(super) fn are_disjoint(files: &[Arc<FileInfo>]) -> bool {
+    let mut keys: Vec<_> = files.iter().map(|file| file.keys()).collect();
+    keys.sort_by_key(|keys| keys.start);
+    keys.is_sorted_by(|a, b| a.end <= b.start)
+}

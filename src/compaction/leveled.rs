@@ -1,0 +1,165 @@
+//! Leveled compaction: one run for each level, each a fixed ratio smaller than the one below.
+
+use std::sync::Arc;
+
+use super::job::{are_disjoint, hull};
+use super::{FileInfo, Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
+
+/// The most runs of level 0 that one job takes.
+const MAX_FRESH_RUNS: usize = 32;
+
+/// Keeps reads cheap and space tight, at the price of rewriting each row several times. The default.
+///
+/// Levels are sized from the last one up, so about `1 / size_ratio` of the table is ever stale.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Leveled {
+    size_ratio: u32,
+    level_zero_runs: u32,
+}
+
+impl Default for Leveled {
+    fn default() -> Self {
+        Self { size_ratio: 10, level_zero_runs: 4 }
+    }
+}
+
+impl Leveled {
+    pub(super) const NAME: &str = "leveled";
+
+    /// How many times larger each level is than the one above: 10 by default, and at least 2.
+    pub fn size_ratio(self, ratio: u32) -> Self {
+        Self { size_ratio: ratio.max(2), ..self }
+    }
+
+    /// How many flushed runs gather before they are merged down: 4 by default, and at least 1.
+    pub fn level_zero_runs(self, runs: u32) -> Self {
+        Self { level_zero_runs: runs.max(1), ..self }
+    }
+}
+
+/// A table's runs, sorted into levels.
+struct Levels<'a> {
+    shape: &'a Shape<'a>,
+    /// The position of each level's run.
+    positions: [Option<usize>; LAST_LEVEL as usize + 1],
+    /// Level 0, and whatever another strategy left that fits no level.
+    fresh: Vec<&'a Run>,
+}
+
+impl<'a> Levels<'a> {
+    fn new(shape: &'a Shape<'a>) -> Self {
+        let mut levels = Self { shape, positions: Default::default(), fresh: Vec::new() };
+        for (position, run) in shape.runs.iter().enumerate() {
+            match levels.positions.get_mut(usize::from(run.level)) {
+                Some(free @ None) if run.level > 0 => *free = Some(position),
+                _ => levels.fresh.push(run),
+            }
+        }
+        levels
+    }
+
+    fn run(&self, level: u8) -> Option<&'a Run> {
+        self.positions[usize::from(level)].map(|position| &self.shape.runs[position])
+    }
+
+    fn bytes(&self, level: u8) -> u64 {
+        self.run(level).map_or(0, Run::plain_bytes)
+    }
+
+    fn overlap(&self, files: &[Arc<FileInfo>], level: u8) -> &'a [Arc<FileInfo>] {
+        self.run(level).zip(hull(files)).map_or(&[], |(run, keys)| run.overlapping(keys))
+    }
+
+    /// Takes `files` down to `level`, along with what they overlap there.
+    fn push_down(&self, files: &[Arc<FileInfo>], level: u8) -> Job {
+        let target = self.positions[usize::from(level)].map_or(Target::NewRun { level }, Target::Run);
+        let is_small = |file: &Arc<FileInfo>| file.plain_bytes < self.shape.file_bytes / 4;
+        if self.overlap(files, level).is_empty() && are_disjoint(files) && !files.iter().any(is_small) {
+            return Job::relocate(files, target);
+        }
+        let (Some(run), Some(keys)) = (self.run(level), hull(files)) else { return Job::merge(files, target) };
+        // Small neighbours come along, or a trickle of ascending keys would leave countless files.
+        let below = run.files();
+        let mut start = below.partition_point(|file| file.keys().end <= keys.start);
+        let mut end = start + run.overlapping(keys).len();
+        start -= usize::from(below[..start].last().is_some_and(is_small));
+        end += usize::from(below.get(end).is_some_and(is_small));
+        Job::merge(files.iter().chain(&below[start..end]), target)
+    }
+
+    /// Takes down the file that makes the least work for each of its bytes.
+    fn cheapest_job(&self, level: u8) -> Option<Job> {
+        let cost = |file: &[Arc<FileInfo>]| total(self.overlap(file, level + 1)) as f64 / total(file).max(1) as f64;
+        let costs = self.run(level)?.files().chunks(1).map(|file| (cost(file), file));
+        let (_, file) = costs.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(self.push_down(file, level + 1))
+    }
+
+    fn fresh_job(&self, base: u8, size_ratio: u64) -> Option<Job> {
+        let oldest = self.fresh.iter().take(MAX_FRESH_RUNS);
+        let files: Vec<_> = oldest.flat_map(|run| run.files()).cloned().collect();
+        let job = self.push_down(&files, base);
+        if job.plain_bytes() <= total(&files).saturating_mul(2 * size_ratio).max(self.shape.file_bytes / 64) {
+            return Some(job);
+        }
+        // Too little to rewrite the base level for: let the runs of like size grow together first.
+        let mut runs = self.fresh.clone();
+        runs.sort_by_key(|run| run.plain_bytes());
+        let first = runs.windows(2).position(|pair| pair[1].plain_bytes() <= 2 * pair[0].plain_bytes())?;
+        let mut gathered = runs[first].plain_bytes();
+        let alike = runs[first..].iter().take(MAX_FRESH_RUNS).take_while(|run| {
+            let joins = run.plain_bytes() <= 2 * gathered;
+            gathered += run.plain_bytes();
+            joins
+        });
+        Some(Job::merge(alike.flat_map(|run| run.files()), Target::NewRun { level: 0 }))
+    }
+}
+
+fn total(files: &[Arc<FileInfo>]) -> u64 {
+    files.iter().map(|file| file.plain_bytes).sum()
+}
+
+impl Strategy for Leveled {
+    fn name(&self) -> &str {
+        Self::NAME
+    }
+
+    fn parameters(&self) -> Vec<u64> {
+        vec![self.size_ratio.into(), self.level_zero_runs.into()]
+    }
+
+    fn plan(&self, shape: &Shape<'_>) -> Plan {
+        let (levels, ratio) = (Levels::new(shape), u64::from(self.size_ratio));
+        let base_bytes = shape.file_bytes * u64::from(self.level_zero_runs);
+
+        // Each level's size follows from the last one's. Level 0 empties into the base: the highest
+        // level that is still at least as large as it. Levels above that should hold nothing.
+        let (mut base, mut size) = (LAST_LEVEL, levels.bytes(LAST_LEVEL));
+        let (mut debt, mut urgent) = (0, Vec::new());
+        for level in (1..LAST_LEVEL).rev() {
+            if size / ratio >= base_bytes {
+                (base, size) = (level, size / ratio);
+            }
+            let (bytes, allowed) = (levels.bytes(level), if level == base { size } else { 0 });
+            if bytes > allowed {
+                debt += bytes - allowed;
+                urgent.push((bytes as f64 / allowed.max(base_bytes) as f64, level));
+            }
+        }
+        if levels.fresh.len() >= self.level_zero_runs as usize {
+            let mut sizes: Vec<_> = levels.fresh.iter().map(|run| run.plain_bytes()).collect();
+            sizes.sort_unstable();
+            debt += sizes.iter().rev().skip(self.level_zero_runs as usize - 1).sum::<u64>();
+            urgent.push((sizes.len() as f64 / f64::from(self.level_zero_runs), 0));
+        }
+
+        urgent.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let job = urgent.iter().find_map(|&(_, level)| match level {
+            0 => levels.fresh_job(base, ratio),
+            _ => levels.cheapest_job(level),
+        });
+        let debt = if job.is_some() { debt } else { 0 };
+        Plan::new(job, debt)
+    }
+}

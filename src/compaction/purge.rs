@@ -1,0 +1,127 @@
+//! Decides what a flush or a compaction may leave out.
+//!
+//! A dead cell or a tombstone still hides older cells. It can go only when no such cell can exist:
+//! every file and memtable outside the job that may hold the key is newer, every later write will
+//! be, and the table's grace for callers' timestamps has passed.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::memtable::Memtable;
+use crate::row::{KeyHash, MergedRow, RowKey, Span, State, StoredRow};
+use crate::sstable::{FileInfo, SsTable};
+use crate::stats::ReadStats;
+use crate::time::{Millis, Stamp};
+use crate::tree::SortedRun;
+
+pub(crate) struct Purge {
+    pub now: Millis,
+    /// What died after this is still in its grace.
+    pub died_by: Millis,
+    /// The lowest stamp that the engine can still give a write, or has given one that is not in
+    /// `memtables`.
+    pub next_stamp: Stamp,
+    /// The rest of the table. Each memtable comes with its lowest stamp.
+    pub memtables: Vec<(Arc<Memtable>, Stamp)>,
+    pub runs: Vec<SortedRun>,
+}
+
+impl Purge {
+    /// The row without what spans hide up to `hidden_up_to`, without the values that have expired,
+    /// and without the tombstones that can go. `None` if nothing is left.
+    #[inline]
+    pub(super) fn clean<'a>(
+        &self,
+        key: RowKey<'_>,
+        row: &'a [u8],
+        hidden_up_to: Stamp,
+        cleaned: &'a mut Vec<u8>,
+    ) -> Result<Option<&'a [u8]>> {
+        let stored = StoredRow::parse(row)?;
+        if stored.stamp() <= hidden_up_to {
+            return Ok(None);
+        }
+        if stored.uniform_expiry().is_some_and(|expiry| self.now < expiry) {
+            return Ok(Some(row));
+        }
+
+        let mut merged = MergedRow::of([row])?;
+        merged.cells.retain(|cell| cell.stamp > hidden_up_to);
+        merged.deletion.take_if(|deletion| deletion.stamp <= hidden_up_to);
+        if merged.cells.is_empty() || merged.cells.iter().any(|cell| !cell.is_live(self.now)) {
+            let oldest_elsewhere = self.oldest_version_of(key)?;
+            let can_go = |stamp, died| stamp < oldest_elsewhere && died <= self.died_by;
+            merged.cells.retain(|cell| {
+                if cell.state == State::Written && !cell.is_live(self.now) {
+                    (cell.state, cell.value) = (State::Expired, &[]);
+                }
+                cell.state == State::Written || !can_go(cell.stamp, cell.end)
+            });
+            // Beside cells it costs next to nothing, and lets a get stop early.
+            let alone = merged.cells.is_empty();
+            merged.deletion.take_if(|deletion| alone && can_go(deletion.stamp, deletion.at));
+        }
+        if merged.is_empty() {
+            return Ok(None);
+        }
+        merged.encode(cleaned);
+        Ok(Some(cleaned))
+    }
+
+    pub(super) fn can_drop_span(&self, span: &Span) -> Result<bool> {
+        if span.deletion.at > self.died_by {
+            return Ok(false);
+        }
+        let hash = KeyHash::of(span.partition());
+        let oldest = self.oldest_among(
+            |memtable| memtable.has_partition(span.partition(), hash),
+            self.runs.iter().flat_map(|run| run.within(&span.start, Some(&span.end))).map(Arc::as_ref),
+            Some(hash),
+        )?;
+        Ok(span.deletion.stamp < oldest)
+    }
+
+    /// Whether a file holds nothing that lives or still has a use, so that it need not be read.
+    pub fn can_drop_file(&self, file: &FileInfo) -> Result<bool> {
+        if file.last_death > self.died_by {
+            return Ok(false);
+        }
+        let overlapping = self.runs.iter().flat_map(|run| run.within(&file.start, Some(&file.end)));
+        let others = overlapping.map(Arc::as_ref).filter(|other| other.info.number != file.number);
+        Ok(file.newest < self.oldest_among(|_| true, others, None)?)
+    }
+
+    /// A stamp that no version of the row outside the job lies below.
+    fn oldest_version_of(&self, key: RowKey<'_>) -> Result<Stamp> {
+        let files = self.runs.iter().filter_map(|run| run.file_for(key.bytes));
+        self.oldest_among(
+            |memtable| memtable.has_row(key, KeyHash::of(key.partition())),
+            files.filter(|file| file.info.may_hold_clustering(key.clustering())),
+            Some(KeyHash::of(key.bytes)),
+        )
+    }
+
+    /// The lowest stamp to come, or in the memtables that `holds` picks, or in those of `files`
+    /// whose filters let `hash` through.
+    fn oldest_among<'a>(
+        &self,
+        holds: impl Fn(&Memtable) -> bool,
+        files: impl Iterator<Item = &'a SsTable>,
+        hash: Option<KeyHash>,
+    ) -> Result<Stamp> {
+        let mut oldest = self.next_stamp;
+        for (memtable, its_oldest) in &self.memtables {
+            if *its_oldest < oldest && holds(memtable) {
+                oldest = *its_oldest;
+            }
+        }
+        for file in files {
+            if file.info.row_stamps.oldest < oldest
+                && hash.map_or(Ok(true), |hash| file.may_contain(hash, &mut ReadStats::default()))?
+            {
+                oldest = file.info.row_stamps.oldest;
+            }
+        }
+        Ok(oldest)
+    }
+}

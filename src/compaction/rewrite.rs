@@ -1,0 +1,129 @@
+//! Merges memtables or files into a run of new files. A flush and a compaction differ only in
+//! their inputs.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Purge;
+use crate::error::{Error, ErrorKind, Result};
+use crate::memtable::Memtable;
+use crate::row::{Coalesced, Direction, KeyRange, Span};
+use crate::sstable::{FileInfo, Format, Purpose, SsTableWriter};
+use crate::time::Stamp;
+use crate::tree::{Merge, SortedRun, SpansOf};
+use crate::vfs::{Directory, FileName, FileNumber};
+
+pub(crate) enum Inputs<'a> {
+    Memtable(&'a Memtable),
+    Runs(&'a [SortedRun]),
+}
+
+pub(crate) struct Destination<'a> {
+    pub directory: &'a Directory,
+    pub next_number: Box<dyn Fn() -> FileNumber + 'a>,
+    pub format: Format,
+    pub file_bytes: u64,
+    /// Once set, the work is abandoned.
+    pub cancelled: &'a AtomicBool,
+}
+
+/// Returns the new files, synced and in key order. After an error none is left behind.
+pub(crate) fn rewrite(inputs: Inputs<'_>, purge: &Purge, destination: &Destination<'_>) -> Result<Vec<Arc<FileInfo>>> {
+    let mut output = Output { destination, writer: None, created: Vec::new(), finished: Vec::new() };
+    let result = merge_into(&mut output, inputs, purge).and_then(|()| output.finish_file());
+    if result.is_err() {
+        output.created.iter().for_each(|&number| destination.directory.discard(FileName::SsTable(number)));
+    }
+    result.map(|()| output.finished)
+}
+
+fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Result<()> {
+    let (memtable, runs) = match inputs {
+        Inputs::Memtable(memtable) => (Some((memtable, memtable.mark())), &[][..]),
+        Inputs::Runs(runs) => (None, runs),
+    };
+    let (everything, memtables) = (KeyRange::default(), memtable.iter().map(|(memtable, mark)| (*memtable, mark)));
+    let spans = memtables.clone().flat_map(|(_, mark)| mark.spans.layers()).map(SpansOf::Memtable);
+    let mut spans = Coalesced::new(spans.chain(runs.iter().filter_map(|run| run.spans(&everything, Purpose::Rewrite))));
+    let mut rows = Merge::new(memtables, runs, &everything, (Direction::Forward, Purpose::Rewrite))?;
+
+    // The first span that reaches past the rows so far, and whether it is to be written.
+    let mut next_span = || -> Result<_> {
+        spans.next()?.map(|span| purge.can_drop_span(&span).map(|can_go| (span, !can_go))).transpose()
+    };
+    let (mut ahead, mut cleaned) = (next_span()?, Vec::new());
+    loop {
+        let key = rows.advance()?.then(|| rows.key());
+        while let Some((span, keep)) = ahead.take_if(|(span, _)| key.is_none_or(|key| *span.end <= *key.bytes)) {
+            if keep {
+                output.add_span(&span)?;
+            }
+            ahead = next_span()?;
+        }
+        let Some(key) = key else { return Ok(()) };
+        let covering = ahead.as_mut().filter(|(span, _)| *span.start <= *key.bytes);
+        let hidden_up_to = covering.as_ref().map_or(Stamp::MIN, |(span, _)| span.deletion.stamp);
+        output.check_cancelled()?;
+        let Some(row) = purge.clean(key, rows.row(), hidden_up_to, &mut cleaned)? else { continue };
+        if output.is_full() {
+            // Files of a run must not overlap, so a span over the cut is cut too.
+            if let Some((span, true)) = covering.filter(|(span, _)| *span.start < *key.bytes) {
+                let cut: Arc<[u8]> = key.bytes.into();
+                output.writer()?.add_span(&Span { end: cut.clone(), ..span.clone() })?;
+                span.start = cut;
+            }
+            output.finish_file()?;
+        }
+        output.writer()?.add_row(key, row)?;
+    }
+}
+
+struct Output<'a> {
+    destination: &'a Destination<'a>,
+    writer: Option<SsTableWriter>,
+    created: Vec<FileNumber>,
+    finished: Vec<Arc<FileInfo>>,
+}
+
+impl Output<'_> {
+    #[inline]
+    fn writer(&mut self) -> Result<&mut SsTableWriter> {
+        match &mut self.writer {
+            Some(writer) => Ok(writer),
+            none => {
+                let Destination { directory, next_number, format, .. } = self.destination;
+                let number = next_number();
+                self.created.push(number);
+                Ok(none.insert(SsTableWriter::create(directory, number, *format)?))
+            }
+        }
+    }
+
+    /// Adds a span that ends before the next row. No row so far lies past it, so the file may end.
+    fn add_span(&mut self, span: &Span) -> Result<()> {
+        self.check_cancelled()?;
+        self.writer()?.add_span(span)?;
+        if self.is_full() { self.finish_file() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.writer.as_ref().is_some_and(|writer| writer.plain_bytes() >= self.destination.file_bytes)
+    }
+
+    #[inline]
+    fn check_cancelled(&self) -> Result<()> {
+        match self.destination.cancelled.load(Relaxed) {
+            true => Err(Error::new(ErrorKind::Closed, "the database was closed during a compaction")),
+            false => Ok(()),
+        }
+    }
+
+    fn finish_file(&mut self) -> Result<()> {
+        if let Some(writer) = self.writer.take() {
+            self.finished.push(Arc::new(writer.finish()?));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,209 @@
+//! The way of a write: wait for room, take stamps, append to the log, apply to the memtables.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Instant;
+
+use parking_lot::MutexGuard;
+use smallvec::SmallVec;
+
+use super::throttle::Reason;
+use super::{Engine, Step, Task, Tree};
+use crate::error::{Error, ErrorKind, Malformed, Result};
+use crate::memtable::{Memtable, MemtableWriter};
+use crate::time::{Millis, Stamp};
+use crate::tree::Moment;
+use crate::vfs::FileNumber;
+use crate::wal::{Durability, HEADER_BYTES, Mutation, Record, Segment, TableId};
+
+/// The most that one commit may log.
+pub(crate) const MAX_BATCH_BYTES: usize = 256 << 20;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Stamping {
+    /// Each mutation wins over those before it.
+    #[default]
+    InOrder,
+    /// All have one stamp, as in a CQL batch.
+    #[cfg_attr(not(feature = "cql"), expect(dead_code))]
+    Shared,
+}
+
+pub(crate) struct Commit<'a, 's> {
+    pub record: Record,
+    pub steps: &'a mut [Step<'s>],
+    pub stamping: Stamping,
+    pub durability: Durability,
+}
+
+/// The generation that is being filled.
+#[derive(Default)]
+pub(super) struct Writer {
+    pub tables: BTreeMap<TableId, (Arc<Tree>, Arc<Memtable>)>,
+    pub memory: usize,
+    pub segment: Option<Segment>,
+    /// All of its segments, the current one too.
+    pub segments: Vec<FileNumber>,
+    pub spare_requested: bool,
+    /// Nanoseconds of back-pressure that were too few to sleep for.
+    pub delay_owed: f64,
+}
+
+/// Hands out a commit's stamps.
+pub(super) struct Stamps {
+    pub now: Millis,
+    last: Stamp,
+    shared: Option<Stamp>,
+}
+
+impl Stamps {
+    #[inline]
+    pub fn for_mutation(&mut self) -> Stamp {
+        self.shared.unwrap_or_else(|| self.fresh())
+    }
+
+    #[inline]
+    pub fn fresh(&mut self) -> Stamp {
+        self.last = self.last.next();
+        self.last
+    }
+}
+
+impl Engine {
+    pub fn commit(&self, commit: Commit<'_, '_>) -> Result<()> {
+        let Commit { mut record, steps, stamping, durability } = commit;
+        self.warm_up(steps);
+        let mut writer = self.admit()?;
+
+        let (now, first) = self.clock.now_with_stamp();
+        let mut stamps = Stamps { now, last: first.max(Stamp(self.last_stamp.load(Acquire))), shared: None };
+        stamps.shared = (stamping == Stamping::Shared).then(|| stamps.fresh());
+        if steps.is_empty() {
+            record.stamp(HEADER_BYTES, now, || stamps.for_mutation())?;
+        } else {
+            record = self.run_steps(&record, steps, &mut stamps)?;
+        }
+        if record.len() > MAX_BATCH_BYTES {
+            return Err(Error::too_large("a batch", record.len(), MAX_BATCH_BYTES));
+        }
+        if record.tables().iter().any(|table| !writer.tables.contains_key(table)) {
+            return Err(Error::new(ErrorKind::NotFound, "a table that this commit writes to has been dropped"));
+        }
+
+        let mut memory = 0;
+        if !record.is_empty() {
+            self.append(&mut writer, &mut record, durability)?;
+            memory = writer.apply(&record)?;
+            self.last_stamp.store(stamps.last.0, Release);
+        }
+        let fill = writer.memory as f64 / self.config.sizes.generation_bytes as f64;
+        let pause = self.throttle.pause(&mut writer.delay_owed, memory, fill);
+        let sequence = self.log.appended();
+        drop(writer);
+
+        if durability == Durability::Sync {
+            self.log.sync(sequence)?;
+        }
+        if let Some(pause) = pause.filter(|_| self.config.threads) {
+            self.throttle.sleep(pause);
+        }
+        Ok(())
+    }
+
+    /// Makes every commit so far durable.
+    pub fn sync(&self) -> Result<()> {
+        drop(self.lock_sound_writer()?);
+        self.log.sync(self.log.appended())
+    }
+
+    /// Every table as of one instant between two commits.
+    pub fn snapshot(&self) -> Result<BTreeMap<TableId, Moment>> {
+        let writer = self.writer.lock();
+        self.check_open()?;
+        let now = self.clock.now();
+        Ok(writer.tables.iter().map(|(&id, (tree, _))| (id, Moment::new(tree.view.load_full(), now))).collect())
+    }
+
+    /// The commit lock, with room in memory for one more commit.
+    #[inline]
+    fn admit(&self) -> Result<MutexGuard<'_, Writer>> {
+        loop {
+            let mut writer = self.lock_sound_writer()?;
+            if writer.memory < self.config.sizes.generation_bytes {
+                return Ok(writer);
+            }
+            if self.frozen.lock().is_empty() {
+                self.freeze(&mut writer);
+                self.signals.wake(Task::Flush);
+                return Ok(writer);
+            }
+            // Waits for the flush under way, or tries the one that failed and reports why it does.
+            drop(writer);
+            let start = Instant::now();
+            self.flush_frozen()?;
+            self.throttle.count_stall(Reason::Flush, start.elapsed());
+        }
+    }
+
+    /// The commit lock, once the log and the manifest on disk can be trusted.
+    #[inline]
+    pub(super) fn lock_sound_writer(&self) -> Result<MutexGuard<'_, Writer>> {
+        loop {
+            let writer = self.writer.lock();
+            self.check_writable()?;
+            if !self.log.has_failed() && !self.manifest_in_doubt.load(Acquire) {
+                return Ok(writer);
+            }
+            self.repair(writer)?;
+        }
+    }
+
+    /// Replaces what a failed write or sync left in doubt: the log, by flushing all that it holds,
+    /// and the manifest, by writing it again.
+    #[cold]
+    fn repair(&self, mut writer: MutexGuard<'_, Writer>) -> Result<()> {
+        if !self.log.has_failed() {
+            let mut ledger = self.ledger.lock();
+            let catalog = ledger.catalog.clone();
+            return self.publish(&mut ledger, catalog, |_, _| {});
+        }
+        self.freeze(&mut writer);
+        MutexGuard::unlocked(&mut writer, || self.flush_frozen())?;
+        if writer.segments.is_empty() && self.frozen.lock().is_empty() {
+            self.log.set_failure(None);
+        }
+        Ok(())
+    }
+}
+
+impl Writer {
+    /// Returns the memory taken. All memtables are locked first, so no reader sees half a batch.
+    #[inline]
+    fn apply(&mut self, record: &Record) -> Result<usize, Malformed> {
+        let mut memtables: SmallVec<[MemtableWriter<'_>; 2]> = SmallVec::new();
+        for table in record.tables() {
+            memtables.push(self.tables.get(table).ok_or(Malformed)?.1.write());
+        }
+        let (mut memory, mut header_bytes) = (0, HEADER_BYTES);
+        let mut mutations = record.mutations(HEADER_BYTES..record.len());
+        while let Some(mutation) = mutations.next()? {
+            let position = record.tables().binary_search(&mutation.table).map_err(|_| Malformed)?;
+            memory += apply_mutation(&mut memtables[position], &mutation, std::mem::take(&mut header_bytes))?;
+        }
+        drop(memtables);
+        self.memory += memory;
+        Ok(memory)
+    }
+}
+
+/// A record's first mutation also answers for the record's header.
+#[inline]
+pub(super) fn apply_mutation(
+    memtable: &mut MemtableWriter<'_>,
+    mutation: &Mutation<'_>,
+    header_bytes: usize,
+) -> Result<usize, Malformed> {
+    memtable.count_written(mutation.user_bytes, (header_bytes + mutation.encoded.len()) as u64);
+    memtable.insert(mutation.key, mutation.span_end, mutation.row)
+}

@@ -1,0 +1,236 @@
+//! Asks the strategies for jobs, runs them one at a time, and installs what they write.
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use super::{Engine, Tree};
+use crate::compaction::{Destination, Inputs, Job, LAST_LEVEL, Plan, Purge, Shape, Target, rewrite};
+use crate::error::{Error, Result};
+use crate::manifest::{Compression, Run, Settings};
+use crate::sstable::{FileInfo, Format};
+use crate::time::{Millis, Stamp};
+use crate::tree::{SortedRun, View};
+use crate::vfs::FileNumber;
+
+/// The longest that a table rests after a failed compaction, in ticks of the background thread.
+const LONGEST_REST: u32 = 64;
+
+/// A table at the start of a flush or a compaction.
+pub(super) struct TableState {
+    pub settings: Settings,
+    pub runs: Vec<Run>,
+    pub view: View,
+    next_stamp: Stamp,
+    now: Millis,
+}
+
+impl TableState {
+    /// The view's runs, with only the files that are in `numbers`, or only those that are not.
+    fn runs_where(&self, numbers: &BTreeSet<FileNumber>, listed: bool) -> Vec<SortedRun> {
+        let runs = self.view.runs.iter().map(|run| {
+            SortedRun::new(run.files.iter().filter(|file| numbers.contains(&file.info.number) == listed).cloned().collect())
+        });
+        runs.filter(|run| !run.files.is_empty()).collect()
+    }
+
+    /// The rule for a job that reads the files `inputs`, or a memtable that is not in the view.
+    pub fn into_purge(self, inputs: &BTreeSet<FileNumber>) -> Purge {
+        let newest_input = self.runs_where(inputs, true).iter().map(|run| run.newest).max().unwrap_or(Stamp::MAX);
+        let runs = self.runs_where(inputs, false);
+        // A long job should not keep alive the memtables that have no bearing on it.
+        let memtables = self.view.memtables.into_iter().map(|memtable| {
+            let oldest = memtable.mark().row_stamps.oldest;
+            (memtable, oldest)
+        });
+        Purge {
+            now: self.now,
+            died_by: self.now.before(self.settings.grace.unwrap_or_default()),
+            next_stamp: self.next_stamp,
+            memtables: memtables.filter(|&(_, oldest)| oldest <= newest_input).collect(),
+            runs,
+        }
+    }
+}
+
+/// A table's last failed compaction. Trying again at once would only fill the disk again.
+pub(super) struct Setback {
+    pub error: Error,
+    rest: u32,
+    ticks_left: u32,
+}
+
+impl Engine {
+    /// Returns once no flush or compaction is due.
+    pub fn settle(&self) -> Result<()> {
+        self.check_writable()?;
+        self.flush_frozen()?;
+        while self.compact_once(&self.closed, |_, _, _| true)? {}
+        Ok(())
+    }
+
+    /// Merges all of a table's files into one run.
+    pub fn compact_fully(&self, tree: &Tree) -> Result<()> {
+        let compacting = self.compacting.lock();
+        let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
+        let job = Job::merge(state.runs.iter().flat_map(Run::files), Target::NewRun { level: LAST_LEVEL });
+        if !job.files.is_empty() {
+            self.run_job(tree, state, &job, &self.closed)?;
+        }
+        drop(compacting);
+        self.sweep();
+        Ok(())
+    }
+
+    /// One step of the background thread. It leaves alone the tables that are resting.
+    pub(super) fn compact_in_background(&self) -> Result<bool> {
+        let is_ready = |tree: &Tree| tree.setback.lock().as_ref().is_none_or(|setback| setback.ticks_left == 0);
+        self.compact_once(&self.closed, |tree, _, _| is_ready(tree))
+    }
+
+    pub(super) fn shorten_rests(&self) {
+        for tree in self.trees() {
+            if let Some(setback) = &mut *tree.setback.lock() {
+                setback.ticks_left = setback.ticks_left.saturating_sub(1);
+            }
+        }
+    }
+
+    /// Runs one job that `accept` takes, for the table deepest in debt that has one. Returns whether
+    /// there was any.
+    pub(super) fn compact_once(
+        &self,
+        cancelled: &AtomicBool,
+        accept: impl Fn(&Tree, &[Run], Option<&Job>) -> bool,
+    ) -> Result<bool> {
+        let _compacting = self.compacting.lock();
+        let mut trees = self.trees();
+        trees.sort_by_cached_key(|tree| std::cmp::Reverse(tree.debt.load(Relaxed)));
+        for tree in trees {
+            let worked = self.compact_table(&tree, cancelled, |runs, job| accept(&tree, runs, job));
+            let mut setback = tree.setback.lock();
+            match &worked {
+                Ok(false) => continue,
+                Ok(true) => *setback = None,
+                Err(error) => {
+                    let rest = setback.as_ref().map_or(1, |last| (2 * last.rest).min(LONGEST_REST));
+                    *setback = Some(Setback { error: error.clone(), rest, ticks_left: rest });
+                }
+            }
+            drop(setback);
+            self.sweep();
+            return worked;
+        }
+        self.sweep();
+        Ok(false)
+    }
+
+    fn compact_table(
+        &self,
+        tree: &Tree,
+        cancelled: &AtomicBool,
+        accept: impl Fn(&[Run], Option<&Job>) -> bool,
+    ) -> Result<bool> {
+        let Some(state) = self.state_of(tree)?.filter(|state| accept(&state.runs, None)) else { return Ok(false) };
+        if state.runs.iter().flat_map(Run::files).any(|file| file.last_death <= state.now) && self.drop_dead_files(tree)? {
+            return Ok(true);
+        }
+        match self.plan(tree, &state.runs)?.job.filter(|job| accept(&state.runs, Some(job))) {
+            Some(job) => self.run_job(tree, state, &job, cancelled).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    /// Drops, unread, the files in which everything has expired or been deleted for good.
+    fn drop_dead_files(&self, tree: &Tree) -> Result<bool> {
+        let Some(state) = self.state_of(tree)? else { return Ok(false) };
+        let (runs, mut dead) = (state.runs.clone(), Vec::new());
+        let purge = state.into_purge(&BTreeSet::new());
+        for file in runs.iter().flat_map(Run::files) {
+            if purge.can_drop_file(file)? {
+                dead.push(file);
+            }
+        }
+        if dead.is_empty() {
+            return Ok(false);
+        }
+        self.install_job(tree, &Job::merge(dead, Target::NewRun { level: 0 }), &[]).map(|()| true)
+    }
+
+    /// The strategy's plan, checked. Also notes the debt.
+    fn plan(&self, tree: &Tree, runs: &[Run]) -> Result<Plan> {
+        let Some(strategy) = tree.strategy.lock().clone() else { return Ok(Plan::default()) };
+        let shape = Shape { runs, file_bytes: self.config.sizes.file_bytes };
+        let plan = catch_unwind(AssertUnwindSafe(|| strategy.plan(&shape)))
+            .map_err(|_| Error::invalid("it panicked"))
+            .and_then(|plan| plan.job.as_ref().map_or(Ok(()), |job| job.check(runs)).map(|()| plan))
+            .map_err(|error| error.within(format_args!("the strategy {} of table {}", strategy.name(), tree.name)));
+        self.throttle.set_debt(&tree.debt, plan.as_ref().map_or(0, |plan| plan.debt_bytes));
+        plan
+    }
+
+    pub(super) fn update_debt(&self, tree: &Tree) {
+        let runs = self.ledger.lock().catalog.tables.get(&tree.id).map(|table| table.runs.clone());
+        // The compaction thread reports a strategy's faults.
+        _ = self.plan(tree, &runs.unwrap_or_default());
+    }
+
+    fn run_job(&self, tree: &Tree, state: TableState, job: &Job, cancelled: &AtomicBool) -> Result<()> {
+        let compress = state.settings.compression != Compression::Never;
+        if job.is_move && job.files.iter().all(|file| file.compressed || !compress) {
+            return self.install_job(tree, job, &job.files);
+        }
+        let numbers = job.numbers();
+        let (inputs, destination) = (state.runs_where(&numbers, true), self.destination(&state.settings, compress, cancelled));
+        let outputs = rewrite(Inputs::Runs(&inputs), &state.into_purge(&numbers), &destination)?;
+        self.install_job(tree, job, &outputs)
+    }
+
+    fn install_job(&self, tree: &Tree, job: &Job, outputs: &[Arc<FileInfo>]) -> Result<()> {
+        let inputs = job.numbers();
+        let written: Vec<_> = outputs.iter().filter(|file| !inputs.contains(&file.number)).cloned().collect();
+        let mut ledger = self.ledger.lock();
+        let mut next = ledger.catalog.clone();
+        let table = next.tables.get_mut(&tree.id);
+        let Some(table) = table.filter(|table| table.files().any(|file| inputs.contains(&file.number))) else {
+            // The table was truncated or dropped meanwhile.
+            self.discard_unused(&written);
+            return Ok(());
+        };
+        job.apply(&mut table.runs, outputs);
+        table.totals.writes.compaction_bytes += written.iter().map(|file| file.bytes).sum::<u64>();
+        self.publish(&mut ledger, next, |_, _| {})?;
+        drop(ledger);
+        self.update_debt(tree);
+        Ok(())
+    }
+
+    /// `None` if the table has been dropped.
+    pub(super) fn state_of(&self, tree: &Tree) -> Result<Option<TableState>> {
+        // Before the view, so that every write below it is in the view.
+        let next_stamp = Stamp(self.last_stamp.load(Acquire)).next();
+        let ledger = self.ledger.lock();
+        if ledger.lock.is_none() {
+            return Err(self.closed_error());
+        }
+        Ok(ledger.catalog.tables.get(&tree.id).map(|table| TableState {
+            settings: table.settings.clone(),
+            runs: table.runs.clone(),
+            view: View::clone(&tree.view.load()),
+            next_stamp,
+            now: self.clock.now(),
+        }))
+    }
+
+    pub(super) fn destination<'a>(&'a self, settings: &Settings, compress: bool, cancelled: &'a AtomicBool) -> Destination<'a> {
+        Destination {
+            directory: &self.directory,
+            next_number: Box::new(|| self.next_file_number()),
+            format: Format { block_bytes: self.config.sizes.block_bytes, compress, filter: settings.filter },
+            file_bytes: self.config.sizes.file_bytes,
+            cancelled,
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Freezes a generation, writes its memtables to SSTables, and installs them in one change.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use super::commit::Writer;
+use super::{Engine, Task, Tree};
+use crate::compaction::{Inputs, rewrite};
+use crate::error::Result;
+use crate::manifest::{Compression, Run};
+use crate::memtable::Memtable;
+use crate::sstable::FileInfo;
+use crate::tree::View;
+use crate::vfs::FileNumber;
+use crate::wal::Sequence;
+
+/// Memtables that take no more writes, and the log segments that hold the same commits.
+pub(super) struct Generation {
+    memtables: Vec<(Arc<Tree>, Arc<Memtable>)>,
+    memory: usize,
+    segments: Vec<FileNumber>,
+    last: Sequence,
+}
+
+impl Engine {
+    /// Writes every commit so far to SSTables, and gives the log's space back.
+    pub fn flush(&self) -> Result<()> {
+        let mut writer = self.lock_sound_writer()?;
+        self.retire_spare(&mut writer);
+        self.freeze(&mut writer);
+        drop(writer);
+        self.flush_frozen()
+    }
+
+    pub(super) fn freeze(&self, writer: &mut Writer) {
+        if writer.segments.is_empty() {
+            return;
+        }
+        let mut memtables = Vec::new();
+        for (tree, memtable) in writer.tables.values_mut().filter(|(_, memtable)| memtable.bytes() > 0) {
+            memtables.push((tree.clone(), std::mem::take(memtable)));
+            tree.view.rcu(|view| {
+                let memtables = [&*memtable].into_iter().chain(&view.memtables).cloned().collect();
+                View { memtables, runs: view.runs.clone() }
+            });
+        }
+        writer.segment = None;
+        let (memory, segments) = (std::mem::take(&mut writer.memory), std::mem::take(&mut writer.segments));
+        let mut frozen = self.frozen.lock();
+        frozen.push_back(Arc::new(Generation { memtables, memory, segments, last: self.log.appended() }));
+        self.throttle.set_flush_pending(true);
+    }
+
+    /// Flushes the generations that are frozen by now.
+    pub(super) fn flush_frozen(&self) -> Result<()> {
+        let Some(last) = self.frozen.lock().back().map(Arc::downgrade) else { return Ok(()) };
+        let _flushing = self.flushing.lock();
+        while last.strong_count() > 0 {
+            let Some(oldest) = self.frozen.lock().front().cloned() else { break };
+            let start = Instant::now();
+            let result = self.flush_generation(&oldest);
+            *self.flush_error.lock() = result.clone().err();
+            result?;
+            self.throttle.note_flush(oldest.memory, start.elapsed());
+            let mut frozen = self.frozen.lock();
+            frozen.pop_front();
+            self.throttle.set_flush_pending(!frozen.is_empty());
+        }
+        Ok(())
+    }
+
+    fn flush_generation(&self, generation: &Generation) -> Result<()> {
+        let mut outputs = Vec::new();
+        for (tree, memtable) in &generation.memtables {
+            match self.write_memtable(tree, memtable) {
+                Ok(files) => outputs.push(files),
+                Err(error) => {
+                    self.discard_unused(&outputs.concat());
+                    return Err(error);
+                }
+            }
+        }
+        self.install_flush(generation, outputs)?;
+        self.log.note_flushed(generation.last, &generation.segments);
+        for (tree, _) in &generation.memtables {
+            self.update_debt(tree);
+        }
+        self.signals.wake(Task::Compaction);
+        Ok(())
+    }
+
+    fn write_memtable(&self, tree: &Tree, memtable: &Arc<Memtable>) -> Result<Vec<Arc<FileInfo>>> {
+        let Some(mut state) = self.state_of(tree)? else { return Ok(Vec::new()) };
+        state.view.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
+        let never = AtomicBool::new(false);
+        let compress = state.settings.compression == Compression::Always;
+        let destination = self.destination(&state.settings, compress, &never);
+        rewrite(Inputs::Memtable(memtable), &state.into_purge(&Default::default()), &destination)
+    }
+
+    fn install_flush(&self, generation: &Generation, outputs: Vec<Vec<Arc<FileInfo>>>) -> Result<()> {
+        let mut ledger = self.ledger.lock();
+        let mut next = ledger.catalog.clone();
+        next.flushed = generation.last;
+        next.segments.retain(|segment| !generation.segments.contains(&segment.number));
+        for ((tree, memtable), files) in generation.memtables.iter().zip(outputs) {
+            let is_shown = tree.view.load().memtables.iter().any(|shown| Arc::ptr_eq(shown, memtable));
+            let Some(table) = next.tables.get_mut(&tree.id).filter(|_| is_shown) else {
+                // The table was truncated or dropped meanwhile.
+                self.discard_unused(&files);
+                continue;
+            };
+            table.totals.writes += memtable.written();
+            table.totals.writes.flush_bytes += files.iter().map(|file| file.bytes).sum::<u64>();
+            table.runs.extend((!files.is_empty()).then_some(Run { level: 0, files }));
+        }
+        self.publish(&mut ledger, next, |id, memtables| {
+            if let Ok(position) = generation.memtables.binary_search_by_key(&id, |(tree, _)| tree.id) {
+                memtables.retain(|memtable| !Arc::ptr_eq(memtable, &generation.memtables[position].1));
+            }
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! Changes the manifest, then what readers see, and removes a file only after both have let it go.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::{Engine, Tree};
+use crate::error::Result;
+use crate::manifest::{Catalog, Draft, Run};
+use crate::memtable::Memtable;
+use crate::sstable::{FileInfo, SsTable};
+use crate::time::Stamp;
+use crate::tree::{SortedRun, View};
+use crate::vfs::{FileName, FileNumber, Lock};
+use crate::wal::TableId;
+
+pub(super) struct Ledger {
+    /// What the manifest says. Each tree's view shows the same files.
+    pub catalog: Catalog,
+    pub manifest_bytes: u64,
+    pub trees: BTreeMap<TableId, Arc<Tree>>,
+    /// Replaced files, which a reader may still hold.
+    pub obsolete: Vec<(TableId, Arc<SsTable>)>,
+    /// Files that only a manifest in doubt refers to.
+    pub strays: Vec<FileName>,
+    /// `None` once the directory is no longer ours to touch.
+    pub lock: Option<Lock>,
+}
+
+impl Ledger {
+    pub fn pinned_bytes(&self, table: Option<TableId>) -> u64 {
+        let files = self.obsolete.iter().filter(|(id, _)| table.is_none_or(|table| table == *id));
+        files.map(|(_, file)| file.info.bytes).sum()
+    }
+}
+
+impl Engine {
+    /// Makes `next` the manifest, then shows its files to readers. In the same step for them,
+    /// `edit_memtables` may change each table's memtables. After an error nothing has changed, and
+    /// the files that only `next` names are gone or will be.
+    pub(super) fn publish(
+        &self,
+        ledger: &mut Ledger,
+        mut next: Catalog,
+        edit_memtables: impl Fn(TableId, &mut Vec<Arc<Memtable>>),
+    ) -> Result<()> {
+        if ledger.lock.is_none() {
+            return Err(self.closed_error());
+        }
+        let before: BTreeSet<_> = ledger.catalog.files().collect();
+        let after: BTreeSet<_> = next.files().collect();
+        let on_disk = before.union(&after).map(|(_, bytes)| bytes).sum::<u64>() + ledger.pinned_bytes(None);
+        next.totals.peak_disk_bytes = next.totals.peak_disk_bytes.max(on_disk + ledger.manifest_bytes);
+        self.bring_up_to_date(ledger, &mut next);
+
+        let written = Draft::write(&self.directory, &next).and_then(|draft| {
+            let published = draft.publish();
+            self.manifest_in_doubt.store(published.is_err(), Release);
+            published.map(|()| draft.bytes)
+        });
+        if written.is_err() {
+            ledger.strays.extend(after.difference(&before).map(|&(name, _)| name));
+        }
+        if !self.manifest_in_doubt.load(Acquire) {
+            ledger.strays.drain(..).for_each(|name| self.directory.discard(name));
+        }
+        ledger.manifest_bytes = written?;
+        next.totals.writes.manifest_bytes += ledger.manifest_bytes;
+        ledger.catalog = next;
+
+        for (&id, tree) in &ledger.trees {
+            let runs = ledger.catalog.tables.get(&id).map_or(&[][..], |table| &table.runs);
+            let replaced = self.show(tree, runs, |memtables| edit_memtables(id, memtables));
+            ledger.obsolete.extend(replaced.map(|file| (id, file)));
+        }
+        for &(name, _) in before.difference(&after).filter(|(name, _)| matches!(name, FileName::Log(_))) {
+            self.directory.discard(name);
+        }
+        Ok(())
+    }
+
+    /// Copies in what changes without the ledger's lock.
+    fn bring_up_to_date(&self, ledger: &Ledger, next: &mut Catalog) {
+        next.last_file = FileNumber(self.last_file.load(Relaxed));
+        next.durable = self.log.durable().max(next.flushed);
+        next.last_stamp = Stamp(self.last_stamp.load(Acquire));
+        next.last_time = self.clock.high_water();
+        for (id, table) in &mut next.tables {
+            let Some(tree) = ledger.trees.get(id) else { continue };
+            table.totals.reads = tree.reads.total();
+            let before = ledger.catalog.tables.get(id).into_iter().flat_map(|table| table.files());
+            let files: BTreeMap<_, _> = before.chain(table.files()).map(|file| (file.number, file.bytes)).collect();
+            let on_disk = files.values().sum::<u64>() + ledger.pinned_bytes(Some(*id));
+            table.totals.peak_disk_bytes = table.totals.peak_disk_bytes.max(on_disk);
+        }
+    }
+
+    /// Gives a tree a view of `runs`, and returns the files that it no longer shows.
+    pub(super) fn show(
+        &self,
+        tree: &Tree,
+        runs: &[Run],
+        edit_memtables: impl Fn(&mut Vec<Arc<Memtable>>),
+    ) -> impl Iterator<Item = Arc<SsTable>> + use<> {
+        let view = tree.view.load();
+        let files = view.runs.iter().flat_map(|run| run.files.iter());
+        let mut shown: BTreeMap<_, _> = files.map(|file| (file.info.number, file.clone())).collect();
+        let mut open = |info: &Arc<FileInfo>| {
+            shown.remove(&info.number).unwrap_or_else(|| Arc::new(SsTable::new(info.clone(), self.shelf.clone())))
+        };
+        let mut runs: Vec<_> = runs.iter().map(|run| SortedRun::new(run.files.iter().map(&mut open).collect())).collect();
+        runs.sort_by_key(|run| std::cmp::Reverse(run.newest));
+        // A freeze may change the memtables meanwhile.
+        tree.view.rcu(|view| {
+            let mut view = View { memtables: view.memtables.clone(), runs: runs.clone() };
+            edit_memtables(&mut view.memtables);
+            view
+        });
+        shown.into_values()
+    }
+
+    /// Removes the replaced files that no reader holds any more.
+    pub(super) fn sweep(&self) {
+        let mut ledger = self.ledger.lock();
+        if ledger.lock.is_some() {
+            let unheld: Vec<_> = ledger.obsolete.extract_if(.., |(_, file)| Arc::strong_count(file) == 1).collect();
+            // Freeing a large file is slow, and no number is used twice, so this needs no lock.
+            drop(ledger);
+            unheld.into_iter().for_each(|(_, file)| self.shelf.discard(file.info.number));
+        }
+    }
+
+    /// Removes files that no manifest has named.
+    pub(super) fn discard_unused(&self, files: &[Arc<FileInfo>]) {
+        files.iter().for_each(|file| self.shelf.discard(file.number));
+    }
+}

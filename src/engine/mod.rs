@@ -1,0 +1,134 @@
+//! The engine: ties the log, memtables, files and manifest together. It knows byte keys and numbered
+//! cells, and nothing of names or types.
+//!
+//! The memtables of all tables fill, freeze and flush together, as one *generation* with its own log
+//! segments. So the SSTables always hold an exact prefix of the commits, a flush never has to wait
+//! for the log, and an idle table cannot pin it.
+//!
+//! Locks are taken in the order of the fields below. Readers take none of them.
+
+mod close;
+mod commit;
+mod compact;
+mod flush;
+mod ledger;
+mod open;
+mod report;
+mod segments;
+mod steps;
+mod tables;
+mod throttle;
+mod workers;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::time::Duration;
+
+pub(crate) use commit::{Commit, MAX_BATCH_BYTES, Stamping};
+use commit::Writer;
+use flush::Generation;
+use ledger::Ledger;
+use parking_lot::Mutex;
+use segments::Spare;
+pub(crate) use steps::Step;
+pub(crate) use tables::{Definition, Tree};
+use throttle::Throttle;
+use workers::Signals;
+pub(crate) use workers::{Task, Workers};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::sstable::Shelf;
+use crate::time::{Clock, SteadyClock};
+use crate::vfs::{Directory, FileNumber};
+use crate::wal::{Durability, GroupCommit};
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    pub create_if_missing: bool,
+    pub durability: Durability,
+    pub sync_interval: Duration,
+    pub clock: Arc<dyn Clock>,
+    pub memory_budget: usize,
+    pub sizes: Sizes,
+    /// Without, background work happens only in [`Engine::step`], so that a seed replays a run.
+    pub threads: bool,
+}
+
+/// How the memory budget is spent, and the sizes that follow from it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Sizes {
+    /// Two generations are in memory at most: one that fills and one that is flushed.
+    pub generation_bytes: usize,
+    pub cache_bytes: usize,
+    pub file_bytes: u64,
+    pub block_bytes: u16,
+}
+
+impl Sizes {
+    pub fn for_budget(budget: usize) -> Self {
+        let generation_bytes = (budget / 4).min(512 << 20);
+        Self {
+            generation_bytes,
+            cache_bytes: budget - 2 * generation_bytes,
+            file_bytes: generation_bytes.min(64 << 20) as u64,
+            block_bytes: 4096,
+        }
+    }
+}
+
+pub(crate) struct Engine {
+    /// Held through a compaction.
+    compacting: Mutex<()>,
+    /// Held through a flush.
+    flushing: Mutex<()>,
+    /// Held through a commit, but not through its sync.
+    writer: Mutex<Writer>,
+    spare: Mutex<Spare>,
+    ledger: Mutex<Ledger>,
+    /// Oldest first.
+    frozen: Mutex<VecDeque<Arc<Generation>>>,
+    flush_error: Mutex<Option<Error>>,
+
+    pub config: Config,
+    pub clock: SteadyClock,
+    directory: Directory,
+    shelf: Arc<Shelf>,
+    log: GroupCommit,
+    throttle: Throttle,
+    signals: Signals,
+    last_file: AtomicU64,
+    /// Every stamp up to this one has reached its memtable.
+    last_stamp: AtomicI64,
+    /// A change of manifest failed halfway, so the one on disk may not be the one in memory.
+    manifest_in_doubt: AtomicBool,
+    /// A worker panicked, so nothing in memory can be trusted to reach the disk.
+    broken: AtomicBool,
+    closed: AtomicBool,
+}
+
+impl Engine {
+    #[inline]
+    pub fn check_open(&self) -> Result<()> {
+        if self.closed.load(Acquire) { Err(self.closed_error()) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn check_writable(&self) -> Result<()> {
+        if self.broken.load(Acquire) {
+            let message = "a background thread of widerow panicked: reopen the database, and please report this";
+            return Err(Error::new(ErrorKind::Internal, message));
+        }
+        self.check_open()
+    }
+
+    #[cold]
+    fn closed_error(&self) -> Error {
+        Error::new(ErrorKind::Closed, format_args!("the database {} is closed", self.directory.path().display()))
+    }
+
+    fn next_file_number(&self) -> FileNumber {
+        FileNumber(self.last_file.fetch_add(1, Relaxed) + 1)
+    }
+}

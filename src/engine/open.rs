@@ -1,0 +1,158 @@
+//! Opens a database: creates it, or finds it as it was closed, or recovers it from a crash.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use parking_lot::Mutex;
+
+use super::commit::{Writer, apply_mutation};
+use super::ledger::Ledger;
+use super::throttle::Throttle;
+use super::{Config, Engine};
+use crate::error::{Error, ErrorKind, Malformed, Result};
+use crate::manifest::{self, Catalog, Draft};
+use crate::row::StoredRow;
+use crate::sstable::Shelf;
+use crate::time::SteadyClock;
+use crate::vfs::{Directory, FileName, Lock};
+use crate::wal::{self, GroupCommit, HEADER_BYTES, Mutation};
+
+/// What other programs leave in a directory that is otherwise empty.
+const HARMLESS: [&str; 4] = ["lost+found", ".DS_Store", ".gitkeep", ".gitignore"];
+
+impl Engine {
+    pub fn open(directory: Directory, config: Config) -> Result<Self> {
+        // Looks before locking, so that nothing is left in a directory that is not ours.
+        if !has_manifest(&directory)? {
+            if !config.create_if_missing {
+                let message = format!("there is no widerow database in {}", directory.path().display());
+                return Err(Error::new(ErrorKind::NotFound, message));
+            }
+            directory.create_if_missing()?;
+        }
+        let lock = directory.lock()?;
+        if !has_manifest(&directory)? {
+            Draft::write(&directory, &Catalog::default())?.publish()?;
+        }
+        let (mut catalog, manifest_bytes) = manifest::read(&directory)?;
+        catalog.totals.writes.manifest_bytes += manifest_bytes;
+        // A process that died after renaming the manifest may have left the old one on the disk.
+        directory.sync()?;
+        remove_orphans(&directory, &catalog)?;
+
+        let engine = Self::new(directory, config, catalog, manifest_bytes, lock);
+        engine.recover()?;
+        Ok(engine)
+    }
+
+    fn new(directory: Directory, config: Config, catalog: Catalog, manifest_bytes: u64, lock: Lock) -> Self {
+        let (trees, obsolete, strays) = Default::default();
+        Self {
+            compacting: Mutex::default(),
+            flushing: Mutex::default(),
+            writer: Mutex::default(),
+            spare: Mutex::default(),
+            frozen: Mutex::default(),
+            flush_error: Mutex::default(),
+            clock: SteadyClock::new(config.clock.clone(), catalog.last_time),
+            shelf: Arc::new(Shelf::new(directory.clone(), config.sizes.cache_bytes as u64)),
+            log: GroupCommit::new(catalog.flushed),
+            throttle: Throttle::new(config.sizes.generation_bytes),
+            signals: Default::default(),
+            last_file: catalog.last_file.0.into(),
+            last_stamp: catalog.last_stamp.0.into(),
+            manifest_in_doubt: false.into(),
+            broken: false.into(),
+            closed: false.into(),
+            ledger: Mutex::new(Ledger { catalog, manifest_bytes, trees, obsolete, strays, lock: Some(lock) }),
+            directory,
+            config,
+        }
+    }
+
+    /// Replays the log and flushes it. Nothing is ever appended after a torn tail, and nothing is
+    /// shown that exists only in the page cache.
+    fn recover(&self) -> Result<()> {
+        let (mut writer, mut ledger) = (self.writer.lock(), self.ledger.lock());
+        let catalog = ledger.catalog.clone();
+        for &id in catalog.tables.keys() {
+            self.plant(&mut writer, &mut ledger, id);
+        }
+        drop(ledger);
+
+        let known = (catalog.flushed, catalog.durable);
+        let last = wal::replay(&self.directory, &catalog.segments, known, |sequence, mut mutations| {
+            let mut header_bytes = HEADER_BYTES;
+            while let Some(mutation) = mutations.next()? {
+                let header_bytes = std::mem::take(&mut header_bytes);
+                if catalog.tables.get(&mutation.table).is_some_and(|table| sequence > table.truncated) {
+                    self.replay(&mut writer, &mutation, header_bytes)?;
+                }
+            }
+            Ok(())
+        })?;
+        self.log.note_appended(last);
+        writer.segments = catalog.segments.iter().map(|segment| segment.number).collect();
+        self.freeze(&mut writer);
+        drop(writer);
+
+        match self.flush_frozen() {
+            // Reads can still be served. The first write tries the flush again.
+            Err(full) if full.kind() == ErrorKind::StorageFull => {
+                for segment in &catalog.segments {
+                    self.directory.open(FileName::Log(segment.number))?.sync()?;
+                }
+                self.log.set_failure(Some(full));
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    fn replay(&self, writer: &mut Writer, mutation: &Mutation<'_>, header_bytes: usize) -> Result<(), Malformed> {
+        let row = StoredRow::parse(mutation.row)?;
+        let mut cells = row.cells();
+        while cells.next()?.is_some() {}
+        self.clock.raise(row.written().unwrap_or_else(|| row.stamp().millis()));
+        if row.written().is_none() {
+            self.last_stamp.store(self.last_stamp.load(Relaxed).max(row.stamp().0), Release);
+        }
+        let (_, memtable) = writer.tables.get(&mutation.table).ok_or(Malformed)?;
+        writer.memory += apply_mutation(&mut memtable.write(), mutation, header_bytes)?;
+        Ok(())
+    }
+}
+
+/// Without a manifest, the directory may hold only what an interrupted creation leaves.
+fn has_manifest(directory: &Directory) -> Result<bool> {
+    let names = directory.list()?;
+    let ours: BTreeSet<_> = names.iter().filter_map(|name| FileName::parse(name)).collect();
+    if ours.contains(&FileName::Manifest) {
+        return Ok(true);
+    }
+    let is_data = |name: &FileName| matches!(name, FileName::Log(_) | FileName::SsTable(_));
+    if ours.contains(&FileName::Lock) && ours.iter().any(is_data) {
+        return Err(directory.missing(FileName::Manifest));
+    }
+    let foreign = names.iter().filter(|name| !HARMLESS.iter().any(|harmless| *name == harmless));
+    match foreign.filter(|name| FileName::parse(name).is_none_or(|name| is_data(&name))).min() {
+        None => Ok(false),
+        Some(name) => {
+            let (path, name) = (directory.path().display(), name.display());
+            let message = format!("{path} is not a widerow database: it holds {name}. Choose a new or empty directory");
+            Err(Error::new(ErrorKind::NotADatabase, message))
+        }
+    }
+}
+
+/// Removes what an interrupted flush or compaction left, once every file that is needed has been seen.
+fn remove_orphans(directory: &Directory, catalog: &Catalog) -> Result<()> {
+    let mut orphans: BTreeSet<_> = directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect();
+    if let Some((name, _)) = catalog.files().find(|(name, _)| !orphans.remove(name)) {
+        return Err(directory.missing(name));
+    }
+    orphans.retain(|name| !matches!(name, FileName::Lock | FileName::Manifest));
+    orphans.into_iter().for_each(|name| directory.discard(name));
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! Writes that depend on what is there: counters and conditions.
+//!
+//! They read under the commit lock, so no write of any kind can come between the read and theirs.
+//! A read just before, outside the lock, keeps the disk out of that.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::commit::{Stamps, apply_mutation};
+use super::{Engine, Tree};
+use crate::error::Result;
+use crate::memtable::Memtable;
+use crate::row::{LiveRow, RowKey};
+use crate::stats::ReadStats;
+use crate::tree::View;
+use crate::wal::{HEADER_BYTES, Record, TableId};
+
+/// Is given a row as the commit has left it so far, and may add mutations or refuse the commit.
+type Decide<'a> = &'a mut dyn FnMut(Option<LiveRow<'_>>, &mut Record) -> Result<()>;
+
+pub(crate) struct Step<'a> {
+    /// How long the commit's record was when this step was added.
+    pub position: usize,
+    pub tree: &'a Tree,
+    pub key: RowKey<'a>,
+    pub decide: Decide<'a>,
+}
+
+impl Engine {
+    #[inline]
+    pub(super) fn warm_up(&self, steps: &[Step<'_>]) {
+        for Step { tree, key, .. } in steps {
+            let at = (&[][..], self.clock.high_water());
+            // The read under the lock reports any error.
+            _ = tree.view.load().get(*key, at, &mut ReadStats::default(), |_, _| ());
+        }
+    }
+
+    /// The commit's record, stamped, with what the steps write in their places.
+    pub(super) fn run_steps(&self, plain: &Record, steps: &mut [Step<'_>], stamps: &mut Stamps) -> Result<Record> {
+        let (mut record, mut copied) = (Record::default(), HEADER_BYTES);
+        let mut pending = Pending { memtables: BTreeMap::new(), applied: HEADER_BYTES };
+        for step in steps {
+            copy(plain, copied..step.position, &mut record, stamps)?;
+            copied = step.position;
+            let view = pending.view_of(step.tree, &record)?;
+            let (start, mut tally) = (record.len(), ReadStats { reads: 1, ..ReadStats::default() });
+            let decided = view.get(step.key, (&[], stamps.now), &mut tally, |row, value_bytes| {
+                ((step.decide)(Some(row), &mut record), value_bytes)
+            })?;
+            let (outcome, value_bytes) = decided.unwrap_or_else(|| ((step.decide)(None, &mut record), 0));
+            tally.bytes_returned = value_bytes as u64;
+            step.tree.reads.add(tally);
+            outcome?;
+            record.stamp(start, stamps.now, || stamps.fresh())?;
+        }
+        copy(plain, copied..plain.len(), &mut record, stamps)?;
+        Ok(record)
+    }
+}
+
+fn copy(from: &Record, range: std::ops::Range<usize>, to: &mut Record, stamps: &mut Stamps) -> Result<()> {
+    let (start, mut mutations) = (to.len(), from.mutations(range));
+    while let Some(mutation) = mutations.next()? {
+        to.push_copy(&mutation);
+    }
+    Ok(to.stamp(start, stamps.now, || stamps.for_mutation())?)
+}
+
+/// The commit's own mutations so far, in memtables that nobody else sees.
+struct Pending {
+    memtables: BTreeMap<TableId, Arc<Memtable>>,
+    applied: usize,
+}
+
+impl Pending {
+    fn view_of(&mut self, tree: &Tree, record: &Record) -> Result<Arc<View>> {
+        let mut mutations = record.mutations(std::mem::replace(&mut self.applied, record.len())..record.len());
+        while let Some(mutation) = mutations.next()? {
+            apply_mutation(&mut self.memtables.entry(mutation.table).or_default().write(), &mutation, 0)?;
+        }
+        let mut view = tree.view.load_full();
+        if let Some(own) = self.memtables.get(&tree.id) {
+            Arc::make_mut(&mut view).memtables.insert(0, own.clone());
+        }
+        Ok(view)
+    }
+}

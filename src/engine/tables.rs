@@ -1,0 +1,179 @@
+//! Creates, alters, truncates and drops tables. Each is one change of the manifest.
+//!
+//! The log is synced first, so that a crash cannot keep the change and lose a commit before it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use arc_swap::ArcSwap;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::commit::Writer;
+use super::compact::Setback;
+use super::ledger::Ledger;
+use super::{Engine, Task};
+use crate::compaction::{self, Strategy};
+use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::{Settings, TableEntry};
+use crate::memtable::Memtable;
+use crate::stats::{ReadCounters, WriteStats};
+use crate::tree::View;
+use crate::wal::TableId;
+
+/// The engine's side of a table.
+pub(crate) struct Tree {
+    pub id: TableId,
+    pub name: String,
+    pub view: ArcSwap<View>,
+    pub reads: ReadCounters,
+    dropped: AtomicBool,
+    pub(super) strategy: Mutex<Option<Arc<dyn Strategy>>>,
+    pub(super) debt: AtomicU64,
+    pub(super) setback: Mutex<Option<Setback>>,
+}
+
+impl Tree {
+    #[inline]
+    pub fn check_exists(&self) -> Result<()> {
+        if self.dropped.load(Acquire) { Err(self.dropped_error()) } else { Ok(()) }
+    }
+
+    pub(super) fn dropped_error(&self) -> Error {
+        Error::new(ErrorKind::NotFound, format_args!("table {} has been dropped", self.name))
+    }
+
+    /// The user and log bytes that are not yet in the manifest's totals.
+    pub(super) fn unflushed(&self) -> WriteStats {
+        let mut sum = WriteStats::default();
+        self.view.load().memtables.iter().for_each(|memtable| sum += memtable.written());
+        sum
+    }
+}
+
+/// What the table layer says of a table.
+#[derive(Clone)]
+pub(crate) struct Definition {
+    pub schema: Arc<[u8]>,
+    pub settings: Settings,
+    /// `None` if the settings name one that this program has not supplied.
+    pub strategy: Option<Arc<dyn Strategy>>,
+}
+
+impl Engine {
+    pub fn trees(&self) -> Vec<Arc<Tree>> {
+        self.ledger.lock().trees.values().cloned().collect()
+    }
+
+    pub fn definition(&self, tree: &Tree) -> Result<Definition> {
+        let ledger = self.ledger.lock();
+        let table = ledger.catalog.tables.get(&tree.id).ok_or_else(|| tree.dropped_error())?;
+        let strategy = tree.strategy.lock().clone();
+        Ok(Definition { schema: table.schema.clone(), settings: table.settings.clone(), strategy })
+    }
+
+    /// The caller sees to it that names are unique.
+    pub fn create_table(&self, name: &str, definition: Definition) -> Result<Arc<Tree>> {
+        let (mut writer, mut ledger) = self.lock_for_change()?;
+        let mut next = ledger.catalog.clone();
+        let id = next.last_table.0.checked_add(1).ok_or_else(|| Error::invalid("too many tables have been created"))?;
+        next.last_table = TableId(id);
+        let Definition { schema, settings, strategy } = definition;
+        let (truncated, runs, totals) = Default::default();
+        next.tables.insert(TableId(id), TableEntry { name: name.to_owned(), schema, settings, truncated, runs, totals });
+        self.publish(&mut ledger, next, |_, _| {})?;
+        let tree = self.plant(&mut writer, &mut ledger, TableId(id));
+        *tree.strategy.lock() = strategy;
+        Ok(tree)
+    }
+
+    /// Brings a table of the catalog to life.
+    pub(super) fn plant(&self, writer: &mut Writer, ledger: &mut Ledger, id: TableId) -> Arc<Tree> {
+        let (table, memtable) = (&ledger.catalog.tables[&id], Arc::<Memtable>::default());
+        let tree = Arc::new(Tree {
+            id,
+            name: table.name.clone(),
+            view: ArcSwap::default(),
+            reads: ReadCounters::default(),
+            dropped: AtomicBool::new(false),
+            strategy: Mutex::new(compaction::built_in(&table.settings.strategy)),
+            debt: AtomicU64::new(0),
+            setback: Mutex::new(None),
+        });
+        tree.reads.add(table.totals.reads);
+        drop(self.show(&tree, &table.runs, |memtables| memtables.push(memtable.clone())));
+        writer.tables.insert(id, (tree.clone(), memtable));
+        ledger.trees.insert(id, tree.clone());
+        tree
+    }
+
+    pub fn alter_table(&self, tree: &Tree, definition: Definition) -> Result<()> {
+        let current = self.definition(tree)?;
+        if (&current.schema, &current.settings) != (&definition.schema, &definition.settings) {
+            let (_writer, mut ledger) = self.lock_for_change()?;
+            let mut next = ledger.catalog.clone();
+            let table = next.tables.get_mut(&tree.id).ok_or_else(|| tree.dropped_error())?;
+            (table.schema, table.settings) = (definition.schema, definition.settings);
+            self.publish(&mut ledger, next, |_, _| {})?;
+        }
+        if definition.strategy.as_ref().map(Arc::as_ptr) != current.strategy.as_ref().map(Arc::as_ptr) {
+            *tree.strategy.lock() = definition.strategy;
+            *tree.setback.lock() = None;
+            self.signals.wake(Task::Compaction);
+        }
+        Ok(())
+    }
+
+    pub fn truncate_table(&self, tree: &Tree) -> Result<()> {
+        let (mut writer, mut ledger) = self.lock_for_change()?;
+        let mut next = ledger.catalog.clone();
+        let table = next.tables.get_mut(&tree.id).ok_or_else(|| tree.dropped_error())?;
+        table.runs.clear();
+        table.truncated = self.log.appended();
+        table.totals.writes += tree.unflushed();
+        let empty = Arc::<Memtable>::default();
+        self.publish(&mut ledger, next, |id, memtables| {
+            if id == tree.id {
+                *memtables = vec![empty.clone()];
+            }
+        })?;
+        writer.tables.entry(tree.id).and_modify(|(_, memtable)| *memtable = empty);
+        drop((writer, ledger));
+        self.forget_files(tree);
+        Ok(())
+    }
+
+    pub fn drop_table(&self, tree: &Tree) -> Result<()> {
+        let (mut writer, mut ledger) = self.lock_for_change()?;
+        let mut next = ledger.catalog.clone();
+        let table = next.tables.remove(&tree.id).ok_or_else(|| tree.dropped_error())?;
+        next.totals.writes += table.totals.writes;
+        next.totals.writes += tree.unflushed();
+        next.totals.reads += tree.reads.total();
+        self.publish(&mut ledger, next, |id, memtables| {
+            if id == tree.id {
+                tree.dropped.store(true, Release);
+                memtables.clear();
+            }
+        })?;
+        writer.tables.remove(&tree.id);
+        ledger.trees.remove(&tree.id);
+        drop((writer, ledger));
+        self.forget_files(tree);
+        Ok(())
+    }
+
+    fn forget_files(&self, tree: &Tree) {
+        self.throttle.set_debt(&tree.debt, 0);
+        *tree.setback.lock() = None;
+        self.sweep();
+    }
+
+    fn lock_for_change(&self) -> Result<(MutexGuard<'_, Writer>, MutexGuard<'_, Ledger>)> {
+        // The first sync does nearly all the work, while others can still commit.
+        self.sync()?;
+        let writer = self.lock_sound_writer()?;
+        self.log.sync(self.log.appended())?;
+        Ok((writer, self.ledger.lock()))
+    }
+}

@@ -1,0 +1,111 @@
+//! Background work, as steps that three threads call in production and a test calls by hand.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::thread::{Builder, JoinHandle};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::Engine;
+use crate::error::{Error, Result};
+
+/// How often failed work is tried again, and expired or released files are looked for.
+const TICK: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Task {
+    /// Makes the next log segment.
+    Log,
+    Flush,
+    Compaction,
+}
+
+#[derive(Default)]
+pub(super) struct Signals {
+    due: Mutex<[bool; 3]>,
+    changed: Condvar,
+}
+
+impl Signals {
+    pub fn wake(&self, task: Task) {
+        self.due.lock()[task as usize] = true;
+        self.changed.notify_all();
+    }
+
+    fn wait(&self, task: Task, deadline: Instant) {
+        let mut due = self.due.lock();
+        self.changed.wait_while_until(&mut due, |due| !due[task as usize], deadline);
+        due[task as usize] = false;
+    }
+}
+
+impl Engine {
+    /// Does one piece of a task, and returns whether more may be due. A failure is kept for the
+    /// statistics, or for the next commit, which it concerns.
+    pub fn step(&self, task: Task) -> bool {
+        match task {
+            Task::Log => _ = self.prepare_spare(),
+            Task::Flush => _ = self.flush_frozen(),
+            Task::Compaction => return self.compact_in_background().unwrap_or(true),
+        }
+        false
+    }
+
+    /// What a task does as time passes.
+    pub fn tick(&self, task: Task) {
+        match task {
+            Task::Log => _ = self.log.sync(self.log.appended()),
+            Task::Flush => self.sweep(),
+            Task::Compaction => self.shorten_rests(),
+        }
+    }
+
+    fn work(&self, task: Task) {
+        let period = if task == Task::Log { self.config.sync_interval } else { TICK };
+        let mut next_tick = Instant::now() + period;
+        loop {
+            self.signals.wait(task, next_tick);
+            loop {
+                if self.closed.load(Acquire) {
+                    return;
+                }
+                if Instant::now() >= next_tick {
+                    self.tick(task);
+                    next_tick = Instant::now() + period;
+                }
+                if !self.step(task) {
+                    break;
+                }
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Workers(Vec<(Task, JoinHandle<()>)>);
+
+impl Workers {
+    pub fn start(&mut self, engine: &Arc<Engine>) -> Result<()> {
+        let tasks = [(Task::Log, "widerow-log"), (Task::Flush, "widerow-flush"), (Task::Compaction, "widerow-compact")];
+        for (task, name) in tasks.into_iter().filter(|_| engine.config.threads) {
+            let own = engine.clone();
+            let spawned = Builder::new().name(name.to_owned()).spawn(move || {
+                if catch_unwind(AssertUnwindSafe(|| own.work(task))).is_err() {
+                    own.broken.store(true, Release);
+                }
+            });
+            self.0.push((task, spawned.map_err(|e| Error::io("start a thread for", engine.directory.path(), &e))?));
+        }
+        Ok(())
+    }
+
+    /// Call once the engine is marked closed.
+    pub(super) fn stop(&mut self, engine: &Engine) {
+        self.0.iter().for_each(|&(task, _)| engine.signals.wake(task));
+        for (_, thread) in self.0.drain(..) {
+            _ = thread.join();
+        }
+    }
+}

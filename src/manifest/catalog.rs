@@ -1,0 +1,131 @@
+//! What the manifest says. The order of fields and variants here is the file format.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sstable::{FileInfo, Filter};
+use crate::stats::{ReadStats, WriteStats};
+use crate::time::{Millis, Stamp};
+use crate::vfs::{FileName, FileNumber};
+use crate::wal::{SegmentInfo, Sequence, TableId};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Catalog {
+    pub last_file: FileNumber,
+    pub last_table: TableId,
+    /// The SSTables hold exactly the commits up to this one, for all tables.
+    pub flushed: Sequence,
+    /// The log must reach at least this far, or it is damaged.
+    pub durable: Sequence,
+    /// Neither stamps nor the time may go back past these.
+    pub last_stamp: Stamp,
+    pub last_time: Millis,
+    /// The log, oldest first.
+    pub segments: Vec<SegmentInfo>,
+    pub tables: BTreeMap<TableId, TableEntry>,
+    /// The manifest's own bytes and those of dropped tables. Its peak is the whole database's.
+    pub totals: Totals,
+}
+
+impl Catalog {
+    /// Every log segment and SSTable, with its size.
+    pub fn files(&self) -> impl Iterator<Item = (FileName, u64)> {
+        let segments = self.segments.iter().map(|segment| (FileName::Log(segment.number), segment.bytes));
+        let sstables = self.tables.values().flat_map(TableEntry::files);
+        segments.chain(sstables.map(|file| (FileName::SsTable(file.number), file.bytes)))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TableEntry {
+    pub name: String,
+    /// Opaque to the engine.
+    pub schema: Arc<[u8]>,
+    pub settings: Settings,
+    /// Replay skips this table's commits up to here.
+    pub truncated: Sequence,
+    pub runs: Vec<Run>,
+    /// Its user and log bytes count only commits that replay would not count again.
+    pub totals: Totals,
+}
+
+impl TableEntry {
+    pub fn files(&self) -> impl Iterator<Item = &Arc<FileInfo>> {
+        self.runs.iter().flat_map(|run| &run.files)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.files().map(|file| file.bytes).sum()
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    pub writes: WriteStats,
+    pub reads: ReadStats,
+    pub peak_disk_bytes: u64,
+}
+
+/// How a table's files are written and compacted.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub strategy: StrategySpec,
+    pub compression: Compression,
+    pub filter: Filter,
+    /// How long tombstones are kept. `None` if the table takes no callers' timestamps, so that no
+    /// later write can be older than a tombstone.
+    pub grace: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct StrategySpec {
+    pub name: String,
+    pub parameters: Vec<u64>,
+}
+
+/// Which of a table's files are compressed, with lz4. A block that gains little stays plain.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Compression {
+    /// None.
+    Never,
+    /// Those that a compaction writes. Fresh data stays plain, and is read in place.
+    #[default]
+    Cold,
+    /// All.
+    Always,
+}
+
+/// A sorted run: files in key order that do not overlap. A read consults one file of each run.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Run {
+    pub(crate) level: u8,
+    /// Never empty.
+    pub(crate) files: Vec<Arc<FileInfo>>,
+}
+
+impl Run {
+    /// A label for the strategy's own use. A flush makes a run on level 0.
+    pub fn level(&self) -> u8 {
+        self.level
+    }
+
+    /// Its files, in key order.
+    pub fn files(&self) -> &[Arc<FileInfo>] {
+        &self.files
+    }
+
+    /// The sum of its files' [`plain_bytes`](FileInfo::plain_bytes).
+    pub fn plain_bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.plain_bytes).sum()
+    }
+
+    /// Its files that overlap `keys`.
+    pub fn overlapping(&self, keys: std::ops::Range<&[u8]>) -> &[Arc<FileInfo>] {
+        let rest = &self.files[self.files.partition_point(|file| *file.end <= *keys.start)..];
+        &rest[..rest.partition_point(|file| *file.start < *keys.end)]
+    }
+}

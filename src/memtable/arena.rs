@@ -1,0 +1,128 @@
+//! Append-only memory. One writer appends while readers borrow what is already there, without a
+//! lock, since bytes never move or change.
+
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
+
+use memmap2::MmapMut;
+
+const ALIGN: usize = 8;
+/// Each chunk is twice the one before, so an idle table costs little and an address is 32 bits.
+const FIRST_CHUNK_BYTES: usize = 4096;
+const CHUNKS: usize = 23;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+/// Where something was appended. Later appends have higher addresses.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Address(pub u32);
+
+#[derive(Default)]
+pub(super) struct Arena {
+    chunks: [OnceLock<Chunk>; CHUNKS],
+}
+
+struct Chunk {
+    start: NonNull<u8>,
+    /// The bytes below this are final.
+    filled: AtomicUsize,
+    _memory: Memory,
+}
+
+/// Owns a chunk's bytes, and is never used to reach them.
+#[expect(dead_code)]
+enum Memory {
+    Heap(Vec<u8>),
+    Mapped(MmapMut),
+}
+
+// SAFETY: `start` points into `_memory`, which may move between threads.
+unsafe impl Send for Chunk {}
+// SAFETY: only the one `Appender` writes, and only above `filled`; readers stay below it.
+unsafe impl Sync for Chunk {}
+
+impl Chunk {
+    fn new(bytes: usize) -> Self {
+        // Huge pages spare a large memtable most of its page faults and TLB misses.
+        let mapped = (bytes >= HUGE_PAGE_BYTES).then(|| MmapMut::map_anon(bytes).ok()).flatten();
+        let (start, memory) = match mapped {
+            Some(mut map) => {
+                #[cfg(target_os = "linux")]
+                let _ = map.advise(memmap2::Advice::HugePage);
+                (map.as_mut_ptr(), Memory::Mapped(map))
+            }
+            None => {
+                let mut heap = vec![0; bytes];
+                (heap.as_mut_ptr(), Memory::Heap(heap))
+            }
+        };
+        // SAFETY: neither a `Vec` nor a mapping has a null pointer.
+        let start = unsafe { NonNull::new_unchecked(start) };
+        Self { start, filled: AtomicUsize::new(0), _memory: memory }
+    }
+}
+
+/// The chunk that holds an offset, and where that chunk begins.
+#[inline]
+fn locate(offset: usize) -> (usize, usize) {
+    let index = (offset / FIRST_CHUNK_BYTES + 1).ilog2() as usize;
+    (index, (FIRST_CHUNK_BYTES << index) - FIRST_CHUNK_BYTES)
+}
+
+impl Arena {
+    /// What was appended at `address`, and whatever follows it in the same chunk.
+    #[inline]
+    pub fn bytes_from(&self, address: Address) -> &[u8] {
+        let offset = address.0 as usize * ALIGN;
+        let (index, chunk_start) = locate(offset);
+        let Some(chunk) = self.chunks[index].get() else { return &[] };
+        // SAFETY: the bytes below `filled` are initialised, inside the chunk, and never written again.
+        let filled = unsafe { std::slice::from_raw_parts(chunk.start.as_ptr(), chunk.filled.load(Acquire)) };
+        &filled[offset - chunk_start..]
+    }
+}
+
+/// The right to append to an arena. There is one for each.
+#[derive(Default)]
+pub(super) struct Appender {
+    arena: Arc<Arena>,
+    offset: usize,
+}
+
+impl Appender {
+    pub fn arena(&self) -> &Arc<Arena> {
+        &self.arena
+    }
+
+    /// Above every address so far, and not above any to come.
+    pub fn end(&self) -> Address {
+        Address((self.offset / ALIGN) as u32)
+    }
+
+    #[inline]
+    pub fn append(&mut self, parts: [&[u8]; 3]) -> Address {
+        let len = parts.iter().map(|part| part.len()).sum::<usize>().next_multiple_of(ALIGN);
+        let (mut index, mut chunk_start) = locate(self.offset);
+        while self.offset - chunk_start + len > FIRST_CHUNK_BYTES << index {
+            chunk_start += FIRST_CHUNK_BYTES << index;
+            index += 1;
+            self.offset = chunk_start;
+        }
+        let chunk = self.arena.chunks[index].get_or_init(|| Chunk::new(FIRST_CHUNK_BYTES << index));
+        let mut at = self.offset - chunk_start;
+        debug_assert_eq!(at, chunk.filled.load(Relaxed));
+        let (address, filled) = (self.end(), at + len);
+        for part in parts {
+            // SAFETY: the loop above left room for all parts. They go above `filled`, where no
+            // reader looks and no `part` can lie, and `&mut self` excludes any other writer.
+            unsafe { chunk.start.add(at).as_ptr().copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            at += part.len();
+        }
+        chunk.filled.store(filled, Release);
+        self.offset += len;
+        address
+    }
+}

@@ -1,0 +1,106 @@
+//! Encodes a row before its commit, outside the commit lock. Its times are filled in later.
+
+use super::encoding::{Defaults, HAS_EXPIRY, HAS_WRITTEN};
+use super::{ColumnId, Slot, State, StoredRow};
+use crate::error::Malformed;
+use crate::time::{Millis, Stamp};
+
+/// What a write does to the cells that it does not name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    Update,
+    Replace,
+    /// Also hides cells of the same stamp. Such a row names no cells.
+    Delete,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Timing {
+    /// A caller's timestamp, in place of the commit's.
+    pub stamp: Option<Stamp>,
+    pub ttl_millis: Option<i64>,
+}
+
+pub(crate) struct FreshRow<'a> {
+    out: &'a mut Vec<u8>,
+    start: usize,
+    defaults: Defaults,
+    last_column: Option<ColumnId>,
+    in_order: bool,
+    user_bytes: usize,
+}
+
+impl<'a> FreshRow<'a> {
+    #[inline]
+    pub fn begin(out: &'a mut Vec<u8>, effect: Effect, timing: Timing) -> Self {
+        let defaults = Defaults {
+            stamp: timing.stamp.unwrap_or_default(),
+            // Until the commit, the field holds the time to live.
+            expiry: timing.ttl_millis.map_or(Millis::NEVER, Millis),
+            written: timing.stamp.map(|_| Millis::default()),
+        };
+        let start = out.len();
+        let deletion_age = match effect {
+            Effect::Update => None,
+            Effect::Replace => Some(1),
+            Effect::Delete => Some(0),
+        };
+        defaults.put_head(out, deletion_age);
+        Self { out, start, defaults, last_column: None, in_order: true, user_bytes: 0 }
+    }
+
+    /// Writes a cell, or with `None` deletes it. Any order will do; a slot's last write counts.
+    #[inline]
+    pub fn set(&mut self, slot: Slot<'_>, value: Option<&[u8]>) {
+        let state = if value.is_some() { State::Written } else { State::Deleted };
+        let cell = self.defaults.cell(slot, state, value.unwrap_or_default());
+        let flag = self.defaults.put_cell(self.out, &cell);
+        self.out[self.start] |= flag;
+        self.in_order &= self.last_column < Some(slot.column);
+        self.last_column = Some(slot.column);
+        self.user_bytes += cell.value.len() + slot.path.map_or(0, <[u8]>::len);
+    }
+
+    /// Returns the bytes of the values and paths.
+    #[inline]
+    pub fn finish(self) -> Result<usize, Malformed> {
+        if !self.in_order {
+            sort_cells(self.out, self.start)?;
+        }
+        Ok(self.user_bytes)
+    }
+}
+
+fn sort_cells(out: &mut Vec<u8>, start: usize) -> Result<(), Malformed> {
+    let unsorted = out[start..].to_vec();
+    let mut cells = StoredRow::parse(&unsorted)?.cells();
+    let mut offset = unsorted.len() - cells.bytes_left();
+    out.truncate(start + offset);
+    let mut encoded = Vec::new();
+    while let Some(cell) = cells.next()? {
+        let end = unsorted.len() - cells.bytes_left();
+        encoded.push((cell.slot, &unsorted[offset..end]));
+        offset = end;
+    }
+    encoded.reverse();
+    encoded.sort_by_key(|&(slot, _)| slot);
+    encoded.dedup_by_key(|&mut (slot, _)| slot);
+    encoded.iter().for_each(|(_, bytes)| out.extend_from_slice(bytes));
+    Ok(())
+}
+
+/// Fills in the times of a finished [`FreshRow`], once.
+#[inline]
+pub(crate) fn stamp_fresh_row(row: &mut [u8], stamp: Stamp, now: Millis) {
+    let flags = row[0];
+    let (fields, _) = row[1..].as_chunks_mut::<8>();
+    let has_expiry = flags & HAS_EXPIRY != 0;
+    if has_expiry {
+        fields[1] = now.0.saturating_add(i64::from_le_bytes(fields[1])).to_le_bytes();
+    }
+    if flags & HAS_WRITTEN != 0 {
+        fields[1 + usize::from(has_expiry)] = now.0.to_le_bytes();
+    } else {
+        fields[0] = stamp.0.to_le_bytes();
+    }
+}

@@ -1,0 +1,103 @@
+//! The one rule for merging versions of a row: the highest rank wins, cell by cell.
+//!
+//! It is commutative, associative and idempotent. So any memtables and files may be merged, in any
+//! order, and a compaction strategy can cost speed but never correctness.
+
+use smallvec::SmallVec;
+
+use super::encoding::Defaults;
+use super::{Cell, Deletion, State, StoredRow};
+use crate::error::Malformed;
+use crate::time::{Millis, Stamp};
+
+/// Cassandra's order. At equal stamps a tombstone beats a cell that expires, which beats one that
+/// does not; then the later expiry wins, then the greater bytes.
+fn rank<'a>(cell: &Cell<'a>) -> impl Ord + use<'a> {
+    let (deleted, expired) = (cell.state == State::Deleted, cell.state == State::Expired);
+    (cell.stamp, deleted, cell.end != Millis::NEVER, cell.end, expired, cell.value)
+}
+
+/// The cells and the deletion that survive a merge.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct MergedRow<'a> {
+    pub deletion: Option<Deletion>,
+    pub cells: SmallVec<[Cell<'a>; 16]>,
+}
+
+impl<'a> MergedRow<'a> {
+    pub fn of(versions: impl IntoIterator<Item = &'a [u8]>) -> Result<Self, Malformed> {
+        let mut merged = Self { deletion: None, cells: SmallVec::new() };
+        for version in versions {
+            let row = StoredRow::parse(version)?;
+            merged.deletion = merged.deletion.max(row.deletion());
+            let mut cells = row.cells();
+            while let Some(cell) = cells.next()? {
+                merged.cells.push(cell);
+            }
+        }
+        merged.cells.sort_unstable_by(|a, b| a.slot.cmp(&b.slot).then_with(|| rank(b).cmp(&rank(a))));
+        merged.cells.dedup_by_key(|cell| cell.slot);
+        merged.drop_hidden_cells();
+        Ok(merged)
+    }
+
+    fn drop_hidden_cells(&mut self) {
+        let row_deleted = self.deletion.map_or(Stamp::MIN, |deletion| deletion.stamp);
+        // A column's own tombstone has no path, so it sorts before the cells that it hides.
+        let mut column_deleted = None;
+        self.cells.retain(|cell| {
+            let hidden = column_deleted
+                .is_some_and(|(column, stamp)| column == cell.slot.column && cell.stamp <= stamp);
+            if cell.slot.path.is_none() && cell.state == State::Deleted {
+                column_deleted = Some((cell.slot.column, cell.stamp));
+            }
+            !hidden && cell.stamp > row_deleted
+        });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.deletion.is_none() && self.cells.is_empty()
+    }
+
+    /// Replaces the contents of `out` with this row.
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let stamps = self.cells.iter().map(|cell| cell.stamp).chain(self.deletion.map(|d| d.stamp));
+        let first_value = self.cells.iter().find(|cell| cell.state != State::Deleted);
+        let defaults = Defaults {
+            stamp: stamps.max().unwrap_or_default(),
+            expiry: first_value.map_or(Millis::NEVER, |cell| cell.end),
+            written: self.deletion.filter(|d| d.at != d.stamp.millis()).map(|d| d.at),
+        };
+        out.clear();
+        defaults.put_head(out, self.deletion.map(|d| defaults.stamp.0.abs_diff(d.stamp.0)));
+        for cell in &self.cells {
+            let flag = defaults.put_cell(out, cell);
+            out[0] |= flag;
+        }
+    }
+}
+
+/// Merges one or more versions of a row. Where one of them hides all the others, returns its
+/// position and copies nothing; otherwise the result is in `merged`.
+pub(crate) fn merge_versions<'a>(
+    versions: impl Iterator<Item = &'a [u8]> + Clone,
+    merged: &mut Vec<u8>,
+) -> Result<Option<usize>, Malformed> {
+    let mut newest: Option<(usize, StoredRow<'_>)> = None;
+    let mut runner_up = Stamp::MIN;
+    for (position, version) in versions.clone().enumerate() {
+        let row = StoredRow::parse(version)?;
+        let loser = match newest {
+            Some((_, best)) if best.stamp() >= row.stamp() => Some(row),
+            _ => newest.replace((position, row)).map(|(_, best)| best),
+        };
+        runner_up = runner_up.max(loser.map_or(Stamp::MIN, |loser| loser.stamp()));
+    }
+    match newest {
+        Some((position, row)) if row.hides_up_to() >= runner_up => Ok(Some(position)),
+        _ => {
+            MergedRow::of(versions)?.encode(merged);
+            Ok(None)
+        }
+    }
+}

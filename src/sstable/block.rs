@@ -1,0 +1,220 @@
+//! A block of sorted entries, laid out to be searched where it lies.
+//!
+//! ```text
+//! block:  count u16 | prefix length varint | prefix | head [u8; 4] * count | offset u16 * count | entry*
+//! entry:  suffix length varint | the suffix after its head | value
+//! ```
+//!
+//! A key is the block's prefix and a suffix, whose first four bytes are its head. The heads lie
+//! side by side, so a search reads two or three cache lines and then just the entry that it wants.
+
+use std::cmp::Ordering;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use crate::codec::{Decoder, put_bytes, put_varint};
+use crate::error::Malformed;
+use crate::row::common_prefix_len;
+
+const HEAD_BYTES: usize = 4;
+/// An entry's head, offset and suffix length.
+const ENTRY_OVERHEAD: usize = 7;
+
+/// Bytes in a mapped file or a memtable, or in the cache.
+#[derive(Clone)]
+pub(crate) enum Bytes<'a> {
+    Borrowed(&'a [u8]),
+    Shared(Arc<[u8]>, Range<usize>),
+}
+
+impl Deref for Bytes<'_> {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Borrowed(bytes) => bytes,
+            Self::Shared(bytes, range) => &bytes[range.clone()],
+        }
+    }
+}
+
+impl Bytes<'_> {
+    #[inline]
+    pub fn slice(self, range: Range<usize>) -> Self {
+        match self {
+            Self::Borrowed(bytes) => Self::Borrowed(&bytes[range]),
+            Self::Shared(bytes, whole) => Self::Shared(bytes, whole.start + range.start..whole.start + range.end),
+        }
+    }
+}
+
+#[inline]
+fn split_head(suffix: &[u8]) -> ([u8; HEAD_BYTES], &[u8]) {
+    match suffix.split_first_chunk() {
+        Some((head, tail)) => (*head, tail),
+        None => (std::array::from_fn(|index| suffix.get(index).copied().unwrap_or(0)), &[]),
+    }
+}
+
+#[derive(Default)]
+pub(super) struct BlockBuilder {
+    bytes: Vec<u8>,
+    /// Where each entry's key and value lie in `bytes`.
+    entries: Vec<(Range<usize>, Range<usize>)>,
+}
+
+impl BlockBuilder {
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Whether a block of `limit` bytes can take one more entry. An empty one takes any, so only a
+    /// block's first entry can be large, and offsets fit 16 bits.
+    #[inline]
+    pub fn has_room(&self, entry_bytes: usize, limit: u16) -> bool {
+        self.is_empty() || self.bytes.len() + entry_bytes + (self.entries.len() + 1) * ENTRY_OVERHEAD <= limit.into()
+    }
+
+    #[inline]
+    pub fn add(&mut self, key: &[u8], write_value: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(key);
+        write_value(&mut self.bytes);
+        self.entries.push((start..start + key.len(), start + key.len()..self.bytes.len()));
+    }
+
+    pub fn first_key(&self) -> &[u8] {
+        self.entries.first().map_or(&[], |(key, _)| &self.bytes[key.clone()])
+    }
+
+    pub fn last_key(&self) -> &[u8] {
+        self.entries.last().map_or(&[], |(key, _)| &self.bytes[key.clone()])
+    }
+
+    /// Replaces the contents of `out` with the block, and starts an empty one.
+    pub fn finish(&mut self, out: &mut Vec<u8>) {
+        let (count, prefix_len) = (self.entries.len(), common_prefix_len(self.first_key(), self.last_key()));
+        out.clear();
+        out.extend_from_slice(&(count as u16).to_le_bytes());
+        put_bytes(out, &self.first_key()[..prefix_len]);
+        let (heads, offsets) = (out.len(), out.len() + count * HEAD_BYTES);
+        let entries = offsets + count * 2;
+        out.resize(entries, 0);
+        for (index, (key, value)) in self.entries.drain(..).enumerate() {
+            let suffix = &self.bytes[key.start + prefix_len..key.end];
+            let ((head, tail), offset) = (split_head(suffix), (out.len() - entries) as u16);
+            out[heads + index * HEAD_BYTES..][..HEAD_BYTES].copy_from_slice(&head);
+            out[offsets + index * 2..][..2].copy_from_slice(&offset.to_le_bytes());
+            put_varint(out, suffix.len() as u64);
+            out.extend_from_slice(&self.bytes[key.end - tail.len()..value.end]);
+        }
+        self.bytes.clear();
+    }
+}
+
+pub(super) struct Block<'a> {
+    pub bytes: Bytes<'a>,
+    count: usize,
+    prefix_start: usize,
+    heads_start: usize,
+}
+
+/// One entry, with its value as a place in the block.
+struct Entry<'b> {
+    suffix_len: usize,
+    tail: &'b [u8],
+    value: Range<usize>,
+}
+
+impl<'a> Block<'a> {
+    #[inline]
+    pub fn parse(bytes: Bytes<'a>) -> Result<Self, Malformed> {
+        let mut input = Decoder(&bytes);
+        let count = usize::from(u16::from_le_bytes(input.array()?));
+        let prefix_len = input.bytes()?.len();
+        let heads_start = bytes.len() - input.0.len();
+        if count == 0 || input.0.len() < count * (HEAD_BYTES + 2) {
+            return Err(Malformed);
+        }
+        Ok(Self { bytes, count, prefix_start: heads_start - prefix_len, heads_start })
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    #[inline]
+    pub fn prefix(&self) -> &[u8] {
+        &self.bytes[self.prefix_start..self.heads_start]
+    }
+
+    #[inline]
+    fn heads(&self) -> &[[u8; HEAD_BYTES]] {
+        self.bytes[self.heads_start..][..self.count * HEAD_BYTES].as_chunks().0
+    }
+
+    #[inline(always)]
+    fn entry(&self, index: usize) -> Result<Entry<'_>, Malformed> {
+        let bytes = &*self.bytes;
+        let offsets_start = self.heads_start + self.count * HEAD_BYTES;
+        let entries_start = offsets_start + self.count * 2;
+        let (offsets, _) = bytes[offsets_start..entries_start].as_chunks();
+        let place = |offset: &[u8; 2]| entries_start + usize::from(u16::from_le_bytes(*offset));
+        let start = place(offsets.get(index).ok_or(Malformed)?);
+        let end = offsets.get(index + 1).map_or(bytes.len(), place);
+        let mut input = Decoder(bytes.get(start..end).ok_or(Malformed)?);
+        let suffix_len: usize = input.number()?;
+        let tail = input.take(suffix_len.saturating_sub(HEAD_BYTES))?;
+        Ok(Entry { suffix_len, tail, value: end - input.0.len()..end })
+    }
+
+    #[inline]
+    pub fn value(&self, index: usize) -> Result<Range<usize>, Malformed> {
+        Ok(self.entry(index)?.value)
+    }
+
+    /// Completes `key`, which already begins with the prefix, and returns the place of the value.
+    #[inline]
+    pub fn read(&self, index: usize, key: &mut Vec<u8>) -> Result<Range<usize>, Malformed> {
+        let (entry, prefix_len) = (self.entry(index)?, self.heads_start - self.prefix_start);
+        key.truncate(prefix_len);
+        key.extend_from_slice(&self.heads()[index]);
+        if entry.tail.is_empty() {
+            key.truncate(prefix_len + entry.suffix_len);
+        } else {
+            key.extend_from_slice(entry.tail);
+        }
+        Ok(entry.value)
+    }
+
+    /// The position of the first key that is not below `key`, and whether it is equal.
+    #[inline]
+    pub fn search(&self, key: &[u8]) -> Result<(usize, bool), Malformed> {
+        let prefix = self.prefix();
+        let Some(suffix) = key.strip_prefix(prefix) else {
+            return Ok((if key < prefix { 0 } else { self.count }, false));
+        };
+        let ((head, tail), heads) = (split_head(suffix), self.heads());
+        let below = |other: &[u8; HEAD_BYTES]| u32::from_be_bytes(*other) < u32::from_be_bytes(head);
+        // A block of rows is rarely in the processor's cache. Counting loads its heads all at once,
+        // where a binary search would wait for them one line after another.
+        let mut low =
+            if heads.len() <= 64 { heads.iter().filter(|other| below(other)).count() } else { heads.partition_point(below) };
+        let mut high = match heads.get(low..low + 2) {
+            Some([_, next]) if *next != head => low + usize::from(heads[low] == head),
+            _ => low + heads[low..].partition_point(|other| *other == head),
+        };
+        while low < high {
+            let middle = low.midpoint(high);
+            let entry = self.entry(middle)?;
+            match (entry.tail, entry.suffix_len).cmp(&(tail, suffix.len())) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Equal => return Ok((middle, true)),
+                Ordering::Greater => high = middle,
+            }
+        }
+        Ok((low, false))
+    }
+}

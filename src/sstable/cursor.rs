@@ -1,0 +1,178 @@
+//! Walks one section of an SSTable, its rows or its spans, in either direction.
+
+use std::ops::Range;
+
+use super::block::Block;
+use super::layout::{Section, decode_span};
+use super::reader::{handle_at, index_block_for, position_in_index};
+use super::{Purpose, SsTable};
+use crate::codec::Decoder;
+use crate::error::{Malformed, Result};
+use crate::row::{Direction, RowKey, Span, just_after};
+use crate::stats::ReadStats;
+
+/// A block, where it lies in the file, and a position in it.
+struct Place<'a> {
+    block: Block<'a>,
+    offset: u64,
+    position: usize,
+}
+
+impl Place<'_> {
+    #[inline]
+    fn step(&mut self, direction: Direction) -> bool {
+        step(&mut self.position, self.block.len(), direction)
+    }
+}
+
+#[inline]
+fn step(position: &mut usize, len: usize, direction: Direction) -> bool {
+    let next = match direction {
+        Direction::Forward => *position + 1,
+        Direction::Backward => position.wrapping_sub(1),
+    };
+    if next < len {
+        *position = next;
+    }
+    next < len
+}
+
+/// Each move returns whether it found an entry. After `false`, only a seek makes sense.
+pub(crate) struct SectionCursor<'a> {
+    file: &'a SsTable,
+    section: &'a Section,
+    purpose: Purpose,
+    index_number: usize,
+    index: Option<Place<'a>>,
+    entries: Option<Place<'a>>,
+    key: Vec<u8>,
+    /// Every entry's value begins with the length of its partition.
+    split: usize,
+    value: Range<usize>,
+    row_start: usize,
+}
+
+impl<'a> SectionCursor<'a> {
+    pub(super) fn new(file: &'a SsTable, section: &'a Section, purpose: Purpose) -> Self {
+        let (index, entries, key) = (None, None, Vec::with_capacity(64));
+        Self { file, section, purpose, index_number: 0, index, entries, key, split: 0, value: 0..0, row_start: 0 }
+    }
+
+    #[inline]
+    pub fn key(&self) -> RowKey<'_> {
+        RowKey { bytes: &self.key, split: self.split }
+    }
+
+    #[inline]
+    pub fn row(&self) -> &[u8] {
+        self.entries.as_ref().map_or(&[], |place| &place.block.bytes[self.row_start..self.value.end])
+    }
+
+    /// Moves to the first entry at or after `key`; backward, to the last entry before it.
+    pub fn seek(&mut self, key: &[u8], direction: Direction, tally: &mut ReadStats) -> Result<bool> {
+        if self.section.is_empty() {
+            return Ok(false);
+        }
+        self.index_number = index_block_for(self.section, key);
+        self.load_index(|index| position_in_index(index, key))?;
+        let mut past_the_block = false;
+        self.load_entries(tally, |block| {
+            let (position, _) = block.search(key)?;
+            past_the_block = position == block.len();
+            Ok(position.min(block.len() - 1))
+        })?;
+        if past_the_block == (direction == Direction::Forward) {
+            return self.advance(direction, tally);
+        }
+        self.read_entry().map(|()| true)
+    }
+
+    #[inline]
+    pub fn advance(&mut self, direction: Direction, tally: &mut ReadStats) -> Result<bool> {
+        if self.entries.as_mut().is_some_and(|place| place.step(direction)) || self.next_block(direction, tally)? {
+            return self.read_entry().map(|()| true);
+        }
+        Ok(false)
+    }
+
+    /// In the section of spans: the one that covers `key`, or else the next in `direction`.
+    pub fn nearest_span(&mut self, key: &[u8], direction: Direction, tally: &mut ReadStats) -> Result<Option<Span>> {
+        // Spans are filed under their ends.
+        let after = just_after(key);
+        if self.seek(&after, Direction::Forward, tally)? {
+            let span = self.span()?;
+            if !span.is_behind(key, direction) {
+                return Ok(Some(span));
+            }
+        }
+        let found = direction == Direction::Backward && self.seek(&after, direction, tally)?;
+        found.then(|| self.span()).transpose()
+    }
+
+    /// Moves to the row that lies the fraction `along` into the section, and returns how many rows
+    /// there would be if all blocks were like those on the way to it.
+    pub fn seek_fraction(&mut self, along: f64) -> Result<f64> {
+        let (mut along, mut rows) = (along, 1.0);
+        let mut pick = |len: usize| {
+            let exact = along * len as f64;
+            (along, rows) = (exact.fract(), rows * len as f64);
+            (exact as usize).min(len.saturating_sub(1))
+        };
+        self.index_number = pick(self.section.len());
+        self.load_index(|index| Ok(pick(index.len())))?;
+        self.load_entries(&mut ReadStats::default(), |block| Ok(pick(block.len())))?;
+        self.read_entry().map(|()| rows)
+    }
+
+    fn span(&self) -> Result<Span> {
+        let place = self.entries.as_ref().ok_or(Malformed)?;
+        decode_span(&self.key, &place.block.bytes[self.value.clone()]).map_err(|_| self.file.malformed(place.offset))
+    }
+
+    fn next_block(&mut self, direction: Direction, tally: &mut ReadStats) -> Result<bool> {
+        let near_end = |block: &Block<'_>| Ok(if direction == Direction::Forward { 0 } else { block.len() - 1 });
+        if !self.index.as_mut().is_some_and(|place| place.step(direction)) {
+            if !step(&mut self.index_number, self.section.len(), direction) {
+                return Ok(false);
+            }
+            self.load_index(near_end)?;
+        }
+        self.load_entries(tally, near_end).map(|()| true)
+    }
+
+    fn load_index(&mut self, position: impl FnOnce(&Block<'_>) -> Result<usize, Malformed>) -> Result<()> {
+        let (_, handle) = self.section.get(self.index_number).ok_or(Malformed)?;
+        let block = self.file.block(handle, self.purpose)?;
+        let position = position(&block).map_err(|_| self.file.malformed(handle.offset))?;
+        self.index = Some(Place { block, offset: handle.offset, position });
+        Ok(())
+    }
+
+    fn load_entries(
+        &mut self,
+        tally: &mut ReadStats,
+        position: impl FnOnce(&Block<'_>) -> Result<usize, Malformed>,
+    ) -> Result<()> {
+        let index = self.index.as_ref().ok_or(Malformed)?;
+        let handle = handle_at(&index.block, index.position).map_err(|_| self.file.malformed(index.offset))?;
+        let block = self.file.block(&handle, self.purpose)?;
+        tally.blocks += 1;
+        tally.bytes_touched += block.bytes.len() as u64;
+        let position = position(&block).map_err(|_| self.file.malformed(handle.offset))?;
+        block.prefix().clone_into(&mut self.key);
+        self.entries = Some(Place { block, offset: handle.offset, position });
+        Ok(())
+    }
+
+    #[inline]
+    fn read_entry(&mut self) -> Result<()> {
+        let Place { block, offset, position } = self.entries.as_ref().ok_or(Malformed)?;
+        let malformed = |_| self.file.malformed(*offset);
+        self.value = block.read(*position, &mut self.key).map_err(malformed)?;
+        let mut value = Decoder(&block.bytes[self.value.clone()]);
+        let split = value.number().and_then(|split| if split <= self.key.len() { Ok(split) } else { Err(Malformed) });
+        self.split = split.map_err(malformed)?;
+        self.row_start = self.value.end - value.0.len();
+        Ok(())
+    }
+}

@@ -1,0 +1,29 @@
+//! SSTables: immutable sorted files, with one entry for each row.
+//!
+//! ```text
+//! file:    block* | layout block | layout length u32 | magic
+//! block:   payload, plain or lz4 | crc u32
+//! ```
+//!
+//! A file has two sections, rows and spans. Each is a sequence of entry blocks under index blocks,
+//! which the layout lists. The filter is cut into blocks too, so a read needs only small pieces of
+//! a file, and no index or filter has to stay in memory.
+
+mod block;
+mod cache;
+mod cursor;
+mod filter;
+mod info;
+mod layout;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub(crate) use block::Bytes;
+pub(crate) use cache::Shelf;
+pub(crate) use cursor::SectionCursor;
+pub use filter::Filter;
+pub use info::FileInfo;
+pub(crate) use reader::{Purpose, SsTable};
+pub(crate) use writer::{Format, SsTableWriter};

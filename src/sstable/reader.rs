@@ -1,0 +1,253 @@
+//! Reads an SSTable, in place where it is mapped. The file is opened on first use.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use memmap2::Mmap;
+
+use super::block::{Block, Bytes};
+use super::cache::Cached;
+use super::filter::{self, Filter, Portable};
+use super::layout::{BlockHandle, CRC_BYTES, Layout, MAGIC, Section, TRAILER_BYTES};
+use super::{FileInfo, SectionCursor, Shelf};
+use crate::codec::{Decoder, placed_checksum};
+use crate::error::{Error, Malformed, Result};
+use crate::row::KeyHash;
+use crate::stats::ReadStats;
+use crate::vfs::FileName;
+
+/// The most that lz4 can expand its input.
+const LZ4_MAX_RATIO: u64 = 255;
+
+/// Why blocks are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    /// A mapped block is checked on first touch only, and any other is cached.
+    Query,
+    /// Each block is checked, or rot would gain a fresh checksum. None is cached.
+    Rewrite,
+}
+
+pub(crate) struct SsTable {
+    pub info: Arc<FileInfo>,
+    shelf: Arc<Shelf>,
+    opened: OnceLock<Opened>,
+}
+
+pub(super) struct Opened {
+    map: Option<Mmap>,
+    pub layout: Layout,
+    /// A bit for each block of the mapping whose checksum has held.
+    checked: Box<[AtomicU64]>,
+    resident_bytes: i64,
+}
+
+impl Drop for SsTable {
+    fn drop(&mut self) {
+        if let Some(opened) = self.opened.get() {
+            self.shelf.change_resident(-opened.resident_bytes);
+        }
+    }
+}
+
+impl SsTable {
+    pub fn new(info: Arc<FileInfo>, shelf: Arc<Shelf>) -> Self {
+        Self { info, shelf, opened: OnceLock::new() }
+    }
+
+    pub fn rows(&self, purpose: Purpose) -> Result<SectionCursor<'_>> {
+        Ok(SectionCursor::new(self, &self.opened()?.layout.rows, purpose))
+    }
+
+    pub fn spans(&self, purpose: Purpose) -> Result<SectionCursor<'_>> {
+        Ok(SectionCursor::new(self, &self.opened()?.layout.spans, purpose))
+    }
+
+    /// Whether the filter lets a partition or a whole key through.
+    #[inline]
+    pub fn may_contain(&self, hash: KeyHash, tally: &mut ReadStats) -> Result<bool> {
+        let filter = &self.opened()?.layout.filter;
+        let shard = |index: usize| filter.shards.get(index).ok_or_else(|| self.malformed(self.info.bytes));
+        let bucket = filter::bucket_of(hash, filter.buckets);
+        tally.filter_probes += u64::from(filter.kind != Filter::None);
+        match filter.kind {
+            Filter::None => Ok(true),
+            Filter::Blocked(bits_per_key) => {
+                let (index, offset) = filter::locate_line(bucket);
+                let handle = shard(index)?;
+                let bytes = self.bytes(handle, Purpose::Query)?;
+                let line = bytes.get(offset..).and_then(<[u8]>::first_chunk);
+                Ok(filter::line_contains(line.ok_or_else(|| self.malformed(handle.offset))?, hash, bits_per_key))
+            }
+            Filter::Classic(_) => self.classic_contains(shard(bucket)?, hash),
+        }
+    }
+
+    fn classic_contains(&self, handle: &BlockHandle, hash: KeyHash) -> Result<bool> {
+        let cached = self.shelf.blocks.get_or_insert_with(&(self.info.number, handle.offset), || {
+            let shard = filter::parse_classic(&self.bytes(handle, Purpose::Rewrite)?);
+            shard.map(|shard| Cached::ClassicShard(shard.into())).map_err(|_| self.malformed(handle.offset))
+        })?;
+        match cached {
+            Cached::ClassicShard(shard) => Ok(shard.check(&Portable(hash))),
+            Cached::Block(_) => Err(self.malformed(handle.offset)),
+        }
+    }
+
+    /// The row at `key`.
+    #[inline]
+    pub fn get(&self, key: &[u8], tally: &mut ReadStats) -> Result<Option<Bytes<'_>>> {
+        let section = &self.opened()?.layout.rows;
+        let Some((_, index_handle)) = section.get(index_block_for(section, key)) else { return Ok(None) };
+        let index = self.block(index_handle, Purpose::Query)?;
+        let handle = position_in_index(&index, key)
+            .and_then(|position| handle_at(&index, position))
+            .map_err(|_| self.malformed(index_handle.offset))?;
+        let block = self.block(&handle, Purpose::Query)?;
+        tally.blocks += 1;
+        tally.bytes_touched += block.bytes.len() as u64;
+        let find = || -> Result<_, Malformed> {
+            let (position, true) = block.search(key)? else { return Ok(None) };
+            let value = block.value(position)?;
+            let mut row = Decoder(&block.bytes[value.clone()]);
+            row.varint()?;
+            Ok(Some(value.end - row.0.len()..value.end))
+        };
+        let row = find().map_err(|_| self.malformed(handle.offset))?;
+        Ok(row.map(|row| block.bytes.slice(row)))
+    }
+
+    #[inline]
+    pub(super) fn block(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Block<'_>> {
+        Block::parse(self.bytes(handle, purpose)?).map_err(|_| self.malformed(handle.offset))
+    }
+
+    #[inline]
+    fn bytes(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Bytes<'_>> {
+        let opened = self.opened()?;
+        let Some(map) = opened.map.as_ref().filter(|_| handle.decompressed == 0) else {
+            return self.copied_bytes(handle, opened.map.as_ref(), purpose);
+        };
+        let (word, bit) = (opened.checked.get(handle.ordinal as usize / 64), 1 << (handle.ordinal % 64));
+        let stored = &map[self.extent(handle)?];
+        if purpose == Purpose::Rewrite || word.is_none_or(|word| word.load(Relaxed) & bit == 0) {
+            self.check(handle, stored)?;
+            word.map(|word| word.fetch_or(bit, Relaxed));
+        }
+        Ok(Bytes::Borrowed(&stored[..handle.stored as usize]))
+    }
+
+    fn copied_bytes(&self, handle: &BlockHandle, map: Option<&Mmap>, purpose: Purpose) -> Result<Bytes<'_>> {
+        let key = (self.info.number, handle.offset);
+        let bytes = if purpose == Purpose::Rewrite {
+            self.copy(handle, map)?
+        } else if let Some(Cached::Block(bytes)) = self.shelf.blocks.get(&key) {
+            bytes
+        } else {
+            let bytes = self.copy(handle, map)?;
+            self.shelf.blocks.insert(key, Cached::Block(bytes.clone()));
+            bytes
+        };
+        let whole = 0..bytes.len();
+        Ok(Bytes::Shared(bytes, whole))
+    }
+
+    /// Reads, checks and decompresses a block.
+    fn copy(&self, handle: &BlockHandle, map: Option<&Mmap>) -> Result<Arc<[u8]>> {
+        let extent = self.extent(handle)?;
+        let read;
+        let stored = match map {
+            Some(map) => &map[extent],
+            None => {
+                read = self.shelf.descriptor(self.info.number)?.read_at(handle.offset, extent.len())?;
+                &read
+            }
+        };
+        let payload = self.check(handle, stored)?;
+        if handle.decompressed == 0 {
+            return Ok(payload.into());
+        }
+        if u64::from(handle.decompressed) > u64::from(handle.stored) * LZ4_MAX_RATIO {
+            return Err(self.malformed(handle.offset));
+        }
+        let mut plain: Arc<[u8]> = std::iter::repeat_n(0, handle.decompressed as usize).collect();
+        match lz4_flex::block::decompress_into(payload, Arc::make_mut(&mut plain)) {
+            Ok(len) if len == plain.len() => Ok(plain),
+            _ => Err(self.malformed(handle.offset)),
+        }
+    }
+
+    /// Where a block and its checksum lie.
+    #[inline]
+    fn extent(&self, handle: &BlockHandle) -> Result<std::ops::Range<usize>> {
+        match handle.offset.checked_add(u64::from(handle.stored) + CRC_BYTES as u64) {
+            Some(end) if end <= self.info.bytes => Ok(handle.offset as usize..end as usize),
+            _ => Err(self.malformed(handle.offset)),
+        }
+    }
+
+    fn check<'b>(&self, handle: &BlockHandle, stored: &'b [u8]) -> Result<&'b [u8]> {
+        let (payload, crc) = stored.split_at(handle.stored as usize);
+        if *crc != placed_checksum(self.info.number.0, handle.offset, payload).to_le_bytes() {
+            return Err(self.corruption(handle.offset, "a block fails its checksum"));
+        }
+        Ok(payload)
+    }
+
+    #[inline]
+    pub(super) fn opened(&self) -> Result<&Opened> {
+        self.opened.get().map_or_else(|| self.open(), Ok)
+    }
+
+    #[cold]
+    fn open(&self) -> Result<&Opened> {
+        let file = self.shelf.directory.open_sized(FileName::SsTable(self.info.number), self.info.bytes)?;
+        let trailer_start = self.info.bytes.saturating_sub(TRAILER_BYTES as u64);
+        let trailer = file.read_at(trailer_start, TRAILER_BYTES)?;
+        let stored = Decoder(&trailer).u32()?;
+        let offset = trailer_start
+            .checked_sub(u64::from(stored) + CRC_BYTES as u64)
+            .filter(|_| trailer.ends_with(&MAGIC))
+            .ok_or_else(|| self.corruption(trailer_start, "its trailer is not an SSTable's"))?;
+        let handle = BlockHandle { offset, stored, decompressed: 0, ordinal: 0 };
+        let bytes = file.read_at(offset, self.extent(&handle)?.len())?;
+        let layout: Layout = postcard::from_bytes(self.check(&handle, &bytes)?).map_err(|_| self.malformed(offset))?;
+
+        let words = u64::from(layout.blocks).min(self.info.bytes).div_ceil(64) as usize;
+        let listed = layout.rows.len() + layout.spans.len() + layout.filter.shards.len();
+        let resident_bytes = (bytes.len() + words * 8 + listed * 64 + size_of::<Self>()) as i64;
+        Ok(self.opened.get_or_init(|| {
+            self.shelf.change_resident(resident_bytes);
+            let checked = (0..words).map(|_| AtomicU64::new(0)).collect();
+            Opened { map: file.map(), layout, checked, resident_bytes }
+        }))
+    }
+
+    #[cold]
+    pub(super) fn malformed(&self, offset: u64) -> Error {
+        self.corruption(offset, "a block is malformed")
+    }
+
+    fn corruption(&self, offset: u64, what: &str) -> Error {
+        Error::corruption(&self.shelf.directory.path_of(FileName::SsTable(self.info.number)), offset, what)
+    }
+}
+
+/// The index block under which `key` would lie.
+#[inline]
+pub(super) fn index_block_for(section: &Section, key: &[u8]) -> usize {
+    section.partition_point(|(first, _)| **first <= *key).saturating_sub(1)
+}
+
+/// The entry of an index block under which `key` would lie.
+#[inline]
+pub(super) fn position_in_index(index: &Block<'_>, key: &[u8]) -> Result<usize, Malformed> {
+    let (position, equal) = index.search(key)?;
+    Ok(if equal { position } else { position.saturating_sub(1) })
+}
+
+#[inline]
+pub(super) fn handle_at(index: &Block<'_>, position: usize) -> Result<BlockHandle, Malformed> {
+    BlockHandle::decode(&index.bytes[index.value(position)?])
+}

@@ -1,0 +1,227 @@
+//! Writes one SSTable, from rows and spans that each come in key order.
+
+use lz4_flex::block::{CompressTable, compress_into_with_table, get_maximum_output_size};
+
+use super::FileInfo;
+use super::block::BlockBuilder;
+use super::filter::{self, Filter, FilterLayout, LINE_BYTES};
+use super::layout::{BlockHandle, Layout, MAGIC, Section, encode_span};
+use crate::codec::{placed_checksum, put_varint};
+use crate::error::{Error, ErrorKind, Result};
+use crate::row::{KeyHash, RowKey, Span, common_prefix_len, just_after};
+use crate::vfs::{Directory, File, FileName, FileNumber};
+
+const WRITE_BYTES: usize = 256 << 10;
+/// Only updates to ever more cells can grow a row this far.
+const MAX_ROW_BYTES: usize = 2 << 30;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Format {
+    pub block_bytes: u16,
+    pub compress: bool,
+    pub filter: Filter,
+}
+
+pub(crate) struct SsTableWriter {
+    output: Output,
+    rows: SectionWriter,
+    spans: SectionWriter,
+    hashes: Vec<KeyHash>,
+    last_partition: Option<KeyHash>,
+    info: FileInfo,
+}
+
+impl SsTableWriter {
+    pub fn create(directory: &Directory, number: FileNumber, format: Format) -> Result<Self> {
+        let output = Output {
+            file: directory.create(FileName::SsTable(number))?,
+            number,
+            format,
+            written: 0,
+            pending: Vec::new(),
+            blocks: 0,
+            block: Vec::new(),
+            compressed: Vec::new(),
+            lz4: CompressTable::default(),
+        };
+        Ok(Self {
+            output,
+            rows: SectionWriter::default(),
+            spans: SectionWriter::default(),
+            hashes: Vec::new(),
+            last_partition: None,
+            info: FileInfo::new(number, format.compress),
+        })
+    }
+
+    pub fn plain_bytes(&self) -> u64 {
+        self.info.plain_bytes
+    }
+
+    #[inline]
+    pub fn add_row(&mut self, key: RowKey<'_>, row: &[u8]) -> Result<()> {
+        if row.len() > MAX_ROW_BYTES {
+            return Err(Error::too_large("a row", row.len(), MAX_ROW_BYTES));
+        }
+        self.info.add_row(key, row)?;
+        self.add_partition(key.partition());
+        if !key.clustering().is_empty() {
+            self.hashes.push(KeyHash::of(key.bytes));
+        }
+        self.rows.add(&mut self.output, key.bytes, row.len() + 3, |out| {
+            put_varint(out, key.split as u64);
+            out.extend_from_slice(row);
+        })
+    }
+
+    pub fn add_span(&mut self, span: &Span) -> Result<()> {
+        self.info.add_span(span);
+        self.add_partition(span.partition());
+        self.spans.add(&mut self.output, &span.end, span.start.len() + 19, |out| encode_span(span, out))
+    }
+
+    #[inline]
+    fn add_partition(&mut self, partition: &[u8]) {
+        let hash = KeyHash::of(partition);
+        if self.last_partition.replace(hash) != Some(hash) {
+            self.hashes.push(hash);
+        }
+    }
+
+    /// Makes the file's contents durable. Its name is not, until the directory is synced.
+    pub fn finish(self) -> Result<FileInfo> {
+        let Self { mut output, rows, spans, hashes, mut info, .. } = self;
+        if info.rows > 0 {
+            info.end = info.end.max(just_after(rows.entries.last_key()));
+        }
+        let (rows, spans) = (rows.finish(&mut output)?, spans.finish(&mut output)?);
+
+        let kind = output.format.filter;
+        let (buckets, shards) = filter::build(kind, &hashes)?;
+        let mut filter = FilterLayout { kind, buckets, shards: Vec::new() };
+        for shard in shards {
+            let padding = output.len().next_multiple_of(LINE_BYTES as u64) - output.len();
+            output.pending.resize(output.pending.len() + padding as usize, 0);
+            output.block = shard;
+            filter.shards.push(output.write_block(false)?);
+        }
+
+        let layout = Layout { rows, spans, filter, blocks: output.blocks };
+        output.block = postcard::to_stdvec(&layout).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
+        let handle = output.write_block(false)?;
+        output.pending.extend_from_slice(&handle.stored.to_le_bytes());
+        output.pending.extend_from_slice(&MAGIC);
+        output.write_pending()?;
+        output.file.sync()?;
+        Ok(FileInfo { bytes: output.written, ..info })
+    }
+}
+
+#[derive(Default)]
+struct SectionWriter {
+    entries: BlockBuilder,
+    /// The last key of the block before `entries`.
+    previous_key: Option<Vec<u8>>,
+    index: BlockBuilder,
+    section: Section,
+}
+
+impl SectionWriter {
+    #[inline]
+    fn add(
+        &mut self,
+        output: &mut Output,
+        key: &[u8],
+        value_bytes: usize,
+        write_value: impl FnOnce(&mut Vec<u8>),
+    ) -> Result<()> {
+        if !self.entries.has_room(key.len() + value_bytes, output.format.block_bytes) {
+            self.write_entries(output)?;
+        }
+        self.entries.add(key, write_value);
+        Ok(())
+    }
+
+    fn write_entries(&mut self, output: &mut Output) -> Result<()> {
+        // The shortest key that is above the previous block and not above this one.
+        let first = self.entries.first_key();
+        let needed = self.previous_key.as_ref().map_or(first.len(), |last| common_prefix_len(last, first) + 1);
+        let separator = first[..needed.min(first.len())].to_vec();
+        self.entries.last_key().clone_into(self.previous_key.get_or_insert_default());
+        self.entries.finish(&mut output.block);
+        let handle = output.write_block(output.format.compress)?.encode();
+        if !self.index.has_room(separator.len() + handle.len(), output.format.block_bytes) {
+            self.write_index(output)?;
+        }
+        self.index.add(&separator, |out| out.extend_from_slice(&handle));
+        Ok(())
+    }
+
+    fn write_index(&mut self, output: &mut Output) -> Result<()> {
+        let first_key = self.index.first_key().to_vec();
+        self.index.finish(&mut output.block);
+        self.section.push((first_key, output.write_block(false)?));
+        Ok(())
+    }
+
+    fn finish(mut self, output: &mut Output) -> Result<Section> {
+        if !self.entries.is_empty() {
+            self.write_entries(output)?;
+            self.write_index(output)?;
+        }
+        Ok(self.section)
+    }
+}
+
+/// Turns blocks into bytes of the file.
+struct Output {
+    file: File,
+    number: FileNumber,
+    format: Format,
+    written: u64,
+    pending: Vec<u8>,
+    blocks: u32,
+    /// The block to be written next.
+    block: Vec<u8>,
+    compressed: Vec<u8>,
+    lz4: CompressTable,
+}
+
+impl Output {
+    fn len(&self) -> u64 {
+        self.written + self.pending.len() as u64
+    }
+
+    fn write_block(&mut self, compress: bool) -> Result<BlockHandle> {
+        let (offset, plain_len) = (self.len(), self.block.len());
+        let mut compressed_len = None;
+        if compress {
+            self.compressed.resize(self.compressed.len().max(get_maximum_output_size(plain_len)), 0);
+            // Saving less than an eighth is not worth decompressing for.
+            compressed_len = compress_into_with_table(&self.block, &mut self.compressed, &mut self.lz4)
+                .ok()
+                .filter(|&len| len < plain_len - plain_len / 8);
+        }
+        let payload = compressed_len.map_or(&self.block[..], |len| &self.compressed[..len]);
+        let handle = BlockHandle {
+            offset,
+            stored: payload.len() as u32,
+            decompressed: compressed_len.map_or(0, |_| plain_len as u32),
+            ordinal: self.blocks,
+        };
+        self.pending.extend_from_slice(payload);
+        self.pending.extend_from_slice(&placed_checksum(self.number.0, offset, payload).to_le_bytes());
+        self.blocks += 1;
+        if self.pending.len() >= WRITE_BYTES {
+            self.write_pending()?;
+        }
+        Ok(handle)
+    }
+
+    fn write_pending(&mut self) -> Result<()> {
+        self.file.write_at(self.written, &self.pending)?;
+        self.written = self.len();
+        self.pending.clear();
+        Ok(())
+    }
+}

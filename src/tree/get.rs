@@ -1,0 +1,105 @@
+//! Reads one row.
+
+use smallvec::SmallVec;
+
+use super::View;
+use crate::error::Result;
+use crate::memtable::Mark;
+use crate::row::{Direction, KeyHash, LiveRow, RowKey, StoredRow, merge_versions};
+use crate::sstable::{Bytes, Purpose, SsTable};
+use crate::stats::ReadStats;
+use crate::time::{Millis, Stamp};
+
+/// The versions of a row found so far.
+struct Found<'a> {
+    versions: SmallVec<[Bytes<'a>; 2]>,
+    /// By spans.
+    hidden_up_to: Stamp,
+    /// By spans or by those versions. A file with nothing newer has nothing to add.
+    settled_up_to: Stamp,
+}
+
+impl<'a> Found<'a> {
+    #[inline]
+    fn add_version(&mut self, version: Bytes<'a>) -> Result<()> {
+        self.settled_up_to = self.settled_up_to.max(StoredRow::parse(&version)?.hides_up_to());
+        self.versions.push(version);
+        Ok(())
+    }
+
+    #[inline]
+    fn add_span(&mut self, stamp: Stamp) {
+        self.hidden_up_to = self.hidden_up_to.max(stamp);
+        self.settled_up_to = self.settled_up_to.max(stamp);
+    }
+
+    fn add_span_of(&mut self, file: &SsTable, key: &[u8], tally: &mut ReadStats) -> Result<()> {
+        let nearest = file.spans(Purpose::Query)?.nearest_span(key, Direction::Forward, tally)?;
+        if let Some(span) = nearest.filter(|span| span.covers(key)) {
+            self.add_span(span.deletion.stamp);
+        }
+        Ok(())
+    }
+}
+
+impl View {
+    /// Lends the row at `key` and the size of its values to `use_row`, if it lives. Without `marks`,
+    /// memtables are read as they are now.
+    #[inline]
+    pub fn get<T>(
+        &self,
+        key: RowKey<'_>,
+        (marks, now): (&[Mark], Millis),
+        tally: &mut ReadStats,
+        use_row: impl FnOnce(LiveRow<'_>, usize) -> T,
+    ) -> Result<Option<T>> {
+        let mut found = Found { versions: SmallVec::new(), hidden_up_to: Stamp::MIN, settled_up_to: Stamp::MIN };
+        self.find(key, marks, &mut found, tally)?;
+        let mut merged = Vec::new();
+        let bytes = match &found.versions[..] {
+            [] => return Ok(None),
+            [only] => only,
+            several => merge_versions(several.iter().map(|version| &**version), &mut merged)?
+                .map_or(&merged[..], |position| &several[position]),
+        };
+        let row = LiveRow { row: StoredRow::parse(bytes)?, hidden_up_to: found.hidden_up_to, now };
+        let user_bytes = row.user_bytes()?;
+        tally.dead_rows_skipped += u64::from(user_bytes.is_none());
+        Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
+    }
+
+    fn find<'a>(&'a self, key: RowKey<'_>, marks: &[Mark], found: &mut Found<'a>, tally: &mut ReadStats) -> Result<()> {
+        let partition_hash = KeyHash::of(key.partition());
+        let key_hash = if key.clustering().is_empty() { partition_hash } else { KeyHash::of(key.bytes) };
+        for (position, memtable) in self.memtables.iter().enumerate() {
+            let (versions, hidden_up_to) = memtable.get(key, partition_hash, marks.get(position));
+            found.add_span(hidden_up_to);
+            for version in versions.into_iter().flatten() {
+                tally.bytes_touched += (key.bytes.len() + version.len()) as u64;
+                found.add_version(Bytes::Borrowed(version))?;
+            }
+        }
+        for run in &self.runs {
+            // With callers' timestamps a newer file need not hold newer data: only stamps may decide.
+            if run.newest <= found.settled_up_to {
+                break;
+            }
+            let Some(file) = run.file_for(key.bytes).filter(|file| file.info.newest > found.settled_up_to) else {
+                continue;
+            };
+            let (has_spans, may_hold_row) = (file.info.spans > 0, file.info.may_hold_clustering(key.clustering()));
+            tally.runs_consulted += u64::from(has_spans || may_hold_row);
+            if has_spans && file.may_contain(partition_hash, tally)? {
+                found.add_span_of(file, key.bytes, tally)?;
+            }
+            let probes = tally.filter_probes;
+            if may_hold_row && file.may_contain(key_hash, tally)? {
+                match file.get(key.bytes, tally)? {
+                    Some(version) => found.add_version(version)?,
+                    None => tally.false_positives += tally.filter_probes - probes,
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,225 @@
+//! Merges memtables and runs into one sequence with one version of each row. Scans, flushes and
+//! compactions all read through it.
+
+use std::cmp::Ordering;
+
+use smallvec::SmallVec;
+
+use super::SortedRun;
+use super::run::RunCursor;
+use crate::error::Result;
+use crate::memtable::{Mark, Memtable, MemtableCursor};
+use crate::row::{Direction, KeyHash, KeyRange, RowKey, merge_versions};
+use crate::sstable::Purpose;
+use crate::stats::ReadStats;
+use crate::time::Stamp;
+
+#[expect(clippy::large_enum_variant, reason = "most sources are runs")]
+enum Source<'a> {
+    /// With the highest stamp of its rows.
+    Memtable(MemtableCursor<'a>, Stamp),
+    Run(RunCursor<'a>),
+}
+
+impl Source<'_> {
+    #[inline(always)]
+    fn key(&self) -> RowKey<'_> {
+        match self {
+            Self::Memtable(cursor, _) => cursor.key(),
+            Self::Run(cursor) => cursor.key(),
+        }
+    }
+
+    #[inline(always)]
+    fn row(&self) -> &[u8] {
+        match self {
+            Self::Memtable(cursor, _) => cursor.row(),
+            Self::Run(cursor) => cursor.row(),
+        }
+    }
+
+    #[inline]
+    fn is_pending(&self) -> bool {
+        matches!(self, Self::Run(cursor) if cursor.is_pending())
+    }
+}
+
+pub(crate) struct Merge<'a> {
+    sources: Vec<Source<'a>>,
+    /// The sources that have rows left, the next one first.
+    order: SmallVec<[u32; 16]>,
+    /// How many of them, from the front, are at the current key.
+    current: usize,
+    /// The source that has the current row, unless it is in `merged`.
+    winner: Option<usize>,
+    merged: Vec<u8>,
+    range: &'a KeyRange,
+    partition: Option<KeyHash>,
+    direction: Direction,
+    purpose: Purpose,
+    pub tally: ReadStats,
+}
+
+impl<'a> Merge<'a> {
+    pub fn new(
+        memtables: impl Iterator<Item = (&'a Memtable, &'a Mark)>,
+        runs: &'a [SortedRun],
+        range: &'a KeyRange,
+        (direction, purpose): (Direction, Purpose),
+    ) -> Result<Self> {
+        let partition = range.partition().map(|partition| (partition, KeyHash::of(partition)));
+        let from = if direction == Direction::Forward { Some(&range.start[..]) } else { range.end.as_deref() };
+        let mut sources = Vec::with_capacity(runs.len() + 1);
+        for (memtable, mark) in memtables.filter(|(_, mark)| mark.row_stamps.newest > Stamp::MIN) {
+            let mut cursor = MemtableCursor::new(memtable, mark, direction, partition);
+            if cursor.seek(from)? {
+                sources.push(Source::Memtable(cursor, mark.row_stamps.newest));
+            }
+        }
+        sources.extend(runs.iter().filter_map(|run| RunCursor::new(run, range, direction)).map(Source::Run));
+        let mut merge = Self {
+            order: (0..sources.len() as u32).collect(),
+            sources,
+            current: 0,
+            winner: None,
+            merged: Vec::new(),
+            range,
+            partition: partition.map(|(_, hash)| hash),
+            direction,
+            purpose,
+            tally: ReadStats::default(),
+        };
+        (0..merge.order.len()).rev().for_each(|rank| _ = merge.sink(rank));
+        Ok(merge)
+    }
+
+    #[inline(always)]
+    fn ranked(&self, rank: usize) -> &Source<'a> {
+        &self.sources[self.order[rank] as usize]
+    }
+
+    #[inline]
+    pub fn key(&self) -> RowKey<'_> {
+        self.ranked(0).key()
+    }
+
+    #[inline]
+    pub fn row(&self) -> &[u8] {
+        self.winner.map_or(&self.merged, |rank| self.ranked(rank).row())
+    }
+
+    /// Moves to the next row, and returns whether there is one.
+    #[inline]
+    pub fn advance(&mut self) -> Result<bool> {
+        // Mostly one source holds the row, and it stays ahead of the others.
+        if self.current == 1 {
+            if self.step(0)? && !self.ranked(0).is_pending() {
+                self.winner = Some(0);
+                return Ok(self.arrive());
+            }
+            self.current = 0;
+        }
+        self.advance_all()
+    }
+
+    fn advance_all(&mut self) -> Result<bool> {
+        for rank in (0..std::mem::take(&mut self.current)).rev() {
+            self.step(rank)?;
+        }
+        let tied = loop {
+            if self.order.is_empty() || !self.may_be_in_range() {
+                self.order.clear();
+                return Ok(false);
+            }
+            let key = self.key().bytes;
+            let tied = 1 + (1..self.order.len()).take_while(|&rank| self.ranked(rank).key().bytes == key).count();
+            match (0..tied).find(|&rank| self.ranked(rank).is_pending()) {
+                Some(rank) => _ = self.step(rank)?,
+                None => break tied,
+            }
+        };
+        self.current = tied;
+        self.winner = Some(0);
+        if tied > 1 {
+            let versions = self.order[..tied].iter().map(|&source| self.sources[source as usize].row());
+            self.winner = merge_versions(versions, &mut self.merged)?;
+        }
+        Ok(self.arrive())
+    }
+
+    /// Passes over the rows up to `edge` in every source whose rows a span hides, from the current
+    /// row on and up to the stamp `hidden`.
+    pub fn skip_hidden(&mut self, edge: &[u8], hidden: Stamp) -> Result<()> {
+        // The current row is hidden in all sources that have it, so each may move on.
+        for rank in (0..std::mem::take(&mut self.current)).rev() {
+            match &mut self.sources[self.order[rank] as usize] {
+                Source::Run(cursor) if cursor.newest() <= hidden => {
+                    cursor.skip_to(edge);
+                    self.sink(rank);
+                }
+                Source::Memtable(cursor, newest) if *newest <= hidden => {
+                    let more = cursor.seek(Some(edge))?;
+                    self.reorder(rank, more);
+                }
+                _ => _ = self.step(rank)?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn arrive(&mut self) -> bool {
+        if !self.may_be_in_range() {
+            self.order.clear();
+            self.current = 0;
+            return false;
+        }
+        if let Source::Memtable(cursor, _) = self.ranked(0) {
+            self.tally.bytes_touched += (cursor.key().bytes.len() + cursor.row().len()) as u64;
+        }
+        true
+    }
+
+    #[inline]
+    fn may_be_in_range(&self) -> bool {
+        match self.direction {
+            Direction::Forward => self.range.ends_after(self.key().bytes),
+            Direction::Backward => *self.key().bytes >= *self.range.start,
+        }
+    }
+
+    /// Advances one source. Returns whether it is still strictly ahead of those behind it.
+    #[inline]
+    fn step(&mut self, rank: usize) -> Result<bool> {
+        let more = match &mut self.sources[self.order[rank] as usize] {
+            Source::Memtable(cursor, _) => cursor.advance()?,
+            Source::Run(cursor) => cursor.advance(self.partition, self.purpose, &mut self.tally)?,
+        };
+        Ok(self.reorder(rank, more))
+    }
+
+    #[inline]
+    fn reorder(&mut self, rank: usize, more: bool) -> bool {
+        if !more {
+            self.order.remove(rank);
+        }
+        more && self.sink(rank)
+    }
+
+    /// Moves a source back to its place. Returns whether it is strictly ahead of those behind it
+    /// without having moved.
+    #[inline]
+    fn sink(&mut self, start: usize) -> bool {
+        let mut rank = start;
+        while rank + 1 < self.order.len() {
+            let order = self.ranked(rank).key().bytes.cmp(self.ranked(rank + 1).key().bytes);
+            match if self.direction == Direction::Forward { order } else { order.reverse() } {
+                Ordering::Less => break,
+                Ordering::Equal => return false,
+                Ordering::Greater => self.order.swap(rank, rank + 1),
+            }
+            rank += 1;
+        }
+        rank == start
+    }
+}

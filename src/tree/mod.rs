@@ -1,0 +1,48 @@
+//! One table's memtables and files, and how a read finds a row among them.
+//!
+//! A [`View`] is immutable and shared. A flush or a compaction publishes a new one, so no reader
+//! waits for either, and whoever holds the old view keeps its memtables and files alive.
+
+mod estimate;
+mod get;
+mod merge;
+mod run;
+mod scan;
+
+use std::sync::Arc;
+
+pub(crate) use estimate::KeyBytes;
+pub(crate) use merge::Merge;
+pub(crate) use run::{SortedRun, SpansOf};
+pub(crate) use scan::Cursor;
+use smallvec::SmallVec;
+
+use crate::memtable::{Mark, Memtable};
+use crate::time::Millis;
+
+#[derive(Clone, Default)]
+pub(crate) struct View {
+    /// Newest first. The first takes the writes; the others await their flush.
+    pub memtables: Vec<Arc<Memtable>>,
+    /// Those with the highest stamps first, so that a get can usually stop early.
+    pub runs: Vec<SortedRun>,
+}
+
+/// A table as of one instant: what a snapshot or a scan holds.
+#[derive(Clone)]
+pub(crate) struct Moment {
+    pub view: Arc<View>,
+    /// One for each memtable.
+    pub marks: SmallVec<[Mark; 2]>,
+    pub now: Millis,
+}
+
+impl Moment {
+    pub fn new(view: Arc<View>, now: Millis) -> Self {
+        Self { marks: view.memtables.iter().map(|memtable| memtable.mark()).collect(), view, now }
+    }
+
+    pub fn memtables(&self) -> impl Iterator<Item = (&Memtable, &Mark)> + Clone {
+        self.view.memtables.iter().map(Arc::as_ref).zip(&self.marks)
+    }
+}

@@ -1,0 +1,196 @@
+//! A sorted run of open files, and the walks over its rows and its spans.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::row::{Direction, KeyHash, KeyRange, RowKey, Span, SpanSource};
+use crate::sstable::{Purpose, SectionCursor, SsTable};
+use crate::stats::ReadStats;
+use crate::time::Stamp;
+
+#[derive(Clone)]
+pub(crate) struct SortedRun {
+    pub files: Arc<[Arc<SsTable>]>,
+    pub newest: Stamp,
+    has_spans: bool,
+}
+
+impl SortedRun {
+    pub fn new(files: Arc<[Arc<SsTable>]>) -> Self {
+        let newest = files.iter().map(|file| file.info.newest).max().unwrap_or(Stamp::MIN);
+        Self { has_spans: files.iter().any(|file| file.info.spans > 0), newest, files }
+    }
+
+    #[inline]
+    pub fn file_for(&self, key: &[u8]) -> Option<&SsTable> {
+        let file = self.files.get(self.files.partition_point(|file| *file.info.end <= *key))?;
+        (*file.info.start <= *key).then_some(file)
+    }
+
+    /// The files that overlap `start..end`.
+    #[inline]
+    pub fn within(&self, start: &[u8], end: Option<&[u8]>) -> &[Arc<SsTable>] {
+        let rest = &self.files[self.files.partition_point(|file| *file.info.end <= *start)..];
+        &rest[..rest.partition_point(|file| end.is_none_or(|end| *file.info.start < *end))]
+    }
+
+    pub fn spans(&self, range: &KeyRange, purpose: Purpose) -> Option<SpansOf<'_>> {
+        self.has_spans.then(|| SpansOf::Files {
+            files: self.within(&range.start, range.end.as_deref()),
+            partition: range.partition().map(KeyHash::of),
+            purpose,
+        })
+    }
+}
+
+/// Takes the next file off one end.
+fn take_next<'a>(files: &mut &'a [Arc<SsTable>], direction: Direction) -> Option<&'a SsTable> {
+    match direction {
+        Direction::Forward => files.split_off_first(),
+        Direction::Backward => files.split_off_last(),
+    }
+    .map(Arc::as_ref)
+}
+
+pub(crate) enum SpansOf<'a> {
+    Memtable(&'a [Span]),
+    Files { files: &'a [Arc<SsTable>], partition: Option<KeyHash>, purpose: Purpose },
+}
+
+impl SpanSource for SpansOf<'_> {
+    fn nearest(&mut self, key: &[u8], direction: Direction) -> Result<Option<Span>> {
+        let (files, partition, purpose) = match self {
+            Self::Memtable(spans) => return spans.nearest(key, direction),
+            Self::Files { files, partition, purpose } => (files, *partition, *purpose),
+        };
+        let tally = &mut ReadStats::default();
+        let mut rest = *files;
+        while let Some(file) = take_next(&mut rest, direction) {
+            let ahead = match direction {
+                Direction::Forward => *key < *file.info.end,
+                Direction::Backward => *file.info.start <= *key,
+            };
+            if ahead
+                && file.info.spans > 0
+                && partition.map_or(Ok(true), |hash| file.may_contain(hash, tally))?
+                && let Some(span) = file.spans(purpose)?.nearest_span(key, direction, tally)?
+            {
+                return Ok(Some(span));
+            }
+            *files = rest;
+        }
+        Ok(None)
+    }
+}
+
+/// Walks a run's rows one way. Between files it is *pending*: it knows a bound on its next key, and
+/// opens the file only when the merge gets that far. So the newest rows of a time series are read
+/// without touching older files.
+pub(super) struct RunCursor<'a> {
+    /// Those after the current one.
+    files: &'a [Arc<SsTable>],
+    file: Option<&'a SsTable>,
+    /// `None` while pending.
+    rows: Option<SectionCursor<'a>>,
+    /// Where to seek in `file`. No row of the file comes before it in the walk.
+    bound: Vec<u8>,
+    range: &'a KeyRange,
+    direction: Direction,
+    consulted: bool,
+}
+
+impl<'a> RunCursor<'a> {
+    /// `None` if no file can have rows in the range.
+    pub fn new(run: &'a SortedRun, range: &'a KeyRange, direction: Direction) -> Option<Self> {
+        let files = run.within(&range.start, range.end.as_deref());
+        let mut cursor = Self { files, file: None, rows: None, bound: Vec::new(), range, direction, consulted: false };
+        cursor.next_file().then_some(cursor)
+    }
+
+    #[inline]
+    pub fn is_pending(&self) -> bool {
+        self.rows.is_none()
+    }
+
+    #[inline]
+    pub fn key(&self) -> RowKey<'_> {
+        self.rows.as_ref().map_or(RowKey { bytes: &self.bound, split: 0 }, SectionCursor::key)
+    }
+
+    #[inline]
+    pub fn row(&self) -> &[u8] {
+        self.rows.as_ref().map_or(&[], SectionCursor::row)
+    }
+
+    /// The highest stamp of any row in the current file.
+    pub fn newest(&self) -> Stamp {
+        self.file.map_or(Stamp::MIN, |file| file.info.row_stamps.newest)
+    }
+
+    /// Moves to the next row, or from a bound to the first row. Returns whether there may be more.
+    #[inline]
+    pub fn advance(&mut self, partition: Option<KeyHash>, purpose: Purpose, tally: &mut ReadStats) -> Result<bool> {
+        let found = match &mut self.rows {
+            Some(rows) => rows.advance(self.direction, tally)?,
+            None => self.open(partition, purpose, tally)?,
+        };
+        Ok(found || self.next_file())
+    }
+
+    /// Passes over the current file's rows up to `edge`.
+    pub fn skip_to(&mut self, edge: &[u8]) {
+        self.rows = None;
+        edge.clone_into(&mut self.bound);
+        // The next file's rows may begin before the edge, and may be newer.
+        if let Some(file) = self.file {
+            match self.direction {
+                Direction::Forward if *edge > *file.info.end => self.bound.clone_from(&file.info.end),
+                Direction::Backward if *edge < *file.info.start => self.bound.clone_from(&file.info.start),
+                _ => {}
+            }
+        }
+    }
+
+    fn open(&mut self, partition: Option<KeyHash>, purpose: Purpose, tally: &mut ReadStats) -> Result<bool> {
+        let Some(file) = self.file else { return Ok(false) };
+        tally.runs_consulted += u64::from(!std::mem::replace(&mut self.consulted, true));
+        if !partition.map_or(Ok(true), |hash| file.may_contain(hash, tally))? {
+            return Ok(false);
+        }
+        self.rows.insert(file.rows(purpose)?).seek(&self.bound, self.direction, tally)
+    }
+
+    fn next_file(&mut self) -> bool {
+        self.rows = None;
+        while let Some(file) = take_next(&mut self.files, self.direction) {
+            if file.info.rows > 0 {
+                self.file = Some(file);
+                self.set_bound(file);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The tightest of three bounds: the range's, the file's, and its clustering keys'.
+    fn set_bound(&mut self, file: &SsTable) {
+        let (info, bound, forward) = (&file.info, &mut self.bound, self.direction == Direction::Forward);
+        bound.clear();
+        let outer = match forward {
+            true => (&info.start[..]).max(&self.range.start),
+            false => self.range.end.as_deref().map_or(&info.end[..], |end| end.min(&info.end)),
+        };
+        if let Some(partition) = self.range.partition() {
+            bound.reserve(64);
+            bound.extend_from_slice(partition);
+            bound.extend_from_slice(if forward { &info.first_clustering } else { &info.last_clustering });
+            if !forward {
+                bound.push(0);
+            }
+            if (**bound > *outer) == forward {
+                return;
+            }
+        }
+        outer.clone_into(bound);
+    }
+}

@@ -1,0 +1,68 @@
+//! Reads the live rows in a range of keys, one way, lazily.
+
+use super::{Merge, Moment, SpansOf};
+use crate::error::Result;
+use crate::row::{Direction, KeyRange, LiveRow, RowKey, StoredRow, Sweep};
+use crate::sstable::Purpose;
+use crate::stats::ReadStats;
+use crate::time::{Millis, Stamp};
+
+/// Seeking past a span costs more than stepping over a few rows.
+const HIDDEN_ROWS_BEFORE_SKIP: u32 = 4;
+
+pub(crate) struct Cursor<'a> {
+    rows: Merge<'a>,
+    spans: Sweep<SpansOf<'a>>,
+    hidden_up_to: Stamp,
+    now: Millis,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(moment: &'a Moment, range: &'a KeyRange, direction: Direction, purpose: Purpose) -> Result<Self> {
+        let runs = &moment.view.runs;
+        let spans = moment.marks.iter().flat_map(|mark| mark.spans.layers()).map(SpansOf::Memtable);
+        let spans = spans.chain(runs.iter().filter_map(|run| run.spans(range, purpose)));
+        Ok(Self {
+            rows: Merge::new(moment.memtables(), runs, range, (direction, purpose))?,
+            spans: Sweep::new(spans, direction),
+            hidden_up_to: Stamp::MIN,
+            now: moment.now,
+        })
+    }
+
+    /// Moves to the next live row, and returns the size of its values.
+    #[inline]
+    pub fn advance(&mut self) -> Result<Option<usize>> {
+        let mut hidden_rows = 0;
+        while self.rows.advance()? {
+            self.hidden_up_to = self.spans.hidden_up_to(self.rows.key().bytes)?;
+            let row = self.row()?;
+            if let Some(user_bytes) = row.user_bytes()? {
+                return Ok(Some(user_bytes));
+            }
+            hidden_rows += u32::from(row.row.stamp() <= self.hidden_up_to);
+            self.rows.tally.dead_rows_skipped += 1;
+            if hidden_rows == HIDDEN_ROWS_BEFORE_SKIP
+                && let Some(edge) = self.spans.edge()
+            {
+                self.rows.skip_hidden(edge, self.hidden_up_to)?;
+                hidden_rows = 0;
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    pub fn key(&self) -> RowKey<'_> {
+        self.rows.key()
+    }
+
+    #[inline]
+    pub fn row(&self) -> Result<LiveRow<'_>> {
+        Ok(LiveRow { row: StoredRow::parse(self.rows.row())?, hidden_up_to: self.hidden_up_to, now: self.now })
+    }
+
+    pub fn tally(&self) -> ReadStats {
+        self.rows.tally
+    }
+}

@@ -1,0 +1,186 @@
+//! A database's directory: what its files are called, and errors that name them.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use memmap2::{Mmap, MmapMut};
+use serde::{Deserialize, Serialize};
+
+use super::{Lock, RawFile, Vfs};
+use crate::error::{Error, ErrorKind, Result};
+
+/// Names a log segment or an SSTable. A number that the manifest has listed is never used again.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct FileNumber(pub u64);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum FileName {
+    Lock,
+    Manifest,
+    ManifestDraft,
+    Log(FileNumber),
+    SsTable(FileNumber),
+}
+
+impl fmt::Display for FileName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Lock => f.write_str("widerow.lock"),
+            Self::Manifest => f.write_str("widerow.manifest"),
+            Self::ManifestDraft => f.write_str("widerow.manifest.new"),
+            Self::Log(number) => write!(f, "{:06}.log", number.0),
+            Self::SsTable(number) => write!(f, "{:06}.sst", number.0),
+        }
+    }
+}
+
+impl FileName {
+    /// `None` for a file that we would not have written.
+    pub fn parse(name: &OsStr) -> Option<Self> {
+        let name = name.to_str()?;
+        let number = FileNumber(name.split('.').next()?.parse().unwrap_or(0));
+        [Self::Lock, Self::Manifest, Self::ManifestDraft, Self::Log(number), Self::SsTable(number)]
+            .into_iter()
+            .find(|candidate| candidate.to_string() == name)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Directory {
+    vfs: Arc<dyn Vfs>,
+    path: Arc<Path>,
+}
+
+impl Directory {
+    pub fn new(vfs: Arc<dyn Vfs>, path: &Path) -> Result<Self> {
+        // The process may change its working directory while the database is open.
+        let absolute = std::path::absolute(path)
+            .map_err(|cause| Error::invalid(format_args!("{path:?} is not a usable path: {cause}")))?;
+        Ok(Self { vfs, path: absolute.into() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn path_of(&self, name: FileName) -> PathBuf {
+        self.path.join(name.to_string())
+    }
+
+    pub fn create_if_missing(&self) -> Result<()> {
+        self.vfs.create_directory(&self.path).map_err(|e| Error::io("create", &self.path, &e))
+    }
+
+    /// Empty if the directory is missing.
+    pub fn list(&self) -> Result<Vec<std::ffi::OsString>> {
+        self.vfs.list(&self.path).or_else(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => Ok(Vec::new()),
+            io::ErrorKind::NotADirectory => Err(Error::new(
+                ErrorKind::NotADatabase,
+                format_args!("{} is not a directory, so it is no widerow database", self.path.display()),
+            )),
+            _ => Err(Error::io("list", &self.path, &cause)),
+        })
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.vfs.sync_directory(&self.path).map_err(|e| Error::io("sync", &self.path, &e))
+    }
+
+    pub fn lock(&self) -> Result<Lock> {
+        let path = self.path_of(FileName::Lock);
+        self.vfs.lock(&path).map_err(|e| Error::io("lock", &path, &e))?.ok_or_else(|| {
+            let path = self.path.display();
+            let message = format!("the database {path} is in use: close it in the program that has it open");
+            Error::new(ErrorKind::InUse, message)
+        })
+    }
+
+    pub fn create(&self, name: FileName) -> Result<File> {
+        let path = self.path_of(name);
+        let raw = self.vfs.create(&path).map_err(|e| Error::io("create", &path, &e))?;
+        Ok(File { raw, path })
+    }
+
+    /// Opens a file that must exist.
+    pub fn open(&self, name: FileName) -> Result<File> {
+        let path = self.path_of(name);
+        match self.vfs.open(&path) {
+            Ok(raw) => Ok(File { raw, path }),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(self.missing(name)),
+            Err(cause) => Err(Error::io("open", &path, &cause)),
+        }
+    }
+
+    /// Opens a file that the manifest lists with the length `expected`.
+    pub fn open_sized(&self, name: FileName, expected: u64) -> Result<File> {
+        let file = self.open(name)?;
+        match file.len()? {
+            len if len == expected => Ok(file),
+            len => Err(file.corruption(len, format_args!("it should be {expected} bytes long"))),
+        }
+    }
+
+    pub fn missing(&self, name: FileName) -> Error {
+        Error::new(ErrorKind::Corruption, format_args!("{} is missing", self.path_of(name).display()))
+    }
+
+    pub fn rename(&self, from: FileName, to: FileName) -> Result<()> {
+        let from = self.path_of(from);
+        self.vfs.rename(&from, &self.path_of(to)).map_err(|e| Error::io("rename", &from, &e))
+    }
+
+    /// Removes a file that nothing refers to. If that fails, the next open removes it.
+    pub fn discard(&self, name: FileName) {
+        _ = self.vfs.remove(&self.path_of(name));
+    }
+}
+
+pub(crate) struct File {
+    raw: Box<dyn RawFile>,
+    path: PathBuf,
+}
+
+impl File {
+    pub fn len(&self) -> Result<u64> {
+        self.raw.len().map_err(|e| Error::io("measure", &self.path, &e))
+    }
+
+    pub fn read_at(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; len];
+        match self.raw.read_exact_at(&mut bytes, offset) {
+            Ok(()) => Ok(bytes),
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(self.corruption(offset, "the file ends too soon"))
+            }
+            Err(cause) => Err(Error::io("read", &self.path, &cause)),
+        }
+    }
+
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.raw.write_all_at(bytes, offset).map_err(|e| Error::io("write", &self.path, &e))
+    }
+
+    pub fn allocate(&self, len: u64) -> Result<()> {
+        self.raw.allocate(len).map_err(|e| Error::io("allocate", &self.path, &e))
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.raw.sync().map_err(|e| Error::io("sync", &self.path, &e))
+    }
+
+    pub fn map(&self) -> Option<Mmap> {
+        self.raw.map()
+    }
+
+    pub fn map_for_writing(&self) -> Option<MmapMut> {
+        self.raw.map_for_writing()
+    }
+
+    pub fn corruption(&self, offset: u64, what: impl fmt::Display) -> Error {
+        Error::corruption(&self.path, offset, what)
+    }
+}

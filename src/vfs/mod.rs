@@ -1,0 +1,53 @@
+//! The file seam: every byte to or from disk passes through [`Vfs`], so that a test can stand in
+//! for the disk. Code for one operating system stays in `os`.
+
+mod directory;
+mod os;
+#[cfg(test)]
+pub(crate) mod simulated;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+
+pub(crate) use directory::{Directory, File, FileName, FileNumber};
+use memmap2::{Mmap, MmapMut};
+pub(crate) use os::OsVfs;
+
+/// Keeps others out of a database until it is dropped.
+pub(crate) type Lock = Box<dyn Send + Sync>;
+
+/// A file system. No change to a directory is durable until `sync_directory`.
+pub(crate) trait Vfs: Send + Sync {
+    /// Creates the directory, if it is missing, and makes the way to it durable.
+    fn create_directory(&self, path: &Path) -> io::Result<()>;
+    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>>;
+    fn sync_directory(&self, path: &Path) -> io::Result<()>;
+    /// `None` if another holds the lock.
+    fn lock(&self, path: &Path) -> io::Result<Option<Lock>>;
+    /// Opens an empty file for writing, in place of any of that name.
+    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>>;
+    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>>;
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    fn remove(&self, path: &Path) -> io::Result<()>;
+}
+
+/// An open file. No write is durable until `sync`.
+pub(crate) trait RawFile: Send + Sync {
+    fn len(&self) -> io::Result<u64>;
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
+    /// Extends an empty file with zeros, and reserves the space where the file system can.
+    fn allocate(&self, len: u64) -> io::Result<()>;
+    fn sync(&self) -> io::Result<()>;
+
+    /// Maps a file that will never change again, where that is possible.
+    fn map(&self) -> Option<Mmap> {
+        None
+    }
+
+    /// Maps an allocated file, where a store cannot run out of space and `sync` covers it.
+    fn map_for_writing(&self) -> Option<MmapMut> {
+        None
+    }
+}

@@ -1,0 +1,38 @@
+//! The write-ahead log: one for all tables, in segments of fixed size that the manifest lists.
+//!
+//! A commit is one record, so it is replayed whole or not at all. Records are numbered without
+//! gaps across segments, and each names the last commit that was durable when it was written.
+//! That tells damage from a torn tail, and lets a new segment begin without syncing the old one.
+
+mod group_commit;
+mod record;
+mod replay;
+mod segment;
+
+pub(crate) use group_commit::GroupCommit;
+pub(crate) use record::{HEADER_BYTES, Mutation, Mutations, Record, TableId};
+pub(crate) use replay::replay;
+pub(crate) use segment::{Segment, SegmentInfo};
+use serde::{Deserialize, Serialize};
+
+/// Numbers the commits, from 1.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Sequence(pub u64);
+
+impl Sequence {
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+}
+
+/// What a commit has survived by the time it returns.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Durability {
+    /// It survives the death of the process. A power cut can take the commits since the last
+    /// background sync, but never leaves a gap or half a batch.
+    #[default]
+    Process,
+    /// It survives a power cut, and so do all earlier commits. Threads share their syncs.
+    Sync,
+}
