@@ -1,10 +1,69 @@
-//! An embeddable, persistent LSM wide-column storage engine.
+//! An embeddable, persistent LSM wide-column storage engine: Cassandra's data model in a library.
+//!
+//! A [`Db`] is a directory of [`Table`]s. A table's partition key picks a partition, and its
+//! clustering key orders the rows inside it, so the newest events of a user or a stretch of a
+//! sensor's readings lie side by side.
+//!
+//! ```
+//! use serde::{Deserialize, Serialize};
+//! use widerow::{Db, Table};
+//!
+//! #[derive(Serialize, Deserialize)]
+//! struct Event {
+//!     kind: String,
+//!     note: Option<String>,
+//! }
+//!
+//! # let directory = tempfile::tempdir()?;
+//! # let path = directory.path();
+//! let db = Db::open(path)?;
+//! let events: Table<String, i64, Event> =
+//!     db.table("events").partition_key("user").clustering_key_desc("at").open()?;
+//!
+//! events.put("ada", 1700, &Event { kind: "login".into(), note: None })?;
+//! events.update("ada", 1700).set("note", "new laptop").commit()?;
+//!
+//! for row in events.partition("ada").take(50) {
+//!     let (at, event) = row?;
+//!     println!("{at}: {}", event.kind);
+//! }
+//! println!("{}", db.stats().amplification());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Start at [`Db`], [`TableBuilder`] and [`Table`]. [`Durability`] says what survives a crash.
 
+mod codec;
+pub mod compaction;
 #[cfg(feature = "cql")]
 pub mod cql;
+mod db;
+mod engine;
 mod error;
+mod manifest;
+mod memtable;
+mod options;
+mod row;
+mod schema;
+mod sstable;
+pub mod stats;
+mod table;
+mod time;
+mod tree;
 mod value;
+mod vfs;
+mod wal;
 
+pub use db::Db;
 pub use error::{Error, ErrorKind, Result};
+pub use manifest::Compression;
+pub use options::Options;
+pub use schema::keys::{AsKey, Key};
+pub use schema::rows::{Row, RowType};
+pub use schema::{Column, Schema};
+pub use sstable::Filter;
+pub use table::{Batch, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Update};
+pub use time::Clock;
 pub use uuid::Uuid;
-pub use value::{Date, Scalar, Timestamp, Type, Value, ValueRef};
+pub use value::{AsValue, Date, Scalar, Timestamp, Type, Value, ValueRef};
+pub use wal::Durability;

@@ -38,7 +38,10 @@ impl Job {
 
     /// Moves files that do not overlap each other. They are rewritten only if they are still to be
     /// compressed.
-    pub fn relocate<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>, target: Target) -> Self {
+    pub fn relocate<'a>(
+        files: impl IntoIterator<Item = &'a Arc<FileInfo>>,
+        target: Target,
+    ) -> Self {
         Self { is_move: true, ..Self::merge(files, target) }
     }
 
@@ -55,16 +58,24 @@ impl Job {
         let keys = hull(&self.files).ok_or_else(|| Error::invalid("its job has no files"))?;
         let known: BTreeSet<_> = runs.iter().flat_map(Run::files).map(Arc::as_ptr).collect();
         let numbers = self.numbers();
-        if numbers.len() != self.files.len() || !self.files.iter().all(|file| known.contains(&Arc::as_ptr(file))) {
-            return Err(Error::invalid("its job names a file twice, or one that the table does not have"));
+        if numbers.len() != self.files.len()
+            || !self.files.iter().all(|file| known.contains(&Arc::as_ptr(file)))
+        {
+            return Err(Error::invalid(
+                "its job names a file twice, or one that the table does not have",
+            ));
         }
         if self.is_move && !are_disjoint(&self.files) {
             return Err(Error::invalid("its job moves files that overlap each other"));
         }
         if let Target::Run(position) = self.target {
-            let run = runs.get(position).ok_or_else(|| Error::invalid("its job's target is not a run"))?;
+            let run = runs
+                .get(position)
+                .ok_or_else(|| Error::invalid("its job's target is not a run"))?;
             if run.overlapping(keys).iter().any(|file| !numbers.contains(&file.number)) {
-                return Err(Error::invalid("its job leaves out a file of the target that it overlaps"));
+                return Err(Error::invalid(
+                    "its job leaves out a file of the target that it overlaps",
+                ));
             }
         }
         Ok(())

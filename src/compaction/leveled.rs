@@ -72,12 +72,18 @@ impl<'a> Levels<'a> {
 
     /// Takes `files` down to `level`, along with what they overlap there.
     fn push_down(&self, files: &[Arc<FileInfo>], level: u8) -> Job {
-        let target = self.positions[usize::from(level)].map_or(Target::NewRun { level }, Target::Run);
+        let target =
+            self.positions[usize::from(level)].map_or(Target::NewRun { level }, Target::Run);
         let is_small = |file: &Arc<FileInfo>| file.plain_bytes < self.shape.file_bytes / 4;
-        if self.overlap(files, level).is_empty() && are_disjoint(files) && !files.iter().any(is_small) {
+        if self.overlap(files, level).is_empty()
+            && are_disjoint(files)
+            && !files.iter().any(is_small)
+        {
             return Job::relocate(files, target);
         }
-        let (Some(run), Some(keys)) = (self.run(level), hull(files)) else { return Job::merge(files, target) };
+        let (Some(run), Some(keys)) = (self.run(level), hull(files)) else {
+            return Job::merge(files, target);
+        };
         // Small neighbours come along, or a trickle of ascending keys would leave countless files.
         let below = run.files();
         let mut start = below.partition_point(|file| file.keys().end <= keys.start);
@@ -89,7 +95,9 @@ impl<'a> Levels<'a> {
 
     /// Takes down the file that makes the least work for each of its bytes.
     fn cheapest_job(&self, level: u8) -> Option<Job> {
-        let cost = |file: &[Arc<FileInfo>]| total(self.overlap(file, level + 1)) as f64 / total(file).max(1) as f64;
+        let cost = |file: &[Arc<FileInfo>]| {
+            total(self.overlap(file, level + 1)) as f64 / total(file).max(1) as f64
+        };
         let costs = self.run(level)?.files().chunks(1).map(|file| (cost(file), file));
         let (_, file) = costs.min_by(|a, b| a.0.total_cmp(&b.0))?;
         Some(self.push_down(file, level + 1))
@@ -99,13 +107,16 @@ impl<'a> Levels<'a> {
         let oldest = self.fresh.iter().take(MAX_FRESH_RUNS);
         let files: Vec<_> = oldest.flat_map(|run| run.files()).cloned().collect();
         let job = self.push_down(&files, base);
-        if job.plain_bytes() <= total(&files).saturating_mul(2 * size_ratio).max(self.shape.file_bytes / 64) {
+        if job.plain_bytes()
+            <= total(&files).saturating_mul(2 * size_ratio).max(self.shape.file_bytes / 64)
+        {
             return Some(job);
         }
         // Too little to rewrite the base level for: let the runs of like size grow together first.
         let mut runs = self.fresh.clone();
         runs.sort_by_key(|run| run.plain_bytes());
-        let first = runs.windows(2).position(|pair| pair[1].plain_bytes() <= 2 * pair[0].plain_bytes())?;
+        let first =
+            runs.windows(2).position(|pair| pair[1].plain_bytes() <= 2 * pair[0].plain_bytes())?;
         let mut gathered = runs[first].plain_bytes();
         let alike = runs[first..].iter().take(MAX_FRESH_RUNS).take_while(|run| {
             let joins = run.plain_bytes() <= 2 * gathered;

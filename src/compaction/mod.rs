@@ -29,8 +29,8 @@ mod purge;
 mod rewrite;
 mod size_tiered;
 mod strategy;
-#[cfg(test)]
-mod tests;
+
+use std::sync::Arc;
 
 pub use job::{Job, Target};
 pub use leveled::Leveled;
@@ -42,7 +42,6 @@ pub use strategy::{LAST_LEVEL, Plan, Shape, Strategy};
 pub use crate::manifest::Run;
 use crate::manifest::StrategySpec;
 pub use crate::sstable::FileInfo;
-use std::sync::Arc;
 
 pub(crate) fn spec_of(strategy: &dyn Strategy) -> StrategySpec {
     StrategySpec { name: strategy.name().to_owned(), parameters: strategy.parameters() }
@@ -54,7 +53,9 @@ pub(crate) fn built_in(spec: &StrategySpec) -> Option<Arc<dyn Strategy>> {
         (Leveled::NAME, &[ratio, runs]) => {
             Some(Arc::new(Leveled::default().size_ratio(ratio as u32).level_zero_runs(runs as u32)))
         }
-        (SizeTiered::NAME, &[runs]) => Some(Arc::new(SizeTiered::default().runs_per_tier(runs as u32))),
+        (SizeTiered::NAME, &[runs]) => {
+            Some(Arc::new(SizeTiered::default().runs_per_tier(runs as u32)))
+        }
         _ => None,
     }
 }

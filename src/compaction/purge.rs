@@ -75,7 +75,10 @@ impl Purge {
         let hash = KeyHash::of(span.partition());
         let oldest = self.oldest_among(
             |memtable| memtable.has_partition(span.partition(), hash),
-            self.runs.iter().flat_map(|run| run.within(&span.start, Some(&span.end))).map(Arc::as_ref),
+            self.runs
+                .iter()
+                .flat_map(|run| run.within(&span.start, Some(&span.end)))
+                .map(Arc::as_ref),
             Some(hash),
         )?;
         Ok(span.deletion.stamp < oldest)
@@ -117,7 +120,8 @@ impl Purge {
         }
         for file in files {
             if file.info.row_stamps.oldest < oldest
-                && hash.map_or(Ok(true), |hash| file.may_contain(hash, &mut ReadStats::default()))?
+                && hash
+                    .map_or(Ok(true), |hash| file.may_contain(hash, &mut ReadStats::default()))?
             {
                 oldest = file.info.row_stamps.oldest;
             }

@@ -29,11 +29,19 @@ pub(crate) struct Destination<'a> {
 }
 
 /// Returns the new files, synced and in key order. After an error none is left behind.
-pub(crate) fn rewrite(inputs: Inputs<'_>, purge: &Purge, destination: &Destination<'_>) -> Result<Vec<Arc<FileInfo>>> {
-    let mut output = Output { destination, writer: None, created: Vec::new(), finished: Vec::new() };
+pub(crate) fn rewrite(
+    inputs: Inputs<'_>,
+    purge: &Purge,
+    destination: &Destination<'_>,
+) -> Result<Vec<Arc<FileInfo>>> {
+    let mut output =
+        Output { destination, writer: None, created: Vec::new(), finished: Vec::new() };
     let result = merge_into(&mut output, inputs, purge).and_then(|()| output.finish_file());
     if result.is_err() {
-        output.created.iter().for_each(|&number| destination.directory.discard(FileName::SsTable(number)));
+        output
+            .created
+            .iter()
+            .for_each(|&number| destination.directory.discard(FileName::SsTable(number)));
     }
     result.map(|()| output.finished)
 }
@@ -43,19 +51,28 @@ fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Res
         Inputs::Memtable(memtable) => (Some((memtable, memtable.mark())), &[][..]),
         Inputs::Runs(runs) => (None, runs),
     };
-    let (everything, memtables) = (KeyRange::default(), memtable.iter().map(|(memtable, mark)| (*memtable, mark)));
+    let (everything, memtables) =
+        (KeyRange::default(), memtable.iter().map(|(memtable, mark)| (*memtable, mark)));
     let spans = memtables.clone().flat_map(|(_, mark)| mark.spans.layers()).map(SpansOf::Memtable);
-    let mut spans = Coalesced::new(spans.chain(runs.iter().filter_map(|run| run.spans(&everything, Purpose::Rewrite))));
-    let mut rows = Merge::new(memtables, runs, &everything, (Direction::Forward, Purpose::Rewrite))?;
+    let mut spans = Coalesced::new(
+        spans.chain(runs.iter().filter_map(|run| run.spans(&everything, Purpose::Rewrite))),
+    );
+    let mut rows =
+        Merge::new(memtables, runs, &everything, (Direction::Forward, Purpose::Rewrite))?;
 
     // The first span that reaches past the rows so far, and whether it is to be written.
     let mut next_span = || -> Result<_> {
-        spans.next()?.map(|span| purge.can_drop_span(&span).map(|can_go| (span, !can_go))).transpose()
+        spans
+            .next()?
+            .map(|span| purge.can_drop_span(&span).map(|can_go| (span, !can_go)))
+            .transpose()
     };
     let (mut ahead, mut cleaned) = (next_span()?, Vec::new());
     loop {
         let key = rows.advance()?.then(|| rows.key());
-        while let Some((span, keep)) = ahead.take_if(|(span, _)| key.is_none_or(|key| *span.end <= *key.bytes)) {
+        while let Some((span, keep)) =
+            ahead.take_if(|(span, _)| key.is_none_or(|key| *span.end <= *key.bytes))
+        {
             if keep {
                 output.add_span(&span)?;
             }
@@ -109,13 +126,17 @@ impl Output<'_> {
 
     #[inline]
     fn is_full(&self) -> bool {
-        self.writer.as_ref().is_some_and(|writer| writer.plain_bytes() >= self.destination.file_bytes)
+        self.writer
+            .as_ref()
+            .is_some_and(|writer| writer.plain_bytes() >= self.destination.file_bytes)
     }
 
     #[inline]
     fn check_cancelled(&self) -> Result<()> {
         match self.destination.cancelled.load(Relaxed) {
-            true => Err(Error::new(ErrorKind::Closed, "the database was closed during a compaction")),
+            true => {
+                Err(Error::new(ErrorKind::Closed, "the database was closed during a compaction"))
+            }
             false => Ok(()),
         }
     }

@@ -36,7 +36,8 @@ impl Strategy for SizeTiered {
 
     fn plan(&self, shape: &Shape<'_>) -> Plan {
         let wanted = self.runs_per_tier as usize;
-        let mut runs: Vec<(u64, &Run)> = shape.runs.iter().map(|run| (run.plain_bytes(), run)).collect();
+        let mut runs: Vec<(u64, &Run)> =
+            shape.runs.iter().map(|run| (run.plain_bytes(), run)).collect();
         runs.sort_by_key(|&(bytes, _)| bytes);
 
         // A tier reaches up to twice its smallest run. Crumbs are all one tier.
@@ -52,7 +53,8 @@ impl Strategy for SizeTiered {
 
         let debt = tiers.iter().flat_map(|tier| &tier[wanted..]).map(|&(bytes, _)| bytes).sum();
         let job = tiers.first().map(|tier| {
-            let files = tier.iter().take(MAX_RUNS_PER_JOB.max(wanted)).flat_map(|(_, run)| run.files());
+            let files =
+                tier.iter().take(MAX_RUNS_PER_JOB.max(wanted)).flat_map(|(_, run)| run.files());
             Job::merge(files, Target::NewRun { level: 0 })
         });
         Plan::new(job, debt)

@@ -21,7 +21,8 @@ impl Engine {
         }
         drop(writer);
         workers.stop(self);
-        let result = if self.broken.load(Acquire) { self.check_writable() } else { self.put_in_order() };
+        let result =
+            if self.broken.load(Acquire) { self.check_writable() } else { self.put_in_order() };
         if result.is_err() {
             _ = self.log.sync(self.log.appended());
         }
@@ -42,7 +43,9 @@ impl Engine {
         let never = AtomicBool::new(false);
         for _ in 0..MAX_JOBS {
             let worked = self.compact_once(&never, |_, runs, job| {
-                job.is_none_or(|job| job.plain_bytes() <= QUICK_JOB_BYTES || runs.len() >= TOO_MANY_RUNS)
+                job.is_none_or(|job| {
+                    job.plain_bytes() <= QUICK_JOB_BYTES || runs.len() >= TOO_MANY_RUNS
+                })
             });
             if !worked.unwrap_or(false) {
                 break;

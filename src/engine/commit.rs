@@ -26,7 +26,7 @@ pub(crate) enum Stamping {
     #[default]
     InOrder,
     /// All have one stamp, as in a CQL batch.
-    #[cfg_attr(not(feature = "cql"), expect(dead_code))]
+    #[cfg_attr(not(feature = "cql"), allow(dead_code))]
     Shared,
 }
 
@@ -77,7 +77,8 @@ impl Engine {
         let mut writer = self.admit()?;
 
         let (now, first) = self.clock.now_with_stamp();
-        let mut stamps = Stamps { now, last: first.max(Stamp(self.last_stamp.load(Acquire))), shared: None };
+        let mut stamps =
+            Stamps { now, last: first.max(Stamp(self.last_stamp.load(Acquire))), shared: None };
         stamps.shared = (stamping == Stamping::Shared).then(|| stamps.fresh());
         if steps.is_empty() {
             record.stamp(HEADER_BYTES, now, || stamps.for_mutation())?;
@@ -88,7 +89,10 @@ impl Engine {
             return Err(Error::too_large("a batch", record.len(), MAX_BATCH_BYTES));
         }
         if record.tables().iter().any(|table| !writer.tables.contains_key(table)) {
-            return Err(Error::new(ErrorKind::NotFound, "a table that this commit writes to has been dropped"));
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                "a table that this commit writes to has been dropped",
+            ));
         }
 
         let mut memory = 0;
@@ -122,7 +126,11 @@ impl Engine {
         let writer = self.writer.lock();
         self.check_open()?;
         let now = self.clock.now();
-        Ok(writer.tables.iter().map(|(&id, (tree, _))| (id, Moment::new(tree.view.load_full(), now))).collect())
+        Ok(writer
+            .tables
+            .iter()
+            .map(|(&id, (tree, _))| (id, Moment::new(tree.view.load_full(), now)))
+            .collect())
     }
 
     /// The commit lock, with room in memory for one more commit.
@@ -189,7 +197,11 @@ impl Writer {
         let mut mutations = record.mutations(HEADER_BYTES..record.len());
         while let Some(mutation) = mutations.next()? {
             let position = record.tables().binary_search(&mutation.table).map_err(|_| Malformed)?;
-            memory += apply_mutation(&mut memtables[position], &mutation, std::mem::take(&mut header_bytes))?;
+            memory += apply_mutation(
+                &mut memtables[position],
+                &mutation,
+                std::mem::take(&mut header_bytes),
+            )?;
         }
         drop(memtables);
         self.memory += memory;

@@ -7,7 +7,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Engine, Tree};
-use crate::compaction::{Destination, Inputs, Job, LAST_LEVEL, Plan, Purge, Shape, Target, rewrite};
+use crate::compaction::{
+    Destination, Inputs, Job, LAST_LEVEL, Plan, Purge, Shape, Target, rewrite,
+};
 use crate::error::{Error, Result};
 use crate::manifest::{Compression, Run, Settings};
 use crate::sstable::{FileInfo, Format};
@@ -31,14 +33,21 @@ impl TableState {
     /// The view's runs, with only the files that are in `numbers`, or only those that are not.
     fn runs_where(&self, numbers: &BTreeSet<FileNumber>, listed: bool) -> Vec<SortedRun> {
         let runs = self.view.runs.iter().map(|run| {
-            SortedRun::new(run.files.iter().filter(|file| numbers.contains(&file.info.number) == listed).cloned().collect())
+            SortedRun::new(
+                run.files
+                    .iter()
+                    .filter(|file| numbers.contains(&file.info.number) == listed)
+                    .cloned()
+                    .collect(),
+            )
         });
         runs.filter(|run| !run.files.is_empty()).collect()
     }
 
     /// The rule for a job that reads the files `inputs`, or a memtable that is not in the view.
     pub fn into_purge(self, inputs: &BTreeSet<FileNumber>) -> Purge {
-        let newest_input = self.runs_where(inputs, true).iter().map(|run| run.newest).max().unwrap_or(Stamp::MAX);
+        let newest_input =
+            self.runs_where(inputs, true).iter().map(|run| run.newest).max().unwrap_or(Stamp::MAX);
         let runs = self.runs_where(inputs, false);
         // A long job should not keep alive the memtables that have no bearing on it.
         let memtables = self.view.memtables.into_iter().map(|memtable| {
@@ -75,7 +84,10 @@ impl Engine {
     pub fn compact_fully(&self, tree: &Tree) -> Result<()> {
         let compacting = self.compacting.lock();
         let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
-        let job = Job::merge(state.runs.iter().flat_map(Run::files), Target::NewRun { level: LAST_LEVEL });
+        let job = Job::merge(
+            state.runs.iter().flat_map(Run::files),
+            Target::NewRun { level: LAST_LEVEL },
+        );
         if !job.files.is_empty() {
             self.run_job(tree, state, &job, &self.closed)?;
         }
@@ -86,7 +98,9 @@ impl Engine {
 
     /// One step of the background thread. It leaves alone the tables that are resting.
     pub(super) fn compact_in_background(&self) -> Result<bool> {
-        let is_ready = |tree: &Tree| tree.setback.lock().as_ref().is_none_or(|setback| setback.ticks_left == 0);
+        let is_ready = |tree: &Tree| {
+            tree.setback.lock().as_ref().is_none_or(|setback| setback.ticks_left == 0)
+        };
         self.compact_once(&self.closed, |tree, _, _| is_ready(tree))
     }
 
@@ -133,8 +147,12 @@ impl Engine {
         cancelled: &AtomicBool,
         accept: impl Fn(&[Run], Option<&Job>) -> bool,
     ) -> Result<bool> {
-        let Some(state) = self.state_of(tree)?.filter(|state| accept(&state.runs, None)) else { return Ok(false) };
-        if state.runs.iter().flat_map(Run::files).any(|file| file.last_death <= state.now) && self.drop_dead_files(tree)? {
+        let Some(state) = self.state_of(tree)?.filter(|state| accept(&state.runs, None)) else {
+            return Ok(false);
+        };
+        if state.runs.iter().flat_map(Run::files).any(|file| file.last_death <= state.now)
+            && self.drop_dead_files(tree)?
+        {
             return Ok(true);
         }
         match self.plan(tree, &state.runs)?.job.filter(|job| accept(&state.runs, Some(job))) {
@@ -166,7 +184,13 @@ impl Engine {
         let plan = catch_unwind(AssertUnwindSafe(|| strategy.plan(&shape)))
             .map_err(|_| Error::invalid("it panicked"))
             .and_then(|plan| plan.job.as_ref().map_or(Ok(()), |job| job.check(runs)).map(|()| plan))
-            .map_err(|error| error.within(format_args!("the strategy {} of table {}", strategy.name(), tree.name)));
+            .map_err(|error| {
+                error.within(format_args!(
+                    "the strategy {} of table {}",
+                    strategy.name(),
+                    tree.name
+                ))
+            });
         self.throttle.set_debt(&tree.debt, plan.as_ref().map_or(0, |plan| plan.debt_bytes));
         plan
     }
@@ -177,24 +201,36 @@ impl Engine {
         _ = self.plan(tree, &runs.unwrap_or_default());
     }
 
-    fn run_job(&self, tree: &Tree, state: TableState, job: &Job, cancelled: &AtomicBool) -> Result<()> {
+    fn run_job(
+        &self,
+        tree: &Tree,
+        state: TableState,
+        job: &Job,
+        cancelled: &AtomicBool,
+    ) -> Result<()> {
         let compress = state.settings.compression != Compression::Never;
         if job.is_move && job.files.iter().all(|file| file.compressed || !compress) {
             return self.install_job(tree, job, &job.files);
         }
         let numbers = job.numbers();
-        let (inputs, destination) = (state.runs_where(&numbers, true), self.destination(&state.settings, compress, cancelled));
+        let (inputs, destination) = (
+            state.runs_where(&numbers, true),
+            self.destination(&state.settings, compress, cancelled),
+        );
         let outputs = rewrite(Inputs::Runs(&inputs), &state.into_purge(&numbers), &destination)?;
         self.install_job(tree, job, &outputs)
     }
 
     fn install_job(&self, tree: &Tree, job: &Job, outputs: &[Arc<FileInfo>]) -> Result<()> {
         let inputs = job.numbers();
-        let written: Vec<_> = outputs.iter().filter(|file| !inputs.contains(&file.number)).cloned().collect();
+        let written: Vec<_> =
+            outputs.iter().filter(|file| !inputs.contains(&file.number)).cloned().collect();
         let mut ledger = self.ledger.lock();
         let mut next = ledger.catalog.clone();
         let table = next.tables.get_mut(&tree.id);
-        let Some(table) = table.filter(|table| table.files().any(|file| inputs.contains(&file.number))) else {
+        let Some(table) =
+            table.filter(|table| table.files().any(|file| inputs.contains(&file.number)))
+        else {
             // The table was truncated or dropped meanwhile.
             self.discard_unused(&written);
             return Ok(());
@@ -224,11 +260,20 @@ impl Engine {
         }))
     }
 
-    pub(super) fn destination<'a>(&'a self, settings: &Settings, compress: bool, cancelled: &'a AtomicBool) -> Destination<'a> {
+    pub(super) fn destination<'a>(
+        &'a self,
+        settings: &Settings,
+        compress: bool,
+        cancelled: &'a AtomicBool,
+    ) -> Destination<'a> {
         Destination {
             directory: &self.directory,
             next_number: Box::new(|| self.next_file_number()),
-            format: Format { block_bytes: self.config.sizes.block_bytes, compress, filter: settings.filter },
+            format: Format {
+                block_bytes: self.config.sizes.block_bytes,
+                compress,
+                filter: settings.filter,
+            },
             file_bytes: self.config.sizes.file_bytes,
             cancelled,
         }

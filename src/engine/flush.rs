@@ -38,7 +38,9 @@ impl Engine {
             return;
         }
         let mut memtables = Vec::new();
-        for (tree, memtable) in writer.tables.values_mut().filter(|(_, memtable)| memtable.bytes() > 0) {
+        for (tree, memtable) in
+            writer.tables.values_mut().filter(|(_, memtable)| memtable.bytes() > 0)
+        {
             memtables.push((tree.clone(), std::mem::take(memtable)));
             tree.view.rcu(|view| {
                 let memtables = [&*memtable].into_iter().chain(&view.memtables).cloned().collect();
@@ -46,9 +48,15 @@ impl Engine {
             });
         }
         writer.segment = None;
-        let (memory, segments) = (std::mem::take(&mut writer.memory), std::mem::take(&mut writer.segments));
+        let (memory, segments) =
+            (std::mem::take(&mut writer.memory), std::mem::take(&mut writer.segments));
         let mut frozen = self.frozen.lock();
-        frozen.push_back(Arc::new(Generation { memtables, memory, segments, last: self.log.appended() }));
+        frozen.push_back(Arc::new(Generation {
+            memtables,
+            memory,
+            segments,
+            last: self.log.appended(),
+        }));
         self.throttle.set_flush_pending(true);
     }
 
@@ -99,13 +107,18 @@ impl Engine {
         rewrite(Inputs::Memtable(memtable), &state.into_purge(&Default::default()), &destination)
     }
 
-    fn install_flush(&self, generation: &Generation, outputs: Vec<Vec<Arc<FileInfo>>>) -> Result<()> {
+    fn install_flush(
+        &self,
+        generation: &Generation,
+        outputs: Vec<Vec<Arc<FileInfo>>>,
+    ) -> Result<()> {
         let mut ledger = self.ledger.lock();
         let mut next = ledger.catalog.clone();
         next.flushed = generation.last;
         next.segments.retain(|segment| !generation.segments.contains(&segment.number));
         for ((tree, memtable), files) in generation.memtables.iter().zip(outputs) {
-            let is_shown = tree.view.load().memtables.iter().any(|shown| Arc::ptr_eq(shown, memtable));
+            let is_shown =
+                tree.view.load().memtables.iter().any(|shown| Arc::ptr_eq(shown, memtable));
             let Some(table) = next.tables.get_mut(&tree.id).filter(|_| is_shown) else {
                 // The table was truncated or dropped meanwhile.
                 self.discard_unused(&files);
@@ -116,8 +129,11 @@ impl Engine {
             table.runs.extend((!files.is_empty()).then_some(Run { level: 0, files }));
         }
         self.publish(&mut ledger, next, |id, memtables| {
-            if let Ok(position) = generation.memtables.binary_search_by_key(&id, |(tree, _)| tree.id) {
-                memtables.retain(|memtable| !Arc::ptr_eq(memtable, &generation.memtables[position].1));
+            if let Ok(position) =
+                generation.memtables.binary_search_by_key(&id, |(tree, _)| tree.id)
+            {
+                memtables
+                    .retain(|memtable| !Arc::ptr_eq(memtable, &generation.memtables[position].1));
             }
         })
     }

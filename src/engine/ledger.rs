@@ -49,8 +49,10 @@ impl Engine {
         }
         let before: BTreeSet<_> = ledger.catalog.files().collect();
         let after: BTreeSet<_> = next.files().collect();
-        let on_disk = before.union(&after).map(|(_, bytes)| bytes).sum::<u64>() + ledger.pinned_bytes(None);
-        next.totals.peak_disk_bytes = next.totals.peak_disk_bytes.max(on_disk + ledger.manifest_bytes);
+        let on_disk =
+            before.union(&after).map(|(_, bytes)| bytes).sum::<u64>() + ledger.pinned_bytes(None);
+        next.totals.peak_disk_bytes =
+            next.totals.peak_disk_bytes.max(on_disk + ledger.manifest_bytes);
         self.bring_up_to_date(ledger, &mut next);
 
         let written = Draft::write(&self.directory, &next).and_then(|draft| {
@@ -71,9 +73,11 @@ impl Engine {
         for (&id, tree) in &ledger.trees {
             let runs = ledger.catalog.tables.get(&id).map_or(&[][..], |table| &table.runs);
             let replaced = self.show(tree, runs, |memtables| edit_memtables(id, memtables));
-            ledger.obsolete.extend(replaced.map(|file| (id, file)));
+            ledger.obsolete.extend(replaced.into_iter().map(|file| (id, file)));
         }
-        for &(name, _) in before.difference(&after).filter(|(name, _)| matches!(name, FileName::Log(_))) {
+        for &(name, _) in
+            before.difference(&after).filter(|(name, _)| matches!(name, FileName::Log(_)))
+        {
             self.directory.discard(name);
         }
         Ok(())
@@ -89,7 +93,8 @@ impl Engine {
             let Some(tree) = ledger.trees.get(id) else { continue };
             table.totals.reads = tree.reads.total();
             let before = ledger.catalog.tables.get(id).into_iter().flat_map(|table| table.files());
-            let files: BTreeMap<_, _> = before.chain(table.files()).map(|file| (file.number, file.bytes)).collect();
+            let files: BTreeMap<_, _> =
+                before.chain(table.files()).map(|file| (file.number, file.bytes)).collect();
             let on_disk = files.values().sum::<u64>() + ledger.pinned_bytes(Some(*id));
             table.totals.peak_disk_bytes = table.totals.peak_disk_bytes.max(on_disk);
         }
@@ -101,14 +106,20 @@ impl Engine {
         tree: &Tree,
         runs: &[Run],
         edit_memtables: impl Fn(&mut Vec<Arc<Memtable>>),
-    ) -> impl Iterator<Item = Arc<SsTable>> + use<> {
+    ) -> Vec<Arc<SsTable>> {
         let view = tree.view.load();
         let files = view.runs.iter().flat_map(|run| run.files.iter());
-        let mut shown: BTreeMap<_, _> = files.map(|file| (file.info.number, file.clone())).collect();
+        let mut shown: BTreeMap<_, _> =
+            files.map(|file| (file.info.number, file.clone())).collect();
         let mut open = |info: &Arc<FileInfo>| {
-            shown.remove(&info.number).unwrap_or_else(|| Arc::new(SsTable::new(info.clone(), self.shelf.clone())))
+            shown
+                .remove(&info.number)
+                .unwrap_or_else(|| Arc::new(SsTable::new(info.clone(), self.shelf.clone())))
         };
-        let mut runs: Vec<_> = runs.iter().map(|run| SortedRun::new(run.files.iter().map(&mut open).collect())).collect();
+        let mut runs: Vec<_> = runs
+            .iter()
+            .map(|run| SortedRun::new(run.files.iter().map(&mut open).collect()))
+            .collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.newest));
         // A freeze may change the memtables meanwhile.
         tree.view.rcu(|view| {
@@ -116,14 +127,15 @@ impl Engine {
             edit_memtables(&mut view.memtables);
             view
         });
-        shown.into_values()
+        shown.into_values().collect()
     }
 
     /// Removes the replaced files that no reader holds any more.
     pub(super) fn sweep(&self) {
         let mut ledger = self.ledger.lock();
         if ledger.lock.is_some() {
-            let unheld: Vec<_> = ledger.obsolete.extract_if(.., |(_, file)| Arc::strong_count(file) == 1).collect();
+            let unheld: Vec<_> =
+                ledger.obsolete.extract_if(.., |(_, file)| Arc::strong_count(file) == 1).collect();
             // Freeing a large file is slow, and no number is used twice, so this needs no lock.
             drop(ledger);
             unheld.into_iter().for_each(|(_, file)| self.shelf.discard(file.info.number));

@@ -26,8 +26,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::time::Duration;
 
-pub(crate) use commit::{Commit, MAX_BATCH_BYTES, Stamping};
 use commit::Writer;
+pub(crate) use commit::{Commit, MAX_BATCH_BYTES, Stamping};
 use flush::Generation;
 use ledger::Ledger;
 use parking_lot::Mutex;
@@ -93,7 +93,7 @@ pub(crate) struct Engine {
 
     pub config: Config,
     pub clock: SteadyClock,
-    directory: Directory,
+    pub directory: Directory,
     shelf: Arc<Shelf>,
     log: GroupCommit,
     throttle: Throttle,
@@ -125,7 +125,10 @@ impl Engine {
 
     #[cold]
     fn closed_error(&self) -> Error {
-        Error::new(ErrorKind::Closed, format_args!("the database {} is closed", self.directory.path().display()))
+        Error::new(
+            ErrorKind::Closed,
+            format_args!("the database {} is closed", self.directory.path().display()),
+        )
     }
 
     fn next_file_number(&self) -> FileNumber {

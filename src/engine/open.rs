@@ -26,7 +26,8 @@ impl Engine {
         // Looks before locking, so that nothing is left in a directory that is not ours.
         if !has_manifest(&directory)? {
             if !config.create_if_missing {
-                let message = format!("there is no widerow database in {}", directory.path().display());
+                let message =
+                    format!("there is no widerow database in {}", directory.path().display());
                 return Err(Error::new(ErrorKind::NotFound, message));
             }
             directory.create_if_missing()?;
@@ -46,7 +47,13 @@ impl Engine {
         Ok(engine)
     }
 
-    fn new(directory: Directory, config: Config, catalog: Catalog, manifest_bytes: u64, lock: Lock) -> Self {
+    fn new(
+        directory: Directory,
+        config: Config,
+        catalog: Catalog,
+        manifest_bytes: u64,
+        lock: Lock,
+    ) -> Self {
         let (trees, obsolete, strays) = Default::default();
         Self {
             compacting: Mutex::default(),
@@ -65,7 +72,14 @@ impl Engine {
             manifest_in_doubt: false.into(),
             broken: false.into(),
             closed: false.into(),
-            ledger: Mutex::new(Ledger { catalog, manifest_bytes, trees, obsolete, strays, lock: Some(lock) }),
+            ledger: Mutex::new(Ledger {
+                catalog,
+                manifest_bytes,
+                trees,
+                obsolete,
+                strays,
+                lock: Some(lock),
+            }),
             directory,
             config,
         }
@@ -82,16 +96,21 @@ impl Engine {
         drop(ledger);
 
         let known = (catalog.flushed, catalog.durable);
-        let last = wal::replay(&self.directory, &catalog.segments, known, |sequence, mut mutations| {
-            let mut header_bytes = HEADER_BYTES;
-            while let Some(mutation) = mutations.next()? {
-                let header_bytes = std::mem::take(&mut header_bytes);
-                if catalog.tables.get(&mutation.table).is_some_and(|table| sequence > table.truncated) {
-                    self.replay(&mut writer, &mutation, header_bytes)?;
+        let last =
+            wal::replay(&self.directory, &catalog.segments, known, |sequence, mut mutations| {
+                let mut header_bytes = HEADER_BYTES;
+                while let Some(mutation) = mutations.next()? {
+                    let header_bytes = std::mem::take(&mut header_bytes);
+                    if catalog
+                        .tables
+                        .get(&mutation.table)
+                        .is_some_and(|table| sequence > table.truncated)
+                    {
+                        self.replay(&mut writer, &mutation, header_bytes)?;
+                    }
                 }
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
         self.log.note_appended(last);
         writer.segments = catalog.segments.iter().map(|segment| segment.number).collect();
         self.freeze(&mut writer);
@@ -110,7 +129,12 @@ impl Engine {
         }
     }
 
-    fn replay(&self, writer: &mut Writer, mutation: &Mutation<'_>, header_bytes: usize) -> Result<(), Malformed> {
+    fn replay(
+        &self,
+        writer: &mut Writer,
+        mutation: &Mutation<'_>,
+        header_bytes: usize,
+    ) -> Result<(), Malformed> {
         let row = StoredRow::parse(mutation.row)?;
         let mut cells = row.cells();
         while cells.next()?.is_some() {}
@@ -140,7 +164,9 @@ fn has_manifest(directory: &Directory) -> Result<bool> {
         None => Ok(false),
         Some(name) => {
             let (path, name) = (directory.path().display(), name.display());
-            let message = format!("{path} is not a widerow database: it holds {name}. Choose a new or empty directory");
+            let message = format!(
+                "{path} is not a widerow database: it holds {name}. Choose a new or empty directory"
+            );
             Err(Error::new(ErrorKind::NotADatabase, message))
         }
     }
@@ -148,7 +174,8 @@ fn has_manifest(directory: &Directory) -> Result<bool> {
 
 /// Removes what an interrupted flush or compaction left, once every file that is needed has been seen.
 fn remove_orphans(directory: &Directory, catalog: &Catalog) -> Result<()> {
-    let mut orphans: BTreeSet<_> = directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect();
+    let mut orphans: BTreeSet<_> =
+        directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect();
     if let Some((name, _)) = catalog.files().find(|(name, _)| !orphans.remove(name)) {
         return Err(directory.missing(name));
     }

@@ -14,7 +14,8 @@ impl Engine {
         let ledger = self.ledger.lock();
         let catalog = &ledger.catalog;
         let tables = catalog.tables.values().zip(ledger.trees.values());
-        let mut tables: Vec<_> = tables.map(|(table, tree)| table_stats(&ledger, table, tree)).collect();
+        let mut tables: Vec<_> =
+            tables.map(|(table, tree)| table_stats(&ledger, table, tree)).collect();
         tables.sort_by(|a, b| a.name.cmp(&b.name));
 
         let space = SpaceStats {
@@ -31,14 +32,18 @@ impl Engine {
             total.reads += table.usage.reads;
         }
 
-        let memtable_bytes = |tree: &Tree| tree.view.load().memtables.iter().map(|m| m.bytes() as u64).sum::<u64>();
+        let memtable_bytes =
+            |tree: &Tree| tree.view.load().memtables.iter().map(|m| m.bytes() as u64).sum::<u64>();
         let memory = MemoryStats {
             budget_bytes: self.config.memory_budget as u64,
             memtable_bytes: ledger.trees.values().map(|tree| memtable_bytes(tree)).sum(),
             cache_bytes: self.shelf.bytes(),
         };
-        let setback = || ledger.trees.values().find_map(|tree| Some(tree.setback.lock().as_ref()?.error.clone()));
-        let background_error = self.flush_error.lock().clone().or_else(setback).map(|error| error.to_string());
+        let setback = || {
+            ledger.trees.values().find_map(|tree| Some(tree.setback.lock().as_ref()?.error.clone()))
+        };
+        let background_error =
+            self.flush_error.lock().clone().or_else(setback).map(|error| error.to_string());
         Stats { total, tables, memory, stalls: self.throttle.stalls(), background_error }
     }
 }
@@ -64,11 +69,16 @@ fn table_stats(ledger: &Ledger, table: &TableEntry, tree: &Tree) -> TableStats {
         strategy: table.settings.strategy.name.clone(),
         runs,
         debt_bytes: tree.debt.load(Relaxed),
-        usage: Usage { writes, reads: tree.reads.total(), space: with_sums(space, table.totals.peak_disk_bytes) },
+        usage: Usage {
+            writes,
+            reads: tree.reads.total(),
+            space: with_sums(space, table.totals.peak_disk_bytes),
+        },
     }
 }
 
 fn with_sums(space: SpaceStats, earlier_peak: u64) -> SpaceStats {
-    let disk_bytes = space.sstable_bytes + space.pinned_bytes + space.log_bytes + space.manifest_bytes;
+    let disk_bytes =
+        space.sstable_bytes + space.pinned_bytes + space.log_bytes + space.manifest_bytes;
     SpaceStats { disk_bytes, peak_disk_bytes: earlier_peak.max(disk_bytes), ..space }
 }

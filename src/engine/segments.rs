@@ -22,7 +22,12 @@ pub(super) struct Spare {
 
 impl Engine {
     #[inline]
-    pub(super) fn append(&self, writer: &mut Writer, record: &mut Record, durability: Durability) -> Result<()> {
+    pub(super) fn append(
+        &self,
+        writer: &mut Writer,
+        record: &mut Record,
+        durability: Durability,
+    ) -> Result<()> {
         let segment = match &mut writer.segment {
             Some(segment) if segment.room() >= record.len() => segment,
             _ => {
@@ -38,7 +43,9 @@ impl Engine {
         self.log.note_appended(sequence);
 
         let half_used = segment.room() < segment.info.bytes as usize / 2;
-        if !writer.spare_requested && (half_used || writer.memory > self.config.sizes.generation_bytes / 2) {
+        if !writer.spare_requested
+            && (half_used || writer.memory > self.config.sizes.generation_bytes / 2)
+        {
             writer.spare_requested = true;
             self.spare.lock().wanted = true;
             self.signals.wake(Task::Log);
@@ -83,8 +90,11 @@ impl Engine {
 
     fn create_segment(&self, spare: &mut Spare, at_least: usize) -> Result<Segment> {
         let largest = self.config.sizes.generation_bytes.min(LARGEST_SEGMENT_BYTES);
-        let bytes = (std::mem::take(&mut spare.last_bytes) * GROWTH).max(SMALLEST_SEGMENT_BYTES).min(largest);
-        let info = SegmentInfo { number: self.next_file_number(), bytes: bytes.max(at_least) as u64 };
+        let bytes = (std::mem::take(&mut spare.last_bytes) * GROWTH)
+            .max(SMALLEST_SEGMENT_BYTES)
+            .min(largest);
+        let info =
+            SegmentInfo { number: self.next_file_number(), bytes: bytes.max(at_least) as u64 };
         let segment = Segment::create(&self.directory, info)?;
         let mut ledger = self.ledger.lock();
         let mut catalog = ledger.catalog.clone();

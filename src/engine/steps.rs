@@ -37,7 +37,12 @@ impl Engine {
     }
 
     /// The commit's record, stamped, with what the steps write in their places.
-    pub(super) fn run_steps(&self, plain: &Record, steps: &mut [Step<'_>], stamps: &mut Stamps) -> Result<Record> {
+    pub(super) fn run_steps(
+        &self,
+        plain: &Record,
+        steps: &mut [Step<'_>],
+        stamps: &mut Stamps,
+    ) -> Result<Record> {
         let (mut record, mut copied) = (Record::default(), HEADER_BYTES);
         let mut pending = Pending { memtables: BTreeMap::new(), applied: HEADER_BYTES };
         for step in steps {
@@ -45,10 +50,12 @@ impl Engine {
             copied = step.position;
             let view = pending.view_of(step.tree, &record)?;
             let (start, mut tally) = (record.len(), ReadStats { reads: 1, ..ReadStats::default() });
-            let decided = view.get(step.key, (&[], stamps.now), &mut tally, |row, value_bytes| {
-                ((step.decide)(Some(row), &mut record), value_bytes)
-            })?;
-            let (outcome, value_bytes) = decided.unwrap_or_else(|| ((step.decide)(None, &mut record), 0));
+            let decided =
+                view.get(step.key, (&[], stamps.now), &mut tally, |row, value_bytes| {
+                    ((step.decide)(Some(row), &mut record), value_bytes)
+                })?;
+            let (outcome, value_bytes) =
+                decided.unwrap_or_else(|| ((step.decide)(None, &mut record), 0));
             tally.bytes_returned = value_bytes as u64;
             step.tree.reads.add(tally);
             outcome?;
@@ -59,7 +66,12 @@ impl Engine {
     }
 }
 
-fn copy(from: &Record, range: std::ops::Range<usize>, to: &mut Record, stamps: &mut Stamps) -> Result<()> {
+fn copy(
+    from: &Record,
+    range: std::ops::Range<usize>,
+    to: &mut Record,
+    stamps: &mut Stamps,
+) -> Result<()> {
     let (start, mut mutations) = (to.len(), from.mutations(range));
     while let Some(mutation) = mutations.next()? {
         to.push_copy(&mutation);
@@ -75,9 +87,14 @@ struct Pending {
 
 impl Pending {
     fn view_of(&mut self, tree: &Tree, record: &Record) -> Result<Arc<View>> {
-        let mut mutations = record.mutations(std::mem::replace(&mut self.applied, record.len())..record.len());
+        let mut mutations =
+            record.mutations(std::mem::replace(&mut self.applied, record.len())..record.len());
         while let Some(mutation) = mutations.next()? {
-            apply_mutation(&mut self.memtables.entry(mutation.table).or_default().write(), &mutation, 0)?;
+            apply_mutation(
+                &mut self.memtables.entry(mutation.table).or_default().write(),
+                &mutation,
+                0,
+            )?;
         }
         let mut view = tree.view.load_full();
         if let Some(own) = self.memtables.get(&tree.id) {

@@ -18,7 +18,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Settings, TableEntry};
 use crate::memtable::Memtable;
 use crate::stats::{ReadCounters, WriteStats};
-use crate::tree::View;
+use crate::time::SteadyClock;
+use crate::tree::{Moment, View};
 use crate::wal::TableId;
 
 /// The engine's side of a table.
@@ -37,6 +38,12 @@ impl Tree {
     #[inline]
     pub fn check_exists(&self) -> Result<()> {
         if self.dropped.load(Acquire) { Err(self.dropped_error()) } else { Ok(()) }
+    }
+
+    /// The table as it is now.
+    #[inline]
+    pub fn moment(&self, clock: &SteadyClock) -> Moment {
+        Moment::new(self.view.load_full(), clock.now())
     }
 
     pub(super) fn dropped_error(&self) -> Error {
@@ -76,11 +83,18 @@ impl Engine {
     pub fn create_table(&self, name: &str, definition: Definition) -> Result<Arc<Tree>> {
         let (mut writer, mut ledger) = self.lock_for_change()?;
         let mut next = ledger.catalog.clone();
-        let id = next.last_table.0.checked_add(1).ok_or_else(|| Error::invalid("too many tables have been created"))?;
+        let id = next
+            .last_table
+            .0
+            .checked_add(1)
+            .ok_or_else(|| Error::invalid("too many tables have been created"))?;
         next.last_table = TableId(id);
         let Definition { schema, settings, strategy } = definition;
         let (truncated, runs, totals) = Default::default();
-        next.tables.insert(TableId(id), TableEntry { name: name.to_owned(), schema, settings, truncated, runs, totals });
+        next.tables.insert(
+            TableId(id),
+            TableEntry { name: name.to_owned(), schema, settings, truncated, runs, totals },
+        );
         self.publish(&mut ledger, next, |_, _| {})?;
         let tree = self.plant(&mut writer, &mut ledger, TableId(id));
         *tree.strategy.lock() = strategy;
@@ -101,7 +115,7 @@ impl Engine {
             setback: Mutex::new(None),
         });
         tree.reads.add(table.totals.reads);
-        drop(self.show(&tree, &table.runs, |memtables| memtables.push(memtable.clone())));
+        self.show(&tree, &table.runs, |memtables| memtables.push(memtable.clone()));
         writer.tables.insert(id, (tree.clone(), memtable));
         ledger.trees.insert(id, tree.clone());
         tree
@@ -116,7 +130,9 @@ impl Engine {
             (table.schema, table.settings) = (definition.schema, definition.settings);
             self.publish(&mut ledger, next, |_, _| {})?;
         }
-        if definition.strategy.as_ref().map(Arc::as_ptr) != current.strategy.as_ref().map(Arc::as_ptr) {
+        if definition.strategy.as_ref().map(Arc::as_ptr)
+            != current.strategy.as_ref().map(Arc::as_ptr)
+        {
             *tree.strategy.lock() = definition.strategy;
             *tree.setback.lock() = None;
             self.signals.wake(Task::Compaction);

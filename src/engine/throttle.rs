@@ -36,7 +36,13 @@ pub(super) struct Throttle {
 impl Throttle {
     pub fn new(generation_bytes: usize) -> Self {
         let (flush_pending, debt, stalled_nanos) = Default::default();
-        Self { generation_bytes, flush_pending, debt, picos_per_byte: AtomicU64::new(2000), stalled_nanos }
+        Self {
+            generation_bytes,
+            flush_pending,
+            debt,
+            picos_per_byte: AtomicU64::new(2000),
+            stalled_nanos,
+        }
     }
 
     pub fn set_flush_pending(&self, pending: bool) {
@@ -65,13 +71,19 @@ impl Throttle {
         if debt <= DEBT_WITHOUT_PRESSURE && fill <= FILL_WITHOUT_PRESSURE {
             return None;
         }
-        let by_debt = (debt - DEBT_WITHOUT_PRESSURE) / (DEBT_AT_FULL_PRESSURE - DEBT_WITHOUT_PRESSURE);
+        let by_debt =
+            (debt - DEBT_WITHOUT_PRESSURE) / (DEBT_AT_FULL_PRESSURE - DEBT_WITHOUT_PRESSURE);
         let by_fill = (fill - FILL_WITHOUT_PRESSURE) / (1.0 - FILL_WITHOUT_PRESSURE);
-        let (reason, pressure) = if by_debt > by_fill { (Reason::Compaction, by_debt) } else { (Reason::Flush, by_fill) };
+        let (reason, pressure) = if by_debt > by_fill {
+            (Reason::Compaction, by_debt)
+        } else {
+            (Reason::Flush, by_fill)
+        };
         let slowdown = pressure.min(1.0) / (1.0 - pressure).max(1.0 / MAX_SLOWDOWN);
         *owed += slowdown * bytes as f64 * self.picos_per_byte.load(Relaxed) as f64 / 1000.0;
-        (*owed >= SHORTEST_PAUSE_NANOS)
-            .then(|| (reason, Duration::from_nanos(std::mem::take(owed).min(LONGEST_PAUSE_NANOS) as u64)))
+        (*owed >= SHORTEST_PAUSE_NANOS).then(|| {
+            (reason, Duration::from_nanos(std::mem::take(owed).min(LONGEST_PAUSE_NANOS) as u64))
+        })
     }
 
     pub fn sleep(&self, (reason, pause): (Reason, Duration)) {
@@ -84,7 +96,8 @@ impl Throttle {
     }
 
     pub fn stalls(&self) -> StallStats {
-        let [flush, compaction] = self.stalled_nanos.each_ref().map(|nanos| Duration::from_nanos(nanos.load(Relaxed)));
+        let [flush, compaction] =
+            self.stalled_nanos.each_ref().map(|nanos| Duration::from_nanos(nanos.load(Relaxed)));
         StallStats { flush, compaction }
     }
 }

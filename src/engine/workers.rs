@@ -88,7 +88,11 @@ pub(crate) struct Workers(Vec<(Task, JoinHandle<()>)>);
 
 impl Workers {
     pub fn start(&mut self, engine: &Arc<Engine>) -> Result<()> {
-        let tasks = [(Task::Log, "widerow-log"), (Task::Flush, "widerow-flush"), (Task::Compaction, "widerow-compact")];
+        let tasks = [
+            (Task::Log, "widerow-log"),
+            (Task::Flush, "widerow-flush"),
+            (Task::Compaction, "widerow-compact"),
+        ];
         for (task, name) in tasks.into_iter().filter(|_| engine.config.threads) {
             let own = engine.clone();
             let spawned = Builder::new().name(name.to_owned()).spawn(move || {
@@ -96,7 +100,11 @@ impl Workers {
                     own.broken.store(true, Release);
                 }
             });
-            self.0.push((task, spawned.map_err(|e| Error::io("start a thread for", engine.directory.path(), &e))?));
+            self.0.push((
+                task,
+                spawned
+                    .map_err(|e| Error::io("start a thread for", engine.directory.path(), &e))?,
+            ));
         }
         Ok(())
     }

@@ -33,7 +33,8 @@ pub(crate) struct Catalog {
 impl Catalog {
     /// Every log segment and SSTable, with its size.
     pub fn files(&self) -> impl Iterator<Item = (FileName, u64)> {
-        let segments = self.segments.iter().map(|segment| (FileName::Log(segment.number), segment.bytes));
+        let segments =
+            self.segments.iter().map(|segment| (FileName::Log(segment.number), segment.bytes));
         let sstables = self.tables.values().flat_map(TableEntry::files);
         segments.chain(sstables.map(|file| (FileName::SsTable(file.number), file.bytes)))
     }

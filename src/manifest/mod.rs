@@ -9,7 +9,7 @@
 
 mod catalog;
 
-pub(crate) use catalog::{Catalog, Settings, StrategySpec, TableEntry, Totals};
+pub(crate) use catalog::{Catalog, Settings, StrategySpec, TableEntry};
 pub use catalog::{Compression, Run};
 
 use crate::codec::Decoder;
@@ -25,7 +25,8 @@ const FORMAT_VERSION: u32 = 1;
 pub(crate) fn read(directory: &Directory) -> Result<(Catalog, u64)> {
     let file = directory.open(FileName::Manifest)?;
     let bytes = file.read_at(0, file.len()? as usize)?;
-    let (version, body) = unwrap(&bytes).map_err(|_| file.corruption(0, "it fails its checksum"))?;
+    let (version, body) =
+        unwrap(&bytes).map_err(|_| file.corruption(0, "it fails its checksum"))?;
     if version > FORMAT_VERSION {
         let path = directory.path().display();
         let message = format!(
@@ -56,7 +57,8 @@ impl<'a> Draft<'a> {
     /// Also makes the names of all new files durable, before the manifest can refer to them.
     pub fn write(directory: &'a Directory, catalog: &Catalog) -> Result<Self> {
         let head = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat();
-        let mut bytes = postcard::to_extend(catalog, head).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
+        let mut bytes = postcard::to_extend(catalog, head)
+            .map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
         bytes.extend_from_slice(&crc32fast::hash(&bytes).to_le_bytes());
         let file = directory.create(FileName::ManifestDraft)?;
         file.write_at(0, &bytes)?;

@@ -80,7 +80,8 @@ impl Arena {
         let (index, chunk_start) = locate(offset);
         let Some(chunk) = self.chunks[index].get() else { return &[] };
         // SAFETY: the bytes below `filled` are initialised, inside the chunk, and never written again.
-        let filled = unsafe { std::slice::from_raw_parts(chunk.start.as_ptr(), chunk.filled.load(Acquire)) };
+        let filled =
+            unsafe { std::slice::from_raw_parts(chunk.start.as_ptr(), chunk.filled.load(Acquire)) };
         &filled[offset - chunk_start..]
     }
 }
@@ -118,7 +119,9 @@ impl Appender {
         for part in parts {
             // SAFETY: the loop above left room for all parts. They go above `filled`, where no
             // reader looks and no `part` can lie, and `&mut self` excludes any other writer.
-            unsafe { chunk.start.add(at).as_ptr().copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+            unsafe {
+                chunk.start.add(at).as_ptr().copy_from_nonoverlapping(part.as_ptr(), part.len())
+            };
             at += part.len();
         }
         chunk.filled.store(filled, Release);

@@ -109,20 +109,28 @@ impl<'a> MemtableCursor<'a> {
         let arena = &*memtable.arena;
         self.batch.clear();
         self.taken = 0;
-        let mut batch = Batch { addresses: &mut self.batch, limit: self.batch_limit, arena, direction };
+        let mut batch =
+            Batch { addresses: &mut self.batch, limit: self.batch_limit, arena, direction };
         if let Some((partition, hash)) = self.partition {
             let index = &memtable.contents.read().index;
             if let Some(number) = index.find_partition(arena, partition, hash) {
-                batch.add(&index.partitions[number], from.and_then(|from| from.strip_prefix(partition)));
+                batch.add(
+                    &index.partitions[number],
+                    from.and_then(|from| from.strip_prefix(partition)),
+                );
             }
             return;
         }
 
         let order = memtable.order.read();
         let index = &memtable.contents.read().index;
-        let partition_of = |handle: Handle| &index.partitions[Entry::read(arena, handle.address()).partition as usize];
+        let partition_of = |handle: Handle| {
+            &index.partitions[Entry::read(arena, handle.address()).partition as usize]
+        };
         let position = match (from, direction) {
-            (Some(from), _) => order.search(&Probe::new(from, |address| memtable.partition_at(address))).0,
+            (Some(from), _) => {
+                order.search(&Probe::new(from, |address| memtable.partition_at(address))).0
+            }
             (None, Direction::Forward) => Position::default(),
             (None, Direction::Backward) => order.end(),
         };
@@ -160,7 +168,8 @@ impl Batch<'_> {
     /// Adds a partition's rows, from a clustering key on.
     #[inline]
     fn add(&mut self, partition: &Partition, from: Option<&[u8]>) {
-        let (room, forward) = (self.limit - self.addresses.len(), self.direction == Direction::Forward);
+        let (room, forward) =
+            (self.limit - self.addresses.len(), self.direction == Direction::Forward);
         self.addresses.reserve(room);
         let Some(rows) = &partition.rows else {
             let clustering = || Entry::read(self.arena, partition.first).key.clustering();

@@ -49,17 +49,27 @@ impl Index {
     pub fn find_partition(&self, arena: &Arena, partition: &[u8], hash: KeyHash) -> Option<usize> {
         let half = hash.0 as u32;
         let matches = |&(other, number): &(u32, u32)| {
-            other == half && Entry::read(arena, self.partitions[number as usize].first).key.partition() == partition
+            other == half
+                && Entry::read(arena, self.partitions[number as usize].first).key.partition()
+                    == partition
         };
         self.by_hash.find(spread(half), matches).map(|&(_, number)| number as usize)
     }
 
     /// The newest version of the row at `key`.
     #[inline]
-    pub fn find_row(&self, arena: &Arena, key: RowKey<'_>, partition_hash: KeyHash) -> Option<Address> {
-        let partition = &self.partitions[self.find_partition(arena, key.partition(), partition_hash)?];
+    pub fn find_row(
+        &self,
+        arena: &Arena,
+        key: RowKey<'_>,
+        partition_hash: KeyHash,
+    ) -> Option<Address> {
+        let partition =
+            &self.partitions[self.find_partition(arena, key.partition(), partition_hash)?];
         match &partition.rows {
-            Some(rows) => rows.search(&clustering_probe(arena, key.clustering())).1.map(Handle::address),
+            Some(rows) => {
+                rows.search(&clustering_probe(arena, key.clustering())).1.map(Handle::address)
+            }
             None => (Entry::read(arena, partition.first).key == key).then_some(partition.first),
         }
     }
@@ -78,7 +88,8 @@ impl Index {
             None => {
                 let only = Entry::read(arena, partition.first).key;
                 if only == key {
-                    partition.first = append_version(arena, appender, bytes, entry, partition.first);
+                    partition.first =
+                        append_version(arena, appender, bytes, entry, partition.first);
                     return;
                 }
                 *bytes += WIDE_PARTITION_BYTES;
@@ -93,7 +104,10 @@ impl Index {
                 rows.replace(position, Handle::new(key.clustering(), address));
             }
             (position, None) => {
-                rows.insert(position, Handle::new(key.clustering(), append(appender, bytes, entry)));
+                rows.insert(
+                    position,
+                    Handle::new(key.clustering(), append(appender, bytes, entry)),
+                );
                 *bytes += ROW_BYTES;
                 self.rows += 1;
             }
@@ -127,10 +141,13 @@ fn append_version(
     entry: Entry<'_>,
     previous: Address,
 ) -> Address {
-    let (older, entry) = (Entry::read(arena, previous), Entry { previous: Some(previous), ..entry });
+    let (older, entry) =
+        (Entry::read(arena, previous), Entry { previous: Some(previous), ..entry });
     let stamp_of = |row| StoredRow::parse(row).map(|row| row.stamp());
     let hides_all = StoredRow::parse(entry.row).is_ok_and(|row| {
-        older.versions(arena).all(|older| stamp_of(older).is_ok_and(|stamp| stamp <= row.hides_up_to()))
+        older
+            .versions(arena)
+            .all(|older| stamp_of(older).is_ok_and(|stamp| stamp <= row.hides_up_to()))
     });
     if hides_all {
         return append(appender, bytes, entry);

@@ -72,7 +72,11 @@ impl Memtable {
 
     pub fn mark(&self) -> Mark {
         let contents = self.contents.read();
-        Mark { end: contents.index.appender.end(), spans: contents.spans.clone(), row_stamps: contents.row_stamps }
+        Mark {
+            end: contents.index.appender.end(),
+            spans: contents.spans.clone(),
+            row_stamps: contents.row_stamps,
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -135,10 +139,13 @@ impl Memtable {
             return;
         }
         let mut order = self.order.write();
-        let firsts: Vec<Address> =
-            self.contents.read().index.partitions[order.len()..].iter().map(|partition| partition.first).collect();
+        let firsts: Vec<Address> = self.contents.read().index.partitions[order.len()..]
+            .iter()
+            .map(|partition| partition.first)
+            .collect();
         let key_at = |address| self.partition_at(address);
-        let mut arrivals: Vec<Handle> = firsts.into_iter().map(|first| Handle::new(key_at(first), first)).collect();
+        let mut arrivals: Vec<Handle> =
+            firsts.into_iter().map(|first| Handle::new(key_at(first), first)).collect();
         arrivals.sort_unstable();
         for tied in arrivals.chunk_by_mut(|a, b| a.head() == b.head()) {
             tied.sort_by_cached_key(|handle| key_at(handle.address()));
@@ -162,12 +169,22 @@ pub(crate) struct MemtableWriter<'a> {
 impl MemtableWriter<'_> {
     /// Adds a fresh row, or with `span_end` the span that the row deletes. Returns the memory taken.
     #[inline]
-    pub fn insert(&mut self, key: RowKey<'_>, span_end: Option<&[u8]>, row: &[u8]) -> Result<usize, Malformed> {
+    pub fn insert(
+        &mut self,
+        key: RowKey<'_>,
+        span_end: Option<&[u8]>,
+        row: &[u8],
+    ) -> Result<usize, Malformed> {
         let (contents, parsed) = (&mut *self.contents, StoredRow::parse(row)?);
         let before = contents.index.bytes;
         if let Some(end) = span_end {
             let deletion = parsed.deletion().ok_or(Malformed)?;
-            contents.spans.add(Span { start: key.bytes.into(), end: end.into(), split: key.split, deletion });
+            contents.spans.add(Span {
+                start: key.bytes.into(),
+                end: end.into(),
+                split: key.split,
+                deletion,
+            });
             contents.index.bytes += SPAN_BYTES + key.bytes.len() + end.len();
         } else {
             contents.row_stamps.include(parsed.stamp());

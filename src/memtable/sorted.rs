@@ -24,7 +24,10 @@ impl Handle {
             Some(&[a, b, c, d, e, f, g, h, i, j, k, l]) => {
                 u128::from_be_bytes([a, b, c, d, e, f, g, h, i, j, k, l, 0, 0, 0, 0])
             }
-            None => key.iter().zip((0..16).rev()).fold(0, |head, (&byte, place)| head | u128::from(byte) << (8 * place)),
+            None => key
+                .iter()
+                .zip((0..16).rev())
+                .fold(0, |head, (&byte, place)| head | u128::from(byte) << (8 * place)),
         };
         Self(head | u128::from(address.0))
     }
@@ -92,7 +95,10 @@ impl Sorted {
     /// The position before the first key that is not below the probe's, and that key's handle if
     /// it is equal.
     #[inline]
-    pub fn search<'a>(&self, probe: &Probe<'_, impl Fn(Address) -> &'a [u8]>) -> (Position, Option<Handle>) {
+    pub fn search<'a>(
+        &self,
+        probe: &Probe<'_, impl Fn(Address) -> &'a [u8]>,
+    ) -> (Position, Option<Handle>) {
         if self.leaves.last().is_none_or(|leaf| probe.order_of(leaf.last).is_lt()) {
             return (self.end(), None);
         }

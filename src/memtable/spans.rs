@@ -32,7 +32,9 @@ impl Spans {
     #[inline]
     pub(super) fn hidden_up_to(&self, key: &[u8]) -> Stamp {
         let covering = self.layers().filter_map(|layer| {
-            layer.get(layer.partition_point(|span| *span.end <= *key)).filter(|span| span.covers(key))
+            layer
+                .get(layer.partition_point(|span| *span.end <= *key))
+                .filter(|span| span.covers(key))
         });
         covering.map(|span| span.deletion.stamp).max().unwrap_or(Stamp::MIN)
     }

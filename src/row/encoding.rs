@@ -160,7 +160,8 @@ impl<'a> StoredRow<'a> {
     /// Nearly all rows are, and compaction copies those without looking further.
     #[inline]
     pub fn uniform_expiry(&self) -> Option<Millis> {
-        (self.flags & (MIXED | DELETES) == 0 && !self.cells.is_empty()).then_some(self.defaults.expiry)
+        (self.flags & (MIXED | DELETES) == 0 && !self.cells.is_empty())
+            .then_some(self.defaults.expiry)
     }
 
     #[inline]
@@ -184,7 +185,8 @@ impl<'a> Cells<'a> {
         let tag = input.varint()?;
         let column = ColumnId((tag >> 3).try_into().map_err(|_| Malformed)?);
         let path = if tag & HAS_PATH != 0 { Some(input.bytes()?) } else { None };
-        let stamp = if tag & HAS_AGE != 0 { defaults.aged(input.varint()?)? } else { defaults.stamp };
+        let stamp =
+            if tag & HAS_AGE != 0 { defaults.aged(input.varint()?)? } else { defaults.stamp };
         let end = if tag & HAS_END != 0 { Some(Millis(input.i64()?)) } else { None };
         let (state, value) = match input.number::<usize>()? {
             0 => (State::Deleted, &[][..]),

@@ -65,11 +65,6 @@ impl KeyRange {
         !self.ends_after(&self.start)
     }
 
-    #[inline]
-    pub fn overlaps(&self, start: &[u8], end: &[u8]) -> bool {
-        *self.start < *end && self.ends_after(start)
-    }
-
     /// Keeps only the keys that are also in `start..end`.
     pub fn narrow(&mut self, start: Vec<u8>, end: Option<Vec<u8>>) {
         if start > self.start {

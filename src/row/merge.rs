@@ -35,7 +35,9 @@ impl<'a> MergedRow<'a> {
                 merged.cells.push(cell);
             }
         }
-        merged.cells.sort_unstable_by(|a, b| a.slot.cmp(&b.slot).then_with(|| rank(b).cmp(&rank(a))));
+        merged
+            .cells
+            .sort_unstable_by(|a, b| a.slot.cmp(&b.slot).then_with(|| rank(b).cmp(&rank(a))));
         merged.cells.dedup_by_key(|cell| cell.slot);
         merged.drop_hidden_cells();
         Ok(merged)

@@ -6,8 +6,6 @@ mod fresh;
 mod key;
 mod merge;
 mod span;
-#[cfg(test)]
-mod tests;
 
 pub(crate) use encoding::{LiveCells, LiveRow, StoredRow};
 pub(crate) use fresh::{Effect, FreshRow, Timing, stamp_fresh_row};

@@ -97,7 +97,8 @@ impl<S: SpanSource> Sweep<S> {
         let spans = self.sources.iter().filter_map(|(_, nearest)| nearest.as_ref());
         let covering = spans.clone().filter(|span| span.covers(key));
         self.cover = covering.map(|span| (span.deletion, span.split)).max();
-        let edges = spans.map(|span| if span.covers(key) == forward { &span.end } else { &span.start });
+        let edges =
+            spans.map(|span| if span.covers(key) == forward { &span.end } else { &span.start });
         self.edge = if forward { edges.min() } else { edges.max() }.cloned();
         Ok(())
     }
@@ -127,7 +128,12 @@ impl<S: SpanSource> Coalesced<S> {
                 }
                 (Some(_), _) => return Ok(found),
                 (None, Some((deletion, split))) => {
-                    found = Some(Span { start: self.position.clone(), end: end.clone(), split, deletion });
+                    found = Some(Span {
+                        start: self.position.clone(),
+                        end: end.clone(),
+                        split,
+                        deletion,
+                    });
                 }
                 (None, None) => {}
             }

@@ -44,7 +44,9 @@ impl Bytes<'_> {
     pub fn slice(self, range: Range<usize>) -> Self {
         match self {
             Self::Borrowed(bytes) => Self::Borrowed(&bytes[range]),
-            Self::Shared(bytes, whole) => Self::Shared(bytes, whole.start + range.start..whole.start + range.end),
+            Self::Shared(bytes, whole) => {
+                Self::Shared(bytes, whole.start + range.start..whole.start + range.end)
+            }
         }
     }
 }
@@ -73,7 +75,9 @@ impl BlockBuilder {
     /// block's first entry can be large, and offsets fit 16 bits.
     #[inline]
     pub fn has_room(&self, entry_bytes: usize, limit: u16) -> bool {
-        self.is_empty() || self.bytes.len() + entry_bytes + (self.entries.len() + 1) * ENTRY_OVERHEAD <= limit.into()
+        self.is_empty()
+            || self.bytes.len() + entry_bytes + (self.entries.len() + 1) * ENTRY_OVERHEAD
+                <= limit.into()
     }
 
     #[inline]
@@ -94,7 +98,8 @@ impl BlockBuilder {
 
     /// Replaces the contents of `out` with the block, and starts an empty one.
     pub fn finish(&mut self, out: &mut Vec<u8>) {
-        let (count, prefix_len) = (self.entries.len(), common_prefix_len(self.first_key(), self.last_key()));
+        let (count, prefix_len) =
+            (self.entries.len(), common_prefix_len(self.first_key(), self.last_key()));
         out.clear();
         out.extend_from_slice(&(count as u16).to_le_bytes());
         put_bytes(out, &self.first_key()[..prefix_len]);
@@ -197,11 +202,15 @@ impl<'a> Block<'a> {
             return Ok((if key < prefix { 0 } else { self.count }, false));
         };
         let ((head, tail), heads) = (split_head(suffix), self.heads());
-        let below = |other: &[u8; HEAD_BYTES]| u32::from_be_bytes(*other) < u32::from_be_bytes(head);
+        let below =
+            |other: &[u8; HEAD_BYTES]| u32::from_be_bytes(*other) < u32::from_be_bytes(head);
         // A block of rows is rarely in the processor's cache. Counting loads its heads all at once,
         // where a binary search would wait for them one line after another.
-        let mut low =
-            if heads.len() <= 64 { heads.iter().filter(|other| below(other)).count() } else { heads.partition_point(below) };
+        let mut low = if heads.len() <= 64 {
+            heads.iter().filter(|other| below(other)).count()
+        } else {
+            heads.partition_point(below)
+        };
         let mut high = match heads.get(low..low + 2) {
             Some([_, next]) if *next != head => low + usize::from(heads[low] == head),
             _ => low + heads[low..].partition_point(|other| *other == head),

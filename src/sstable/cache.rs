@@ -53,8 +53,13 @@ impl Shelf {
         let hasher = FixedState::default;
         let entries = (budget / 4096).max(1) as usize;
         let blocks = Cache::with(entries, budget, ByBytes, hasher(), DefaultLifecycle::default());
-        let descriptors =
-            Cache::with(MAX_DESCRIPTORS, MAX_DESCRIPTORS as u64, UnitWeighter, hasher(), DefaultLifecycle::default());
+        let descriptors = Cache::with(
+            MAX_DESCRIPTORS,
+            MAX_DESCRIPTORS as u64,
+            UnitWeighter,
+            hasher(),
+            DefaultLifecycle::default(),
+        );
         Self { directory, blocks, descriptors, budget, resident: Mutex::new(0) }
     }
 
@@ -69,7 +74,9 @@ impl Shelf {
     }
 
     pub(super) fn descriptor(&self, number: FileNumber) -> Result<Arc<File>> {
-        self.descriptors.get_or_insert_with(&number, || self.directory.open(FileName::SsTable(number)).map(Arc::new))
+        self.descriptors.get_or_insert_with(&number, || {
+            self.directory.open(FileName::SsTable(number)).map(Arc::new)
+        })
     }
 
     pub(super) fn change_resident(&self, change: i64) {

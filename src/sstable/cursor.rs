@@ -55,7 +55,18 @@ pub(crate) struct SectionCursor<'a> {
 impl<'a> SectionCursor<'a> {
     pub(super) fn new(file: &'a SsTable, section: &'a Section, purpose: Purpose) -> Self {
         let (index, entries, key) = (None, None, Vec::with_capacity(64));
-        Self { file, section, purpose, index_number: 0, index, entries, key, split: 0, value: 0..0, row_start: 0 }
+        Self {
+            file,
+            section,
+            purpose,
+            index_number: 0,
+            index,
+            entries,
+            key,
+            split: 0,
+            value: 0..0,
+            row_start: 0,
+        }
     }
 
     #[inline]
@@ -65,11 +76,18 @@ impl<'a> SectionCursor<'a> {
 
     #[inline]
     pub fn row(&self) -> &[u8] {
-        self.entries.as_ref().map_or(&[], |place| &place.block.bytes[self.row_start..self.value.end])
+        self.entries
+            .as_ref()
+            .map_or(&[], |place| &place.block.bytes[self.row_start..self.value.end])
     }
 
     /// Moves to the first entry at or after `key`; backward, to the last entry before it.
-    pub fn seek(&mut self, key: &[u8], direction: Direction, tally: &mut ReadStats) -> Result<bool> {
+    pub fn seek(
+        &mut self,
+        key: &[u8],
+        direction: Direction,
+        tally: &mut ReadStats,
+    ) -> Result<bool> {
         if self.section.is_empty() {
             return Ok(false);
         }
@@ -89,14 +107,21 @@ impl<'a> SectionCursor<'a> {
 
     #[inline]
     pub fn advance(&mut self, direction: Direction, tally: &mut ReadStats) -> Result<bool> {
-        if self.entries.as_mut().is_some_and(|place| place.step(direction)) || self.next_block(direction, tally)? {
+        if self.entries.as_mut().is_some_and(|place| place.step(direction))
+            || self.next_block(direction, tally)?
+        {
             return self.read_entry().map(|()| true);
         }
         Ok(false)
     }
 
     /// In the section of spans: the one that covers `key`, or else the next in `direction`.
-    pub fn nearest_span(&mut self, key: &[u8], direction: Direction, tally: &mut ReadStats) -> Result<Option<Span>> {
+    pub fn nearest_span(
+        &mut self,
+        key: &[u8],
+        direction: Direction,
+        tally: &mut ReadStats,
+    ) -> Result<Option<Span>> {
         // Spans are filed under their ends.
         let after = just_after(key);
         if self.seek(&after, Direction::Forward, tally)? {
@@ -126,11 +151,14 @@ impl<'a> SectionCursor<'a> {
 
     fn span(&self) -> Result<Span> {
         let place = self.entries.as_ref().ok_or(Malformed)?;
-        decode_span(&self.key, &place.block.bytes[self.value.clone()]).map_err(|_| self.file.malformed(place.offset))
+        decode_span(&self.key, &place.block.bytes[self.value.clone()])
+            .map_err(|_| self.file.malformed(place.offset))
     }
 
     fn next_block(&mut self, direction: Direction, tally: &mut ReadStats) -> Result<bool> {
-        let near_end = |block: &Block<'_>| Ok(if direction == Direction::Forward { 0 } else { block.len() - 1 });
+        let near_end = |block: &Block<'_>| {
+            Ok(if direction == Direction::Forward { 0 } else { block.len() - 1 })
+        };
         if !self.index.as_mut().is_some_and(|place| place.step(direction)) {
             if !step(&mut self.index_number, self.section.len(), direction) {
                 return Ok(false);
@@ -140,7 +168,10 @@ impl<'a> SectionCursor<'a> {
         self.load_entries(tally, near_end).map(|()| true)
     }
 
-    fn load_index(&mut self, position: impl FnOnce(&Block<'_>) -> Result<usize, Malformed>) -> Result<()> {
+    fn load_index(
+        &mut self,
+        position: impl FnOnce(&Block<'_>) -> Result<usize, Malformed>,
+    ) -> Result<()> {
         let (_, handle) = self.section.get(self.index_number).ok_or(Malformed)?;
         let block = self.file.block(handle, self.purpose)?;
         let position = position(&block).map_err(|_| self.file.malformed(handle.offset))?;
@@ -154,7 +185,8 @@ impl<'a> SectionCursor<'a> {
         position: impl FnOnce(&Block<'_>) -> Result<usize, Malformed>,
     ) -> Result<()> {
         let index = self.index.as_ref().ok_or(Malformed)?;
-        let handle = handle_at(&index.block, index.position).map_err(|_| self.file.malformed(index.offset))?;
+        let handle = handle_at(&index.block, index.position)
+            .map_err(|_| self.file.malformed(index.offset))?;
         let block = self.file.block(&handle, self.purpose)?;
         tally.blocks += 1;
         tally.bytes_touched += block.bytes.len() as u64;
@@ -170,7 +202,9 @@ impl<'a> SectionCursor<'a> {
         let malformed = |_| self.file.malformed(*offset);
         self.value = block.read(*position, &mut self.key).map_err(malformed)?;
         let mut value = Decoder(&block.bytes[self.value.clone()]);
-        let split = value.number().and_then(|split| if split <= self.key.len() { Ok(split) } else { Err(Malformed) });
+        let split = value
+            .number()
+            .and_then(|split| if split <= self.key.len() { Ok(split) } else { Err(Malformed) });
         self.split = split.map_err(malformed)?;
         self.row_start = self.value.end - value.0.len();
         Ok(())

@@ -88,7 +88,8 @@ pub(super) fn parse_classic(bytes: &[u8]) -> Result<ClassicShard, Malformed> {
 
 /// Returns the number of buckets, and the shards.
 pub(super) fn build(kind: Filter, hashes: &[KeyHash]) -> Result<(u32, Vec<Vec<u8>>), Malformed> {
-    let size = |bits_per_key: u8| (hashes.len() * usize::from(bits_per_key)).div_ceil(8).max(LINE_BYTES);
+    let size =
+        |bits_per_key: u8| (hashes.len() * usize::from(bits_per_key)).div_ceil(8).max(LINE_BYTES);
     match kind {
         Filter::None => Ok((0, Vec::new())),
         Filter::Blocked(bits_per_key) => {
@@ -98,14 +99,19 @@ pub(super) fn build(kind: Filter, hashes: &[KeyHash]) -> Result<(u32, Vec<Vec<u8
                 let line = &mut lines[bucket_of(hash, count)];
                 bits(hash, bits_per_key).for_each(|(byte, mask)| line[byte] |= mask);
             }
-            Ok((count, lines.chunks(SHARD_LINES).map(|shard| shard.as_flattened().to_vec()).collect()))
+            Ok((
+                count,
+                lines.chunks(SHARD_LINES).map(|shard| shard.as_flattened().to_vec()).collect(),
+            ))
         }
         Filter::Classic(bits_per_key) => {
             let count = size(bits_per_key).div_ceil(SHARD_BYTES);
             // Sized as if the smallest filter were full, which keeps the number of probes sane.
             let shard_bytes = size(bits_per_key).div_ceil(count);
             let keys = (shard_bytes * 8 / usize::from(bits_per_key.max(1))).max(1);
-            let empty = |_| ClassicShard::new_with_seed(shard_bytes, keys, &CLASSIC_SEED).map_err(|_| Malformed);
+            let empty = |_| {
+                ClassicShard::new_with_seed(shard_bytes, keys, &CLASSIC_SEED).map_err(|_| Malformed)
+            };
             let mut shards = (0..count).map(empty).collect::<Result<Vec<_>, _>>()?;
             for &hash in hashes {
                 shards[bucket_of(hash, count as u32)].set(&Portable(hash));

@@ -126,7 +126,8 @@ impl FileInfo {
         span.end[..].clone_into(&mut self.end);
         self.spans += 1;
         self.tombstones += 1;
-        self.plain_bytes += (span.start.len() + span.end.len() + size_of_val(&span.deletion)) as u64;
+        self.plain_bytes +=
+            (span.start.len() + span.end.len() + size_of_val(&span.deletion)) as u64;
         self.newest = self.newest.max(span.deletion.stamp);
         self.add_death(span.deletion.at);
     }
@@ -145,6 +146,8 @@ impl FileInfo {
 
     #[inline]
     pub(crate) fn may_hold_clustering(&self, clustering: &[u8]) -> bool {
-        self.rows > 0 && *self.first_clustering <= *clustering && *clustering <= *self.last_clustering
+        self.rows > 0
+            && *self.first_clustering <= *clustering
+            && *clustering <= *self.last_clustering
     }
 }

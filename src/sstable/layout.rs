@@ -32,7 +32,9 @@ pub(super) struct BlockHandle {
 impl BlockHandle {
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(16);
-        for field in [self.offset, self.stored.into(), self.decompressed.into(), self.ordinal.into()] {
+        for field in
+            [self.offset, self.stored.into(), self.decompressed.into(), self.ordinal.into()]
+        {
             put_varint(&mut out, field);
         }
         out

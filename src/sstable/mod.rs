@@ -16,8 +16,6 @@ mod filter;
 mod info;
 mod layout;
 mod reader;
-#[cfg(test)]
-mod tests;
 mod writer;
 
 pub(crate) use block::Bytes;

@@ -68,7 +68,8 @@ impl SsTable {
     #[inline]
     pub fn may_contain(&self, hash: KeyHash, tally: &mut ReadStats) -> Result<bool> {
         let filter = &self.opened()?.layout.filter;
-        let shard = |index: usize| filter.shards.get(index).ok_or_else(|| self.malformed(self.info.bytes));
+        let shard =
+            |index: usize| filter.shards.get(index).ok_or_else(|| self.malformed(self.info.bytes));
         let bucket = filter::bucket_of(hash, filter.buckets);
         tally.filter_probes += u64::from(filter.kind != Filter::None);
         match filter.kind {
@@ -78,17 +79,24 @@ impl SsTable {
                 let handle = shard(index)?;
                 let bytes = self.bytes(handle, Purpose::Query)?;
                 let line = bytes.get(offset..).and_then(<[u8]>::first_chunk);
-                Ok(filter::line_contains(line.ok_or_else(|| self.malformed(handle.offset))?, hash, bits_per_key))
+                Ok(filter::line_contains(
+                    line.ok_or_else(|| self.malformed(handle.offset))?,
+                    hash,
+                    bits_per_key,
+                ))
             }
             Filter::Classic(_) => self.classic_contains(shard(bucket)?, hash),
         }
     }
 
     fn classic_contains(&self, handle: &BlockHandle, hash: KeyHash) -> Result<bool> {
-        let cached = self.shelf.blocks.get_or_insert_with(&(self.info.number, handle.offset), || {
-            let shard = filter::parse_classic(&self.bytes(handle, Purpose::Rewrite)?);
-            shard.map(|shard| Cached::ClassicShard(shard.into())).map_err(|_| self.malformed(handle.offset))
-        })?;
+        let cached =
+            self.shelf.blocks.get_or_insert_with(&(self.info.number, handle.offset), || {
+                let shard = filter::parse_classic(&self.bytes(handle, Purpose::Rewrite)?);
+                shard
+                    .map(|shard| Cached::ClassicShard(shard.into()))
+                    .map_err(|_| self.malformed(handle.offset))
+            })?;
         match cached {
             Cached::ClassicShard(shard) => Ok(shard.check(&Portable(hash))),
             Cached::Block(_) => Err(self.malformed(handle.offset)),
@@ -99,7 +107,9 @@ impl SsTable {
     #[inline]
     pub fn get(&self, key: &[u8], tally: &mut ReadStats) -> Result<Option<Bytes<'_>>> {
         let section = &self.opened()?.layout.rows;
-        let Some((_, index_handle)) = section.get(index_block_for(section, key)) else { return Ok(None) };
+        let Some((_, index_handle)) = section.get(index_block_for(section, key)) else {
+            return Ok(None);
+        };
         let index = self.block(index_handle, Purpose::Query)?;
         let handle = position_in_index(&index, key)
             .and_then(|position| handle_at(&index, position))
@@ -129,7 +139,8 @@ impl SsTable {
         let Some(map) = opened.map.as_ref().filter(|_| handle.decompressed == 0) else {
             return self.copied_bytes(handle, opened.map.as_ref(), purpose);
         };
-        let (word, bit) = (opened.checked.get(handle.ordinal as usize / 64), 1 << (handle.ordinal % 64));
+        let (word, bit) =
+            (opened.checked.get(handle.ordinal as usize / 64), 1 << (handle.ordinal % 64));
         let stored = &map[self.extent(handle)?];
         if purpose == Purpose::Rewrite || word.is_none_or(|word| word.load(Relaxed) & bit == 0) {
             self.check(handle, stored)?;
@@ -138,7 +149,12 @@ impl SsTable {
         Ok(Bytes::Borrowed(&stored[..handle.stored as usize]))
     }
 
-    fn copied_bytes(&self, handle: &BlockHandle, map: Option<&Mmap>, purpose: Purpose) -> Result<Bytes<'_>> {
+    fn copied_bytes(
+        &self,
+        handle: &BlockHandle,
+        map: Option<&Mmap>,
+        purpose: Purpose,
+    ) -> Result<Bytes<'_>> {
         let key = (self.info.number, handle.offset);
         let bytes = if purpose == Purpose::Rewrite {
             self.copy(handle, map)?
@@ -160,7 +176,10 @@ impl SsTable {
         let stored = match map {
             Some(map) => &map[extent],
             None => {
-                read = self.shelf.descriptor(self.info.number)?.read_at(handle.offset, extent.len())?;
+                read = self
+                    .shelf
+                    .descriptor(self.info.number)?
+                    .read_at(handle.offset, extent.len())?;
                 &read
             }
         };
@@ -202,7 +221,10 @@ impl SsTable {
 
     #[cold]
     fn open(&self) -> Result<&Opened> {
-        let file = self.shelf.directory.open_sized(FileName::SsTable(self.info.number), self.info.bytes)?;
+        let file = self
+            .shelf
+            .directory
+            .open_sized(FileName::SsTable(self.info.number), self.info.bytes)?;
         let trailer_start = self.info.bytes.saturating_sub(TRAILER_BYTES as u64);
         let trailer = file.read_at(trailer_start, TRAILER_BYTES)?;
         let stored = Decoder(&trailer).u32()?;
@@ -212,7 +234,8 @@ impl SsTable {
             .ok_or_else(|| self.corruption(trailer_start, "its trailer is not an SSTable's"))?;
         let handle = BlockHandle { offset, stored, decompressed: 0, ordinal: 0 };
         let bytes = file.read_at(offset, self.extent(&handle)?.len())?;
-        let layout: Layout = postcard::from_bytes(self.check(&handle, &bytes)?).map_err(|_| self.malformed(offset))?;
+        let layout: Layout = postcard::from_bytes(self.check(&handle, &bytes)?)
+            .map_err(|_| self.malformed(offset))?;
 
         let words = u64::from(layout.blocks).min(self.info.bytes).div_ceil(64) as usize;
         let listed = layout.rows.len() + layout.spans.len() + layout.filter.shards.len();
@@ -230,7 +253,11 @@ impl SsTable {
     }
 
     fn corruption(&self, offset: u64, what: &str) -> Error {
-        Error::corruption(&self.shelf.directory.path_of(FileName::SsTable(self.info.number)), offset, what)
+        Error::corruption(
+            &self.shelf.directory.path_of(FileName::SsTable(self.info.number)),
+            offset,
+            what,
+        )
     }
 }
 

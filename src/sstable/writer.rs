@@ -77,7 +77,8 @@ impl SsTableWriter {
     pub fn add_span(&mut self, span: &Span) -> Result<()> {
         self.info.add_span(span);
         self.add_partition(span.partition());
-        self.spans.add(&mut self.output, &span.end, span.start.len() + 19, |out| encode_span(span, out))
+        self.spans
+            .add(&mut self.output, &span.end, span.start.len() + 19, |out| encode_span(span, out))
     }
 
     #[inline]
@@ -107,7 +108,8 @@ impl SsTableWriter {
         }
 
         let layout = Layout { rows, spans, filter, blocks: output.blocks };
-        output.block = postcard::to_stdvec(&layout).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
+        output.block =
+            postcard::to_stdvec(&layout).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
         let handle = output.write_block(false)?;
         output.pending.extend_from_slice(&handle.stored.to_le_bytes());
         output.pending.extend_from_slice(&MAGIC);
@@ -145,7 +147,10 @@ impl SectionWriter {
     fn write_entries(&mut self, output: &mut Output) -> Result<()> {
         // The shortest key that is above the previous block and not above this one.
         let first = self.entries.first_key();
-        let needed = self.previous_key.as_ref().map_or(first.len(), |last| common_prefix_len(last, first) + 1);
+        let needed = self
+            .previous_key
+            .as_ref()
+            .map_or(first.len(), |last| common_prefix_len(last, first) + 1);
         let separator = first[..needed.min(first.len())].to_vec();
         self.entries.last_key().clone_into(self.previous_key.get_or_insert_default());
         self.entries.finish(&mut output.block);
@@ -196,11 +201,13 @@ impl Output {
         let (offset, plain_len) = (self.len(), self.block.len());
         let mut compressed_len = None;
         if compress {
-            self.compressed.resize(self.compressed.len().max(get_maximum_output_size(plain_len)), 0);
+            self.compressed
+                .resize(self.compressed.len().max(get_maximum_output_size(plain_len)), 0);
             // Saving less than an eighth is not worth decompressing for.
-            compressed_len = compress_into_with_table(&self.block, &mut self.compressed, &mut self.lz4)
-                .ok()
-                .filter(|&len| len < plain_len - plain_len / 8);
+            compressed_len =
+                compress_into_with_table(&self.block, &mut self.compressed, &mut self.lz4)
+                    .ok()
+                    .filter(|&len| len < plain_len - plain_len / 8);
         }
         let payload = compressed_len.map_or(&self.block[..], |len| &self.compressed[..len]);
         let handle = BlockHandle {
@@ -210,7 +217,8 @@ impl Output {
             ordinal: self.blocks,
         };
         self.pending.extend_from_slice(payload);
-        self.pending.extend_from_slice(&placed_checksum(self.number.0, offset, payload).to_le_bytes());
+        self.pending
+            .extend_from_slice(&placed_checksum(self.number.0, offset, payload).to_le_bytes());
         self.blocks += 1;
         if self.pending.len() >= WRITE_BYTES {
             self.write_pending()?;

@@ -26,7 +26,16 @@ fn fields(stats: &mut ReadStats) -> [&mut u64; 8] {
         bytes_returned,
         dead_rows_skipped,
     } = stats;
-    [reads, runs_consulted, filter_probes, false_positives, blocks, bytes_touched, bytes_returned, dead_rows_skipped]
+    [
+        reads,
+        runs_consulted,
+        filter_probes,
+        false_positives,
+        blocks,
+        bytes_touched,
+        bytes_returned,
+        dead_rows_skipped,
+    ]
 }
 
 impl ReadCounters {

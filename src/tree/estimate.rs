@@ -31,7 +31,9 @@ impl Moment {
     /// Rows that cannot be read are not live.
     pub fn estimated_live_bytes(&self, key_bytes: KeyBytes<'_>) -> u64 {
         let sampled = self.view.memtables.iter().flat_map(|memtable| memtable.sample(SAMPLES));
-        let in_memory: f64 = sampled.map(|(key, row, rows)| rows * self.share(key, row, key_bytes).unwrap_or(0.0)).sum();
+        let in_memory: f64 = sampled
+            .map(|(key, row, rows)| rows * self.share(key, row, key_bytes).unwrap_or(0.0))
+            .sum();
         let total: u64 = self.view.runs.iter().map(plain_bytes).sum();
         let on_disk = self.view.runs.iter().map(|run| {
             let samples = (SAMPLES as u64 * plain_bytes(run) / total.max(1)) as usize;
@@ -43,7 +45,9 @@ impl Moment {
     fn estimate_run(&self, run: &SortedRun, samples: usize, key_bytes: KeyBytes<'_>) -> f64 {
         let (mut live, mut weights) = (0.0, 0.0);
         let stride = plain_bytes(run) as f64 / samples as f64;
-        let mut places = (0..samples).map(|n| (n as f64 + (n as f64 * GOLDEN_RATIO + 0.5).fract()) * stride).peekable();
+        let mut places = (0..samples)
+            .map(|n| (n as f64 + (n as f64 * GOLDEN_RATIO + 0.5).fract()) * stride)
+            .peekable();
         let mut start = 0.0;
         for file in run.files.iter() {
             let len = file.info.plain_bytes as f64;
@@ -64,9 +68,14 @@ impl Moment {
     /// The live bytes that one stored version of a row accounts for.
     fn share(&self, key: RowKey<'_>, version: &[u8], key_bytes: KeyBytes<'_>) -> Result<f64> {
         let stamp = StoredRow::parse(version)?.stamp();
-        let share = self.view.get(key, (&self.marks, self.now), &mut ReadStats::default(), |row, value_bytes| {
-            if row.row.stamp() == stamp { key_bytes(key) + value_bytes } else { 0 }
-        })?;
+        let share = self.view.get(
+            key,
+            (&self.marks, self.now),
+            &mut ReadStats::default(),
+            |row, value_bytes| {
+                if row.row.stamp() == stamp { key_bytes(key) + value_bytes } else { 0 }
+            },
+        )?;
         Ok(share.unwrap_or(0) as f64)
     }
 }

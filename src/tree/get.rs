@@ -53,7 +53,11 @@ impl View {
         tally: &mut ReadStats,
         use_row: impl FnOnce(LiveRow<'_>, usize) -> T,
     ) -> Result<Option<T>> {
-        let mut found = Found { versions: SmallVec::new(), hidden_up_to: Stamp::MIN, settled_up_to: Stamp::MIN };
+        let mut found = Found {
+            versions: SmallVec::new(),
+            hidden_up_to: Stamp::MIN,
+            settled_up_to: Stamp::MIN,
+        };
         self.find(key, marks, &mut found, tally)?;
         let mut merged = Vec::new();
         let bytes = match &found.versions[..] {
@@ -68,9 +72,16 @@ impl View {
         Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
     }
 
-    fn find<'a>(&'a self, key: RowKey<'_>, marks: &[Mark], found: &mut Found<'a>, tally: &mut ReadStats) -> Result<()> {
+    fn find<'a>(
+        &'a self,
+        key: RowKey<'_>,
+        marks: &[Mark],
+        found: &mut Found<'a>,
+        tally: &mut ReadStats,
+    ) -> Result<()> {
         let partition_hash = KeyHash::of(key.partition());
-        let key_hash = if key.clustering().is_empty() { partition_hash } else { KeyHash::of(key.bytes) };
+        let key_hash =
+            if key.clustering().is_empty() { partition_hash } else { KeyHash::of(key.bytes) };
         for (position, memtable) in self.memtables.iter().enumerate() {
             let (versions, hidden_up_to) = memtable.get(key, partition_hash, marks.get(position));
             found.add_span(hidden_up_to);
@@ -84,10 +95,13 @@ impl View {
             if run.newest <= found.settled_up_to {
                 break;
             }
-            let Some(file) = run.file_for(key.bytes).filter(|file| file.info.newest > found.settled_up_to) else {
+            let Some(file) =
+                run.file_for(key.bytes).filter(|file| file.info.newest > found.settled_up_to)
+            else {
                 continue;
             };
-            let (has_spans, may_hold_row) = (file.info.spans > 0, file.info.may_hold_clustering(key.clustering()));
+            let (has_spans, may_hold_row) =
+                (file.info.spans > 0, file.info.may_hold_clustering(key.clustering()));
             tally.runs_consulted += u64::from(has_spans || may_hold_row);
             if has_spans && file.may_contain(partition_hash, tally)? {
                 found.add_span_of(file, key.bytes, tally)?;

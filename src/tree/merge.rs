@@ -68,7 +68,11 @@ impl<'a> Merge<'a> {
         (direction, purpose): (Direction, Purpose),
     ) -> Result<Self> {
         let partition = range.partition().map(|partition| (partition, KeyHash::of(partition)));
-        let from = if direction == Direction::Forward { Some(&range.start[..]) } else { range.end.as_deref() };
+        let from = if direction == Direction::Forward {
+            Some(&range.start[..])
+        } else {
+            range.end.as_deref()
+        };
         let mut sources = Vec::with_capacity(runs.len() + 1);
         for (memtable, mark) in memtables.filter(|(_, mark)| mark.row_stamps.newest > Stamp::MIN) {
             let mut cursor = MemtableCursor::new(memtable, mark, direction, partition);
@@ -76,7 +80,9 @@ impl<'a> Merge<'a> {
                 sources.push(Source::Memtable(cursor, mark.row_stamps.newest));
             }
         }
-        sources.extend(runs.iter().filter_map(|run| RunCursor::new(run, range, direction)).map(Source::Run));
+        sources.extend(
+            runs.iter().filter_map(|run| RunCursor::new(run, range, direction)).map(Source::Run),
+        );
         let mut merge = Self {
             order: (0..sources.len() as u32).collect(),
             sources,
@@ -132,7 +138,10 @@ impl<'a> Merge<'a> {
                 return Ok(false);
             }
             let key = self.key().bytes;
-            let tied = 1 + (1..self.order.len()).take_while(|&rank| self.ranked(rank).key().bytes == key).count();
+            let tied = 1
+                + (1..self.order.len())
+                    .take_while(|&rank| self.ranked(rank).key().bytes == key)
+                    .count();
             match (0..tied).find(|&rank| self.ranked(rank).is_pending()) {
                 Some(rank) => _ = self.step(rank)?,
                 None => break tied,
@@ -141,7 +150,8 @@ impl<'a> Merge<'a> {
         self.current = tied;
         self.winner = Some(0);
         if tied > 1 {
-            let versions = self.order[..tied].iter().map(|&source| self.sources[source as usize].row());
+            let versions =
+                self.order[..tied].iter().map(|&source| self.sources[source as usize].row());
             self.winner = merge_versions(versions, &mut self.merged)?;
         }
         Ok(self.arrive())

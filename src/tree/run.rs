@@ -103,7 +103,15 @@ impl<'a> RunCursor<'a> {
     /// `None` if no file can have rows in the range.
     pub fn new(run: &'a SortedRun, range: &'a KeyRange, direction: Direction) -> Option<Self> {
         let files = run.within(&range.start, range.end.as_deref());
-        let mut cursor = Self { files, file: None, rows: None, bound: Vec::new(), range, direction, consulted: false };
+        let mut cursor = Self {
+            files,
+            file: None,
+            rows: None,
+            bound: Vec::new(),
+            range,
+            direction,
+            consulted: false,
+        };
         cursor.next_file().then_some(cursor)
     }
 
@@ -129,7 +137,12 @@ impl<'a> RunCursor<'a> {
 
     /// Moves to the next row, or from a bound to the first row. Returns whether there may be more.
     #[inline]
-    pub fn advance(&mut self, partition: Option<KeyHash>, purpose: Purpose, tally: &mut ReadStats) -> Result<bool> {
+    pub fn advance(
+        &mut self,
+        partition: Option<KeyHash>,
+        purpose: Purpose,
+        tally: &mut ReadStats,
+    ) -> Result<bool> {
         let found = match &mut self.rows {
             Some(rows) => rows.advance(self.direction, tally)?,
             None => self.open(partition, purpose, tally)?,
@@ -144,14 +157,23 @@ impl<'a> RunCursor<'a> {
         // The next file's rows may begin before the edge, and may be newer.
         if let Some(file) = self.file {
             match self.direction {
-                Direction::Forward if *edge > *file.info.end => self.bound.clone_from(&file.info.end),
-                Direction::Backward if *edge < *file.info.start => self.bound.clone_from(&file.info.start),
+                Direction::Forward if *edge > *file.info.end => {
+                    self.bound.clone_from(&file.info.end)
+                }
+                Direction::Backward if *edge < *file.info.start => {
+                    self.bound.clone_from(&file.info.start)
+                }
                 _ => {}
             }
         }
     }
 
-    fn open(&mut self, partition: Option<KeyHash>, purpose: Purpose, tally: &mut ReadStats) -> Result<bool> {
+    fn open(
+        &mut self,
+        partition: Option<KeyHash>,
+        purpose: Purpose,
+        tally: &mut ReadStats,
+    ) -> Result<bool> {
         let Some(file) = self.file else { return Ok(false) };
         tally.runs_consulted += u64::from(!std::mem::replace(&mut self.consulted, true));
         if !partition.map_or(Ok(true), |hash| file.may_contain(hash, tally))? {
@@ -174,7 +196,8 @@ impl<'a> RunCursor<'a> {
 
     /// The tightest of three bounds: the range's, the file's, and its clustering keys'.
     fn set_bound(&mut self, file: &SsTable) {
-        let (info, bound, forward) = (&file.info, &mut self.bound, self.direction == Direction::Forward);
+        let (info, bound, forward) =
+            (&file.info, &mut self.bound, self.direction == Direction::Forward);
         bound.clear();
         let outer = match forward {
             true => (&info.start[..]).max(&self.range.start),
@@ -183,7 +206,11 @@ impl<'a> RunCursor<'a> {
         if let Some(partition) = self.range.partition() {
             bound.reserve(64);
             bound.extend_from_slice(partition);
-            bound.extend_from_slice(if forward { &info.first_clustering } else { &info.last_clustering });
+            bound.extend_from_slice(if forward {
+                &info.first_clustering
+            } else {
+                &info.last_clustering
+            });
             if !forward {
                 bound.push(0);
             }

@@ -18,7 +18,12 @@ pub(crate) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(moment: &'a Moment, range: &'a KeyRange, direction: Direction, purpose: Purpose) -> Result<Self> {
+    pub fn new(
+        moment: &'a Moment,
+        range: &'a KeyRange,
+        direction: Direction,
+        purpose: Purpose,
+    ) -> Result<Self> {
         let runs = &moment.view.runs;
         let spans = moment.marks.iter().flat_map(|mark| mark.spans.layers()).map(SpansOf::Memtable);
         let spans = spans.chain(runs.iter().filter_map(|run| run.spans(range, purpose)));
@@ -59,7 +64,11 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn row(&self) -> Result<LiveRow<'_>> {
-        Ok(LiveRow { row: StoredRow::parse(self.rows.row())?, hidden_up_to: self.hidden_up_to, now: self.now })
+        Ok(LiveRow {
+            row: StoredRow::parse(self.rows.row())?,
+            hidden_up_to: self.hidden_up_to,
+            now: self.now,
+        })
     }
 
     pub fn tally(&self) -> ReadStats {

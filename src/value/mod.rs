@@ -11,7 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub use scalar::Scalar;
+pub use scalar::{AsValue, Scalar};
 
 /// The type of a column. The names are CQL's.
 // The order of the variants is part of the file format: add new ones at the end.
@@ -60,7 +60,13 @@ impl fmt::Display for Type {
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
+#[serde(rename = "widerow::Timestamp")]
 pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    /// What serde calls it, which tells it from any other newtype.
+    pub(crate) const SERDE_NAME: &str = "widerow::Timestamp";
+}
 
 impl From<SystemTime> for Timestamp {
     fn from(time: SystemTime) -> Self {
@@ -73,7 +79,12 @@ impl From<SystemTime> for Timestamp {
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
+#[serde(rename = "widerow::Date")]
 pub struct Date(pub i32);
+
+impl Date {
+    pub(crate) const SERDE_NAME: &str = "widerow::Date";
+}
 
 /// The value of a cell or of a key column. There is no null: an absent cell is `None`.
 #[derive(Debug, Clone, PartialEq)]

@@ -122,3 +122,39 @@ impl From<&[u8]> for Value {
         Self::Blob(bytes.to_owned())
     }
 }
+
+/// What may be passed where a column of type `T` is wanted: a `T`, a reference to one, a `&str` for
+/// a `String`, a `&[u8]` for a `Vec<u8>`, and any of them for a [`Value`].
+pub trait AsValue<T = Value> {
+    /// Borrows the value.
+    fn as_value(&self) -> ValueRef<'_>;
+}
+
+macro_rules! as_value {
+    ($([$($generics:tt)*] $given:ty => $wanted:ty, |$this:ident| $value:expr;)*) => {$(
+        impl<$($generics)*> AsValue<$wanted> for $given {
+            #[inline]
+            fn as_value(&self) -> ValueRef<'_> {
+                let $this = self;
+                $value
+            }
+        }
+    )*};
+}
+
+as_value! {
+    [T: Scalar] T => T, |value| value.to_value();
+    [T: Scalar] &T => T, |value| (**value).to_value();
+    [] &str => String, |text| ValueRef::Text(text);
+    [] &[u8] => Vec<u8>, |bytes| ValueRef::Blob(bytes);
+    [const N: usize] &[u8; N] => Vec<u8>, |bytes| ValueRef::Blob(*bytes);
+    [T: Scalar] T => Value, |value| value.to_value();
+    [] &str => Value, |text| ValueRef::Text(text);
+    [] &String => Value, |text| ValueRef::Text(text);
+    [] &[u8] => Value, |bytes| ValueRef::Blob(bytes);
+    [] &Vec<u8> => Value, |bytes| ValueRef::Blob(bytes);
+    [const N: usize] &[u8; N] => Value, |bytes| ValueRef::Blob(*bytes);
+    [] Value => Value, |value| value.as_ref();
+    [] &Value => Value, |value| Value::as_ref(value);
+    [] ValueRef<'_> => Value, |value| *value;
+}

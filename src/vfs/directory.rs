@@ -13,7 +13,9 @@ use super::{Lock, RawFile, Vfs};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Names a log segment or an SSTable. A number that the manifest has listed is never used again.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub(crate) struct FileNumber(pub u64);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,8 +59,9 @@ pub(crate) struct Directory {
 impl Directory {
     pub fn new(vfs: Arc<dyn Vfs>, path: &Path) -> Result<Self> {
         // The process may change its working directory while the database is open.
-        let absolute = std::path::absolute(path)
-            .map_err(|cause| Error::invalid(format_args!("{path:?} is not a usable path: {cause}")))?;
+        let absolute = std::path::absolute(path).map_err(|cause| {
+            Error::invalid(format_args!("{path:?} is not a usable path: {cause}"))
+        })?;
         Ok(Self { vfs, path: absolute.into() })
     }
 
@@ -80,7 +83,10 @@ impl Directory {
             io::ErrorKind::NotFound => Ok(Vec::new()),
             io::ErrorKind::NotADirectory => Err(Error::new(
                 ErrorKind::NotADatabase,
-                format_args!("{} is not a directory, so it is no widerow database", self.path.display()),
+                format_args!(
+                    "{} is not a directory, so it is no widerow database",
+                    self.path.display()
+                ),
             )),
             _ => Err(Error::io("list", &self.path, &cause)),
         })
@@ -94,7 +100,8 @@ impl Directory {
         let path = self.path_of(FileName::Lock);
         self.vfs.lock(&path).map_err(|e| Error::io("lock", &path, &e))?.ok_or_else(|| {
             let path = self.path.display();
-            let message = format!("the database {path} is in use: close it in the program that has it open");
+            let message =
+                format!("the database {path} is in use: close it in the program that has it open");
             Error::new(ErrorKind::InUse, message)
         })
     }
@@ -125,7 +132,10 @@ impl Directory {
     }
 
     pub fn missing(&self, name: FileName) -> Error {
-        Error::new(ErrorKind::Corruption, format_args!("{} is missing", self.path_of(name).display()))
+        Error::new(
+            ErrorKind::Corruption,
+            format_args!("{} is missing", self.path_of(name).display()),
+        )
     }
 
     pub fn rename(&self, from: FileName, to: FileName) -> Result<()> {

@@ -3,8 +3,6 @@
 
 mod directory;
 mod os;
-#[cfg(test)]
-pub(crate) mod simulated;
 
 use std::ffi::OsString;
 use std::io;

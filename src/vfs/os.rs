@@ -39,7 +39,11 @@ impl Vfs for OsVfs {
         for ancestor in fs::canonicalize(path)?.ancestors().skip(1) {
             use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
             match self.sync_directory(ancestor) {
-                Err(e) if matches!(e.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem) => break,
+                Err(e)
+                    if matches!(e.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem) =>
+                {
+                    break;
+                }
                 other => other?,
             }
         }
@@ -64,7 +68,8 @@ impl Vfs for OsVfs {
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        let file = OpenOptions::new().read(true).write(true).create(true).truncate(true).open(path)?;
+        let file =
+            OpenOptions::new().read(true).write(true).create(true).truncate(true).open(path)?;
         Ok(Box::new(OsFile { file, memory_maps: self.memory_maps }))
     }
 

@@ -81,7 +81,8 @@ impl GroupCommit {
     fn sync_for_all(&self, state: &mut MutexGuard<'_, State>) {
         let (covered, segments) = (self.appended(), state.unsynced.clone());
         state.syncing = true;
-        let result = MutexGuard::unlocked(state, || segments.iter().try_for_each(|(_, file)| file.sync()));
+        let result =
+            MutexGuard::unlocked(state, || segments.iter().try_for_each(|(_, file)| file.sync()));
         state.syncing = false;
         match result {
             Ok(()) => {

@@ -172,7 +172,8 @@ impl Record {
     /// Fills in the header for a place in a segment, and returns the finished bytes.
     #[inline]
     pub(super) fn seal(&mut self, header: Header, segment: FileNumber, offset: usize) -> &[u8] {
-        let (payload_len, lag) = ((self.len() - HEADER_BYTES) as u32, header.sequence.0 - header.durable.0);
+        let (payload_len, lag) =
+            ((self.len() - HEADER_BYTES) as u32, header.sequence.0 - header.durable.0);
         self.bytes[4..8].copy_from_slice(&payload_len.to_le_bytes());
         self.bytes[8..16].copy_from_slice(&header.sequence.0.to_le_bytes());
         // The cap on a generation's log keeps the lag far below 32 bits.
@@ -205,5 +206,6 @@ pub(super) fn read(
     let durable = Sequence(sequence.0.checked_sub(input.u32().ok()?.into())?);
     let payload = input.take(len as usize).ok()?;
     let covered = &bytes[offset + 4..offset + HEADER_BYTES + payload.len()];
-    (placed_checksum(segment.0, offset as u64, covered) == crc).then_some((Header { sequence, durable }, payload))
+    (placed_checksum(segment.0, offset as u64, covered) == crc)
+        .then_some((Header { sequence, durable }, payload))
 }

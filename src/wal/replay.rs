@@ -17,7 +17,8 @@ pub(crate) fn replay(
     mut apply: impl FnMut(Sequence, Mutations<'_>) -> Result<(), Malformed>,
 ) -> Result<Sequence> {
     let mut last = flushed;
-    let mut gap = (segments.first().map_or(FileName::Manifest, |first| FileName::Log(first.number)), 0);
+    let mut gap =
+        (segments.first().map_or(FileName::Manifest, |first| FileName::Log(first.number)), 0);
     let damage = |(name, offset), last: Sequence| {
         let what = format!("commit {} was durable, and cannot be read", last.next().0);
         Error::corruption(&directory.path_of(name), offset, what)
@@ -28,9 +29,12 @@ pub(crate) fn replay(
         let file = directory.open_sized(FileName::Log(number), len)?;
         let bytes = file.read_at(0, len as usize)?;
         let mut offset = 0;
-        while let Some((_, payload)) = record::read(number, &bytes, offset, |found| found == last.next()) {
+        while let Some((_, payload)) =
+            record::read(number, &bytes, offset, |found| found == last.next())
+        {
             last = last.next();
-            apply(last, Mutations(Decoder(payload))).map_err(|_| file.corruption(offset as u64, "a record is malformed"))?;
+            apply(last, Mutations(Decoder(payload)))
+                .map_err(|_| file.corruption(offset as u64, "a record is malformed"))?;
             offset += HEADER_BYTES + payload.len();
             gap = (FileName::Log(number), offset as u64);
         }

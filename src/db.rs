@@ -1,0 +1,128 @@
+//! The handle to an open database.
+
+use std::sync::Arc;
+
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::stats::{Measure, Stats};
+use crate::table::{Batch, Registry, Snapshot, TableBuilder};
+use crate::tree::{KeyBytes, Moment};
+
+/// An open database. Clones are cheap, and any thread may use one.
+///
+/// It closes when its last handle is dropped: tables, batches, scans and snapshots count too.
+#[derive(Clone)]
+pub struct Db {
+    pub(crate) registry: Arc<Registry>,
+}
+
+impl std::fmt::Debug for Db {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Db").field(&self.registry.engine.directory.path()).finish()
+    }
+}
+
+impl Db {
+    pub(crate) fn start(engine: Engine) -> Result<Self> {
+        Ok(Self { registry: Arc::new(Registry::start(engine)?) })
+    }
+
+    /// Begins to open or create a table.
+    pub fn table(&self, name: &str) -> TableBuilder<'_> {
+        TableBuilder::new(&self.registry, name)
+    }
+
+    /// The names of all tables, in order.
+    pub fn table_names(&self) -> Vec<String> {
+        self.registry.tables.lock().keys().cloned().collect()
+    }
+
+    /// Removes a table, durably. Its handles report [`NotFound`](crate::ErrorKind::NotFound) from
+    /// then on, even if another table takes the name.
+    pub fn drop_table(&self, name: &str) -> Result<()> {
+        self.registry.drop_table(name)
+    }
+
+    /// An empty batch.
+    pub fn batch(&self) -> Batch {
+        Batch::new(self.registry.clone())
+    }
+
+    /// All tables as they are now. It copies no data.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        Snapshot::take(self.registry.clone())
+    }
+
+    /// Makes every commit so far survive a power cut.
+    pub fn sync(&self) -> Result<()> {
+        self.registry.engine.sync()
+    }
+
+    /// Writes every commit so far to SSTables, and frees the log.
+    pub fn flush(&self) -> Result<()> {
+        self.registry.engine.flush()
+    }
+
+    /// Flushes, then merges each table's files into one run without its dead data.
+    pub fn compact(&self) -> Result<()> {
+        self.flush()?;
+        let engine = &self.registry.engine;
+        engine.trees().iter().try_for_each(|tree| {
+            // A table that is dropped meanwhile needs no compaction.
+            engine
+                .compact_fully(tree)
+                .or_else(|error| tree.check_exists().map_or(Ok(()), |()| Err(error)))
+        })
+    }
+
+    /// Returns once no background flush or compaction is due.
+    pub fn settle(&self) -> Result<()> {
+        self.registry.engine.settle()
+    }
+
+    /// The counters. Live bytes, and so space amplification, are estimated from a sample.
+    pub fn stats(&self) -> Stats {
+        let estimate =
+            |moment: &Moment, key_bytes: KeyBytes<'_>| Ok(moment.estimated_live_bytes(key_bytes));
+        let Ok::<_, std::convert::Infallible>(stats) =
+            self.stats_with(Measure::Estimated, estimate);
+        stats
+    }
+
+    /// The counters, with live bytes found by reading every row.
+    pub fn exact_stats(&self) -> Result<Stats> {
+        self.registry.engine.check_open()?;
+        self.stats_with(Measure::Exact, Moment::exact_live_bytes)
+    }
+
+    fn stats_with<E>(
+        &self,
+        measure: Measure,
+        live_bytes: impl Fn(&Moment, KeyBytes<'_>) -> Result<u64, E>,
+    ) -> Result<Stats, E> {
+        let engine = &self.registry.engine;
+        let mut stats = engine.stats();
+        for entry in self.registry.entries() {
+            let Ok(position) =
+                stats.tables.binary_search_by_key(&&entry.tree.name, |table| &table.name)
+            else {
+                continue;
+            };
+            let space = &mut stats.tables[position].usage.space;
+            space.live_bytes =
+                live_bytes(&entry.tree.moment(&engine.clock), &|key| entry.keys.user_bytes(key))?;
+            space.measure = measure;
+            stats.total.space.live_bytes += space.live_bytes;
+        }
+        stats.total.space.measure = measure;
+        Ok(stats)
+    }
+
+    /// Flushes, stops the background threads and releases the directory, without waiting for other
+    /// handles to be dropped. They report [`Closed`](crate::ErrorKind::Closed) from then on.
+    ///
+    /// Dropping the last handle does the same, but cannot report an error.
+    pub fn close(&self) -> Result<()> {
+        self.registry.close()
+    }
+}

@@ -1,0 +1,128 @@
+//! How a database is opened.
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::db::Db;
+use crate::engine::{Config, Engine, Sizes};
+use crate::error::{Error, Result};
+use crate::time::{Clock, SystemClock};
+use crate::vfs::{Directory, OsVfs, Vfs};
+use crate::wal::Durability;
+
+const DEFAULT_BUDGET: usize = 256 << 20;
+const SMALLEST_BUDGET: usize = 1 << 20;
+const SYNC_INTERVALS: RangeInclusive<Duration> =
+    Duration::from_millis(1)..=Duration::from_hours(24);
+
+/// Settings for opening a database. None is stored, so each may differ from one open to the next.
+///
+/// ```
+/// # let directory = tempfile::tempdir()?;
+/// use widerow::{Durability, Options};
+///
+/// let db = Options::new().memory_budget(64 << 20).durability(Durability::Sync).open(directory.path())?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "options do nothing until `open`"]
+pub struct Options {
+    pub(crate) config: Config,
+    memory_maps: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let config = Config {
+            create_if_missing: true,
+            durability: Durability::default(),
+            sync_interval: Duration::from_secs(1),
+            clock: Arc::new(SystemClock),
+            memory_budget: DEFAULT_BUDGET,
+            sizes: Sizes::for_budget(DEFAULT_BUDGET),
+            threads: true,
+        };
+        Self { config, memory_maps: true }
+    }
+}
+
+impl Options {
+    /// The defaults, which [`Db::open`] uses.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The bytes that memtables, caches, indexes and filters may take together: 256 MiB by default,
+    /// and at least 1 MiB. Memory is taken only as it is needed.
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        (self.config.memory_budget, self.config.sizes) = (bytes, Sizes::for_budget(bytes));
+        self
+    }
+
+    /// What a commit has survived when it returns, unless it says otherwise.
+    pub fn durability(mut self, durability: Durability) -> Self {
+        self.config.durability = durability;
+        self
+    }
+
+    /// How often the log is synced in the background, which bounds what a power cut can take from
+    /// [`Durability::Process`]: every second by default, and from 1 ms to a day.
+    pub fn sync_interval(mut self, interval: Duration) -> Self {
+        self.config.sync_interval = interval;
+        self
+    }
+
+    /// Whether a missing database is created, as it is by default.
+    pub fn create_if_missing(mut self, create: bool) -> Self {
+        self.config.create_if_missing = create;
+        self
+    }
+
+    /// Whether files are mapped into memory, as they are by default. Without, all is slower, but a
+    /// sector that cannot be read gives an error, not SIGBUS.
+    pub fn memory_maps(self, memory_maps: bool) -> Self {
+        Self { memory_maps, ..self }
+    }
+
+    /// The source of time, in place of the system's.
+    pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
+        self.config.clock = clock;
+        self
+    }
+
+    /// Opens the database in a directory, as [`Db::open`] does.
+    pub fn open(&self, path: impl AsRef<Path>) -> Result<Db> {
+        self.open_on(Arc::new(OsVfs { memory_maps: self.memory_maps }), path.as_ref())
+    }
+
+    pub(crate) fn open_on(&self, vfs: Arc<dyn Vfs>, path: &Path) -> Result<Db> {
+        let Config { memory_budget, sync_interval, .. } = self.config;
+        if memory_budget < SMALLEST_BUDGET {
+            return Err(Error::invalid(format_args!(
+                "a memory budget of {memory_budget} bytes is below the least, 1 MiB"
+            )));
+        }
+        if !SYNC_INTERVALS.contains(&sync_interval) {
+            return Err(Error::invalid(format_args!(
+                "a sync interval of {sync_interval:?} is not between 1 ms and a day"
+            )));
+        }
+        Db::start(Engine::open(Directory::new(vfs, path)?, self.config.clone())?)
+    }
+}
+
+impl Db {
+    /// Opens the database in a directory, with the default [`Options`]. It is created if the
+    /// directory is missing or empty, and recovered if it was not closed.
+    ///
+    /// # Errors
+    ///
+    /// [`InUse`](crate::ErrorKind::InUse) if it is open already,
+    /// [`NotADatabase`](crate::ErrorKind::NotADatabase) if the directory holds other files,
+    /// [`NewerFormat`](crate::ErrorKind::NewerFormat) and [`Corruption`](crate::ErrorKind::Corruption).
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Options::new().open(path)
+    }
+}

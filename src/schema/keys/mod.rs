@@ -1,0 +1,192 @@
+//! Keys, encoded so that comparing bytes compares values.
+//!
+//! ```text
+//! key:  [token, 8 bytes] | partition column+ | [0x01 | clustering column+]
+//! ```
+//!
+//! No column's encoding is a prefix of another, so the first columns of a key name a range of keys.
+
+mod order;
+mod range;
+#[cfg(test)]
+mod tests;
+mod token;
+mod types;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+pub use types::{AsKey, Key};
+
+use super::Column;
+use crate::codec::Decoder;
+use crate::error::{Error, Malformed, Result};
+use crate::row::RowKey;
+use crate::value::ValueRef;
+
+/// The limit for a partition key, and for a clustering key.
+const MAX_KEY_BYTES: usize = 65_535;
+const TOKEN_BYTES: usize = 8;
+/// Begins a clustering key. 0x00 stays free for a row that the whole partition shares.
+const ROW: u8 = 0x01;
+/// Lies after every clustering key.
+const END_OF_PARTITION: u8 = 0xff;
+
+type KeyBuffer = SmallVec<[u8; 64]>;
+
+/// A table's key columns, which never change.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct KeyLayout {
+    pub partition: Vec<Column>,
+    pub clustering: Vec<Column>,
+    /// Partitions lie in the order of their Murmur3 tokens, as in Cassandra.
+    pub token_order: bool,
+}
+
+/// The key of a row, or of a partition.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct EncodedKey {
+    bytes: KeyBuffer,
+    split: usize,
+    pub user_bytes: usize,
+}
+
+impl EncodedKey {
+    #[inline]
+    pub fn as_row_key(&self) -> RowKey<'_> {
+        RowKey { bytes: &self.bytes, split: self.split }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Partition,
+    Clustering,
+}
+
+impl KeyLayout {
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.partition.iter().chain(&self.clustering).find(|column| column.name == name)
+    }
+
+    /// Fills an empty `key`. An argument, since a returned key would be copied on the hot path.
+    #[inline]
+    pub fn encode_partition<P>(
+        &self,
+        partition: &impl AsKey<P>,
+        key: &mut EncodedKey,
+    ) -> Result<()> {
+        if self.token_order {
+            key.bytes.extend_from_slice(&[0; TOKEN_BYTES]);
+        }
+        let given = self.push(Part::Partition, partition, key)?;
+        self.check_complete(Part::Partition, given)?;
+        if self.token_order {
+            let token = token::of(&self.partition, partition)?;
+            key.bytes[..TOKEN_BYTES].copy_from_slice(&(token ^ i64::MIN).to_be_bytes());
+        }
+        key.split = key.bytes.len();
+        Ok(())
+    }
+
+    #[inline]
+    pub fn encode_row<P, C>(
+        &self,
+        (partition, clustering): (&impl AsKey<P>, &impl AsKey<C>),
+        key: &mut EncodedKey,
+    ) -> Result<()> {
+        self.encode_partition(partition, key)?;
+        if !self.clustering.is_empty() {
+            key.bytes.push(ROW);
+        }
+        let given = self.push(Part::Clustering, clustering, key)?;
+        self.check_complete(Part::Clustering, given)
+    }
+
+    #[inline]
+    fn columns(&self, part: Part) -> &[Column] {
+        match part {
+            Part::Partition => &self.partition,
+            Part::Clustering => &self.clustering,
+        }
+    }
+
+    /// Appends the first columns of a part, and returns how many.
+    #[inline]
+    fn push<K>(&self, part: Part, values: &impl AsKey<K>, key: &mut EncodedKey) -> Result<usize> {
+        let (columns, mut given, mut bytes) = (self.columns(part), 0, 0);
+        values.try_for_each(|value| {
+            let column = columns.get(given).ok_or_else(|| self.wrong_count(part, "more"))?;
+            let value = column.convert(value)?;
+            bytes += value.with_bytes(<[u8]>::len);
+            if bytes > MAX_KEY_BYTES {
+                return Err(Error::too_large("a key", bytes, MAX_KEY_BYTES));
+            }
+            order::encode(column, value, &mut key.bytes);
+            given += 1;
+            Ok(())
+        })?;
+        key.user_bytes += bytes;
+        Ok(given)
+    }
+
+    #[inline]
+    fn check_complete(&self, part: Part, given: usize) -> Result<()> {
+        if given < self.columns(part).len() { Err(self.wrong_count(part, "fewer")) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn wrong_count(&self, part: Part, how: &str) -> Error {
+        let names: Vec<_> = self.columns(part).iter().map(Column::name).collect();
+        let part = if part == Part::Partition { "partition" } else { "clustering" };
+        let names = names.join(", ");
+        Error::mismatch(format_args!("the {part} key is ({names}), and {how} values were given"))
+    }
+
+    #[inline]
+    fn values<'a>(&'a self, part: Part, key: RowKey<'a>) -> KeyValues<'a> {
+        let bytes = match part {
+            Part::Partition => key.partition().get(usize::from(self.token_order) * TOKEN_BYTES..),
+            Part::Clustering => key.clustering().get(1..),
+        };
+        KeyValues { columns: self.columns(part), input: Decoder(bytes.unwrap_or_default()) }
+    }
+
+    #[inline]
+    pub fn decode_partition<P: Key>(&self, key: RowKey<'_>) -> Result<P> {
+        P::decode(&mut self.values(Part::Partition, key))
+    }
+
+    #[inline]
+    pub fn decode_clustering<C: Key>(&self, key: RowKey<'_>) -> Result<C> {
+        C::decode(&mut self.values(Part::Clustering, key))
+    }
+
+    /// The size of the values in a key.
+    #[inline]
+    pub fn user_bytes(&self, key: RowKey<'_>) -> usize {
+        self.values(Part::Partition, key).user_bytes()
+            + self.values(Part::Clustering, key).user_bytes()
+    }
+}
+
+/// The columns of a stored key that are still to be decoded.
+pub struct KeyValues<'a> {
+    columns: &'a [Column],
+    input: Decoder<'a>,
+}
+
+impl KeyValues<'_> {
+    #[inline]
+    fn next<T>(&mut self, convert: impl FnOnce(ValueRef<'_>) -> Option<T>) -> Result<T> {
+        let column = self.columns.split_off_first().ok_or(Malformed)?;
+        order::decode(column, &mut self.input, convert)?.ok_or_else(|| {
+            let (name, rust) = (column.name(), std::any::type_name::<T>());
+            Error::mismatch(format_args!("a stored value of {name} does not fit a {rust}"))
+        })
+    }
+
+    #[inline]
+    fn user_bytes(mut self) -> usize {
+        self.columns.iter().map(|column| order::skip(column, &mut self.input).unwrap_or(0)).sum()
+    }
+}

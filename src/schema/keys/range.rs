@@ -1,0 +1,132 @@
+//! Turns a range of values into a range of encoded keys.
+//!
+//! Bounds speak of values, whichever way a column is stored. A bound with only the first columns of
+//! a key stands for all keys that begin with them.
+
+use std::ops::{Bound, RangeBounds};
+
+use super::{AsKey, END_OF_PARTITION, EncodedKey, KeyLayout, Part, ROW, order};
+use crate::codec::Decoder;
+use crate::error::{Error, Result};
+use crate::row::KeyRange;
+
+/// Encoded columns, and how many.
+type Prefix = (EncodedKey, usize);
+
+impl EncodedKey {
+    /// All keys of this partition.
+    #[inline]
+    pub fn whole_partition(&self) -> KeyRange {
+        let end = [&self.bytes[..], &[END_OF_PARTITION]].concat();
+        KeyRange { start: self.bytes.to_vec(), end: Some(end), split: Some(self.split) }
+    }
+}
+
+impl KeyLayout {
+    /// Narrows a range inside one partition to the clustering keys within `bounds`.
+    pub fn narrow_to_rows<C, Q: AsKey<C>>(
+        &self,
+        range: &mut KeyRange,
+        bounds: &impl RangeBounds<Q>,
+    ) -> Result<()> {
+        let partition = range.partition().unwrap_or_default();
+        let base = if self.clustering.is_empty() {
+            return self.check_no_bounds(bounds);
+        } else {
+            [partition, &[ROW]].concat()
+        };
+        self.narrow(range, Part::Clustering, &base, bounds)
+    }
+
+    pub fn narrow_to_partitions<P, Q: AsKey<P>>(
+        &self,
+        range: &mut KeyRange,
+        bounds: &impl RangeBounds<Q>,
+    ) -> Result<()> {
+        if self.token_order {
+            return Err(Error::invalid(
+                "its partitions lie in token order, so they have no ranges",
+            ));
+        }
+        self.narrow(range, Part::Partition, &[], bounds)
+    }
+
+    fn check_no_bounds<C, Q: AsKey<C>>(&self, bounds: &impl RangeBounds<Q>) -> Result<()> {
+        self.prefix(Part::Clustering, bounds.start_bound())?;
+        self.prefix(Part::Clustering, bounds.end_bound()).map(drop)
+    }
+
+    fn prefix<K>(&self, part: Part, bound: Bound<&impl AsKey<K>>) -> Result<Bound<Prefix>> {
+        let (Bound::Included(values) | Bound::Excluded(values)) = bound else {
+            return Ok(Bound::Unbounded);
+        };
+        let mut key = EncodedKey::default();
+        let columns = self.push(part, values, &mut key)?;
+        Ok(bound.map(|_| (key, columns)))
+    }
+
+    fn narrow<K, Q: AsKey<K>>(
+        &self,
+        range: &mut KeyRange,
+        part: Part,
+        base: &[u8],
+        bounds: &impl RangeBounds<Q>,
+    ) -> Result<()> {
+        let lower = self.prefix(part, bounds.start_bound())?;
+        let upper = self.prefix(part, bounds.end_bound())?;
+        let (first, last) =
+            if self.runs_backward(part, &lower, &upper)? { (upper, lower) } else { (lower, upper) };
+        let before = |(prefix, _): &Prefix| [base, &prefix.bytes].concat();
+        let start = match &first {
+            Bound::Unbounded => Some(base.to_vec()),
+            Bound::Included(prefix) => Some(before(prefix)),
+            Bound::Excluded(prefix) => after_all_with(before(prefix)),
+        };
+        let end = match &last {
+            Bound::Unbounded => None,
+            Bound::Included(prefix) => after_all_with(before(prefix)),
+            Bound::Excluded(prefix) => Some(before(prefix)),
+        };
+        match start {
+            Some(start) => range.narrow(start, end),
+            None => range.narrow(Vec::new(), Some(Vec::new())),
+        }
+        Ok(())
+    }
+
+    /// Whether the columns in which the bounds differ are descending. If only some are, the keys
+    /// between the bounds do not lie side by side.
+    fn runs_backward(
+        &self,
+        part: Part,
+        lower: &Bound<Prefix>,
+        upper: &Bound<Prefix>,
+    ) -> Result<bool> {
+        let [(lower, lower_len), (upper, upper_len)] = [lower, upper].map(|bound| match bound {
+            Bound::Included((key, len)) | Bound::Excluded((key, len)) => (&key.bytes[..], *len),
+            Bound::Unbounded => (&[][..], 0),
+        });
+        let (columns, mut rest) = (self.columns(part), Decoder(lower));
+        let shared = columns[..lower_len.min(upper_len)].iter().take_while(|column| {
+            order::skip(column, &mut rest).is_ok()
+                && upper.starts_with(&lower[..lower.len() - rest.0.len()])
+        });
+        let differing = &columns[shared.count()..lower_len.max(upper_len)];
+        let Some((first, others)) = differing.split_first() else { return Ok(false) };
+        match others.iter().find(|other| other.is_descending() != first.is_descending()) {
+            None => Ok(first.is_descending()),
+            Some(other) => Err(Error::invalid(format_args!(
+                "one range cannot span both {} and {}, which are stored in opposite orders",
+                first.name(),
+                other.name()
+            ))),
+        }
+    }
+}
+
+/// The lowest key above all that begin with `prefix`, if there is one.
+fn after_all_with(mut prefix: Vec<u8>) -> Option<Vec<u8>> {
+    while prefix.pop_if(|byte| *byte == 0xff).is_some() {}
+    *prefix.last_mut()? += 1;
+    Some(prefix)
+}

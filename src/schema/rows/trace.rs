@@ -1,0 +1,279 @@
+//! Finds the columns of a serde type without a value of it.
+//!
+//! A type that is being deserialized says what it wants next. So a deserializer that has nothing to
+//! give can ask it, one field at a time, and end each attempt with the answer as its error.
+
+use std::any::type_name;
+
+use serde::de::value::{StrDeserializer, U8Deserializer};
+use serde::de::{
+    DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
+    VariantAccess, Visitor,
+};
+use uuid::Uuid;
+
+use crate::schema::Codec;
+use crate::value::{Date, Timestamp, Type};
+
+/// Ends the descent into a type that contains itself.
+const MAX_DEPTH: u8 = 16;
+
+/// What a row type asks of a table.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Outline {
+    Unit,
+    Single { codec: Codec, optional: bool },
+    Fields(Vec<(&'static str, Codec)>),
+    Map,
+}
+
+pub(super) fn outline<T: DeserializeOwned>() -> Outline {
+    match ask::<T>(None, 0) {
+        Want::Unit => Outline::Unit,
+        Want::Map => Outline::Map,
+        Want::Struct(fields) => {
+            Outline::Fields(fields.iter().map(|&name| (name, codec::<T>(Some(name)))).collect())
+        }
+        want => {
+            Outline::Single { codec: codec::<T>(None), optional: matches!(want, Want::Option(_)) }
+        }
+    }
+}
+
+fn codec<T: DeserializeOwned>(field: Option<&'static str>) -> Codec {
+    let want = |variant| match ask::<T>(field, variant) {
+        Want::Option(inner) => *inner,
+        want => want,
+    };
+    let is_plain_variant = |variant| matches!(want(variant), Want::UnitVariant { .. });
+    match want(0) {
+        Want::Plain(of) => Codec::Plain(of),
+        Want::UnitVariant { of } if (1..of).all(is_plain_variant) => Codec::Plain(Type::Text),
+        _ => Codec::Nested,
+    }
+}
+
+fn ask<T: DeserializeOwned>(field: Option<&'static str>, variant: usize) -> Want {
+    T::deserialize(Tracer { field, variant, depth: 0 }).err().unwrap_or(Want::Other)
+}
+
+#[derive(Debug)]
+enum Want {
+    Plain(Type),
+    Option(Box<Want>),
+    Unit,
+    Struct(&'static [&'static str]),
+    Map,
+    /// The variant that was tried holds no data. The enum has `of` variants.
+    UnitVariant {
+        of: usize,
+    },
+    Other,
+}
+
+impl std::fmt::Display for Want {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+impl std::error::Error for Want {}
+
+impl serde::de::Error for Want {
+    fn custom<T>(_: T) -> Self {
+        Self::Other
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Tracer {
+    /// The field to enter, in the first struct on the way.
+    field: Option<&'static str>,
+    /// The variant to try, in the first enum on the way.
+    variant: usize,
+    depth: u8,
+}
+
+impl Tracer {
+    fn deeper(self) -> Result<Self, Want> {
+        if self.depth == MAX_DEPTH {
+            Err(Want::Other)
+        } else {
+            Ok(Self { depth: self.depth + 1, ..self })
+        }
+    }
+}
+
+macro_rules! wants {
+    ($($method:ident => $want:expr,)*) => {$(
+        fn $method<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Want> {
+            Err($want)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Tracer {
+    type Error = Want;
+
+    wants! {
+        deserialize_bool => Want::Plain(Type::Boolean),
+        deserialize_i8 => Want::Plain(Type::TinyInt),
+        deserialize_i16 => Want::Plain(Type::SmallInt),
+        deserialize_i32 => Want::Plain(Type::Int),
+        deserialize_i64 => Want::Plain(Type::BigInt),
+        deserialize_i128 => Want::Plain(Type::Varint),
+        deserialize_u8 => Want::Plain(Type::SmallInt),
+        deserialize_u16 => Want::Plain(Type::Int),
+        deserialize_u32 => Want::Plain(Type::BigInt),
+        deserialize_u64 => Want::Plain(Type::Varint),
+        deserialize_u128 => Want::Other,
+        deserialize_f32 => Want::Plain(Type::Float),
+        deserialize_f64 => Want::Plain(Type::Double),
+        deserialize_char => Want::Plain(Type::Text),
+        deserialize_string => Want::Plain(Type::Text),
+        deserialize_bytes => Want::Plain(Type::Blob),
+        deserialize_byte_buf => Want::Plain(Type::Blob),
+        deserialize_unit => Want::Unit,
+        deserialize_map => Want::Map,
+        deserialize_any => Want::Other,
+        deserialize_identifier => Want::Other,
+        deserialize_ignored_any => Want::Other,
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Want> {
+        // Serde gives a `Uuid` no name of its own.
+        let is_uuid = type_name::<V::Value>() == type_name::<Uuid>();
+        Err(Want::Plain(if is_uuid { Type::Uuid } else { Type::Text }))
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Want> {
+        let inner = visitor.visit_some(self.deeper()?).err();
+        Err(Want::Option(Box::new(inner.unwrap_or(Want::Other))))
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, _: V) -> Result<V::Value, Want> {
+        Err(Want::Unit)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &str,
+        visitor: V,
+    ) -> Result<V::Value, Want> {
+        match name {
+            Timestamp::SERDE_NAME => Err(Want::Plain(Type::Timestamp)),
+            Date::SERDE_NAME => Err(Want::Plain(Type::Date)),
+            _ => visitor.visit_newtype_struct(self.deeper()?),
+        }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Want> {
+        self.deserialize_tuple(2, visitor)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Want> {
+        let all_bytes = len > 0 && visitor.visit_seq(Bytes { left: len }).is_ok();
+        Err(if all_bytes { Want::Plain(Type::Blob) } else { Want::Other })
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        _: usize,
+        _: V,
+    ) -> Result<V::Value, Want> {
+        Err(Want::Other)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Want> {
+        match self.field {
+            Some(_) => visitor.visit_map(self),
+            None => Err(Want::Struct(fields)),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Want> {
+        let name = variants.get(self.variant).ok_or(Want::Other)?;
+        visitor.visit_enum(Variant { name, of: variants.len() })
+    }
+}
+
+impl<'de> MapAccess<'de> for Tracer {
+    type Error = Want;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Want> {
+        self.field.take().map(|name| seed.deserialize(StrDeserializer::new(name))).transpose()
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Want> {
+        seed.deserialize(*self)
+    }
+}
+
+/// A sequence that only a container of `u8` accepts.
+struct Bytes {
+    left: usize,
+}
+
+impl<'de> SeqAccess<'de> for Bytes {
+    type Error = Want;
+
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Want> {
+        if type_name::<S::Value>() != type_name::<u8>() {
+            return Err(Want::Other);
+        }
+        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
+        self.left = left;
+        seed.deserialize(U8Deserializer::new(0)).map(Some)
+    }
+}
+
+struct Variant {
+    name: &'static str,
+    of: usize,
+}
+
+impl<'de> EnumAccess<'de> for Variant {
+    type Error = Want;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self), Want> {
+        Ok((seed.deserialize(StrDeserializer::new(self.name))?, self))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Variant {
+    type Error = Want;
+
+    fn unit_variant(self) -> Result<(), Want> {
+        Err(Want::UnitVariant { of: self.of })
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, _: S) -> Result<S::Value, Want> {
+        Err(Want::Other)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, _: V) -> Result<V::Value, Want> {
+        Err(Want::Other)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, _: &[&str], _: V) -> Result<V::Value, Want> {
+        Err(Want::Other)
+    }
+}

@@ -1,0 +1,243 @@
+//! Opens a table: creates it, or checks it and brings its columns and settings up to date.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::definition::{Columns, RustTypes};
+use super::registry::{blame, no_such_table};
+use super::{Binding, Entry, Reader, Registry, Table, Using};
+use crate::compaction::{self, Leveled, Strategy};
+use crate::engine::Definition;
+use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::{Compression, Settings};
+use crate::schema::keys::Key;
+use crate::schema::rows::{RowType, Shape};
+use crate::schema::{Schema, check_name};
+use crate::sstable::Filter;
+use crate::value::Type;
+
+/// Describes a table, from [`Db::table`](crate::Db::table).
+///
+/// For a table that exists, keys must match, new columns are added without a rewrite, the settings
+/// given here replace the stored ones, and all others stay.
+///
+/// ```
+/// # let directory = tempfile::tempdir()?;
+/// # let db = widerow::Db::open(directory.path())?;
+/// use widerow::{Table, Type, compaction::SizeTiered};
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Reading { temperature: f64, note: Option<String> }
+///
+/// let readings: Table<(String, i32), i64, Reading> = db
+///     .table("readings")
+///     .partition_key("sensor")
+///     .partition_key("day")
+///     .clustering_key_desc("at")
+///     .compaction(SizeTiered::default())
+///     .open()?;
+///
+/// // The same table, untyped, and with one more column.
+/// let untyped: Table = db.table("readings").column("humidity", Type::Double).open()?;
+/// assert_eq!(untyped.schema().columns().len(), 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "a table is not opened until `open` or `create`"]
+pub struct TableBuilder<'a> {
+    registry: &'a Arc<Registry>,
+    name: String,
+    columns: Columns,
+    default_ttl: Option<Duration>,
+    grace: Option<Duration>,
+    strategy: Option<Arc<dyn Strategy>>,
+    compression: Option<Compression>,
+    filter: Option<Filter>,
+}
+
+impl<'a> TableBuilder<'a> {
+    pub(crate) fn new(registry: &'a Arc<Registry>, name: &str) -> Self {
+        let (columns, default_ttl, grace, strategy, compression, filter) = Default::default();
+        Self {
+            registry,
+            name: name.to_owned(),
+            columns,
+            default_ttl,
+            grace,
+            strategy,
+            compression,
+            filter,
+        }
+    }
+
+    /// Names the next column of the partition key. A new table needs at least one.
+    pub fn partition_key(mut self, name: &str) -> Self {
+        self.columns.partition.push((name.to_owned(), false));
+        self
+    }
+
+    /// Names the next column of the clustering key, whose lowest values come first.
+    pub fn clustering_key(mut self, name: &str) -> Self {
+        self.columns.clustering.push((name.to_owned(), false));
+        self
+    }
+
+    /// Names the next column of the clustering key, whose highest values come first.
+    pub fn clustering_key_desc(mut self, name: &str) -> Self {
+        self.columns.clustering.push((name.to_owned(), true));
+        self
+    }
+
+    /// Declares a column, or gives the type of a key column. Needed only for what the Rust types do
+    /// not say.
+    pub fn column(mut self, name: &str, of: Type) -> Self {
+        self.columns.declared.push((name.to_owned(), of));
+        self
+    }
+
+    /// Makes a new table accept only declared columns.
+    ///
+    /// Otherwise a table of [`Row`](crate::Row)s or maps that declares none is dynamic: each row may
+    /// have cells of any name and type.
+    pub fn fixed_columns(mut self) -> Self {
+        self.columns.fixed = true;
+        self
+    }
+
+    /// Orders a new table's partitions by their Murmur3 tokens, as Cassandra does, and not by key.
+    pub fn token_order(mut self) -> Self {
+        self.columns.token_order = true;
+        self
+    }
+
+    /// Lets writes from now on expire after `ttl`, unless they have their own. Zero is never.
+    pub fn default_ttl(self, ttl: Duration) -> Self {
+        Self { default_ttl: Some(ttl), ..self }
+    }
+
+    /// Allows [`Table::using_timestamp`]. Deletes and expired cells are then remembered for `grace`,
+    /// so that they also hide older writes that arrive that late.
+    pub fn caller_timestamps(self, grace: Duration) -> Self {
+        Self { grace: Some(grace), ..self }
+    }
+
+    /// How the table's files are merged. A new table's default is [`Leveled`].
+    pub fn compaction(self, strategy: impl Strategy) -> Self {
+        Self { strategy: Some(Arc::new(strategy)), ..self }
+    }
+
+    /// Which files are compressed from now on.
+    pub fn compression(self, compression: Compression) -> Self {
+        Self { compression: Some(compression), ..self }
+    }
+
+    /// The bloom filter of the files that are written from now on.
+    pub fn filter(self, filter: Filter) -> Self {
+        Self { filter: Some(filter), ..self }
+    }
+
+    /// Opens the table, and creates it if it is missing and a partition key was named.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::SchemaMismatch`] if the keys or types differ from the table's, and
+    /// [`ErrorKind::NotFound`] if there is no such table and no key to create it with.
+    pub fn open<P: Key, C: Key, R: RowType>(self) -> Result<Table<P, C, R>> {
+        self.finish(IfExists::Open)
+    }
+
+    /// As [`open`](Self::open), but fails with [`ErrorKind::AlreadyExists`] if the table exists.
+    pub fn create<P: Key, C: Key, R: RowType>(self) -> Result<Table<P, C, R>> {
+        self.finish(IfExists::Fail)
+    }
+
+    fn finish<P: Key, C: Key, R: RowType>(self, if_exists: IfExists) -> Result<Table<P, C, R>> {
+        let types = RustTypes { partition: P::TYPES, clustering: C::TYPES, row: R::outline() };
+        let (entry, shape) =
+            self.bind(&types, if_exists).map_err(|error| blame(&self.name, error))?;
+        let binding = Arc::new(Binding { registry: self.registry.clone(), entry, shape });
+        Ok(Table { reader: Reader::new(binding), using: Using::default() })
+    }
+
+    fn bind(&self, types: &RustTypes, if_exists: IfExists) -> Result<(Arc<Entry>, Shape)> {
+        let (engine, mut tables) = (&self.registry.engine, self.registry.tables.lock());
+        engine.check_open()?;
+        if let Some(Filter::Blocked(0) | Filter::Classic(0)) = self.filter {
+            return Err(Error::invalid(
+                "a filter needs at least one bit for each key; or use Filter::None",
+            ));
+        }
+        if let Some(entry) = tables.get(&self.name) {
+            return match if_exists {
+                IfExists::Open => Ok((entry.clone(), self.alter(entry, types)?)),
+                IfExists::Fail => Err(Error::new(
+                    ErrorKind::AlreadyExists,
+                    format_args!("table {} exists already", self.name),
+                )),
+            };
+        }
+        if self.columns.partition.is_empty()
+            && self.columns.clustering.is_empty()
+            && if_exists == IfExists::Open
+        {
+            return Err(no_such_table(&self.name));
+        }
+        check_name("table", &self.name)?;
+        let (schema, shape) =
+            self.columns.extend(Arc::new(self.columns.new_schema(types)?), types)?;
+        let schema = Arc::unwrap_or_clone(self.with_times(schema));
+        let default = Arc::new(Leveled::default());
+        let settings = Settings { strategy: compaction::spec_of(&*default), ..Settings::default() };
+        let definition = self.applied_to(Definition {
+            schema: schema.to_bytes()?,
+            settings,
+            strategy: Some(default),
+        });
+        let entry = Entry::new(engine.create_table(&self.name, definition)?, schema);
+        tables.insert(self.name.clone(), entry.clone());
+        Ok((entry, shape))
+    }
+
+    fn alter(&self, entry: &Entry, types: &RustTypes) -> Result<Shape> {
+        let (engine, before) = (&self.registry.engine, entry.schema.load_full());
+        self.columns.check_keys(&before, types)?;
+        let (schema, shape) = self.columns.extend(before.clone(), types)?;
+        let schema = self.with_times(schema);
+        let has_settings = self.grace.is_some()
+            || self.strategy.is_some()
+            || self.compression.is_some()
+            || self.filter.is_some();
+        if has_settings || !Arc::ptr_eq(&schema, &before) {
+            let definition =
+                Definition { schema: schema.to_bytes()?, ..engine.definition(&entry.tree)? };
+            engine.alter_table(&entry.tree, self.applied_to(definition))?;
+            entry.schema.store(schema);
+        }
+        Ok(shape)
+    }
+
+    fn with_times(&self, mut schema: Arc<Schema>) -> Arc<Schema> {
+        if let Some(ttl) = self.default_ttl {
+            Arc::make_mut(&mut schema).default_ttl = Some(ttl).filter(|ttl| !ttl.is_zero());
+        }
+        if self.grace.is_some() {
+            Arc::make_mut(&mut schema).takes_timestamps = true;
+        }
+        schema
+    }
+
+    fn applied_to(&self, Definition { schema, settings, strategy }: Definition) -> Definition {
+        let settings = Settings {
+            strategy: self.strategy.as_deref().map_or(settings.strategy, compaction::spec_of),
+            compression: self.compression.unwrap_or(settings.compression),
+            filter: self.filter.unwrap_or(settings.filter),
+            grace: self.grace.or(settings.grace),
+        };
+        Definition { schema, settings, strategy: self.strategy.clone().or(strategy) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum IfExists {
+    Open,
+    Fail,
+}

@@ -1,0 +1,193 @@
+//! Tables as users see them: typed keys and rows over the engine's bytes.
+
+mod batch;
+mod builder;
+mod definition;
+mod reader;
+mod registry;
+mod row_ref;
+mod scan;
+mod snapshot;
+mod staging;
+mod update;
+
+use std::ops::{Deref, RangeBounds};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use batch::Batch;
+pub use builder::TableBuilder;
+pub use reader::Reader;
+use registry::Entry;
+pub(crate) use registry::Registry;
+pub use row_ref::RowRef;
+pub use scan::Scan;
+pub use snapshot::Snapshot;
+use staging::{Staging, Target, Using};
+pub use update::Update;
+
+use crate::error::{ErrorKind, Result};
+use crate::schema::keys::{AsKey, Key};
+use crate::schema::rows::{Row, RowType, Shape};
+use crate::value::Value;
+use crate::wal::Durability;
+
+/// A table, as one Rust row type sees it.
+struct Binding {
+    registry: Arc<Registry>,
+    entry: Arc<Entry>,
+    shape: Shape,
+}
+
+/// A handle to a table whose partition key is a `P`, whose clustering key is a `C`, and whose rows
+/// are `R`s. A plain `Table` is untyped. Clones are cheap, and any thread may use one.
+///
+/// Each write here is a commit of its own; a [`Batch`] joins several. The reads are those of
+/// [`Reader`].
+///
+/// ```
+/// # let directory = tempfile::tempdir()?;
+/// # let db = widerow::Db::open(directory.path())?;
+/// let visits: widerow::Table<String, i64, String> =
+///     db.table("visits").partition_key("user").clustering_key_desc("at").open()?;
+/// visits.put("ada", 1, &"/home".to_owned())?;
+/// visits.put("ada", 2, &"/docs".to_owned())?;
+///
+/// let newest = visits.partition("ada").next().transpose()?;
+/// assert_eq!(newest, Some((2, "/docs".to_owned())));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Table<P = Vec<Value>, C = Vec<Value>, R = Row> {
+    reader: Reader<P, C, R>,
+    using: Using,
+}
+
+impl<P, C, R> Clone for Table<P, C, R> {
+    fn clone(&self) -> Self {
+        Self { reader: self.reader.clone(), using: self.using }
+    }
+}
+
+impl<P, C, R> std::fmt::Debug for Table<P, C, R> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Table").field(&self.name()).finish()
+    }
+}
+
+impl<P, C, R> Deref for Table<P, C, R> {
+    type Target = Reader<P, C, R>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.reader
+    }
+}
+
+impl<P: Key, C: Key, R: RowType> Table<P, C, R> {
+    /// Writes a row, in place of all that was there.
+    #[inline]
+    pub fn put(&self, partition: impl AsKey<P>, clustering: impl AsKey<C>, row: &R) -> Result<()> {
+        self.target().commit(|staging, target| staging.put(target, (&partition, &clustering), row))
+    }
+
+    /// Begins a write to some cells of a row, which need not exist.
+    pub fn update(&self, partition: impl AsKey<P>, clustering: impl AsKey<C>) -> Update<'_> {
+        Update::new(self.target(), (&partition, &clustering))
+    }
+
+    /// Adds to an integer cell, atomically, and returns the sum. An absent cell counts as 0.
+    ///
+    /// A `counter` wraps around, as in Cassandra. For other types an overflow is an error.
+    pub fn increment(
+        &self,
+        partition: impl AsKey<P>,
+        clustering: impl AsKey<C>,
+        column: &str,
+        by: i64,
+    ) -> Result<i64> {
+        self.update(partition, clustering).commit_increment(column, by)
+    }
+
+    /// Puts `new` if the row is now `expected`, atomically, and returns whether it did. `None`
+    /// stands for an absent row.
+    pub fn compare_and_set(
+        &self,
+        partition: impl AsKey<P>,
+        clustering: impl AsKey<C>,
+        expected: Option<&R>,
+        new: Option<&R>,
+    ) -> Result<bool>
+    where
+        R: PartialEq,
+    {
+        match self.target().swap((&partition, &clustering), expected, new) {
+            Err(error) if error.kind() == ErrorKind::ConditionFailed => Ok(false),
+            other => other.map(|()| true),
+        }
+    }
+
+    /// Deletes a row.
+    pub fn delete(&self, partition: impl AsKey<P>, clustering: impl AsKey<C>) -> Result<()> {
+        self.target().commit(|staging, target| staging.delete(target, (&partition, &clustering)))
+    }
+
+    /// Deletes a partition's rows within a range, as [`Scan::range`] reads it. The cost does not
+    /// depend on how many there are.
+    pub fn delete_range<Q: AsKey<C>>(
+        &self,
+        partition: impl AsKey<P>,
+        range: impl RangeBounds<Q>,
+    ) -> Result<()> {
+        self.target().commit(|staging, target| staging.delete_range(target, &partition, &range))
+    }
+
+    /// Deletes all rows of a partition. The cost does not depend on how many there are.
+    pub fn delete_partition(&self, partition: impl AsKey<P>) -> Result<()> {
+        self.target().commit(|staging, target| staging.delete_partition(target, &partition))
+    }
+}
+
+impl<P, C, R> Table<P, C, R> {
+    /// Deletes every row, durably, and frees the disk as soon as no scan or snapshot needs it.
+    pub fn truncate(&self) -> Result<()> {
+        let Binding { registry, entry, .. } = &*self.reader.binding;
+        registry.engine.truncate_table(&entry.tree)
+    }
+
+    /// Flushes, then merges all of this table's files into one run without its dead data.
+    pub fn compact(&self) -> Result<()> {
+        let Binding { registry, entry, .. } = &*self.reader.binding;
+        registry.engine.flush()?;
+        registry.engine.compact_fully(&entry.tree)
+    }
+
+    /// A handle whose writes expire after `ttl`, in place of the table's default. Zero is never.
+    #[must_use]
+    pub fn using_ttl(&self, ttl: Duration) -> Self {
+        self.with(Using { ttl: Some(ttl), ..self.using })
+    }
+
+    /// A handle whose writes carry this timestamp, in microseconds since 1970. For each cell the
+    /// highest timestamp wins, whenever it was written.
+    ///
+    /// The table needs [`TableBuilder::caller_timestamps`]. Conditions and increments take none.
+    #[must_use]
+    pub fn using_timestamp(&self, micros: i64) -> Self {
+        self.with(Using { timestamp: Some(micros), ..self.using })
+    }
+
+    /// A handle whose writes have this durability, in place of the database's.
+    #[must_use]
+    pub fn using_durability(&self, durability: Durability) -> Self {
+        self.with(Using { durability: Some(durability), ..self.using })
+    }
+
+    fn with(&self, using: Using) -> Self {
+        Self { reader: self.reader.clone(), using }
+    }
+
+    #[inline]
+    fn target(&self) -> Target<'_> {
+        Target { binding: &self.reader.binding, using: self.using }
+    }
+}

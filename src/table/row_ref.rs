@@ -1,0 +1,66 @@
+//! A row that is read where it lies.
+
+use std::marker::PhantomData;
+
+use super::Binding;
+use crate::error::Result;
+use crate::row::{LiveRow, RowKey};
+use crate::schema::keys::Key;
+use crate::schema::rows::{Row, RowType};
+use crate::schema::{Schema, Stored};
+use crate::value::{Value, ValueRef};
+
+/// Names a table's types without owning one, so that a handle is `Send` whatever they are.
+pub(super) type Types<P, C, R> = PhantomData<fn() -> (P, C, R)>;
+
+/// A borrowed row, from [`Reader::get_with`](super::Reader::get_with) or
+/// [`Scan::next_ref`](super::Scan::next_ref). Only what is asked for is decoded.
+pub struct RowRef<'a, P = Vec<Value>, C = Vec<Value>, R = Row> {
+    binding: &'a Binding,
+    schema: &'a Schema,
+    key: RowKey<'a>,
+    row: LiveRow<'a>,
+    types: Types<P, C, R>,
+}
+
+impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
+    #[inline]
+    pub(super) fn new(
+        binding: &'a Binding,
+        schema: &'a Schema,
+        key: RowKey<'a>,
+        row: LiveRow<'a>,
+    ) -> Self {
+        Self { binding, schema, key, row, types: PhantomData }
+    }
+
+    /// The cell of a column outside the key.
+    #[inline]
+    pub fn get(&self, column: &str) -> Result<Option<ValueRef<'a>>> {
+        let place = self.blamed(self.schema.place(column))?;
+        Ok(place.read(&self.row)?.map(Stored::value))
+    }
+
+    /// The whole row.
+    #[inline]
+    pub fn decode(&self) -> Result<R> {
+        self.blamed(R::read(self.schema, &self.binding.shape, &self.row))
+    }
+
+    /// Its partition key.
+    #[inline]
+    pub fn partition_key(&self) -> Result<P> {
+        self.blamed(self.schema.keys.decode_partition(self.key))
+    }
+
+    /// Its clustering key.
+    #[inline]
+    pub fn clustering_key(&self) -> Result<C> {
+        self.blamed(self.schema.keys.decode_clustering(self.key))
+    }
+
+    #[inline]
+    fn blamed<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| self.binding.entry.blame(error))
+    }
+}

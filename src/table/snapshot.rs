@@ -1,0 +1,57 @@
+//! All tables as of one instant.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{Binding, Registry};
+use crate::error::{Error, ErrorKind, Result};
+use crate::tree::Moment;
+use crate::wal::TableId;
+
+/// A whole database as of one instant, for [`Reader::at`](super::Reader::at). Time stands still in
+/// it, so nothing expires.
+///
+/// It keeps that instant's memtables and files alive, so drop it when you are done.
+///
+/// ```
+/// # let directory = tempfile::tempdir()?;
+/// # let db = widerow::Db::open(directory.path())?;
+/// let prices: widerow::Table<String, (), i32> = db.table("prices").partition_key("item").open()?;
+/// prices.put("tea", (), &3)?;
+/// let before = db.snapshot()?;
+/// prices.put("tea", (), &4)?;
+/// assert_eq!(prices.at(&before)?.get("tea", ())?, Some(3));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Snapshot {
+    moments: BTreeMap<TableId, Arc<Moment>>,
+    /// Last, so that the files are released before the database closes.
+    registry: Arc<Registry>,
+}
+
+impl Snapshot {
+    pub(crate) fn take(registry: Arc<Registry>) -> Result<Self> {
+        let moments =
+            registry.engine.snapshot()?.into_iter().map(|(id, moment)| (id, Arc::new(moment)));
+        Ok(Self { moments: moments.collect(), registry })
+    }
+
+    pub(super) fn moment_of(
+        &self,
+        Binding { registry, entry, .. }: &Binding,
+    ) -> Result<Arc<Moment>> {
+        if !Arc::ptr_eq(registry, &self.registry) {
+            return Err(
+                entry.blame(Error::invalid("it belongs to another database than the snapshot"))
+            );
+        }
+        self.moments.get(&entry.tree.id).cloned().ok_or_else(|| {
+            let name = &entry.tree.name;
+            Error::new(
+                ErrorKind::NotFound,
+                format_args!("table {name} did not exist when the snapshot was taken"),
+            )
+        })
+    }
+}

@@ -1,0 +1,281 @@
+//! Checks writes and encodes them for one commit, before any lock is taken.
+
+use std::ops::RangeBounds;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Binding;
+use crate::engine::{Commit, Engine, MAX_BATCH_BYTES, Stamping, Step};
+use crate::error::{Error, ErrorKind, Result};
+use crate::row::{Effect, FreshRow, KeyRange, LiveRow, RowKey, Timing};
+use crate::schema::Schema;
+use crate::schema::keys::{AsKey, EncodedKey};
+use crate::schema::rows::RowType;
+use crate::time::{Millis, Stamp};
+use crate::wal::{Durability, Record};
+
+/// What a handle adds to each of its writes.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Using {
+    pub ttl: Option<Duration>,
+    pub timestamp: Option<i64>,
+    pub durability: Option<Durability>,
+}
+
+/// The table that a write goes to, and how.
+#[derive(Clone, Copy)]
+pub(super) struct Target<'a> {
+    pub binding: &'a Arc<Binding>,
+    pub using: Using,
+}
+
+impl Target<'_> {
+    /// Commits one write.
+    #[inline]
+    pub fn commit(self, stage: impl FnOnce(&mut Staging, Self) -> Result<()>) -> Result<()> {
+        let mut staging = Staging::default();
+        staging.add(self, stage)?;
+        staging.commit(&self.binding.registry.engine, self.durability())
+    }
+
+    #[inline]
+    pub fn durability(self) -> Durability {
+        self.using.durability.unwrap_or(self.binding.registry.engine.config.durability)
+    }
+
+    #[inline]
+    pub fn timing(self, schema: &Schema) -> Result<Timing> {
+        let ttl = self.using.ttl.or(schema.default_ttl).filter(|ttl| !ttl.is_zero());
+        let stamp = self.using.timestamp.map(|micros| caller_stamp(schema, micros)).transpose()?;
+        Ok(Timing { stamp, ttl_millis: ttl.map(Millis::count) })
+    }
+
+    fn deletion_timing(self) -> Result<Timing> {
+        Ok(Timing { ttl_millis: None, ..self.timing(&self.binding.entry.schema.load())? })
+    }
+
+    /// A write that depends on a read must come after what it read.
+    pub fn check_no_timestamp(self) -> Result<()> {
+        match self.using.timestamp {
+            Some(_) => Err(Error::invalid("a condition or an increment cannot take a timestamp")),
+            None => Ok(()),
+        }
+    }
+
+    /// Commits `new` if the row is `expected`, and otherwise reports a failed condition.
+    pub fn swap<P, C, R: RowType + PartialEq>(
+        self,
+        key: (&impl AsKey<P>, &impl AsKey<C>),
+        expected: Option<&R>,
+        new: Option<&R>,
+    ) -> Result<()> {
+        let Binding { registry, entry, shape } = &**self.binding;
+        let (mut staging, mut encoded) = (Staging::default(), EncodedKey::default());
+        let position = staging.record.len();
+        staging.add(self, |staging, target| {
+            target.check_no_timestamp()?;
+            entry.keys.encode_row(key, &mut encoded)?;
+            match new {
+                Some(row) => staging.put(target, key, row),
+                None => staging.delete(target, key),
+            }
+        })?;
+        let decide = &mut |row: Option<LiveRow<'_>>, _: &mut Record| {
+            let row = row.map(|row| R::read(&entry.schema.load(), shape, &row));
+            match row.transpose().map_err(|error| entry.blame(error))?.as_ref() == expected {
+                true => Ok(()),
+                false => Err(Error::new(ErrorKind::ConditionFailed, "the row has changed")),
+            }
+        };
+        let steps = &mut [Step { position, tree: &entry.tree, key: encoded.as_row_key(), decide }];
+        let (stamping, durability) = (Stamping::InOrder, self.durability());
+        registry.engine.commit(Commit { record: staging.record, steps, stamping, durability })
+    }
+}
+
+fn caller_stamp(schema: &Schema, micros: i64) -> Result<Stamp> {
+    if !schema.takes_timestamps {
+        return Err(Error::invalid("it takes no timestamps: open it with caller_timestamps"));
+    }
+    Stamp::from_caller(micros).ok_or_else(|| {
+        let limit = Stamp::MAX_MICROS;
+        Error::invalid(format_args!(
+            "the timestamp {micros} is not within ±{limit} microseconds of 1970"
+        ))
+    })
+}
+
+type Decide = dyn FnMut(RowKey<'_>, Option<LiveRow<'_>>, &mut Record) -> Result<()> + Send;
+
+/// A [`Step`] that owns its parts.
+struct Deferred {
+    position: usize,
+    binding: Arc<Binding>,
+    key: EncodedKey,
+    decide: Box<Decide>,
+}
+
+#[derive(Default)]
+pub(super) struct Staging {
+    record: Record,
+    deferred: Vec<Deferred>,
+    pub stamping: Stamping,
+}
+
+impl Staging {
+    /// Adds one write, or after an error nothing.
+    #[inline]
+    pub fn add<'t>(
+        &mut self,
+        target: Target<'t>,
+        stage: impl FnOnce(&mut Self, Target<'t>) -> Result<()>,
+    ) -> Result<()> {
+        let entry = &target.binding.entry;
+        entry.tree.check_exists()?;
+        let (record_len, deferred_len) = (self.record.len(), self.deferred.len());
+        let staged = stage(self, target).and_then(|()| match self.record.len() {
+            ..=MAX_BATCH_BYTES => Ok(()),
+            len => Err(Error::too_large("a batch", len, MAX_BATCH_BYTES)),
+        });
+        staged.map_err(|error| {
+            self.record.truncate(record_len);
+            self.deferred.truncate(deferred_len);
+            entry.blame(error)
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.record.len()
+    }
+
+    #[inline]
+    pub fn put<P, C, R: RowType>(
+        &mut self,
+        target: Target<'_>,
+        key: (&impl AsKey<P>, &impl AsKey<C>),
+        row: &R,
+    ) -> Result<()> {
+        let Binding { entry, shape, .. } = &**target.binding;
+        let (schema, mut encoded) = (entry.schema.load(), EncodedKey::default());
+        entry.keys.encode_row(key, &mut encoded)?;
+        let how = (Effect::Replace, target.timing(&schema)?);
+        self.write_row(target, &encoded, how, |out| row.write(&schema, shape, out))
+    }
+
+    #[inline]
+    pub fn write_row(
+        &mut self,
+        target: Target<'_>,
+        key: &EncodedKey,
+        how: (Effect, Timing),
+        fill: impl FnOnce(&mut FreshRow<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.record.push(
+            target.binding.entry.tree.id,
+            (key.as_row_key(), key.user_bytes),
+            None,
+            how,
+            fill,
+        )
+    }
+
+    pub fn delete<P, C>(
+        &mut self,
+        target: Target<'_>,
+        key: (&impl AsKey<P>, &impl AsKey<C>),
+    ) -> Result<()> {
+        let mut encoded = EncodedKey::default();
+        target.binding.entry.keys.encode_row(key, &mut encoded)?;
+        self.write_row(target, &encoded, (Effect::Delete, target.deletion_timing()?), |_| Ok(()))
+    }
+
+    pub fn delete_partition<P>(
+        &mut self,
+        target: Target<'_>,
+        partition: &impl AsKey<P>,
+    ) -> Result<()> {
+        self.delete_span(target, partition, |_| Ok(()))
+    }
+
+    pub fn delete_range<P, C, Q: AsKey<C>>(
+        &mut self,
+        target: Target<'_>,
+        partition: &impl AsKey<P>,
+        bounds: &impl RangeBounds<Q>,
+    ) -> Result<()> {
+        self.delete_span(target, partition, |range| {
+            target.binding.entry.keys.narrow_to_rows(range, bounds)
+        })
+    }
+
+    fn delete_span<P>(
+        &mut self,
+        target: Target<'_>,
+        partition: &impl AsKey<P>,
+        narrow: impl FnOnce(&mut KeyRange) -> Result<()>,
+    ) -> Result<()> {
+        let (entry, mut key) = (&target.binding.entry, EncodedKey::default());
+        let how = (Effect::Delete, target.deletion_timing()?);
+        entry.keys.encode_partition(partition, &mut key)?;
+        let mut range = key.whole_partition();
+        narrow(&mut range)?;
+        if range.is_empty() {
+            return Ok(());
+        }
+        // Where a partition is one row, its tombstone is cheaper for reads than a span.
+        let end = range.end.as_deref().filter(|_| !entry.keys.clustering.is_empty());
+        let start = RowKey { bytes: &range.start, ..key.as_row_key() };
+        self.record.push(entry.tree.id, (start, key.user_bytes), end, how, |_| Ok(()))
+    }
+
+    /// Has `decide` called during the commit, with the row as the writes so far have left it.
+    pub fn defer(
+        &mut self,
+        target: Target<'_>,
+        key: &EncodedKey,
+        decide: impl FnMut(RowKey<'_>, Option<LiveRow<'_>>, &mut Record) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        target.check_no_timestamp()?;
+        let (position, binding) = (self.record.len(), target.binding.clone());
+        self.deferred.push(Deferred {
+            position,
+            binding,
+            key: key.clone(),
+            decide: Box::new(decide),
+        });
+        Ok(())
+    }
+
+    #[inline]
+    pub fn commit(self, engine: &Engine, durability: Durability) -> Result<()> {
+        if self.deferred.is_empty() {
+            return engine.commit(Commit {
+                record: self.record,
+                steps: &mut [],
+                stamping: self.stamping,
+                durability,
+            });
+        }
+        self.commit_with_steps(engine, durability)
+    }
+
+    fn commit_with_steps(mut self, engine: &Engine, durability: Durability) -> Result<()> {
+        let parts = self.deferred.iter_mut().map(|Deferred { position, binding, key, decide }| {
+            let (entry, key) = (&*binding.entry, key.as_row_key());
+            let decide = move |row: Option<LiveRow<'_>>, record: &mut Record| {
+                entry.tree.check_exists()?;
+                decide(key, row, record).map_err(|error| entry.blame(error))
+            };
+            (*position, &*entry.tree, key, decide)
+        });
+        let mut parts: Vec<_> = parts.collect();
+        let steps = parts.iter_mut().map(|(position, tree, key, decide)| Step {
+            position: *position,
+            tree,
+            key: *key,
+            decide,
+        });
+        let steps = &mut steps.collect::<Vec<_>>();
+        engine.commit(Commit { record: self.record, steps, stamping: self.stamping, durability })
+    }
+}

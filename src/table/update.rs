@@ -1,0 +1,284 @@
+//! A write to some cells of one row, with the conditions and increments that depend on the row.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use arc_swap::Guard;
+use serde::Serialize;
+use smallvec::SmallVec;
+
+use super::{Staging, Target};
+use crate::error::{Error, ErrorKind, Result};
+use crate::row::{ColumnId, Effect, LiveRow, Slot};
+use crate::schema::keys::{AsKey, EncodedKey};
+use crate::schema::rows::serialize_cell;
+use crate::schema::{Codec, Place, Schema, Stored};
+use crate::value::{AsValue, Type, Value, ValueRef};
+
+/// A write to some cells of a row, from [`Table::update`](super::Table::update). Nothing happens until
+/// [`commit`](Self::commit) or [`Batch::update`](super::Batch::update), which also report any error.
+///
+/// ```
+/// # let directory = tempfile::tempdir()?;
+/// # let db = widerow::Db::open(directory.path())?;
+/// use std::time::Duration;
+///
+/// let users: widerow::Table<String, ()> = db.table("users").partition_key("name").open()?;
+/// users.update("ada", ()).set("city", "London").increment("logins", 1).commit()?;
+/// users.update("ada", ()).set("token", "c0ffee").ttl(Duration::from_mins(5)).commit()?;
+/// users.update("ada", ()).only_if("city", "London").remove("token").commit()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[must_use = "an update does nothing until it is committed"]
+pub struct Update<'a> {
+    pub(super) target: Target<'a>,
+    schema: Guard<Arc<Schema>>,
+    key: EncodedKey,
+    cells: Cells,
+    increments: Vec<(String, i64)>,
+    conditions: Vec<Condition>,
+    /// The first.
+    error: Option<Error>,
+}
+
+/// Encoded cells, whose paths and values lie in `bytes`.
+#[derive(Default)]
+struct Cells {
+    bytes: SmallVec<[u8; 128]>,
+    list: SmallVec<[(ColumnId, Extent, Extent); 8]>,
+}
+
+type Extent = Option<Range<usize>>;
+
+impl Cells {
+    fn push(&mut self, slot: Slot<'_>, value: Option<&[u8]>) {
+        let [path, value] = [slot.path, value].map(|part| {
+            let start = self.bytes.len();
+            self.bytes.extend_from_slice(part?);
+            Some(start..self.bytes.len())
+        });
+        self.list.push((slot.column, path, value));
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (Slot<'_>, Option<&[u8]>)> {
+        let part = |extent: &Extent| extent.clone().map(|range| &self.bytes[range]);
+        self.list.iter().map(move |(column, path, value)| {
+            (Slot { column: *column, path: part(path) }, part(value))
+        })
+    }
+}
+
+enum Condition {
+    RowExists(bool),
+    Cell(String, Option<Value>),
+}
+
+impl<'a> Update<'a> {
+    pub(super) fn new<P, C>(target: Target<'a>, key: (&impl AsKey<P>, &impl AsKey<C>)) -> Self {
+        let (entry, mut encoded) = (&target.binding.entry, EncodedKey::default());
+        let error = entry.keys.encode_row(key, &mut encoded).err();
+        let (cells, increments, conditions) = Default::default();
+        Self {
+            target,
+            schema: entry.schema.load(),
+            key: encoded,
+            cells,
+            increments,
+            conditions,
+            error,
+        }
+    }
+
+    /// Writes a cell.
+    pub fn set(self, column: &str, value: impl AsValue) -> Self {
+        self.change(column, |place, cells| {
+            place.encode(Stored::Plain(value.as_value()), |bytes| {
+                cells.push(place.slot(), Some(bytes))
+            })
+        })
+    }
+
+    /// Writes a cell as a field of a row would be written: for enums, options and nested values.
+    pub fn set_serialized(self, column: &str, value: &(impl Serialize + ?Sized)) -> Self {
+        self.change(column, |place, cells| {
+            if !serialize_cell(place, value, |bytes| cells.push(place.slot(), Some(bytes)))? {
+                cells.push(place.slot(), None);
+            }
+            Ok(())
+        })
+    }
+
+    /// Deletes a cell.
+    pub fn remove(self, column: &str) -> Self {
+        self.change(column, |place, cells| {
+            cells.push(place.slot(), None);
+            Ok(())
+        })
+    }
+
+    /// Adds to an integer cell, as [`Table::increment`](super::Table::increment) does.
+    pub fn increment(mut self, column: &str, by: i64) -> Self {
+        self.increments.push((column.to_owned(), by));
+        self
+    }
+
+    /// Keeps the row in existence even when it has no cells, as a put does.
+    pub fn insert(mut self) -> Self {
+        self.cells.push(Slot::MARKER, Some(&[]));
+        self
+    }
+
+    /// Lets the cells of this update expire after `ttl`. Zero is never.
+    pub fn ttl(mut self, ttl: Duration) -> Self {
+        self.target.using.ttl = Some(ttl);
+        self
+    }
+
+    /// Fails the commit, with [`ErrorKind::ConditionFailed`], unless a cell has this value.
+    pub fn only_if(self, column: &str, value: impl AsValue) -> Self {
+        self.require(Condition::Cell(column.to_owned(), Some(value.as_value().into())))
+    }
+
+    /// Fails the commit, with [`ErrorKind::ConditionFailed`], if a cell has any value.
+    pub fn only_if_unset(self, column: &str) -> Self {
+        self.require(Condition::Cell(column.to_owned(), None))
+    }
+
+    /// Fails the commit, with [`ErrorKind::ConditionFailed`], if the row exists.
+    pub fn if_absent(self) -> Self {
+        self.require(Condition::RowExists(false))
+    }
+
+    /// Fails the commit, with [`ErrorKind::ConditionFailed`], unless the row exists.
+    pub fn if_present(self) -> Self {
+        self.require(Condition::RowExists(true))
+    }
+
+    /// Writes the update, whole or not at all.
+    pub fn commit(self) -> Result<()> {
+        self.target.commit(|staging, _| self.stage(staging, None))
+    }
+
+    pub(super) fn commit_increment(self, column: &str, by: i64) -> Result<i64> {
+        let sum = Arc::new(AtomicI64::new(0));
+        self.target
+            .commit(|staging, _| self.increment(column, by).stage(staging, Some(sum.clone())))?;
+        Ok(sum.load(Relaxed))
+    }
+
+    fn require(mut self, condition: Condition) -> Self {
+        self.conditions.push(condition);
+        self
+    }
+
+    fn change(
+        mut self,
+        column: &str,
+        write: impl FnOnce(Place<'_>, &mut Cells) -> Result<()>,
+    ) -> Self {
+        // Increments are applied last, so one that came before must give way here.
+        self.increments.retain(|(name, _)| name != column);
+        if self.error.is_none() {
+            self.error =
+                self.schema.place(column).and_then(|place| write(place, &mut self.cells)).err();
+        }
+        self
+    }
+
+    /// With `last_sum`, the last increment's result is left there.
+    pub(super) fn stage(
+        self,
+        staging: &mut Staging,
+        last_sum: Option<Arc<AtomicI64>>,
+    ) -> Result<()> {
+        let Self { target, schema, key, cells, increments, conditions, error } = self;
+        error.map_or(Ok(()), Err)?;
+        let how = (Effect::Update, target.timing(&schema)?);
+        if !conditions.is_empty() {
+            let schema = Arc::clone(&schema);
+            staging.defer(target, &key, move |_, row, _| {
+                conditions.iter().try_for_each(|each| each.check(&schema, row))
+            })?;
+        }
+        if !cells.list.is_empty() {
+            staging.write_row(target, &key, how, |out| {
+                cells.iter().for_each(|(slot, value)| out.set(slot, value));
+                Ok(())
+            })?;
+        }
+        let (table, key_bytes) = (target.binding.entry.tree.id, key.user_bytes);
+        for (column, by) in increments {
+            check_integer(schema.place(&column)?)?;
+            let (schema, last_sum) = (Arc::clone(&schema), last_sum.clone());
+            staging.defer(target, &key, move |key, row, record| {
+                let place = schema.place(&column)?;
+                let sum = add(place, row, by)?;
+                last_sum.iter().for_each(|last_sum| last_sum.store(sum, Relaxed));
+                record.push(table, (key, key_bytes), None, how, |out| {
+                    place.encode(Stored::Plain(ValueRef::BigInt(sum)), |bytes| {
+                        out.set(place.slot(), Some(bytes))
+                    })
+                })
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn cell_of<'r>(place: Place<'_>, row: Option<LiveRow<'r>>) -> Result<Option<ValueRef<'r>>> {
+    Ok(row.map(|row| place.read(&row)).transpose()?.flatten().map(Stored::value))
+}
+
+fn check_integer(place: Place<'_>) -> Result<()> {
+    use Type::{BigInt, Counter, Int, SmallInt, TinyInt, Varint};
+    match place.codec() {
+        None | Some(Codec::Plain(TinyInt | SmallInt | Int | BigInt | Varint | Counter)) => Ok(()),
+        Some(of) => Err(not_an_integer(place, of)),
+    }
+}
+
+fn not_an_integer(place: Place<'_>, of: impl std::fmt::Display) -> Error {
+    Error::mismatch(format_args!("cannot add to {}, which is of type {of}", place.name()))
+}
+
+fn add(place: Place<'_>, row: Option<LiveRow<'_>>, by: i64) -> Result<i64> {
+    let value = cell_of(place, row)?.unwrap_or(ValueRef::Int(0));
+    let current = value.as_integer().ok_or_else(|| not_an_integer(place, value.value_type()))?;
+    let sum = current.saturating_add(by.into());
+    if place.codec() == Some(Codec::Plain(Type::Counter)) {
+        return Ok(sum as i64);
+    }
+    let fitting =
+        i64::try_from(sum).ok().filter(|&sum| place.convert(ValueRef::BigInt(sum)).is_ok());
+    fitting.ok_or_else(|| {
+        Error::invalid(format_args!("adding {by} to {current} overflows {}", place.name()))
+    })
+}
+
+impl Condition {
+    fn check(&self, schema: &Schema, row: Option<LiveRow<'_>>) -> Result<()> {
+        let failure = match self {
+            Self::RowExists(wanted) if row.is_some() == *wanted => return Ok(()),
+            Self::RowExists(true) => "the row does not exist".to_owned(),
+            Self::RowExists(false) => "the row exists".to_owned(),
+            Self::Cell(column, expected) => {
+                let place = schema.place(column)?;
+                let expected =
+                    expected.as_ref().map(|value| place.convert(value.as_ref())).transpose()?;
+                let found = cell_of(place, row)?;
+                // In a dynamic table the two may be integers of different widths.
+                if found.map(|found| {
+                    expected.and_then(|e| found.convert(e.value_type())).unwrap_or(found)
+                }) == expected
+                {
+                    return Ok(());
+                }
+                format!("{column} does not have the expected value")
+            }
+        };
+        Err(Error::new(ErrorKind::ConditionFailed, failure))
+    }
+}
