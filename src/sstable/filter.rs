@@ -83,7 +83,8 @@ pub(super) fn line_contains(line: &[u8; LINE_BYTES], hash: KeyHash, bits_per_key
 
 pub(super) fn parse_classic(bytes: &[u8]) -> Result<ClassicShard, Malformed> {
     let shard = Bloom::from_slice(bytes).map_err(|_| Malformed)?;
-    (shard.len() > 0 && shard.number_of_hash_functions() <= 256).then_some(shard).ok_or(Malformed)
+    let usable = shard.len() >= 8 && shard.number_of_hash_functions() <= 256;
+    usable.then_some(shard).ok_or(Malformed)
 }
 
 /// Returns the number of buckets, and the shards.

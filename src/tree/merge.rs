@@ -14,7 +14,6 @@ use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::Stamp;
 
-#[expect(clippy::large_enum_variant, reason = "most sources are runs")]
 enum Source<'a> {
     /// With the highest stamp of its rows.
     Memtable(MemtableCursor<'a>, Stamp),
