@@ -240,10 +240,16 @@ impl Display for Value {
 /// As Cassandra's `SELECT JSON` spells the value, without quotes.
 impl Display for ValueRef<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if f.width().is_some() {
-            return f.pad(&self.to_string());
+        match f.width() {
+            Some(_) => f.pad(&fmt::from_fn(|f| self.spell(f)).to_string()),
+            None => self.spell(f),
         }
-        match *self {
+    }
+}
+
+impl ValueRef<'_> {
+    fn spell(self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
             Self::Boolean(value) => value.fmt(f),
             Self::TinyInt(value) => value.fmt(f),
             Self::SmallInt(value) => value.fmt(f),
@@ -259,9 +265,7 @@ impl Display for ValueRef<'_> {
             Self::Uuid(uuid) => uuid.hyphenated().fmt(f),
         }
     }
-}
 
-impl ValueRef<'_> {
     /// The value as Cassandra's `SELECT JSON` writes it.
     pub(crate) fn json(self) -> impl Display {
         fmt::from_fn(move |f| match self {

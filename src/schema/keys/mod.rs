@@ -169,6 +169,14 @@ impl KeyLayout {
     }
 }
 
+/// Bytes that sort as this value does in an ascending key column of type `of`.
+#[cfg(feature = "cql")]
+pub(crate) fn sortable(of: crate::value::Type, value: ValueRef<'_>) -> Vec<u8> {
+    let mut bytes = KeyBuffer::new();
+    order::encode(&Column::of_key("", of, false), value, &mut bytes);
+    bytes.into_vec()
+}
+
 /// The columns of a stored key that are still to be decoded.
 pub struct KeyValues<'a> {
     columns: &'a [Column],

@@ -1,0 +1,143 @@
+//! The options of `CREATE TABLE`: which take effect, which are ignored, and which do not exist.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::literal;
+use crate::compaction::{Leveled, SizeTiered};
+use crate::cql::syntax::ast::{Literal, OptionValue, TableOption};
+use crate::{Compression, Result, TableBuilder};
+
+const DEFAULT_GC_GRACE: Duration = Duration::from_hours(10 * 24);
+
+/// Accepted so that a schema from Cassandra loads as it is. They change no answer.
+#[rustfmt::skip]
+const IGNORED: &[&str] = &[
+    "additional_write_policy", "allow_auto_snapshot", "auto_repair", "bloom_filter_fp_chance",
+    "caching", "cdc", "comment", "crc_check_chance", "extensions", "id", "incremental_backups",
+    "max_index_interval", "memtable", "memtable_flush_period_in_ms", "min_index_interval",
+    "read_repair", "speculative_retry",
+];
+#[rustfmt::skip]
+const COMPACTION_KEYS: &[&str] = &[
+    "class", "enabled", "log_all", "max_threshold", "min_threshold",
+    "only_purge_repaired_tombstones", "provide_overlapping_tombstones",
+    "tombstone_compaction_interval", "tombstone_threshold", "unchecked_tombstone_compaction",
+];
+const LEVELED_KEYS: &[&str] = &["fanout_size", "single_sstable_uplevel", "sstable_size_in_mb"];
+const SIZE_TIERED_KEYS: &[&str] = &["bucket_high", "bucket_low", "min_sstable_size"];
+const COMPRESSION_KEYS: &[&str] = &[
+    "chunk_length_in_kb",
+    "class",
+    "compression_level",
+    "enabled",
+    "lz4_compressor_type",
+    "lz4_high_compressor_level",
+    "min_compress_ratio",
+];
+
+pub(super) fn apply<'a>(
+    mut table: TableBuilder<'a>,
+    options: &[TableOption],
+    holds_counters: bool,
+) -> Result<TableBuilder<'a>> {
+    let mut grace = DEFAULT_GC_GRACE;
+    let mut seen = HashSet::new();
+    for option in options {
+        let name = &option.name;
+        if !seen.insert(&name.text) {
+            return Err(name.at.syntax(format_args!("the option {name} is given twice")));
+        }
+        match name.text.as_str() {
+            "compaction" => table = compaction(table, &Settings::of(option)?)?,
+            "compression" => table = table.compression(compression(&Settings::of(option)?)?),
+            "default_time_to_live" => match literal::ttl(&name.text, single(option)?)? {
+                Duration::ZERO => {}
+                _ if holds_counters => return Err(name.at.invalid("counters cannot expire")),
+                ttl => table = table.default_ttl(ttl),
+            },
+            "gc_grace_seconds" => {
+                let seconds = literal::integer(&name.text, single(option)?, 0..=i32::MAX.into())?;
+                grace = Duration::from_secs(seconds.unsigned_abs());
+            }
+            other if IGNORED.contains(&other) => {}
+            _ => return Err(name.at.syntax(format_args!("there is no table option {name}"))),
+        }
+    }
+    Ok(table.caller_timestamps(grace))
+}
+
+fn single(TableOption { name, value }: &TableOption) -> Result<&Literal> {
+    match value {
+        OptionValue::Single(literal) => Ok(literal),
+        OptionValue::Map(_) => Err(name.at.syntax(format_args!("{name} takes a number"))),
+    }
+}
+
+fn compaction<'a>(table: TableBuilder<'a>, settings: &Settings) -> Result<TableBuilder<'a>> {
+    let class = settings.class()?;
+    match class.text.trim_start_matches("org.apache.cassandra.db.compaction.") {
+        "LeveledCompactionStrategy" => {
+            settings.allow_only(&[COMPACTION_KEYS, LEVELED_KEYS].concat())?;
+            Ok(table.compaction(Leveled::default()))
+        }
+        "SizeTieredCompactionStrategy" => {
+            settings.allow_only(&[COMPACTION_KEYS, SIZE_TIERED_KEYS].concat())?;
+            Ok(table.compaction(SizeTiered::default()))
+        }
+        other @ ("TimeWindowCompactionStrategy" | "UnifiedCompactionStrategy") => {
+            Err(class.at.unsupported(other))
+        }
+        _ => Err(class
+            .at
+            .invalid("expected 'LeveledCompactionStrategy' or 'SizeTieredCompactionStrategy'")),
+    }
+}
+
+fn compression(settings: &Settings) -> Result<Compression> {
+    settings.allow_only(COMPRESSION_KEYS)?;
+    let disabled = settings.get("enabled").is_some_and(|on| !on.text.eq_ignore_ascii_case("true"));
+    if disabled || settings.entries.is_empty() {
+        return Ok(Compression::Never);
+    }
+    let class = settings.class()?;
+    match class.text.trim_start_matches("org.apache.cassandra.io.compress.") {
+        "NoopCompressor" => Ok(Compression::Never),
+        "LZ4Compressor" | "SnappyCompressor" | "DeflateCompressor" | "ZstdCompressor" => {
+            Ok(Compression::Always)
+        }
+        _ => Err(class.at.invalid("expected the name of a compressor, such as 'LZ4Compressor'")),
+    }
+}
+
+/// An option whose value is a map.
+struct Settings<'a> {
+    option: &'a TableOption,
+    entries: &'a [(Literal, Literal)],
+}
+
+impl<'a> Settings<'a> {
+    fn of(option: &'a TableOption) -> Result<Self> {
+        match &option.value {
+            OptionValue::Map(entries) => Ok(Self { option, entries }),
+            OptionValue::Single(literal) => {
+                Err(literal.at.syntax("expected a map, such as {'class': '...'}"))
+            }
+        }
+    }
+
+    fn get(&self, key: &str) -> Option<&'a Literal> {
+        self.entries.iter().rfind(|(name, _)| name.text == key).map(|(_, value)| value)
+    }
+
+    fn class(&self) -> Result<&'a Literal> {
+        let name = &self.option.name;
+        self.get("class").ok_or_else(|| name.at.invalid(format_args!("{name} needs a 'class'")))
+    }
+
+    fn allow_only(&self, keys: &[&str]) -> Result<()> {
+        let unknown = self.entries.iter().find(|(key, _)| !keys.contains(&key.text.as_str()));
+        let Some((key, _)) = unknown else { return Ok(()) };
+        Err(key.at.invalid(format_args!("this {} has no setting '{}'", self.option.name, key.text)))
+    }
+}

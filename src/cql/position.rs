@@ -1,0 +1,54 @@
+//! Places in the text of a script, and the errors that point at them.
+
+use std::fmt::{self, Display};
+
+use crate::error::{Error, ErrorKind};
+
+/// A line, and a character within it. Both count from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Position {
+    pub const START: Self = Self { line: 1, column: 1 };
+
+    /// The position after `text`, which starts at this one.
+    pub fn after(self, text: &str) -> Self {
+        text.chars().fold(self, |Self { line, column }, character| match character {
+            '\n' => Self { line: line + 1, column: 1 },
+            _ => Self { line, column: column + 1 },
+        })
+    }
+
+    pub fn error(self, kind: ErrorKind, message: impl Display) -> Error {
+        Error::new(kind, message).within(self)
+    }
+
+    /// What is written here is not CQL.
+    pub fn syntax(self, message: impl Display) -> Error {
+        self.error(ErrorKind::Syntax, message)
+    }
+
+    /// What is written here is CQL, but makes no sense.
+    pub fn invalid(self, message: impl Display) -> Error {
+        self.error(ErrorKind::InvalidInput, message)
+    }
+
+    /// What is written here would work in Cassandra, and does not in widerow.
+    pub fn unsupported(self, feature: impl Display) -> Error {
+        self.invalid(format_args!("{feature} is not supported"))
+    }
+
+    /// For `map_err`: points an error from the engine at this position.
+    pub fn blame(self) -> impl Fn(Error) -> Error {
+        move |error| error.within(self)
+    }
+}
+
+impl Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}", self.line, self.column)
+    }
+}

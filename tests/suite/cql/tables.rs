@@ -1,0 +1,96 @@
+//! Defining tables, and using those that were made in Rust.
+
+use super::*;
+
+#[test]
+fn tables_are_created_widened_emptied_and_dropped() {
+    let session = Session::after(
+        "CREATE TABLE t (k int PRIMARY KEY) WITH default_time_to_live = 5;
+         CREATE TABLE IF NOT EXISTS t (other text PRIMARY KEY);
+         INSERT INTO t (k) VALUES (1) USING TTL 0;
+         ALTER TABLE t ADD (b text, a int);
+         ALTER TABLE t ADD IF NOT EXISTS a blob;
+         ALTER TABLE IF EXISTS missing ADD a int;
+         UPDATE t USING TIMESTAMP 1 SET a = 2 WHERE k = 1;",
+    )
+    .reopened();
+    assert_eq!(session.rows("SELECT * FROM t"), "1,2,null");
+    session.wait(5);
+    assert_eq!(session.rows("SELECT * FROM t"), "1,null,null", "the options outlive ALTER");
+    session.refuses(AlreadyExists, &[("CREATE TABLE t (k int PRIMARY KEY)", "t")]);
+    session.refuses(InvalidInput, &[("ALTER TABLE t ADD k int", "column k already")]);
+    session.refuses(SchemaMismatch, &[("SELECT z FROM t", "the columns are k, b, a")]);
+
+    session.run("TRUNCATE t");
+    assert_eq!(session.rows("SELECT * FROM t"), "");
+    session.run("DROP TABLE t; DROP TABLE IF EXISTS t");
+    session.refuses(NotFound, &[("DROP TABLE t", "t"), ("SELECT * FROM t", "t")]);
+}
+
+#[test]
+fn the_compaction_class_picks_the_strategy() {
+    let session = Session::after(
+        "CREATE TABLE a (k int PRIMARY KEY) WITH comment = 'x' AND caching = {'keys': 'ALL'}
+             AND compaction = {'class': 'SizeTieredCompactionStrategy', 'min_threshold': 4};
+         CREATE TABLE b (k int PRIMARY KEY) WITH compression = {'enabled': false} AND compaction =
+             {'class': 'org.apache.cassandra.db.compaction.LeveledCompactionStrategy'};",
+    );
+    let tables = session.reopened().db.stats().tables;
+    let strategies: Vec<_> = tables.iter().map(|table| &table.strategy).collect();
+    assert_eq!(strategies, ["size-tiered", "leveled"]);
+}
+
+#[test]
+fn a_table_that_makes_no_sense_is_not_created() {
+    let session = Session::after("");
+    for (kind, definition, reason) in [
+        (InvalidInput, "(k int)", "exactly one PRIMARY KEY"),
+        (InvalidInput, "(k int PRIMARY KEY, k text)", "k is defined twice"),
+        (InvalidInput, "(k int, PRIMARY KEY (k, k))", "in the primary key twice"),
+        (InvalidInput, "(k int, PRIMARY KEY (k, c))", "is not defined"),
+        (InvalidInput, "(k counter PRIMARY KEY)", "is a counter"),
+        (InvalidInput, "(k string PRIMARY KEY)", "there is no type string"),
+        (InvalidInput, "(k int PRIMARY KEY, n counter, v int)", "only counters"),
+        (InvalidInput, "(k int PRIMARY KEY) WITH CLUSTERING ORDER BY (k ASC)", "clustering"),
+        (InvalidInput, "(k int PRIMARY KEY) WITH gc_grace_seconds = -1", "from 0 to"),
+        (InvalidInput, "(k int PRIMARY KEY) WITH compaction = {}", "needs a 'class'"),
+        (InvalidInput, "(k int PRIMARY KEY) WITH compression = {'x': 1}", "no setting 'x'"),
+        (Syntax, "(k int PRIMARY KEY) WITH colour = 'red'", "no table option colour"),
+    ] {
+        session.refuses(kind, &[(&format!("CREATE TABLE t {definition}"), reason)]);
+    }
+    assert!(session.db.table_names().is_empty());
+}
+
+#[test]
+fn a_typed_table_and_cql_see_each_others_rows() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Visit {
+        page: String,
+        seconds: Option<u32>,
+    }
+    let session = Session::after("");
+    let builder = session.db.table("visits").partition_key("user").clustering_key_desc("n");
+    let visits: Table<u64, i32, Visit> = builder.open().unwrap();
+    visits.put(u64::MAX, 1, &Visit { page: "/".into(), seconds: None }).unwrap();
+    session.run("INSERT INTO visits (user, n, page, seconds) VALUES (5, 2, '/cql', 9)");
+
+    assert_eq!(session.rows("SELECT * FROM visits"), "5,2,/cql,9 18446744073709551615,1,/,null");
+    assert_eq!(visits.get(5, 2).unwrap(), Some(Visit { page: "/cql".into(), seconds: Some(9) }));
+}
+
+#[test]
+fn rows_of_a_dynamic_table_bring_their_own_columns() {
+    let session = Session::after("");
+    let builder = session.db.table("things").partition_key("id").column("id", Type::Int);
+    let things: Table = builder.open().unwrap();
+    things.put(1, (), &Row::new().with("legs", 4).with("fur", true)).unwrap();
+    session.run("INSERT INTO things (id, wheels, mass) VALUES (2, 3, 0.5)");
+
+    assert_eq!(session.db.execute("SELECT * FROM things").unwrap().columns(), None);
+    assert_eq!(
+        session.json("SELECT * FROM things"),
+        [r#"{"id": 1, "fur": true, "legs": 4}"#, r#"{"id": 2, "mass": 0.5, "wheels": 3}"#]
+    );
+    assert_eq!(session.rows("SELECT legs, wheels FROM things"), "4,null null,3");
+}
