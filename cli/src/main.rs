@@ -1,3 +1,55 @@
-//! The `widerow` program.
+//! The `widerow` program: its commands, and how it ends.
+//!
+//! Results go to standard output; progress, warnings and errors to standard error.
 
-fn main() {}
+mod compact;
+mod database;
+mod encoding;
+mod flush;
+mod grid;
+mod import;
+mod names;
+mod query;
+mod stats;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Query, load and inspect a widerow database.
+#[derive(Parser)]
+#[command(name = "widerow", version)]
+enum Command {
+    /// Run CQL statements, creating the database if there is none
+    Cql(query::Arguments),
+    /// Load a CSV file into a table, creating the database if there is none
+    Import(import::Arguments),
+    /// Show write, read and space amplification, by cause
+    Stats(stats::Arguments),
+    /// Write whatever is only in the log to sorted files
+    Flush(flush::Arguments),
+    /// Merge each table's files into one sorted run, dropping dead data
+    Compact(compact::Arguments),
+}
+
+fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::tell(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Cql(arguments) => query::run(&arguments),
+        Command::Import(arguments) => import::run(&arguments),
+        Command::Stats(arguments) => stats::run(&arguments),
+        Command::Flush(arguments) => flush::run(&arguments),
+        Command::Compact(arguments) => compact::run(&arguments),
+    }
+}

@@ -1,0 +1,59 @@
+//! Opening and closing a database, and finding a table by the name that a user typed.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use widerow::{Db, ErrorKind, Options, Table};
+
+use crate::{names, terminal};
+
+/// The database in `dir`, which must be there already.
+pub fn open(dir: &Path) -> Result<Db> {
+    find(dir)?.with_context(|| {
+        let dir = dir.display();
+        format!("there is no database in {dir}; `widerow cql` and `widerow import` create one")
+    })
+}
+
+/// The database in `dir`, if there is one. Creates nothing.
+pub fn find(dir: &Path) -> Result<Option<Db>> {
+    match Options::new().create_if_missing(false).open(dir) {
+        Ok(db) => Ok(Some(db)),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Does the work and closes the database, whatever came of it. Neither error hides the other.
+pub fn close_after<T>(db: Db, work: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+    let outcome = work(&db);
+    match (outcome, db.close().context("cannot close the database")) {
+        (outcome, Ok(())) => outcome,
+        (Ok(_), Err(closing)) => Err(closing),
+        (Err(error), Err(closing)) => {
+            terminal::tell(format_args!("error: {closing:#}"));
+            Err(error)
+        }
+    }
+}
+
+/// The table that `typed` names, which must exist.
+pub fn table(db: &Db, typed: &str) -> Result<Table> {
+    find_table(db, typed)?.with_context(|| no_table(db, typed))
+}
+
+/// Says that a table is missing, and which there are.
+pub fn no_table(db: &Db, typed: &str) -> String {
+    match db.table_names().as_slice() {
+        [] => format!("there is no table {typed}, nor any other"),
+        tables => format!("there is no table {typed}, only {}", names::list(tables)),
+    }
+}
+
+/// The table that CQL would find under `typed`, or else the one spelled exactly so.
+pub fn find_table(db: &Db, typed: &str) -> Result<Option<Table>> {
+    let tables = db.table_names();
+    let candidates = [names::of_table(typed), typed.to_owned()];
+    let name = candidates.iter().find(|name| tables.contains(name));
+    Ok(name.map(|name| db.table(name).open()).transpose()?)
+}

@@ -1,0 +1,137 @@
+//! Which field of a record feeds which column of the table.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail};
+use widerow::cql::quote_name;
+use widerow::{Schema, Type, Value};
+
+use super::key::Key;
+use super::notation::Notation;
+use super::records::Record;
+use crate::names;
+
+pub struct Mapping {
+    /// The key's columns in its order, then the others in the file's.
+    pub columns: Vec<Column>,
+    pub key: Key,
+    pub notation: Notation,
+    null: Option<String>,
+}
+
+pub struct Column {
+    pub name: String,
+    /// What the table says. Without it, the type is inferred.
+    pub declared: Option<Type>,
+    field: usize,
+}
+
+impl Mapping {
+    /// Matches the header with the key and, if the table exists, with its schema.
+    pub fn new(
+        header: &Record,
+        key: Key,
+        schema: Option<&Schema>,
+        null: Option<&str>,
+        notation: Notation,
+    ) -> Result<Self> {
+        let line = header.line;
+        let mut others: Vec<_> = (header.fields().enumerate())
+            .filter(|(_, heading)| !heading.is_empty())
+            .map(|(field, heading)| Column::new(field, heading, schema))
+            .collect();
+        let mut columns = Vec::new();
+        for name in key.names() {
+            let Some(found) = others.iter().position(|column| column.name == name) else {
+                bail!(
+                    "the key's column {} is not in the header, line {}, which has {}; the first \
+                     line must name the columns, with no title above it",
+                    quote_name(name),
+                    line,
+                    excerpt(header)
+                );
+            };
+            columns.push(others.remove(found));
+        }
+        columns.extend(others);
+
+        let mut fields = HashMap::new();
+        for Column { name, declared, field } in &columns {
+            if let Some(earlier) = fields.insert(name, field) {
+                let (first, second, name) = (earlier + 1, field + 1, quote_name(name));
+                bail!(
+                    "line {line}: fields {first} and {second} both name column {name}; rename one"
+                );
+            }
+            match (declared, schema) {
+                (Some(Type::Counter), _) => {
+                    bail!("column {} is a counter, which only UPDATE can change", quote_name(name))
+                }
+                (None, Some(schema)) if !schema.is_dynamic() => bail!(
+                    "line {line}: the table has no column {}, only {}; rename or remove it",
+                    quote_name(name),
+                    names::list(columns_of(schema).map(widerow::Column::name))
+                ),
+                _ => {}
+            }
+        }
+        Ok(Self { columns, key, notation, null: null.map(str::to_owned) })
+    }
+
+    /// A column's field, unless the cell is absent.
+    pub fn text<'a>(&self, column: &Column, record: &'a Record) -> Option<&'a str> {
+        let text = record.field(column.field);
+        (!text.is_empty() && Some(text) != self.null.as_deref()).then_some(text)
+    }
+
+    /// Reads a column's field. Padding inside quotes counts only in text.
+    pub fn parse(&self, column: &Column, of: Type, text: &str, record: &Record) -> Result<Value> {
+        if of == Type::Text {
+            return Ok(Value::Text(text.to_owned()));
+        }
+        let text = text.trim();
+        let Some(plain) = self.notation.plain(text) else {
+            bail!("{}: {text:?} is not a number with a decimal comma", column.place(record));
+        };
+        Value::parse(of, &plain).with_context(|| column.place(record))
+    }
+
+    /// As [`Self::text`], for a column of the key, which cannot be absent.
+    pub fn key_text<'a>(&self, column: &Column, record: &'a Record) -> Result<&'a str> {
+        self.text(column, record).with_context(|| {
+            let found = match record.field(column.field) {
+                "" => "is empty".to_owned(),
+                null => format!("is {null:?}, the --null word"),
+            };
+            let place = column.place(record);
+            format!("{place}: a key needs a value, and this {found}; fill it in or remove the line")
+        })
+    }
+}
+
+impl Column {
+    fn new(field: usize, heading: &str, schema: Option<&Schema>) -> Self {
+        let folded = names::of_column(heading);
+        let known = schema.and_then(|schema| {
+            let alike =
+                || columns_of(schema).find(|known| names::of_column(known.name()) == folded);
+            schema.column(heading).or_else(|| schema.column(&folded)).or_else(alike)
+        });
+        let name = known.map_or(folded, |known| known.name().to_owned());
+        Self { name, declared: known.map(widerow::Column::value_type), field }
+    }
+
+    fn place(&self, record: &Record) -> String {
+        format!("line {}, column {}", record.line, quote_name(&self.name))
+    }
+}
+
+fn columns_of(schema: &Schema) -> impl Iterator<Item = &widerow::Column> {
+    schema.partition_key().iter().chain(schema.clustering_key()).chain(schema.columns())
+}
+
+fn excerpt(header: &Record) -> String {
+    let all = header.fields().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(", ");
+    let shown = &all[..all.floor_char_boundary(300)];
+    format!("{shown}{}", if shown.len() < all.len() { "..." } else { "" })
+}

@@ -1,0 +1,173 @@
+//! CSV records, each with the line that it starts on.
+//!
+//! `csv_core` splits the fields. It accepts any input, and lets a stray quote swallow the rows
+//! after it, so this file feeds it a field at a time and checks the quoting of each. Blank rows and
+//! the padding outside quotes are dropped.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
+
+use anyhow::{Result, bail, ensure};
+use csv_core::ReadFieldResult;
+
+/// Bounds memory, and how far an unclosed quote is followed.
+const MAX_RECORD_MIB: usize = 16;
+const MAX_FIELDS: usize = 65_536;
+
+#[derive(Default)]
+pub struct Record {
+    pub line: u64,
+    text: String,
+    fields: Vec<Range<usize>>,
+}
+
+impl Record {
+    pub fn width(&self) -> usize {
+        self.fields.len()
+    }
+
+    /// The field at `index`, which is empty past the record's end.
+    pub fn field(&self, index: usize) -> &str {
+        self.fields.get(index).map_or("", |range| &self.text[range.clone()])
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|range| &self.text[range.clone()])
+    }
+}
+
+pub struct Records<R> {
+    input: BufReader<R>,
+    parser: csv_core::Reader,
+    separator: u8,
+    position: Position,
+    /// The current field as the file spells it, with the separator or line end after it.
+    spelled: Vec<u8>,
+    /// The current field without its quoting.
+    unquoted: Vec<u8>,
+    scratch: Box<[u8]>,
+}
+
+#[derive(PartialEq)]
+enum Follows {
+    Field,
+    Record,
+    Nothing,
+}
+
+impl<R: Read> Records<R> {
+    pub fn new(utf8: R, separator: u8) -> Self {
+        Self {
+            input: BufReader::with_capacity(64 << 10, utf8),
+            parser: csv_core::ReaderBuilder::new().delimiter(separator).build(),
+            separator,
+            position: Position { line: 1, previous_byte: 0 },
+            spelled: Vec::new(),
+            unquoted: Vec::new(),
+            scratch: vec![0; 4 << 10].into(),
+        }
+    }
+
+    /// Fills `record` with the next one that is not blank. False at the end of the input.
+    pub fn read(&mut self, record: &mut Record) -> Result<bool> {
+        loop {
+            self.skip(b" \t\r\n")?;
+            record.line = self.position.line;
+            record.text.clear();
+            record.fields.clear();
+            let last = loop {
+                match self.read_field(record)? {
+                    Follows::Field => self.skip(b" \t")?,
+                    last => break last,
+                }
+            };
+            if last == Follows::Nothing {
+                return Ok(false);
+            }
+            if !record.text.is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn skip(&mut self, padding: &[u8]) -> io::Result<()> {
+        while let Some(&byte) = self.input.fill_buf()?.first()
+            && padding.contains(&byte)
+            && byte != self.separator
+        {
+            self.position.pass(&[byte]);
+            self.input.consume(1);
+        }
+        Ok(())
+    }
+
+    fn read_field(&mut self, record: &mut Record) -> Result<Follows> {
+        let (line, number) = (self.position.line, record.width() + 1);
+        ensure!(number <= MAX_FIELDS, "line {line} has over {MAX_FIELDS} fields, the limit");
+        self.spelled.clear();
+        self.unquoted.clear();
+        let follows = loop {
+            let input = self.input.fill_buf()?;
+            let (result, read, written) = self.parser.read_field(input, &mut self.scratch);
+            self.spelled.extend_from_slice(&input[..read]);
+            self.unquoted.extend_from_slice(&self.scratch[..written]);
+            self.input.consume(read);
+            ensure!(
+                record.text.len() + self.unquoted.len() <= MAX_RECORD_MIB << 20,
+                "line {line}, field {number}: the record is over the limit of {MAX_RECORD_MIB} MiB; \
+                 look there for a quote that is never closed"
+            );
+            match result {
+                ReadFieldResult::InputEmpty | ReadFieldResult::OutputFull => {}
+                ReadFieldResult::Field { record_end: false } => break Follows::Field,
+                ReadFieldResult::Field { record_end: true } => break Follows::Record,
+                ReadFieldResult::End => return Ok(Follows::Nothing),
+            }
+        };
+        self.position.pass(&self.spelled);
+
+        let Some(content) = self.content() else {
+            bail!(
+                "line {line}, field {number}: the quote that opens this field does not close at \
+                 its end; close it, and write each quote inside it twice"
+            );
+        };
+        let Ok(text) = str::from_utf8(content) else {
+            bail!(
+                "line {line}, field {number}: the text is not valid UTF-8; save it as CSV in UTF-8"
+            );
+        };
+        let start = record.text.len();
+        record.text.push_str(if self.spelled.starts_with(b"\"") { text } else { text.trim() });
+        record.fields.push(start..record.text.len());
+        Ok(follows)
+    }
+
+    /// The current field's bytes, unless its quoting is broken.
+    fn content(&self) -> Option<&[u8]> {
+        let Some(opened) = self.spelled.strip_prefix(b"\"") else { return Some(&self.unquoted) };
+        let closing = opened.iter().rposition(|&byte| byte == b'"')?;
+        let (inside, after) = (&opened[..closing], &opened[closing + 1..]);
+        let after = after.strip_suffix(&[self.separator]).unwrap_or(after);
+        // Well quoted, every quote inside is doubled, and the parser has kept one of each pair.
+        let quotes = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte == b'"').count();
+        let kept = quotes(&self.unquoted);
+        let is_whole = after.trim_ascii().is_empty() && quotes(inside) == 2 * kept;
+        self.unquoted.get(..inside.len().checked_sub(kept)?).filter(|_| is_whole)
+    }
+}
+
+/// Counts lines as an editor does, whether they end in LF, CRLF or CR.
+struct Position {
+    line: u64,
+    previous_byte: u8,
+}
+
+impl Position {
+    fn pass(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            self.line += u64::from(byte == b'\r' || (byte == b'\n' && self.previous_byte != b'\r'));
+            self.previous_byte = byte;
+        }
+    }
+}

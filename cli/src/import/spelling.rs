@@ -1,0 +1,177 @@
+//! What the spelling of one field says about its type.
+//!
+//! A field gets a type only if that type loses nothing of it. Anything else is text, with a reason.
+
+use widerow::{Type, Value};
+
+use super::notation::{all_digits, month_named};
+
+/// Doubles hold every integer up to this one.
+const EXACT_IN_A_DOUBLE: u128 = 1 << f64::MANTISSA_DIGITS;
+/// No double takes more digits than this to print.
+const DIGITS_OF_A_DOUBLE: usize = 17;
+
+/// The narrowest type of a field. Among numbers and among times, a later kind is wider.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Boolean,
+    /// Exact in a double.
+    SmallInteger,
+    BigInteger,
+    /// Beyond 64 bits.
+    HugeInteger,
+    Double,
+    Date,
+    Timestamp,
+    Uuid,
+}
+
+/// Why a field has no type but text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Untyped {
+    Word,
+    /// Digits behind a zero or a plus, such as a postal code or a telephone number.
+    Code,
+    /// Such as `1,234.5`, `12,5` or `(3)`.
+    LocalNumber,
+    /// Such as `01/02/2024`, or a day that the calendar lacks.
+    LocalDate,
+    TooManyDigits,
+    BelowAMillisecond,
+}
+
+impl Kind {
+    pub fn of(text: &str) -> Result<Self, Untyped> {
+        let is = |of| Value::parse(of, text).is_ok();
+        if let Ok(number) = text.parse() {
+            Self::of_number(text, number)
+        } else if ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word)) {
+            Ok(Self::Boolean)
+        } else if text.len() == 36 && is(Type::Uuid) {
+            Ok(Self::Uuid)
+        } else if !looks_like_a_date(text) {
+            Err(if looks_like_a_number(text) { Untyped::LocalNumber } else { Untyped::Word })
+        } else if text.len() == "2024-01-31".len() && is(Type::Date) {
+            Ok(Self::Date)
+        } else if !is(Type::Timestamp) {
+            Err(Untyped::LocalDate)
+        } else if has_digits_below_a_millisecond(text) {
+            Err(Untyped::BelowAMillisecond)
+        } else {
+            Ok(Self::Timestamp)
+        }
+    }
+
+    fn of_number(text: &str, number: f64) -> Result<Self, Untyped> {
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let is_integer = all_digits(unsigned);
+        if matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..])
+            || (is_integer && text.starts_with('+'))
+        {
+            return Err(Untyped::Code);
+        }
+        if !is_integer {
+            return is_faithful(unsigned, number)
+                .then_some(Self::Double)
+                .ok_or(Untyped::TooManyDigits);
+        }
+        match text.parse::<i128>() {
+            Ok(integer) if integer.unsigned_abs() <= EXACT_IN_A_DOUBLE => Ok(Self::SmallInteger),
+            Ok(integer) if i64::try_from(integer).is_ok() => Ok(Self::BigInteger),
+            Ok(_) => Ok(Self::HugeInteger),
+            Err(_) => Err(Untyped::TooManyDigits),
+        }
+    }
+
+    /// The narrowest kind that holds both without loss.
+    pub fn join(self, other: Self) -> Option<Self> {
+        let (narrow, wide) = (self.min(other), self.max(other));
+        let holds = narrow == wide
+            || matches!(
+                (narrow, wide),
+                (Self::SmallInteger, Self::BigInteger | Self::HugeInteger | Self::Double)
+                    | (Self::BigInteger, Self::HugeInteger)
+                    | (Self::Date, Self::Timestamp)
+            );
+        holds.then_some(wide)
+    }
+
+    /// Integers get 64 bits however small they are, which leaves room for the next file's.
+    pub fn value_type(self) -> Type {
+        match self {
+            Self::Boolean => Type::Boolean,
+            Self::SmallInteger | Self::BigInteger => Type::BigInt,
+            Self::HugeInteger => Type::Varint,
+            Self::Double => Type::Double,
+            Self::Date => Type::Date,
+            Self::Timestamp => Type::Timestamp,
+            Self::Uuid => Type::Uuid,
+        }
+    }
+}
+
+/// Whether the point could separate thousands, as in `1.200`.
+pub fn could_group_thousands(number: &str) -> bool {
+    number.trim_start_matches('-').split_once('.').is_some_and(|(whole, fraction)| {
+        (1..=3).contains(&whole.len())
+            && whole != "0"
+            && fraction.len() == 3
+            && all_digits(fraction)
+    })
+}
+
+/// Whether `number` keeps every digit that `unsigned` spells.
+fn is_faithful(unsigned: &str, number: f64) -> bool {
+    let mantissa = unsigned.split(['e', 'E']).next().unwrap_or(unsigned);
+    let significant = mantissa.trim_matches(['0', '.']);
+    let digits = |text| str::bytes(text).filter(u8::is_ascii_digit);
+    let count = digits(significant).count();
+    if count == 0 {
+        return true; // Zero, NaN or an infinity.
+    }
+    if !number.is_normal() {
+        return false;
+    }
+    let is_large_integer = mantissa == unsigned && number.abs() >= EXACT_IN_A_DOUBLE as f64;
+    if count <= DIGITS_OF_A_DOUBLE && !is_large_integer {
+        return true;
+    }
+    // Some programs print more digits than a double needs. Then they are the double's own.
+    let printed = format!("{:.*e}", (count - 1).min(u16::MAX.into()), number.abs());
+    digits(&printed).take(count).eq(digits(significant))
+}
+
+fn has_digits_below_a_millisecond(timestamp: &str) -> bool {
+    let fraction = timestamp.split_once('.').map_or("", |(_, fraction)| fraction);
+    fraction.bytes().take_while(u8::is_ascii_digit).skip(3).any(|digit| digit != b'0')
+}
+
+/// Begins with a day, a month and a year, in any order.
+fn looks_like_a_date(text: &str) -> bool {
+    let is_small = |part: &str| part.len() <= 2 && all_digits(part);
+    let is_year = |part: &str| part.len() == 4 && all_digits(part);
+    let is_month = |part: &str| is_small(part) || month_named(part).is_some();
+    let mut parts = text.split(['-', '/', '.', ' ', ',', 'T']).filter(|part| !part.is_empty());
+    let (Some(first), Some(second), Some(third)) = (parts.next(), parts.next(), parts.next())
+    else {
+        return false;
+    };
+    let ends_in_year = is_year(third) || (is_small(third) && text.contains(['/', '-']));
+    (is_year(first) && is_month(second) && is_small(third))
+        || (ends_in_year && is_small(first) && is_month(second))
+        || (ends_in_year && is_month(first) && is_small(second))
+}
+
+/// Digits among the marks that spreadsheets and accountants put in numbers.
+fn looks_like_a_number(text: &str) -> bool {
+    let mantissa = match text.split_once(['e', 'E']) {
+        Some((mantissa, exponent)) if exponent.parse::<i16>().is_ok() => mantissa,
+        _ => text,
+    };
+    let bare =
+        mantissa.trim_matches(['-', '−', '+', '(', ')', '%', '$', '€', '£', '¥', ' ', '\u{a0}']);
+    let is_mark = |c: char| c.is_whitespace() || ".,'’．".contains(c);
+    bare.starts_with(char::is_numeric)
+        && bare.chars().all(|c| c.is_numeric() || is_mark(c))
+        && bare.split('.').count() < 4 // As an IP address has.
+}

@@ -1,0 +1,96 @@
+//! The first pass: checks every row and settles each column's type, before anything is written.
+
+use anyhow::{Result, ensure};
+use widerow::Type;
+use widerow::cql::quote_name;
+
+use super::mapping::{Column, Mapping};
+use super::notation::Notation;
+use super::profile::Profile;
+use super::records::Record;
+use super::sheet::Sheet;
+
+/// Below the engine's limit, which applies to the encoded key, by a margin for the encoding.
+const MAX_KEY_BYTES: usize = 60_000;
+
+pub struct Survey {
+    pub rows: u64,
+    /// One for each column of the mapping.
+    pub types: Vec<Type>,
+    pub warnings: Vec<String>,
+    pub depends_on_notation: bool,
+}
+
+pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
+    let separator = sheet.separator();
+    let mut profiles: Vec<_> = mapping.columns.iter().map(|_| Profile::default()).collect();
+    let (mut merged_line, mut total_line) = (None, None);
+    let rows = sheet.for_each_row("Checking", |record| {
+        check_key(mapping, record)?;
+        for (column, profile) in mapping.columns.iter().zip(&mut profiles) {
+            if column.declared != Some(Type::Text)
+                && let Some(text) = mapping.text(column, record)
+            {
+                column.declared.map(|of| mapping.parse(column, of, text, record)).transpose()?;
+                profile.observe(text.trim(), record.line, mapping.notation);
+            }
+        }
+        if merged_line.is_none() && looks_like_merged_rows(record, separator) {
+            merged_line = Some(record.line);
+        }
+        total_line = looks_like_totals(record).then_some(record.line);
+        Ok(())
+    })?;
+
+    let columns = || mapping.columns.iter().zip(&profiles);
+    let mut warnings: Vec<_> = columns()
+        .filter_map(|(column, profile)| surprise(column, profile, mapping.notation))
+        .collect();
+    warnings.extend(merged_line.map(|line| {
+        format!("line {line}: a quoted value holds what look like further rows; check its quotes")
+    }));
+    warnings.extend(total_line.map(|line| {
+        format!("line {line} looks like a row of totals, and is loaded like any other")
+    }));
+    let types = columns().map(|(column, profile)| column.declared.unwrap_or(profile.value_type()));
+    let depends_on_notation = profiles.iter().any(Profile::depends_on_notation);
+    Ok(Survey { rows, types: types.collect(), warnings, depends_on_notation })
+}
+
+fn check_key(mapping: &Mapping, record: &Record) -> Result<()> {
+    let mut bytes = 0;
+    for column in &mapping.columns[..mapping.key.columns.len()] {
+        let text = mapping.key_text(column, record)?;
+        bytes += text.len() + text.bytes().filter(|&byte| byte == 0).count();
+    }
+    ensure!(
+        bytes <= MAX_KEY_BYTES,
+        "line {}: the key, {}, takes {bytes} bytes and the limit is {MAX_KEY_BYTES}",
+        record.line,
+        mapping.key
+    );
+    Ok(())
+}
+
+/// Two stray quotes in one column are valid CSV. They show as a value with whole rows in it.
+fn looks_like_merged_rows(record: &Record, separator: char) -> bool {
+    record.width() > 1
+        && record.fields().any(|text| {
+            let breaks = text.bytes().filter(|&byte| byte == b'\n').count();
+            breaks > 0 && text.matches(separator).count() == breaks * (record.width() - 1)
+        })
+}
+
+fn looks_like_totals(record: &Record) -> bool {
+    let label = record.field(0).trim_end_matches(':');
+    ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
+}
+
+fn surprise(column: &Column, profile: &Profile, notation: Notation) -> Option<String> {
+    let stored_as = column.declared.unwrap_or(profile.value_type());
+    let remark = match column.declared {
+        Some(declared) => profile.alteration(declared, notation),
+        None => profile.why_text(),
+    }?;
+    Some(format!("column {} is {stored_as}: {remark}", quote_name(&column.name)))
+}

@@ -1,0 +1,56 @@
+//! The statistics for programs. The database and each table have the same figures, in one shape.
+
+use serde::Serialize;
+use widerow::stats::{RunStats, Stats, TableStats, Usage};
+
+#[derive(Serialize)]
+struct Database<'a> {
+    #[serde(flatten)]
+    figures: Figures,
+    tables: Vec<Table<'a>>,
+}
+
+#[derive(Serialize)]
+struct Table<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    figures: Figures,
+    strategy: &'a str,
+    debt_bytes: u64,
+    runs: &'a [RunStats],
+}
+
+#[derive(Serialize)]
+struct Figures {
+    write_amplification: f64,
+    read_amplification: f64,
+    space_amplification: f64,
+    write_amplification_per_flushed_byte: f64,
+    write_amplification_per_logged_byte: f64,
+    blocks_per_read: f64,
+    #[serde(flatten)]
+    usage: Usage,
+}
+
+pub fn render(stats: &Stats) -> serde_json::Result<String> {
+    let tables = stats.tables.iter().map(table).collect();
+    serde_json::to_string(&Database { figures: figures(stats.total), tables })
+}
+
+fn table(stats: &TableStats) -> Table<'_> {
+    let TableStats { name, strategy, runs, debt_bytes, usage, .. } = stats;
+    Table { name, figures: figures(*usage), strategy, debt_bytes: *debt_bytes, runs }
+}
+
+fn figures(usage: Usage) -> Figures {
+    let amplification = usage.amplification();
+    Figures {
+        write_amplification: amplification.write,
+        read_amplification: amplification.read,
+        space_amplification: amplification.space,
+        write_amplification_per_flushed_byte: usage.writes.amplification_per_flushed_byte(),
+        write_amplification_per_logged_byte: usage.writes.amplification_per_logged_byte(),
+        blocks_per_read: usage.reads.blocks_per_read(),
+        usage,
+    }
+}

@@ -1,0 +1,36 @@
+//! `widerow stats`: the three amplifications, and the counters behind them.
+
+mod json;
+mod report;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::{database, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The database's directory
+    dir: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Find the live bytes by reading every row, not from a sample
+    #[arg(long)]
+    exact: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let stats = database::close_after(database::open(&arguments.dir)?, |db| {
+        if !arguments.exact {
+            return Ok(db.stats());
+        }
+        let _spinner = terminal::spinner("Reading every row");
+        Ok(db.exact_stats()?)
+    })?;
+    if let Some(error) = &stats.background_error {
+        terminal::tell(format_args!("warning: background work is failing: {error}"));
+    }
+    terminal::print(if arguments.json { json::render(&stats)? } else { report::render(&stats) })
+}

@@ -1,0 +1,13 @@
+//! Tests that run the `widerow` binary as a user does.
+
+#![allow(clippy::unwrap_used)] // Clippy allows it only inside `#[test]` functions.
+
+mod cql;
+mod import;
+mod import_dialects;
+mod import_notation;
+mod import_types;
+mod maintenance;
+mod real_data;
+mod sandbox;
+mod stats;

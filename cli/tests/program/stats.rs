@@ -1,0 +1,105 @@
+//! `widerow stats`: the figures agree with what was done and with the disk, in a later process.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::sandbox::{Sandbox, assert_says};
+
+/// 1,000 rows of 16 user bytes each.
+fn with_rows() -> Sandbox {
+    let sandbox = Sandbox::after("CREATE TABLE t (k bigint PRIMARY KEY, v bigint)");
+    load(&sandbox);
+    sandbox
+}
+
+fn load(sandbox: &Sandbox) {
+    let rows: String = (0..1000).map(|k| format!("{k},{k}\n")).collect();
+    sandbox.import(format!("k,v\n{rows}"), &[]).succeeds();
+}
+
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap()
+}
+
+#[test]
+fn the_amplifications_are_the_ratios_of_their_counters() {
+    let stats = with_rows().stats(&[]);
+    let Value::Object(stats) = &stats else { panic!("{stats}") };
+    let (writes, reads, space) = (&stats["writes"], &stats["reads"], &stats["space"]);
+    let causes = ["log_bytes", "flush_bytes", "compaction_bytes", "manifest_bytes"];
+    let written: f64 = causes.iter().map(|cause| number(&writes[cause])).sum();
+    for (name, expected) in [
+        ("write_amplification", written / 16_000.0),
+        ("read_amplification", number(&reads["bytes_touched"]) / number(&reads["bytes_returned"])),
+        ("space_amplification", number(&space["disk_bytes"]) / number(&space["live_bytes"])),
+    ] {
+        assert!(expected > 0.0, "{name}");
+        assert_eq!(stats[name], expected, "{name}");
+    }
+}
+
+#[test]
+fn totals_outlive_the_process_and_a_dropped_table() {
+    let sandbox = with_rows();
+    load(&sandbox);
+    let before = sandbox.stats(&[]);
+    assert_eq!(before["writes"]["user_bytes"], 32_000);
+    assert_eq!(before["tables"][0]["writes"]["user_bytes"], 32_000);
+
+    sandbox.cql("SELECT * FROM t WHERE k = 7").succeeds();
+    widerow::Db::open(sandbox.path("db")).unwrap().drop_table("t").unwrap();
+    let after = sandbox.stats(&[]);
+    let gained = |counter| number(&after["reads"][counter]) - number(&before["reads"][counter]);
+    assert_eq!((gained("reads"), gained("bytes_returned")), (1.0, 16.0));
+    assert_eq!(after["writes"]["user_bytes"], 32_000);
+}
+
+#[test]
+fn looking_changes_no_figure() {
+    let sandbox = with_rows();
+    let first = sandbox.stats(&[]);
+    sandbox.stats(&["--exact"]);
+    assert_eq!(sandbox.stats(&[]), first);
+}
+
+#[test]
+fn space_is_what_the_directory_holds_over_what_is_live() {
+    let sandbox = with_rows();
+    load(&sandbox);
+    assert_eq!(sandbox.stats(&[])["space"]["measure"], "estimated");
+    let space = &sandbox.stats(&["--exact"])["space"];
+    let files = fs::read_dir(sandbox.path("db")).unwrap();
+    let on_disk: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
+    assert_eq!(space["disk_bytes"], on_disk);
+    assert_eq!(space["live_bytes"], 16_000);
+    assert_eq!(space["measure"], "exact");
+}
+
+#[test]
+fn the_report_has_a_line_for_each_table_and_a_column_for_each_cause() {
+    let sandbox = with_rows();
+    sandbox.cql("CREATE TABLE idle (k int PRIMARY KEY)").succeeds();
+    let stats = sandbox.stats(&[]);
+    let report = sandbox.run(&["stats", "db"]).succeeds().stdout;
+    for name in ["Write", "Read", "Space"] {
+        let ratio = number(&stats[format!("{}_amplification", name.to_lowercase())]);
+        assert_says(&report, &[&format!("{name} amplification {ratio:.2}:")]);
+    }
+    let cells = |line| report.lines().nth(line).unwrap().split('|').map(str::trim).collect();
+    let [headings, idle, t, all]: [Vec<_>; 4] = [1, 3, 4, 5].map(cells);
+    assert_eq!(headings[2..], ["user", "log", "flush", "compaction", "manifest"]);
+    assert_eq!(idle[..3], ["idle", "n/a", "0 B"]);
+    assert_eq!([t[0], t[2], all[0], all[2]], ["t", "15.62 KiB", "(all)", "15.62 KiB"]);
+    assert_says(&report, &["(estimated)", "RocksDB", "Pebble", "L0: 1 run, 1 file"]);
+}
+
+#[test]
+fn an_empty_database_has_numbers_for_programs_and_none_for_people() {
+    let sandbox = Sandbox::after("");
+    let stats = sandbox.stats(&[]);
+    for name in ["write_amplification", "read_amplification", "space_amplification"] {
+        assert_eq!(stats[name], 0.0);
+    }
+    assert_says(&sandbox.run(&["stats", "db"]).succeeds().stdout, &["Write amplification n/a"]);
+}
