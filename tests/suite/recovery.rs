@@ -1,0 +1,49 @@
+//! A torn tail is told from damage, on the real file system.
+
+use std::fs;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+use widerow::{Db, Durability, ErrorKind, Options};
+
+use crate::fixture::{Fixture, Texts, assert_refused, files_ending};
+
+const COMMITS: i32 = 300;
+
+/// What a crash leaves of some synced commits, and the file and offset of one of their values.
+fn crash_with_place_of(commit: i32) -> (TempDir, PathBuf, usize) {
+    let hour = std::time::Duration::from_hours(1);
+    let fixture = Fixture::with(Options::new().durability(Durability::Sync).sync_interval(hour));
+    let (t, value) = (fixture.texts(), |c: i32| format!("value {c:04}"));
+    (0..COMMITS).for_each(|c| t.put("a", c, &value(c)).unwrap());
+    let remains = fixture.remains();
+    let log = files_ending(remains.path(), "log").remove(0);
+    let offset =
+        fs::read(&log).unwrap().windows(10).position(|bytes| bytes == value(commit).as_bytes());
+    (remains, log, offset.unwrap())
+}
+
+fn change(file: &PathBuf, edit: impl FnOnce(&mut [u8])) {
+    let mut bytes = fs::read(file).unwrap();
+    edit(&mut bytes);
+    fs::write(file, bytes).unwrap();
+}
+
+#[test]
+fn a_torn_last_record_costs_only_itself() {
+    let (remains, log, offset) = crash_with_place_of(COMMITS - 1);
+    change(&log, |bytes| bytes[offset..].fill(0));
+    let t: Texts = Db::open(remains.path()).unwrap().table("t").open().unwrap();
+    assert!(t.partition("a").map(|row| row.unwrap().0).eq(0..COMMITS - 1));
+}
+
+#[test]
+fn damage_in_the_middle_of_the_log_is_reported_and_nothing_is_discarded() {
+    let (remains, log, offset) = crash_with_place_of(100);
+    change(&log, |bytes| bytes[offset] ^= 1);
+    let place = format!("{} is damaged at offset", log.display());
+    assert_refused(Db::open(remains.path()), ErrorKind::Corruption, &place);
+    change(&log, |bytes| bytes[offset] ^= 1);
+    let t: Texts = Db::open(remains.path()).unwrap().table("t").open().unwrap();
+    assert_eq!(t.scan().count(), COMMITS as usize);
+}

@@ -1,0 +1,90 @@
+//! Disk, memory and work stay in proportion.
+
+use std::time::Duration;
+
+use widerow::Options;
+
+use crate::fixture::{Fixture, Texts, files_ending, files_of, fill};
+
+#[test]
+fn an_idle_table_does_not_pin_the_log() {
+    let fixture = Fixture::new();
+    let idle: Texts = fixture.builder("idle").open().unwrap();
+    fill(&idle, "a", [1]);
+    idle.truncate().unwrap();
+    fill(&idle, "a", [2]);
+    for memtable in 0..100 {
+        fill(&fixture.texts(), "a", memtable * 1_500..(memtable + 1) * 1_500);
+        assert!(fixture.db.stats().total.space.log_bytes <= 5 * (256 << 10));
+    }
+    assert_eq!(idle.scan().count(), 1);
+}
+
+#[test]
+fn a_retention_loop_keeps_its_last_rows_within_the_budget() {
+    let mut fixture = Fixture::new();
+    let t = fixture.texts();
+    for c in 1..=100_000 {
+        fill(&t, "a", [c]);
+        t.delete_range("a", ..c - 10).unwrap();
+    }
+    let memory = fixture.db.stats().memory;
+    assert!(
+        memory.memtable_bytes + memory.cache_bytes <= memory.budget_bytes + 1_000,
+        "{memory:?}"
+    );
+    fixture.expect_everywhere("a", &(99_990..=100_000).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_cache_stays_within_the_budget_without_mappings() {
+    let fixture = Fixture::with(Options::new().memory_budget(1 << 20).memory_maps(false));
+    let t = fixture.texts();
+    fill(&t, "a", 0..50_000);
+    fixture.db.compact().unwrap();
+    assert_eq!(t.partition("a").rev().count(), 50_000);
+    assert!((100_000..=512 << 10).contains(&fixture.db.stats().memory.cache_bytes));
+}
+
+/// The dead rows that a read of the first live row of `a` passes.
+fn dead_rows_before_the_first(fixture: &Fixture) -> u64 {
+    let skipped = || fixture.db.stats().total.reads.dead_rows_skipped;
+    let before = skipped();
+    assert_eq!(fixture.texts().partition("a").next().unwrap().unwrap().0, 50_000);
+    skipped() - before
+}
+
+#[test]
+fn rows_under_a_range_delete_are_skipped_at_once() {
+    Fixture::under_each_strategy(|fixture, t| {
+        fill(&t, "a", 0..=50_000);
+        t.delete_range("a", ..50_000).unwrap();
+        assert!(dead_rows_before_the_first(&fixture) < 500);
+    });
+}
+
+#[test]
+fn deleted_and_expired_rows_are_counted_until_a_compaction_drops_them() {
+    let fixture = Fixture::with(Options::new());
+    let t = fixture.texts();
+    fill(&t.using_ttl(Duration::from_secs(1)), "a", 0..25_000);
+    fill(&t, "a", 25_000..=50_000);
+    (25_000..50_000).for_each(|c| t.delete("a", c).unwrap());
+    fixture.clock.advance(Duration::from_secs(1));
+    assert_eq!(dead_rows_before_the_first(&fixture), 50_000);
+    fixture.db.compact().unwrap();
+    assert_eq!(dead_rows_before_the_first(&fixture), 0);
+}
+
+#[test]
+fn many_brief_runs_of_a_program_leave_few_files() {
+    let mut fixture = Fixture::with(Options::new());
+    for c in 0..200 {
+        fill(&fixture.texts(), "a", [c]);
+        fixture.reopen();
+        assert!(
+            files_of(fixture.path()).len() < 12 && files_ending(fixture.path(), "log").is_empty()
+        );
+    }
+    assert_eq!(fixture.texts().scan().count(), 200);
+}

@@ -1,0 +1,106 @@
+//! Many threads on one database, while it flushes and compacts.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+use widerow::{Durability, ErrorKind, Table};
+
+use crate::fixture::{Fixture, assert_refused, fill};
+
+type Numbers = Table<String, i32, i64>;
+
+#[test]
+fn no_increment_and_no_swap_is_lost() {
+    let mut fixture = Fixture::new();
+    let counts: Numbers = fixture.builder("counts").open().unwrap();
+    thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                for _ in 0..1_000 {
+                    counts.increment("a", 0, "value", 1).unwrap();
+                    let mut seen = None;
+                    while !counts
+                        .compare_and_set("a", 1, seen.as_ref(), Some(&(seen.unwrap_or(0) + 1)))
+                        .unwrap()
+                    {
+                        seen = counts.get("a", 1).unwrap();
+                    }
+                }
+            });
+        }
+    });
+    fixture.everywhere(|db| {
+        let counts: Numbers = db.table("counts").open().unwrap();
+        assert_eq!(counts.partition("a").map(|row| row.unwrap().1).collect::<Vec<_>>(), [8_000; 2]);
+    });
+}
+
+#[test]
+fn transfers_within_and_between_tables_keep_their_sums_for_every_reader() {
+    const WRITERS: usize = 4;
+    let fixture = Fixture::new();
+    let [left, right, own]: [Numbers; 3] =
+        ["left", "right", "own"].map(|name| fixture.builder(name).open().unwrap());
+    let sum =
+        |table: &widerow::Reader<_, _, i64>| table.scan().map(|row| row.unwrap().2).sum::<i64>();
+    let (db, writing, ballast) = (&fixture.db, AtomicUsize::new(WRITERS), fixture.texts());
+    let transfer = |seed: usize| {
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        for round in 0..3_000 {
+            let (mut batch, amount) = (db.batch(), random.i64(1..100));
+            for (table, by) in [(&left, amount), (&right, -amount), (&own, amount), (&own, -amount)]
+            {
+                let account = table.update(["a", "b"][random.usize(..2)], random.i32(0..20));
+                batch.update(account.increment("value", by)).unwrap();
+            }
+            let durability = if round % 500 == 0 { Durability::Sync } else { Durability::Process };
+            batch.commit_with(durability).unwrap();
+            fill(&ballast, "a", [round]);
+        }
+    };
+    thread::scope(|scope| {
+        let writers: Vec<_> =
+            (0..WRITERS).map(|seed| scope.spawn(move || transfer(seed))).collect();
+        for _ in 0..2 {
+            scope.spawn(|| {
+                while writing.load(Relaxed) > 0 {
+                    let now = db.snapshot().unwrap();
+                    assert_eq!(sum(&left.at(&now).unwrap()), -sum(&right.at(&now).unwrap()));
+                    assert_eq!(sum(&own), 0);
+                }
+            });
+        }
+        let outcomes: Vec<_> = writers.into_iter().map(|writer| writer.join()).collect();
+        writing.store(0, Relaxed);
+        assert!(outcomes.iter().all(Result::is_ok));
+    });
+    assert!(sum(&left) > 0 && db.stats().total.writes.compaction_bytes > 0);
+}
+
+#[test]
+fn a_failed_condition_leaves_all_of_its_batch_unwritten() {
+    let fixture = Fixture::new();
+    let (t, mut batch) = (fixture.texts(), fixture.db.batch());
+    let counts: Numbers = fixture.builder("counts").open().unwrap();
+    batch.update(counts.update("a", 0).increment("value", 1)).unwrap();
+    batch.put(&t, "a", 1, &"first".into()).unwrap();
+    batch.update(t.update("a", 1).if_absent().set("value", "second")).unwrap();
+    assert_refused(batch.commit(), ErrorKind::ConditionFailed, "exists");
+    assert_eq!((t.scan().count(), counts.scan().count()), (0, 0));
+}
+
+#[test]
+fn a_scan_is_undisturbed_by_writes_compactions_and_a_truncate() {
+    let fixture = Fixture::new();
+    let t = fixture.texts();
+    fill(&t, "a", (0..10_000).step_by(2));
+    let mut scan = t.partition("a").map(|row| row.unwrap().0);
+    assert_eq!(scan.next(), Some(0));
+    fill(&t, "a", 0..10_000);
+    fixture.db.compact().unwrap();
+    t.truncate().unwrap();
+    assert!(fixture.db.stats().total.space.pinned_bytes > 0);
+    assert!(scan.eq((2..10_000).step_by(2)));
+    assert_eq!(fixture.db.stats().total.space.pinned_bytes, 0);
+}
