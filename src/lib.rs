@@ -67,3 +67,9 @@ pub use time::Clock;
 pub use uuid::Uuid;
 pub use value::{AsValue, Date, Scalar, Timestamp, Type, Value, ValueRef};
 pub use wal::Durability;
+
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/tables.md")]
+struct Manual;

@@ -2,5 +2,16 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
+mod counters;
 #[cfg(feature = "cql")]
 mod cql;
+mod deletes;
+mod expiry;
+mod fixture;
+mod keys;
+mod layering;
+mod recovery;
+mod refusals;
+mod resources;
+mod rows;
+mod threads;

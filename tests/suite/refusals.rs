@@ -17,14 +17,14 @@ fn keys_and_values_up_to_their_limits_survive_a_crash_and_one_byte_more_is_refus
     let (key, long_key) = (vec![0; 65_535], vec![0; 65_536]);
     assert_refused(t.put(&long_key, &key, &vec![]), ErrorKind::TooLarge, "65535");
     assert_refused(t.put(&key, &long_key, &vec![]), ErrorKind::TooLarge, "65535");
-    let too_large = t.update(&key, &key).set("value", &vec![1u8; 128 * MIB + 1]).commit();
+    let too_large = t.update(&key, &key).set("value", vec![1u8; 128 * MIB + 1]).commit();
     assert_refused(too_large, ErrorKind::TooLarge, "value");
     assert_eq!(fixture.db.stats().total.writes.log_bytes, 0);
 
     let sizes = [65_535, 65_536, 16 * MIB, 128 * MIB].into_iter().enumerate();
     let value = |size: usize| b"0123456".repeat(size / 7 + 1)[..size].to_vec();
     for (row, size) in sizes.clone() {
-        t.update(&key, &key[row..]).set("value", &value(size)).commit().unwrap();
+        t.update(&key, &key[row..]).set("value", value(size)).commit().unwrap();
     }
     assert_eq!(fixture.db.stats().total.writes.flush_bytes, 0);
     fixture.crash();

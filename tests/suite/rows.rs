@@ -114,7 +114,7 @@ fn a_put_replaces_a_row_and_an_update_changes_only_its_cells() {
 fn each_row_of_a_dynamic_table_has_its_own_names_and_types() {
     let mut fixture = Fixture::new();
     let t: Table<String, i32> = fixture.builder("t").open().unwrap();
-    let wide = (0..1_000).fold(Row::new(), |row, n| row.with(&format!("sensor {n}"), n));
+    let wide = (0..1_000).fold(Row::new(), |row, n| row.with(format!("sensor {n}"), n));
     let rows = [Row::new().with("x", 1).with("y", ""), Row::new().with("x", 0.5), Row::new(), wide];
     (0..).zip(&rows).for_each(|(c, row)| t.put("a", c, row).unwrap());
     fixture.everywhere(|db| {
