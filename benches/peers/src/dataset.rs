@@ -1,0 +1,123 @@
+//! The rows that every engine stores.
+//!
+//! A key or a value is a pure function of its row's number and costs a few multiplications. So
+//! making one neither hides an engine's speed nor takes its place in the processor's caches, and a
+//! read can be checked without a copy of the data.
+
+use clap::{Args, value_parser};
+
+pub type Key = [u8; 16];
+pub type Value = [u8; VALUE_BYTES];
+
+const VALUE_BYTES: usize = 100;
+const EVENTS_PER_USER: u64 = 200;
+/// In milliseconds since 1970.
+const FIRST_EVENT_TIME: i64 = 1_700_000_000_000;
+
+/// How keys follow one another in the order of writing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Shape {
+    Random,
+    Ascending,
+    /// Users take turns to append an [`Event`].
+    Timeline,
+}
+
+#[derive(Clone, Copy, Args)]
+pub struct Size {
+    /// The rows in each dataset; the number of reads follows from it
+    #[arg(long, default_value_t = 2_000_000, value_parser = value_parser!(u64).range(EVENTS_PER_USER..))]
+    pub rows: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Dataset {
+    pub shape: Shape,
+    /// At least [`EVENTS_PER_USER`].
+    pub rows: u64,
+}
+
+impl Dataset {
+    /// The key of `row`. Rows beyond the last have keys too, which no stored row shares.
+    pub fn key(self, row: u64) -> Key {
+        match self.shape {
+            Shape::Random => concatenate(scramble(row), scramble(!row)),
+            Shape::Ascending => concatenate(0, row),
+            Shape::Timeline => self.event(row).key(),
+        }
+    }
+
+    pub fn event(self, row: u64) -> Event {
+        // Scrambled, or each turn of the users would be an ascending run of keys.
+        let user = scramble(row % self.users()) >> 1;
+        Event { user: user as i64, time: event_time(row) }
+    }
+
+    /// The number of timelines. A user's rows are this far apart, so any stretch of this many rows
+    /// holds one event of each user.
+    pub fn users(self) -> u64 {
+        self.rows / EVENTS_PER_USER
+    }
+}
+
+/// The key of a row of a timeline. Neither field is negative.
+#[derive(Clone, Copy, Debug)]
+pub struct Event {
+    pub user: i64,
+    pub time: i64,
+}
+
+impl Event {
+    /// The layout for an engine of plain ordered keys: the user, then the inverted time, so that a
+    /// forward scan of a user's [prefix](Self::prefix) meets the newest event first.
+    pub fn key(self) -> Key {
+        concatenate(self.user as u64, !self.time as u64)
+    }
+
+    pub fn prefix(user: i64) -> [u8; 8] {
+        user.to_be_bytes()
+    }
+
+    /// The time in a [key](Self::key), or `None` if it has the wrong length.
+    pub fn time_in(key: &[u8]) -> Option<i64> {
+        Some(!i64::from_be_bytes(key.get(8..)?.try_into().ok()?))
+    }
+}
+
+pub fn event_time(row: u64) -> i64 {
+    FIRST_EVENT_TIME + row as i64
+}
+
+/// Fifty random bytes, twice: it compresses by half, in the way of `db_bench`'s values.
+pub fn value(row: u64) -> Value {
+    const HALF: usize = VALUE_BYTES / 2;
+    let mut value = [0; VALUE_BYTES];
+    for index in 0..HALF.div_ceil(8) {
+        value[index * 8..][..8].copy_from_slice(&value_word(row, index as u64));
+    }
+    value.copy_within(..HALF, HALF);
+    value
+}
+
+/// The check for timed reads: the length, and the first eight bytes, which no two rows share. The
+/// other bytes are left to the hash of the contents.
+pub fn is_value_of(row: u64, bytes: &[u8]) -> bool {
+    bytes.len() == VALUE_BYTES && bytes.starts_with(&value_word(row, 0))
+}
+
+fn value_word(row: u64, index: u64) -> [u8; 8] {
+    // The index in the top byte keeps these words apart from those of keys.
+    scramble(row | (index + 1) << 56).to_le_bytes()
+}
+
+fn concatenate(high: u64, low: u64) -> Key {
+    (u128::from(high) << 64 | u128::from(low)).to_be_bytes()
+}
+
+/// SplitMix64's output function. It is a bijection, so distinct rows never collide.
+fn scramble(number: u64) -> u64 {
+    let mut bits = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}

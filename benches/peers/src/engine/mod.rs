@@ -1,0 +1,116 @@
+//! What the race asks of an engine, and the list of engines.
+//!
+//! To add one, implement [`Store`] in a file beside this one and give it a variant of [`Engine`].
+
+mod fjall;
+mod rocksdb;
+mod widerow;
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::dataset::{Event, Key, Shape, Value};
+use crate::workload::Workload;
+
+/// What an engine may spend on memtables and caches.
+const MEMORY_BYTES: usize = 256 * MIB;
+const MIB: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Engine {
+    Widerow,
+    Rocksdb,
+    Fjall,
+}
+
+impl Engine {
+    /// Calls `task` with this engine's own type, so that no timed call goes through a vtable.
+    pub fn dispatch<T: Task>(self, task: T) -> T::Output {
+        match self {
+            Self::Widerow => task.run::<widerow::Widerow>(),
+            Self::Rocksdb => task.run::<rocksdb::Rocksdb>(),
+            Self::Fjall => task.run::<fjall::Fjall>(),
+        }
+    }
+
+    /// The names of the set-ups that are entered for `workload`.
+    pub fn setups(self, workload: Workload) -> Vec<&'static str> {
+        struct Entered(Workload);
+        impl Task for Entered {
+            type Output = Vec<&'static str>;
+            fn run<S: Store>(self) -> Self::Output {
+                let entered = S::SETUPS.iter().filter(|setup| setup.workloads.contains(&self.0));
+                entered.map(|setup| setup.name).collect()
+            }
+        }
+        self.dispatch(Entered(workload))
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// A closure that is generic over the engine.
+pub trait Task {
+    type Output;
+    fn run<S: Store>(self) -> Self::Output;
+}
+
+/// One way to configure an engine. It must serve reads and survive a killed process. It is
+/// entered for the workloads that it might win, and an engine's stock set-up for some more, to show
+/// what the tuning gains.
+pub struct Setup<Tuning> {
+    pub name: &'static str,
+    pub workloads: &'static [Workload],
+    pub tuning: Tuning,
+}
+
+/// An open database of one dataset. Dropping it closes it.
+pub trait Store: Sized {
+    type Tuning: 'static;
+    type Reader<'a>: Reader
+    where
+        Self: 'a;
+
+    const SETUPS: &[Setup<Self::Tuning>];
+
+    /// Opens the database in `directory`, or creates it.
+    fn open(directory: &Path, tuning: &Self::Tuning, shape: Shape) -> Result<Self>;
+
+    /// Returns once the row would survive a killed process; it does not sync.
+    fn put(&mut self, key: &Key, value: &Value) -> Result<()>;
+
+    /// As [`put`](Self::put), for a timeline.
+    fn append(&mut self, event: Event, value: &Value) -> Result<()> {
+        self.put(&event.key(), value)
+    }
+
+    /// Waits until no flush or compaction is running or due. It starts none, so the memtable that
+    /// is still filling stays in memory and in the log.
+    fn settle(&self) -> Result<()>;
+
+    /// Untimed work by hand between a load and its reads, such as a full compaction.
+    fn prepare_for_reads(&self) -> Result<()>;
+
+    fn reader(&self) -> Self::Reader<'_>;
+
+    /// Visits the key and value of every row, in any order. An event has its [`Event::key`].
+    fn scan(&self, visit: impl FnMut(&[u8], &[u8])) -> Result<()>;
+}
+
+/// What a client keeps from one read to the next. Each read sees all writes before it, and lends
+/// its rows without a copy where the engine can.
+pub trait Reader {
+    fn get<T>(&mut self, key: &Key, inspect: impl FnOnce(&[u8]) -> T) -> Result<Option<T>>;
+
+    /// Visits the time and value of at most `limit` of a user's events, newest first.
+    fn newest(&mut self, user: i64, limit: usize, visit: impl FnMut(i64, &[u8])) -> Result<()>;
+}

@@ -1,0 +1,107 @@
+//! Reduces the cells to one standing for each workload and engine. These are what `--json` prints.
+
+use serde::Serialize;
+
+use crate::engine::Engine;
+use crate::footprint::Footprint;
+use crate::race::Cell;
+use crate::workload::Workload;
+
+#[derive(Serialize)]
+pub struct Standing {
+    pub workload: Workload,
+    pub engine: Engine,
+    #[serde(flatten)]
+    pub best: Score,
+    /// widerow's rate over that of the fastest other engine; absent from their standings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ratio_to_fastest_peer: Option<f64>,
+    /// Fastest first.
+    pub other_setups: Vec<Score>,
+}
+
+/// The figures of a cell's median round. Of two middle rounds, that is the faster.
+#[derive(Serialize)]
+pub struct Score {
+    pub setup: &'static str,
+    pub per_second: f64,
+    /// The fastest round's rate less the slowest's, as a fraction of the median.
+    pub spread: f64,
+    /// For writes, the rate without the wait for compaction.
+    pub foreground_per_second: Option<f64>,
+    #[serde(flatten)]
+    pub footprint: Footprint,
+}
+
+/// Takes cells that are grouped by workload, then by engine, and keeps that order.
+pub fn rank(cells: &[Cell]) -> Vec<Standing> {
+    let by_engine = cells.chunk_by(|a, b| (a.workload, a.engine) == (b.workload, b.engine));
+    let mut standings: Vec<_> = by_engine.map(Standing::of).collect();
+    standings.chunk_by_mut(|a, b| a.workload == b.workload).for_each(compare_with_peers);
+    standings
+}
+
+fn compare_with_peers(standings: &mut [Standing]) {
+    let peers = standings.iter().filter(|standing| standing.engine != Engine::Widerow);
+    let fastest_peer = peers.map(|peer| peer.best.per_second).reduce(f64::max);
+    if let Some(ours) = standings.iter_mut().find(|standing| standing.engine == Engine::Widerow) {
+        ours.ratio_to_fastest_peer = fastest_peer.map(|rate| ours.best.per_second / rate);
+    }
+}
+
+impl Standing {
+    fn of(setups: &[Cell]) -> Self {
+        let Cell { workload, engine, .. } = setups[0];
+        let mut scores: Vec<_> = setups.iter().map(Score::of).collect();
+        scores.sort_by(|a, b| b.per_second.total_cmp(&a.per_second));
+        let best = scores.remove(0);
+        Self { workload, engine, best, ratio_to_fastest_peer: None, other_setups: scores }
+    }
+}
+
+impl Score {
+    fn of(cell: &Cell) -> Self {
+        let mut rounds = cell.measurements.clone();
+        rounds.sort_by(|a, b| a.timing.per_second().total_cmp(&b.timing.per_second()));
+        let (slowest, median, fastest) =
+            (rounds[0], rounds[rounds.len() / 2], rounds[rounds.len() - 1]);
+        let per_second = median.timing.per_second();
+        Self {
+            setup: cell.setup,
+            per_second,
+            spread: (fastest.timing.per_second() - slowest.timing.per_second()) / per_second,
+            foreground_per_second: median.timing.foreground_per_second(),
+            footprint: median.footprint,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::trial::Measurement;
+    use crate::workload::Timing;
+
+    fn cell(engine: Engine, setup: &'static str, rates: [u64; 3]) -> Cell {
+        let measurements = rates.map(|operations| Measurement {
+            timing: Timing { operations, elapsed: Duration::from_secs(1), foreground: None },
+            footprint: Footprint::default(),
+        });
+        Cell { workload: Workload::GetsHit, engine, setup, measurements: measurements.into() }
+    }
+
+    #[test]
+    fn widerow_is_held_against_the_best_median_of_any_peer() {
+        let standings = rank(&[
+            cell(Engine::Widerow, "default", [90, 110, 100]),
+            cell(Engine::Rocksdb, "erratic", [900, 50, 60]),
+            cell(Engine::Rocksdb, "steady", [200, 200, 200]),
+            cell(Engine::Fjall, "default", [150, 150, 150]),
+        ]);
+        let [ours, rocksdb, _fjall] = &standings[..] else { panic!("not one for each engine") };
+        assert_eq!((ours.ratio_to_fastest_peer, ours.best.spread), (Some(0.5), 0.2));
+        assert_eq!((rocksdb.best.setup, rocksdb.other_setups[0].per_second), ("steady", 60.0));
+    }
+}

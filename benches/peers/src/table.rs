@@ -1,0 +1,44 @@
+//! The standings as a Markdown table, which reads as well in a terminal as in the docs.
+
+use comfy_table::presets::ASCII_MARKDOWN;
+use comfy_table::{CellAlignment, Table};
+
+use crate::standings::Standing;
+
+const TEXT_COLUMNS: [&str; 3] = ["Workload", "Engine", "Best set-up"];
+const NUMBER_COLUMNS: [&str; 8] =
+    ["k/s", "Ratio", "Spread", "Foreground k/s", "Disk MB", "Written MB", "Peak MB", "Anon. MB"];
+const LEGEND: &str = "\
+k/s: thousands of operations a second in the median round; for writes, until compaction has settled.
+Ratio: widerow to the faster peer. Spread: fastest round less slowest, over the median.
+Peak: resident memory, with mapped files. Anon.: without them, at the end.";
+
+pub fn render(standings: &[Standing]) -> String {
+    let mut table = Table::new();
+    table.load_style(ASCII_MARKDOWN);
+    table.set_header(TEXT_COLUMNS.iter().chain(&NUMBER_COLUMNS));
+    table.add_rows(standings.iter().map(row));
+    for column in table.column_iter_mut().skip(TEXT_COLUMNS.len()) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    format!("{table}\n\n{LEGEND}")
+}
+
+fn row(standing: &Standing) -> [String; TEXT_COLUMNS.len() + NUMBER_COLUMNS.len()] {
+    let thousands = |rate: f64| format!("{:.0}", rate / 1e3);
+    let megabytes = |bytes: u64| format!("{:.0}", bytes as f64 / 1e6);
+    let score = &standing.best;
+    [
+        standing.workload.to_string(),
+        standing.engine.to_string(),
+        score.setup.to_owned(),
+        thousands(score.per_second),
+        standing.ratio_to_fastest_peer.map(|ratio| format!("{ratio:.2}×")).unwrap_or_default(),
+        format!("{:.0}%", score.spread * 100.0),
+        score.foreground_per_second.map(thousands).unwrap_or_default(),
+        megabytes(score.footprint.disk_bytes),
+        megabytes(score.footprint.bytes_written),
+        megabytes(score.footprint.peak_memory_bytes),
+        megabytes(score.footprint.anonymous_memory_bytes),
+    ]
+}

@@ -1,0 +1,160 @@
+//! One run of one cell, in a process of its own, so that it inherits no heap, cache or thread.
+//!
+//! The race starts the command `trial`, which prints its [`Measurement`]. A profiler can do the same.
+
+use std::env::current_exe;
+use std::fs::File;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+
+use crate::contents;
+use crate::dataset::{Dataset, Size};
+use crate::engine::{Engine, Store, Task};
+use crate::footprint::Footprint;
+use crate::workload::{self, Timing, Workload};
+
+#[derive(Args)]
+pub struct Trial {
+    pub engine: Engine,
+
+    pub workload: Workload,
+
+    /// The database, which is kept: new for writes and for --load, and loaded for reads
+    pub directory: PathBuf,
+
+    /// One of the engine's set-ups [default: its first for the workload]
+    #[arg(long)]
+    pub setup: Option<String>,
+
+    #[command(flatten)]
+    pub size: Size,
+
+    /// Only load the database, for later trials of reads
+    #[arg(long)]
+    pub load: bool,
+
+    /// The reads to time, in place of the workload's own number
+    #[arg(long)]
+    pub reads: Option<NonZeroU64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Measurement {
+    pub timing: Timing,
+    pub footprint: Footprint,
+}
+
+impl Trial {
+    /// Runs the trial in a child process and waits for it.
+    pub fn spawn(&self) -> Result<Measurement> {
+        let Self { engine, workload, directory, setup, size, load, reads } = self;
+        // No trial should pay for writing back what an earlier one left dirty.
+        rustix::fs::syncfs(File::open(directory)?)?;
+        let output = Command::new(current_exe()?)
+            .args(["trial", &format!("--rows={}", size.rows)])
+            .args(setup.as_ref().map(|setup| format!("--setup={setup}")))
+            .args(reads.map(|reads| format!("--reads={reads}")))
+            .args(load.then_some("--load"))
+            .args(["--", &engine.to_string(), &workload.to_string()])
+            .arg(directory)
+            .stderr(Stdio::inherit())
+            .output()?;
+        ensure!(output.status.success(), "the trial failed with {}", output.status);
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    /// Runs the trial in this process.
+    pub fn measure(&self) -> Result<Measurement> {
+        let is_new = self.directory.read_dir().map_or(true, |mut files| files.next().is_none());
+        let directory = self.directory.display();
+        if self.workload.only_reads() && !self.load {
+            ensure!(!is_new, "{directory} holds no database: run this trial with --load first");
+        } else {
+            ensure!(is_new, "{directory} is not empty, and writes are timed on a new database");
+        }
+        self.engine.dispatch(self)
+    }
+}
+
+impl Task for &Trial {
+    type Output = Result<Measurement>;
+
+    fn run<S: Store>(self) -> Result<Measurement> {
+        let &Trial { engine, workload, .. } = self;
+        let setup = S::SETUPS.iter().find(|setup| match &self.setup {
+            Some(name) => setup.name == name,
+            None => setup.workloads.contains(&workload),
+        });
+        let setup = setup.with_context(|| {
+            format!("{engine}'s set-ups for {workload} are {}", engine.setups(workload).join(", "))
+        })?;
+        let dataset = Dataset { shape: workload.shape(), rows: self.size.rows };
+        let mut store = S::open(&self.directory, &setup.tuning, dataset.shape)?;
+        let timing = if self.load {
+            workload::load(&mut store, dataset)?
+        } else {
+            workload.run(&mut store, dataset, self.reads)?
+        };
+        let footprint = Footprint::measure(&self.directory)?;
+        if self.load {
+            // Each trial of reads verifies the contents as it warms up.
+            store.prepare_for_reads()?;
+        } else if !workload.only_reads() {
+            contents::verify(&store, dataset)?;
+        }
+        Ok(Measurement { timing, footprint })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use clap::ValueEnum;
+
+    use super::*;
+
+    fn trial(engine: Engine, workload: Workload, directory: &Path) -> Trial {
+        let (directory, size) = (directory.to_owned(), Size { rows: 1_234 });
+        Trial { engine, workload, directory, setup: None, size, load: false, reads: None }
+    }
+
+    #[test]
+    fn every_engine_enters_every_workload_and_passes_its_checks() {
+        for &engine in Engine::value_variants() {
+            for &workload in Workload::value_variants() {
+                let setups = engine.setups(workload);
+                assert!(!setups.is_empty(), "{engine} has no set-up for {workload}");
+                for setup in setups {
+                    let directory = tempfile::tempdir().unwrap();
+                    let mut trial = trial(engine, workload, directory.path());
+                    trial.setup = Some(setup.to_owned());
+                    let mut measure = |load| {
+                        trial.load = load;
+                        if let Err(error) = trial.measure() {
+                            panic!("{workload} on {engine} ({setup}): {error:#}");
+                        }
+                    };
+                    if workload.only_reads() {
+                        measure(true);
+                    }
+                    measure(false);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn reads_need_a_loaded_database_and_writes_a_new_one() {
+        let directory = tempfile::tempdir().unwrap();
+        let measure = |workload| trial(Engine::Widerow, workload, directory.path()).measure();
+        assert!(measure(Workload::GetsHit).unwrap_err().to_string().contains("--load"));
+        measure(Workload::RandomPuts).unwrap();
+        assert!(measure(Workload::RandomPuts).unwrap_err().to_string().contains("not empty"));
+    }
+}
