@@ -34,7 +34,7 @@ impl Restrictions {
         for Relation { column: name, test } in relations {
             let Role::Key(key, of) = columns::role(schema, name)? else {
                 return Err(name.at.unsupported(format_args!(
-                    "{name} is not in the primary key, and a condition on such a column"
+                    "a condition on {name}, which is not in the primary key,"
                 )));
             };
             let mut allowed = Allowed::new(test, |term| {

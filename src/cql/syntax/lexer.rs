@@ -73,7 +73,8 @@ pub(super) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { unread: text, at: Position::START }
+        // Editors on Windows begin a file with a byte order mark.
+        Self { unread: text.strip_prefix('\u{feff}').unwrap_or(text), at: Position::START }
     }
 
     pub fn unread_bytes(&self) -> usize {

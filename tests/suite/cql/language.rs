@@ -56,6 +56,15 @@ fn a_script_knows_where_its_statements_start() {
 }
 
 #[test]
+fn a_script_saved_on_windows_reads_like_any_other() {
+    let session = Session::after(
+        "\u{feff}CREATE TABLE t (k int PRIMARY KEY); -- one\r\nINSERT INTO t (k)\r\nVALUES (1);\r\n",
+    );
+    assert_eq!(session.rows("SELECT k FROM t"), "1");
+    session.refuses(Syntax, &[("\u{feff}SELECT *\r\nFORM t", "line 2, column 1:")]);
+}
+
+#[test]
 fn a_syntax_error_names_its_line_and_column() {
     Session::after("").refuses(
         Syntax,
@@ -87,6 +96,7 @@ fn cql_that_is_out_of_scope_is_refused_by_name() {
         ("INSERT INTO grid (k) VALUES (1) IF NOT EXISTS", "a conditional write"),
         ("UPDATE grid SET v = now() WHERE k = 1", "the function now()"),
         ("UPDATE grid SET v = 1h30m WHERE k = 1", "a duration"),
+        ("UPDATE grid SET v = -PT1H30M WHERE k = 1", "a duration"),
         ("DELETE v[0] FROM grid WHERE k = 1", "an element of a collection"),
         ("SELECT * FROM shop.grid", "naming a keyspace"),
         ("SELECT DISTINCT k FROM grid", "SELECT DISTINCT"),
@@ -95,7 +105,7 @@ fn cql_that_is_out_of_scope_is_refused_by_name() {
         ("SELECT * FROM grid WHERE k = 2 - 1", "arithmetic"),
         ("SELECT * FROM grid WHERE token(k) > 0", "the function token()"),
         ("SELECT * FROM grid WHERE (a, b) > (1, 1)", "a tuple of columns"),
-        ("SELECT * FROM grid WHERE v = 1 ALLOW FILTERING", "a condition on such a column"),
+        ("SELECT * FROM grid WHERE v = 1 ALLOW FILTERING", "v, which is not in the primary key,"),
         ("SELECT * FROM grid PER PARTITION LIMIT 1", "PER PARTITION LIMIT"),
     ] {
         session.refuses(InvalidInput, &[(statement, &format!("{feature} is not supported"))]);

@@ -1,6 +1,7 @@
 //! CQL through `Db::execute`, and values as text.
 
 mod language;
+mod model;
 mod queries;
 mod tables;
 mod values;

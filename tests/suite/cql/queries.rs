@@ -102,6 +102,21 @@ fn rows_show_the_table_as_it_was_when_the_query_ran() {
 }
 
 #[test]
+fn a_limit_stops_the_reading() {
+    let session = Session::after("CREATE TABLE t (k int, c int, v int, PRIMARY KEY (k, c))");
+    let thousand = (0..1000).map(|c| c.to_string()).collect::<Vec<_>>().join(",");
+    session.run(&format!("UPDATE t SET v = 0 WHERE k IN (1, 2) AND c IN ({thousand})"));
+    let bytes_read = || session.db.stats().total.reads.bytes_returned;
+    // A merge reads one row ahead in every partition but the one that gave the last.
+    for (clauses, rows) in [("", 3), ("WHERE k IN (1, 2)", 3), ("WHERE k IN (1, 2) ORDER BY c", 4)]
+    {
+        let before = bytes_read();
+        session.rows(&format!("SELECT * FROM t {clauses} LIMIT 3"));
+        assert_eq!(bytes_read() - before, rows * 3 * size_of::<i32>() as u64, "{clauses}");
+    }
+}
+
+#[test]
 fn a_query_that_makes_no_sense_is_refused() {
     Session::with_grid("a DESC, b ASC").refuses(
         InvalidInput,

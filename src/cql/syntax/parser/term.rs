@@ -38,7 +38,7 @@ impl Parser<'_> {
             Kind::Integer => Form::Integer,
             Kind::Float => Form::Float,
             Kind::Word if self.next.is_any(&["NAN", "INFINITY"]) => Form::Float,
-            Kind::Duration => return Err(at.unsupported("a duration")),
+            _ if self.next_is_duration() => return Err(at.unsupported("a duration")),
             _ if negative => return Err(self.expected("a number")),
             Kind::Word if self.next.is_any(&["TRUE", "FALSE"]) => Form::Boolean,
             Kind::String => Form::String,
@@ -52,6 +52,17 @@ impl Parser<'_> {
         let text = self.advance().unquoted();
         let text = if negative { format!("-{text}") } else { text.into_owned() };
         Ok(Literal { form, text, at })
+    }
+
+    /// `1h30m`, or as ISO 8601 spells it, `PT1H30M`. To the lexer that one is a word like any other.
+    fn next_is_duration(&self) -> bool {
+        let is_iso = match self.next.text.as_bytes() {
+            [b'P', b'0'..=b'9', rest @ ..] | [b'P', b'T', b'0'..=b'9', rest @ ..] => {
+                rest.iter().all(|byte| byte.is_ascii_digit() || b"YMWDTHS".contains(byte))
+            }
+            _ => false,
+        };
+        is_iso || self.next.kind == Kind::Duration
     }
 
     /// `'-'? integer`
