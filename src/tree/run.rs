@@ -185,17 +185,17 @@ impl<'a> RunCursor<'a> {
     fn next_file(&mut self) -> bool {
         self.rows = None;
         while let Some(file) = take_next(&mut self.files, self.direction) {
-            if file.info.rows > 0 {
+            if file.info.rows > 0 && self.set_bound(file) {
                 self.file = Some(file);
-                self.set_bound(file);
                 return true;
             }
         }
         false
     }
 
-    /// The tightest of three bounds: the range's, the file's, and its clustering keys'.
-    fn set_bound(&mut self, file: &SsTable) {
+    /// The tightest of three bounds: the range's, the file's, and its clustering keys'. Returns
+    /// false if that lies past the file, where it would be no bound on the next file's rows.
+    fn set_bound(&mut self, file: &SsTable) -> bool {
         let (info, bound, forward) =
             (&file.info, &mut self.bound, self.direction == Direction::Forward);
         bound.clear();
@@ -215,9 +215,10 @@ impl<'a> RunCursor<'a> {
                 bound.push(0);
             }
             if (**bound > *outer) == forward {
-                return;
+                return if forward { **bound < *info.end } else { **bound > *info.start };
             }
         }
         outer.clone_into(bound);
+        true
     }
 }
