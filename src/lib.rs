@@ -45,6 +45,8 @@ mod memtable;
 mod options;
 mod row;
 mod schema;
+#[cfg(any(test, feature = "sim"))]
+pub mod sim;
 mod sstable;
 pub mod stats;
 mod table;

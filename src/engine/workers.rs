@@ -62,6 +62,12 @@ impl Engine {
         }
     }
 
+    /// Whether the next commit may wait for a flush. The fuzzer must not hold one up then.
+    #[cfg(any(test, feature = "sim"))]
+    pub fn commit_needs_flush(&self) -> bool {
+        self.writer.lock().memory >= self.config.sizes.generation_bytes || self.log.has_failed()
+    }
+
     fn work(&self, task: Task) {
         let period = if task == Task::Log { self.config.sync_interval } else { TICK };
         let mut next_tick = Instant::now() + period;

@@ -1,0 +1,137 @@
+//! Counts what a run went through. A fuzzer that never reaches a state proves nothing about it.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+macro_rules! events {
+    ($($heading:literal { $($event:ident $label:literal,)* })*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub(crate) enum Event { $($($event,)*)* }
+
+        const SECTIONS: &[(&str, &[(Event, &str)])] =
+            &[$(($heading, &[$((Event::$event, $label),)*]),)*];
+        const EVENTS: usize = [$($($label,)*)*].len();
+    };
+}
+
+events! {
+    "Work" {
+        History "histories",
+        Commit "commits",
+        SchemaChange "schema changes",
+        Read "reads compared with the model",
+        Recovery "recoveries",
+    }
+    "Crashes" {
+        Kill "kills",
+        PowerCut "power cuts",
+    }
+    "Failed calls" {
+        DiskFull "disk full",
+        ReadOnly "read-only file system",
+        NoDescriptors "no descriptors",
+        Interrupted "interrupted",
+        IoError "any call",
+        FailedRead "read",
+        FailedWrite "write, or a short one",
+        FailedSync "sync",
+    }
+    "Rot" {
+        FlippedBit "flipped bit",
+        ZeroedSector "zeroed sector",
+        MisplacedSector "misplaced sector",
+        TruncatedFile "truncated file",
+        MissingFile "missing file",
+    }
+    "Rare states" {
+        CrashInCommit "crash in a commit",
+        CrashInSchemaChange "crash in a schema change",
+        CrashInFlush "crash in a flush",
+        CrashInCompaction "crash in a compaction",
+        CrashInClose "crash in a close",
+        CrashInOpen "crash in an open",
+        ThreeFailedOpens "three opens in a row struck",
+        OpenOnFullDisk "recovery on a full disk",
+        GarbledSector "sector left as garbage",
+        LostRename "rename undone by a power cut",
+        EvictedAfterFailedSync "pages lost after a failed sync",
+        LostCommits "unsynced commits lost",
+        FailedWriteWhole "failed write took effect",
+        FailedWriteAbsent "failed write left no trace",
+        FailedWriteSurfaced "failed write appeared after a crash",
+        RotRefusedOpen "rot reported by an open",
+        RotInLog "rot reported in the log",
+        RotFailedRead "rot reported by a read",
+        OpenWithClockBehind "open with the clock set back",
+        ConditionFailed "condition that did not hold",
+        ScanEndsMet "scan whose two ends met",
+        SnapshotOfDroppedTable "snapshot read of a dropped table",
+        WriteDuringFlush "write in the middle of a flush",
+        WriteDuringCompaction "write in the middle of a compaction",
+        EmptiedDuringJob "truncate or drop in the middle of either",
+        ThreeLevels "table with three levels",
+    }
+}
+
+/// How often each crash, fault and rare state came up. It prints as a table.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Coverage([u64; EVENTS]);
+
+impl Default for Coverage {
+    fn default() -> Self {
+        Self([0; EVENTS])
+    }
+}
+
+impl Coverage {
+    /// The histories that were run.
+    pub fn histories(&self) -> u64 {
+        self.0[Event::History as usize]
+    }
+
+    /// Kills and power cuts.
+    pub fn crashes(&self) -> u64 {
+        self.0[Event::Kill as usize] + self.0[Event::PowerCut as usize]
+    }
+
+    /// The opens after a crash whose contents were compared with the model.
+    pub fn recoveries(&self) -> u64 {
+        self.0[Event::Recovery as usize]
+    }
+
+    /// What never came up.
+    pub fn unreached(&self) -> Vec<&'static str> {
+        let events = SECTIONS.iter().flat_map(|(_, events)| *events);
+        events.filter(|(event, _)| !self.has(*event)).map(|(_, label)| *label).collect()
+    }
+
+    pub(crate) fn has(&self, event: Event) -> bool {
+        self.0[event as usize] > 0
+    }
+
+    pub(crate) fn count(&mut self, event: Event) {
+        self.count_if(event, true);
+    }
+
+    pub(crate) fn count_if(&mut self, event: Event, happened: bool) {
+        self.0[event as usize] += u64::from(happened);
+    }
+}
+
+impl AddAssign for Coverage {
+    fn add_assign(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, count)| *sum += count);
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (heading, events) in SECTIONS {
+            writeln!(f, "{heading}")?;
+            for &(event, label) in *events {
+                writeln!(f, "{:>12}  {label}", self.0[event as usize])?;
+            }
+        }
+        Ok(())
+    }
+}

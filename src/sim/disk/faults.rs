@@ -1,0 +1,163 @@
+//! What can go wrong, and which calls each fault strikes.
+
+use std::io;
+
+use fastrand::Rng;
+
+use super::inode::SECTOR_BYTES;
+use crate::sim::coverage::Event;
+
+/// How a process ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Crash {
+    /// The process dies. What it wrote stays readable, and stays unsynced.
+    Kill,
+    /// As `Kill`, and the page cache then forgets what a [`Fault::SyncFails`] left unwritten.
+    KillAndEvict,
+    /// The power fails. Each unsynced sector is old, new, zero or garbage, a file's length varies
+    /// apart from its data, and any subset of the unsynced creates, renames and removals survives.
+    PowerCut,
+}
+
+/// How calls to the file system fail. One that fails may have taken effect, whole or in part.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fault {
+    /// `ENOSPC`, from whatever needs new space.
+    DiskFull,
+    /// `EROFS`, from every change.
+    ReadOnly,
+    /// `EMFILE`, from whatever needs a descriptor.
+    NoDescriptors,
+    /// `EINTR`, from any call.
+    Interrupted,
+    /// `EIO`, from any call.
+    Io,
+    /// `EIO`, from reads.
+    ReadFails,
+    /// `EIO`, from writes, which may be short.
+    WriteFails,
+    /// `EIO`, from syncs. Some sectors are then never written, though they read back and a second
+    /// sync succeeds, as on ext4.
+    SyncFails,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Call {
+    /// Also stands for listing and locking.
+    Open,
+    Read,
+    Create,
+    Overwrite,
+    Extend,
+    Sync,
+    SyncDirectory,
+    Rename,
+    Remove,
+}
+
+impl Call {
+    pub fn is_change(self) -> bool {
+        !matches!(self, Self::Open | Self::Read)
+    }
+}
+
+impl Fault {
+    /// Every fault.
+    pub const ALL: &[Self] = &[
+        Self::DiskFull,
+        Self::ReadOnly,
+        Self::NoDescriptors,
+        Self::Interrupted,
+        Self::Io,
+        Self::ReadFails,
+        Self::WriteFails,
+        Self::SyncFails,
+    ];
+
+    pub(super) fn strikes(self, call: Call) -> bool {
+        match self {
+            Self::DiskFull => matches!(call, Call::Create | Call::Extend | Call::Rename),
+            Self::ReadOnly => call.is_change(),
+            Self::NoDescriptors => matches!(call, Call::Open | Call::Create | Call::SyncDirectory),
+            Self::Interrupted | Self::Io => true,
+            Self::ReadFails => call == Call::Read,
+            Self::WriteFails => matches!(call, Call::Overwrite | Call::Extend),
+            Self::SyncFails => matches!(call, Call::Sync | Call::SyncDirectory),
+        }
+    }
+
+    pub(super) fn error(self) -> io::Error {
+        match self {
+            Self::DiskFull => io::ErrorKind::StorageFull.into(),
+            Self::ReadOnly => io::ErrorKind::ReadOnlyFilesystem.into(),
+            Self::Interrupted => io::ErrorKind::Interrupted.into(),
+            Self::NoDescriptors => io::Error::other("too many open files"),
+            _ => io::Error::other("input/output error"),
+        }
+    }
+
+    pub(super) fn event(self) -> Event {
+        match self {
+            Self::DiskFull => Event::DiskFull,
+            Self::ReadOnly => Event::ReadOnly,
+            Self::NoDescriptors => Event::NoDescriptors,
+            Self::Interrupted => Event::Interrupted,
+            Self::Io => Event::IoError,
+            Self::ReadFails => Event::FailedRead,
+            Self::WriteFails => Event::FailedWrite,
+            Self::SyncFails => Event::FailedSync,
+        }
+    }
+}
+
+/// How long a [`Fault`] lasts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Lasting {
+    /// It fails one call.
+    Once,
+    /// It fails every call that it can, even after a crash, until the disk is healed.
+    UntilHealed,
+}
+
+/// What time does to stored bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rot {
+    FlippedBit,
+    ZeroedSector,
+    MisplacedSector,
+    Truncated,
+    Missing,
+}
+
+impl Rot {
+    /// What is left of a file that is not blank. `other` is where a misplaced sector comes from.
+    pub(super) fn apply(self, mut bytes: Vec<u8>, other: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
+        // Most of a log is blank, and damage there proves little.
+        let at = rng.usize(..=bytes.iter().rposition(|&byte| byte != 0)?);
+        let start = at - at % SECTOR_BYTES;
+        let sector = start..bytes.len().min(start + SECTOR_BYTES);
+        match self {
+            Self::FlippedBit => bytes[at] ^= 1 << rng.u8(..8),
+            Self::ZeroedSector => bytes[sector].fill(0),
+            Self::MisplacedSector => {
+                let source = rng.choice(other.chunks(SECTOR_BYTES)).unwrap_or_default();
+                bytes[sector].iter_mut().zip(source).for_each(|(byte, new)| *byte = *new);
+            }
+            Self::Truncated => bytes.truncate(at),
+            Self::Missing => return None,
+        }
+        Some(bytes)
+    }
+
+    pub(super) fn event(self) -> Event {
+        match self {
+            Self::FlippedBit => Event::FlippedBit,
+            Self::ZeroedSector => Event::ZeroedSector,
+            Self::MisplacedSector => Event::MisplacedSector,
+            Self::Truncated => Event::TruncatedFile,
+            Self::Missing => Event::MissingFile,
+        }
+    }
+}

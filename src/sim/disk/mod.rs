@@ -1,0 +1,249 @@
+//! A disk in memory that keeps only the promises which a real one makes.
+//!
+//! A crash is a fault that never heals: from its moment on, each call of that process fails and
+//! changes nothing. So the engine's error paths run, and its handles can be dropped as usual.
+
+mod faults;
+mod inode;
+mod names;
+mod process;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use fastrand::Rng;
+use faults::Call;
+pub(crate) use faults::Rot;
+pub use faults::{Crash, Fault, Lasting};
+use inode::Inode;
+use names::Names;
+use parking_lot::Mutex;
+use process::Process;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::coverage::{Coverage, Event};
+use crate::vfs::{FileName, Vfs};
+
+#[derive(Clone)]
+pub(crate) struct Disk(Arc<Mutex<State>>);
+
+struct State {
+    rng: Rng,
+    names: Names,
+    locks: BTreeSet<PathBuf>,
+    /// Counts the crashes. A process belongs to one life, and is dead in all later ones.
+    life: u64,
+    /// Each with the calls that are still to pass before it strikes.
+    crash: Option<(Crash, u32)>,
+    fault: Option<(Fault, Lasting, u32)>,
+    /// Calls neither count nor fail.
+    calm: bool,
+    /// Runs once, when an SSTable is next created.
+    interruption: Option<Box<dyn FnOnce() + Send>>,
+    trace: Trace,
+    coverage: Coverage,
+}
+
+/// What has happened to a disk so far.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Trace {
+    /// Calls that change something, which are where a crash can strike.
+    pub changes: u32,
+    /// Calls that were made to fail, by a fault or a crash.
+    pub failures: u64,
+    /// Those of them that a full disk does not explain.
+    pub hard_failures: u64,
+    /// How often bytes were lost that had been written and not synced.
+    pub losses: u64,
+    /// A hash of every call and every byte written.
+    pub fingerprint: u64,
+}
+
+/// How much of a call takes effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    Whole,
+    /// It fails, having done anything from nothing to all.
+    Botched,
+    /// The process dies in it, having done anything from nothing to all.
+    CutShort,
+}
+
+impl Disk {
+    pub fn new(seed: u64) -> Self {
+        Self::holding(Names::default(), Rng::with_seed(seed))
+    }
+
+    fn holding(names: Names, rng: Rng) -> Self {
+        let (locks, life, crash, fault, calm, interruption, trace, coverage) = Default::default();
+        let state =
+            State { rng, names, locks, life, crash, fault, calm, interruption, trace, coverage };
+        Self(Arc::new(Mutex::new(state)))
+    }
+
+    /// The file system as a process sees it that starts now.
+    pub fn mount(&self, memory_maps: bool) -> Arc<dyn Vfs> {
+        Arc::new(Process { disk: self.clone(), life: self.life(), memory_maps })
+    }
+
+    pub fn life(&self) -> u64 {
+        self.0.lock().life
+    }
+
+    pub fn trace(&self) -> Trace {
+        self.0.lock().trace
+    }
+
+    pub fn take_coverage(&self) -> Coverage {
+        std::mem::take(&mut self.0.lock().coverage)
+    }
+
+    pub fn reseed(&self, seed: u64) {
+        self.0.lock().rng.seed(seed);
+    }
+
+    pub fn crash(&self, crash: Crash) {
+        self.0.lock().crash(crash);
+    }
+
+    /// Lets `changes` calls that change something pass, and crashes in the next.
+    pub fn crash_after(&self, changes: u32, crash: Crash) {
+        self.0.lock().crash = Some((crash, changes));
+    }
+
+    /// Lets `calls` of those that the fault can strike pass, and fails the next.
+    pub fn fail_after(&self, calls: u32, fault: Fault, lasting: Lasting) {
+        self.0.lock().fault = Some((fault, lasting, calls));
+    }
+
+    pub fn heal(&self) {
+        self.0.lock().fault = None;
+    }
+
+    /// While calm, calls neither fail nor bring a crash or a fault nearer. Returns what it was.
+    pub fn set_calm(&self, calm: bool) -> bool {
+        std::mem::replace(&mut self.0.lock().calm, calm)
+    }
+
+    /// Has the next thread that creates an SSTable call `interruption` first.
+    pub fn interrupt_next_sstable(&self, interruption: Option<Box<dyn FnOnce() + Send>>) {
+        self.0.lock().interruption = interruption;
+    }
+
+    /// A healthy disk with a copy of each file but one, which has rotted, and that file's name.
+    pub fn rotten_copy(&self, rot: Rot, seed: u64) -> Option<(Self, FileName)> {
+        let (mut state, mut rng) = (self.0.lock(), Rng::with_seed(seed));
+        let files = state.names.visible.iter();
+        let mut files: Vec<_> =
+            files.map(|(path, inode)| (path.clone(), inode.lock().cached.clone())).collect();
+        let written = (0..files.len()).filter(|&at| files[at].1.iter().any(|&byte| byte != 0));
+        // A kind of file first, or the many SSTables would crowd out the log.
+        let (mut kinds, written): (Vec<_>, Vec<_>) =
+            written.map(|at| (Path::new(&files[at].0).extension(), at)).unzip();
+        let kind_of = kinds.clone();
+        kinds.sort_unstable();
+        kinds.dedup();
+        let kind = rng.choice(kinds)?;
+        let alike = written.iter().zip(kind_of).filter(|&(_, other)| other == kind);
+        let (&victim, _) = rng.choice(alike.collect::<Vec<_>>())?;
+
+        let other = files[rng.choice(written)?].1.clone();
+        let (path, bytes) = files.swap_remove(victim);
+        let name = FileName::parse(Path::new(&path).file_name()?)?;
+        files.extend(rot.apply(bytes, &other, &mut rng).map(|bytes| (path, bytes)));
+        state.coverage.count(rot.event());
+        let files = files.into_iter().map(|(path, bytes)| (path, Inode::durable(bytes)));
+        let names = files.map(|(path, inode)| (path, Arc::new(Mutex::new(inode))));
+        Some((Self::holding(Names::durable(names.collect()), rng), name))
+    }
+}
+
+impl State {
+    /// Makes a call for the process of `life`, unless a crash or a fault gets in the way.
+    fn call<T>(
+        &mut self,
+        life: u64,
+        call: Call,
+        act: impl FnOnce(&mut Self, Effect) -> io::Result<T>,
+    ) -> io::Result<T> {
+        if life != self.life {
+            return Err(self.crashed());
+        }
+        self.note(&[call as u8]);
+        if self.calm {
+            return act(self, Effect::Whole);
+        }
+        self.trace.changes += u32::from(call.is_change());
+        if let Some((crash, left)) = &mut self.crash
+            && call.is_change()
+            && is_due(left)
+        {
+            let crash = *crash;
+            _ = act(self, Effect::CutShort);
+            self.crash(crash);
+            return Err(self.crashed());
+        }
+        if let Some((fault, lasting, left)) = &mut self.fault
+            && fault.strikes(call)
+            && is_due(left)
+        {
+            let fault = *fault;
+            if *lasting == Lasting::Once {
+                self.fault = None;
+            }
+            _ = act(self, Effect::Botched);
+            self.coverage.count(fault.event());
+            self.trace.failures += 1;
+            self.trace.hard_failures += u64::from(fault != Fault::DiskFull);
+            return Err(fault.error());
+        }
+        act(self, Effect::Whole)
+    }
+
+    fn crashed(&mut self) -> io::Error {
+        self.trace.failures += 1;
+        self.trace.hard_failures += 1;
+        io::Error::other("the simulated process has crashed")
+    }
+
+    fn note(&mut self, bytes: &[u8]) {
+        self.trace.fingerprint = xxh3_64_with_seed(bytes, self.trace.fingerprint);
+    }
+
+    fn crash(&mut self, crash: Crash) {
+        self.life += 1;
+        self.crash = None;
+        self.locks.clear();
+        if crash == Crash::PowerCut {
+            return self.cut_power();
+        }
+        self.coverage.count(Event::Kill);
+        if crash == Crash::KillAndEvict {
+            let inodes: Vec<_> = self.names.visible.values().cloned().collect();
+            inodes.iter().for_each(|inode| self.evict(&mut inode.lock()));
+        }
+    }
+
+    fn cut_power(&mut self) {
+        self.coverage.count(Event::PowerCut);
+        self.trace.losses += 1;
+        self.coverage.count_if(Event::LostRename, self.names.cut_power(&mut self.rng));
+        for inode in self.names.visible.values() {
+            self.coverage.count_if(Event::GarbledSector, inode.lock().cut_power(&mut self.rng));
+        }
+    }
+
+    fn evict(&mut self, inode: &mut Inode) {
+        if inode.evict() {
+            self.trace.losses += 1;
+            self.coverage.count(Event::EvictedAfterFailedSync);
+        }
+    }
+}
+
+/// Counts down to zero, and stays there.
+fn is_due(left: &mut u32) -> bool {
+    std::mem::replace(left, left.saturating_sub(1)) == 0
+}

@@ -1,0 +1,84 @@
+//! The fuzzer's public face: check a history, and explain one that fails.
+
+use std::fmt;
+
+use super::coverage::Coverage;
+use super::disk::Crash;
+use super::draw::Draw;
+use super::generate::Weather;
+use super::history::{History, Op, Strike};
+use super::run::{Report, run};
+use super::shrink::shrink;
+
+const SHORT_HISTORY_OPS: usize = 24;
+
+/// A history in which the engine did wrong. It prints as that history and what happened.
+#[derive(Clone)]
+pub struct Failure {
+    history: History,
+    position: usize,
+    what: String,
+}
+
+impl History {
+    /// Runs it on a simulated machine, and compares every answer and every recovery with a model.
+    pub fn check(&self) -> Result<Coverage, Failure> {
+        self.report().map(|report| report.coverage)
+    }
+
+    fn report(&self) -> Result<Report, Failure> {
+        let mut report = run(self);
+        match report.violation.take() {
+            Some((position, what)) => Err(Failure { history: self.clone(), position, what }),
+            None => Ok(report),
+        }
+    }
+}
+
+/// Takes a seed's short history, and runs it again for each of its calls that change the disk, with
+/// a kill and then with a power cut in that call.
+pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
+    let mut draw = Draw::seeded(seed);
+    let weather = draw.pick(&[Weather::Calm, Weather::Faults]);
+    let mut history = History::generate(draw, weather, SHORT_HISTORY_OPS);
+    let Report { mut coverage, trace, .. } = history.report()?;
+    let mut tears = Draw::seeded(!seed);
+    history.ops.insert(0, Op::Heal);
+    for change in 0..trace.changes {
+        for crash in [Crash::Kill, Crash::PowerCut] {
+            history.ops[0] =
+                Op::Strike(Strike::Crash { crash, after: Some(change), seed: tears.word() });
+            coverage += history.check()?;
+        }
+    }
+    Ok(coverage)
+}
+
+impl Failure {
+    /// A failure with as few and as plain operations as can be found. It runs thousands of histories.
+    #[must_use]
+    pub fn shrink(self) -> Self {
+        let mut history = self.history.clone();
+        history.ops.truncate(self.position + 1);
+        shrink(history, |history| history.check().is_err()).check().err().unwrap_or(self)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { history, position, what } = self;
+        if *position < history.ops.len() {
+            write!(f, "{history}At operation {}: {what}", position + 1)
+        } else {
+            write!(f, "{history}At the end (check, sync, power cut, check): {what}")
+        }
+    }
+}
+
+impl fmt::Debug for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}
+
+impl std::error::Error for Failure {}

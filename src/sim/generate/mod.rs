@@ -1,0 +1,247 @@
+//! Draws random histories.
+//!
+//! Each history first draws its own mix, in which many kinds of operation are missing and a few are
+//! common. That reaches corners which one even mix would not: a long life without a flush, say, or
+//! nothing but deletes on two keys.
+
+mod rows;
+mod tables;
+
+use rows::Habits;
+
+use super::disk::{Crash, Fault, Lasting, Rot};
+use super::draw::Draw;
+use super::history::{GRACE_MILLIS, History, Op, Pace, Setup, Strike};
+use crate::Durability;
+use crate::engine::Task;
+
+const SNAPSHOT_SLOTS: u8 = 3;
+const TASKS: [Task; 3] = [Task::Log, Task::Flush, Task::Compaction];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Weather {
+    /// No crashes and no faults.
+    Calm,
+    /// Failing calls, but no crashes.
+    Faults,
+    Storm,
+}
+
+struct Generator<'a> {
+    draw: Draw<'a>,
+    habits: Habits,
+    ops: Vec<Op>,
+    /// Where a fault that lasts is to end.
+    heal_at: Option<usize>,
+}
+
+type Move = fn(&mut Generator<'_>);
+
+/// Each kind of move: its usual weight, the mildest weather in which it comes up, and how it goes.
+const MOVES: &[(u32, Weather, Move)] = &[
+    (40, Weather::Calm, |g| g.write()),
+    (12, Weather::Calm, |g| g.batch()),
+    (2, Weather::Calm, |g| g.fill()),
+    (1, Weather::Calm, |g| g.bury()),
+    (12, Weather::Calm, |g| g.read()),
+    (1, Weather::Calm, |g| g.ops.push(Op::Check)),
+    (2, Weather::Calm, |g| g.ops.push(Op::Snapshot(g.draw.byte_below(SNAPSHOT_SLOTS)))),
+    (1, Weather::Calm, |g| g.ops.push(Op::Release(g.draw.byte_below(SNAPSHOT_SLOTS)))),
+    (2, Weather::Calm, |g| g.change_schema()),
+    (3, Weather::Calm, |g| g.ops.push(Op::Sync)),
+    (4, Weather::Calm, |g| g.ops.push(Op::Flush)),
+    (1, Weather::Calm, |g| g.ops.push(g.draw.pick(&[&Op::Compact, &Op::Settle]).clone())),
+    (4, Weather::Calm, |g| g.step(Task::Log)),
+    (5, Weather::Calm, |g| g.step(Task::Flush)),
+    (6, Weather::Calm, |g| g.step(Task::Compaction)),
+    (2, Weather::Calm, |g| g.ops.push(Op::Tick(g.draw.pick(&TASKS)))),
+    (3, Weather::Calm, |g| g.merge()),
+    (2, Weather::Calm, |g| g.ops.push(Op::Resume)),
+    (8, Weather::Calm, |g| g.ops.push(Op::MoveClock(g.draw.pick(&[1, 1, 2, 5, 17, 40, 1000])))),
+    (1, Weather::Calm, |g| g.ops.push(Op::MoveClock(-g.draw.pick(&[1, 10, 100, 3_600_000])))),
+    (1, Weather::Calm, |g| g.close()),
+    (4, Weather::Faults, |g| g.fault()),
+    (6, Weather::Storm, |g| g.crash()),
+    (1, Weather::Storm, |g| g.crash_after_fault()),
+    (1, Weather::Storm, |g| g.rot()),
+];
+
+impl History {
+    /// The history of a seed. Most have crashes and faults.
+    pub fn from_seed(seed: u64) -> Self {
+        let mut draw = Draw::seeded(seed);
+        let weather = if draw.percent(12) { Weather::Calm } else { Weather::Storm };
+        let ops = draw.pick(&[30, 60, 120, 240]);
+        Self::generate(draw, weather, ops)
+    }
+
+    /// The history that any bytes spell, for a coverage-guided fuzzer. More bytes make it longer.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self::generate(Draw::Bytes(bytes), Weather::Storm, 500)
+    }
+
+    pub(super) fn generate(mut draw: Draw<'_>, weather: Weather, ops: usize) -> Self {
+        let weights = MOVES.iter().enumerate().map(|(position, &(weight, mildest, _))| {
+            let factor = draw.pick(&[1, 1, 0, 3]).max(u32::from(position == 0));
+            if mildest as u8 <= weather as u8 { weight * factor } else { 0 }
+        });
+        let weights: Vec<_> = weights.collect();
+        let habits = Habits::draw(&mut draw);
+        let mut generator = Generator { draw, habits, ops: Vec::new(), heal_at: None };
+        generator.configure();
+        if weather == Weather::Storm && generator.draw.percent(5) {
+            generator.strike_next_opens();
+        }
+        (0..generator.habits.tables).for_each(|table| generator.create(table));
+        while generator.ops.len() < ops && !generator.draw.is_spent() {
+            let (_, _, make_move) = MOVES[generator.draw.weighted(&weights)];
+            make_move(&mut generator);
+            if generator.heal_at.take_if(|at| *at <= generator.ops.len()).is_some() {
+                generator.ops.push(Op::Heal);
+            }
+        }
+        Self { ops: generator.ops }
+    }
+}
+
+impl Setup {
+    pub fn from_seed(seed: u64) -> Self {
+        Self::draw(&mut Draw::seeded(seed))
+    }
+
+    fn draw(draw: &mut Draw<'_>) -> Self {
+        Self {
+            durability: if draw.percent(25) { Durability::Sync } else { Durability::Process },
+            generation_bytes: draw.pick(&[4096, 300, 1024, 2048, 16384]),
+            cache_bytes: draw.pick(&[4096, 0, 65536]),
+            file_bytes: draw.pick(&[1024, 100, 300, 8192]),
+            block_bytes: draw.pick(&[256, 64, 128, 4096]),
+            memory_maps: draw.percent(15),
+        }
+    }
+}
+
+impl Generator<'_> {
+    fn configure(&mut self) {
+        self.ops.push(Op::Configure(Setup::draw(&mut self.draw)));
+    }
+
+    fn pace(&mut self) -> Pace {
+        if self.draw.percent(20) { Pace::Halfway } else { Pace::AtOnce }
+    }
+
+    fn step(&mut self, task: Task) {
+        let pace = if task == Task::Log { Pace::AtOnce } else { self.pace() };
+        self.ops.push(Op::Step(task, pace));
+    }
+
+    fn merge(&mut self) {
+        let files = if self.draw.percent(25) { u16::MAX } else { self.draw.word() };
+        let op = Op::Merge(self.table(), files, self.pace());
+        self.ops.push(op);
+    }
+
+    /// Layers versions of one row in files and memory, lets them die, and compacts some of them:
+    /// the ground on which a purge can bring back what was deleted.
+    fn bury(&mut self) {
+        let (table, key) = (self.table(), self.key());
+        for _ in 0..2 + self.draw.below(2) {
+            let write = self.rival_write(table, key);
+            self.ops.extend([Op::Write(write, None), Op::Flush]);
+        }
+        if self.draw.percent(50) {
+            self.ops.pop();
+        }
+        self.ops.push(Op::MoveClock(GRACE_MILLIS as i32 * self.draw.pick(&[3, 1, 0])));
+        let files = if self.draw.percent(30) { u16::MAX } else { self.draw.word() };
+        self.ops.push(Op::Merge(table, files, Pace::AtOnce));
+        self.get(table, key);
+    }
+
+    fn close(&mut self) {
+        if self.draw.percent(50) {
+            self.configure();
+        }
+        self.ops.push(Op::Close);
+    }
+
+    fn draw_crash(&mut self, after: Option<u32>) -> Strike {
+        let crashes = [Crash::PowerCut, Crash::PowerCut, Crash::Kill, Crash::KillAndEvict];
+        Strike::Crash { crash: self.draw.pick(&crashes), after, seed: self.draw.word() }
+    }
+
+    fn draw_fault(&mut self, fault: Fault) -> Strike {
+        let lasting = if self.draw.percent(30) { Lasting::UntilHealed } else { Lasting::Once };
+        if lasting == Lasting::UntilHealed {
+            self.heal_at = Some(self.ops.len() + 3 + self.draw.below(16) as usize);
+        }
+        let horizon = self.draw.pick(&[1, 4, 12, 30]);
+        Strike::Fail { fault, lasting, after: self.draw.below(horizon), seed: self.draw.word() }
+    }
+
+    fn fault(&mut self) {
+        let fault = self.draw.pick(Fault::ALL);
+        let strike = self.draw_fault(fault);
+        self.ops.push(Op::Strike(strike));
+    }
+
+    fn crash(&mut self) {
+        if self.draw.percent(15) {
+            self.configure();
+        }
+        if self.draw.percent(30) {
+            self.strike_next_opens();
+        }
+        let horizon = self.draw.pick(&[4, 12, 30]);
+        let after = self.draw.maybe(65, |draw| draw.below(horizon));
+        let strike = self.draw_crash(after);
+        self.ops.push(Op::Strike(strike));
+    }
+
+    fn strike_next_opens(&mut self) {
+        for _ in 0..=self.draw.below(3) {
+            let (fault, after) = (self.draw.pick(Fault::ALL), self.draw.below(16));
+            let strike = match self.draw.below(5) {
+                0..3 => self.draw_crash(Some(after)),
+                3 => self.draw_fault(fault),
+                _ => self.draw_fault(Fault::DiskFull),
+            };
+            self.ops.push(Op::StrikeNextOpen(strike));
+        }
+    }
+
+    /// A failure, a write or two, and crashes before the engine has had time to make up for it.
+    fn crash_after_fault(&mut self) {
+        let fault = self.draw.pick(&[Fault::SyncFails, Fault::SyncFails, Fault::WriteFails]);
+        let (after, seed) = (self.draw.below(3), self.draw.word());
+        self.ops.push(Op::Strike(Strike::Fail { fault, lasting: Lasting::Once, after, seed }));
+        for _ in 0..=self.draw.below(3) {
+            let write = self.any_write();
+            self.ops.push(Op::Write(write, self.draw.maybe(70, |_| Durability::Sync)));
+        }
+        for _ in 0..=self.draw.below(2) {
+            if self.draw.percent(50) {
+                self.strike_next_opens();
+            }
+            let strike = self.draw_crash(None);
+            self.ops.extend([Op::Strike(strike), Op::Check]);
+        }
+    }
+
+    fn rot(&mut self) {
+        use Rot::{FlippedBit, MisplacedSector, Missing, Truncated, ZeroedSector};
+        let rots =
+            [FlippedBit, FlippedBit, FlippedBit, ZeroedSector, MisplacedSector, Truncated, Missing];
+        // Damage to the log can be told only where later syncs vouch for it.
+        for _ in 0..self.draw.below(5) {
+            let write = self.any_write();
+            self.ops.push(Op::Write(write, Some(Durability::Sync)));
+        }
+        for _ in 0..=self.draw.below(3) {
+            self.ops.push(Op::Rot(self.draw.pick(&rots), self.draw.word()));
+        }
+        let ending =
+            if self.draw.percent(25) { Op::Close } else { Op::Strike(self.draw_crash(None)) };
+        self.ops.push(ending);
+    }
+}

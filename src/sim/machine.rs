@@ -1,0 +1,138 @@
+//! A simulated machine: a disk, a clock, and background work that runs only when asked.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+
+use super::disk::{Crash, Disk, Fault, Lasting};
+use super::history::Setup;
+use crate::engine::Task;
+use crate::time::{Clock, Millis};
+use crate::{Db, Options, Result};
+
+pub(super) const DIRECTORY: &str = "/simulated";
+/// 2025-01-01.
+const START_MILLIS: i64 = 1_735_689_600_000;
+
+/// A machine with one database on a simulated disk, for testing how an application recovers.
+///
+/// All that it does follows from its seed and the calls made to it, so a failure can be replayed.
+/// After a crash every [`Db`] that it has opened is cut off from the disk: writes fail, and nothing
+/// more is stored. Drop it, and [`open`](Self::open) again.
+///
+/// ```
+/// use widerow::sim::{Crash, Machine};
+/// use widerow::{Db, Options, Table};
+///
+/// fn prices(db: &Db) -> widerow::Result<Table<String, (), i64>> {
+///     db.table("prices").partition_key("item").open()
+/// }
+///
+/// let machine = Machine::new(7);
+/// let db = machine.open(Options::new())?;
+/// prices(&db)?.put("tea", (), &3)?;
+/// db.sync()?;
+/// machine.crash(Crash::PowerCut);
+///
+/// let db = machine.open(Options::new())?;
+/// assert_eq!(prices(&db)?.get("tea", ())?, Some(3));
+/// # Ok::<(), widerow::Error>(())
+/// ```
+pub struct Machine {
+    pub(super) disk: Disk,
+    pub(super) clock: Arc<ManualClock>,
+    rng: Mutex<Rng>,
+}
+
+pub(super) struct ManualClock {
+    pub millis: AtomicI64,
+}
+
+impl Clock for ManualClock {
+    fn now(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_millis(self.millis.load(Relaxed).max(0).cast_unsigned())
+    }
+}
+
+impl Machine {
+    /// A machine with an empty disk, whose clock stands at the start of 2025.
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let clock = Arc::new(ManualClock { millis: START_MILLIS.into() });
+        Self { disk: Disk::new(rng.u64(..)), clock, rng: Mutex::new(rng) }
+    }
+
+    /// The same machine with another disk.
+    pub(super) fn with_disk(&self, disk: Disk) -> Self {
+        Self { disk, clock: self.clock.clone(), rng: Mutex::new(self.rng.lock().clone()) }
+    }
+
+    /// Opens the database, as [`Options::open`] does, but on this machine's disk and clock.
+    ///
+    /// Memtables and files are tiny, so that a few hundred writes bring flushes and compactions.
+    /// There are no threads: see [`run_background`](Self::run_background).
+    pub fn open(&self, options: Options) -> Result<Db> {
+        let setup = Setup::from_seed(self.rng.lock().u64(..));
+        self.open_with(options, &setup)
+    }
+
+    pub(super) fn open_with(&self, options: Options, setup: &Setup) -> Result<Db> {
+        let mut options = options.clock(self.clock.clone());
+        let sizes = &mut options.config.sizes;
+        sizes.generation_bytes = setup.generation_bytes;
+        sizes.cache_bytes = setup.cache_bytes;
+        sizes.file_bytes = setup.file_bytes;
+        sizes.block_bytes = setup.block_bytes;
+        options.config.threads = false;
+        options.open_on(self.disk.mount(setup.memory_maps), Path::new(DIRECTORY))
+    }
+
+    /// Does a random piece of what the background threads would: a flush, a compaction, a sync of
+    /// the log. Call it between your application's steps.
+    pub fn run_background(&self, db: &Db) {
+        let (engine, choice) = (&db.registry.engine, self.rng.lock().usize(..12));
+        let task = [Task::Log, Task::Flush, Task::Compaction][choice % 3];
+        if choice < 3 {
+            engine.tick(task);
+        }
+        engine.step(task);
+    }
+
+    /// Crashes now.
+    pub fn crash(&self, crash: Crash) {
+        self.disk.crash(crash);
+    }
+
+    /// Lets `changes` more calls that change the disk pass, and crashes in the middle of the next,
+    /// which may be part of a recovery. It replaces a crash that is still to come.
+    pub fn crash_after(&self, changes: u32, crash: Crash) {
+        self.disk.crash_after(changes, crash);
+    }
+
+    /// How many crashes there have been.
+    pub fn crashes(&self) -> u64 {
+        self.disk.life()
+    }
+
+    /// Lets `calls` more of those that `fault` can strike pass, and fails the next. It replaces any
+    /// other fault.
+    pub fn fail_after(&self, calls: u32, fault: Fault, lasting: Lasting) {
+        self.disk.fail_after(calls, fault, lasting);
+    }
+
+    /// Ends a fault, or calls off one that is still to come.
+    pub fn heal(&self) {
+        self.disk.heal();
+    }
+
+    /// Moves the clock on. It stands still otherwise.
+    pub fn advance_clock(&self, by: Duration) {
+        let now = self.clock.millis.load(Relaxed);
+        self.clock.millis.store(now.saturating_add(Millis::count(by)), Relaxed);
+    }
+}

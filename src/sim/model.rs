@@ -1,0 +1,247 @@
+//! What a database should hold, in the plainest terms. It shares no code with the engine.
+//!
+//! It keeps one winner for each cell, and never purges. A table has few keys, so a range delete
+//! simply deletes each of them.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound;
+use std::rc::Rc;
+
+use super::history::{
+    COLUMNS, Cells, Change, Condition, EVERYTHING, Edge, Expected, KEYS, Key, Layout, Range, Read,
+    Scope, TableNumber, Update, Write,
+};
+
+/// Cheap to clone, since a copy is kept of each state that a crash may bring back.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Model {
+    pub tables: BTreeMap<TableNumber, Rc<Table>>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Table {
+    pub layout: Layout,
+    rows: BTreeMap<Key, Rc<Row>>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Row {
+    /// No write up to this one counts.
+    deleted: Stamp,
+    /// The last keeps the row in existence.
+    cells: [Option<Cell>; COLUMNS + 1],
+}
+
+/// A millisecond, and the order within it.
+type Stamp = (i64, u64);
+const CALLERS_ORDER: u64 = u64::MAX;
+const NEVER: i64 = i64::MAX;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Cell {
+    stamp: Stamp,
+    /// `None` in a tombstone.
+    value: Option<i64>,
+    expires: i64,
+}
+
+impl Cell {
+    /// Cassandra's rule: at equal stamps a tombstone wins, then a cell that expires, then the later
+    /// expiry, then the greater bytes.
+    fn rank(self) -> impl Ord {
+        let bytes = self.value.map(i64::to_be_bytes);
+        (self.stamp, bytes.is_none(), self.expires != NEVER, self.expires, bytes)
+    }
+}
+
+/// When a commit happens: the database's time, and a number that rises with each commit.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct When {
+    pub now: i64,
+    pub commit: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Done,
+    Sum(i64),
+    ConditionFailed,
+}
+
+/// For each partition key, where it comes in a scan.
+pub(super) type PartitionOrder = [u8; KEYS as usize];
+
+impl Model {
+    pub fn layouts(&self) -> Vec<(TableNumber, &Layout)> {
+        self.tables.iter().map(|(&number, table)| (number, &table.layout)).collect()
+    }
+
+    pub fn create(&mut self, table: TableNumber, layout: &Layout) {
+        self.tables.insert(table, Rc::new(Table { layout: layout.clone(), rows: BTreeMap::new() }));
+    }
+
+    pub fn change(&mut self, table: TableNumber, change: impl FnOnce(&mut Table)) {
+        self.tables.get_mut(&table).map(Rc::make_mut).map(change);
+    }
+
+    /// Applies all of the writes or none, and returns what the last one reports.
+    pub fn commit(&mut self, writes: &[Write], when: When) -> Outcome {
+        let (mut next, mut outcome) = (self.clone(), Outcome::Done);
+        for (write, position) in writes.iter().zip(1..) {
+            let stamp = match write.skew {
+                Some(skew) => (when.now + i64::from(skew), CALLERS_ORDER),
+                None => (when.now, (when.commit << 20) + 2 * position),
+            };
+            next.change(write.table, |table| outcome = table.write(write, stamp, when.now));
+            if outcome == Outcome::ConditionFailed {
+                return outcome;
+            }
+        }
+        *self = next;
+        outcome
+    }
+}
+
+impl Table {
+    pub fn truncate(&mut self) {
+        self.rows.clear();
+    }
+
+    pub fn get(&self, key: Key, now: i64) -> Option<Cells> {
+        self.rows.get(&key)?.at(now)
+    }
+
+    /// The rows that a read gives, in the order in which it gives them.
+    pub fn answer(&self, read: Read, order: &PartitionOrder, now: i64) -> Vec<(Key, Cells)> {
+        let (scope, walk) = match read {
+            Read::Get(_, key) => return Vec::from_iter(self.get(key, now).map(|row| (key, row))),
+            Read::Scan(_, scope, walk) => (scope, walk),
+        };
+        let within = self.rows.iter().filter(|(key, _)| match scope {
+            Scope::Partition(partition, range) => key.0 == partition && contains(range, key.1),
+            Scope::Partitions(range) => contains(range, key.0),
+        });
+        let mut rows: Vec<_> = within.filter_map(|(key, row)| Some((*key, row.at(now)?))).collect();
+        rows.sort_by_key(|(key, _)| (order[usize::from(key.0)], self.place_of(key.1)));
+        let mut rows = VecDeque::from(rows);
+        let taken = walk.rows().map_while(|row| {
+            if let Some(range) = walk.narrowing_before(row) {
+                rows.retain(|(key, _)| contains(range, key.1));
+            }
+            if walk.takes_from_back(row) { rows.pop_back() } else { rows.pop_front() }
+        });
+        taken.collect()
+    }
+
+    fn place_of(&self, clustering: u8) -> [i8; 2] {
+        let signed = |value: u8, descending| if descending { -(value as i8) } else { value as i8 };
+        match self.layout.clustering[..] {
+            [(_, first), (_, second)] => {
+                [signed(clustering / 4, first), signed(clustering % 4, second)]
+            }
+            [(_, descending)] => [signed(clustering, descending), 0],
+            _ => [0, 0],
+        }
+    }
+
+    fn write(&mut self, write: &Write, stamp: Stamp, now: i64) -> Outcome {
+        let (key, ttl) = (write.key, write.ttl.unwrap_or(self.layout.default_ttl));
+        let expires = if ttl == 0 { NEVER } else { now + i64::from(ttl) };
+        let cell = Cell { stamp, value: None, expires };
+        match &write.change {
+            Change::Put(cells) => self.put(key, cells, cell),
+            Change::Update(update) => return self.update(key, update, cell, now),
+            Change::Increment(by) => return Outcome::Sum(self.increment(key, *by, cell, now)),
+            Change::CompareAndSet(Expected::Row(row), _) if *row != self.get(key, now) => {
+                return Outcome::ConditionFailed;
+            }
+            Change::CompareAndSet(_, Some(cells)) => self.put(key, cells, cell),
+            Change::CompareAndSet(_, None) | Change::Delete => self.delete(key, stamp),
+            Change::DeleteRange(range) => self.delete_range(key.0, *range, stamp),
+            Change::DeletePartition => self.delete_range(key.0, EVERYTHING, stamp),
+        }
+        Outcome::Done
+    }
+
+    fn put(&mut self, key: Key, cells: &Cells, cell: Cell) {
+        self.delete(key, (cell.stamp.0, cell.stamp.1 - 1));
+        for (column, &value) in cells.iter().chain(&[Some(0)]).enumerate() {
+            if value.is_some() {
+                self.set(key, column, Cell { value, ..cell });
+            }
+        }
+    }
+
+    fn update(&mut self, key: Key, update: &Update, cell: Cell, now: i64) -> Outcome {
+        let row = self.get(key, now);
+        let holds = |condition| match condition {
+            Condition::RowExists(wanted) => row.is_some() == wanted,
+            Condition::Cell(column, wanted) => row.and_then(|cells| cells[column]) == wanted,
+        };
+        if !update.condition.is_none_or(holds) {
+            return Outcome::ConditionFailed;
+        }
+        let marker = update.insert.then_some((COLUMNS, Some(0)));
+        let last_of_each: BTreeMap<_, _> = update.cells.iter().copied().chain(marker).collect();
+        for (column, value) in last_of_each {
+            self.set(key, column, Cell { value, ..cell });
+        }
+        if let Some(by) = update.increment {
+            self.increment(key, by, Cell { stamp: (cell.stamp.0, cell.stamp.1 + 1), ..cell }, now);
+        }
+        Outcome::Done
+    }
+
+    fn increment(&mut self, key: Key, by: i64, cell: Cell, now: i64) -> i64 {
+        let sum = self.get(key, now).and_then(|cells| cells[0]).unwrap_or(0) + by;
+        self.set(key, 0, Cell { value: Some(sum), ..cell });
+        sum
+    }
+
+    fn set(&mut self, key: Key, column: usize, cell: Cell) {
+        let row = Rc::make_mut(self.rows.entry(key).or_default());
+        if cell.stamp > row.deleted && row.cells[column].is_none_or(|old| old.rank() < cell.rank())
+        {
+            row.cells[column] = Some(cell);
+        }
+    }
+
+    fn delete(&mut self, key: Key, stamp: Stamp) {
+        // Without callers' timestamps no later write can be older, so nothing need be remembered.
+        if !self.layout.timestamps {
+            self.rows.remove(&key);
+            return;
+        }
+        let row = Rc::make_mut(self.rows.entry(key).or_default());
+        row.deleted = row.deleted.max(stamp);
+        row.cells.iter_mut().for_each(|cell| _ = cell.take_if(|cell| cell.stamp <= stamp));
+    }
+
+    fn delete_range(&mut self, partition: u8, range: Range, stamp: Stamp) {
+        let keys = if self.layout.clustering.is_empty() { 1 } else { KEYS };
+        for clustering in (0..keys).filter(|&key| contains(range, key)) {
+            self.delete(Key(partition, clustering), stamp);
+        }
+    }
+}
+
+impl Row {
+    fn at(&self, now: i64) -> Option<Cells> {
+        let live = self.cells.map(|cell| cell.filter(|cell| now < cell.expires)?.value);
+        live.iter().any(Option::is_some).then(|| std::array::from_fn(|column| live[column]))
+    }
+}
+
+fn contains((lower, upper): Range, key: u8) -> bool {
+    let compare = |edge| match edge {
+        Edge::Whole(other) => key.cmp(&other),
+        Edge::Prefix(other) => (key / 4).cmp(&(other / 4)),
+    };
+    let admits = |bound, inside: Ordering| match bound {
+        Bound::Included(edge) => compare(edge) != inside.reverse(),
+        Bound::Excluded(edge) => compare(edge) == inside,
+        Bound::Unbounded => true,
+    };
+    admits(lower, Ordering::Greater) && admits(upper, Ordering::Less)
+}

@@ -1,0 +1,132 @@
+//! The states that the database may be in, now and after a crash.
+//!
+//! Mostly there is one. A write that fails doubles them, since it may be whole or absent, and a crash
+//! adds those that it may fall back to. Each read then rules out the states that disagree with it.
+//! When none is left, the engine is wrong.
+
+use super::model::Model;
+
+#[derive(Debug, Clone)]
+pub(super) struct State {
+    pub model: Model,
+    /// When its last commit was made. The database's time may never be earlier.
+    pub time: i64,
+    /// Whether its last change was one that reported an error.
+    pub ends_in_failure: bool,
+    /// Whether it lacks a commit that was acknowledged.
+    pub is_behind: bool,
+}
+
+/// How much an ending may take, from least to most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Loss {
+    Nothing,
+    Unsynced,
+    /// Also the commits of the last sync, whose damage no later record can tell from a torn tail.
+    LastGroup,
+    /// Any tail of the log, which is what is lost if the damage runs to its end.
+    Unflushed,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Oracle {
+    /// What reads may show now. Never empty.
+    present: Vec<State>,
+    /// Oldest first: earlier states, and those that reads have ruled out for now.
+    past: Vec<State>,
+    /// For each kind of loss, how many of those it cannot bring back.
+    floors: [usize; 4],
+    logged_since_sync: bool,
+}
+
+impl Default for Oracle {
+    fn default() -> Self {
+        let empty =
+            State { model: Model::default(), time: 0, ends_in_failure: false, is_behind: false };
+        Self { present: vec![empty], past: Vec::new(), floors: [0; 4], logged_since_sync: false }
+    }
+}
+
+impl Oracle {
+    pub fn present(&self) -> &[State] {
+        &self.present
+    }
+
+    /// Rules out the states that do not agree. Returns false, and keeps them, if none does.
+    pub fn observe(&mut self, agrees: impl Fn(&State) -> bool) -> bool {
+        let Some(first) = self.present.iter().position(&agrees) else { return false };
+        let doubted: Vec<_> = self.present.drain(..first).collect();
+        self.past.extend(doubted);
+        self.past.extend(self.present.extract_if(1.., |state| !agrees(state)));
+        true
+    }
+
+    /// A change was acknowledged.
+    pub fn acknowledge(&mut self, now: i64, change: impl Fn(&mut Model)) {
+        let mut all_changed = true;
+        for state in &mut self.present {
+            let before = State { is_behind: true, ..state.clone() };
+            change(&mut state.model);
+            (state.ends_in_failure, state.is_behind) = (false, false);
+            if state.model == before.model {
+                all_changed = false;
+            } else {
+                state.time = now;
+                self.past.push(before);
+            }
+        }
+        self.floors[Loss::Nothing as usize] = self.past.len();
+        self.logged_since_sync |= all_changed;
+        self.merge_equals();
+    }
+
+    /// A change reported an error.
+    pub fn doubt(&mut self, change: impl Fn(&mut Model)) {
+        let mut changed = self.present.clone();
+        for state in &mut changed {
+            change(&mut state.model);
+            state.ends_in_failure = true;
+        }
+        self.present.append(&mut changed);
+        self.merge_equals();
+    }
+
+    /// Every commit so far was acknowledged as synced.
+    pub fn note_synced(&mut self) {
+        if std::mem::take(&mut self.logged_since_sync) {
+            self.floors[Loss::LastGroup as usize] = self.floors[Loss::Unsynced as usize];
+        }
+        self.floors[..=Loss::Unsynced as usize].fill(self.past.len());
+    }
+
+    /// An open has shown the present state, which makes it as good as acknowledged and synced.
+    pub fn note_shown(&mut self) {
+        for state in &mut self.present {
+            (state.ends_in_failure, state.is_behind) = (false, false);
+        }
+        self.note_synced();
+    }
+
+    /// Every commit so far is in SSTables.
+    pub fn note_flushed(&mut self) {
+        *self = Self { present: std::mem::take(&mut self.present), ..Self::default() };
+    }
+
+    /// The process has ended, and the next open may find any state that `loss` allows.
+    pub fn fall_back(&mut self, loss: Loss) {
+        let floor = self.floors[loss as usize];
+        self.present.extend(self.past.drain(floor..).rev());
+        self.floors.iter_mut().for_each(|other| *other = floor.min(*other));
+        self.logged_since_sync = false;
+    }
+
+    /// Equal states differ only in what is known of them, so the weakest claim stands.
+    pub fn merge_equals(&mut self) {
+        for state in std::mem::take(&mut self.present) {
+            match self.present.iter_mut().find(|kept| kept.model == state.model) {
+                Some(kept) => kept.time = kept.time.min(state.time),
+                None => self.present.push(state),
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Background work, one step at a time.
+//!
+//! A step can be stopped halfway, so that writes and schema changes overtake it as they do in
+//! production. It then has a thread of its own, but only one thread ever runs, so a seed replays.
+
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+use std::thread::{self, JoinHandle};
+
+use super::handle::table_name;
+use super::{Runner, Verdict, describe_panic};
+use crate::compaction::{Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
+use crate::engine::{Definition, Task};
+use crate::sim::coverage::Event;
+use crate::sim::history::{Op, Pace, TableNumber};
+use crate::{Db, Result};
+
+pub(super) struct Halfway {
+    pub task: Task,
+    /// Dropping it lets the step go on.
+    hold: Sender<()>,
+    thread: JoinHandle<()>,
+}
+
+/// Merges the files whose bits are set, counted from the newest run.
+pub(super) struct Chosen {
+    pub files: u16,
+}
+
+impl Strategy for Chosen {
+    fn name(&self) -> &str {
+        "chosen"
+    }
+
+    fn plan(&self, shape: &Shape<'_>) -> Plan {
+        let files = shape.runs.iter().rev().flat_map(Run::files).zip((0..16).cycle());
+        let chosen: Vec<_> =
+            files.filter(|(_, bit)| self.files >> bit & 1 == 1).map(|(file, _)| file).collect();
+        let level = (self.files % (u16::from(LAST_LEVEL) + 1)) as u8;
+        Plan::new((!chosen.is_empty()).then(|| Job::merge(chosen, Target::NewRun { level })), 0)
+    }
+}
+
+impl Runner {
+    pub(super) fn flush(&mut self, result: Result<()>, event: Event) -> Verdict {
+        if self.judge(result, event)?.is_some() {
+            self.oracle.note_flushed();
+        }
+        Ok(())
+    }
+
+    pub(super) fn step(&mut self, db: &Db, task: Task, pace: Pace) -> Verdict {
+        if pace == Pace::Halfway && self.session()?.halfway.is_none() {
+            self.begin_step(db, task)?;
+        } else {
+            db.registry.engine.step(task);
+        }
+        self.count_crash_in(task);
+        Ok(())
+    }
+
+    fn begin_step(&mut self, db: &Db, task: Task) -> Verdict {
+        let ((report, stopped), (hold, held)) = (channel(), channel::<()>());
+        let (engine, disk) = (db.registry.engine.clone(), self.machine.disk.clone());
+        let report_halfway = report.clone();
+        disk.interrupt_next_sstable(Some(Box::new(move || {
+            _ = report_halfway.send(());
+            _ = held.recv();
+        })));
+        let thread = thread::spawn(move || {
+            let step = std::panic::AssertUnwindSafe(|| engine.step(task));
+            let outcome = std::panic::catch_unwind(step);
+            // If it wrote no file, this drops the last sender and so ends the wait below.
+            disk.interrupt_next_sstable(None);
+            drop(report);
+            outcome.map_or_else(|panic| std::panic::resume_unwind(panic), drop);
+        });
+        self.session()?.halfway = Some(Halfway { task, hold, thread });
+        stopped.recv().or_else(|_| self.resume())
+    }
+
+    pub(super) fn resume(&mut self) -> Verdict {
+        let halfway = self.session.as_mut().and_then(|session| session.halfway.take());
+        let Some(Halfway { hold, thread, .. }) = halfway else { return Ok(()) };
+        drop(hold);
+        thread.join().map_err(|panic| describe_panic(&*panic))
+    }
+
+    /// Finishes the step that is halfway, if `op` would wait for it.
+    pub(super) fn make_way_for(&mut self, op: &Op) -> Verdict {
+        let Some(session) = &self.session else { return Ok(()) };
+        let Some(Halfway { task, .. }) = session.halfway else { return Ok(()) };
+        let waits = match *op {
+            Op::Read(..) | Op::Snapshot(_) | Op::Release(_) | Op::Check | Op::Tick(_) => false,
+            Op::Compact | Op::Settle | Op::Close => true,
+            Op::Step(other, _) => other == task,
+            Op::Merge(..) => task == Task::Compaction,
+            Op::Flush => task == Task::Flush,
+            _ => task == Task::Flush && session.db.registry.engine.commit_needs_flush(),
+        };
+        if waits { self.resume() } else { Ok(()) }
+    }
+
+    /// Lends the table another strategy for one step. Its stored settings stay as they are.
+    pub(super) fn merge(&mut self, db: &Db, table: TableNumber, files: u16, pace: Pace) -> Verdict {
+        let (engine, name) = (&db.registry.engine, table_name(table));
+        let Some(tree) = engine.trees().into_iter().find(|tree| tree.name == name) else {
+            return Ok(());
+        };
+        let describe = |error| format!("cannot change the strategy: {error:?}");
+        let own = engine.definition(&tree).map_err(describe)?;
+        let lent = Definition { strategy: Some(Arc::new(Chosen { files })), ..own.clone() };
+        engine.alter_table(&tree, lent).map_err(describe)?;
+        self.step(db, Task::Compaction, pace)?;
+        engine.alter_table(&tree, own).map_err(describe)
+    }
+
+    fn count_crash_in(&mut self, task: Task) {
+        let crashed = self.has_crashed();
+        self.coverage.count_if(Event::CrashInFlush, crashed && task == Task::Flush);
+        self.coverage.count_if(Event::CrashInCompaction, crashed && task == Task::Compaction);
+    }
+}

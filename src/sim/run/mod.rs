@@ -1,0 +1,259 @@
+//! Runs a history against the engine and the oracle, side by side.
+
+mod background;
+mod handle;
+mod reads;
+mod recovery;
+mod schema;
+mod writes;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+
+use background::Halfway;
+use handle::Handles;
+use reads::Frozen;
+
+use super::coverage::{Coverage, Event};
+use super::disk::{Crash, Rot, Trace};
+use super::history::{History, Key, Op, Setup, Strike, TableNumber};
+use super::machine::Machine;
+use super::oracle::{Loss, Oracle};
+use crate::{Db, Error, ErrorKind};
+
+/// Writes that fail and leave no visible trace can multiply the possible states. A history ends
+/// early rather than track more.
+const MAX_STATES: usize = 256;
+
+/// What the engine did wrong.
+type Verdict<T = ()> = Result<T, String>;
+
+/// How a history went.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Report {
+    pub coverage: Coverage,
+    pub trace: Trace,
+    /// The position of the operation that went wrong, and how. It is past the end for the last checks.
+    pub violation: Option<(usize, String)>,
+}
+
+/// What dies with the process.
+struct Session {
+    db: Db,
+    handles: Handles,
+    snapshots: BTreeMap<u8, Frozen>,
+    halfway: Option<Halfway>,
+    /// The disk's life and trace when the open began.
+    life: u64,
+    start: Trace,
+    setup: Setup,
+}
+
+struct Runner {
+    machine: Machine,
+    oracle: Oracle,
+    session: Option<Session>,
+    coverage: Coverage,
+    /// The database's time, when it was last read, and the least that it may be after a reopen.
+    now: i64,
+    last_read: i64,
+    time_floor: i64,
+    commits: u64,
+    /// Every key that was ever written, which is where a deleted row could come back.
+    written: BTreeSet<(TableNumber, Key)>,
+    /// The disk's trace before the call to the engine that is being judged.
+    before: Trace,
+
+    // For the next open.
+    setup: Setup,
+    strikes: VecDeque<Strike>,
+    rots: Vec<(Rot, u16)>,
+    /// The disk's life and losses when the contents were last known.
+    known: (u64, u64),
+    /// The least loss that rot in this disk allows. `None` without rot.
+    rotten: Option<Loss>,
+}
+
+pub(super) fn run(history: &History) -> Report {
+    let (mut runner, mut position) = (Runner::new(Machine::new(0), Oracle::default()), 0);
+    let verdict = without_panic(|| {
+        for op in &history.ops {
+            if runner.oracle.present().len() > MAX_STATES {
+                return Ok(());
+            }
+            runner.perform(op)?;
+            position += 1;
+        }
+        runner.finish()
+    });
+    let (mut coverage, disk) = (runner.coverage.clone(), runner.machine.disk.clone());
+    coverage += disk.take_coverage();
+    coverage.count(Event::History);
+    let trace = disk.trace();
+    disk.crash(Crash::Kill);
+    let ended = without_panic(move || runner.end_session());
+    Report { coverage, trace, violation: verdict.and(ended).err().map(|what| (position, what)) }
+}
+
+fn without_panic(act: impl FnOnce() -> Verdict) -> Verdict {
+    catch_unwind(AssertUnwindSafe(act)).unwrap_or_else(|panic| Err(describe_panic(&*panic)))
+}
+
+fn describe_panic(panic: &(dyn std::any::Any + Send)) -> String {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    format!("panic: {}", text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default())
+}
+
+impl Runner {
+    fn new(machine: Machine, oracle: Oracle) -> Self {
+        Self {
+            now: machine.clock.millis.load(Relaxed),
+            machine,
+            oracle,
+            session: None,
+            coverage: Coverage::default(),
+            last_read: 0,
+            time_floor: 0,
+            commits: 0,
+            written: BTreeSet::new(),
+            before: Trace::default(),
+            setup: Setup::default(),
+            strikes: VecDeque::new(),
+            rots: Vec::new(),
+            known: (0, 0),
+            rotten: None,
+        }
+    }
+
+    fn perform(&mut self, op: &Op) -> Verdict {
+        match *op {
+            Op::Configure(setup) => self.setup = setup,
+            Op::Strike(strike) => self.arm(strike),
+            Op::Heal => self.machine.heal(),
+            Op::StrikeNextOpen(strike) => self.strikes.push_back(strike),
+            Op::Rot(rot, seed) => self.rots.push((rot, seed)),
+            Op::MoveClock(millis) => self.move_clock(millis)?,
+            _ => {
+                let db = self.open_for(op)?;
+                self.before = self.machine.disk.trace();
+                self.perform_on(&db, op)?;
+            }
+        }
+        if self.has_crashed() { self.end_session() } else { Ok(()) }
+    }
+
+    /// The operations that need an open database.
+    fn perform_on(&mut self, db: &Db, op: &Op) -> Verdict {
+        match *op {
+            Op::Create(table, ref layout, tuning) => self.create(db, table, layout, tuning),
+            Op::AddColumn(table) => self.add_column(db, table),
+            Op::SetDefaultTtl(table, ttl) => self.set_default_ttl(db, table, ttl),
+            Op::Tune(table, tuning) => self.tune(db, table, tuning),
+            Op::Truncate(table) => self.truncate(db, table),
+            Op::Drop(table) => self.drop_table(db, table),
+            Op::Write(ref write, durability) => self.write(write, durability),
+            Op::Batch(ref writes, durability) => self.batch(db, writes, durability),
+            Op::Read(read, slot) => self.read(read, slot),
+            Op::Snapshot(slot) => self.take_snapshot(db, slot),
+            Op::Release(slot) => self.session().map(|session| _ = session.snapshots.remove(&slot)),
+            Op::Check => self.check_everything(db),
+            Op::Sync => self.sync(db),
+            Op::Flush => self.flush(db.flush(), Event::CrashInFlush),
+            Op::Compact => self.flush(db.compact(), Event::CrashInCompaction),
+            Op::Settle => self.judge(db.settle(), Event::CrashInCompaction).map(drop),
+            Op::Step(task, pace) => self.step(db, task, pace),
+            Op::Tick(task) => {
+                db.registry.engine.tick(task);
+                Ok(())
+            }
+            Op::Merge(table, files, pace) => self.merge(db, table, files, pace),
+            Op::Resume => self.resume(),
+            Op::Close => self.close(db),
+            Op::Configure(_)
+            | Op::Strike(_)
+            | Op::Heal
+            | Op::StrikeNextOpen(_)
+            | Op::Rot(..)
+            | Op::MoveClock(_) => Ok(()),
+        }
+    }
+
+    /// The database, open and with no background step in the way of `op`.
+    fn open_for(&mut self, op: &Op) -> Verdict<Db> {
+        self.make_way_for(op)?;
+        if self.has_crashed() {
+            self.end_session()?;
+        }
+        if self.session.is_none() {
+            self.recover()?;
+        }
+        Ok(self.session()?.db.clone())
+    }
+
+    /// Whatever has happened, a healed disk must serve again, and keep what it then acknowledges.
+    fn finish(&mut self) -> Verdict {
+        let power_cut = Strike::Crash { crash: Crash::PowerCut, after: None, seed: 0 };
+        [Op::Heal, Op::Check, Op::Sync, Op::Strike(power_cut), Op::Check]
+            .iter()
+            .try_for_each(|op| self.perform(op))
+    }
+
+    fn session(&mut self) -> Verdict<&mut Session> {
+        self.session.as_mut().ok_or_else(|| "the fuzzer has no open database".to_owned())
+    }
+
+    fn has_crashed(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.life != self.machine.disk.life())
+    }
+
+    fn arm(&self, strike: Strike) {
+        let (Strike::Crash { seed, .. } | Strike::Fail { seed, .. }) = strike;
+        self.machine.disk.reseed(seed.into());
+        match strike {
+            Strike::Crash { crash, after: None, .. } => self.machine.crash(crash),
+            Strike::Crash { crash, after: Some(after), .. } => {
+                self.machine.crash_after(after, crash)
+            }
+            Strike::Fail { fault, lasting, after, .. } => {
+                self.machine.fail_after(after, fault, lasting);
+            }
+        }
+    }
+
+    fn move_clock(&mut self, millis: i32) -> Verdict {
+        let clock = self.machine.clock.millis.fetch_add(millis.into(), Relaxed) + i64::from(millis);
+        self.now = self.now.max(clock);
+        // Has the engine look at the clock too, so that both agree on the latest time that it showed.
+        match self.session.as_ref().map(|session| session.db.registry.engine.clock.now().0) {
+            Some(time) if time != self.now => Err(format!("the time is {time}, not {}", self.now)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Passes an error only if the disk gave cause for it, and counts `event` if that was a crash.
+    fn judge<T>(&mut self, result: Result<T, Error>, event: Event) -> Verdict<Option<T>> {
+        self.coverage.count_if(event, self.has_crashed());
+        result.map(Some).or_else(|error| self.excuse(&error).map(|()| None))
+    }
+
+    fn excuse(&self, error: &Error) -> Verdict {
+        let (now, before) = (self.machine.disk.trace(), self.before);
+        let excused = match error.kind() {
+            ErrorKind::Io => now.hard_failures > before.hard_failures,
+            ErrorKind::StorageFull => now.failures > before.failures,
+            ErrorKind::Corruption => self.rotten.is_some(),
+            _ => false,
+        };
+        if excused { Ok(()) } else { Err(format!("an error without cause: {error:?}")) }
+    }
+
+    /// Runs the fuzzer's own checks, which no fault may disturb.
+    fn calmly<T>(&mut self, act: impl FnOnce(&mut Self) -> T) -> T {
+        let was_calm = self.machine.disk.set_calm(true);
+        self.before = self.machine.disk.trace();
+        let result = act(self);
+        self.machine.disk.set_calm(was_calm);
+        result
+    }
+}

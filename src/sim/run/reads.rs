@@ -1,0 +1,186 @@
+//! Reads through the public API, and holds each answer against the oracle.
+
+use std::collections::BTreeSet;
+
+use super::handle::{Handle, Handles};
+use super::{Runner, Verdict};
+use crate::sim::coverage::Event;
+use crate::sim::history::{Cells, EVERYTHING, Key, Read, Scope, TableNumber, Walk};
+use crate::sim::model::Model;
+use crate::sim::oracle::State;
+use crate::sim::values::cells_of;
+use crate::{Db, Reader, Result, Row, Snapshot, Value};
+
+/// A snapshot, and what it may hold.
+pub(super) struct Frozen {
+    snapshot: Snapshot,
+    handles: Handles,
+    models: Vec<Model>,
+    now: i64,
+}
+
+type Found = (Vec<Value>, Vec<Value>, Row);
+
+impl Runner {
+    pub(super) fn take_snapshot(&mut self, db: &Db, slot: u8) -> Verdict {
+        let snapshot = db.snapshot().map_err(|error| format!("no snapshot: {error:?}"))?;
+        let models = self.oracle.present().iter().map(|state| state.model.clone()).collect();
+        let (now, session) = (self.now, self.session()?);
+        session
+            .snapshots
+            .insert(slot, Frozen { snapshot, handles: session.handles.clone(), models, now });
+        Ok(())
+    }
+
+    /// Reads the snapshot in `slot`, or the present if there is none.
+    pub(super) fn read(&mut self, read: Read, slot: Option<u8>) -> Verdict {
+        let Some(session) = &self.session else { return Ok(()) };
+        let (table, frozen) = (read.table(), slot.and_then(|slot| session.snapshots.get(&slot)));
+        let handles = frozen.map_or(&session.handles, |frozen| &frozen.handles);
+        let Some(handle) = handles.get(&table) else { return Ok(()) };
+        let reader = match frozen {
+            Some(frozen) => {
+                handle.table.at(&frozen.snapshot).map_err(|error| format!("{error:?}"))?
+            }
+            None => Reader::clone(&handle.table),
+        };
+
+        let (read, mut found) = (handle.layout.fit_read(read), Vec::new());
+        let ended = fetch(&reader, handle, read, &mut found);
+        ended.as_ref().map_or_else(|error| self.excuse(error), |()| Ok(()))?;
+        let found = found.iter().map(|row| numbered(handle, row)).collect::<Verdict<Vec<_>>>()?;
+
+        let now = frozen.map_or(self.now, |frozen| frozen.now);
+        let answer = |model: &Model| {
+            model.tables.get(&table).map(|table| table.answer(read, &handle.order, now))
+        };
+        // The rows before an error must be right too.
+        let agrees = |model: &Model| {
+            answer(model).is_some_and(|rows| {
+                if ended.is_ok() { rows == found } else { rows.starts_with(&found) }
+            })
+        };
+        let agreed = match frozen {
+            Some(frozen) => frozen.models.iter().any(agrees),
+            None => self.oracle.observe(|State { model, .. }| agrees(model)),
+        };
+        if !agreed {
+            let model = frozen.map_or(&self.oracle.present()[0].model, |frozen| &frozen.models[0]);
+            let source = if frozen.is_some() { " in a snapshot" } else { "" };
+            let difference = difference(&found, &answer(model).unwrap_or_default());
+            return Err(format!("wrong answer{source} to {read:?}\n{difference}"));
+        }
+
+        let both_ends =
+            matches!(read, Read::Scan(.., Walk { from_back: 1..=254, limit: None, .. }));
+        self.coverage.count(Event::Read);
+        self.coverage.count_if(Event::ScanEndsMet, both_ends && found.len() >= 8);
+        self.coverage
+            .count_if(Event::SnapshotOfDroppedTable, !session.handles.contains_key(&table));
+        self.coverage.count_if(Event::RotFailedRead, ended.is_err() && self.rotten.is_some());
+        if frozen.is_none() && !found.is_empty() {
+            self.last_read = now;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_table(&mut self, table: TableNumber) -> Verdict {
+        self.read(Read::Scan(table, Scope::Partitions(EVERYTHING), Walk::FORWARD), None)
+    }
+
+    pub(super) fn check_everything(&mut self, db: &Db) -> Verdict {
+        let slots: Vec<_> = self.session()?.snapshots.keys().copied().map(Some).collect();
+        let partitions: BTreeSet<_> =
+            self.written.iter().map(|&(table, key)| (table, key.0)).collect();
+        let tables: BTreeSet<_> = partitions.iter().map(|&(table, _)| table).collect();
+        // Each way of reading has its own short cuts past files, so each can be wrong alone.
+        let mut reads: Vec<_> =
+            self.written.iter().map(|&(table, key)| Read::Get(table, key)).collect();
+        for (table, partition) in partitions {
+            let walk =
+                [Walk::FORWARD, Walk::BACKWARD][(self.commits + u64::from(partition)) as usize % 2];
+            reads.push(Read::Scan(table, Scope::Partition(partition, EVERYTHING), walk));
+        }
+        let whole = |table| Read::Scan(table, Scope::Partitions(EVERYTHING), Walk::BACKWARD);
+        self.calmly(|runner| {
+            for slot in slots.into_iter().chain([None]) {
+                tables.iter().try_for_each(|&table| runner.read(whole(table), slot))?;
+            }
+            reads.into_iter().try_for_each(|read| runner.read(read, None))?;
+            runner.check_background(db)
+        })
+    }
+
+    /// Background steps report to nobody but the statistics.
+    fn check_background(&mut self, db: &Db) -> Verdict {
+        let stats = db.stats();
+        let three_levels = |table: &crate::stats::TableStats| {
+            table.runs.iter().map(|run| run.level).collect::<BTreeSet<_>>().len() >= 3
+        };
+        self.coverage.count_if(Event::ThreeLevels, stats.tables.iter().any(three_levels));
+        match stats.background_error {
+            Some(error) if self.is_unharmed()? => Err(format!("a background error: {error}")),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Leaves in `found` the rows that came before any error.
+fn fetch(reader: &Reader, handle: &Handle, read: Read, found: &mut Vec<Found>) -> Result<()> {
+    let Handle { partitions, clusterings, .. } = handle;
+    match read {
+        Read::Get(_, key) => {
+            let (partition, clustering) = (partitions.values(key.0), clusterings.values(key.1));
+            let row = reader.get(partition, clustering)?;
+            found.extend(row.map(|row| (partition.to_vec(), clustering.to_vec(), row)));
+        }
+        Read::Scan(_, Scope::Partition(partition, range), walk) => {
+            let partition = partitions.values(partition);
+            let mut scan = reader.partition(partition).range::<&[Value]>(clusterings.bounds(range));
+            for row in walk.rows() {
+                if let Some(range) = walk.narrowing_before(row) {
+                    scan = scan.range::<&[Value]>(clusterings.bounds(range));
+                }
+                let Some((clustering, row)) = take(&mut scan, walk, row)? else { break };
+                found.push((partition.to_vec(), clustering, row));
+            }
+        }
+        Read::Scan(_, Scope::Partitions(range), walk) => {
+            let mut scan = match range {
+                EVERYTHING => reader.scan(),
+                _ => reader.partitions::<&[Value]>(partitions.bounds(range)),
+            };
+            for row in walk.rows() {
+                let Some(row) = take(&mut scan, walk, row)? else { break };
+                found.push(row);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// At the end it asks the other side too, which must have nothing left either.
+fn take<T>(
+    scan: &mut impl DoubleEndedIterator<Item = Result<T>>,
+    walk: Walk,
+    row: usize,
+) -> Result<Option<T>> {
+    let mut from = |back| if back { scan.next_back() } else { scan.next() };
+    from(walk.takes_from_back(row)).or_else(|| from(!walk.takes_from_back(row))).transpose()
+}
+
+fn numbered(
+    handle: &Handle,
+    found @ (partition, clustering, row): &Found,
+) -> Verdict<(Key, Cells)> {
+    let key = handle.partitions.number(partition).zip(handle.clusterings.number(clustering));
+    let row = key.map(|(partition, clustering)| Key(partition, clustering)).zip(cells_of(row));
+    row.ok_or_else(|| format!("a row that nobody wrote: {found:?}"))
+}
+
+fn difference(found: &[(Key, Cells)], expected: &[(Key, Cells)]) -> String {
+    let same = found.iter().zip(expected).take_while(|(a, b)| a == b).count();
+    let [found, expected] = [found, expected]
+        .map(|rows| rows.get(same).map_or("no row".to_owned(), |row| format!("{row:?}")));
+    format!("after {same} right rows it gave {found}\nwhere the model has {expected}")
+}

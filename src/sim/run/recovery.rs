@@ -1,0 +1,196 @@
+//! Ends a process, opens the database again, and checks what it finds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Runner, Session, Verdict};
+use crate::sim::coverage::Event;
+use crate::sim::disk::Rot;
+use crate::sim::history::Op;
+use crate::sim::machine::DIRECTORY;
+use crate::sim::oracle::Loss;
+use crate::vfs::{Directory, FileName};
+use crate::{Db, Error, ErrorKind, Options, manifest};
+
+impl Runner {
+    pub(super) fn close(&mut self, db: &Db) -> Verdict {
+        self.session()?.snapshots.clear();
+        if self.judge(db.close(), Event::CrashInClose)?.is_some() {
+            self.oracle.note_flushed();
+            if self.is_unharmed()? {
+                // What a read has seen expire must stay expired.
+                self.time_floor = self.last_read;
+                self.check_no_orphans()?;
+            }
+        }
+        self.end_session()
+    }
+
+    pub(super) fn end_session(&mut self) -> Verdict {
+        let resumed = self.resume();
+        self.session = None;
+        self.last_read = self.time_floor;
+        resumed
+    }
+
+    /// Whether the disk has done all that this process asked of it.
+    pub(super) fn is_unharmed(&mut self) -> Verdict<bool> {
+        let at_start = self.session()?.start.failures;
+        Ok(self.machine.disk.trace().failures == at_start && self.rotten.is_none())
+    }
+
+    /// Opens the database, through whatever strikes the attempts.
+    pub(super) fn recover(&mut self) -> Verdict {
+        for (rot, seed) in std::mem::take(&mut self.rots) {
+            self.try_rotten_copy(rot, seed).map_err(|what| format!("after {rot:?}: {what}"))?;
+        }
+        for attempt in 0.. {
+            if let Some(strike) = self.strikes.pop_front() {
+                self.arm(strike);
+            }
+            let life = self.machine.disk.life();
+            let (had_database, opened) = (self.files()?.contains(&FileName::Manifest), self.open());
+            let crashed = self.machine.disk.life() != life;
+            self.coverage.count_if(Event::CrashInOpen, crashed);
+            match opened {
+                Ok(db) if !crashed => {
+                    self.coverage.count_if(Event::ThreeFailedOpens, attempt >= 3);
+                    return self.calmly(|runner| runner.check_recovered(&db));
+                }
+                Ok(_) => self.end_session()?,
+                Err(error) => {
+                    self.excuse_failed_open(&error, had_database)?;
+                    self.machine.heal();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn open(&mut self) -> Result<Db, Error> {
+        let (life, start, setup) =
+            (self.machine.disk.life(), self.machine.disk.trace(), self.setup);
+        self.before = start;
+        let db = self.machine.open_with(Options::new().durability(setup.durability), &setup)?;
+        let (handles, snapshots) = (BTreeMap::new(), BTreeMap::new());
+        self.session =
+            Some(Session { db: db.clone(), handles, snapshots, halfway: None, life, start, setup });
+        Ok(db)
+    }
+
+    fn excuse_failed_open(&self, error: &Error, had_database: bool) -> Verdict {
+        let (now, before) = (self.machine.disk.trace(), self.before);
+        let only_full = (now.hard_failures, now.losses) == (before.hard_failures, before.losses);
+        if error.kind() == ErrorKind::StorageFull && had_database && only_full {
+            return Err(format!("a full disk keeps the database from being read: {error:?}"));
+        }
+        self.excuse(error).map_err(|what| format!("the database does not open: {what}"))
+    }
+
+    fn check_recovered(&mut self, db: &Db) -> Verdict {
+        let known = (self.machine.disk.life(), self.machine.disk.trace().losses);
+        let (life, losses) = std::mem::replace(&mut self.known, known);
+        let loss = if known.1 > losses { Loss::Unsynced } else { Loss::Nothing };
+        let was_hidden = !self.oracle.present().iter().any(|state| state.ends_in_failure);
+        self.oracle.fall_back(loss.max(self.rotten.unwrap_or(Loss::Nothing)));
+
+        // A crash may forget the latest time that was only read, so the model takes it from here.
+        let now = db.registry.engine.clock.now().0;
+        if now > self.now {
+            return Err(format!("the time is {now}, and the clock never passed {}", self.now));
+        }
+        self.now = now;
+        self.check_schemas(db)
+            .and_then(|()| {
+                let tables: Vec<_> = self.session()?.handles.keys().copied().collect();
+                tables.into_iter().try_for_each(|table| self.check_table(table))
+            })
+            .map_err(|what| {
+                format!("the recovered state is none that may be, with {loss:?} at stake: {what}")
+            })?;
+        if now < self.time_floor || !self.oracle.observe(|state| state.time <= now) {
+            return Err("the database's time has run back".to_owned());
+        }
+        self.oracle.merge_equals();
+
+        let found = self.oracle.present();
+        let surfaced = was_hidden && found.iter().all(|state| state.ends_in_failure);
+        self.coverage.count_if(Event::FailedWriteSurfaced, surfaced);
+        self.coverage.count_if(Event::LostCommits, found.iter().all(|state| state.is_behind));
+        self.coverage.count_if(Event::Recovery, known.0 > life);
+        self.coverage
+            .count_if(Event::OpenWithClockBehind, self.machine.clock.millis.load(Relaxed) < now);
+
+        // What an open has shown may never be lost.
+        self.oracle.note_shown();
+        if self.is_unharmed()? {
+            self.oracle.note_flushed();
+            return self.check_no_orphans();
+        }
+        self.coverage.count_if(Event::OpenOnFullDisk, db.stats().background_error.is_some());
+        Ok(())
+    }
+
+    /// With rot, each call gives the right answer or reports corruption, also after a compaction.
+    fn try_rotten_copy(&mut self, rot: Rot, seed: u16) -> Verdict {
+        let Some((disk, victim)) = self.machine.disk.rotten_copy(rot, seed.into()) else {
+            return Ok(());
+        };
+        let is_data = |name: &FileName| matches!(name, FileName::Log(_) | FileName::SsTable(_));
+        if (rot, victim) == (Rot::Missing, FileName::Manifest) && !self.files()?.iter().any(is_data)
+        {
+            // Nothing tells this from a directory in which a database was never finished.
+            return Ok(());
+        }
+        let loss = match (victim, rot) {
+            (FileName::Log(_), Rot::FlippedBit) => Loss::LastGroup,
+            (FileName::Log(_), Rot::ZeroedSector | Rot::MisplacedSector) => Loss::Unflushed,
+            _ if self.machine.disk.trace().losses > self.known.1 => Loss::Unsynced,
+            _ => Loss::Nothing,
+        };
+        let mut copy = Self {
+            now: self.now,
+            written: self.written.clone(),
+            setup: self.setup,
+            rotten: Some(loss),
+            ..Self::new(self.machine.with_disk(disk), self.oracle.clone())
+        };
+        match copy.open() {
+            Ok(db) => {
+                copy.check_recovered(&db)?;
+                [Op::Compact, Op::Check].iter().try_for_each(|op| copy.perform(op))?;
+                self.coverage
+                    .count_if(Event::RotFailedRead, copy.coverage.has(Event::RotFailedRead));
+            }
+            Err(error) => {
+                copy.excuse(&error)?;
+                self.coverage.count(Event::RotRefusedOpen);
+                self.coverage.count_if(Event::RotInLog, loss >= Loss::LastGroup);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_no_orphans(&mut self) -> Verdict {
+        let mut orphans = self.files()?;
+        let (catalog, _) = self.inspect(manifest::read)?;
+        for name in
+            catalog.files().map(|(name, _)| name).chain([FileName::Lock, FileName::Manifest])
+        {
+            if !orphans.remove(&name) {
+                return Err(format!("{name} is missing"));
+            }
+        }
+        orphans.first().map_or(Ok(()), |orphan| Err(format!("{orphan} was left behind")))
+    }
+
+    fn files(&mut self) -> Verdict<BTreeSet<FileName>> {
+        Ok(self.inspect(Directory::list)?.iter().filter_map(|name| FileName::parse(name)).collect())
+    }
+
+    fn inspect<T>(&mut self, look: impl FnOnce(&Directory) -> Result<T, Error>) -> Verdict<T> {
+        let directory = Directory::new(self.machine.disk.mount(false), Path::new(DIRECTORY));
+        self.calmly(|_| look(&directory?)).map_err(|error| format!("{error:?}"))
+    }
+}
