@@ -16,10 +16,10 @@ use crate::time::{Millis, Stamp};
 
 pub(super) const MAGIC: [u8; 4] = *b"wrS1";
 pub(super) const TRAILER_BYTES: usize = 8;
-pub(super) const CRC_BYTES: usize = 4;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct BlockHandle {
+    /// Where its frame begins.
     pub offset: u64,
     /// The payload's length in the file.
     pub stored: u32,

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! file:    block* | layout block | layout length u32 | magic
-//! block:   payload, plain or lz4 | crc u32
+//! block:   head | payload, plain or lz4 | crc u32
 //! ```
 //!
 //! A file has two sections, rows and spans. Each is a sequence of entry blocks under index blocks,
@@ -13,6 +13,7 @@ mod block;
 mod cache;
 mod cursor;
 mod filter;
+mod frame;
 mod info;
 mod layout;
 mod reader;

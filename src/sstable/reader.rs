@@ -9,16 +9,14 @@ use memmap2::Mmap;
 use super::block::{Block, Bytes};
 use super::cache::Cached;
 use super::filter::{self, Filter, Portable};
-use super::layout::{BlockHandle, CRC_BYTES, Layout, MAGIC, Section, TRAILER_BYTES};
+use super::frame::{self, LZ4_MAX_RATIO};
+use super::layout::{BlockHandle, Layout, MAGIC, Section, TRAILER_BYTES};
 use super::{FileInfo, SectionCursor, Shelf};
-use crate::codec::{Decoder, placed_checksum};
+use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
 use crate::row::KeyHash;
 use crate::stats::ReadStats;
 use crate::vfs::FileName;
-
-/// The most that lz4 can expand its input.
-const LZ4_MAX_RATIO: u64 = 255;
 
 /// Why blocks are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -146,7 +144,7 @@ impl SsTable {
             self.check(handle, stored)?;
             word.map(|word| word.fetch_or(bit, Relaxed));
         }
-        Ok(Bytes::Borrowed(&stored[..handle.stored as usize]))
+        Ok(Bytes::Borrowed(&stored[frame::HEAD_BYTES..][..handle.stored as usize]))
     }
 
     fn copied_bytes(
@@ -197,21 +195,18 @@ impl SsTable {
         }
     }
 
-    /// Where a block and its checksum lie.
+    /// Where a block's frame lies.
     #[inline]
     fn extent(&self, handle: &BlockHandle) -> Result<std::ops::Range<usize>> {
-        match handle.offset.checked_add(u64::from(handle.stored) + CRC_BYTES as u64) {
+        match handle.offset.checked_add(u64::from(handle.stored) + frame::OVERHEAD as u64) {
             Some(end) if end <= self.info.bytes => Ok(handle.offset as usize..end as usize),
             _ => Err(self.malformed(handle.offset)),
         }
     }
 
     fn check<'b>(&self, handle: &BlockHandle, stored: &'b [u8]) -> Result<&'b [u8]> {
-        let (payload, crc) = stored.split_at(handle.stored as usize);
-        if *crc != placed_checksum(self.info.number.0, handle.offset, payload).to_le_bytes() {
-            return Err(self.corruption(handle.offset, "a block fails its checksum"));
-        }
-        Ok(payload)
+        frame::checked_payload(self.info.number, handle.offset, stored)
+            .ok_or_else(|| self.corruption(handle.offset, "a block fails its checksum"))
     }
 
     #[inline]
@@ -229,7 +224,7 @@ impl SsTable {
         let trailer = file.read_at(trailer_start, TRAILER_BYTES)?;
         let stored = Decoder(&trailer).u32()?;
         let offset = trailer_start
-            .checked_sub(u64::from(stored) + CRC_BYTES as u64)
+            .checked_sub(u64::from(stored) + frame::OVERHEAD as u64)
             .filter(|_| trailer.ends_with(&MAGIC))
             .ok_or_else(|| self.corruption(trailer_start, "its trailer is not an SSTable's"))?;
         let handle = BlockHandle { offset, stored, decompressed: 0, ordinal: 0 };

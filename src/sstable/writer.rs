@@ -5,8 +5,9 @@ use lz4_flex::block::{CompressTable, compress_into_with_table, get_maximum_outpu
 use super::FileInfo;
 use super::block::BlockBuilder;
 use super::filter::{self, Filter, FilterLayout, LINE_BYTES};
+use super::frame::{self, Head, Kind};
 use super::layout::{BlockHandle, Layout, MAGIC, Section, encode_span};
-use crate::codec::{placed_checksum, put_varint};
+use crate::codec::put_varint;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{KeyHash, RowKey, Span, common_prefix_len, just_after};
 use crate::vfs::{Directory, File, FileName, FileNumber};
@@ -46,8 +47,8 @@ impl SsTableWriter {
         };
         Ok(Self {
             output,
-            rows: SectionWriter::default(),
-            spans: SectionWriter::default(),
+            rows: SectionWriter::new(Kind::Rows, Kind::RowIndex),
+            spans: SectionWriter::new(Kind::Spans, Kind::SpanIndex),
             hashes: Vec::new(),
             last_partition: None,
             info: FileInfo::new(number, format.compress),
@@ -101,16 +102,18 @@ impl SsTableWriter {
         let (buckets, shards) = filter::build(kind, &hashes)?;
         let mut filter = FilterLayout { kind, buckets, shards: Vec::new() };
         for shard in shards {
-            let padding = output.len().next_multiple_of(LINE_BYTES as u64) - output.len();
-            output.pending.resize(output.pending.len() + padding as usize, 0);
+            if let Some(zeros) = frame::padding(output.len(), LINE_BYTES as u64) {
+                output.block = vec![0; zeros];
+                output.write_block(Kind::Padding)?;
+            }
             output.block = shard;
-            filter.shards.push(output.write_block(false)?);
+            filter.shards.push(output.write_block(Kind::Filter)?);
         }
 
         let layout = Layout { rows, spans, filter, blocks: output.blocks };
         output.block =
             postcard::to_stdvec(&layout).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
-        let handle = output.write_block(false)?;
+        let handle = output.write_block(Kind::Layout)?;
         output.pending.extend_from_slice(&handle.stored.to_le_bytes());
         output.pending.extend_from_slice(&MAGIC);
         output.write_pending()?;
@@ -119,8 +122,9 @@ impl SsTableWriter {
     }
 }
 
-#[derive(Default)]
 struct SectionWriter {
+    entry_kind: Kind,
+    index_kind: Kind,
     entries: BlockBuilder,
     /// The last key of the block before `entries`.
     previous_key: Option<Vec<u8>>,
@@ -129,6 +133,11 @@ struct SectionWriter {
 }
 
 impl SectionWriter {
+    fn new(entry_kind: Kind, index_kind: Kind) -> Self {
+        let (entries, previous_key, index, section) = Default::default();
+        Self { entry_kind, index_kind, entries, previous_key, index, section }
+    }
+
     #[inline]
     fn add(
         &mut self,
@@ -154,7 +163,7 @@ impl SectionWriter {
         let separator = first[..needed.min(first.len())].to_vec();
         self.entries.last_key().clone_into(self.previous_key.get_or_insert_default());
         self.entries.finish(&mut output.block);
-        let handle = output.write_block(output.format.compress)?.encode();
+        let handle = output.write_block(self.entry_kind)?.encode();
         if !self.index.has_room(separator.len() + handle.len(), output.format.block_bytes) {
             self.write_index(output)?;
         }
@@ -165,7 +174,7 @@ impl SectionWriter {
     fn write_index(&mut self, output: &mut Output) -> Result<()> {
         let first_key = self.index.first_key().to_vec();
         self.index.finish(&mut output.block);
-        self.section.push((first_key, output.write_block(false)?));
+        self.section.push((first_key, output.write_block(self.index_kind)?));
         Ok(())
     }
 
@@ -197,10 +206,10 @@ impl Output {
         self.written + self.pending.len() as u64
     }
 
-    fn write_block(&mut self, compress: bool) -> Result<BlockHandle> {
+    fn write_block(&mut self, kind: Kind) -> Result<BlockHandle> {
         let (offset, plain_len) = (self.len(), self.block.len());
         let mut compressed_len = None;
-        if compress {
+        if self.format.compress && matches!(kind, Kind::Rows | Kind::Spans) {
             self.compressed
                 .resize(self.compressed.len().max(get_maximum_output_size(plain_len)), 0);
             // Saving less than an eighth is not worth decompressing for.
@@ -210,15 +219,11 @@ impl Output {
                     .filter(|&len| len < plain_len - plain_len / 8);
         }
         let payload = compressed_len.map_or(&self.block[..], |len| &self.compressed[..len]);
-        let handle = BlockHandle {
-            offset,
-            stored: payload.len() as u32,
-            decompressed: compressed_len.map_or(0, |_| plain_len as u32),
-            ordinal: self.blocks,
-        };
-        self.pending.extend_from_slice(payload);
-        self.pending
-            .extend_from_slice(&placed_checksum(self.number.0, offset, payload).to_le_bytes());
+        let (stored, decompressed) =
+            (payload.len() as u32, compressed_len.map_or(0, |_| plain_len as u32));
+        let head = Head { kind, stored, decompressed };
+        frame::put(&mut self.pending, self.number, offset, head, payload);
+        let handle = BlockHandle { offset, stored, decompressed, ordinal: self.blocks };
         self.blocks += 1;
         if self.pending.len() >= WRITE_BYTES {
             self.write_pending()?;
