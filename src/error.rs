@@ -78,8 +78,12 @@ impl Error {
     }
 
     pub(crate) fn corruption(path: &Path, offset: u64, what: impl Display) -> Self {
-        let message = format!("{} is damaged at offset {offset}: {what}", path.display());
-        Self::new(ErrorKind::Corruption, message)
+        Self::damage(format_args!("{} is damaged at offset {offset}: {what}", path.display()))
+    }
+
+    pub(crate) fn damage(what: impl Display) -> Self {
+        let advice = "Restore a backup, or salvage what is left with `widerow repair`";
+        Self::new(ErrorKind::Corruption, format_args!("{what}. {advice}"))
     }
 
     pub(crate) fn io(action: &str, path: &Path, cause: &io::Error) -> Self {

@@ -11,7 +11,7 @@ use super::ledger::Ledger;
 use super::throttle::Throttle;
 use super::{Config, Engine};
 use crate::error::{Error, ErrorKind, Malformed, Result};
-use crate::manifest::{self, Catalog, Draft};
+use crate::manifest::{self, Catalog};
 use crate::row::StoredRow;
 use crate::sstable::Shelf;
 use crate::time::SteadyClock;
@@ -34,13 +34,17 @@ impl Engine {
         }
         let lock = directory.lock()?;
         if !has_manifest(&directory)? {
-            Draft::write(&directory, &Catalog::default())?.publish()?;
+            manifest::create(&directory)?;
         }
         let (mut catalog, manifest_bytes) = manifest::read(&directory)?;
         catalog.totals.writes.manifest_bytes += manifest_bytes;
         // A process that died after renaming the manifest may have left the old one on the disk.
         directory.sync()?;
-        remove_orphans(&directory, &catalog)?;
+        let orphans = orphans(&directory, &catalog)?;
+        // A stale mirror may name some of them. On a full disk, it stays until the next change.
+        manifest::mend_mirror(&directory)
+            .or_else(|error| (error.kind() == ErrorKind::StorageFull).then_some(()).ok_or(error))?;
+        orphans.into_iter().for_each(|name| directory.discard(name));
 
         let engine = Self::new(directory, config, catalog, manifest_bytes, lock);
         engine.recover()?;
@@ -156,7 +160,8 @@ fn has_manifest(directory: &Directory) -> Result<bool> {
         return Ok(true);
     }
     let is_data = |name: &FileName| matches!(name, FileName::Log(_) | FileName::SsTable(_));
-    if ours.contains(&FileName::Lock) && ours.iter().any(is_data) {
+    let has_data = ours.contains(&FileName::Lock) && ours.iter().any(is_data);
+    if has_data || ours.contains(&FileName::Mirror) {
         return Err(directory.missing(FileName::Manifest));
     }
     let foreign = names.iter().filter(|name| !HARMLESS.iter().any(|harmless| *name == harmless));
@@ -172,14 +177,13 @@ fn has_manifest(directory: &Directory) -> Result<bool> {
     }
 }
 
-/// Removes what an interrupted flush or compaction left, once every file that is needed has been seen.
-fn remove_orphans(directory: &Directory, catalog: &Catalog) -> Result<()> {
+/// What an interrupted flush or compaction left, if every file that is needed is there.
+fn orphans(directory: &Directory, catalog: &Catalog) -> Result<BTreeSet<FileName>> {
     let mut orphans: BTreeSet<_> =
         directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect();
     if let Some((name, _)) = catalog.files().find(|(name, _)| !orphans.remove(name)) {
         return Err(directory.missing(name));
     }
-    orphans.retain(|name| !matches!(name, FileName::Lock | FileName::Manifest));
-    orphans.into_iter().for_each(|name| directory.discard(name));
-    Ok(())
+    orphans.retain(|name| !matches!(name, FileName::Lock | FileName::Manifest | FileName::Mirror));
+    Ok(orphans)
 }

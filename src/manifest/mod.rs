@@ -6,8 +6,13 @@
 //!
 //! Each change writes the whole of it anew and renames that into place. It is small beside the files
 //! that a change concerns, and it has no tail that could be torn: any flaw in it is damage.
+//!
+//! It alone holds the schemas, so a mirror of it is written in the same step. A crash may leave the
+//! mirror one change ahead or behind, with all its files still there. Only a repair goes by it.
 
 mod catalog;
+
+use std::fmt::Display;
 
 pub(crate) use catalog::{Catalog, Settings, StrategySpec, TableEntry};
 pub use catalog::{Compression, Run};
@@ -21,12 +26,21 @@ const MAGIC: [u8; 8] = *b"widerow\n";
 /// versions, so that any release can tell a newer format from damage.
 const FORMAT_VERSION: u32 = 1;
 
-/// The catalog, and the size of its file.
+/// The step that turns a draft into the real thing.
+struct Rename {
+    from: FileName,
+    to: FileName,
+}
+
+const MANIFEST: Rename = Rename { from: FileName::ManifestDraft, to: FileName::Manifest };
+const MIRROR: Rename = Rename { from: FileName::MirrorDraft, to: FileName::Mirror };
+
+/// The catalog, and the size of the manifest and its mirror together.
 pub(crate) fn read(directory: &Directory) -> Result<(Catalog, u64)> {
-    let file = directory.open(FileName::Manifest)?;
-    let bytes = file.read_at(0, file.len()? as usize)?;
-    let (version, body) =
-        unwrap(&bytes).map_err(|_| file.corruption(0, "it fails its checksum"))?;
+    let bytes = contents(directory, FileName::Manifest)?;
+    let damage =
+        |what: &dyn Display| Error::corruption(&directory.path_of(FileName::Manifest), 0, what);
+    let (version, body) = unwrap(&bytes).map_err(|_| damage(&"it fails its checksum"))?;
     if version > FORMAT_VERSION {
         let path = directory.path().display();
         let message = format!(
@@ -34,8 +48,8 @@ pub(crate) fn read(directory: &Directory) -> Result<(Catalog, u64)> {
         );
         return Err(Error::new(ErrorKind::NewerFormat, message));
     }
-    let catalog = postcard::from_bytes(body).map_err(|cause| file.corruption(0, cause))?;
-    Ok((catalog, bytes.len() as u64))
+    let catalog = postcard::from_bytes(body).map_err(|cause| damage(&cause))?;
+    Ok((catalog, 2 * bytes.len() as u64))
 }
 
 fn unwrap(bytes: &[u8]) -> Result<(u32, &[u8]), Malformed> {
@@ -47,29 +61,65 @@ fn unwrap(bytes: &[u8]) -> Result<(u32, &[u8]), Malformed> {
     Ok((input.u32()?, input.0))
 }
 
+fn encode(catalog: &Catalog) -> Result<Vec<u8>> {
+    let head = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat();
+    let mut bytes = postcard::to_extend(catalog, head)
+        .map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
+    bytes.extend_from_slice(&crc32fast::hash(&bytes).to_le_bytes());
+    Ok(bytes)
+}
+
+fn contents(directory: &Directory, name: FileName) -> Result<Vec<u8>> {
+    let file = directory.open(name)?;
+    file.read_at(0, file.len()? as usize)
+}
+
+/// Makes an empty database. It has no mirror yet, so that a crash cannot leave the mirror alone,
+/// which would look like the loss of the manifest.
+pub(crate) fn create(directory: &Directory) -> Result<()> {
+    Draft::of(directory, &encode(&Catalog::default())?, &[MANIFEST])?.publish()
+}
+
+/// Makes the mirror equal to the manifest, if a crash or rot has left it otherwise.
+pub(crate) fn mend_mirror(directory: &Directory) -> Result<()> {
+    let manifest = contents(directory, FileName::Manifest)?;
+    if contents(directory, FileName::Mirror).is_ok_and(|mirror| mirror == manifest) {
+        return Ok(());
+    }
+    Draft::of(directory, &manifest, &[MIRROR])
+        .and_then(|draft| draft.publish())
+        .inspect_err(|_| directory.discard(FileName::MirrorDraft))
+}
+
 /// A manifest that is durable under another name, and changes nothing until it is published.
 pub(crate) struct Draft<'a> {
     directory: &'a Directory,
+    renames: &'static [Rename],
+    /// With the mirror's.
     pub bytes: u64,
 }
 
 impl<'a> Draft<'a> {
     /// Also makes the names of all new files durable, before the manifest can refer to them.
     pub fn write(directory: &'a Directory, catalog: &Catalog) -> Result<Self> {
-        let head = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat();
-        let mut bytes = postcard::to_extend(catalog, head)
-            .map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
-        bytes.extend_from_slice(&crc32fast::hash(&bytes).to_le_bytes());
-        let file = directory.create(FileName::ManifestDraft)?;
-        file.write_at(0, &bytes)?;
-        file.sync()?;
+        Self::of(directory, &encode(catalog)?, &[MANIFEST, MIRROR])
+    }
+
+    fn of(directory: &'a Directory, bytes: &[u8], renames: &'static [Rename]) -> Result<Self> {
+        for rename in renames {
+            let file = directory.create(rename.from)?;
+            file.write_at(0, bytes)?;
+            file.sync()?;
+        }
         directory.sync()?;
-        Ok(Self { directory, bytes: bytes.len() as u64 })
+        Ok(Self { directory, renames, bytes: (bytes.len() * renames.len()) as u64 })
     }
 
     /// After an error, the next open may find either this manifest or the one before.
     pub fn publish(&self) -> Result<()> {
-        self.directory.rename(FileName::ManifestDraft, FileName::Manifest)?;
+        for rename in self.renames {
+            self.directory.rename(rename.from, rename.to)?;
+        }
         self.directory.sync()
     }
 }

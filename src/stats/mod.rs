@@ -138,7 +138,7 @@ counters! {
         flush_bytes,
         /// To SSTables, from other SSTables.
         compaction_bytes,
-        /// To the manifest, which belongs to no single table.
+        /// To the manifest and its mirror, which belong to no single table.
         manifest_bytes,
     }
 }
@@ -202,7 +202,7 @@ pub struct SpaceStats {
     /// For a table, its commits that await a flush. For a database, the log's files, which are
     /// allocated ahead.
     pub log_bytes: u64,
-    /// The manifest, which belongs to no single table.
+    /// The manifest and its mirror, which belong to no single table.
     pub manifest_bytes: u64,
     /// The most that has been on disk, a compaction's inputs and outputs together.
     pub peak_disk_bytes: u64,

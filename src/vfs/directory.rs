@@ -23,6 +23,9 @@ pub(crate) enum FileName {
     Lock,
     Manifest,
     ManifestDraft,
+    /// A copy of the manifest.
+    Mirror,
+    MirrorDraft,
     Log(FileNumber),
     SsTable(FileNumber),
 }
@@ -33,6 +36,8 @@ impl fmt::Display for FileName {
             Self::Lock => f.write_str("widerow.lock"),
             Self::Manifest => f.write_str("widerow.manifest"),
             Self::ManifestDraft => f.write_str("widerow.manifest.new"),
+            Self::Mirror => f.write_str("widerow.manifest.copy"),
+            Self::MirrorDraft => f.write_str("widerow.manifest.copy.new"),
             Self::Log(number) => write!(f, "{:06}.log", number.0),
             Self::SsTable(number) => write!(f, "{:06}.sst", number.0),
         }
@@ -44,8 +49,9 @@ impl FileName {
     pub fn parse(name: &OsStr) -> Option<Self> {
         let name = name.to_str()?;
         let number = FileNumber(name.split('.').next()?.parse().unwrap_or(0));
-        [Self::Lock, Self::Manifest, Self::ManifestDraft, Self::Log(number), Self::SsTable(number)]
+        [Self::Lock, Self::Manifest, Self::ManifestDraft, Self::Mirror, Self::MirrorDraft]
             .into_iter()
+            .chain([Self::Log(number), Self::SsTable(number)])
             .find(|candidate| candidate.to_string() == name)
     }
 }
@@ -132,10 +138,7 @@ impl Directory {
     }
 
     pub fn missing(&self, name: FileName) -> Error {
-        Error::new(
-            ErrorKind::Corruption,
-            format_args!("{} is missing", self.path_of(name).display()),
-        )
+        Error::damage(format_args!("{} is missing", self.path_of(name).display()))
     }
 
     pub fn rename(&self, from: FileName, to: FileName) -> Result<()> {

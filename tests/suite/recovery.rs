@@ -47,3 +47,21 @@ fn damage_in_the_middle_of_the_log_is_reported_and_nothing_is_discarded() {
     let t: Texts = Db::open(remains.path()).unwrap().table("t").open().unwrap();
     assert_eq!(t.scan().count(), COMMITS as usize);
 }
+
+#[test]
+fn opening_mends_the_mirror_and_never_goes_by_it() {
+    let mut fixture = Fixture::new();
+    fixture.texts();
+    fixture.db.close().unwrap();
+    let [manifest, mirror] =
+        ["widerow.manifest", "widerow.manifest.copy"].map(|name| fixture.path().join(name));
+    change(&mirror, |bytes| bytes[20] ^= 1);
+    fixture.reopen();
+    fixture.db.close().unwrap();
+    assert_eq!(fs::read(&mirror).unwrap(), fs::read(&manifest).unwrap());
+
+    fs::remove_file(&manifest).unwrap();
+    for naming in ["widerow.manifest is missing", "widerow repair"] {
+        assert_refused(Db::open(fixture.path()), ErrorKind::Corruption, naming);
+    }
+}

@@ -137,8 +137,11 @@ impl Runner {
         let Some((disk, victim)) = self.machine.disk.rotten_copy(rot, seed.into()) else {
             return Ok(());
         };
-        let is_data = |name: &FileName| matches!(name, FileName::Log(_) | FileName::SsTable(_));
-        if (rot, victim) == (Rot::Missing, FileName::Manifest) && !self.files()?.iter().any(is_data)
+        let is_telling = |name: &FileName| {
+            matches!(name, FileName::Mirror | FileName::Log(_) | FileName::SsTable(_))
+        };
+        if (rot, victim) == (Rot::Missing, FileName::Manifest)
+            && !self.files()?.iter().any(is_telling)
         {
             // Nothing tells this from a directory in which a database was never finished.
             return Ok(());
@@ -175,9 +178,11 @@ impl Runner {
     fn check_no_orphans(&mut self) -> Verdict {
         let mut orphans = self.files()?;
         let (catalog, _) = self.inspect(manifest::read)?;
-        for name in
-            catalog.files().map(|(name, _)| name).chain([FileName::Lock, FileName::Manifest])
-        {
+        for name in catalog.files().map(|(name, _)| name).chain([
+            FileName::Lock,
+            FileName::Manifest,
+            FileName::Mirror,
+        ]) {
             if !orphans.remove(&name) {
                 return Err(format!("{name} is missing"));
             }
