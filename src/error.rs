@@ -26,8 +26,12 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The condition of a write did not hold. Nothing was written.
     ConditionFailed,
-    /// The database is open elsewhere, in this process or another.
+    /// The database is open for writing elsewhere, in this process or another.
     InUse,
+    /// The database was opened read-only. Nothing was written.
+    ReadOnly,
+    /// A writer has removed a file that a read-only open could not hold. Open the database again.
+    Outdated,
     /// The directory holds something other than a widerow database.
     NotADatabase,
     /// A later release of widerow wrote the database.

@@ -37,6 +37,7 @@ impl Default for Options {
     fn default() -> Self {
         let config = Config {
             create_if_missing: true,
+            read_only: false,
             durability: Durability::default(),
             sync_interval: Duration::from_secs(1),
             clock: Arc::new(SystemClock),
@@ -80,6 +81,35 @@ impl Options {
         self
     }
 
+    /// Whether the database is only read, which it is not by default.
+    ///
+    /// A read-only open takes no lock, starts no thread and changes no file. So it works beside a
+    /// writer in this or another process, on a read-only file system, and after a crash. Each change
+    /// fails with [`ReadOnly`](crate::ErrorKind::ReadOnly), and a missing database is not created.
+    ///
+    /// It gives a **fixed view**: a prefix of the commits, with all that were acknowledged before
+    /// the open began. Open again to see later ones. The commits that were still in the log are
+    /// held in memory, whatever the budget.
+    ///
+    /// ```
+    /// # let directory = tempfile::tempdir()?;
+    /// # let path = directory.path();
+    /// use widerow::{Db, Options, Table};
+    ///
+    /// let prices: Table<String, (), i32> = Db::open(path)?.table("prices").partition_key("item").open()?;
+    /// prices.put("tea", (), &3)?;
+    ///
+    /// let view = Options::new().read_only(true).open(path)?;
+    /// prices.put("tea", (), &4)?;
+    /// let earlier: Table<String, (), i32> = view.table("prices").open()?;
+    /// assert_eq!(earlier.get("tea", ())?, Some(3));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn read_only(mut self, read_only: bool) -> Self {
+        self.config.read_only = read_only;
+        self
+    }
+
     /// Whether files are mapped into memory, as they are by default. Without, all is slower, but a
     /// sector that cannot be read gives an error, not SIGBUS.
     pub fn memory_maps(self, memory_maps: bool) -> Self {
@@ -119,7 +149,7 @@ impl Db {
     ///
     /// # Errors
     ///
-    /// [`InUse`](crate::ErrorKind::InUse) if it is open already,
+    /// [`InUse`](crate::ErrorKind::InUse) if it is open for writing already,
     /// [`NotADatabase`](crate::ErrorKind::NotADatabase) if the directory holds other files,
     /// [`NewerFormat`](crate::ErrorKind::NewerFormat) and [`Corruption`](crate::ErrorKind::Corruption).
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {

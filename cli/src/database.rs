@@ -9,15 +9,26 @@ use crate::{names, terminal};
 
 /// The database in `dir`, which must be there already.
 pub fn open(dir: &Path) -> Result<Db> {
-    find(dir)?.with_context(|| {
-        let dir = dir.display();
-        format!("there is no database in {dir}; `widerow cql` and `widerow import` create one")
-    })
+    find(dir)?.with_context(|| no_database(dir))
+}
+
+/// The database in `dir` as it is now. Another process may have it open.
+pub fn open_read_only(dir: &Path) -> Result<Db> {
+    find_with(Options::new().read_only(true), dir)?.with_context(|| no_database(dir))
+}
+
+fn no_database(dir: &Path) -> String {
+    let dir = dir.display();
+    format!("there is no database in {dir}; `widerow cql` and `widerow import` create one")
 }
 
 /// The database in `dir`, if there is one. Creates nothing.
 pub fn find(dir: &Path) -> Result<Option<Db>> {
-    match Options::new().create_if_missing(false).open(dir) {
+    find_with(Options::new().create_if_missing(false), dir)
+}
+
+fn find_with(options: Options, dir: &Path) -> Result<Option<Db>> {
+    match options.open(dir) {
         Ok(db) => Ok(Some(db)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error.into()),

@@ -16,7 +16,7 @@ impl Engine {
     /// After an error the directory is released all the same, and the next open replays the log.
     pub fn close(&self, workers: &mut Workers) -> Result<()> {
         let writer = self.writer.lock();
-        if self.closed.swap(true, AcqRel) {
+        if self.closed.swap(true, AcqRel) || self.config.read_only {
             return Ok(());
         }
         drop(writer);

@@ -13,6 +13,7 @@ mod compact;
 mod flush;
 mod ledger;
 mod open;
+mod read_only;
 mod report;
 mod segments;
 mod steps;
@@ -47,6 +48,7 @@ use crate::wal::{Durability, GroupCommit};
 #[derive(Clone)]
 pub(crate) struct Config {
     pub create_if_missing: bool,
+    pub read_only: bool,
     pub durability: Durability,
     pub sync_interval: Duration,
     pub clock: Arc<dyn Clock>,
@@ -116,6 +118,12 @@ impl Engine {
 
     #[inline]
     fn check_writable(&self) -> Result<()> {
+        self.check_sound()?;
+        if self.config.read_only { Err(self.read_only_error()) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn check_sound(&self) -> Result<()> {
         if self.broken.load(Acquire) {
             let message = "a background thread of widerow panicked: reopen the database, and please report this";
             return Err(Error::new(ErrorKind::Internal, message));
@@ -129,6 +137,12 @@ impl Engine {
             ErrorKind::Closed,
             format_args!("the database {} is closed", self.directory.path().display()),
         )
+    }
+
+    #[cold]
+    fn read_only_error(&self) -> Error {
+        let path = self.directory.path().display();
+        Error::new(ErrorKind::ReadOnly, format_args!("the database {path} was opened read-only"))
     }
 
     fn next_file_number(&self) -> FileNumber {

@@ -16,19 +16,20 @@ use crate::row::StoredRow;
 use crate::sstable::Shelf;
 use crate::time::SteadyClock;
 use crate::vfs::{Directory, FileName, Lock};
-use crate::wal::{self, GroupCommit, HEADER_BYTES, Mutation};
+use crate::wal::{self, GroupCommit, HEADER_BYTES, Mutation, Sequence};
 
 /// What other programs leave in a directory that is otherwise empty.
 const HARMLESS: [&str; 4] = ["lost+found", ".DS_Store", ".gitkeep", ".gitignore"];
 
 impl Engine {
     pub fn open(directory: Directory, config: Config) -> Result<Self> {
+        if config.read_only {
+            return Self::open_read_only(&directory, Config { threads: false, ..config });
+        }
         // Looks before locking, so that nothing is left in a directory that is not ours.
         if !has_manifest(&directory)? {
             if !config.create_if_missing {
-                let message =
-                    format!("there is no widerow database in {}", directory.path().display());
-                return Err(Error::new(ErrorKind::NotFound, message));
+                return Err(no_database(&directory));
             }
             directory.create_if_missing()?;
         }
@@ -36,8 +37,7 @@ impl Engine {
         if !has_manifest(&directory)? {
             manifest::create(&directory)?;
         }
-        let (mut catalog, manifest_bytes) = manifest::read(&directory)?;
-        catalog.totals.writes.manifest_bytes += manifest_bytes;
+        let (catalog, manifest_bytes) = manifest::read(&directory)?;
         // A process that died after renaming the manifest may have left the old one on the disk.
         directory.sync()?;
         let orphans = orphans(&directory, &catalog)?;
@@ -46,18 +46,19 @@ impl Engine {
             .or_else(|error| (error.kind() == ErrorKind::StorageFull).then_some(()).ok_or(error))?;
         orphans.into_iter().for_each(|name| directory.discard(name));
 
-        let engine = Self::new(directory, config, catalog, manifest_bytes, lock);
+        let engine = Self::new(directory, config, catalog, manifest_bytes, Some(lock));
         engine.recover()?;
         Ok(engine)
     }
 
-    fn new(
+    pub(super) fn new(
         directory: Directory,
         config: Config,
-        catalog: Catalog,
+        mut catalog: Catalog,
         manifest_bytes: u64,
-        lock: Lock,
+        lock: Option<Lock>,
     ) -> Self {
+        catalog.totals.writes.manifest_bytes += manifest_bytes;
         let (trees, obsolete, strays) = Default::default();
         Self {
             compacting: Mutex::default(),
@@ -76,14 +77,7 @@ impl Engine {
             manifest_in_doubt: false.into(),
             broken: false.into(),
             closed: false.into(),
-            ledger: Mutex::new(Ledger {
-                catalog,
-                manifest_bytes,
-                trees,
-                obsolete,
-                strays,
-                lock: Some(lock),
-            }),
+            ledger: Mutex::new(Ledger { catalog, manifest_bytes, trees, obsolete, strays, lock }),
             directory,
             config,
         }
@@ -92,6 +86,28 @@ impl Engine {
     /// Replays the log and flushes it. Nothing is ever appended after a torn tail, and nothing is
     /// shown that exists only in the page cache.
     fn recover(&self) -> Result<()> {
+        self.replay_log(&self.directory, None)?;
+        let segments = self.ledger.lock().catalog.segments.clone();
+        let mut writer = self.writer.lock();
+        writer.segments = segments.iter().map(|segment| segment.number).collect();
+        self.freeze(&mut writer);
+        drop(writer);
+
+        match self.flush_frozen() {
+            // Reads can still be served. The first write tries the flush again.
+            Err(full) if full.kind() == ErrorKind::StorageFull => {
+                for segment in &segments {
+                    self.directory.open(FileName::Log(segment.number))?.sync()?;
+                }
+                self.log.set_failure(Some(full));
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    /// Brings the tables to life, with the commits of the log in `logs` as their memtables.
+    pub(super) fn replay_log(&self, logs: &Directory, until: Option<Sequence>) -> Result<()> {
         let (mut writer, mut ledger) = (self.writer.lock(), self.ledger.lock());
         let catalog = ledger.catalog.clone();
         for &id in catalog.tables.keys() {
@@ -101,7 +117,7 @@ impl Engine {
 
         let known = (catalog.flushed, catalog.durable);
         let last =
-            wal::replay(&self.directory, &catalog.segments, known, |sequence, mut mutations| {
+            wal::replay(logs, &catalog.segments, known, until, |sequence, mut mutations| {
                 let mut header_bytes = HEADER_BYTES;
                 while let Some(mutation) = mutations.next()? {
                     let header_bytes = std::mem::take(&mut header_bytes);
@@ -116,21 +132,7 @@ impl Engine {
                 Ok(())
             })?;
         self.log.note_appended(last);
-        writer.segments = catalog.segments.iter().map(|segment| segment.number).collect();
-        self.freeze(&mut writer);
-        drop(writer);
-
-        match self.flush_frozen() {
-            // Reads can still be served. The first write tries the flush again.
-            Err(full) if full.kind() == ErrorKind::StorageFull => {
-                for segment in &catalog.segments {
-                    self.directory.open(FileName::Log(segment.number))?.sync()?;
-                }
-                self.log.set_failure(Some(full));
-                Ok(())
-            }
-            other => other,
-        }
+        Ok(())
     }
 
     fn replay(
@@ -152,11 +154,17 @@ impl Engine {
     }
 }
 
+pub(super) fn no_database(directory: &Directory) -> Error {
+    let path = directory.path().display();
+    Error::new(ErrorKind::NotFound, format_args!("there is no widerow database in {path}"))
+}
+
 /// Without a manifest, the directory may hold only what an interrupted creation leaves.
-fn has_manifest(directory: &Directory) -> Result<bool> {
+pub(super) fn has_manifest(directory: &Directory) -> Result<bool> {
     let names = directory.list()?;
     let ours: BTreeSet<_> = names.iter().filter_map(|name| FileName::parse(name)).collect();
-    if ours.contains(&FileName::Manifest) {
+    // A listing may miss a name that another process is renaming.
+    if ours.contains(&FileName::Manifest) || directory.find(FileName::Manifest)?.is_some() {
         return Ok(true);
     }
     let is_data = |name: &FileName| matches!(name, FileName::Log(_) | FileName::SsTable(_));

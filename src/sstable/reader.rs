@@ -34,7 +34,7 @@ pub(crate) struct SsTable {
 }
 
 pub(super) struct Opened {
-    map: Option<Mmap>,
+    map: Option<Arc<Mmap>>,
     pub layout: Layout,
     /// A bit for each block of the mapping whose checksum has held.
     checked: Box<[AtomicU64]>,
@@ -135,7 +135,7 @@ impl SsTable {
     fn bytes(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Bytes<'_>> {
         let opened = self.opened()?;
         let Some(map) = opened.map.as_ref().filter(|_| handle.decompressed == 0) else {
-            return self.copied_bytes(handle, opened.map.as_ref(), purpose);
+            return self.copied_bytes(handle, opened.map.as_deref(), purpose);
         };
         let (word, bit) =
             (opened.checked.get(handle.ordinal as usize / 64), 1 << (handle.ordinal % 64));

@@ -1,5 +1,6 @@
 //! A database's directory: what its files are called, and errors that name them.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fmt;
 use std::io;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use memmap2::{Mmap, MmapMut};
 use serde::{Deserialize, Serialize};
 
+use super::pins::Pin;
 use super::{Lock, RawFile, Vfs};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -58,8 +60,9 @@ impl FileName {
 
 #[derive(Clone)]
 pub(crate) struct Directory {
-    vfs: Arc<dyn Vfs>,
-    path: Arc<Path>,
+    pub(super) vfs: Arc<dyn Vfs>,
+    pub(super) path: Arc<Path>,
+    pub(super) pins: Arc<BTreeMap<FileName, Pin>>,
 }
 
 impl Directory {
@@ -68,7 +71,7 @@ impl Directory {
         let absolute = std::path::absolute(path).map_err(|cause| {
             Error::invalid(format_args!("{path:?} is not a usable path: {cause}"))
         })?;
-        Ok(Self { vfs, path: absolute.into() })
+        Ok(Self { vfs, path: absolute.into(), pins: Arc::default() })
     }
 
     pub fn path(&self) -> &Path {
@@ -115,26 +118,37 @@ impl Directory {
     pub fn create(&self, name: FileName) -> Result<File> {
         let path = self.path_of(name);
         let raw = self.vfs.create(&path).map_err(|e| Error::io("create", &path, &e))?;
-        Ok(File { raw, path })
+        Ok(File { raw: raw.into(), path })
     }
 
     /// Opens a file that must exist.
     pub fn open(&self, name: FileName) -> Result<File> {
+        match self.pins.get(&name) {
+            None => self.find(name)?.ok_or_else(|| self.missing(name)),
+            Some(Pin::Mapping(raw) | Pin::Descriptor(raw)) => {
+                Ok(File { raw: raw.clone(), path: self.path_of(name) })
+            }
+            Some(Pin::Loose) => self.find(name)?.ok_or_else(|| {
+                let path = self.path_of(name);
+                let message = "was removed after the read-only open: open the database again";
+                Error::new(ErrorKind::Outdated, format_args!("{} {message}", path.display()))
+            }),
+        }
+    }
+
+    /// Opens the file that has this name now, if there is one.
+    pub fn find(&self, name: FileName) -> Result<Option<File>> {
         let path = self.path_of(name);
         match self.vfs.open(&path) {
-            Ok(raw) => Ok(File { raw, path }),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(self.missing(name)),
+            Ok(raw) => Ok(Some(File { raw: raw.into(), path })),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(cause) => Err(Error::io("open", &path, &cause)),
         }
     }
 
     /// Opens a file that the manifest lists with the length `expected`.
     pub fn open_sized(&self, name: FileName, expected: u64) -> Result<File> {
-        let file = self.open(name)?;
-        match file.len()? {
-            len if len == expected => Ok(file),
-            len => Err(file.corruption(len, format_args!("it should be {expected} bytes long"))),
-        }
+        self.open(name)?.sized(expected)
     }
 
     pub fn missing(&self, name: FileName) -> Error {
@@ -153,13 +167,21 @@ impl Directory {
 }
 
 pub(crate) struct File {
-    raw: Box<dyn RawFile>,
+    pub(super) raw: Arc<dyn RawFile>,
     path: PathBuf,
 }
 
 impl File {
     pub fn len(&self) -> Result<u64> {
         self.raw.len().map_err(|e| Error::io("measure", &self.path, &e))
+    }
+
+    /// The file, if it has the length that the manifest lists.
+    pub fn sized(self, expected: u64) -> Result<Self> {
+        match self.len()? {
+            len if len == expected => Ok(self),
+            len => Err(self.corruption(len, format_args!("it should be {expected} bytes long"))),
+        }
     }
 
     pub fn read_at(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
@@ -185,7 +207,7 @@ impl File {
         self.raw.sync().map_err(|e| Error::io("sync", &self.path, &e))
     }
 
-    pub fn map(&self) -> Option<Mmap> {
+    pub fn map(&self) -> Option<Arc<Mmap>> {
         self.raw.map()
     }
 

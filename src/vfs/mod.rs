@@ -3,14 +3,17 @@
 
 mod directory;
 mod os;
+mod pins;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 pub(crate) use directory::{Directory, File, FileName, FileNumber};
 use memmap2::{Mmap, MmapMut};
 pub(crate) use os::OsVfs;
+pub(crate) use pins::Pins;
 
 /// Keeps others out of a database until it is dropped.
 pub(crate) type Lock = Box<dyn Send + Sync>;
@@ -28,6 +31,11 @@ pub(crate) trait Vfs: Send + Sync {
     fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
+
+    /// How many files the process may have open.
+    fn descriptor_limit(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// An open file. No write is durable until `sync`.
@@ -40,7 +48,7 @@ pub(crate) trait RawFile: Send + Sync {
     fn sync(&self) -> io::Result<()>;
 
     /// Maps a file that will never change again, where that is possible.
-    fn map(&self) -> Option<Mmap> {
+    fn map(&self) -> Option<Arc<Mmap>> {
         None
     }
 

@@ -7,6 +7,7 @@ use std::fs::{self, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use memmap2::{Mmap, MmapMut};
 
@@ -68,8 +69,12 @@ impl Vfs for OsVfs {
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        let file =
-            OpenOptions::new().read(true).write(true).create(true).truncate(true).open(path)?;
+        let create = || OpenOptions::new().read(true).write(true).create_new(true).open(path);
+        // An old file is never emptied, since it may be mapped or have another name.
+        let file = create().or_else(|cause| match cause.kind() {
+            io::ErrorKind::AlreadyExists => fs::remove_file(path).and_then(|()| create()),
+            _ => Err(cause),
+        })?;
         Ok(Box::new(OsFile { file, memory_maps: self.memory_maps }))
     }
 
@@ -83,6 +88,11 @@ impl Vfs for OsVfs {
 
     fn remove(&self, path: &Path) -> io::Result<()> {
         fs::remove_file(path)
+    }
+
+    fn descriptor_limit(&self) -> usize {
+        use rustix::process::{Resource, getrlimit};
+        getrlimit(Resource::Nofile).current.and_then(|n| n.try_into().ok()).unwrap_or(usize::MAX)
     }
 }
 
@@ -116,10 +126,9 @@ impl RawFile for OsFile {
         self.file.sync_data()
     }
 
-    fn map(&self) -> Option<Mmap> {
-        // SAFETY: finished files are never written or shortened, and the lock keeps other
-        // instances out of the directory.
-        self.memory_maps.then(|| unsafe { Mmap::map(&self.file) }.ok())?
+    fn map(&self) -> Option<Arc<Mmap>> {
+        // SAFETY: no instance of widerow writes or shortens a finished file.
+        self.memory_maps.then(|| unsafe { Mmap::map(&self.file) }.ok().map(Arc::new))?
     }
 
     fn map_for_writing(&self) -> Option<MmapMut> {

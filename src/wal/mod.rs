@@ -11,7 +11,7 @@ mod segment;
 
 pub(crate) use group_commit::GroupCommit;
 pub(crate) use record::{HEADER_BYTES, Mutation, Mutations, Record, TableId};
-pub(crate) use replay::replay;
+pub(crate) use replay::{find_end, replay};
 pub(crate) use segment::{Segment, SegmentInfo};
 use serde::{Deserialize, Serialize};
 

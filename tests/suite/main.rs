@@ -10,6 +10,7 @@ mod expiry;
 mod fixture;
 mod keys;
 mod layering;
+mod read_only;
 mod recovery;
 mod refusals;
 mod resources;

@@ -11,8 +11,8 @@ use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use widerow::Db;
 use widerow::cql::{ResultRow, Rows, Script, Statement};
+use widerow::{Db, ErrorKind};
 
 use crate::{database, encoding, terminal};
 
@@ -29,6 +29,9 @@ pub struct Arguments {
     /// How to print rows
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
+    /// Change no file and take no lock, as happens anyway while another process has the database open
+    #[arg(long)]
+    read_only: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -59,12 +62,33 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if script.statements().is_empty() {
         terminal::tell("warning: there are no statements to run");
     }
-    database::close_after(Db::open(&arguments.dir)?, |db| {
+    let db = open(arguments)?;
+    database::close_after(db, |db| {
         script.statements().iter().try_for_each(|statement| {
             run_statement(db, statement, arguments.format)
+                .map_err(|error| explain_read_only(error, arguments))
                 .with_context(|| format!("line {}", statement.line()))
         })
     })
+}
+
+fn open(Arguments { dir, read_only, .. }: &Arguments) -> Result<Db> {
+    if *read_only {
+        return database::open_read_only(dir);
+    }
+    match Db::open(dir) {
+        Err(error) if error.kind() == ErrorKind::InUse => database::open_read_only(dir),
+        opened => Ok(opened?),
+    }
+}
+
+fn explain_read_only(error: anyhow::Error, arguments: &Arguments) -> anyhow::Error {
+    let kind = error.downcast_ref().map(widerow::Error::kind);
+    if kind != Some(ErrorKind::ReadOnly) || arguments.read_only {
+        return error;
+    }
+    let dir = arguments.dir.display();
+    anyhow!("the database {dir} is in use by another process, so it can only be read")
 }
 
 fn read_script(input: impl Read) -> Result<Script> {

@@ -22,7 +22,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let stats = database::close_after(database::open(&arguments.dir)?, |db| {
+    let stats = database::close_after(database::open_read_only(&arguments.dir)?, |db| {
         if !arguments.exact {
             return Ok(db.stats());
         }

@@ -89,7 +89,7 @@ fn none_creates_a_database() {
 fn a_database_that_is_open_elsewhere_is_refused() {
     let sandbox = Sandbox::new();
     let _db = Db::open(sandbox.path("db")).unwrap();
-    for command in COMMANDS {
+    for command in ["flush", "compact"] {
         sandbox.run(&[command, "db"]).fails_saying(&["in use"]);
     }
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use memmap2::{Mmap, MmapMut};
 
@@ -154,10 +155,10 @@ impl RawFile for OpenFile {
     }
 
     /// A copy will do, since the file never changes.
-    fn map(&self) -> Option<Mmap> {
+    fn map(&self) -> Option<Arc<Mmap>> {
         let inode = self.process.memory_maps.then(|| self.inode.lock())?;
         let mut map = MmapMut::map_anon(inode.cached.len()).ok()?;
         map.copy_from_slice(&inode.cached);
-        map.make_read_only().ok()
+        map.make_read_only().ok().map(Arc::new)
     }
 }

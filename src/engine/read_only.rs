@@ -1,0 +1,66 @@
+//! Opens a database without changing it, whether or not another process is writing it.
+//!
+//! The log's end is found first, the manifest is read second, and the log is then replayed up to
+//! that end, or up to the manifest's last durable commit if that is later. In this order:
+//!
+//! - The manifest knows every change of schema before that commit, since a change is published
+//!   before the next commit is made. It knows none after it, since a change syncs the log first.
+//! - Every record that is replayed was whole before the replay began, so a flaw in one is damage.
+//!
+//! So nothing that a writer does has to be waited out. Only if it removes a file in the instant
+//! between the reading of the manifest and the pinning is that step done again.
+
+use std::collections::BTreeSet;
+
+use super::open::{has_manifest, no_database};
+use super::{Config, Engine};
+use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::{self, Catalog};
+use crate::vfs::{Directory, FileName, Pins};
+use crate::wal;
+
+/// Each try but the first has only the writer's newest files left to pin.
+const MAX_TRIES: usize = 1000;
+
+impl Engine {
+    pub(super) fn open_read_only(directory: &Directory, config: Config) -> Result<Self> {
+        if !has_manifest(directory)? {
+            return Err(no_database(directory));
+        }
+        let (earlier, _) = manifest::read(directory)?;
+        let end = wal::find_end(directory, &earlier.segments, earlier.flushed)?;
+
+        let mut pins = Pins::new(directory);
+        let (catalog, manifest_bytes) = pin_files(directory, &mut pins)?;
+        // A segment that has gone was flushed, and the manifest accounts for all its commits.
+        let end = end.filter(|(segment, _)| catalog.segments.contains(segment));
+        let last = end.map_or(catalog.durable, |(_, last)| last.max(catalog.durable));
+
+        let is_log = |name| matches!(name, FileName::Log(_));
+        let sstables = pins.directory(|name| !is_log(name));
+        let engine = Self::new(sstables, config, catalog, manifest_bytes, None);
+        engine.replay_log(&pins.directory(is_log), Some(last))?;
+        engine.trees().iter().for_each(|tree| engine.update_debt(tree));
+        Ok(engine)
+    }
+}
+
+/// Reads a manifest, as [`manifest::read`] does, and has `pins` hold every file that it names.
+fn pin_files(directory: &Directory, pins: &mut Pins) -> Result<(Catalog, u64)> {
+    let mut absent = None;
+    for _ in 0..MAX_TRIES {
+        let (catalog, bytes) = manifest::read(directory)?;
+        let names: BTreeSet<_> = catalog.files().map(|(name, _)| name).collect();
+        // A writer removes a file only after the manifest has let it go.
+        if let Some(lost) = absent.filter(|name| names.contains(name)) {
+            return Err(directory.missing(lost));
+        }
+        absent = pins.hold(&names)?;
+        if absent.is_none() {
+            return Ok((catalog, bytes));
+        }
+    }
+    let path = directory.path().display();
+    let message = format!("the files of {path} change faster than they can be opened: try again");
+    Err(Error::new(ErrorKind::Outdated, message))
+}
