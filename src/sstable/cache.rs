@@ -13,6 +13,8 @@ use crate::vfs::{Directory, File, FileName, FileNumber};
 
 /// A mapped file needs no descriptor, so this matters only without mappings.
 const MAX_DESCRIPTORS: usize = 32;
+/// Idle descriptors must never leave the process without one for the next file.
+const SHARE_OF_DESCRIPTORS: usize = 8;
 /// The cache's own memory for each entry, and the allocator's.
 const ENTRY_OVERHEAD: u64 = 160;
 
@@ -53,13 +55,9 @@ impl Shelf {
         let hasher = FixedState::default;
         let entries = (budget / 4096).max(1) as usize;
         let blocks = Cache::with(entries, budget, ByBytes, hasher(), DefaultLifecycle::default());
-        let descriptors = Cache::with(
-            MAX_DESCRIPTORS,
-            MAX_DESCRIPTORS as u64,
-            UnitWeighter,
-            hasher(),
-            DefaultLifecycle::default(),
-        );
+        let kept = (directory.descriptor_limit() / SHARE_OF_DESCRIPTORS).clamp(2, MAX_DESCRIPTORS);
+        let descriptors =
+            Cache::with(kept, kept as u64, UnitWeighter, hasher(), DefaultLifecycle::default());
         Self { directory, blocks, descriptors, budget, resident: Mutex::new(0) }
     }
 

@@ -82,6 +82,11 @@ impl Directory {
         self.path.join(name.to_string())
     }
 
+    /// How many files the process may have open.
+    pub fn descriptor_limit(&self) -> usize {
+        self.vfs.descriptor_limit()
+    }
+
     pub fn create_if_missing(&self) -> Result<()> {
         self.vfs.create_directory(&self.path).map_err(|e| Error::io("create", &self.path, &e))
     }
