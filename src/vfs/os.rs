@@ -106,7 +106,11 @@ impl RawFile for OsFile {
     }
 
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.file.write_all_at(bytes, offset)
+        self.file.write_all_at(bytes, offset).map_err(|cause| match cause.kind() {
+            // When btrfs is full, a write into allocated space can report EAGAIN.
+            io::ErrorKind::WouldBlock if self.is_on_btrfs() => io::ErrorKind::StorageFull.into(),
+            _ => cause,
+        })
     }
 
     fn allocate(&self, len: u64) -> io::Result<()> {
@@ -158,5 +162,15 @@ impl OsFile {
     #[cfg(not(target_os = "linux"))]
     fn stores_cannot_fail(&self) -> bool {
         false
+    }
+
+    fn is_on_btrfs(&self) -> bool {
+        cfg_select! {
+            target_os = "linux" => {
+                const BTRFS: u32 = 0x9123_683e;
+                rustix::fs::fstatfs(&self.file).is_ok_and(|fs| fs.f_type as u32 == BTRFS)
+            }
+            _ => false,
+        }
     }
 }
