@@ -61,6 +61,8 @@ pub(super) struct Layout {
     pub spans: Section,
     pub filter: FilterLayout,
     pub blocks: u32,
+    /// As in the manifest. It tells the file from another database's of the same number and length.
+    pub newest: Stamp,
 }
 
 pub(super) fn encode_span(span: &Span, out: &mut Vec<u8>) {

@@ -231,6 +231,9 @@ impl SsTable {
         let bytes = file.read_at(offset, self.extent(&handle)?.len())?;
         let layout: Layout = postcard::from_bytes(self.check(&handle, &bytes)?)
             .map_err(|_| self.malformed(offset))?;
+        if layout.newest != self.info.newest {
+            return Err(self.corruption(offset, "it is not the file that the manifest lists"));
+        }
 
         let words = u64::from(layout.blocks).min(self.info.bytes).div_ceil(64) as usize;
         let listed = layout.rows.len() + layout.spans.len() + layout.filter.shards.len();

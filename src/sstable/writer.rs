@@ -110,7 +110,7 @@ impl SsTableWriter {
             filter.shards.push(output.write_block(Kind::Filter)?);
         }
 
-        let layout = Layout { rows, spans, filter, blocks: output.blocks };
+        let layout = Layout { rows, spans, filter, blocks: output.blocks, newest: info.newest };
         output.block =
             postcard::to_stdvec(&layout).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
         let handle = output.write_block(Kind::Layout)?;
