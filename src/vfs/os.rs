@@ -147,14 +147,14 @@ impl RawFile for OsFile {
 
 impl OsFile {
     /// Whether every byte has a block that a write will reuse. A copy-on-write file system needs a
-    /// new block for each write, and reports a full disk to a mapping as SIGBUS.
+    /// new block for each write, and reports a full disk to a mapping as SIGBUS. So does XFS, once
+    /// a plain `cp` has shared the file's blocks.
     #[cfg(target_os = "linux")]
     fn stores_cannot_fail(&self) -> bool {
         use std::os::unix::fs::MetadataExt;
         const EXT4: u32 = 0xef53;
-        const XFS: u32 = 0x5846_5342;
         const TMPFS: u32 = 0x0102_1994;
-        let in_place = |fs: rustix::fs::StatFs| matches!(fs.f_type as u32, EXT4 | XFS | TMPFS);
+        let in_place = |fs: rustix::fs::StatFs| matches!(fs.f_type as u32, EXT4 | TMPFS);
         rustix::fs::fstatfs(&self.file).is_ok_and(in_place)
             && self.file.metadata().is_ok_and(|file| file.blocks() * 512 >= file.len())
     }
