@@ -50,6 +50,7 @@ pub mod sim;
 mod sstable;
 pub mod stats;
 mod table;
+mod threading;
 mod time;
 mod tree;
 mod value;

@@ -2,7 +2,6 @@
 //! their inputs.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Purge;
@@ -10,6 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::memtable::Memtable;
 use crate::row::{Coalesced, Direction, KeyRange, Span};
 use crate::sstable::{FileInfo, Format, Purpose, SsTableWriter};
+use crate::threading::AtomicBool;
 use crate::time::Stamp;
 use crate::tree::{Merge, SortedRun, SpansOf};
 use crate::vfs::{Directory, FileName, FileNumber};

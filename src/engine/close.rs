@@ -1,10 +1,10 @@
 //! Closes a database, so that the next open finds no log and few files.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::{Engine, Workers};
 use crate::error::{ErrorKind, Result};
+use crate::threading::AtomicBool;
 
 /// A program that only ever runs briefly leaves no time for background work. So closing runs the
 /// jobs that are quick, and any job once a table has this many runs.

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::time::Instant;
 
-use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use super::throttle::Reason;
 use super::{Engine, Step, Task, Tree};
 use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::memtable::{Memtable, MemtableWriter};
+use crate::threading::{Instant, MutexGuard};
 use crate::time::{Millis, Stamp};
 use crate::tree::Moment;
 use crate::vfs::FileNumber;

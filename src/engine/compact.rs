@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Engine, Tree};
@@ -13,6 +12,7 @@ use crate::compaction::{
 use crate::error::{Error, Result};
 use crate::manifest::{Compression, Run, Settings};
 use crate::sstable::{FileInfo, Format};
+use crate::threading::AtomicBool;
 use crate::time::{Millis, Stamp};
 use crate::tree::{SortedRun, View};
 use crate::vfs::FileNumber;

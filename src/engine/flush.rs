@@ -1,8 +1,6 @@
 //! Freezes a generation, writes its memtables to SSTables, and installs them in one change.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Instant;
 
 use super::commit::Writer;
 use super::{Engine, Task, Tree};
@@ -11,6 +9,7 @@ use crate::error::Result;
 use crate::manifest::{Compression, Run};
 use crate::memtable::Memtable;
 use crate::sstable::FileInfo;
+use crate::threading::{AtomicBool, Instant};
 use crate::tree::View;
 use crate::vfs::FileNumber;
 use crate::wal::Sequence;

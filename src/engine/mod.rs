@@ -24,14 +24,12 @@ mod workers;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::time::Duration;
 
 use commit::Writer;
 pub(crate) use commit::{Commit, MAX_BATCH_BYTES, Stamping};
 use flush::Generation;
 use ledger::Ledger;
-use parking_lot::Mutex;
 use segments::Spare;
 pub(crate) use steps::Step;
 pub(crate) use tables::{Definition, Tree};
@@ -41,6 +39,7 @@ pub(crate) use workers::{Task, Workers};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::sstable::Shelf;
+use crate::threading::{AtomicBool, AtomicI64, AtomicU64, Mutex};
 use crate::time::{Clock, SteadyClock};
 use crate::vfs::{Directory, FileNumber};
 use crate::wal::{Durability, GroupCommit};

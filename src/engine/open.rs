@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use parking_lot::Mutex;
-
 use super::commit::{Writer, apply_mutation};
 use super::ledger::Ledger;
 use super::throttle::Throttle;
@@ -14,6 +12,7 @@ use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::manifest::{self, Catalog};
 use crate::row::StoredRow;
 use crate::sstable::Shelf;
+use crate::threading::Mutex;
 use crate::time::SteadyClock;
 use crate::vfs::{Directory, FileName, Lock};
 use crate::wal::{self, GroupCommit, HEADER_BYTES, Mutation, Sequence};

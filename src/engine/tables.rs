@@ -4,10 +4,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
-
-use arc_swap::ArcSwap;
-use parking_lot::{Mutex, MutexGuard};
 
 use super::commit::Writer;
 use super::compact::Setback;
@@ -18,6 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Settings, TableEntry};
 use crate::memtable::Memtable;
 use crate::stats::{ReadCounters, WriteStats};
+use crate::threading::{ArcSwap, AtomicBool, AtomicU64, Mutex, MutexGuard};
 use crate::time::SteadyClock;
 use crate::tree::{Moment, View};
 use crate::wal::TableId;

@@ -2,10 +2,10 @@
 //! so their rate sags to what the disk can take instead of running into a wall.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use crate::stats::StallStats;
+use crate::threading::{AtomicBool, AtomicU64, thread};
 
 /// While one generation is flushed, pressure rises from this fill of the next one.
 const FILL_WITHOUT_PRESSURE: f64 = 0.75;
@@ -87,7 +87,7 @@ impl Throttle {
     }
 
     pub fn sleep(&self, (reason, pause): (Reason, Duration)) {
-        std::thread::sleep(pause);
+        thread::sleep(pause);
         self.count_stall(reason, pause);
     }
 

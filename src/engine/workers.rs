@@ -3,13 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::thread::{Builder, JoinHandle};
-use std::time::{Duration, Instant};
-
-use parking_lot::{Condvar, Mutex};
+use std::time::Duration;
 
 use super::Engine;
 use crate::error::{Error, Result};
+use crate::threading::thread::{Builder, JoinHandle};
+use crate::threading::{Condvar, Instant, Mutex};
 
 /// How often failed work is tried again, and expired or released files are looked for.
 const TICK: Duration = Duration::from_secs(1);

@@ -20,13 +20,13 @@ use arena::{Address, Arena};
 pub(crate) use cursor::MemtableCursor;
 use entry::Entry;
 use index::Index;
-use parking_lot::{RwLock, RwLockWriteGuard};
 use sorted::{Handle, Probe, Sorted};
 use spans::Spans;
 
 use crate::error::Malformed;
 use crate::row::{KeyHash, RowKey, Span, StoredRow};
 use crate::stats::WriteStats;
+use crate::threading::{RwLock, RwLockWriteGuard};
 use crate::time::{Stamp, StampRange};
 
 /// A span, its two keys' counts, and its copy while layers merge.

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use parking_lot::Mutex;
 
 use crate::engine::{Engine, Tree, Workers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::schema::Schema;
 use crate::schema::keys::KeyLayout;
+use crate::threading::Mutex;
 
 /// Dropping it closes the database.
 pub(crate) struct Registry {

@@ -5,12 +5,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
-
-use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::{Segment, Sequence};
 use crate::error::{Error, Result};
+use crate::threading::{AtomicBool, AtomicU64, Condvar, Mutex, MutexGuard};
 use crate::vfs::{File, FileNumber};
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use crate::fixture::files_of;
 
 /// A module may import only from the lines above its own.
 const LAYERS: &[&[&str]] = &[
-    &["error"],
+    &["error", "threading"],
     &["codec", "time", "value", "stats"],
     &["vfs"],
     &["row"],
@@ -57,6 +57,16 @@ fn each_module_imports_only_from_the_layers_below_it() {
                 assert!(used == module || layer < own, "{} imports {used}", path.display());
             }
         }
+    }
+}
+
+/// The scheduler of the interleaving tests would hang on a lock that it cannot see.
+#[test]
+fn the_engine_takes_its_locks_from_the_threading_seam() {
+    let scheduled =
+        modules().filter(|(name, _)| ["wal", "memtable", "engine", "table"].contains(&&**name));
+    for (path, code) in scheduled.flat_map(|(_, files)| files) {
+        assert!(!code.contains("parking_lot"), "{path:?} should use crate::threading");
     }
 }
 

@@ -1,4 +1,6 @@
 mod found;
+#[cfg(shuttle)]
+mod interleavings;
 
 use super::draw::Draw;
 use super::generate::Weather;

@@ -1,0 +1,171 @@
+//! The engine's threads, under a scheduler that explores their interleavings:
+//!
+//! ```sh
+//! RUSTFLAGS='--cfg shuttle' cargo test --lib --target-dir target/shuttle interleavings
+//! ```
+//!
+//! Shuttle takes every atomic for sequentially consistent, so it cannot find too weak an ordering.
+
+mod world;
+
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use shuttle::thread::scope;
+use world::{WRITERS, World, commits_in, draw, explore};
+
+use crate::sim::{Crash, Fault, Lasting};
+use crate::{Durability, ErrorKind, Result};
+
+fn commit_times(world: &World, writer: usize, times: usize, durability: Durability) -> Result<()> {
+    (0..times).try_for_each(|_| world.commit(writer, durability))
+}
+
+#[test]
+fn a_snapshot_holds_whole_batches_and_every_earlier_commit_and_never_changes() {
+    explore(|| {
+        let world = &World::new();
+        scope(|scope| {
+            for writer in 0..2 {
+                scope.spawn(move || commit_times(world, writer, 4, Durability::Process).unwrap());
+            }
+            scope.spawn(|| world.db.compact().unwrap());
+            let mut taken = Vec::new();
+            for _ in 0..4 {
+                world.audit(world.acknowledged()).unwrap();
+                let snapshot = world.db.snapshot().unwrap();
+                taken.push((world.audit_at(&snapshot).unwrap(), snapshot));
+            }
+            for (counts, snapshot) in taken {
+                assert_eq!(world.audit_at(&snapshot).unwrap(), counts);
+            }
+        });
+        assert_eq!(world.audit([0; WRITERS]).unwrap(), [4, 4, 0]);
+    });
+}
+
+#[test]
+fn plain_reads_never_go_back_within_a_table_or_across_tables() {
+    explore(|| {
+        let world = &World::new();
+        scope(|scope| {
+            scope.spawn(|| commit_times(world, 0, 6, Durability::Process).unwrap());
+            scope.spawn(|| world.db.flush().unwrap());
+            let mut seen = 0;
+            for turn in 0..40 {
+                seen = seen.max(world.acknowledged()[0]);
+                let now = match turn % 2 {
+                    0 => commits_in(&world.rows, 0).unwrap(),
+                    _ => world.counts.get(0, ()).unwrap().unwrap_or(0),
+                };
+                assert!(now >= seen, "read {now} commits after {seen}");
+                seen = now;
+            }
+        });
+    });
+}
+
+#[test]
+fn no_increment_is_lost_to_a_freeze_or_to_another() {
+    explore(|| {
+        let world = &World::new();
+        let increment = || world.counts.increment(9, (), "value", 1).unwrap();
+        let mut sums = scope(|scope| {
+            let threads = [(); 3].map(|()| scope.spawn(|| [increment(), increment()]));
+            world.db.flush().unwrap();
+            threads.map(|thread| thread.join().unwrap()).concat()
+        });
+        sums.sort_unstable();
+        assert_eq!(sums, [1, 2, 3, 4, 5, 6]);
+    });
+}
+
+/// The power fails just as one of the commits returns, when a sync that was skipped shows best.
+fn cut_the_power_under_synced_commits(world: &World) {
+    let left = AtomicI64::new(draw(3 * WRITERS as u32).into());
+    let write = |writer| {
+        for _ in 0..3 {
+            match world.commit(writer, Durability::Sync) {
+                Ok(()) if left.fetch_sub(1, Relaxed) == 0 => world.disk.crash(Crash::PowerCut),
+                Ok(()) => {}
+                Err(error) => assert_eq!(error.kind(), ErrorKind::Io, "{error}"),
+            }
+        }
+    };
+    scope(|scope| (0..WRITERS).for_each(|writer| drop(scope.spawn(move || write(writer)))));
+    world.disk.crash(Crash::PowerCut);
+    world.disk.heal();
+    World::on(world.disk.clone()).audit(world.acknowledged()).unwrap();
+}
+
+#[test]
+fn a_shared_sync_covers_every_commit_that_it_acknowledges() {
+    explore(|| cut_the_power_under_synced_commits(&World::new()));
+}
+
+#[test]
+fn a_failed_sync_or_write_acknowledges_none_of_the_commits_that_it_leaves_in_doubt() {
+    explore(|| {
+        let world = World::new();
+        let fault = [Fault::SyncFails, Fault::WriteFails][draw(2) as usize];
+        world.disk.fail_after(draw(20), fault, Lasting::Once);
+        cut_the_power_under_synced_commits(&world);
+    });
+}
+
+#[test]
+fn close_keeps_exactly_the_commits_that_succeeded_and_frees_the_directory_at_once() {
+    fn until_closed<T>(outcome: Result<T>) {
+        _ = outcome.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::Closed, "{error}"));
+    }
+    explore(|| {
+        let world = &World::new();
+        commit_times(world, 2, draw(4) as usize, Durability::Process).unwrap();
+        let successor = scope(|scope| {
+            scope.spawn(|| until_closed(commit_times(world, 0, 4, Durability::Process)));
+            scope.spawn(|| until_closed(commit_times(world, 1, 4, Durability::Sync)));
+            scope.spawn(|| until_closed(world.db.compact()));
+            scope.spawn(|| until_closed(world.audit(world.acknowledged())));
+            until_closed(commit_times(world, 2, draw(3) as usize, Durability::Process));
+            scope.spawn(|| world.db.close().unwrap());
+            world.db.close().unwrap();
+            // The old handle's threads may still be running.
+            let successor = World::on(world.disk.clone());
+            successor.db.compact().unwrap();
+            successor
+        });
+        successor.disk.crash(Crash::PowerCut);
+        let found = World::on(world.disk.clone()).audit([0; WRITERS]).unwrap();
+        assert_eq!(found, world.acknowledged());
+    });
+}
+
+#[test]
+fn a_truncate_cuts_between_two_commits_whatever_is_being_flushed_or_compacted() {
+    const ROWS: i64 = 8;
+    fn numbers(world: &World) -> Vec<i64> {
+        world.rows.partition(0).map(|row| row.unwrap().0).collect()
+    }
+    explore(|| {
+        let (world, written) = (&World::new(), AtomicI64::new(0));
+        let write = |rows: std::ops::Range<i64>| {
+            for number in rows {
+                world.rows.put(0, number, &()).unwrap();
+                written.store(number + 1, Relaxed);
+            }
+        };
+        write(0..ROWS / 2);
+        let cut = scope(|scope| {
+            scope.spawn(|| write(ROWS / 2..ROWS));
+            scope.spawn(|| world.db.compact().unwrap());
+            let before = written.load(Relaxed);
+            world.rows.truncate().unwrap();
+            before..=written.load(Relaxed) + 1
+        });
+        let kept = numbers(world);
+        let first = ROWS - kept.len() as i64;
+        assert!(cut.contains(&first) && kept.iter().copied().eq(first..ROWS), "{kept:?}, {cut:?}");
+        world.disk.crash(Crash::Kill);
+        assert_eq!(numbers(&World::on(world.disk.clone())), kept);
+    });
+}
