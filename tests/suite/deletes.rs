@@ -5,21 +5,28 @@ use std::time::Duration;
 
 use widerow::{ErrorKind, Table};
 
-use crate::fixture::{Fixture, STRATEGIES, Texts, assert_refused, assert_rows, fill};
+use crate::fixture::{Fixture, PIECEMEAL, STRATEGIES, Texts, assert_refused, assert_rows, fill};
 
 const DAY: Duration = Duration::from_hours(24);
 
+fn delete_a_partition_row_by_row(rows: i32) {
+    Fixture::under_each_strategy(|mut fixture, t| {
+        fill(&t, "a", 0..rows);
+        fill(&t, "b", 0..rows);
+        (0..rows).for_each(|c| t.delete("b", c).unwrap());
+        fixture.expect_partitions_everywhere(&[("a", &(0..rows).collect::<Vec<_>>()), ("b", &[])]);
+    });
+}
+
 #[test]
 fn a_full_compaction_revives_no_deleted_row() {
-    Fixture::under_each_strategy(|mut fixture, t| {
-        fill(&t, "a", 0..20_000);
-        fill(&t, "b", 0..20_000);
-        (0..20_000).for_each(|c| t.delete("b", c).unwrap());
-        fixture.everywhere(|db| {
-            let t: Texts = db.table("t").open().unwrap();
-            assert_eq!((t.partition("a").count(), t.partition("b").count()), (20_000, 0));
-        });
-    });
+    delete_a_partition_row_by_row(20_000);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_full_compaction_revives_none_of_two_hundred_thousand_deleted_rows() {
+    delete_a_partition_row_by_row(200_000);
 }
 
 #[test]
@@ -57,7 +64,9 @@ fn a_file_of_nothing_but_range_deletes_still_deletes() {
 
 #[test]
 fn a_range_delete_spares_a_later_write_inside_it() {
-    Fixture::under_each_strategy(|mut fixture, t| {
+    for strategy in STRATEGIES.into_iter().chain([PIECEMEAL]) {
+        let mut fixture = Fixture::new();
+        let t: Texts = strategy(fixture.builder("t")).open().unwrap();
         fill(&t, "a", 0..10_000);
         let snapshot = fixture.db.snapshot().unwrap();
         t.delete_range("a", 100..9_000).unwrap();
@@ -66,7 +75,7 @@ fn a_range_delete_spares_a_later_write_inside_it() {
         assert_eq!(t.at(&snapshot).unwrap().partition("a").count(), 10_000);
         let expected: Vec<_> = (0..100).chain([8_000]).chain(9_000..10_000).collect();
         fixture.expect_everywhere("a", &expected);
-    });
+    }
 }
 
 #[test]
@@ -76,7 +85,11 @@ fn overlapping_range_deletes_read_alike_in_both_directions() {
         t.delete_range("a", 2..=4).unwrap();
         t.delete_range::<i32>("a", (Excluded(7), Included(10))).unwrap();
         t.delete_range::<i32>("a", (Excluded(1), Included(2))).unwrap();
-        fixture.expect_everywhere("a", &[0, 1, 5, 6, 7, 11, 12]);
+        fixture.everywhere(|db| {
+            let t: Texts = db.table("t").open().unwrap();
+            assert_rows(&t, "a", &[0, 1, 5, 6, 7, 11, 12]);
+            assert!(t.partition("a").rev().take(3).map(|row| row.unwrap().0).eq([12, 11, 7]));
+        });
     });
 }
 
@@ -105,6 +118,22 @@ fn a_tombstone_hides_an_older_write_that_arrives_after_it() {
 }
 
 #[test]
+fn a_tombstone_outlasts_its_grace_while_its_victim_is_in_a_memtable() {
+    let mut fixture = Fixture::new();
+    let t: Texts = fixture.builder("t").caller_timestamps(DAY).open().unwrap();
+    t.using_timestamp(200).delete("a", 1).unwrap();
+    t.using_timestamp(200).delete_range("a", 5..).unwrap();
+    fixture.db.flush().unwrap();
+    fill(&t.using_timestamp(100), "a", [1, 2, 7]);
+    fixture.clock.advance(2 * DAY);
+    let t: Texts = PIECEMEAL(fixture.builder("t")).open().unwrap();
+    fixture.db.settle().unwrap();
+    assert!(fixture.db.stats().total.writes.compaction_bytes > 0);
+    assert_rows(&t, "a", &[2]);
+    fixture.expect_everywhere("a", &[2]);
+}
+
+#[test]
 fn a_table_refuses_timestamps_unless_it_keeps_tombstones_for_them() {
     let refused = Fixture::new().texts().using_timestamp(1).delete("a", 1);
     assert_refused(refused, ErrorKind::InvalidInput, "caller_timestamps");
@@ -112,9 +141,9 @@ fn a_table_refuses_timestamps_unless_it_keeps_tombstones_for_them() {
 
 #[test]
 fn a_delete_wins_a_tie_with_a_write_that_expires_in_either_order() {
-    for order in [[0, 1], [1, 0]] {
+    for (strategy, order) in STRATEGIES.into_iter().flat_map(|s| [(s, [0, 1]), (s, [1, 0])]) {
         let mut fixture = Fixture::new();
-        let t: Texts = fixture.builder("t").caller_timestamps(DAY).open().unwrap();
+        let t: Texts = strategy(fixture.builder("t")).caller_timestamps(DAY).open().unwrap();
         let t = t.using_timestamp(50);
         for step in order {
             let update = t.update("a", 1);

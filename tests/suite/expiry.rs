@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use widerow::{Row, Table};
 
-use crate::fixture::{Fixture, STRATEGIES, Texts, assert_rows, fill};
+use crate::fixture::{
+    Fixture, PIECEMEAL, STRATEGIES, Texts, assert_rows, files_ending, fill, wait_until,
+};
 
 const SECOND: Duration = Duration::from_secs(1);
 const MILLISECOND: Duration = Duration::from_millis(1);
@@ -39,7 +41,9 @@ fn one_cell_expires_and_the_rest_of_its_row_stays() {
 
 #[test]
 fn an_expired_value_does_not_uncover_the_one_before_it_and_an_earlier_snapshot_keeps_it() {
-    Fixture::under_each_strategy(|mut fixture, t| {
+    for strategy in STRATEGIES.into_iter().chain([PIECEMEAL]) {
+        let mut fixture = Fixture::new();
+        let t: Texts = strategy(fixture.builder("t")).open().unwrap();
         t.put("a", 1, &"old".into()).unwrap();
         fixture.db.compact().unwrap();
         t.update("a", 1).set("value", "new").ttl(2 * SECOND).commit().unwrap();
@@ -47,7 +51,7 @@ fn an_expired_value_does_not_uncover_the_one_before_it_and_an_earlier_snapshot_k
         fixture.clock.advance(3 * SECOND);
         assert_eq!(before.get("a", 1).unwrap().as_deref(), Some("new"));
         fixture.expect_everywhere("a", &[]);
-    });
+    }
 }
 
 #[test]
@@ -69,7 +73,8 @@ fn expired_data_levels_off_and_then_gives_all_its_disk_back() {
         assert!(*late.iter().max().unwrap() < 2 * early.iter().max().unwrap(), "{sizes:?}");
         fixture.db.flush().unwrap();
         fixture.clock.advance(60 * SECOND);
-        assert_eq!(sstable_bytes(), 0);
+        // The background thread finds the dead files by itself.
+        wait_until("the files are gone", || files_ending(fixture.path(), "sst").is_empty());
     }
 }
 

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use tempfile::TempDir;
-use widerow::compaction::{Leveled, SizeTiered};
+use widerow::compaction::{self, Job, Leveled, Plan, Shape, SizeTiered, Target};
 use widerow::{Clock, Db, Error, ErrorKind, Options, Table, TableBuilder};
 
 /// `t(p text, c int, value text, PRIMARY KEY (p, c))`.
@@ -19,6 +19,22 @@ pub const STRATEGIES: [Strategy; 2] = [
     |table| table.compaction(Leveled::default().size_ratio(3).level_zero_runs(2)),
     |table| table.compaction(SizeTiered::default().runs_per_tier(2)),
 ];
+
+/// Rewrites each flushed file once, by itself, so that no job sees both a tombstone and its victim.
+pub const PIECEMEAL: Strategy = |table| table.compaction(Piecemeal);
+
+struct Piecemeal;
+
+impl compaction::Strategy for Piecemeal {
+    fn name(&self) -> &str {
+        "piecemeal"
+    }
+
+    fn plan(&self, shape: &Shape<'_>) -> Plan {
+        let newest = shape.runs.iter().rfind(|run| run.level() == 0);
+        Plan::new(newest.map(|run| Job::merge(&run.files()[..1], Target::NewRun { level: 1 })), 0)
+    }
+}
 
 pub struct TestClock(Mutex<SystemTime>);
 
@@ -101,10 +117,14 @@ impl Fixture {
 
     /// Goes on with what a recovery finds after the death of the process.
     pub fn crash(&mut self) {
-        let remains = self.remains();
+        self.move_to(self.remains());
+    }
+
+    /// Goes on with the database in another directory.
+    pub fn move_to(&mut self, directory: TempDir) {
         self.db.close().unwrap();
-        self.db = self.options.open(remains.path()).unwrap();
-        self.directory = remains;
+        self.db = self.options.open(directory.path()).unwrap();
+        self.directory = directory;
     }
 
     /// Calls `check` as things are, and after a crash, a flush, a compaction and a reopen.
@@ -124,7 +144,14 @@ impl Fixture {
 
     /// Checks a partition of the table `t` everywhere, as [`assert_rows`] does.
     pub fn expect_everywhere(&mut self, partition: &str, expected: &[i32]) {
-        self.everywhere(|db| assert_rows(&db.table("t").open().unwrap(), partition, expected));
+        self.expect_partitions_everywhere(&[(partition, expected)]);
+    }
+
+    pub fn expect_partitions_everywhere(&mut self, partitions: &[(&str, &[i32])]) {
+        self.everywhere(|db| {
+            let t = db.table("t").open().unwrap();
+            partitions.iter().for_each(|(partition, rows)| assert_rows(&t, partition, rows));
+        });
     }
 }
 
@@ -135,10 +162,27 @@ pub fn files_of(directory: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// A copy of a directory that no process is changing.
+pub fn copy_of(directory: &Path) -> TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    for file in files_of(directory) {
+        fs::copy(&file, copy.path().join(file.file_name().unwrap())).unwrap();
+    }
+    copy
+}
+
 pub fn files_ending(directory: &Path, extension: &str) -> Vec<PathBuf> {
     let mut files = files_of(directory);
     files.retain(|file| file.extension().is_some_and(|own| own == extension));
     files
+}
+
+pub fn wait_until(what: &str, condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_mins(1), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// Writes rows of about 100 bytes.

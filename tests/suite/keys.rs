@@ -2,16 +2,23 @@
 
 use std::fmt::Debug;
 
-use widerow::{AsKey, Date, Key, Table, Timestamp, Value};
+use widerow::{AsKey, Date, Db, Key, Row, Table, Timestamp, Value};
 
-use crate::fixture::{Fixture, fill};
+use crate::fixture::{Fixture, STRATEGIES, Strategy, Texts, fill};
 
 /// Asserts that `ascending` are in that order as partition keys and as clustering keys, either way.
 fn assert_ordered<K: Key + AsKey<K> + Clone + PartialEq + Debug>(ascending: &[K]) {
+    STRATEGIES.into_iter().for_each(|strategy| assert_ordered_under(strategy, ascending));
+}
+
+fn assert_ordered_under<K: Key + AsKey<K> + Clone + PartialEq + Debug>(
+    strategy: Strategy,
+    ascending: &[K],
+) {
     let mut fixture = Fixture::new();
-    let up: Table<K, K, ()> = fixture.builder("up").open().unwrap();
-    let down: Table<i32, K, ()> =
-        fixture.db.table("down").partition_key("p").clustering_key_desc("c").open().unwrap();
+    let up: Table<K, K, ()> = strategy(fixture.builder("up")).open().unwrap();
+    let down = fixture.db.table("down").partition_key("p").clustering_key_desc("c");
+    let down: Table<i32, K, ()> = strategy(down).open().unwrap();
     let mut shuffled = ascending.to_vec();
     fastrand::Rng::with_seed(1).shuffle(&mut shuffled);
     for p in &shuffled {
@@ -24,6 +31,7 @@ fn assert_ordered<K: Key + AsKey<K> + Clone + PartialEq + Debug>(ascending: &[K]
         let up: Table<K, K, ()> = db.table("up").open().unwrap();
         let down: Table<i32, K, ()> = db.table("down").open().unwrap();
         assert_eq!(up.scan().map(Result::unwrap).collect::<Vec<_>>(), pairs);
+        assert!(up.scan().rev().map(Result::unwrap).eq(pairs.iter().rev().cloned()));
         assert!(pairs.iter().all(|(p, c, ())| up.get(p.clone(), c.clone()).unwrap().is_some()));
         for (position, key) in ascending.iter().enumerate() {
             let from_key = down.partition(0).range(key.clone()..).rev();
@@ -52,12 +60,34 @@ fn numbers_and_times_sort_by_value() {
 
 #[test]
 fn the_columns_of_a_compound_key_do_not_run_together() {
-    let fixture = Fixture::new();
-    let pairs: Table<(String, String), (), i32> =
-        fixture.db.table("pairs").partition_key("a").partition_key("b").open().unwrap();
-    pairs.put(("ab", "c"), (), &1).unwrap();
-    pairs.put(("a", "bc"), (), &2).unwrap();
-    assert_eq!(pairs.scan().map(|row| row.unwrap().2).collect::<Vec<_>>(), [2, 1]);
+    let pairs = [("", "abc"), ("a", "bc"), ("ab", "c"), ("abc", "")];
+    let pairs = pairs.map(|(a, b)| (a.to_owned(), b.to_owned()));
+    let mut fixture = Fixture::new();
+    let table = |db: &Db| -> Table<(String, String), (String, String), ()> {
+        let partitioned = db.table("pairs").partition_key("a").partition_key("b");
+        partitioned.clustering_key("c").clustering_key("d").open().unwrap()
+    };
+    let rows = pairs.iter().flat_map(|p| pairs.iter().map(|c| (p.clone(), c.clone(), ())));
+    rows.clone().rev().for_each(|(p, c, ())| table(&fixture.db).put(p, c, &()).unwrap());
+    fixture.everywhere(|db| {
+        assert!(table(db).scan().map(Result::unwrap).eq(rows.clone()));
+        assert!(table(db).scan().rev().map(Result::unwrap).eq(rows.clone().rev()));
+        assert!(rows.clone().all(|(p, c, ())| table(db).get(p, c).unwrap().is_some()));
+    });
+}
+
+#[test]
+fn an_empty_value_is_not_a_null() {
+    Fixture::under_each_strategy(|mut fixture, t: Texts| {
+        t.put("a", 1, &String::new()).unwrap();
+        t.update("a", 2).insert().remove("value").commit().unwrap();
+        fixture.everywhere(|db| {
+            let t: Table<String, i32> = db.table("t").open().unwrap();
+            let rows = [(1, Row::new().with("value", "")), (2, Row::new())];
+            assert!(t.partition("a").map(Result::unwrap).eq(rows.clone()));
+            assert!(rows.into_iter().all(|(c, row)| t.get("a", c).unwrap() == Some(row)));
+        });
+    });
 }
 
 #[test]

@@ -5,9 +5,12 @@
 mod counters;
 #[cfg(feature = "cql")]
 mod cql;
+mod damage;
 mod deletes;
 mod expiry;
+mod faults;
 mod fixture;
+mod format;
 mod keys;
 mod layering;
 mod read_only;
@@ -15,4 +18,5 @@ mod recovery;
 mod refusals;
 mod resources;
 mod rows;
+mod series;
 mod threads;

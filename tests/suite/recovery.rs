@@ -8,7 +8,7 @@ use widerow::{Db, Durability, ErrorKind, Options};
 
 use crate::fixture::{Fixture, Texts, assert_refused, files_ending};
 
-const COMMITS: i32 = 300;
+const COMMITS: i32 = 1_000;
 
 /// What a crash leaves of some synced commits, and the file and offset of one of their values.
 fn crash_with_place_of(commit: i32) -> (TempDir, PathBuf, usize) {
@@ -17,10 +17,12 @@ fn crash_with_place_of(commit: i32) -> (TempDir, PathBuf, usize) {
     let (t, value) = (fixture.texts(), |c: i32| format!("value {c:04}"));
     (0..COMMITS).for_each(|c| t.put("a", c, &value(c)).unwrap());
     let remains = fixture.remains();
-    let log = files_ending(remains.path(), "log").remove(0);
-    let offset =
-        fs::read(&log).unwrap().windows(10).position(|bytes| bytes == value(commit).as_bytes());
-    (remains, log, offset.unwrap())
+    let place_in = |log: PathBuf| {
+        let (bytes, value) = (fs::read(&log).unwrap(), value(commit));
+        Some((log, bytes.windows(10).position(|bytes| bytes == value.as_bytes())?))
+    };
+    let (log, offset) = files_ending(remains.path(), "log").into_iter().find_map(place_in).unwrap();
+    (remains, log, offset)
 }
 
 fn change(file: &PathBuf, edit: impl FnOnce(&mut [u8])) {
@@ -39,10 +41,14 @@ fn a_torn_last_record_costs_only_itself() {
 
 #[test]
 fn damage_in_the_middle_of_the_log_is_reported_and_nothing_is_discarded() {
-    let (remains, log, offset) = crash_with_place_of(100);
+    let (remains, log, offset) = crash_with_place_of(300);
     change(&log, |bytes| bytes[offset] ^= 1);
     let place = format!("{} is damaged at offset", log.display());
     assert_refused(Db::open(remains.path()), ErrorKind::Corruption, &place);
+    let message = Db::open(remains.path()).unwrap_err().to_string();
+    let named = message.split_once(&place).unwrap().1.split(':').next().unwrap();
+    let record = named.trim().parse::<usize>().unwrap();
+    assert!((record..record + 60).contains(&offset), "{message}, for a flip at {offset}");
     change(&log, |bytes| bytes[offset] ^= 1);
     let t: Texts = Db::open(remains.path()).unwrap().table("t").open().unwrap();
     assert_eq!(t.scan().count(), COMMITS as usize);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use widerow::Options;
+use widerow::compaction::{Plan, Shape, Strategy};
 
 use crate::fixture::{Fixture, Texts, files_ending, files_of, fill};
 
@@ -46,34 +47,73 @@ fn the_cache_stays_within_the_budget_without_mappings() {
     assert!((100_000..=512 << 10).contains(&fixture.db.stats().memory.cache_bytes));
 }
 
-/// The dead rows that a read of the first live row of `a` passes.
-fn dead_rows_before_the_first(fixture: &Fixture) -> u64 {
+/// The dead rows that a read passes on its way to `first`, the first live row of `a`.
+fn dead_rows_before(fixture: &Fixture, first: i32) -> u64 {
     let skipped = || fixture.db.stats().total.reads.dead_rows_skipped;
     let before = skipped();
-    assert_eq!(fixture.texts().partition("a").next().unwrap().unwrap().0, 50_000);
+    assert_eq!(fixture.texts().partition("a").next().unwrap().unwrap().0, first);
     skipped() - before
+}
+
+fn skip_rows_under_a_range_delete(rows: i32) {
+    Fixture::under_each_strategy(|fixture, t| {
+        fill(&t, "a", 0..=rows);
+        t.delete_range("a", ..rows).unwrap();
+        assert!(dead_rows_before(&fixture, rows) < 500);
+    });
+}
+
+fn count_deleted_and_expired_rows(rows: i32) {
+    // With room for all in one memtable, so that no background work drops any.
+    let fixture = Fixture::with(Options::new().memory_budget(2 << 30));
+    let t = fixture.texts();
+    fill(&t.using_ttl(Duration::from_secs(1)), "a", 0..rows / 2);
+    fill(&t, "a", rows / 2..=rows);
+    (rows / 2..rows).for_each(|c| t.delete("a", c).unwrap());
+    fixture.clock.advance(Duration::from_secs(1));
+    assert_eq!(dead_rows_before(&fixture, rows), rows as u64);
+    fixture.db.compact().unwrap();
+    assert_eq!(dead_rows_before(&fixture, rows), 0);
 }
 
 #[test]
 fn rows_under_a_range_delete_are_skipped_at_once() {
-    Fixture::under_each_strategy(|fixture, t| {
-        fill(&t, "a", 0..=50_000);
-        t.delete_range("a", ..50_000).unwrap();
-        assert!(dead_rows_before_the_first(&fixture) < 500);
-    });
+    skip_rows_under_a_range_delete(50_000);
 }
 
 #[test]
 fn deleted_and_expired_rows_are_counted_until_a_compaction_drops_them() {
-    let fixture = Fixture::with(Options::new());
-    let t = fixture.texts();
-    fill(&t.using_ttl(Duration::from_secs(1)), "a", 0..25_000);
-    fill(&t, "a", 25_000..=50_000);
-    (25_000..50_000).for_each(|c| t.delete("a", c).unwrap());
-    fixture.clock.advance(Duration::from_secs(1));
-    assert_eq!(dead_rows_before_the_first(&fixture), 50_000);
-    fixture.db.compact().unwrap();
-    assert_eq!(dead_rows_before_the_first(&fixture), 0);
+    count_deleted_and_expired_rows(50_000);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_million_dead_rows_are_skipped_or_counted_and_never_an_error() {
+    skip_rows_under_a_range_delete(1_000_000);
+    count_deleted_and_expired_rows(1_000_000);
+}
+
+#[test]
+fn writers_slow_down_while_compaction_is_in_debt_and_the_stats_say_so() {
+    struct InDebt;
+
+    impl Strategy for InDebt {
+        fn name(&self) -> &str {
+            "in debt"
+        }
+
+        fn plan(&self, _: &Shape<'_>) -> Plan {
+            Plan::new(None, 16 * (256 << 10))
+        }
+    }
+
+    let fixture = Fixture::new();
+    let t: Texts = fixture.builder("t").compaction(InDebt).open().unwrap();
+    fill(&t, "a", [0]);
+    assert_eq!(fixture.db.stats().stalls.compaction, Duration::ZERO);
+    fixture.db.flush().unwrap();
+    fill(&t, "a", 0..10_000);
+    assert!(fixture.db.stats().stalls.compaction > Duration::ZERO);
 }
 
 #[test]

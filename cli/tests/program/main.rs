@@ -8,6 +8,7 @@ mod import_dialects;
 mod import_notation;
 mod import_types;
 mod maintenance;
+mod many_calls;
 mod read_only;
 mod real_data;
 mod sandbox;
