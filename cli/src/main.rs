@@ -6,6 +6,7 @@ mod compact;
 mod database;
 mod encoding;
 mod flush;
+mod fuzz;
 mod grid;
 mod import;
 mod names;
@@ -32,6 +33,8 @@ enum Command {
     Flush(flush::Arguments),
     /// Merge each table's files into one sorted run, dropping dead data
     Compact(compact::Arguments),
+    /// Crash a simulated database at random, and check each recovery against a model
+    Fuzz(fuzz::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -51,5 +54,6 @@ fn run(command: Command) -> Result<()> {
         Command::Stats(arguments) => stats::run(&arguments),
         Command::Flush(arguments) => flush::run(&arguments),
         Command::Compact(arguments) => compact::run(&arguments),
+        Command::Fuzz(arguments) => fuzz::run(&arguments),
     }
 }

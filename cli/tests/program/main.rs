@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)] // Clippy allows it only inside `#[test]` functions.
 
 mod cql;
+mod fuzz;
 mod import;
 mod import_dialects;
 mod import_notation;
