@@ -28,6 +28,7 @@ events! {
     }
     "Failed calls" {
         DiskFull "disk full",
+        DiskFullCopyOnWrite "disk full, even for overwrites and syncs",
         ReadOnly "read-only file system",
         NoDescriptors "no descriptors",
         Interrupted "interrupted",

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use super::disk::{Crash, Disk, Fault, Lasting};
+use super::disk::{Crash, Disk, Fault, Lasting, Rot};
 use super::history::Setup;
 use crate::engine::Task;
 use crate::time::{Clock, Millis};
@@ -130,9 +130,20 @@ impl Machine {
         self.disk.heal();
     }
 
+    /// Damages one of the database's files, and returns its name. `None` if there is none yet.
+    pub fn rot(&self, rot: Rot) -> Option<String> {
+        self.disk.rot(rot, self.rng.lock().u64(..)).map(|name| name.to_string())
+    }
+
     /// Moves the clock on. It stands still otherwise.
     pub fn advance_clock(&self, by: Duration) {
         let now = self.clock.millis.load(Relaxed);
         self.clock.millis.store(now.saturating_add(Millis::count(by)), Relaxed);
+    }
+
+    /// Sets the clock back, as a time server or a dead battery may.
+    pub fn rewind_clock(&self, by: Duration) {
+        let now = Millis(self.clock.millis.load(Relaxed));
+        self.clock.millis.store(now.before(by).0, Relaxed);
     }
 }

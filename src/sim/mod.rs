@@ -1,7 +1,7 @@
 //! A simulated disk that crashes and fails, and the fuzzer that runs on it. Needs the feature `sim`.
 //!
 //! `kill -9` cannot find a missing sync, since the page cache outlives the process. A [`Machine`]
-//! can: it loses whatever was not synced, tears sectors, and fails any call. Use one to test how your
+//! can: it loses whatever was not synced, tears sectors, fails any call and lets files rot. Use one to test how your
 //! own application recovers, as `examples/crash_test.rs` does.
 //!
 //! A [`History`] tests widerow itself, and is what `widerow fuzz` runs. Against a plain model, it
@@ -14,7 +14,7 @@
 //! - what one open has shown is never lost;
 //! - a call fails only while the disk does, and a full disk can still be opened and read;
 //! - with damaged files, each call gives the right answer or reports corruption;
-//! - time never runs back, no file is left behind, and nothing panics.
+//! - time never runs back past a commit or a close, no file is left behind, and nothing panics.
 //!
 //! ```
 //! let coverage = widerow::sim::History::from_seed(7).check().map_err(|failure| failure.shrink())?;
@@ -39,7 +39,7 @@ mod tests;
 mod values;
 
 pub use coverage::Coverage;
-pub use disk::{Crash, Fault, Lasting};
+pub use disk::{Crash, Fault, Lasting, Rot};
 pub use fuzz::{Failure, crash_everywhere};
 pub use history::History;
 pub use machine::Machine;

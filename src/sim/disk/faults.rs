@@ -2,9 +2,6 @@
 
 use std::io;
 
-use fastrand::Rng;
-
-use super::inode::SECTOR_BYTES;
 use crate::sim::coverage::Event;
 
 /// How a process ends.
@@ -26,6 +23,8 @@ pub enum Crash {
 pub enum Fault {
     /// `ENOSPC`, from whatever needs new space.
     DiskFull,
+    /// `ENOSPC`, from every change, as where a file system copies on write.
+    DiskFullCopyOnWrite,
     /// `EROFS`, from every change.
     ReadOnly,
     /// `EMFILE`, from whatever needs a descriptor.
@@ -67,6 +66,7 @@ impl Fault {
     /// Every fault.
     pub const ALL: &[Self] = &[
         Self::DiskFull,
+        Self::DiskFullCopyOnWrite,
         Self::ReadOnly,
         Self::NoDescriptors,
         Self::Interrupted,
@@ -79,7 +79,7 @@ impl Fault {
     pub(super) fn strikes(self, call: Call) -> bool {
         match self {
             Self::DiskFull => matches!(call, Call::Create | Call::Extend | Call::Rename),
-            Self::ReadOnly => call.is_change(),
+            Self::DiskFullCopyOnWrite | Self::ReadOnly => call.is_change(),
             Self::NoDescriptors => matches!(call, Call::Open | Call::Create | Call::SyncDirectory),
             Self::Interrupted | Self::Io => true,
             Self::ReadFails => call == Call::Read,
@@ -90,7 +90,7 @@ impl Fault {
 
     pub(super) fn error(self) -> io::Error {
         match self {
-            Self::DiskFull => io::ErrorKind::StorageFull.into(),
+            Self::DiskFull | Self::DiskFullCopyOnWrite => io::ErrorKind::StorageFull.into(),
             Self::ReadOnly => io::ErrorKind::ReadOnlyFilesystem.into(),
             Self::Interrupted => io::ErrorKind::Interrupted.into(),
             Self::NoDescriptors => io::Error::other("too many open files"),
@@ -101,6 +101,7 @@ impl Fault {
     pub(super) fn event(self) -> Event {
         match self {
             Self::DiskFull => Event::DiskFull,
+            Self::DiskFullCopyOnWrite => Event::DiskFullCopyOnWrite,
             Self::ReadOnly => Event::ReadOnly,
             Self::NoDescriptors => Event::NoDescriptors,
             Self::Interrupted => Event::Interrupted,
@@ -119,45 +120,4 @@ pub enum Lasting {
     Once,
     /// It fails every call that it can, even after a crash, until the disk is healed.
     UntilHealed,
-}
-
-/// What time does to stored bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rot {
-    FlippedBit,
-    ZeroedSector,
-    MisplacedSector,
-    Truncated,
-    Missing,
-}
-
-impl Rot {
-    /// What is left of a file that is not blank. `other` is where a misplaced sector comes from.
-    pub(super) fn apply(self, mut bytes: Vec<u8>, other: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
-        // Most of a log is blank, and damage there proves little.
-        let at = rng.usize(..=bytes.iter().rposition(|&byte| byte != 0)?);
-        let start = at - at % SECTOR_BYTES;
-        let sector = start..bytes.len().min(start + SECTOR_BYTES);
-        match self {
-            Self::FlippedBit => bytes[at] ^= 1 << rng.u8(..8),
-            Self::ZeroedSector => bytes[sector].fill(0),
-            Self::MisplacedSector => {
-                let source = rng.choice(other.chunks(SECTOR_BYTES)).unwrap_or_default();
-                bytes[sector].iter_mut().zip(source).for_each(|(byte, new)| *byte = *new);
-            }
-            Self::Truncated => bytes.truncate(at),
-            Self::Missing => return None,
-        }
-        Some(bytes)
-    }
-
-    pub(super) fn event(self) -> Event {
-        match self {
-            Self::FlippedBit => Event::FlippedBit,
-            Self::ZeroedSector => Event::ZeroedSector,
-            Self::MisplacedSector => Event::MisplacedSector,
-            Self::Truncated => Event::TruncatedFile,
-            Self::Missing => Event::MissingFile,
-        }
-    }
 }

@@ -14,6 +14,7 @@ pub(super) struct Inode {
     dirty: Vec<Range<usize>>,
     /// Given up by a failed sync. They read back until evicted, and no later sync stores them.
     dropped: Vec<Range<usize>>,
+    pub last_synced_write: Range<usize>,
 }
 
 impl Inode {
@@ -34,6 +35,11 @@ impl Inode {
     }
 
     pub fn sync(&mut self) {
+        self.last_synced_write = self.dirty.last().unwrap_or(&self.last_synced_write).clone();
+        self.store();
+    }
+
+    fn store(&mut self) {
         self.stored.resize(self.cached.len(), 0);
         for range in self.dirty.drain(..) {
             self.stored[range.clone()].copy_from_slice(&self.cached[range]);
@@ -46,7 +52,7 @@ impl Inode {
             self.take_dirty_sectors().into_iter().partition(|_| rng.bool());
         self.dropped.extend(dropped);
         self.dirty = stored;
-        self.sync();
+        self.store();
     }
 
     /// Empties the cache of clean pages. Returns whether that changed what a read gives.
@@ -86,7 +92,7 @@ impl Inode {
             }
         }
         image.truncate([old_len, new_len, new_len, rng.usize(old_len..=new_len)][rng.usize(..4)]);
-        *self = Self::durable(image);
+        *self = Self { last_synced_write: self.last_synced_write.clone(), ..Self::durable(image) };
         garbled
     }
 

@@ -7,24 +7,25 @@ mod faults;
 mod inode;
 mod names;
 mod process;
+mod rot;
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use faults::Call;
-pub(crate) use faults::Rot;
 pub use faults::{Crash, Fault, Lasting};
 use inode::Inode;
 use names::Names;
 use parking_lot::Mutex;
 use process::Process;
+pub use rot::Rot;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::coverage::{Coverage, Event};
-use crate::vfs::{FileName, Vfs};
+use crate::vfs::Vfs;
 
 #[derive(Clone)]
 pub(crate) struct Disk(Arc<Mutex<State>>);
@@ -130,33 +131,6 @@ impl Disk {
     /// Has the next thread that creates an SSTable call `interruption` first.
     pub fn interrupt_next_sstable(&self, interruption: Option<Box<dyn FnOnce() + Send>>) {
         self.0.lock().interruption = interruption;
-    }
-
-    /// A healthy disk with a copy of each file but one, which has rotted, and that file's name.
-    pub fn rotten_copy(&self, rot: Rot, seed: u64) -> Option<(Self, FileName)> {
-        let (mut state, mut rng) = (self.0.lock(), Rng::with_seed(seed));
-        let files = state.names.visible.iter();
-        let mut files: Vec<_> =
-            files.map(|(path, inode)| (path.clone(), inode.lock().cached.clone())).collect();
-        let written = (0..files.len()).filter(|&at| files[at].1.iter().any(|&byte| byte != 0));
-        // A kind of file first, or the many SSTables would crowd out the log.
-        let (mut kinds, written): (Vec<_>, Vec<_>) =
-            written.map(|at| (Path::new(&files[at].0).extension(), at)).unzip();
-        let kind_of = kinds.clone();
-        kinds.sort_unstable();
-        kinds.dedup();
-        let kind = rng.choice(kinds)?;
-        let alike = written.iter().zip(kind_of).filter(|&(_, other)| other == kind);
-        let (&victim, _) = rng.choice(alike.collect::<Vec<_>>())?;
-
-        let other = files[rng.choice(written)?].1.clone();
-        let (path, bytes) = files.swap_remove(victim);
-        let name = FileName::parse(Path::new(&path).file_name()?)?;
-        files.extend(rot.apply(bytes, &other, &mut rng).map(|bytes| (path, bytes)));
-        state.coverage.count(rot.event());
-        let files = files.into_iter().map(|(path, bytes)| (path, Inode::durable(bytes)));
-        let names = files.map(|(path, inode)| (path, Arc::new(Mutex::new(inode))));
-        Some((Self::holding(Names::durable(names.collect()), rng), name))
     }
 }
 

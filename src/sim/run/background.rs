@@ -59,6 +59,15 @@ impl Runner {
         Ok(())
     }
 
+    /// The sync in the background bounds what a power cut can take.
+    pub(super) fn tick(&mut self, db: &Db, task: Task) -> Verdict {
+        db.registry.engine.tick(task);
+        if task == Task::Log && self.is_unharmed()? {
+            self.oracle.note_synced();
+        }
+        Ok(())
+    }
+
     fn begin_step(&mut self, db: &Db, task: Task) -> Verdict {
         let ((report, stopped), (hold, held)) = (channel(), channel::<()>());
         let (engine, disk) = (db.registry.engine.clone(), self.machine.disk.clone());

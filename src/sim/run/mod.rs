@@ -163,10 +163,7 @@ impl Runner {
             Op::Compact => self.flush(db.compact(), Event::CrashInCompaction),
             Op::Settle => self.judge(db.settle(), Event::CrashInCompaction).map(drop),
             Op::Step(task, pace) => self.step(db, task, pace),
-            Op::Tick(task) => {
-                db.registry.engine.tick(task);
-                Ok(())
-            }
+            Op::Tick(task) => self.tick(db, task),
             Op::Merge(table, files, pace) => self.merge(db, table, files, pace),
             Op::Resume => self.resume(),
             Op::Close => self.close(db),

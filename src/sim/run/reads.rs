@@ -78,7 +78,13 @@ impl Runner {
         self.coverage
             .count_if(Event::SnapshotOfDroppedTable, !session.handles.contains_key(&table));
         self.coverage.count_if(Event::RotFailedRead, ended.is_err() && self.rotten.is_some());
-        if frozen.is_none() && !found.is_empty() {
+        // A scan of an empty range, or for no rows, need not look at the table at all.
+        let looked = !found.is_empty()
+            || matches!(
+                read,
+                Read::Get(..) | Read::Scan(_, Scope::Partitions(EVERYTHING), Walk::FORWARD)
+            );
+        if frozen.is_none() && looked {
             self.last_read = now;
         }
         Ok(())

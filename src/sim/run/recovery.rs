@@ -125,7 +125,9 @@ impl Runner {
         // What an open has shown may never be lost.
         self.oracle.note_shown();
         if self.is_unharmed()? {
-            self.oracle.note_flushed();
+            if self.inspect(manifest::read)?.0.segments.is_empty() {
+                self.oracle.note_flushed();
+            }
             return self.check_no_orphans();
         }
         self.coverage.count_if(Event::OpenOnFullDisk, db.stats().background_error.is_some());
@@ -148,7 +150,13 @@ impl Runner {
         }
         let loss = match (victim, rot) {
             (FileName::Log(_), Rot::FlippedBit) => Loss::LastGroup,
-            (FileName::Log(_), Rot::ZeroedSector | Rot::MisplacedSector) => Loss::Unflushed,
+            (FileName::Log(_), Rot::ZeroedSector | Rot::MisplacedSector) => {
+                // The last record that was synced vouches for all the groups before its own.
+                match self.machine.disk.last_synced_writes_survive_in(&disk) {
+                    true => Loss::LastGroup,
+                    false => Loss::Unflushed,
+                }
+            }
             _ if self.machine.disk.trace().losses > self.known.1 => Loss::Unsynced,
             _ => Loss::Nothing,
         };

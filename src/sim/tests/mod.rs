@@ -1,6 +1,7 @@
 mod found;
 #[cfg(shuttle)]
 mod interleavings;
+mod machine;
 
 use super::draw::Draw;
 use super::generate::Weather;
