@@ -26,6 +26,7 @@ mod coverage;
 mod disk;
 mod draw;
 mod fit;
+mod formats;
 mod fuzz;
 mod generate;
 mod history;
@@ -40,6 +41,7 @@ mod values;
 
 pub use coverage::Coverage;
 pub use disk::{Crash, Fault, Lasting, Rot};
+pub use formats::Format;
 pub use fuzz::{Failure, crash_everywhere};
 pub use history::History;
 pub use machine::Machine;

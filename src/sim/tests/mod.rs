@@ -1,3 +1,4 @@
+mod formats;
 mod found;
 #[cfg(shuttle)]
 mod interleavings;

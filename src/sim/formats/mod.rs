@@ -1,0 +1,85 @@
+//! Feeds any bytes to the decoder of one format, for a coverage-guided fuzzer.
+//!
+//! Mutated bytes would stop at the first checksum, so each input gets fresh ones. It then takes the
+//! place of a file in a small database, which is opened, read, written and compacted. So the code
+//! behind a decoder meets whatever the decoder lets through.
+
+mod exercise;
+mod rows;
+mod seal;
+mod specimen;
+
+use exercise::exercise;
+use specimen::{CLOSED, CRASHED, Specimen};
+
+use crate::vfs::FileName;
+use crate::{Compression, Error, Filter, Result};
+
+/// A format in which widerow stores data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// A segment of the log.
+    Log,
+    /// An SSTable.
+    SsTable,
+    /// The manifest, with the schemas in it.
+    Manifest,
+    /// A key, and versions of its row.
+    Row,
+}
+
+impl Format {
+    /// Valid inputs for [`feed`](Self::feed), from which a fuzzer can start.
+    pub fn samples(self) -> Result<Vec<Vec<u8>>> {
+        Ok(match self {
+            Self::Log => vec![shared(&CRASHED)?.log()?],
+            Self::Manifest => vec![shared(&CRASHED)?.file(FileName::Manifest)?.to_vec()],
+            Self::Row => rows::samples(shared(&CRASHED)?)?,
+            Self::SsTable => {
+                let tunings = [
+                    (Compression::Never, Filter::Blocked(10)),
+                    (Compression::Never, Filter::None),
+                    (Compression::Always, Filter::Classic(10)),
+                ];
+                let sample =
+                    |(compression, filter)| Specimen::closed(compression, filter)?.sstable();
+                tunings.into_iter().map(sample).collect::<Result<_>>()?
+            }
+        })
+    }
+
+    /// Has widerow use the bytes in every way, and returns the errors that it reports.
+    ///
+    /// No input may make it panic, hang, or take memory out of proportion.
+    pub fn feed(self, bytes: &[u8]) -> Vec<Error> {
+        let mut errors = Vec::new();
+        let fed = self.try_feed(bytes.to_vec(), &mut errors);
+        errors.extend(fed.err());
+        errors
+    }
+
+    fn try_feed(self, bytes: Vec<u8>, errors: &mut Vec<Error>) -> Result<()> {
+        // Mapped blocks and copied ones are read by different code.
+        let memory_maps = bytes.len().is_multiple_of(2);
+        let machine = match self {
+            Self::Row => return rows::feed(shared(&CRASHED)?, &bytes, errors),
+            Self::Manifest => shared(&CRASHED)?.with_manifest(&seal::manifest(bytes))?,
+            Self::Log => {
+                let specimen = shared(&CRASHED)?;
+                let number = specimen.log_number()?;
+                specimen.with_file(FileName::Log(number), &seal::log(number, bytes))?
+            }
+            Self::SsTable => {
+                let specimen = shared(&CLOSED)?;
+                let number = specimen.sstable_number()?;
+                specimen.with_file(FileName::SsTable(number), &seal::sstable(number, bytes))?
+            }
+        };
+        exercise(&specimen::open(&machine, memory_maps)?, errors)
+    }
+}
+
+fn shared(specimen: &'static Result<Specimen>) -> Result<&'static Specimen> {
+    specimen.as_ref().map_err(Error::clone)
+}
