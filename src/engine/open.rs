@@ -94,15 +94,28 @@ impl Engine {
 
         match self.flush_frozen() {
             // Reads can still be served. The first write tries the flush again.
-            Err(full) if full.kind() == ErrorKind::StorageFull => {
-                for segment in &segments {
-                    self.directory.open(FileName::Log(segment.number))?.sync()?;
-                }
+            Err(full) if full.kind() == ErrorKind::StorageFull && self.secure_log()? => {
                 self.log.set_failure(Some(full));
                 Ok(())
             }
             other => other,
         }
+    }
+
+    /// Syncs the log, and returns whether the disk then holds every commit that was replayed. The
+    /// sync alone does not prove it: one that failed earlier may have left pages only in the cache.
+    fn secure_log(&self) -> Result<bool> {
+        let Catalog { segments, flushed, durable, .. } = self.ledger.lock().catalog.clone();
+        for segment in &segments {
+            let file = self.directory.open(FileName::Log(segment.number))?;
+            file.sync()?;
+            if file.evict().is_err() {
+                return Ok(false);
+            }
+        }
+        let last =
+            wal::replay(&self.directory, &segments, (flushed, durable), None, |_, _| Ok(()))?;
+        Ok(last == self.log.appended())
     }
 
     /// Brings the tables to life, with the commits of the log in `logs` as their memtables.

@@ -212,6 +212,10 @@ impl File {
         self.raw.sync().map_err(|e| Error::io("sync", &self.path, &e))
     }
 
+    pub fn evict(&self) -> Result<()> {
+        self.raw.evict().map_err(|e| Error::io("evict", &self.path, &e))
+    }
+
     pub fn map(&self) -> Option<Arc<Mmap>> {
         self.raw.map()
     }

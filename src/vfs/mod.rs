@@ -47,6 +47,11 @@ pub(crate) trait RawFile: Send + Sync {
     fn allocate(&self, len: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
 
+    /// Drops the file's synced pages from the cache, so that reads show what the disk holds.
+    fn evict(&self) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// Maps a file that will never change again, where that is possible.
     fn map(&self) -> Option<Arc<Mmap>> {
         None

@@ -130,6 +130,11 @@ impl RawFile for OsFile {
         self.file.sync_data()
     }
 
+    #[cfg(target_os = "linux")]
+    fn evict(&self) -> io::Result<()> {
+        Ok(rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed)?)
+    }
+
     fn map(&self) -> Option<Arc<Mmap>> {
         // SAFETY: no instance of widerow writes or shortens a finished file.
         self.memory_maps.then(|| unsafe { Mmap::map(&self.file) }.ok().map(Arc::new))?

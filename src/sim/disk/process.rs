@@ -154,6 +154,13 @@ impl RawFile for OpenFile {
         })
     }
 
+    fn evict(&self) -> io::Result<()> {
+        self.process.atomic(Call::Read, |state| {
+            state.evict(&mut self.inode.lock());
+            Ok(())
+        })
+    }
+
     /// A copy will do, since the file never changes.
     fn map(&self) -> Option<Arc<Mmap>> {
         let inode = self.process.memory_maps.then(|| self.inode.lock())?;

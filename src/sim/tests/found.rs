@@ -1,8 +1,8 @@
 //! Each fault that the fuzzer has found in the engine, by itself.
 
-use crate::sim::Machine;
 use crate::sim::history::Setup;
-use crate::{Db, Options, Table};
+use crate::sim::{Crash, Fault, Lasting, Machine};
+use crate::{Db, Durability, ErrorKind, Options, Table};
 
 type Numbers = Table<i64, i64, String>;
 
@@ -27,4 +27,32 @@ fn a_scan_keeps_its_order_where_a_file_reaches_into_the_partition_with_a_span_al
 
     let keys: Vec<_> = table.partition(2).map(|row| row.unwrap().0).collect();
     assert_eq!(keys, [5, 7]);
+}
+
+/// Without room for a flush, recovery syncs the log instead. That succeeds even if an earlier sync
+/// has failed and left pages that only the cache holds.
+#[test]
+fn an_open_on_a_full_disk_shows_nothing_that_a_power_cut_can_take() {
+    let rows = |db: Db| numbers(&db).scan().count();
+    for seed in 0..20 {
+        let machine = Machine::new(seed);
+        let open = || machine.open_with(Options::new(), &Setup::default());
+        let db = open().unwrap();
+        let table = numbers(&db).using_durability(Durability::Sync);
+        table.put(1, 1, &String::new()).unwrap();
+        machine.fail_after(0, Fault::SyncFails, Lasting::Once);
+        table.put(1, 2, &String::new()).unwrap_err();
+        machine.crash(Crash::Kill);
+
+        machine.fail_after(0, Fault::DiskFull, Lasting::UntilHealed);
+        let opened = open().or_else(|refusal| {
+            assert_eq!(refusal.kind(), ErrorKind::StorageFull);
+            open()
+        });
+        let shown = rows(opened.clone().unwrap());
+        assert!(shown >= 1);
+        machine.crash(Crash::PowerCut);
+        machine.heal();
+        assert_eq!(rows(open().unwrap()), shown, "seed {seed}");
+    }
 }
