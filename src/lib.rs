@@ -43,6 +43,7 @@ mod error;
 mod manifest;
 mod memtable;
 mod options;
+mod prefetch;
 mod row;
 mod schema;
 #[cfg(any(test, feature = "sim"))]

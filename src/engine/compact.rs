@@ -19,6 +19,8 @@ use crate::vfs::FileNumber;
 
 /// The longest that a table rests after a failed compaction, in ticks of the background thread.
 const LONGEST_REST: u32 = 64;
+/// Up to this size a table is likely to stay in the page cache, where plain blocks are read in place.
+const GENERATIONS_KEPT_PLAIN: u64 = 16;
 
 /// A table at the start of a flush or a compaction.
 pub(super) struct TableState {
@@ -208,7 +210,14 @@ impl Engine {
         job: &Job,
         cancelled: &AtomicBool,
     ) -> Result<()> {
-        let compress = state.settings.compression != Compression::Never;
+        let compress = match state.settings.compression {
+            Compression::Never => false,
+            Compression::Cold => {
+                state.runs.iter().map(Run::plain_bytes).sum::<u64>()
+                    > self.config.sizes.generation_bytes as u64 * GENERATIONS_KEPT_PLAIN
+            }
+            Compression::Always => true,
+        };
         if job.is_move && job.files.iter().all(|file| file.compressed || !compress) {
             return self.install_job(tree, job, &job.files);
         }

@@ -93,7 +93,8 @@ pub(crate) struct StrategySpec {
 pub enum Compression {
     /// None.
     Never,
-    /// Those that a compaction writes. Fresh data stays plain, and is read in place.
+    /// Those that a compaction writes, once the table is four times as large as the memory budget.
+    /// Fresh data and smaller tables stay plain, and are read in place, several times faster.
     #[default]
     Cold,
     /// All.

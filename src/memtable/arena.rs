@@ -10,6 +10,8 @@ use std::sync::{Arc, OnceLock};
 
 use memmap2::MmapMut;
 
+use crate::prefetch::{LINE_BYTES, prefetch_line};
+
 const ALIGN: usize = 8;
 /// Each chunk is twice the one before, so an idle table costs little and an address is 32 bits.
 const FIRST_CHUNK_BYTES: usize = 4096;
@@ -83,6 +85,12 @@ impl Arena {
         let filled =
             unsafe { std::slice::from_raw_parts(chunk.start.as_ptr(), chunk.filled.load(Acquire)) };
         &filled[offset - chunk_start..]
+    }
+
+    /// Starts to load the first `lines` of what was appended at `address`.
+    #[inline]
+    pub fn prefetch(&self, address: Address, lines: usize) {
+        self.bytes_from(address).iter().step_by(LINE_BYTES).take(lines).for_each(prefetch_line);
     }
 }
 

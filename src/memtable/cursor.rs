@@ -2,6 +2,8 @@
 //!
 //! It takes addresses a batch at a time and holds no lock in between, so a slow scan delays nobody.
 
+use smallvec::SmallVec;
+
 use super::arena::{Address, Arena};
 use super::entry::Entry;
 use super::index::{Partition, clustering_probe};
@@ -12,6 +14,9 @@ use crate::row::{Direction, KeyHash, RowKey, just_after, merge_versions};
 
 const FIRST_BATCH: usize = 16;
 const LARGEST_BATCH: usize = 256;
+/// In key order, rows lie all over the arena. So each is asked for this long before its turn.
+const ROWS_AHEAD: usize = 8;
+const LINES_AHEAD: usize = 4;
 
 pub(crate) struct MemtableCursor<'a> {
     memtable: &'a Memtable,
@@ -82,6 +87,9 @@ impl<'a> MemtableCursor<'a> {
                 return Ok(false);
             };
             self.taken += 1;
+            if let Some(&soon) = self.batch.get(self.taken + ROWS_AHEAD) {
+                arena.prefetch(soon, LINES_AHEAD);
+            }
             let Some(entry) = Entry::visible(arena, newest, self.end) else { continue };
             self.key = entry.key;
             self.row = match entry.fold_after {
@@ -143,8 +151,8 @@ impl<'a> MemtableCursor<'a> {
             before.next();
         }
         match direction {
-            Direction::Forward => batch.add_whole(order.after(position).map(partition_of)),
-            Direction::Backward => batch.add_whole(before.map(partition_of)),
+            Direction::Forward => batch.add_whole(order.after(position), partition_of),
+            Direction::Backward => batch.add_whole(before, partition_of),
         }
     }
 }
@@ -157,11 +165,24 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    fn add_whole<'p>(&mut self, mut partitions: impl Iterator<Item = &'p Partition>) {
-        while self.addresses.len() < self.limit
-            && let Some(partition) = partitions.next()
-        {
-            self.add(partition, None);
+    /// Adds whole partitions. It finds several before it adds any, so that the waits overlap.
+    fn add_whole<'p>(
+        &mut self,
+        mut handles: impl Iterator<Item = Handle>,
+        partition_of: impl Fn(Handle) -> &'p Partition,
+    ) {
+        loop {
+            let group: SmallVec<[Handle; FIRST_BATCH]> =
+                handles.by_ref().take(FIRST_BATCH).collect();
+            group.iter().for_each(|handle| self.arena.prefetch(handle.address(), 1));
+            let partitions: SmallVec<[_; FIRST_BATCH]> =
+                group.iter().map(|&handle| partition_of(handle)).collect();
+            for partition in &partitions {
+                self.add(partition, None);
+            }
+            if partitions.is_empty() || self.addresses.len() == self.limit {
+                return;
+            }
         }
     }
 
@@ -170,6 +191,9 @@ impl Batch<'_> {
     fn add(&mut self, partition: &Partition, from: Option<&[u8]>) {
         let (room, forward) =
             (self.limit - self.addresses.len(), self.direction == Direction::Forward);
+        if room == 0 {
+            return;
+        }
         self.addresses.reserve(room);
         let Some(rows) = &partition.rows else {
             let clustering = || Entry::read(self.arena, partition.first).key.clustering();

@@ -217,7 +217,7 @@ impl<'a> LiveRow<'a> {
     }
 
     /// The bytes of its values and paths, or `None` if no cell lives and the row is absent.
-    #[inline]
+    #[inline(always)]
     pub fn user_bytes(&self) -> Result<Option<usize>, Malformed> {
         let (mut cells, mut bytes) = (self.cells(), None);
         while let Some(cell) = cells.next()? {
@@ -226,7 +226,7 @@ impl<'a> LiveRow<'a> {
         Ok(bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, slot: Slot<'_>) -> Result<Option<&'a [u8]>, Malformed> {
         let mut cells = self.cells();
         while let Some(cell) = cells.next()? {

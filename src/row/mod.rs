@@ -9,7 +9,9 @@ mod span;
 
 pub(crate) use encoding::{LiveCells, LiveRow, StoredRow};
 pub(crate) use fresh::{Effect, FreshRow, Timing, stamp_fresh_row};
-pub(crate) use key::{Direction, KeyHash, KeyRange, RowKey, common_prefix_len, just_after};
+pub(crate) use key::{
+    Direction, KeyHash, KeyRange, RowKey, common_prefix_len, compare, just_after,
+};
 pub(crate) use merge::{MergedRow, merge_versions};
 use serde::{Deserialize, Serialize};
 pub(crate) use span::{Coalesced, Span, SpanSource, Sweep};

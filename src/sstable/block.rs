@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use crate::codec::{Decoder, put_bytes, put_varint};
 use crate::error::Malformed;
-use crate::row::common_prefix_len;
+use crate::row::{common_prefix_len, compare};
 
 const HEAD_BYTES: usize = 4;
 /// An entry's head, offset and suffix length.
@@ -96,8 +96,9 @@ impl BlockBuilder {
         self.entries.last().map_or(&[], |(key, _)| &self.bytes[key.clone()])
     }
 
-    /// Replaces the contents of `out` with the block, and starts an empty one.
-    pub fn finish(&mut self, out: &mut Vec<u8>) {
+    /// Replaces the contents of `out` with the block, and starts an empty one. `placed` learns each
+    /// key and where its entry lies.
+    pub fn finish(&mut self, out: &mut Vec<u8>, mut placed: impl FnMut(&[u8], usize)) {
         let (count, prefix_len) =
             (self.entries.len(), common_prefix_len(self.first_key(), self.last_key()));
         out.clear();
@@ -111,6 +112,7 @@ impl BlockBuilder {
             let ((head, tail), offset) = (split_head(suffix), (out.len() - entries) as u16);
             out[heads + index * HEAD_BYTES..][..HEAD_BYTES].copy_from_slice(&head);
             out[offsets + index * 2..][..2].copy_from_slice(&offset.to_le_bytes());
+            placed(&self.bytes[key.clone()], out.len());
             put_varint(out, suffix.len() as u64);
             out.extend_from_slice(&self.bytes[key.end - tail.len()..value.end]);
         }
@@ -133,7 +135,7 @@ struct Entry<'b> {
 }
 
 impl<'a> Block<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: Bytes<'a>) -> Result<Self, Malformed> {
         let mut input = Decoder(&bytes);
         let count = usize::from(u16::from_le_bytes(input.array()?));
@@ -181,7 +183,7 @@ impl<'a> Block<'a> {
     }
 
     /// Completes `key`, which already begins with the prefix, and returns the place of the value.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, index: usize, key: &mut Vec<u8>) -> Result<Range<usize>, Malformed> {
         let (entry, prefix_len) = (self.entry(index)?, self.heads_start - self.prefix_start);
         key.truncate(prefix_len);
@@ -198,14 +200,16 @@ impl<'a> Block<'a> {
     #[inline]
     pub fn search(&self, key: &[u8]) -> Result<(usize, bool), Malformed> {
         let prefix = self.prefix();
-        let Some(suffix) = key.strip_prefix(prefix) else {
-            return Ok((if key < prefix { 0 } else { self.count }, false));
-        };
+        let (start, suffix) = key.split_at(prefix.len().min(key.len()));
+        match compare(start, prefix) {
+            Ordering::Less => return Ok((0, false)),
+            Ordering::Equal => {}
+            Ordering::Greater => return Ok((self.count, false)),
+        }
         let ((head, tail), heads) = (split_head(suffix), self.heads());
         let below =
             |other: &[u8; HEAD_BYTES]| u32::from_be_bytes(*other) < u32::from_be_bytes(head);
-        // A block of rows is rarely in the processor's cache. Counting loads its heads all at once,
-        // where a binary search would wait for them one line after another.
+        // Counting is vectorised, where each step of a binary search waits for the one before.
         let mut low = if heads.len() <= 64 {
             heads.iter().filter(|other| below(other)).count()
         } else {
@@ -218,7 +222,7 @@ impl<'a> Block<'a> {
         while low < high {
             let middle = low.midpoint(high);
             let entry = self.entry(middle)?;
-            match (entry.tail, entry.suffix_len).cmp(&(tail, suffix.len())) {
+            match compare(entry.tail, tail).then(entry.suffix_len.cmp(&suffix.len())) {
                 Ordering::Less => low = middle + 1,
                 Ordering::Equal => return Ok((middle, true)),
                 Ordering::Greater => high = middle,

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::block::Block;
 use super::layout::{Section, decode_span};
-use super::reader::{handle_at, index_block_for, position_in_index};
+use super::reader::{handle_at, position_in_index};
+use super::signposts::Signposts;
 use super::{Purpose, SsTable};
 use crate::codec::Decoder;
 use crate::error::{Malformed, Result};
@@ -41,6 +42,7 @@ fn step(position: &mut usize, len: usize, direction: Direction) -> bool {
 pub(crate) struct SectionCursor<'a> {
     file: &'a SsTable,
     section: &'a Section,
+    signposts: &'a Signposts,
     purpose: Purpose,
     index_number: usize,
     index: Option<Place<'a>>,
@@ -53,11 +55,16 @@ pub(crate) struct SectionCursor<'a> {
 }
 
 impl<'a> SectionCursor<'a> {
-    pub(super) fn new(file: &'a SsTable, section: &'a Section, purpose: Purpose) -> Self {
+    pub(super) fn new(
+        file: &'a SsTable,
+        (section, signposts): (&'a Section, &'a Signposts),
+        purpose: Purpose,
+    ) -> Self {
         let (index, entries, key) = (None, None, Vec::with_capacity(64));
         Self {
             file,
             section,
+            signposts,
             purpose,
             index_number: 0,
             index,
@@ -69,16 +76,17 @@ impl<'a> SectionCursor<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&self) -> RowKey<'_> {
         RowKey { bytes: &self.key, split: self.split }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self) -> &[u8] {
-        self.entries
-            .as_ref()
-            .map_or(&[], |place| &place.block.bytes[self.row_start..self.value.end])
+        match &self.entries {
+            Some(place) => &place.block.bytes[self.row_start..self.value.end],
+            None => &[],
+        }
     }
 
     /// Moves to the first entry at or after `key`; backward, to the last entry before it.
@@ -91,7 +99,7 @@ impl<'a> SectionCursor<'a> {
         if self.section.is_empty() {
             return Ok(false);
         }
-        self.index_number = index_block_for(self.section, key);
+        self.index_number = self.signposts.index_block_for(self.section, key);
         self.load_index(|index| position_in_index(index, key))?;
         let mut past_the_block = false;
         self.load_entries(tally, |block| {
@@ -196,7 +204,7 @@ impl<'a> SectionCursor<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_entry(&mut self) -> Result<()> {
         let Place { block, offset, position } = self.entries.as_ref().ok_or(Malformed)?;
         let malformed = |_| self.file.malformed(*offset);

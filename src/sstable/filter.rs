@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::BlockHandle;
 use crate::error::Malformed;
+use crate::prefetch::LINE_BYTES;
 use crate::row::KeyHash;
 
-pub(super) const LINE_BYTES: usize = 64;
 /// A filter is stored in shards of this size at most, so that the cache can hold any of them.
 const SHARD_BYTES: usize = 16 << 10;
 const SHARD_LINES: usize = SHARD_BYTES / LINE_BYTES;

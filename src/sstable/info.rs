@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::Malformed;
-use crate::row::{RowKey, Span, State, StoredRow};
+use crate::row::{RowKey, Span, State, StoredRow, compare};
 use crate::time::{Millis, Stamp, StampRange};
 use crate::vfs::FileNumber;
 
@@ -91,9 +91,9 @@ impl FileInfo {
         }
         if clustering.is_empty() {
             self.first_clustering.clear();
-        } else if *clustering > *self.last_clustering {
+        } else if compare(clustering, &self.last_clustering).is_gt() {
             clustering.clone_into(&mut self.last_clustering);
-        } else if *clustering < *self.first_clustering {
+        } else if compare(clustering, &self.first_clustering).is_lt() {
             clustering.clone_into(&mut self.first_clustering);
         }
         self.rows += 1;
@@ -147,7 +147,7 @@ impl FileInfo {
     #[inline]
     pub(crate) fn may_hold_clustering(&self, clustering: &[u8]) -> bool {
         self.rows > 0
-            && *self.first_clustering <= *clustering
-            && *clustering <= *self.last_clustering
+            && compare(&self.first_clustering, clustering).is_le()
+            && compare(clustering, &self.last_clustering).is_le()
     }
 }

@@ -9,6 +9,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::filter::FilterLayout;
+use super::shortcuts::Shortcuts;
 use crate::codec::{Decoder, put_varint};
 use crate::error::Malformed;
 use crate::row::{Deletion, Span};
@@ -60,6 +61,7 @@ pub(super) struct Layout {
     pub rows: Section,
     pub spans: Section,
     pub filter: FilterLayout,
+    pub shortcuts: Shortcuts,
     pub blocks: u32,
     /// As in the manifest. It tells the file from another database's of the same number and length.
     pub newest: Stamp,

@@ -17,6 +17,8 @@ mod frame;
 mod info;
 mod layout;
 mod reader;
+mod shortcuts;
+mod signposts;
 mod writer;
 
 pub(crate) use block::Bytes;

@@ -10,13 +10,18 @@ use super::block::{Block, Bytes};
 use super::cache::Cached;
 use super::filter::{self, Filter, Portable};
 use super::frame::{self, LZ4_MAX_RATIO};
-use super::layout::{BlockHandle, Layout, MAGIC, Section, TRAILER_BYTES};
+use super::layout::{BlockHandle, Layout, MAGIC, TRAILER_BYTES};
+use super::signposts::Signposts;
 use super::{FileInfo, SectionCursor, Shelf};
 use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
+use crate::prefetch::{LINE_BYTES, prefetch, prefetch_line};
 use crate::row::KeyHash;
 use crate::stats::ReadStats;
 use crate::vfs::FileName;
+
+/// The lines that hold a typical row, or the heads and offsets of a block.
+const LINES_AHEAD: usize = 4;
 
 /// Why blocks are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +41,8 @@ pub(crate) struct SsTable {
 pub(super) struct Opened {
     map: Option<Arc<Mmap>>,
     pub layout: Layout,
+    row_posts: Signposts,
+    span_posts: Signposts,
     /// A bit for each block of the mapping whose checksum has held.
     checked: Box<[AtomicU64]>,
     resident_bytes: i64,
@@ -55,11 +62,31 @@ impl SsTable {
     }
 
     pub fn rows(&self, purpose: Purpose) -> Result<SectionCursor<'_>> {
-        Ok(SectionCursor::new(self, &self.opened()?.layout.rows, purpose))
+        let opened = self.opened()?;
+        Ok(SectionCursor::new(self, (&opened.layout.rows, &opened.row_posts), purpose))
     }
 
     pub fn spans(&self, purpose: Purpose) -> Result<SectionCursor<'_>> {
-        Ok(SectionCursor::new(self, &self.opened()?.layout.spans, purpose))
+        let opened = self.opened()?;
+        Ok(SectionCursor::new(self, (&opened.layout.spans, &opened.span_posts), purpose))
+    }
+
+    /// Starts to load what the filter and [`get`](Self::get) will need first, if that costs no I/O.
+    #[inline]
+    pub fn prefetch_for(&self, hash: KeyHash) {
+        let Some(Opened { map: Some(map), layout, .. }) = self.opened.get() else { return };
+        if let Filter::Blocked(_) = layout.filter.kind
+            && let (index, offset) =
+                filter::locate_line(filter::bucket_of(hash, layout.filter.buckets))
+            && let Some(shard) = layout.filter.shards.get(index)
+            && let Some(line) =
+                map.get((shard.offset as usize).wrapping_add(frame::HEAD_BYTES + offset))
+        {
+            prefetch_line(line);
+        }
+        if let Some([line, ..]) = layout.shortcuts.line(map, hash) {
+            prefetch_line(line);
+        }
     }
 
     /// Whether the filter lets a partition or a whole key through.
@@ -101,18 +128,54 @@ impl SsTable {
         }
     }
 
-    /// The row at `key`.
+    /// The row at `key`, whose hash is `hash`.
     #[inline]
-    pub fn get(&self, key: &[u8], tally: &mut ReadStats) -> Result<Option<Bytes<'_>>> {
-        let section = &self.opened()?.layout.rows;
-        let Some((_, index_handle)) = section.get(index_block_for(section, key)) else {
+    pub fn get(
+        &self,
+        key: &[u8],
+        hash: KeyHash,
+        tally: &mut ReadStats,
+    ) -> Result<Option<Bytes<'_>>> {
+        let Opened { map, layout, .. } = self.opened()?;
+        if let Some(shortcut) = map.as_ref().and_then(|map| layout.shortcuts.find(map, hash)) {
+            let bytes = self.bytes(&shortcut.block, Purpose::Query)?;
+            for start in [shortcut.offset, 0] {
+                bytes
+                    .iter()
+                    .skip(start)
+                    .step_by(LINE_BYTES)
+                    .take(LINES_AHEAD)
+                    .for_each(prefetch_line);
+            }
+            if let Some(row) = self.row_in(bytes, shortcut.block.offset, key, tally)? {
+                return Ok(Some(row));
+            }
+        }
+        self.get_by_index(key, tally)
+    }
+
+    fn get_by_index(&self, key: &[u8], tally: &mut ReadStats) -> Result<Option<Bytes<'_>>> {
+        let Opened { layout: Layout { rows, .. }, row_posts, .. } = self.opened()?;
+        let Some((_, index_handle)) = rows.get(row_posts.index_block_for(rows, key)) else {
             return Ok(None);
         };
         let index = self.block(index_handle, Purpose::Query)?;
         let handle = position_in_index(&index, key)
             .and_then(|position| handle_at(&index, position))
             .map_err(|_| self.malformed(index_handle.offset))?;
-        let block = self.block(&handle, Purpose::Query)?;
+        self.row_in(self.block(&handle, Purpose::Query)?.bytes, handle.offset, key, tally)
+    }
+
+    /// Searches the block at `offset`.
+    #[inline(always)]
+    fn row_in<'a>(
+        &self,
+        bytes: Bytes<'a>,
+        offset: u64,
+        key: &[u8],
+        tally: &mut ReadStats,
+    ) -> Result<Option<Bytes<'a>>> {
+        let block = Block::parse(bytes).map_err(|_| self.malformed(offset))?;
         tally.blocks += 1;
         tally.bytes_touched += block.bytes.len() as u64;
         let find = || -> Result<_, Malformed> {
@@ -122,16 +185,19 @@ impl SsTable {
             row.varint()?;
             Ok(Some(value.end - row.0.len()..value.end))
         };
-        let row = find().map_err(|_| self.malformed(handle.offset))?;
+        let row = find().map_err(|_| self.malformed(offset))?;
         Ok(row.map(|row| block.bytes.slice(row)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn block(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Block<'_>> {
-        Block::parse(self.bytes(handle, purpose)?).map_err(|_| self.malformed(handle.offset))
+        let bytes = self.bytes(handle, purpose)?;
+        // A search needs three lines, each of which names the next. All of them cost less at once.
+        prefetch(&bytes);
+        Block::parse(bytes).map_err(|_| self.malformed(handle.offset))
     }
 
-    #[inline]
+    #[inline(always)]
     fn bytes(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Bytes<'_>> {
         let opened = self.opened()?;
         let Some(map) = opened.map.as_ref().filter(|_| handle.decompressed == 0) else {
@@ -147,6 +213,7 @@ impl SsTable {
         Ok(Bytes::Borrowed(&stored[frame::HEAD_BYTES..][..handle.stored as usize]))
     }
 
+    #[inline(never)]
     fn copied_bytes(
         &self,
         handle: &BlockHandle,
@@ -204,6 +271,7 @@ impl SsTable {
         }
     }
 
+    #[inline(never)]
     fn check<'b>(&self, handle: &BlockHandle, stored: &'b [u8]) -> Result<&'b [u8]> {
         frame::checked_payload(self.info.number, handle.offset, stored)
             .ok_or_else(|| self.corruption(handle.offset, "a block fails its checksum"))
@@ -237,11 +305,17 @@ impl SsTable {
 
         let words = u64::from(layout.blocks).min(self.info.bytes).div_ceil(64) as usize;
         let listed = layout.rows.len() + layout.spans.len() + layout.filter.shards.len();
-        let resident_bytes = (bytes.len() + words * 8 + listed * 64 + size_of::<Self>()) as i64;
+        let resident_bytes = (bytes.len()
+            + layout.shortcuts.blocks.len() * 2
+            + words * 8
+            + listed * 72
+            + size_of::<Self>()) as i64;
         Ok(self.opened.get_or_init(|| {
             self.shelf.change_resident(resident_bytes);
             let checked = (0..words).map(|_| AtomicU64::new(0)).collect();
-            Opened { map: file.map(), layout, checked, resident_bytes }
+            let (row_posts, span_posts) =
+                (Signposts::new(&layout.rows), Signposts::new(&layout.spans));
+            Opened { map: file.map(), layout, row_posts, span_posts, checked, resident_bytes }
         }))
     }
 
@@ -257,12 +331,6 @@ impl SsTable {
             what,
         )
     }
-}
-
-/// The index block under which `key` would lie.
-#[inline]
-pub(super) fn index_block_for(section: &Section, key: &[u8]) -> usize {
-    section.partition_point(|(first, _)| **first <= *key).saturating_sub(1)
 }
 
 /// The entry of an index block under which `key` would lie.

@@ -4,15 +4,19 @@ use lz4_flex::block::{CompressTable, compress_into_with_table, get_maximum_outpu
 
 use super::FileInfo;
 use super::block::BlockBuilder;
-use super::filter::{self, Filter, FilterLayout, LINE_BYTES};
+use super::filter::{self, Filter, FilterLayout};
 use super::frame::{self, Head, Kind};
 use super::layout::{BlockHandle, Layout, MAGIC, Section, encode_span};
+use super::shortcuts::{Shortcuts, ShortcutsBuilder};
 use crate::codec::put_varint;
 use crate::error::{Error, ErrorKind, Result};
+use crate::prefetch::LINE_BYTES;
 use crate::row::{KeyHash, RowKey, Span, common_prefix_len, just_after};
 use crate::vfs::{Directory, File, FileName, FileNumber};
 
-const WRITE_BYTES: usize = 256 << 10;
+/// Aligned writes of this size let Linux cache a file in huge pages, which halves the cost of
+/// writing it and spares its readers misses in the TLB.
+const WRITE_BYTES: usize = 2 << 20;
 /// Only updates to ever more cells can grow a row this far.
 const MAX_ROW_BYTES: usize = 2 << 30;
 
@@ -21,6 +25,14 @@ pub(crate) struct Format {
     pub block_bytes: u16,
     pub compress: bool,
     pub filter: Filter,
+}
+
+impl Format {
+    /// A small index block is quicker to search, but the layout must list more of them. That pays
+    /// only where a read is not dominated by decompression.
+    fn index_block_bytes(self) -> u16 {
+        if self.compress { self.block_bytes } else { (self.block_bytes / 4).max(64) }
+    }
 }
 
 pub(crate) struct SsTableWriter {
@@ -41,6 +53,7 @@ impl SsTableWriter {
             written: 0,
             pending: Vec::new(),
             blocks: 0,
+            shortcuts: (!format.compress).then(ShortcutsBuilder::default),
             block: Vec::new(),
             compressed: Vec::new(),
             lz4: CompressTable::default(),
@@ -98,25 +111,22 @@ impl SsTableWriter {
         }
         let (rows, spans) = (rows.finish(&mut output)?, spans.finish(&mut output)?);
 
+        let shortcuts = output.write_shortcuts()?;
         let kind = output.format.filter;
         let (buckets, shards) = filter::build(kind, &hashes)?;
         let mut filter = FilterLayout { kind, buckets, shards: Vec::new() };
         for shard in shards {
-            if let Some(zeros) = frame::padding(output.len(), LINE_BYTES as u64) {
-                output.block = vec![0; zeros];
-                output.write_block(Kind::Padding)?;
-            }
-            output.block = shard;
-            filter.shards.push(output.write_block(Kind::Filter)?);
+            filter.shards.push(output.write_lines(Kind::Filter, shard)?);
         }
 
-        let layout = Layout { rows, spans, filter, blocks: output.blocks, newest: info.newest };
+        let layout =
+            Layout { rows, spans, filter, shortcuts, blocks: output.blocks, newest: info.newest };
         output.block =
             postcard::to_stdvec(&layout).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
         let handle = output.write_block(Kind::Layout)?;
         output.pending.extend_from_slice(&handle.stored.to_le_bytes());
         output.pending.extend_from_slice(&MAGIC);
-        output.write_pending()?;
+        output.write_pending(output.pending.len())?;
         output.file.sync()?;
         Ok(FileInfo { bytes: output.written, ..info })
     }
@@ -162,9 +172,14 @@ impl SectionWriter {
             .map_or(first.len(), |last| common_prefix_len(last, first) + 1);
         let separator = first[..needed.min(first.len())].to_vec();
         self.entries.last_key().clone_into(self.previous_key.get_or_insert_default());
-        self.entries.finish(&mut output.block);
+        let mut shortcuts = output.shortcuts.as_mut().filter(|_| self.entry_kind == Kind::Rows);
+        self.entries.finish(&mut output.block, |key, offset| {
+            if let Some(shortcuts) = &mut shortcuts {
+                shortcuts.add_row(KeyHash::of(key), offset);
+            }
+        });
         let handle = output.write_block(self.entry_kind)?.encode();
-        if !self.index.has_room(separator.len() + handle.len(), output.format.block_bytes) {
+        if !self.index.has_room(separator.len() + handle.len(), output.format.index_block_bytes()) {
             self.write_index(output)?;
         }
         self.index.add(&separator, |out| out.extend_from_slice(&handle));
@@ -173,7 +188,7 @@ impl SectionWriter {
 
     fn write_index(&mut self, output: &mut Output) -> Result<()> {
         let first_key = self.index.first_key().to_vec();
-        self.index.finish(&mut output.block);
+        self.index.finish(&mut output.block, |_, _| {});
         self.section.push((first_key, output.write_block(self.index_kind)?));
         Ok(())
     }
@@ -195,6 +210,7 @@ struct Output {
     written: u64,
     pending: Vec<u8>,
     blocks: u32,
+    shortcuts: Option<ShortcutsBuilder>,
     /// The block to be written next.
     block: Vec<u8>,
     compressed: Vec<u8>,
@@ -204,6 +220,25 @@ struct Output {
 impl Output {
     fn len(&self) -> u64 {
         self.written + self.pending.len() as u64
+    }
+
+    /// Call after the last block of entries.
+    fn write_shortcuts(&mut self) -> Result<Shortcuts> {
+        let built = self.shortcuts.take().and_then(|shortcuts| shortcuts.finish(self.len()));
+        let Some((lines, mut shortcuts)) = built else { return Ok(Shortcuts::default()) };
+        let handle = self.write_lines(Kind::Filter, lines)?;
+        shortcuts.start = handle.offset + frame::HEAD_BYTES as u64;
+        Ok(shortcuts)
+    }
+
+    /// Writes a block whose lines are the processor's.
+    fn write_lines(&mut self, kind: Kind, lines: Vec<u8>) -> Result<BlockHandle> {
+        if let Some(zeros) = frame::padding(self.len(), LINE_BYTES as u64) {
+            self.block = vec![0; zeros];
+            self.write_block(Kind::Padding)?;
+        }
+        self.block = lines;
+        self.write_block(kind)
     }
 
     fn write_block(&mut self, kind: Kind) -> Result<BlockHandle> {
@@ -225,16 +260,19 @@ impl Output {
         frame::put(&mut self.pending, self.number, offset, head, payload);
         let handle = BlockHandle { offset, stored, decompressed, ordinal: self.blocks };
         self.blocks += 1;
+        if let Some(shortcuts) = &mut self.shortcuts {
+            shortcuts.add_block(&handle, kind == Kind::Rows);
+        }
         if self.pending.len() >= WRITE_BYTES {
-            self.write_pending()?;
+            self.write_pending(self.pending.len() / WRITE_BYTES * WRITE_BYTES)?;
         }
         Ok(handle)
     }
 
-    fn write_pending(&mut self) -> Result<()> {
-        self.file.write_at(self.written, &self.pending)?;
-        self.written = self.len();
-        self.pending.clear();
+    fn write_pending(&mut self, len: usize) -> Result<()> {
+        self.file.write_at(self.written, &self.pending[..len])?;
+        self.written += len as u64;
+        self.pending.drain(..len);
         Ok(())
     }
 }

@@ -1,18 +1,19 @@
-//! Read counters that many threads add to without sharing a cache line.
+//! Read counters. Each thread has its own, so that counting takes no locked instruction.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use thread_local::ThreadLocal;
 
 use super::ReadStats;
 
-const SHARDS: usize = 8;
-
+/// Written by one thread, and read by any. When that thread ends, another takes it over.
 #[derive(Default)]
 #[repr(align(64))]
 struct Shard([AtomicU64; 8]);
 
 #[derive(Default)]
-pub(crate) struct ReadCounters([Shard; SHARDS]);
+pub(crate) struct ReadCounters(ThreadLocal<Shard>);
 
 #[inline]
 fn fields(stats: &mut ReadStats) -> [&mut u64; 8] {
@@ -41,13 +42,8 @@ fn fields(stats: &mut ReadStats) -> [&mut u64; 8] {
 impl ReadCounters {
     #[inline]
     pub fn add(&self, mut stats: ReadStats) {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        thread_local!(static SHARD: usize = THREADS.fetch_add(1, Relaxed) % SHARDS);
-        let shard = &self.0[SHARD.with(|shard| *shard)];
-        for (counter, &mut amount) in shard.0.iter().zip(fields(&mut stats)) {
-            if amount != 0 {
-                counter.fetch_add(amount, Relaxed);
-            }
+        for (counter, &mut amount) in self.0.get_or_default().0.iter().zip(fields(&mut stats)) {
+            counter.store(counter.load(Relaxed).saturating_add(amount), Relaxed);
         }
     }
 

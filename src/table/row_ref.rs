@@ -35,7 +35,7 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
     }
 
     /// The cell of a column outside the key.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, column: &str) -> Result<Option<ValueRef<'a>>> {
         let place = self.blamed(self.schema.place(column))?;
         Ok(place.read(&self.row)?.map(Stored::value))
@@ -48,13 +48,13 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
     }
 
     /// Its partition key.
-    #[inline]
+    #[inline(always)]
     pub fn partition_key(&self) -> Result<P> {
         self.blamed(self.schema.keys.decode_partition(self.key))
     }
 
     /// Its clustering key.
-    #[inline]
+    #[inline(always)]
     pub fn clustering_key(&self) -> Result<C> {
         self.blamed(self.schema.keys.decode_clustering(self.key))
     }

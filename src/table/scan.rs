@@ -46,6 +46,8 @@ struct Walk {
     state: State,
     schema: Arc<Schema>,
     bytes_returned: usize,
+    /// The user bytes of each key, once one has been seen, if all are alike.
+    key_bytes: Option<usize>,
     binding: Arc<Binding>,
 }
 
@@ -80,17 +82,17 @@ impl<P: Key, C: Key, R: RowType, T> Scan<P, C, R, T> {
         let state =
             plan.map_or_else(State::Failed, |(moment, range)| State::Planned(moment, range));
         let schema = binding.entry.schema.load_full();
-        Self { walk: Walk { state, schema, bytes_returned: 0, binding }, decode }
+        Self { walk: Walk { state, schema, bytes_returned: 0, key_bytes: None, binding }, decode }
     }
 
     /// As `next`, but lends the row where it lies and decodes nothing.
-    #[inline]
+    #[inline(always)]
     pub fn next_ref(&mut self) -> Result<Option<RowRef<'_, P, C, R>>> {
         self.walk.next(Direction::Forward)
     }
 
     /// As `next_back`, but lends the row where it lies and decodes nothing.
-    #[inline]
+    #[inline(always)]
     pub fn next_back_ref(&mut self) -> Result<Option<RowRef<'_, P, C, R>>> {
         self.walk.next(Direction::Backward)
     }
@@ -138,7 +140,7 @@ impl<P: Key, C: Key, R: RowType, T> DoubleEndedIterator for Scan<P, C, R, T> {
 impl<P: Key, C: Key, R: RowType, T> std::iter::FusedIterator for Scan<P, C, R, T> {}
 
 impl Walk {
-    #[inline]
+    #[inline(always)]
     fn next<P: Key, C: Key, R: RowType>(
         &mut self,
         direction: Direction,
@@ -156,7 +158,13 @@ impl Walk {
             return Ok(None);
         };
         let key = cursor.key();
-        self.bytes_returned += self.schema.keys.user_bytes(key) + value_bytes;
+        let key_bytes = self.key_bytes.unwrap_or_else(|| {
+            let (keys, (_, range)) = (&self.schema.keys, running.borrow_owner());
+            let bytes = keys.user_bytes(key);
+            self.key_bytes = keys.has_one_size(range.split.is_some()).then_some(bytes);
+            bytes
+        });
+        self.bytes_returned += key_bytes + value_bytes;
         Ok(Some(RowRef::new(&self.binding, &self.schema, key, cursor.row()?)))
     }
 

@@ -90,16 +90,18 @@ impl View {
                 found.add_version(Bytes::Borrowed(version))?;
             }
         }
-        for run in &self.runs {
-            // With callers' timestamps a newer file need not hold newer data: only stamps may decide.
-            if run.newest <= found.settled_up_to {
-                break;
-            }
-            let Some(file) =
-                run.file_for(key.bytes).filter(|file| file.info.newest > found.settled_up_to)
-            else {
+        // With callers' timestamps a newer file need not hold newer data: only stamps may decide.
+        let runs = self.runs.iter().take_while(|run| run.newest > found.settled_up_to);
+        let mut files = SmallVec::<[&SsTable; 16]>::new();
+        for file in runs.filter_map(|run| run.file_for(key.bytes)) {
+            // So that the waits for all the filters overlap.
+            file.prefetch_for(key_hash);
+            files.push(file);
+        }
+        for &file in &files {
+            if file.info.newest <= found.settled_up_to {
                 continue;
-            };
+            }
             let (has_spans, may_hold_row) =
                 (file.info.spans > 0, file.info.may_hold_clustering(key.clustering()));
             tally.runs_consulted += u64::from(has_spans || may_hold_row);
@@ -108,7 +110,7 @@ impl View {
             }
             let probes = tally.filter_probes;
             if may_hold_row && file.may_contain(key_hash, tally)? {
-                match file.get(key.bytes, tally)? {
+                match file.get(key.bytes, key_hash, tally)? {
                     Some(version) => found.add_version(version)?,
                     None => tally.false_positives += tally.filter_probes - probes,
                 }

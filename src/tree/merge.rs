@@ -9,7 +9,7 @@ use super::SortedRun;
 use super::run::RunCursor;
 use crate::error::Result;
 use crate::memtable::{Mark, Memtable, MemtableCursor};
-use crate::row::{Direction, KeyHash, KeyRange, RowKey, merge_versions};
+use crate::row::{Direction, KeyHash, KeyRange, RowKey, compare, merge_versions};
 use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::Stamp;
@@ -103,18 +103,21 @@ impl<'a> Merge<'a> {
         &self.sources[self.order[rank] as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&self) -> RowKey<'_> {
         self.ranked(0).key()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self) -> &[u8] {
-        self.winner.map_or(&self.merged, |rank| self.ranked(rank).row())
+        match self.winner {
+            Some(rank) => self.ranked(rank).row(),
+            None => &self.merged,
+        }
     }
 
     /// Moves to the next row, and returns whether there is one.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
         // Mostly one source holds the row, and it stays ahead of the others.
         if self.current == 1 {
@@ -139,7 +142,7 @@ impl<'a> Merge<'a> {
             let key = self.key().bytes;
             let tied = 1
                 + (1..self.order.len())
-                    .take_while(|&rank| self.ranked(rank).key().bytes == key)
+                    .take_while(|&rank| compare(self.ranked(rank).key().bytes, key).is_eq())
                     .count();
             match (0..tied).find(|&rank| self.ranked(rank).is_pending()) {
                 Some(rank) => _ = self.step(rank)?,
@@ -176,7 +179,7 @@ impl<'a> Merge<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn arrive(&mut self) -> bool {
         if !self.may_be_in_range() {
             self.order.clear();
@@ -189,16 +192,16 @@ impl<'a> Merge<'a> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn may_be_in_range(&self) -> bool {
         match self.direction {
             Direction::Forward => self.range.ends_after(self.key().bytes),
-            Direction::Backward => *self.key().bytes >= *self.range.start,
+            Direction::Backward => compare(self.key().bytes, &self.range.start).is_ge(),
         }
     }
 
     /// Advances one source. Returns whether it is still strictly ahead of those behind it.
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, rank: usize) -> Result<bool> {
         let more = match &mut self.sources[self.order[rank] as usize] {
             Source::Memtable(cursor, _) => cursor.advance()?,
@@ -207,7 +210,7 @@ impl<'a> Merge<'a> {
         Ok(self.reorder(rank, more))
     }
 
-    #[inline]
+    #[inline(always)]
     fn reorder(&mut self, rank: usize, more: bool) -> bool {
         if !more {
             self.order.remove(rank);
@@ -221,7 +224,7 @@ impl<'a> Merge<'a> {
     fn sink(&mut self, start: usize) -> bool {
         let mut rank = start;
         while rank + 1 < self.order.len() {
-            let order = self.ranked(rank).key().bytes.cmp(self.ranked(rank + 1).key().bytes);
+            let order = compare(self.ranked(rank).key().bytes, self.ranked(rank + 1).key().bytes);
             match if self.direction == Direction::Forward { order } else { order.reverse() } {
                 Ordering::Less => break,
                 Ordering::Equal => return false,

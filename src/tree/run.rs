@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::row::{Direction, KeyHash, KeyRange, RowKey, Span, SpanSource};
+use crate::row::{Direction, KeyHash, KeyRange, RowKey, Span, SpanSource, compare};
 use crate::sstable::{Purpose, SectionCursor, SsTable};
 use crate::stats::ReadStats;
 use crate::time::Stamp;
@@ -23,15 +23,22 @@ impl SortedRun {
 
     #[inline]
     pub fn file_for(&self, key: &[u8]) -> Option<&SsTable> {
-        let file = self.files.get(self.files.partition_point(|file| *file.info.end <= *key))?;
-        (*file.info.start <= *key).then_some(file)
+        let file = self.files.get(self.files_below(key))?;
+        compare(&file.info.start, key).is_le().then_some(file)
     }
 
     /// The files that overlap `start..end`.
     #[inline]
     pub fn within(&self, start: &[u8], end: Option<&[u8]>) -> &[Arc<SsTable>] {
-        let rest = &self.files[self.files.partition_point(|file| *file.info.end <= *start)..];
-        &rest[..rest.partition_point(|file| end.is_none_or(|end| *file.info.start < *end))]
+        let rest = &self.files[self.files_below(start)..];
+        let begins_in_time =
+            |file: &Arc<SsTable>| end.is_none_or(|end| compare(&file.info.start, end).is_lt());
+        &rest[..rest.partition_point(begins_in_time)]
+    }
+
+    #[inline]
+    fn files_below(&self, key: &[u8]) -> usize {
+        self.files.partition_point(|file| compare(&file.info.end, key).is_le())
     }
 
     pub fn spans(&self, range: &KeyRange, purpose: Purpose) -> Option<SpansOf<'_>> {
@@ -120,14 +127,20 @@ impl<'a> RunCursor<'a> {
         self.rows.is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&self) -> RowKey<'_> {
-        self.rows.as_ref().map_or(RowKey { bytes: &self.bound, split: 0 }, SectionCursor::key)
+        match &self.rows {
+            Some(rows) => rows.key(),
+            None => RowKey { bytes: &self.bound, split: 0 },
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self) -> &[u8] {
-        self.rows.as_ref().map_or(&[], SectionCursor::row)
+        match &self.rows {
+            Some(rows) => rows.row(),
+            None => &[],
+        }
     }
 
     /// The highest stamp of any row in the current file.
@@ -136,7 +149,7 @@ impl<'a> RunCursor<'a> {
     }
 
     /// Moves to the next row, or from a bound to the first row. Returns whether there may be more.
-    #[inline]
+    #[inline(always)]
     pub fn advance(
         &mut self,
         partition: Option<KeyHash>,

@@ -36,7 +36,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves to the next live row, and returns the size of its values.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<Option<usize>> {
         let mut hidden_rows = 0;
         while self.rows.advance()? {
@@ -57,12 +57,12 @@ impl<'a> Cursor<'a> {
         Ok(None)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&self) -> RowKey<'_> {
         self.rows.key()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self) -> Result<LiveRow<'_>> {
         Ok(LiveRow {
             row: StoredRow::parse(self.rows.row())?,

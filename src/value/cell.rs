@@ -29,7 +29,7 @@ impl<'a> ValueRef<'a> {
         use_bytes(&i128::to_be_bytes(number)[16 - width..])
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn from_bytes(of: Type, bytes: &'a [u8]) -> Result<Self, Malformed> {
         fn fixed<const N: usize>(bytes: &[u8]) -> Result<[u8; N], Malformed> {
             bytes.try_into().map_err(|_| Malformed)

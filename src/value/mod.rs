@@ -111,7 +111,10 @@ pub enum Value {
 /// A [`Value`] whose text or bytes are borrowed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
-#[allow(missing_docs)] // As `Value`.
+#[allow(missing_docs)]
+// As `Value`.
+// Behind a one-byte tag, each copy would read across two recent stores and wait for them.
+#[repr(u64)]
 pub enum ValueRef<'a> {
     Boolean(bool),
     TinyInt(i8),

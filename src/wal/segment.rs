@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::record::Header;
 use super::{Durability, Record, Sequence};
 use crate::error::Result;
+use crate::prefetch::prefetch;
 use crate::vfs::{Directory, File, FileName, FileNumber};
+
+const PREFETCH_DISTANCE: usize = 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SegmentInfo {
@@ -56,6 +59,9 @@ impl Segment {
             // back far more than the record, so a commit that will sync does better without.
             Some(map) if durability == Durability::Process => {
                 map[self.used..][..bytes.len()].copy_from_slice(bytes);
+                // Or the next unlock would wait for the next record's lines to arrive.
+                let ahead = map.get(self.used + PREFETCH_DISTANCE..).unwrap_or_default();
+                prefetch(&ahead[..bytes.len().min(ahead.len())]);
             }
             _ => self.file.write_at(self.used as u64, bytes)?,
         }

@@ -86,7 +86,9 @@ fn ten_bits_of_either_filter_let_about_one_miss_in_a_hundred_through() {
         fixture.db.flush().unwrap();
         assert!((1..40_000).step_by(2).all(|c| t.get("a", c).unwrap().is_none()));
         let reads = fixture.db.stats().total.reads;
-        assert_eq!((reads.filter_probes, reads.blocks), (20_000, reads.false_positives));
+        assert_eq!(reads.filter_probes, 20_000);
+        // Each costs a block, and about one in eighty a second, where a shortcut misleads.
+        assert!((0..10).contains(&(reads.blocks - reads.false_positives)), "{reads:?}");
         assert!((100..300).contains(&reads.false_positives), "{filter:?}: {reads:?}");
     }
 }

@@ -17,6 +17,7 @@ use crate::fixture::{Fixture, Texts, assert_rows, copy_of, files_ending, files_o
 
 const STORED: &str = "tests/data/format-1";
 const HOUR: Duration = Duration::from_hours(1);
+const ROOMY_ROWS: i32 = 16;
 const LONG_TABLES: [(&str, Compression, Filter); 2] = [
     ("plain", Compression::Never, Filter::Blocked(10)),
     ("packed", Compression::Always, Filter::Classic(10)),
@@ -75,6 +76,9 @@ fn write(fixture: &Fixture) {
         ["0", "1", "gone 0", "gone 1"].iter().for_each(|p| fill(&t, p, 0..20));
         t
     });
+    // Enough blocks of large enough rows for the file to have shortcuts.
+    let roomy: Texts = fixture.builder("roomy").open().unwrap();
+    (0..ROOMY_ROWS).for_each(|c| roomy.put("p", c, &roomy_text(c)).unwrap());
     db.compact().unwrap();
 
     for p in [0, 1] {
@@ -101,6 +105,10 @@ fn write(fixture: &Fixture) {
     }
 }
 
+fn roomy_text(c: i32) -> String {
+    format!("{c:02}").repeat(900)
+}
+
 fn texts(db: &Db, name: &str) -> Texts {
     db.table(name).open().unwrap()
 }
@@ -110,10 +118,14 @@ fn untyped(db: &Db, name: &str) -> Table {
 }
 
 fn assert_whole(db: &Db, ttl_has_passed: bool) {
-    let names = ["brief", "counters", "dynamic", "keyed", "packed", "plain", "stamped", "typed"];
+    let names =
+        ["brief", "counters", "dynamic", "keyed", "packed", "plain", "roomy", "stamped", "typed"];
     assert_eq!(db.table_names(), names);
     let rows = names.map(|name| untyped(db, name).scan().map(Result::unwrap).count());
-    assert_eq!(rows, [if ttl_has_passed { 2 } else { 4 }, 2, 2, 2, 8, 8, 2, 2]);
+    assert_eq!(rows, [if ttl_has_passed { 2 } else { 4 }, 2, 2, 2, 8, 8, 16, 2, 2]);
+    for c in 0..ROOMY_ROWS {
+        assert_eq!(texts(db, "roomy").get("p", c).unwrap(), Some(roomy_text(c)));
+    }
 
     let counters: Table<i32, (), i64> = db.table("counters").open().unwrap();
     for (p, count) in [(0, 42), (1, 40)] {

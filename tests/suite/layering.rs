@@ -8,7 +8,7 @@ use crate::fixture::files_of;
 /// A module may import only from the lines above its own.
 const LAYERS: &[&[&str]] = &[
     &["error", "threading"],
-    &["codec", "time", "value", "stats"],
+    &["codec", "prefetch", "time", "value", "stats"],
     &["vfs"],
     &["row"],
     &["wal", "memtable", "sstable"],

@@ -167,6 +167,13 @@ impl KeyLayout {
         self.values(Part::Partition, key).user_bytes()
             + self.values(Part::Clustering, key).user_bytes()
     }
+
+    /// Whether [`user_bytes`](Self::user_bytes) is the same for all keys, or all in one partition.
+    pub fn has_one_size(&self, in_one_partition: bool) -> bool {
+        let are_fixed =
+            |columns: &[Column]| columns.iter().all(|column| order::width(column).is_some());
+        are_fixed(&self.clustering) && (in_one_partition || are_fixed(&self.partition))
+    }
 }
 
 /// Bytes that sort as this value does in an ascending key column of type `of`.
@@ -184,7 +191,7 @@ pub struct KeyValues<'a> {
 }
 
 impl KeyValues<'_> {
-    #[inline]
+    #[inline(always)]
     fn next<T>(&mut self, convert: impl FnOnce(ValueRef<'_>) -> Option<T>) -> Result<T> {
         let column = self.columns.split_off_first().ok_or(Malformed)?;
         order::decode(column, &mut self.input, convert)?.ok_or_else(|| {

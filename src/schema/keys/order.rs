@@ -107,7 +107,7 @@ fn restore_uuid(column: &Column, ordered: u128) -> Uuid {
 }
 
 /// Takes one value off `input`, and lends it to `use_value`.
-#[inline]
+#[inline(always)]
 pub(super) fn decode<T>(
     column: &Column,
     input: &mut Decoder<'_>,
@@ -155,20 +155,28 @@ pub(super) fn decode<T>(
     Ok(use_value(value))
 }
 
+/// The size of each of a column's values, unless it varies.
+#[inline]
+pub(super) fn width(column: &Column) -> Option<usize> {
+    match column.value_type() {
+        Type::Boolean | Type::TinyInt => Some(1),
+        Type::SmallInt => Some(2),
+        Type::Int | Type::Date | Type::Float => Some(4),
+        Type::BigInt | Type::Counter | Type::Timestamp | Type::Double => Some(8),
+        Type::Uuid | Type::TimeUuid => Some(16),
+        Type::Varint | Type::Text | Type::Blob => None,
+    }
+}
+
 /// Takes one value off `input`, and returns the size that it had before it was encoded.
 #[inline]
 pub(super) fn skip(column: &Column, input: &mut Decoder<'_>) -> Result<usize, Malformed> {
     let flip = flip_of(column);
-    let width = match column.value_type() {
-        Type::Boolean | Type::TinyInt => 1,
-        Type::SmallInt => 2,
-        Type::Int | Type::Date | Type::Float => 4,
-        Type::BigInt | Type::Counter | Type::Timestamp | Type::Double => 8,
-        Type::Uuid | Type::TimeUuid => 16,
-        Type::Varint => return Ok(take_varint(input, flip)?.len()),
-        Type::Text | Type::Blob => return Ok(unescape(take_escaped(input, flip)?, flip).count()),
-    };
-    input.take(width).map(<[u8]>::len)
+    match (width(column), column.value_type()) {
+        (Some(width), _) => input.take(width).map(<[u8]>::len),
+        (None, Type::Varint) => Ok(take_varint(input, flip)?.len()),
+        (None, _) => Ok(unescape(take_escaped(input, flip)?, flip).count()),
+    }
 }
 
 fn take_varint<'a>(input: &mut Decoder<'a>, flip: u8) -> Result<&'a [u8], Malformed> {

@@ -34,7 +34,7 @@ mod sealed {
 impl<T: Scalar> sealed::Key for T {
     const TYPES: Option<&[Type]> = Some(&[T::TYPE]);
 
-    #[inline]
+    #[inline(always)]
     fn decode(values: &mut KeyValues<'_>) -> Result<Self> {
         values.next(T::from_value)
     }

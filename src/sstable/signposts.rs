@@ -1,0 +1,79 @@
+//! Finds the index block for a key, without following a pointer to each key on the way.
+
+use std::cmp::Ordering;
+
+use super::layout::Section;
+use crate::row::{common_prefix_len, compare};
+
+/// For each index block of a section, eight bytes of its first key: those after the prefix that all
+/// of them share.
+pub(super) struct Signposts {
+    prefix: Box<[u8]>,
+    heads: Box<[u64]>,
+}
+
+#[inline]
+fn head_of(suffix: &[u8]) -> u64 {
+    let padded = || std::array::from_fn(|index| suffix.get(index).copied().unwrap_or(0));
+    u64::from_be_bytes(suffix.first_chunk().copied().unwrap_or_else(padded))
+}
+
+impl Signposts {
+    pub fn new(section: &Section) -> Self {
+        let keys = section.iter().map(|(key, _)| &key[..]);
+        let prefix = keys.clone().reduce(|prefix, key| &prefix[..common_prefix_len(prefix, key)]);
+        let prefix: Box<[u8]> = prefix.unwrap_or_default().into();
+        Self { heads: keys.map(|key| head_of(&key[prefix.len()..])).collect(), prefix }
+    }
+
+    /// The index block under which `key` would lie, in the section that these were made for.
+    #[inline]
+    pub fn index_block_for(&self, section: &Section, key: &[u8]) -> usize {
+        let (start, suffix) = key.split_at(self.prefix.len().min(key.len()));
+        let not_above = match compare(start, &self.prefix) {
+            Ordering::Less => 0,
+            Ordering::Greater => self.heads.len(),
+            Ordering::Equal => {
+                let head = head_of(suffix);
+                let end = self.heads.partition_point(|&other| other <= head);
+                if self.heads[..end].last() == Some(&head) {
+                    let tied = self.heads[..end].partition_point(|&other| other < head);
+                    tied + section[tied..end]
+                        .partition_point(|(first, _)| compare(first, key).is_le())
+                } else {
+                    end
+                }
+            }
+        };
+        not_above.saturating_sub(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::layout::BlockHandle;
+    use super::*;
+
+    #[test]
+    fn they_agree_with_a_search_of_the_whole_keys() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let handle = BlockHandle { offset: 0, stored: 0, decompressed: 0, ordinal: 0 };
+        for count in 0..300 {
+            let shared = vec![1; random.usize(..4)];
+            let mut key = |shared: &[u8]| {
+                let rest = (0..random.usize(..14)).map(|_| u8::from(random.u8(..6) == 0));
+                shared.iter().copied().chain(rest).collect::<Vec<_>>()
+            };
+            let firsts: std::collections::BTreeSet<_> =
+                (0..count % 40).map(|_| key(&shared)).collect();
+            let section: Section = firsts.into_iter().map(|first| (first, handle)).collect();
+            let signposts = Signposts::new(&section);
+            for probe in (0..60).map(|turn| key(&shared[..shared.len().min(turn)])).chain([vec![2]])
+            {
+                let expected =
+                    section.partition_point(|(first, _)| *first <= probe).saturating_sub(1);
+                assert_eq!(signposts.index_block_for(&section, &probe), expected, "{probe:?}");
+            }
+        }
+    }
+}
