@@ -33,6 +33,7 @@
 //!
 //! Start at [`Db`], [`TableBuilder`] and [`Table`]. [`Durability`] says what survives a crash.
 
+pub mod admin;
 mod codec;
 pub mod compaction;
 #[cfg(feature = "cql")]

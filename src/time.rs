@@ -51,6 +51,12 @@ impl Stamp {
     pub fn millis(self) -> Millis {
         Millis((self.0 >> Self::TICK_BITS) / 1000)
     }
+
+    /// The microseconds and the tick.
+    #[cfg(feature = "cql")]
+    pub fn parts(self) -> (i64, i64) {
+        (self.0 >> Self::TICK_BITS, self.0 & ((1 << Self::TICK_BITS) - 1))
+    }
 }
 
 /// The lowest and highest stamp among some writes.

@@ -9,10 +9,13 @@ mod flush;
 mod fuzz;
 mod grid;
 mod import;
+mod inspect;
 mod names;
 mod query;
+mod repair;
 mod stats;
 mod terminal;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -33,6 +36,12 @@ enum Command {
     Flush(flush::Arguments),
     /// Merge each table's files into one sorted run, dropping dead data
     Compact(compact::Arguments),
+    /// Check every checksum and invariant, changing nothing
+    Verify(verify::Arguments),
+    /// Salvage what is left of a damaged database, keeping the originals
+    Repair(repair::Arguments),
+    /// Print a log, an SSTable or a manifest for people to read
+    Inspect(inspect::Arguments),
     /// Crash a simulated database at random, and check each recovery against a model
     Fuzz(fuzz::Arguments),
 }
@@ -54,6 +63,9 @@ fn run(command: Command) -> Result<()> {
         Command::Stats(arguments) => stats::run(&arguments),
         Command::Flush(arguments) => flush::run(&arguments),
         Command::Compact(arguments) => compact::run(&arguments),
+        Command::Verify(arguments) => verify::run(&arguments),
+        Command::Repair(arguments) => repair::run(&arguments),
+        Command::Inspect(arguments) => inspect::run(&arguments),
         Command::Fuzz(arguments) => fuzz::run(&arguments),
     }
 }

@@ -31,6 +31,11 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
+    /// Whether nothing has happened since the database was created.
+    pub fn is_new(&self) -> bool {
+        (self.last_file, self.last_table) == Default::default()
+    }
+
     /// Every log segment and SSTable, with its size.
     pub fn files(&self) -> impl Iterator<Item = (FileName, u64)> {
         let segments =

@@ -12,8 +12,6 @@
 
 mod catalog;
 
-use std::fmt::Display;
-
 pub(crate) use catalog::{Catalog, Settings, StrategySpec, TableEntry};
 pub use catalog::{Compression, Run};
 
@@ -38,9 +36,14 @@ const MIRROR: Rename = Rename { from: FileName::MirrorDraft, to: FileName::Mirro
 /// The catalog, and the size of the manifest and its mirror together.
 pub(crate) fn read(directory: &Directory) -> Result<(Catalog, u64)> {
     let bytes = contents(directory, FileName::Manifest)?;
-    let damage =
-        |what: &dyn Display| Error::corruption(&directory.path_of(FileName::Manifest), 0, what);
-    let (version, body) = unwrap(&bytes).map_err(|_| damage(&"it fails its checksum"))?;
+    let catalog = decode(directory, &bytes)?
+        .map_err(|what| Error::corruption(&directory.path_of(FileName::Manifest), 0, what))?;
+    Ok((catalog, 2 * bytes.len() as u64))
+}
+
+/// The catalog, or how the bytes are damaged. A newer format is no damage, but an error.
+pub(crate) fn decode(directory: &Directory, bytes: &[u8]) -> Result<Result<Catalog, &'static str>> {
+    let Ok((version, body)) = unwrap(bytes) else { return Ok(Err("it fails its checksum")) };
     if version > FORMAT_VERSION {
         let path = directory.path().display();
         let message = format!(
@@ -48,8 +51,7 @@ pub(crate) fn read(directory: &Directory) -> Result<(Catalog, u64)> {
         );
         return Err(Error::new(ErrorKind::NewerFormat, message));
     }
-    let catalog = postcard::from_bytes(body).map_err(|cause| damage(&cause))?;
-    Ok((catalog, 2 * bytes.len() as u64))
+    Ok(postcard::from_bytes(body).map_err(|_| "its catalog is malformed"))
 }
 
 fn unwrap(bytes: &[u8]) -> Result<(u32, &[u8]), Malformed> {

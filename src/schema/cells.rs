@@ -135,6 +135,15 @@ impl Schema {
         }
     }
 
+    /// The name of the cell in a slot, dead or alive.
+    #[cfg(feature = "cql")]
+    pub(crate) fn name_of<'a>(&'a self, slot: Slot<'a>) -> Option<&'a str> {
+        match (slot.column, slot.path) {
+            (DYNAMIC, Some(name)) => str::from_utf8(name).ok(),
+            (id, _) => self.column_with_id(id).map(Column::name),
+        }
+    }
+
     /// A cell's name and value. `None` for the row marker.
     #[inline]
     pub(crate) fn read_cell<'a>(

@@ -8,7 +8,9 @@
 //! The mark is half of such a checksum of the head alone, so that a search for the next frame need
 //! not sum a payload at each false start. Ordinary reads go by handles, and look at no head.
 
-use crate::codec::placed_checksum;
+use std::fmt;
+
+use crate::codec::{Decoder, placed_checksum};
 use crate::vfs::FileNumber;
 
 pub(super) const HEAD_BYTES: usize = 11;
@@ -30,6 +32,33 @@ pub(crate) enum Kind {
     Layout,
 }
 
+impl Kind {
+    const ALL: [Self; 7] = [
+        Self::Rows,
+        Self::RowIndex,
+        Self::Spans,
+        Self::SpanIndex,
+        Self::Filter,
+        Self::Padding,
+        Self::Layout,
+    ];
+}
+
+/// Completes "a block of".
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Rows => "rows",
+            Self::RowIndex => "the rows' index",
+            Self::Spans => "spans",
+            Self::SpanIndex => "the spans' index",
+            Self::Filter => "the filter",
+            Self::Padding => "padding",
+            Self::Layout => "the layout",
+        })
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Head {
     pub kind: Kind,
@@ -38,6 +67,18 @@ pub(super) struct Head {
 }
 
 impl Head {
+    /// The head with which `bytes` begin, if they lie at `offset` of `file` and its mark holds.
+    pub fn decode(file: FileNumber, offset: u64, bytes: &[u8]) -> Option<Self> {
+        let mut input = Decoder(bytes.get(2..)?);
+        let kind = *Kind::ALL.get(usize::from(input.u8().ok()?.checked_sub(Kind::Rows as u8)?))?;
+        let head = Self { kind, stored: input.u32().ok()?, decompressed: input.u32().ok()? };
+        bytes.starts_with(&head.encode(file, offset)).then_some(head)
+    }
+
+    pub fn frame_len(&self) -> usize {
+        self.stored as usize + OVERHEAD
+    }
+
     fn encode(&self, file: FileNumber, offset: u64) -> [u8; HEAD_BYTES] {
         let mut bytes = [0; HEAD_BYTES];
         bytes[2] = self.kind as u8;

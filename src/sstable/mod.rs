@@ -9,6 +9,7 @@
 //! which the layout lists. The filter is cut into blocks too, so a read needs only small pieces of
 //! a file, and no index or filter has to stay in memory.
 
+mod audit;
 mod block;
 mod cache;
 mod cursor;
@@ -16,11 +17,14 @@ mod filter;
 mod frame;
 mod info;
 mod layout;
+mod outline;
 mod reader;
 mod shortcuts;
 mod signposts;
+mod survey;
 mod writer;
 
+pub(crate) use audit::{Audit, Entry, Flaw, Keys, Sight, audit};
 pub(crate) use block::Bytes;
 pub(crate) use cache::Shelf;
 pub(crate) use cursor::SectionCursor;

@@ -4,6 +4,7 @@
 mod directory;
 mod os;
 mod pins;
+mod remains;
 
 use std::ffi::OsString;
 use std::io;
@@ -14,6 +15,7 @@ pub(crate) use directory::{Directory, File, FileName, FileNumber};
 use memmap2::{Mmap, MmapMut};
 pub(crate) use os::OsVfs;
 pub(crate) use pins::Pins;
+pub(crate) use remains::Remains;
 
 /// Keeps others out of a database until it is dropped.
 pub(crate) type Lock = Box<dyn Send + Sync>;

@@ -8,12 +8,14 @@ mod group_commit;
 mod record;
 mod replay;
 mod segment;
+mod survey;
 
 pub(crate) use group_commit::GroupCommit;
 pub(crate) use record::{HEADER_BYTES, Mutation, Mutations, Record, TableId};
 pub(crate) use replay::{find_end, replay};
 pub(crate) use segment::{Segment, SegmentInfo};
 use serde::{Deserialize, Serialize};
+pub(crate) use survey::{Intact, intact_records, plausible_after, write_segment, written_len};
 
 /// Numbers the commits, from 1.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,12 +1,11 @@
 //! Reads the log back: after a crash, or beside the process that writes it.
 
-use std::ops::RangeInclusive;
-
-use super::record::{self, Header};
-use super::{HEADER_BYTES, Mutations, SegmentInfo, Sequence};
+use super::{
+    HEADER_BYTES, Mutations, SegmentInfo, Sequence, intact_records, plausible_after, record,
+};
 use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
-use crate::vfs::{Directory, FileName, FileNumber};
+use crate::vfs::{Directory, FileName};
 
 /// Hands `apply` each commit after `flushed`, up to the first that is not there, and returns the
 /// last one's number. The rest is a torn tail, unless the missing commit was once durable: the
@@ -45,8 +44,8 @@ pub(crate) fn replay(
         if !is_due(last) {
             break;
         }
-        let mut later = intact_headers(number, &bytes, offset, plausible_after(last, segments));
-        if later.any(|header| header.durable > last) {
+        let mut later = intact_records(number, &bytes, offset, plausible_after(last, segments));
+        if later.any(|record| record.durable > last) {
             return Err(damage(gap, last));
         }
     }
@@ -63,40 +62,10 @@ pub(crate) fn find_end(
     for &segment in segments.iter().rev() {
         let Some(file) = directory.find(FileName::Log(segment.number))? else { continue };
         let bytes = file.sized(segment.bytes)?.read_at(0, segment.bytes as usize)?;
-        let headers = intact_headers(segment.number, &bytes, 0, plausible_after(flushed, segments));
-        if let Some(end) = headers.map(|header| header.sequence).max() {
+        let records = intact_records(segment.number, &bytes, 0, plausible_after(flushed, segments));
+        if let Some(end) = records.map(|record| record.sequence).max() {
             return Ok(Some((segment, end)));
         }
     }
     Ok(None)
-}
-
-/// The commits after `last` that the segments have room for.
-fn plausible_after(last: Sequence, segments: &[SegmentInfo]) -> RangeInclusive<Sequence> {
-    let most_records = segments.iter().map(|segment| segment.bytes / HEADER_BYTES as u64).sum();
-    last.next()..=Sequence(last.0.saturating_add(most_records))
-}
-
-/// Those of the records from `offset` on, whatever lies between them.
-fn intact_headers(
-    segment: FileNumber,
-    bytes: &[u8],
-    mut offset: usize,
-    plausible: RangeInclusive<Sequence>,
-) -> impl Iterator<Item = Header> {
-    const CHUNK: usize = 4096;
-    let blank = bytes[offset..].rchunks(CHUNK).take_while(|chunk| **chunk == [0; CHUNK]).count();
-    let end = bytes.len() - blank * CHUNK;
-    std::iter::from_fn(move || {
-        while offset < end {
-            match record::read(segment, bytes, offset, |found| plausible.contains(&found)) {
-                Some((header, payload)) => {
-                    offset += HEADER_BYTES + payload.len();
-                    return Some(header);
-                }
-                None => offset += 1,
-            }
-        }
-        None
-    })
 }

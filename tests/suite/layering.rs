@@ -20,7 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["table"],
     &["db"],
     &["options"],
-    &["cql"],
+    &["cql", "admin"],
     &["sim"],
 ];
 

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)] // Clippy allows it only inside `#[test]` functions.
 
+mod admin;
 mod cql;
 mod fuzz;
 mod import;

@@ -6,6 +6,7 @@
 //!
 //! No column's encoding is a prefix of another, so the first columns of a key name a range of keys.
 
+mod explain;
 mod order;
 mod range;
 #[cfg(test)]

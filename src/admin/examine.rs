@@ -1,0 +1,155 @@
+//! Checks the SSTables, one at a time, and says what their damage has cost.
+
+use super::manifests::Known;
+use super::report::{Damage, Loss, Progress, Report, outward_damage};
+use super::tables::{entry_fits, keys_between};
+use crate::error::{Error, Result};
+use crate::manifest::{Catalog, TableEntry};
+use crate::schema::Schema;
+use crate::sstable::{self, Audit, FileInfo, Flaw, Sight, audit};
+use crate::vfs::{Directory, FileName, FileNumber, Remains};
+use crate::wal::TableId;
+
+/// An SSTable as the manifest knows it.
+#[derive(Clone, Copy)]
+pub(super) struct Listed<'a> {
+    pub id: TableId,
+    pub table: &'a TableEntry,
+    pub schema: &'a Schema,
+    pub info: &'a FileInfo,
+    catalog: &'a Catalog,
+}
+
+/// One SSTable, and what is wrong with it.
+pub(super) struct Examined<'a> {
+    pub file: Listed<'a>,
+    pub remains: Remains,
+    pub damage: Vec<Damage>,
+    pub is_foreign: bool,
+    intact_rows: u64,
+}
+
+impl Examined<'_> {
+    pub fn add_to(self, report: &mut Report) {
+        report.count_file(&self.remains);
+        report.rows += self.intact_rows;
+        report.lost_rows += self.file.info.rows.saturating_sub(self.intact_rows);
+        report.damage.extend(self.damage);
+    }
+}
+
+impl Known {
+    pub fn sstables(&self) -> impl Iterator<Item = Listed<'_>> {
+        let catalog = &self.catalog;
+        catalog.tables.iter().zip(self.schemas.values()).flat_map(move |((&id, table), schema)| {
+            table.files().map(move |info| Listed { id, table, schema, info, catalog })
+        })
+    }
+}
+
+/// Hands `judge` each SSTable that the catalog names.
+pub(super) fn each_sstable<'a>(
+    directory: &Directory,
+    known: &'a Known,
+    progress: &mut dyn FnMut(Progress),
+    mut judge: impl FnMut(Examined<'a>) -> Result<()>,
+) -> Result<()> {
+    let total_bytes =
+        known.sstables().fold(0, |sum: u64, file| sum.saturating_add(file.info.bytes));
+    let mut done_bytes = 0;
+    progress(Progress { done_bytes, total_bytes });
+    for file in known.sstables() {
+        let remains = directory.remains_of(file.name(), Some(file.info.bytes))?;
+        let Audit { flaws, rows, is_foreign } =
+            file.audit(&remains, &mut |_| Ok::<_, Error>(()))?;
+        let damage = describe(file.info.number, &remains, flaws, Some(file));
+        judge(Examined { file, remains, damage, is_foreign, intact_rows: rows })?;
+        done_bytes = file.info.bytes.saturating_add(done_bytes);
+        progress(Progress { done_bytes, total_bytes });
+    }
+    Ok(())
+}
+
+/// Checks an SSTable of which nothing is known.
+pub(super) fn unlisted(
+    directory: &Directory,
+    number: FileNumber,
+    report: &mut Report,
+) -> Result<()> {
+    let remains = directory.remains_of(FileName::SsTable(number), None)?;
+    let fits = |entry: &sstable::Entry<'_>| entry_fits(None, entry);
+    let found = audit(number, &remains.bytes, None, &fits, &mut |_| Ok::<_, Error>(()))?;
+    report.count_file(&remains);
+    report.rows += found.rows;
+    report.damage.extend(describe(number, &remains, found.flaws, None));
+    Ok(())
+}
+
+/// Puts outward damage in the place of the flaws that it has caused.
+fn describe(
+    number: FileNumber,
+    remains: &Remains,
+    flaws: Vec<Flaw>,
+    file: Option<Listed<'_>>,
+) -> Vec<Damage> {
+    let new = |offset, problem| Damage {
+        table: file.map(|file| file.table.name.clone()),
+        ..Damage::new(FileName::SsTable(number), offset, problem)
+    };
+    let (mut outward, mut damage) =
+        (outward_damage(remains, file.map(|file| file.info.bytes)), vec![]);
+    for flaw in flaws {
+        let losses = file.map(|file| file.losses(&flaw)).unwrap_or_default();
+        let cause = outward
+            .iter()
+            .position(|cause| {
+                cause.bytes.start <= flaw.bytes.end && flaw.bytes.start < cause.bytes.end
+            })
+            .map(|position| outward.remove(position));
+        let (offset, problem) = match cause {
+            Some(cause) => (cause.bytes.start, cause.problem),
+            None => (flaw.bytes.start, flaw.problem),
+        };
+        damage.push(Damage { losses, ..new(offset, problem) });
+    }
+    damage.extend(outward.into_iter().map(|cause| new(cause.bytes.start, cause.problem)));
+    damage
+}
+
+impl Listed<'_> {
+    pub fn name(&self) -> FileName {
+        FileName::SsTable(self.info.number)
+    }
+
+    pub fn audit<E>(
+        &self,
+        remains: &Remains,
+        visit: &mut dyn FnMut(Sight<'_>) -> Result<(), E>,
+    ) -> Result<Audit, E> {
+        let fits = |entry: &sstable::Entry<'_>| entry_fits(Some(self.schema), entry);
+        audit(self.info.number, &remains.bytes, Some(self.info), &fits, visit)
+    }
+
+    fn losses(&self, flaw: &Flaw) -> Vec<Loss> {
+        let [rows, spans] = [&flaw.rows, &flaw.spans].map(|keys| {
+            let keys = keys.as_ref()?;
+            Some((keys_between(self.schema, &keys.start, &keys.end), self.hides_others(keys)))
+        });
+        let rows = rows.map(|(keys, uncovers)| Loss::Rows { keys, uncovers });
+        let spans = spans.map(|(keys, uncovers)| Loss::RangeDeletes { keys, uncovers });
+        rows.into_iter().chain(spans).collect()
+    }
+
+    /// Whether anything else in the table may hold older versions of these keys.
+    fn hides_others(&self, keys: &sstable::Keys) -> bool {
+        let has_older = |other: &FileInfo| {
+            other.number != self.info.number
+                && other.row_stamps.oldest <= self.info.newest
+                && other.start < keys.end
+                && keys.start < other.end
+        };
+        // The log's commits are newer than all files, unless callers may give them timestamps.
+        let is_log_older = self.table.settings.grace.is_some() && !self.catalog.segments.is_empty();
+        is_log_older || self.table.files().any(|other| has_older(other))
+    }
+}

@@ -1,0 +1,202 @@
+//! Prints one file for people, line by line, with its damage in place.
+
+mod catalog;
+mod rows;
+
+use std::fmt::{Display, Write};
+use std::path::Path;
+
+use rows::Legend;
+
+use super::log::{record_fits, time_of};
+use super::manifests::{self, Known};
+use super::report::outward_damage;
+use super::tables::entry_fits;
+use super::text::{counted, name, value};
+use crate::error::{Error, ErrorKind};
+use crate::row::StoredRow;
+use crate::sstable::{Entry, Sight, audit};
+use crate::value::ValueRef;
+use crate::vfs::{Directory, FileName, FileNumber, Remains};
+use crate::wal::{self, Intact, Sequence};
+
+/// No log gets this far, and few stretches of other bytes look like a lower number.
+const HIGHEST_SEQUENCE: Sequence = Sequence(1 << 48);
+
+pub(super) fn inspect<E: From<Error>>(
+    path: &Path,
+    print: &mut dyn FnMut(&str) -> Result<(), E>,
+) -> Result<u64, E> {
+    let (directory, file) = locate(path)?;
+    // The manifest is read second, so that it knows the tables and columns of a log that is growing.
+    let remains = directory.remains_of(file, None)?;
+    if remains.len.is_none() {
+        let message = format!("there is no file of widerow's at {}", path.display());
+        return Err(Error::new(ErrorKind::NotFound, message).into());
+    }
+    let mut page = Page { print, line: String::new(), damaged: 0 };
+    match file {
+        FileName::Log(number) => page.log(number, &remains, manifests::current(&directory)?)?,
+        FileName::SsTable(number) => {
+            page.sstable(number, &remains, manifests::current(&directory)?)?
+        }
+        _ => match manifests::decode(&directory, file, &remains)? {
+            Ok(known) => page.catalog(&known, &remains)?,
+            Err(damage) => page.damage(damage.offset, damage.problem)?,
+        },
+    }
+    Ok(page.damaged)
+}
+
+fn locate(path: &Path) -> Result<(Directory, FileName), Error> {
+    if let Some(file) = path.file_name().and_then(FileName::parse).filter(|&f| f != FileName::Lock)
+    {
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        return Ok((super::directory_at(parent.unwrap_or(Path::new(".")))?, file));
+    }
+    let directory = super::directory_at(path)?;
+    match directory.list() {
+        Err(error) if error.kind() == ErrorKind::NotADatabase => Err(Error::invalid(format_args!(
+            "{} is not named as a log, an SSTable or a manifest is, such as 000012.log, 000012.sst \
+             or widerow.manifest. A file must keep its name, since its checksums cover its number",
+            path.display()
+        ))),
+        other => other.map(|_| (directory, FileName::Manifest)),
+    }
+}
+
+struct Page<'a, E> {
+    print: &'a mut dyn FnMut(&str) -> Result<(), E>,
+    line: String,
+    damaged: u64,
+}
+
+impl<E: From<Error>> Page<'_, E> {
+    fn line(&mut self, text: impl Display) -> Result<(), E> {
+        self.line.clear();
+        write!(self.line, "{text}").map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
+        (self.print)(&self.line)
+    }
+
+    fn damage(&mut self, offset: u64, problem: impl Display) -> Result<(), E> {
+        self.damaged += 1;
+        self.line(format_args!("offset {offset}: DAMAGE: {problem}"))
+    }
+
+    /// The first lines. `expected` is the length that the manifest gives the file.
+    fn head(
+        &mut self,
+        title: impl Display,
+        remains: &Remains,
+        expected: Option<u64>,
+    ) -> Result<(), E> {
+        self.line(format_args!("{title}, {}", counted(remains.len.unwrap_or(0), "byte")))?;
+        let mut outward = outward_damage(remains, expected).into_iter();
+        outward.try_for_each(|found| self.damage(found.bytes.start, found.problem))
+    }
+
+    fn sstable(
+        &mut self,
+        number: FileNumber,
+        remains: &Remains,
+        known: Option<Known>,
+    ) -> Result<(), E> {
+        let file = FileName::SsTable(number);
+        let listed = known.iter().flat_map(Known::sstables).find(|listed| listed.name() == file);
+        let (schema, info) = listed.map(|listed| (listed.schema, listed.info)).unzip();
+        let title = match listed {
+            Some(listed) => format!("{file}: an SSTable of table {}", name(&listed.table.name)),
+            None => format!("{file}: an SSTable that no manifest beside it names"),
+        };
+        self.head(title, remains, info.map(|info| info.bytes))?;
+        let legend = Legend(schema);
+        let fits = |entry: &Entry<'_>| entry_fits(schema, entry);
+        let mut show = |sight: Sight<'_>| match sight {
+            Sight::Block { bytes, kind, plain_bytes } => self.line(format_args!(
+                "offset {}: block of {kind}, {} bytes stored, {plain_bytes} of content",
+                bytes.start,
+                bytes.end - bytes.start
+            )),
+            Sight::Entry(Entry::Row(key, row)) => {
+                self.line(format_args!("  {}", legend.row(key, row)))
+            }
+            Sight::Entry(Entry::Span(span)) => {
+                self.line(format_args!("  {}", legend.span(&span.start, &span.end, span.deletion)))
+            }
+            Sight::Flaw { bytes, problem } => self.damage(bytes.start, problem),
+        };
+        audit(number, &remains.bytes, info, &fits, &mut show).map(drop)
+    }
+
+    fn log(
+        &mut self,
+        number: FileNumber,
+        remains: &Remains,
+        known: Option<Known>,
+    ) -> Result<(), E> {
+        let catalog = known.as_ref().map(|known| &known.catalog);
+        let segments = catalog.map_or(&[][..], |catalog| &catalog.segments);
+        let listed = segments.iter().find(|segment| segment.number == number);
+        let title = format!("{}: a log segment", FileName::Log(number));
+        self.head(title, remains, listed.map(|segment| segment.bytes))?;
+
+        let plausible = Sequence(1)..=HIGHEST_SEQUENCE;
+        let records = || wal::intact_records(number, &remains.bytes, 0, plausible.clone());
+        let durable =
+            records().map(|record| record.durable).chain(catalog.map(|c| c.durable)).max();
+        let (mut offset, mut last) = (0, None);
+        let end = wal::written_len(&remains.bytes);
+        for record in records().map(Some).chain([None]) {
+            let start = record.as_ref().map_or(end, |record| record.bytes.start);
+            if offset < start {
+                let problem = format!("{} bytes hold no intact record", start - offset);
+                let before_next = record.as_ref().map(|next| Sequence(next.sequence.0 - 1));
+                let missing = last.map(Sequence::next).or(before_next);
+                if missing.is_some() && missing <= durable {
+                    self.damage(offset as u64, problem)?;
+                } else {
+                    self.line(format_args!("offset {offset}: torn: {problem}"))?;
+                }
+            }
+            let Some(record) = record else { break };
+            (offset, last) = (record.bytes.end, Some(record.sequence));
+            self.commit(&record, known.as_ref())?;
+        }
+        let blank = remains.bytes.len() - end.max(offset);
+        self.line(format_args!(
+            "offset {}: {} blank",
+            end.max(offset),
+            counted(blank as u64, "byte")
+        ))
+    }
+
+    fn commit(&mut self, record: &Intact<'_>, known: Option<&Known>) -> Result<(), E> {
+        let (offset, Intact { sequence, durable, .. }) = (record.bytes.start, record);
+        if !record_fits(known.map(|known| &known.schemas), record) {
+            return self.damage(offset as u64, format_args!("commit {} is malformed", sequence.0));
+        }
+        let time = time_of(record).map(|time| format!(" at {}", value(ValueRef::Timestamp(time))));
+        self.line(format_args!(
+            "offset {offset}: commit {}{}, durable up to {}",
+            sequence.0,
+            time.unwrap_or_default(),
+            durable.0
+        ))?;
+        let mut mutations = record.mutations();
+        while let Some(mutation) = mutations.next().map_err(Error::from)? {
+            let table = match known.and_then(|known| known.catalog.tables.get(&mutation.table)) {
+                Some(table) if *sequence > table.truncated => name(&table.name).to_string(),
+                Some(table) => format!("{} (truncated since)", name(&table.name)),
+                None => format!("table #{}", mutation.table.0),
+            };
+            let legend = Legend(known.and_then(|known| known.schemas.get(&mutation.table)));
+            let deletion = StoredRow::parse(mutation.row).map_err(Error::from)?.deletion();
+            let change = match mutation.span_end.zip(deletion) {
+                Some((end, deletion)) => legend.span(mutation.key.bytes, end, deletion),
+                None => legend.row(mutation.key, mutation.row),
+            };
+            self.line(format_args!("  {table}: {change}"))?;
+        }
+        Ok(())
+    }
+}

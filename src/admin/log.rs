@@ -1,0 +1,197 @@
+//! Finds the log's intact commits, and the gaps between them.
+//!
+//! The log is damaged by the rule that recovery goes by: a file is not whole, a record does not
+//! decode, or a commit is missing that was once durable. Any other gap is a torn tail.
+
+use super::manifests::Known;
+use super::report::{Damage, Loss, Report, outward_damage};
+use super::tables::{Schemas, mutation_fits};
+use crate::error::Result;
+use crate::row::StoredRow;
+use crate::value::Timestamp;
+use crate::vfs::{Directory, FileName, Remains};
+use crate::wal::{self, Intact, SegmentInfo, Sequence};
+
+/// What is left of all segments.
+pub(super) struct Log<'a> {
+    known: &'a Known,
+    segments: Vec<(SegmentInfo, Remains)>,
+}
+
+impl<'a> Log<'a> {
+    pub fn read(directory: &Directory, known: &'a Known) -> Result<Self> {
+        let read = |&info: &SegmentInfo| {
+            Ok((info, directory.remains_of(FileName::Log(info.number), Some(info.bytes))?))
+        };
+        Ok(Self {
+            known,
+            segments: known.catalog.segments.iter().map(read).collect::<Result<_>>()?,
+        })
+    }
+
+    /// For each segment, the records that can be replayed.
+    pub fn salvage(&self) -> impl Iterator<Item = impl Iterator<Item = Intact<'_>>> {
+        let fits = |record: &Intact<'_>| record_fits(Some(&self.known.schemas), record);
+        self.segments.iter().map(move |(info, remains)| self.records(*info, remains).filter(fits))
+    }
+
+    fn records<'b>(
+        &self,
+        info: SegmentInfo,
+        remains: &'b Remains,
+    ) -> impl Iterator<Item = Intact<'b>> + use<'b> {
+        let catalog = &self.known.catalog;
+        let plausible = wal::plausible_after(catalog.flushed, &catalog.segments);
+        wal::intact_records(info.number, &remains.bytes, 0, plausible)
+    }
+
+    /// Returns the log's damage, and counts the rest in `report`.
+    pub fn examine(&self, report: &mut Report) -> Vec<Damage> {
+        let catalog = &self.known.catalog;
+        let first = catalog.segments.first().map(|first| FileName::Log(first.number));
+        let mut walk = Walk {
+            last: catalog.flushed,
+            last_time: None,
+            last_end: (first.unwrap_or(self.known.source), 0),
+            durable: catalog.durable,
+            commits: 0,
+            suspects: Vec::new(),
+            damage: Vec::new(),
+            is_damaged: false,
+            first_gap: None,
+        };
+        for (info, remains) in &self.segments {
+            report.count_file(remains);
+            self.walk_segment(&mut walk, *info, remains);
+        }
+        walk.finish(report)
+    }
+
+    fn walk_segment(&self, walk: &mut Walk, info: SegmentInfo, remains: &Remains) {
+        let file = FileName::Log(info.number);
+        let mut outward = outward_damage(remains, Some(info.bytes)).into_iter().peekable();
+        let mut offset = 0;
+        // The blank space after the records counts as one more, without content.
+        let end = wal::written_len(&remains.bytes);
+        for record in self.records(info, remains).map(Some).chain([None]) {
+            let bytes = record.as_ref().map_or(end..usize::MAX, |record| record.bytes.clone());
+            while let Some(found) = outward.next_if(|found| found.bytes.start < bytes.end as u64) {
+                walk.suspect(Damage::new(file, found.bytes.start, found.problem), Cause::Outward);
+            }
+            if offset < bytes.start {
+                let problem = format!("{} bytes hold no intact record", bytes.start - offset);
+                walk.suspect(Damage::new(file, offset as u64, problem), Cause::Junk);
+            }
+            let Some(record) = record else { break };
+            offset = bytes.end;
+            walk.durable = walk.durable.max(record.durable);
+            if record.sequence > walk.last && record_fits(Some(&self.known.schemas), &record) {
+                walk.accept(file, &record);
+            } else {
+                let problem = "a record is malformed, or out of sequence";
+                walk.suspect(Damage::new(file, bytes.start as u64, problem), Cause::Malformed);
+            }
+        }
+    }
+}
+
+/// Without schemas, or for a table that has been dropped, that says nothing of keys and values.
+pub(super) fn record_fits(schemas: Option<&Schemas>, record: &Intact<'_>) -> bool {
+    let mut mutations = record.mutations();
+    loop {
+        match mutations.next() {
+            Ok(Some(next))
+                if mutation_fits(schemas.and_then(|all| all.get(&next.table)), &next) => {}
+            last => return matches!(last, Ok(None)),
+        }
+    }
+}
+
+/// When a commit was made.
+pub(super) fn time_of(record: &Intact<'_>) -> Option<Timestamp> {
+    let row = StoredRow::parse(record.mutations().next().ok()??.row).ok()?;
+    Some(Timestamp(row.written().unwrap_or_else(|| row.stamp().millis()).0))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    /// Some of the file is gone, with any number of commits.
+    Outward,
+    Malformed,
+    /// Bytes that are no record, which a crash can leave too.
+    Junk,
+}
+
+/// A way through the log.
+struct Walk {
+    /// The last commit that was accepted, when it was made, and where its record ends.
+    last: Sequence,
+    last_time: Option<Timestamp>,
+    last_end: (FileName, u64),
+    durable: Sequence,
+    commits: u64,
+    /// What has been passed over since.
+    suspects: Vec<(Cause, Damage)>,
+    /// It counts only if the log is damaged.
+    damage: Vec<Damage>,
+    is_damaged: bool,
+    /// The first commit that is missing, and how many came before it.
+    first_gap: Option<(Sequence, u64)>,
+}
+
+impl Walk {
+    fn suspect(&mut self, damage: Damage, cause: Cause) {
+        self.is_damaged |= cause != Cause::Junk;
+        self.suspects.push((cause, damage));
+    }
+
+    fn accept(&mut self, file: FileName, record: &Intact<'_>) {
+        let time = time_of(record);
+        let gap = record.sequence != self.last.next();
+        self.blame(gap.then(|| self.loss(Some(record.sequence.0 - 1), time)));
+        (self.last, self.last_time) = (record.sequence, time);
+        self.last_end = (file, record.bytes.end as u64);
+        self.commits += 1;
+    }
+
+    fn loss(&self, last: Option<u64>, before: Option<Timestamp>) -> Loss {
+        Loss::Commits { first: self.last.next().0, last, after: self.last_time, before }
+    }
+
+    /// Turns the suspects into damage, and lays a loss on the likeliest.
+    fn blame(&mut self, loss: Option<Loss>) {
+        self.suspects.sort_by_key(|(cause, _)| *cause);
+        let mut suspects = self.suspects.drain(..);
+        if let Some(loss) = loss {
+            self.first_gap.get_or_insert((self.last.next(), self.commits));
+            let (file, offset) = self.last_end;
+            let blank =
+                || Damage::new(file, offset, "the records that should follow are not there");
+            let culprit = suspects.next().map_or_else(blank, |(_, damage)| damage);
+            self.damage.push(Damage { losses: vec![loss], ..culprit });
+        }
+        let certain = suspects.filter(|(cause, _)| *cause != Cause::Junk);
+        self.damage.extend(certain.map(|(_, damage)| damage));
+    }
+
+    fn finish(mut self, report: &mut Report) -> Vec<Damage> {
+        let is_short = self.durable > self.last;
+        self.is_damaged |= is_short || self.first_gap.is_some_and(|(gap, _)| gap <= self.durable);
+        if self.is_damaged {
+            // Nothing says how far the log went past its last intact commit, unless all is blank.
+            let has_lost_end = is_short || !self.suspects.is_empty();
+            self.blame(has_lost_end.then(|| self.loss(None, None)));
+            report.commits = self.commits;
+            return self.damage;
+        }
+        report.commits = self.first_gap.map_or(self.commits, |(_, commits)| commits);
+        if self.first_gap.is_some() || !self.suspects.is_empty() {
+            let last = self.first_gap.map_or(self.last.0, |(gap, _)| gap.0 - 1);
+            report.notes.push(format!(
+                "The log is torn after commit {last}, where it is not known to have been synced: a \
+                 write is under way or was cut short. A recovery would drop what follows."
+            ));
+        }
+        Vec::new()
+    }
+}

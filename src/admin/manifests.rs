@@ -1,0 +1,110 @@
+//! Checks the manifest and its mirror, and picks the one to go by.
+
+use std::collections::BTreeSet;
+
+use super::report::{Damage, Report, outward_damage};
+use super::tables::{Schemas, schemas_of};
+use super::text::name;
+use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::{self, Catalog, Run};
+use crate::vfs::{Directory, FileName, Remains};
+
+/// A catalog that can be gone by.
+pub(super) struct Known {
+    pub catalog: Catalog,
+    pub schemas: Schemas,
+    /// The manifest, or its mirror.
+    pub source: FileName,
+}
+
+/// `None` if neither can be gone by.
+pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Option<Known>> {
+    let has_data = has_data(directory)?;
+    let manifest = directory.remains_of(FileName::Manifest, None)?;
+    let mirror = directory.remains_of(FileName::Mirror, None)?;
+    if manifest.len.or(mirror.len).is_none() && !has_data {
+        let message = format!("there is no widerow database in {}", directory.path().display());
+        return Err(Error::new(ErrorKind::NotFound, message));
+    }
+    let mut read = |source, remains: &Remains| {
+        report.count_file(remains);
+        let known = decode(directory, source, remains)?;
+        Ok::<_, Error>(known.map_err(|damage| report.damage.push(damage)).ok())
+    };
+    let known = read(FileName::Manifest, &manifest)?;
+    // A new database gets its mirror last.
+    if mirror.len.is_none() && known.as_ref().is_some_and(|known| known.catalog.is_new()) {
+        return Ok(known);
+    }
+    let mirrored = read(FileName::Mirror, &mirror)?;
+    if known.is_some() && mirrored.is_some() && manifest.bytes != mirror.bytes {
+        let note = "The mirror differs from the manifest: a change is under way or was cut short. \
+                    The next change, or the next open, mends it.";
+        report.notes.push(note.to_owned());
+    }
+    let known = known.or(mirrored);
+    report.damage.extend(known.iter().flat_map(disorder));
+    Ok(known)
+}
+
+/// The catalog to go by now, without a word of any damage.
+pub(super) fn current(directory: &Directory) -> Result<Option<Known>> {
+    for source in [FileName::Manifest, FileName::Mirror] {
+        if let Ok(known) = decode(directory, source, &directory.remains_of(source, None)?)? {
+            return Ok(Some(known));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn decode(
+    directory: &Directory,
+    source: FileName,
+    remains: &Remains,
+) -> Result<Result<Known, Damage>> {
+    if let Some(outward) = outward_damage(remains, None).into_iter().next() {
+        return Ok(Err(Damage::new(source, outward.bytes.start, outward.problem)));
+    }
+    let known = manifest::decode(directory, &remains.bytes)?.and_then(|catalog| {
+        let schemas = schemas_of(&catalog).map_err(|_| "a schema in it is malformed")?;
+        let is_consistent = is_consistent(&catalog).then_some(Known { catalog, schemas, source });
+        is_consistent.ok_or("it contradicts itself")
+    });
+    Ok(known.map_err(|problem| Damage::new(source, 0, problem)))
+}
+
+/// The files in the directory that have names of ours.
+pub(super) fn files_in(directory: &Directory) -> Result<BTreeSet<FileName>> {
+    Ok(directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect())
+}
+
+/// Other programs name their files as we do, but leave no lock of ours.
+fn has_data(directory: &Directory) -> Result<bool> {
+    let files = files_in(directory)?;
+    Ok(files.contains(&FileName::Lock) && files.iter().any(|name| name.number().is_some()))
+}
+
+fn is_consistent(catalog: &Catalog) -> bool {
+    let (mut numbers, mut names) = (BTreeSet::new(), BTreeSet::new());
+    let mut files = catalog.files().map(|(name, _)| name.number());
+    files.all(|number| number <= Some(catalog.last_file) && numbers.insert(number))
+        && catalog.tables.iter().all(|(&id, table)| {
+            id <= catalog.last_table
+                && table.truncated <= catalog.durable
+                && names.insert(&table.name)
+        })
+        && catalog.flushed <= catalog.durable
+}
+
+/// What is wrong with a catalog, and can be put right.
+fn disorder(known: &Known) -> impl Iterator<Item = Damage> {
+    let tables = known.catalog.tables.values();
+    tables.filter(|table| !table.runs.iter().all(is_sorted_run)).map(|table| {
+        let problem = format!("a run of {} is empty, or its files overlap", name(&table.name));
+        Damage { table: Some(table.name.clone()), ..Damage::new(known.source, 0, problem) }
+    })
+}
+
+pub(super) fn is_sorted_run(run: &Run) -> bool {
+    !run.files.is_empty() && run.files.is_sorted_by(|a, b| a.end <= b.start)
+}

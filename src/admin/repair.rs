@@ -1,0 +1,219 @@
+//! Replaces each damaged file by one that holds what was intact in it.
+//!
+//! It is one change of files like any other: the new files are synced, then the manifest is
+//! published, and only then do the originals go. Before that they get a second name in a directory
+//! of their own, beside the report. So a crash leaves the database as it was, or repaired.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::examine::{self, Examined};
+use super::log::Log;
+use super::manifests::{self, Known, files_in, is_sorted_run};
+use super::report::{Progress, Report};
+use super::text::counted;
+use crate::error::{Error, ErrorKind, Result};
+use crate::manifest::{Catalog, Draft, Run};
+use crate::options::Options;
+use crate::sstable::{Entry, FileInfo, Format, Sight, SsTableWriter};
+use crate::vfs::{Directory, FileName, FileNumber};
+use crate::wal::{self, Intact, Record};
+
+pub(crate) fn repair_in(
+    directory: &Directory,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Report> {
+    // Looks before locking, so that a refusal leaves no trace.
+    known_or_refusal(directory, &mut Report::default())?;
+    let _lock = directory.lock()?;
+    let mut report = Report::default();
+    let known = known_or_refusal(directory, &mut report)?;
+
+    let present = files_in(directory)?;
+    let mut next = known.catalog.clone();
+    next.last_file = present.iter().filter_map(|name| name.number()).fold(next.last_file, Ord::max);
+    let mut repair = Repair { directory, known: &known, next, created: Vec::new() };
+    let prepared = repair.prepare(&present, &mut report, progress).inspect_err(|_| {
+        repair.created.iter().for_each(|&name| directory.discard(name));
+    });
+    if let Some((draft, replaced)) = prepared? {
+        draft.publish()?;
+        replaced.into_iter().for_each(|name| directory.discard(name));
+    }
+    Ok(report)
+}
+
+fn known_or_refusal(directory: &Directory, report: &mut Report) -> Result<Known> {
+    manifests::examine(directory, report)?.ok_or_else(|| {
+        let message = format!(
+            "cannot repair {}: the manifest and its mirror are both lost, and only they hold the \
+             schemas. Nothing was changed. Restore a backup; `widerow inspect` still prints each file",
+            directory.path().display()
+        );
+        Error::new(ErrorKind::Corruption, message)
+    })
+}
+
+struct Repair<'a> {
+    directory: &'a Directory,
+    known: &'a Known,
+    next: Catalog,
+    created: Vec<FileName>,
+}
+
+impl<'a> Repair<'a> {
+    /// Does all that comes before the new manifest, and returns that and the files that it replaces.
+    /// `None` if there is no damage.
+    fn prepare(
+        &mut self,
+        present: &BTreeSet<FileName>,
+        report: &mut Report,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Option<(Draft<'a>, BTreeSet<FileName>)>> {
+        let log = Log::read(self.directory, self.known)?;
+        let damage = log.examine(report);
+        if !damage.is_empty() {
+            self.rewrite_log(&log)?;
+        }
+        drop(log);
+        report.damage.extend(damage);
+        examine::each_sstable(self.directory, self.known, progress, |examined| {
+            if !examined.damage.is_empty() {
+                self.rewrite_sstable(&examined)?;
+            }
+            examined.add_to(report);
+            Ok(())
+        })?;
+        if report.damage.is_empty() {
+            return Ok(None);
+        }
+        self.next.tables.values_mut().for_each(|table| part_overlapping_files(&mut table.runs));
+
+        let replaced = self.replaced_among(present, report);
+        let manifests = [FileName::Manifest, FileName::Mirror];
+        let originals = manifests.iter().filter(|name| present.contains(name)).chain(&replaced);
+        set_aside(self.directory, originals.copied(), report)?;
+        Ok(Some((Draft::write(self.directory, &self.next)?, replaced)))
+    }
+
+    fn new_file(&mut self, name: fn(FileNumber) -> FileName) -> FileNumber {
+        self.next.last_file = FileNumber(self.next.last_file.0.saturating_add(1));
+        self.created.push(name(self.next.last_file));
+        self.next.last_file
+    }
+
+    /// Numbers the intact commits anew, without gaps. They come after every truncation, so what one
+    /// has removed is left out. The next open replays them.
+    fn rewrite_log(&mut self, log: &Log<'_>) -> Result<()> {
+        let catalog = &self.known.catalog;
+        let copy = |intact: Intact<'_>| {
+            let (mut record, mut mutations) = (Record::default(), intact.mutations());
+            while let Some(mutation) = mutations.next()? {
+                let table = catalog.tables.get(&mutation.table);
+                if table.is_some_and(|table| intact.sequence > table.truncated) {
+                    record.push_copy(&mutation);
+                }
+            }
+            Ok((!record.is_empty()).then_some(record))
+        };
+        self.next.flushed = catalog.durable;
+        self.next.segments.clear();
+        for records in log.salvage() {
+            let mut records = records.filter_map(|intact| copy(intact).transpose()).peekable();
+            if records.peek().is_some() {
+                let number = self.new_file(FileName::Log);
+                let segment =
+                    wal::write_segment(self.directory, number, &mut self.next.durable, records)?;
+                self.next.segments.push(segment);
+            }
+        }
+        Ok(())
+    }
+
+    fn rewrite_sstable(&mut self, examined: &Examined<'_>) -> Result<()> {
+        let Examined { file, remains, is_foreign, .. } = examined;
+        let format = Format {
+            block_bytes: Options::new().config.sizes.block_bytes,
+            compress: file.info.compressed,
+            filter: file.table.settings.filter,
+        };
+        let mut writer = None;
+        file.audit(remains, &mut |sight| {
+            let (Sight::Entry(entry), false) = (sight, *is_foreign) else { return Ok(()) };
+            let writer = match &mut writer {
+                Some(writer) => writer,
+                none => {
+                    let number = self.new_file(FileName::SsTable);
+                    none.insert(SsTableWriter::create(self.directory, number, format)?)
+                }
+            };
+            match entry {
+                Entry::Row(key, row) => writer.add_row(key, row),
+                Entry::Span(span) => writer.add_span(&span),
+            }
+        })?;
+        let salvaged = writer.map(SsTableWriter::finish).transpose()?.map(Arc::new);
+        let Some(table) = self.next.tables.get_mut(&file.id) else { return Ok(()) };
+        table.totals.writes.compaction_bytes += salvaged.as_ref().map_or(0, |new| new.bytes);
+        let replace = |old: Arc<FileInfo>| {
+            if old.number == file.info.number { salvaged.clone() } else { Some(old) }
+        };
+        for run in &mut table.runs {
+            run.files = run.files.drain(..).filter_map(replace).collect();
+        }
+        Ok(())
+    }
+
+    /// The logs and SSTables that the new manifest lets go.
+    fn replaced_among(
+        &self,
+        present: &BTreeSet<FileName>,
+        report: &mut Report,
+    ) -> BTreeSet<FileName> {
+        let [before, after] = [&self.known.catalog, &self.next]
+            .map(|catalog| catalog.files().map(|(name, _)| name).collect::<BTreeSet<_>>());
+        let unnamed = present.difference(&after).filter(|name| name.number().is_some());
+        let (mut replaced, strays): (BTreeSet<_>, BTreeSet<_>) =
+            unnamed.partition(|name| before.contains(name));
+        // Beside the manifest these are orphans. But a mirror may be older than they are.
+        if self.known.source == FileName::Mirror && !strays.is_empty() {
+            report.notes.push(format!(
+                "The mirror does not name {}, now kept with the originals. Most likely a crash \
+                 left such files, and they hold nothing that is not elsewhere.",
+                counted(strays.len() as u64, "file")
+            ));
+            replaced.extend(strays);
+        }
+        replaced
+    }
+}
+
+/// Any files may be merged in any order, so each file of a broken run can be a run of its own.
+fn part_overlapping_files(runs: &mut Vec<Run>) {
+    let broken: Vec<_> = runs.extract_if(.., |run| !is_sorted_run(run)).collect();
+    let files = broken.into_iter().flat_map(|run| run.files);
+    runs.extend(files.map(|file| Run { level: 0, files: vec![file] }));
+}
+
+/// Keeps `originals` and the report, durably, in a new directory.
+fn set_aside(
+    directory: &Directory,
+    originals: impl Iterator<Item = FileName>,
+    report: &mut Report,
+) -> Result<()> {
+    let mut number = 1;
+    let aside = loop {
+        let aside = directory.inner(&format!("damaged-{number}"));
+        if aside.list()?.is_empty() {
+            break aside;
+        }
+        number += 1;
+    };
+    aside.create_if_missing()?;
+    for name in originals {
+        directory.keep_remains(name, &aside)?;
+    }
+    report.originals = Some(aside.path().to_owned());
+    aside.write_whole("report.txt", format!("{report}\n").as_bytes())?;
+    aside.sync()
+}

@@ -1,0 +1,138 @@
+//! What a verification or a repair has found.
+
+use std::ops::{Bound, Range};
+use std::path::PathBuf;
+
+use crate::value::{Timestamp, Value};
+use crate::vfs::{FileName, Remains};
+
+/// What [`verify`](super::verify) or [`repair`](super::repair) has found. It prints for people.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Empty if the database is healthy.
+    pub damage: Vec<Damage>,
+    /// What is no damage, and still worth knowing.
+    pub notes: Vec<String>,
+    /// How many files were checked.
+    pub files: u64,
+    /// How many bytes were read.
+    pub bytes: u64,
+    /// The intact rows in SSTables. A row counts once for each file that has a version of it.
+    pub rows: u64,
+    /// The rows in SSTables that cannot be read, counted likewise.
+    pub lost_rows: u64,
+    /// The intact commits in the log.
+    pub commits: u64,
+    /// Where a repair has kept the files that it replaced. `None` if nothing was changed.
+    pub originals: Option<PathBuf>,
+}
+
+/// One damaged place.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The file's name in the database's directory.
+    pub file: String,
+    /// Where in the file the damaged block or record begins.
+    pub offset: u64,
+    /// What is wrong there.
+    pub problem: String,
+    /// The table that an SSTable belongs to.
+    pub table: Option<String>,
+    /// What no repair can bring back. Empty if it can mend the file whole, and also if both manifests
+    /// are lost, so that nothing is known of what the file should hold.
+    pub losses: Vec<Loss>,
+}
+
+/// What damage has taken.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Loss {
+    /// What one SSTable held of some rows: values, and deletes of cells and of single rows.
+    Rows {
+        /// Where the rows lay.
+        keys: Keys,
+        /// Whether older values or deleted rows may show again there, from other files.
+        uncovers: bool,
+    },
+    /// Deletes of ranges and of partitions.
+    RangeDeletes {
+        /// Where the ranges lay.
+        keys: Keys,
+        /// Whether the rows that they deleted may show again.
+        uncovers: bool,
+    },
+    /// Whole commits of the log. Which keys they wrote is lost with them.
+    Commits {
+        /// The number of the first.
+        first: u64,
+        /// The number of the last. `None` if the log's end is gone: then there may have been any
+        /// number of them, or none.
+        last: Option<u64>,
+        /// When the intact commit before them was made, if the log has one.
+        after: Option<Timestamp>,
+        /// When the intact commit after them was made, if the log has one.
+        before: Option<Timestamp>,
+    },
+}
+
+/// A range of a table's keys, in the order in which a scan gives them.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Keys {
+    /// Where it begins.
+    pub start: Bound<Prefix>,
+    /// Where it ends.
+    pub end: Bound<Prefix>,
+}
+
+/// The names and values of a key's columns, the partition's first. With only its first columns, it
+/// stands for all keys that begin with them.
+pub type Prefix = Vec<(String, Value)>;
+
+/// How far the work has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The size of the files that are done.
+    pub done_bytes: u64,
+    /// The size of all.
+    pub total_bytes: u64,
+}
+
+impl Report {
+    pub(super) fn count_file(&mut self, remains: &Remains) {
+        self.files += 1;
+        self.bytes += remains.bytes.len() as u64;
+    }
+}
+
+impl Damage {
+    pub(super) fn new(file: FileName, offset: u64, problem: impl Into<String>) -> Self {
+        let (file, problem) = (file.to_string(), problem.into());
+        Self { file, offset, problem, table: None, losses: Vec::new() }
+    }
+}
+
+/// Damage that shows without a look at the contents.
+pub(super) struct Outward {
+    pub bytes: Range<u64>,
+    pub problem: String,
+}
+
+/// In the order of the file.
+pub(super) fn outward_damage(remains: &Remains, expected: Option<u64>) -> Vec<Outward> {
+    let Some(len) = remains.len else {
+        return vec![Outward { bytes: 0..u64::MAX, problem: "the file is missing".to_owned() }];
+    };
+    let unreadable = remains.unreadable.iter().map(|bytes| Outward {
+        bytes: bytes.clone(),
+        problem: format!("the drive cannot read {} bytes", bytes.end - bytes.start),
+    });
+    let wrong_length = expected.filter(|&expected| expected != len).map(|expected| Outward {
+        bytes: len.min(expected)..u64::MAX,
+        problem: format!("the file has {len} bytes, and should have {expected}"),
+    });
+    unreadable.chain(wrong_length).collect()
+}

@@ -1,0 +1,69 @@
+//! Judges and explains stored keys and rows by their table's schema.
+
+use std::collections::BTreeMap;
+
+use super::report::{Keys, Prefix};
+use crate::error::{Malformed, Result};
+use crate::manifest::Catalog;
+use crate::row::{RowKey, State, StoredRow};
+use crate::schema::Schema;
+use crate::sstable::Entry;
+use crate::value::Value;
+use crate::wal::{Mutation, TableId};
+
+pub(super) type Schemas = BTreeMap<TableId, Schema>;
+
+pub(super) fn schemas_of(catalog: &Catalog) -> Result<Schemas> {
+    catalog.tables.iter().map(|(&id, table)| Ok((id, Schema::from_bytes(&table.schema)?))).collect()
+}
+
+/// Whether an entry decodes. Without a schema, that says nothing of its key and its values.
+pub(super) fn entry_fits(schema: Option<&Schema>, entry: &Entry<'_>) -> bool {
+    match entry {
+        Entry::Row(key, row) => row_fits(schema, *key, row),
+        Entry::Span(span) => partition_fits(schema, span.partition()),
+    }
+}
+
+pub(super) fn mutation_fits(schema: Option<&Schema>, mutation: &Mutation<'_>) -> bool {
+    if mutation.span_end.is_none() {
+        return row_fits(schema, mutation.key, mutation.row);
+    }
+    StoredRow::parse(mutation.row).is_ok_and(|row| row.deletion().is_some())
+        && check_cells(None, mutation.row).is_ok()
+        && partition_fits(schema, mutation.key.partition())
+}
+
+fn row_fits(schema: Option<&Schema>, key: RowKey<'_>, row: &[u8]) -> bool {
+    schema.is_none_or(|schema| schema.keys.is_row_key(key)) && check_cells(schema, row).is_ok()
+}
+
+fn partition_fits(schema: Option<&Schema>, partition: &[u8]) -> bool {
+    schema.is_none_or(|schema| {
+        schema.keys.leading_values(partition).len() == schema.partition_key().len()
+    })
+}
+
+fn check_cells(schema: Option<&Schema>, row: &[u8]) -> Result<(), Malformed> {
+    let (mut cells, mut previous) = (StoredRow::parse(row)?.cells(), None);
+    while let Some(cell) = cells.next()? {
+        if previous.replace(cell.slot) >= Some(cell.slot) {
+            return Err(Malformed);
+        }
+        if let Some(schema) = schema.filter(|_| cell.state == State::Written) {
+            schema.read_cell(&cell)?;
+        }
+    }
+    Ok(())
+}
+
+/// The keys from `start` up to, but without, `end`.
+pub(super) fn keys_between(schema: &Schema, start: &[u8], end: &[u8]) -> Keys {
+    let named = |values| named(schema, values);
+    let keys = &schema.keys;
+    Keys { start: keys.explain_start(start).map(named), end: keys.explain_end(end).map(named) }
+}
+
+pub(super) fn named(schema: &Schema, values: Vec<Value>) -> Prefix {
+    schema.keys.all_columns().map(|column| column.name().to_owned()).zip(values).collect()
+}

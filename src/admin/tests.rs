@@ -1,0 +1,259 @@
+//! Damage that takes the crate's insides to make: sectors that cannot be read, and files whose
+//! checksums hold though their contents are wrong.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use super::{Loss, Report, directory_at, repair, repair_in, verify, verify_in};
+use crate::codec::placed_checksum;
+use crate::manifest::{self, Catalog, Draft, Run};
+use crate::vfs::{Directory, Lock, OsVfs, RawFile, Vfs};
+use crate::{Db, ErrorKind, Table};
+
+const ROWS: i32 = 300;
+// The kinds of blocks.
+const ROW_BLOCK: u8 = 0xf5;
+const ROW_INDEX: u8 = 0xf6;
+const FILTER: u8 = 0xf9;
+const LAYOUT: u8 = 0xfb;
+
+fn table(db: &Db) -> Table<i32, (), String> {
+    db.table("t").partition_key("k").open().unwrap()
+}
+
+/// A closed database whose rows lie in `files` SSTables that overlap.
+fn database(files: i32) -> TempDir {
+    let directory = tempfile::tempdir().unwrap();
+    for file in 0..files {
+        let db = Db::open(directory.path()).unwrap();
+        let keys = (0..ROWS).filter(|k| k % files == file);
+        keys.for_each(|k| table(&db).put(k, (), &format!("row {k:<100}")).unwrap());
+    }
+    directory
+}
+
+fn rows_in(path: &Path) -> u64 {
+    let table = table(&Db::open(path).unwrap());
+    let found = (0..ROWS).filter(|k| table.get(k, ()).unwrap().is_some()).count();
+    assert_eq!(table.scan().map(Result::unwrap).count(), found);
+    found as u64
+}
+
+/// Expects one problem, and repairs it.
+#[track_caller]
+fn mend(path: &Path, problem: &str) -> Report {
+    let report = repair(path, |_| {}).unwrap();
+    assert!(matches!(&report.damage[..], [only] if only.problem.contains(problem)), "{report}");
+    assert_eq!(verify(path, |_| {}).unwrap().damage, []);
+    assert_eq!(rows_in(path) + report.lost_rows, ROWS as u64);
+    report
+}
+
+/// Edits the payload of the first block of a kind in the only SSTable, and renews its checksum.
+fn forge(path: &Path, kind: u8, edit: impl FnOnce(&mut [u8])) {
+    let directory = directory_at(path).unwrap();
+    let (catalog, _) = manifest::read(&directory).unwrap();
+    let (name, _) = catalog.files().next().unwrap();
+    let (mut bytes, mut start) = (fs::read(directory.path_of(name)).unwrap(), 0);
+    let end_of = |bytes: &[u8], start: usize| {
+        start + 11 + u32::from_le_bytes(bytes[start + 3..][..4].try_into().unwrap()) as usize
+    };
+    while bytes[start + 2] != kind {
+        start = end_of(&bytes, start) + 4;
+    }
+    let end = end_of(&bytes, start);
+    edit(&mut bytes[start + 11..end]);
+    let crc = placed_checksum(name.number().unwrap().0, start as u64, &bytes[start..end]);
+    bytes[end..][..4].copy_from_slice(&crc.to_le_bytes());
+    fs::write(directory.path_of(name), bytes).unwrap();
+}
+
+fn edit_catalog(path: &Path, edit: impl FnOnce(&mut Catalog)) {
+    let directory = directory_at(path).unwrap();
+    let (mut catalog, _) = manifest::read(&directory).unwrap();
+    edit(&mut catalog);
+    Draft::write(&directory, &catalog).unwrap().publish().unwrap();
+}
+
+fn runs(catalog: &mut Catalog) -> &mut Vec<Run> {
+    &mut catalog.tables.values_mut().next().unwrap().runs
+}
+
+#[test]
+fn a_wrong_index_filter_or_layout_is_found_and_costs_no_row() {
+    let flip_last: fn(&mut [u8]) = |payload| *payload.last_mut().unwrap() ^= 1;
+    for (kind, edit, problem) in [
+        (ROW_INDEX, flip_last, "an index does not match"),
+        (FILTER, |payload| payload[..64].fill(0), "the filter hides a key"),
+        (LAYOUT, flip_last, "the layout does not match"),
+    ] {
+        let directory = database(1);
+        forge(directory.path(), kind, edit);
+        assert_eq!(mend(directory.path(), problem).lost_rows, 0);
+    }
+}
+
+#[test]
+fn a_row_that_is_out_of_order_or_breaks_its_schema_costs_only_itself() {
+    let invalid_text: fn(&mut [u8]) = |payload| *payload.last_mut().unwrap() = 0xff;
+    let repeated_key: fn(&mut [u8]) = |payload| {
+        let heads = 3 + usize::from(payload[2]);
+        payload.copy_within(heads..heads + 4, heads + 4);
+    };
+    for (edit, problem) in [(invalid_text, "does not decode"), (repeated_key, "out of order")] {
+        let directory = database(1);
+        forge(directory.path(), ROW_BLOCK, edit);
+        assert_eq!(mend(directory.path(), problem).lost_rows, 1);
+    }
+}
+
+#[test]
+fn wrong_facts_in_the_manifest_are_found_and_put_right() {
+    let directory = database(1);
+    edit_catalog(directory.path(), |catalog| {
+        let file = Arc::make_mut(&mut runs(catalog)[0].files[0]);
+        file.end.clone_from(&file.start);
+    });
+    mend(directory.path(), "not what the manifest says");
+}
+
+#[test]
+fn files_of_a_run_that_overlap_are_found_and_parted() {
+    let directory = database(2);
+    edit_catalog(directory.path(), |catalog| {
+        let second = runs(catalog).remove(1);
+        runs(catalog)[0].files.extend(second.files);
+    });
+    mend(directory.path(), "files overlap");
+}
+
+#[test]
+fn a_manifest_that_contradicts_itself_is_not_gone_by() {
+    let directory = database(1);
+    edit_catalog(directory.path(), |catalog| catalog.last_file.0 = 0);
+    let found = verify(directory.path(), |_| {}).unwrap();
+    assert_eq!(found.damage[0].problem, "it contradicts itself");
+    assert_eq!(repair(directory.path(), |_| {}).unwrap_err().kind(), ErrorKind::Corruption);
+}
+
+/// The real file system, but for some bytes of the files whose names end alike.
+#[derive(Clone)]
+struct Failing {
+    ending: &'static str,
+    bytes: Range<u64>,
+    errno: i32,
+}
+
+struct FailingFile(Box<dyn RawFile>, Failing);
+
+const OS: OsVfs = OsVfs { memory_maps: false };
+
+impl Vfs for Failing {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
+        let file = OS.open(path)?;
+        let fails = path.to_string_lossy().ends_with(self.ending);
+        Ok(if fails { Box::new(FailingFile(file, self.clone())) } else { file })
+    }
+
+    fn create_directory(&self, path: &Path) -> io::Result<()> {
+        OS.create_directory(path)
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
+        OS.list(directory)
+    }
+
+    fn sync_directory(&self, path: &Path) -> io::Result<()> {
+        OS.sync_directory(path)
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
+        OS.lock(path)
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
+        OS.create(path)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        OS.rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        OS.remove(path)
+    }
+}
+
+impl RawFile for FailingFile {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let Failing { bytes, errno, .. } = &self.1;
+        if offset < bytes.end && bytes.start < offset + buffer.len() as u64 {
+            return Err(io::Error::from_raw_os_error(*errno));
+        }
+        self.0.read_exact_at(buffer, offset)
+    }
+
+    fn len(&self) -> io::Result<u64> {
+        self.0.len()
+    }
+
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.0.write_all_at(bytes, offset)
+    }
+
+    fn allocate(&self, len: u64) -> io::Result<()> {
+        self.0.allocate(len)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.0.sync()
+    }
+}
+
+const EIO: i32 = 5;
+const EINVAL: i32 = 22;
+
+fn failing(path: &Path, ending: &'static str, offset: u64, errno: i32) -> Directory {
+    let vfs = Failing { ending, bytes: offset..offset + 1, errno };
+    Directory::new(Arc::new(vfs), path).unwrap()
+}
+
+#[test]
+fn a_sector_that_cannot_be_read_costs_only_the_blocks_over_it() {
+    let directory = database(1);
+    let report = repair_in(&failing(directory.path(), ".sst", 9000, EIO), &mut |_| {}).unwrap();
+    let [damage] = &report.damage[..] else { panic!("{report}") };
+    assert_eq!((damage.offset, &*damage.problem), (8192, "the drive cannot read 4096 bytes"));
+    assert!((1..100).contains(&report.lost_rows), "{report}");
+    assert_eq!(rows_in(directory.path()) + report.lost_rows, ROWS as u64);
+}
+
+#[test]
+fn a_manifest_that_cannot_be_read_is_restored() {
+    let directory = database(1);
+    let report = repair_in(&failing(directory.path(), ".manifest", 0, EIO), &mut |_| {}).unwrap();
+    assert_eq!((report.damage.len(), rows_in(directory.path())), (1, ROWS as u64));
+}
+
+#[test]
+fn a_sector_of_the_log_that_cannot_be_read_is_never_taken_for_blank() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = Db::open(directory.path()).unwrap();
+    table(&db).put(1, (), &"one".to_owned()).unwrap();
+    let report = verify_in(&failing(directory.path(), ".log", 5000, EIO), &mut |_| {}).unwrap();
+    let losses = &report.damage[0].losses;
+    assert!(matches!(losses[..], [Loss::Commits { first: 2, last: None, .. }]), "{report}");
+}
+
+#[test]
+fn an_error_that_does_not_blame_the_medium_discards_nothing() {
+    let directory = database(1);
+    let error =
+        repair_in(&failing(directory.path(), ".sst", 9000, EINVAL), &mut |_| {}).unwrap_err();
+    assert_eq!((error.kind(), rows_in(directory.path())), (ErrorKind::Io, ROWS as u64));
+}

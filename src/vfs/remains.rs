@@ -1,0 +1,92 @@
+//! Reads what is left of a file, around the sectors that the drive cannot read.
+
+use std::io;
+use std::ops::Range;
+
+use super::{Directory, File, FileName};
+use crate::error::{Error, Result};
+
+/// We write no file this large, so a wild length cannot exhaust the memory.
+const MAX_BYTES: u64 = 4 << 30;
+const CHUNK_BYTES: usize = 1 << 20;
+/// A read through the page cache fails for a whole page.
+const PAGE_BYTES: usize = 4096;
+
+/// The default is a missing file.
+#[derive(Default)]
+pub(crate) struct Remains {
+    /// With zeros for what is unreadable.
+    pub bytes: Vec<u8>,
+    /// `None` if the file is missing.
+    pub len: Option<u64>,
+    /// In order, and not adjacent.
+    pub unreadable: Vec<Range<u64>>,
+}
+
+impl Directory {
+    /// Reads a file, up to the length that it should have. An error that does not blame the medium,
+    /// such as a lack of permission, is no damage, and is returned.
+    pub fn remains_of(&self, name: FileName, expected: Option<u64>) -> Result<Remains> {
+        let Some(file) = self.find(name)? else { return Ok(Remains::default()) };
+        let len = file.len()?;
+        let mut bytes = vec![0; len.min(expected.unwrap_or(len)).min(MAX_BYTES) as usize];
+        let mut unreadable: Vec<Range<u64>> = Vec::new();
+        let read = |buffer: &mut [u8], offset| {
+            try_read(&file, buffer, offset).map_err(|e| Error::io("read", &self.path_of(name), &e))
+        };
+        for (chunk, start) in bytes.chunks_mut(CHUNK_BYTES).zip((0..).step_by(CHUNK_BYTES)) {
+            if read(chunk, start)? {
+                continue;
+            }
+            for (page, offset) in chunk.chunks_mut(PAGE_BYTES).zip((start..).step_by(PAGE_BYTES)) {
+                if !read(page, offset)? {
+                    page.fill(0);
+                    let before = unreadable.pop_if(|before| before.end == offset);
+                    let start = before.map_or(offset, |before| before.start);
+                    unreadable.push(start..offset + page.len() as u64);
+                }
+            }
+        }
+        Ok(Remains { bytes, len: Some(len), unreadable })
+    }
+
+    /// A directory inside this one. It need not exist.
+    pub fn inner(&self, name: &str) -> Self {
+        Self { path: self.path.join(name).into(), ..self.clone() }
+    }
+
+    /// Has `aside` hold what is left of a file too. That is durable once `aside` is synced.
+    pub fn keep_remains(&self, name: FileName, aside: &Self) -> Result<()> {
+        aside.write_whole(&name.to_string(), &self.remains_of(name, None)?.bytes)
+    }
+
+    /// Writes and syncs a file that is no part of a database.
+    pub fn write_whole(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let path = self.path.join(name);
+        let written = self.vfs.create(&path).and_then(|file| {
+            file.write_all_at(bytes, 0)?;
+            file.sync()
+        });
+        written.map_err(|cause| Error::io("write", &path, &cause))
+    }
+}
+
+impl FileName {
+    /// That of a log segment or an SSTable.
+    pub fn number(self) -> Option<super::FileNumber> {
+        match self {
+            Self::Log(number) | Self::SsTable(number) => Some(number),
+            _ => None,
+        }
+    }
+}
+
+/// Returns whether the medium gave the bytes.
+fn try_read(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<bool> {
+    /// The same on every Unix.
+    const EIO: i32 = 5;
+    match file.raw.read_exact_at(buffer, offset) {
+        Err(cause) if cause.raw_os_error() == Some(EIO) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
