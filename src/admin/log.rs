@@ -80,7 +80,10 @@ impl<'a> Log<'a> {
             }
             if offset < bytes.start {
                 let problem = format!("{} bytes hold no intact record", bytes.start - offset);
-                walk.suspect(Damage::new(file, offset as u64, problem), Cause::Junk);
+                // No crash leaves bytes in front of the very next commit.
+                let is_next = record.as_ref().is_some_and(|own| own.sequence == walk.last.next());
+                let cause = if is_next { Cause::Malformed } else { Cause::Junk };
+                walk.suspect(Damage::new(file, offset as u64, problem), cause);
             }
             let Some(record) = record else { break };
             offset = bytes.end;
