@@ -27,13 +27,14 @@ pub(crate) enum Kind {
     Spans,
     SpanIndex,
     Filter,
-    /// Zeros, which bring the lines of the filter after it into line with the processor's.
+    /// Zeros, which bring the lines of the block after it into line with the processor's.
     Padding,
     Layout,
+    Shortcuts,
 }
 
 impl Kind {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Rows,
         Self::RowIndex,
         Self::Spans,
@@ -41,6 +42,7 @@ impl Kind {
         Self::Filter,
         Self::Padding,
         Self::Layout,
+        Self::Shortcuts,
     ];
 }
 
@@ -55,6 +57,7 @@ impl fmt::Display for Kind {
             Self::Filter => "the filter",
             Self::Padding => "padding",
             Self::Layout => "the layout",
+            Self::Shortcuts => "shortcuts",
         })
     }
 }

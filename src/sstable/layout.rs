@@ -18,7 +18,7 @@ use crate::time::{Millis, Stamp};
 pub(super) const MAGIC: [u8; 4] = *b"wrS1";
 pub(super) const TRAILER_BYTES: usize = 8;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct BlockHandle {
     /// Where its frame begins.
     pub offset: u64,

@@ -6,9 +6,11 @@ use std::ops::Range;
 use super::audit::Entry;
 use super::block::{Block, Bytes};
 use super::filter::{self, Filter, FilterLayout, Portable};
-use super::frame::{Head, Kind};
+use super::frame::{HEAD_BYTES, Head, Kind};
 use super::layout::{BlockHandle, Layout, Section};
+use super::shortcuts::Shortcuts;
 use crate::error::Malformed;
+use crate::prefetch::LINE_BYTES;
 use crate::row::KeyHash;
 use crate::time::Stamp;
 
@@ -31,12 +33,6 @@ struct Outlined<'a> {
     /// Empty for a block of entries, which has `edges`.
     plain: Cow<'a, [u8]>,
     edges: [Vec<u8>; 2],
-}
-
-impl PartialEq for BlockHandle {
-    fn eq(&self, other: &Self) -> bool {
-        self.encode() == other.encode()
-    }
 }
 
 impl Outlined<'_> {
@@ -89,6 +85,7 @@ impl<'a> Outline<'a> {
         let shards = self.of_kind(Kind::Filter).map(|shard| &shard.handle);
         if (layout.blocks as usize, layout.newest) != (others.len(), newest)
             || !shards.eq(&layout.filter.shards)
+            || !self.matches(&layout.shortcuts)
         {
             return Err(wrong_layout());
         }
@@ -109,6 +106,25 @@ impl<'a> Outline<'a> {
 
     fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Outlined<'a>> {
         self.blocks.iter().filter(move |block| block.head.kind == kind)
+    }
+
+    /// A shortcut is only a hint, but the blocks that it can lead to must be plain rows.
+    fn matches(&self, shortcuts: &Shortcuts) -> bool {
+        let lines = self.of_kind(Kind::Shortcuts).next().map_or((0, 0), |block| {
+            (block.handle.offset + HEAD_BYTES as u64, block.plain.len() / LINE_BYTES)
+        });
+        let is_rows = |(ordinal, &(offset, stored)): (usize, &(u32, u32))| {
+            let handle = BlockHandle {
+                offset: offset.into(),
+                stored,
+                decompressed: 0,
+                ordinal: ordinal as u32,
+            };
+            let block = self.blocks.get(ordinal).filter(|block| block.head.kind == Kind::Rows);
+            stored == 0 || block.is_some_and(|block| block.handle == handle)
+        };
+        lines == (shortcuts.start, shortcuts.lines as usize)
+            && shortcuts.blocks.iter().enumerate().all(is_rows)
     }
 
     /// Returns what the layout should say of the section.

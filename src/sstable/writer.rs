@@ -226,7 +226,7 @@ impl Output {
     fn write_shortcuts(&mut self) -> Result<Shortcuts> {
         let built = self.shortcuts.take().and_then(|shortcuts| shortcuts.finish(self.len()));
         let Some((lines, mut shortcuts)) = built else { return Ok(Shortcuts::default()) };
-        let handle = self.write_lines(Kind::Filter, lines)?;
+        let handle = self.write_lines(Kind::Shortcuts, lines)?;
         shortcuts.start = handle.offset + frame::HEAD_BYTES as u64;
         Ok(shortcuts)
     }

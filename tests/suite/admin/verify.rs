@@ -78,6 +78,12 @@ fn each_damaged_place_is_named_with_its_table_and_the_keys_around_it() {
 }
 
 #[test]
+fn the_database_in_format_version_1_verifies() {
+    let report = verify("tests/data/format-1".as_ref());
+    assert!(report.damage.is_empty() && report.rows > 0 && report.commits > 0, "{report}");
+}
+
+#[test]
 fn a_torn_tail_is_a_note_and_no_damage() {
     let remains = crashed_after(|_, t| (0..20).for_each(|c| t.put("a", c, &value(c)).unwrap()));
     spoil(remains.path(), &value(19));
