@@ -56,7 +56,14 @@ impl Engine {
     pub fn tick(&self, task: Task) {
         match task {
             Task::Log => _ = self.log.sync(self.log.appended()),
-            Task::Flush => self.sweep(),
+            Task::Flush => {
+                // Only a flush can make a failed log's commits durable, and no commit may come to
+                // ask for one.
+                if self.log.has_failed() {
+                    self.freeze(&mut self.writer.lock());
+                }
+                self.sweep();
+            }
             Task::Compaction => self.shorten_rests(),
         }
     }

@@ -69,6 +69,19 @@ fn commits_after_a_failed_write_or_sync_of_the_log_survive_a_power_cut() {
 }
 
 #[test]
+fn after_a_failed_sync_in_the_background_an_idle_database_still_makes_its_commits_durable() {
+    for seed in 0..50 {
+        let machine = Machine::new(seed);
+        let journal = open(&machine).unwrap();
+        journal.append(0, Durability::Process).unwrap();
+        machine.fail_after(0, Fault::SyncFails, Lasting::Once);
+        (0..300).for_each(|_| machine.run_background(&journal.db));
+        machine.crash(Crash::PowerCut);
+        assert_eq!(open(&machine).unwrap().audit()[0], 1, "seed {seed}");
+    }
+}
+
+#[test]
 fn a_disk_that_fills_at_any_call_keeps_serving_reads_and_takes_writes_once_it_has_room() {
     let mut files_refused = BTreeSet::new();
     for seed in 0..3 {
