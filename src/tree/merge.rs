@@ -166,7 +166,7 @@ impl<'a> Merge<'a> {
         for rank in (0..std::mem::take(&mut self.current)).rev() {
             match &mut self.sources[self.order[rank] as usize] {
                 Source::Run(cursor) if cursor.newest() <= hidden => {
-                    cursor.skip_to(edge);
+                    cursor.skip_to(edge, hidden);
                     self.sink(rank);
                 }
                 Source::Memtable(cursor, newest) if *newest <= hidden => {

@@ -163,8 +163,19 @@ impl<'a> RunCursor<'a> {
         Ok(found || self.next_file())
     }
 
-    /// Passes over the current file's rows up to `edge`.
-    pub fn skip_to(&mut self, edge: &[u8]) {
+    /// Passes over the current file's rows up to `edge`, and over the next files that lie wholly
+    /// before it with no row newer than `hidden`.
+    pub fn skip_to(&mut self, edge: &[u8], hidden: Stamp) {
+        let mut rest = self.files;
+        while let Some(SsTable { info, .. }) = take_next(&mut rest, self.direction)
+            && info.row_stamps.newest <= hidden
+            && match self.direction {
+                Direction::Forward => *info.end <= *edge,
+                Direction::Backward => *info.start >= *edge,
+            }
+        {
+            self.files = rest;
+        }
         self.rows = None;
         edge.clone_into(&mut self.bound);
         // The next file's rows may begin before the edge, and may be newer.

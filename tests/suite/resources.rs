@@ -82,6 +82,20 @@ fn rows_under_a_range_delete_are_skipped_at_once() {
 }
 
 #[test]
+fn files_under_a_range_delete_are_passed_over_unread_in_both_directions() {
+    let fixture = Fixture::new();
+    let t = fixture.texts();
+    fill(&t, "a", 0..=30_000);
+    fixture.db.compact().unwrap();
+    assert!(files_ending(fixture.path(), "sst").len() > 10);
+    t.delete_range("a", 1..30_000).unwrap();
+    assert!(t.partition("a").map(|row| row.unwrap().0).eq([0, 30_000]));
+    assert!(t.partition("a").rev().map(|row| row.unwrap().0).eq([30_000, 0]));
+    let reads = fixture.db.stats().total.reads;
+    assert!(reads.dead_rows_skipped <= 16, "{reads:?}");
+}
+
+#[test]
 fn deleted_and_expired_rows_are_counted_until_a_compaction_drops_them() {
     count_deleted_and_expired_rows(50_000);
 }
