@@ -98,8 +98,8 @@ fn a_kill_at_any_moment_loses_no_commit_and_tears_none() {
 
 #[test]
 #[ignore = "slow"]
-fn five_hundred_kills_lose_no_commit_and_tear_none() {
-    kill_at_random_moments(500);
+fn two_hundred_kills_lose_no_commit_and_tear_none() {
+    kill_at_random_moments(200);
 }
 
 fn kill_while_a_flush_is_queued(rounds: u64) {

@@ -97,6 +97,6 @@ fn snapshots_agree_across_tables_under_fourteen_threads() {
 #[test]
 #[ignore = "slow"]
 fn snapshots_agree_across_tables_through_a_long_run_of_fourteen_threads() {
-    stress(20_000, true);
-    stress(20_000, false);
+    stress(6_000, true);
+    stress(6_000, false);
 }

@@ -130,6 +130,7 @@ fn close_keeps_exactly_the_commits_that_succeeded_and_frees_the_directory_at_onc
             scope.spawn(|| world.db.close().unwrap());
             world.db.close().unwrap();
             // The old handle's threads may still be running.
+            assert!(!world.has_log(), "a commit has slipped past the last flush");
             let successor = World::on(world.disk.clone());
             successor.db.compact().unwrap();
             successor

@@ -12,6 +12,7 @@ use shuttle::{Config, Runner};
 use crate::compaction::SizeTiered;
 use crate::sim::disk::Disk;
 use crate::sim::machine::{DIRECTORY, ManualClock};
+use crate::vfs::FileName;
 use crate::{Db, Durability, Options, Reader, Result, Snapshot, Table};
 
 pub const WRITERS: usize = 3;
@@ -20,7 +21,7 @@ const ROWS_KEPT: i64 = 2;
 /// Runs `test` under many schedules. Random ones find short races. Those of PCT leave a thread
 /// standing for long, at a few random points.
 pub fn explore(test: fn()) {
-    let schedules = std::env::var("WIDEROW_SCHEDULES").map_or(2_000, |n| n.parse().unwrap());
+    let schedules = std::env::var("WIDEROW_SCHEDULES").map_or(10_000, |n| n.parse().unwrap());
     let mut config = Config::new();
     (config.stack_size, config.silence_warnings) = (1 << 20, true);
     Runner::new(RandomScheduler::new_from_seed(1, schedules / 2), config.clone()).run(test);
@@ -70,6 +71,11 @@ impl World {
         batch.commit_with(durability)?;
         self.acknowledged[writer].store(number + 1, Relaxed);
         Ok(())
+    }
+
+    pub fn has_log(&self) -> bool {
+        let names = self.disk.mount(false).list(Path::new(DIRECTORY)).unwrap();
+        names.iter().any(|name| matches!(FileName::parse(name), Some(FileName::Log(_))))
     }
 
     pub fn acknowledged(&self) -> [i64; WRITERS] {
