@@ -1,8 +1,9 @@
 //! The handle to an open database.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::engine::Engine;
+use crate::engine::{BackupStats, Engine};
 use crate::error::Result;
 use crate::stats::{Measure, Stats};
 use crate::table::{Batch, Registry, Snapshot, TableBuilder};
@@ -78,6 +79,32 @@ impl Db {
     /// Returns once no background flush or compaction is due.
     pub fn settle(&self) -> Result<()> {
         self.registry.engine.settle()
+    }
+
+    /// Makes a durable copy of the database in a new or empty directory, while writes go on. The
+    /// copy holds what a [`snapshot`](Self::snapshot) taken during the call would, and opens like
+    /// any database. A crash meanwhile leaves nothing that opens as a part of it.
+    ///
+    /// SSTables are hard-linked where that is possible, and then hardly read. Otherwise they are
+    /// checked and copied. Only a copy on another disk guards against the failure of this one.
+    ///
+    /// ```
+    /// # let (directory, backups) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    /// # let db = widerow::Db::open(directory.path())?;
+    /// # let monday = backups.path().join("monday");
+    /// let prices: widerow::Table<String, (), i32> = db.table("prices").partition_key("item").open()?;
+    /// prices.put("tea", (), &3)?;
+    /// db.backup(&monday)?;
+    /// assert_eq!(widerow::Db::open(&monday)?.table_names(), ["prices"]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`AlreadyExists`](crate::ErrorKind::AlreadyExists) if the directory holds other files. After
+    /// any other error, what was written there is removed.
+    pub fn backup(&self, destination: impl AsRef<Path>) -> Result<BackupStats> {
+        self.registry.engine.backup(destination.as_ref())
     }
 
     /// The counters. Live bytes, and so space amplification, are estimated from a sample.

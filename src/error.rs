@@ -22,7 +22,7 @@ pub enum ErrorKind {
     Syntax,
     /// The database or table does not exist.
     NotFound,
-    /// The table exists already.
+    /// The table exists already, or the directory for a backup is not empty.
     AlreadyExists,
     /// The condition of a write did not hold. Nothing was written.
     ConditionFailed,

@@ -60,6 +60,7 @@ mod vfs;
 mod wal;
 
 pub use db::Db;
+pub use engine::BackupStats;
 pub use error::{Error, ErrorKind, Result};
 pub use manifest::Compression;
 pub use options::Options;

@@ -2,6 +2,7 @@
 //!
 //! Results go to standard output; progress, warnings and errors to standard error.
 
+mod backup;
 mod compact;
 mod database;
 mod encoding;
@@ -36,6 +37,8 @@ enum Command {
     Flush(flush::Arguments),
     /// Merge each table's files into one sorted run, dropping dead data
     Compact(compact::Arguments),
+    /// Make a consistent copy, even while another process writes
+    Backup(backup::Arguments),
     /// Check every checksum and invariant, changing nothing
     Verify(verify::Arguments),
     /// Salvage what is left of a damaged database, keeping the originals
@@ -63,6 +66,7 @@ fn run(command: Command) -> Result<()> {
         Command::Stats(arguments) => stats::run(&arguments),
         Command::Flush(arguments) => flush::run(&arguments),
         Command::Compact(arguments) => compact::run(&arguments),
+        Command::Backup(arguments) => backup::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
         Command::Repair(arguments) => repair::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),

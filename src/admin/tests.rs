@@ -184,6 +184,10 @@ impl Vfs for Failing {
         OS.rename(from, to)
     }
 
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        OS.link(from, to)
+    }
+
     fn remove(&self, path: &Path) -> io::Result<()> {
         OS.remove(path)
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Purge;
 use crate::error::{Error, ErrorKind, Result};
-use crate::memtable::Memtable;
+use crate::memtable::{Mark, Memtable};
 use crate::row::{Coalesced, Direction, KeyRange, Span};
 use crate::sstable::{FileInfo, Format, Purpose, SsTableWriter};
 use crate::threading::AtomicBool;
@@ -15,7 +15,7 @@ use crate::tree::{Merge, SortedRun, SpansOf};
 use crate::vfs::{Directory, FileName, FileNumber};
 
 pub(crate) enum Inputs<'a> {
-    Memtable(&'a Memtable),
+    Memtable(&'a Memtable, &'a Mark),
     Runs(&'a [SortedRun]),
 }
 
@@ -48,11 +48,10 @@ pub(crate) fn rewrite(
 
 fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Result<()> {
     let (memtable, runs) = match inputs {
-        Inputs::Memtable(memtable) => (Some((memtable, memtable.mark())), &[][..]),
+        Inputs::Memtable(memtable, mark) => (Some((memtable, mark)), &[][..]),
         Inputs::Runs(runs) => (None, runs),
     };
-    let (everything, memtables) =
-        (KeyRange::default(), memtable.iter().map(|(memtable, mark)| (*memtable, mark)));
+    let (everything, memtables) = (KeyRange::default(), memtable.into_iter());
     let spans = memtables.clone().flat_map(|(_, mark)| mark.spans.layers()).map(SpansOf::Memtable);
     let mut spans = Coalesced::new(
         spans.chain(runs.iter().filter_map(|run| run.spans(&everything, Purpose::Rewrite))),

@@ -103,7 +103,8 @@ impl Engine {
         let never = AtomicBool::new(false);
         let compress = state.settings.compression == Compression::Always;
         let destination = self.destination(&state.settings, compress, &never);
-        rewrite(Inputs::Memtable(memtable), &state.into_purge(&Default::default()), &destination)
+        let purge = state.into_purge(&Default::default());
+        rewrite(Inputs::Memtable(memtable, &memtable.mark()), &purge, &destination)
     }
 
     fn install_flush(

@@ -84,7 +84,7 @@ impl Engine {
     }
 
     /// Copies in what changes without the ledger's lock.
-    fn bring_up_to_date(&self, ledger: &Ledger, next: &mut Catalog) {
+    pub(super) fn bring_up_to_date(&self, ledger: &Ledger, next: &mut Catalog) {
         next.last_file = FileNumber(self.last_file.load(Relaxed));
         next.durable = self.log.durable().max(next.flushed);
         next.last_stamp = Stamp(self.last_stamp.load(Acquire));

@@ -7,6 +7,7 @@
 //!
 //! Locks are taken in the order of the fields below. Readers take none of them.
 
+mod backup;
 mod close;
 mod commit;
 mod compact;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
+pub use backup::BackupStats;
 use commit::Writer;
 pub(crate) use commit::{Commit, MAX_BATCH_BYTES, Stamping};
 use flush::Generation;

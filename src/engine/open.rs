@@ -1,6 +1,7 @@
 //! Opens a database: creates it, or finds it as it was closed, or recovers it from a crash.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -16,9 +17,6 @@ use crate::threading::Mutex;
 use crate::time::SteadyClock;
 use crate::vfs::{Directory, FileName, Lock};
 use crate::wal::{self, GroupCommit, HEADER_BYTES, Mutation, Sequence};
-
-/// What other programs leave in a directory that is otherwise empty.
-const HARMLESS: [&str; 4] = ["lost+found", ".DS_Store", ".gitkeep", ".gitignore"];
 
 impl Engine {
     pub fn open(directory: Directory, config: Config) -> Result<Self> {
@@ -171,6 +169,11 @@ pub(super) fn no_database(directory: &Directory) -> Error {
     Error::new(ErrorKind::NotFound, format_args!("there is no widerow database in {path}"))
 }
 
+/// Whether other programs leave such a file in a directory that is otherwise empty.
+pub(super) fn is_harmless(name: &OsStr) -> bool {
+    ["lost+found", ".DS_Store", ".gitkeep", ".gitignore"].iter().any(|harmless| name == *harmless)
+}
+
 /// Without a manifest, the directory may hold only what an interrupted creation leaves.
 pub(super) fn has_manifest(directory: &Directory) -> Result<bool> {
     let names = directory.list()?;
@@ -179,12 +182,17 @@ pub(super) fn has_manifest(directory: &Directory) -> Result<bool> {
     if ours.contains(&FileName::Manifest) || directory.find(FileName::Manifest)?.is_some() {
         return Ok(true);
     }
+    if ours.contains(&FileName::UnfinishedBackup) {
+        let path = directory.path().display();
+        let message = format!("{path} is an unfinished backup: if it is not being made, remove it");
+        return Err(Error::new(ErrorKind::NotADatabase, message));
+    }
     let is_data = |name: &FileName| matches!(name, FileName::Log(_) | FileName::SsTable(_));
     let has_data = ours.contains(&FileName::Lock) && ours.iter().any(is_data);
     if has_data || ours.contains(&FileName::Mirror) {
         return Err(directory.missing(FileName::Manifest));
     }
-    let foreign = names.iter().filter(|name| !HARMLESS.iter().any(|harmless| *name == harmless));
+    let foreign = names.iter().filter(|name| !is_harmless(name));
     match foreign.filter(|name| FileName::parse(name).is_none_or(|name| is_data(&name))).min() {
         None => Ok(false),
         Some(name) => {

@@ -12,6 +12,7 @@
 mod audit;
 mod block;
 mod cache;
+mod copy;
 mod cursor;
 mod filter;
 mod frame;
@@ -27,6 +28,7 @@ mod writer;
 pub(crate) use audit::{Audit, Entry, Flaw, Keys, Sight, audit};
 pub(crate) use block::Bytes;
 pub(crate) use cache::Shelf;
+pub(crate) use copy::copy_checked;
 pub(crate) use cursor::SectionCursor;
 pub use filter::Filter;
 pub use info::FileInfo;

@@ -28,6 +28,8 @@ pub(crate) enum FileName {
     /// A copy of the manifest.
     Mirror,
     MirrorDraft,
+    /// Marks a backup until its manifest is in place.
+    UnfinishedBackup,
     Log(FileNumber),
     SsTable(FileNumber),
 }
@@ -40,6 +42,7 @@ impl fmt::Display for FileName {
             Self::ManifestDraft => f.write_str("widerow.manifest.new"),
             Self::Mirror => f.write_str("widerow.manifest.copy"),
             Self::MirrorDraft => f.write_str("widerow.manifest.copy.new"),
+            Self::UnfinishedBackup => f.write_str("widerow.unfinished"),
             Self::Log(number) => write!(f, "{:06}.log", number.0),
             Self::SsTable(number) => write!(f, "{:06}.sst", number.0),
         }
@@ -53,7 +56,7 @@ impl FileName {
         let number = FileNumber(name.split('.').next()?.parse().unwrap_or(0));
         [Self::Lock, Self::Manifest, Self::ManifestDraft, Self::Mirror, Self::MirrorDraft]
             .into_iter()
-            .chain([Self::Log(number), Self::SsTable(number)])
+            .chain([Self::UnfinishedBackup, Self::Log(number), Self::SsTable(number)])
             .find(|candidate| candidate.to_string() == name)
     }
 }
@@ -72,6 +75,11 @@ impl Directory {
             Error::invalid(format_args!("{path:?} is not a usable path: {cause}"))
         })?;
         Ok(Self { vfs, path: absolute.into(), pins: Arc::default() })
+    }
+
+    /// Another directory on the same machine.
+    pub fn elsewhere(&self, path: &Path) -> Result<Self> {
+        Self::new(self.vfs.clone(), path)
     }
 
     pub fn path(&self) -> &Path {
@@ -165,9 +173,20 @@ impl Directory {
         self.vfs.rename(&from, &self.path_of(to)).map_err(|e| Error::io("rename", &from, &e))
     }
 
+    /// Gives a file the same name in `other` too.
+    pub fn link(&self, name: FileName, other: &Self) -> Result<()> {
+        let path = self.path_of(name);
+        self.vfs.link(&path, &other.path_of(name)).map_err(|e| Error::io("link", &path, &e))
+    }
+
+    pub fn remove(&self, name: FileName) -> Result<()> {
+        let path = self.path_of(name);
+        self.vfs.remove(&path).map_err(|e| Error::io("remove", &path, &e))
+    }
+
     /// Removes a file that nothing refers to. If that fails, the next open removes it.
     pub fn discard(&self, name: FileName) {
-        _ = self.vfs.remove(&self.path_of(name));
+        _ = self.remove(name);
     }
 }
 

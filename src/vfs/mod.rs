@@ -32,6 +32,8 @@ pub(crate) trait Vfs: Send + Sync {
     fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>>;
     fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Gives a file a second name, which must be new.
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
 
     /// How many files the process may have open.

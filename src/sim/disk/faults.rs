@@ -52,6 +52,7 @@ pub(super) enum Call {
     Extend,
     Sync,
     SyncDirectory,
+    /// Also stands for linking.
     Rename,
     Remove,
 }

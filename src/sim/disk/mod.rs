@@ -27,6 +27,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::coverage::{Coverage, Event};
 use crate::vfs::Vfs;
 
+/// No link leads into or out of this directory.
+pub(crate) const OTHER_FILE_SYSTEM: &str = "/mounted";
+
 #[derive(Clone)]
 pub(crate) struct Disk(Arc<Mutex<State>>);
 

@@ -15,7 +15,7 @@ pub(super) type SharedInode = Arc<Mutex<Inode>>;
 /// By path. Comparing a `Path` would parse it each time.
 type Entries = BTreeMap<OsString, SharedInode>;
 
-/// A create, a removal or, with both names, a rename.
+/// A create or a link, a removal or, with both names, a rename.
 struct Change {
     from: Option<OsString>,
     to: Option<OsString>,
@@ -65,6 +65,14 @@ impl Names {
         let inode = SharedInode::default();
         self.change(Change { from: None, to: Some(path.into()), inode: inode.clone() });
         inode
+    }
+
+    pub fn link(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        if self.find(to).is_ok() {
+            return Err(io::ErrorKind::AlreadyExists.into());
+        }
+        self.change(Change { from: None, to: Some(to.into()), inode: self.find(from)? });
+        Ok(())
     }
 
     /// Without `to`, removes the file.

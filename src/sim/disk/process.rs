@@ -8,7 +8,7 @@ use std::sync::Arc;
 use memmap2::{Mmap, MmapMut};
 
 use super::names::SharedInode;
-use super::{Call, Disk, Effect, State};
+use super::{Call, Disk, Effect, OTHER_FILE_SYSTEM, State};
 use crate::vfs::{Lock, RawFile, Vfs};
 
 #[derive(Clone)]
@@ -85,6 +85,13 @@ impl Vfs for Process {
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         self.atomic(Call::Rename, |state| state.names.rename(from, Some(to)))
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        if from.starts_with(OTHER_FILE_SYSTEM) != to.starts_with(OTHER_FILE_SYSTEM) {
+            return Err(io::ErrorKind::CrossesDevices.into());
+        }
+        self.atomic(Call::Rename, |state| state.names.link(from, to))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
