@@ -21,6 +21,8 @@ events! {
         SchemaChange "schema changes",
         Read "reads compared with the model",
         Recovery "recoveries",
+        View "read-only opens",
+        Backup "backups",
     }
     "Crashes" {
         Kill "kills",
@@ -51,6 +53,7 @@ events! {
         CrashInCompaction "crash in a compaction",
         CrashInClose "crash in a close",
         CrashInOpen "crash in an open",
+        CrashInBackup "crash in a backup",
         ThreeFailedOpens "three opens in a row struck",
         OpenOnFullDisk "recovery on a full disk",
         GarbledSector "sector left as garbage",
@@ -70,6 +73,9 @@ events! {
         WriteDuringFlush "write in the middle of a flush",
         WriteDuringCompaction "write in the middle of a compaction",
         EmptiedDuringJob "truncate or drop in the middle of either",
+        ViewAfterCrash "read-only open before any recovery",
+        ViewOvertaken "change in the middle of a read-only open",
+        BackupOfView "backup of a read-only view",
         ThreeLevels "table with three levels",
     }
 }

@@ -69,6 +69,11 @@ pub(super) enum Op {
     Resume,
     MoveClock(i32),
 
+    /// A second process begins to open the database read-only, or goes on with that. It stops after
+    /// so many calls to the disk, or else reads what it has opened.
+    Visit(Option<u8>),
+    Backup(Backup),
+
     /// Takes effect at the next open.
     Configure(Setup),
     Close,
@@ -78,6 +83,15 @@ pub(super) enum Op {
     StrikeNextOpen(Strike),
     /// Before the next open, lets a copy of the disk rot, and reads that.
     Rot(Rot, u16),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Backup {
+    /// Of the last visit's view, if there is one.
+    pub of_view: bool,
+    /// To another file system, where no link leads.
+    pub far: bool,
+    pub then_power_cut: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

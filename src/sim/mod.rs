@@ -12,6 +12,9 @@
 //!   [`Durability`](crate::Durability) which the crash respects;
 //! - a batch is whole or absent, and so is a write that reported an error;
 //! - what one open has shown is never lost;
+//! - a read-only open, beside the writer or after a crash, shows a state that the database was in
+//!   during the open, and changes no file;
+//! - a backup is whole, or after a crash or a fault is no database at all;
 //! - a call fails only while the disk does, and a full disk can still be opened and read;
 //! - with damaged files, each call gives the right answer or reports corruption;
 //! - time never runs back past a commit or a close, no file is left behind, and nothing panics.

@@ -48,6 +48,10 @@ impl Default for Oracle {
 }
 
 impl Oracle {
+    pub fn of(present: Vec<State>) -> Self {
+        Self { present, ..Self::default() }
+    }
+
     pub fn present(&self) -> &[State] {
         &self.present
     }

@@ -20,7 +20,7 @@ pub use faults::{Crash, Fault, Lasting};
 use inode::Inode;
 use names::Names;
 use parking_lot::Mutex;
-use process::Process;
+use process::{Pause, Process};
 pub use rot::Rot;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -89,7 +89,12 @@ impl Disk {
 
     /// The file system as a process sees it that starts now.
     pub fn mount(&self, memory_maps: bool) -> Arc<dyn Vfs> {
-        Arc::new(Process { disk: self.clone(), life: self.life(), memory_maps })
+        self.mount_paced(memory_maps, None)
+    }
+
+    /// The same, for a process that calls `pause` before each call to the disk.
+    pub fn mount_paced(&self, memory_maps: bool, pause: Option<Pause>) -> Arc<dyn Vfs> {
+        Arc::new(Process { disk: self.clone(), life: self.life(), memory_maps, pause })
     }
 
     pub fn life(&self) -> u64 {

@@ -16,7 +16,10 @@ pub(super) struct Process {
     pub disk: Disk,
     pub life: u64,
     pub memory_maps: bool,
+    pub pause: Option<Pause>,
 }
+
+pub(super) type Pause = Arc<dyn Fn() + Send + Sync>;
 
 impl Process {
     fn call<T>(
@@ -24,6 +27,7 @@ impl Process {
         call: Call,
         act: impl FnOnce(&mut State, Effect) -> io::Result<T>,
     ) -> io::Result<T> {
+        self.pause.iter().for_each(|pause| pause());
         self.disk.0.lock().call(self.life, call, act)
     }
 

@@ -6,6 +6,7 @@
 
 mod rows;
 mod tables;
+mod visits;
 
 use rows::Habits;
 
@@ -60,10 +61,15 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (8, Weather::Calm, |g| g.ops.push(Op::MoveClock(g.draw.pick(&[1, 1, 2, 5, 17, 40, 1000])))),
     (1, Weather::Calm, |g| g.ops.push(Op::MoveClock(-g.draw.pick(&[1, 10, 100, 3_600_000])))),
     (1, Weather::Calm, |g| g.close()),
+    (1, Weather::Calm, |g| g.visit()),
+    (1, Weather::Calm, |g| g.overtake_visit()),
+    (1, Weather::Calm, |g| g.back_up(false)),
     (4, Weather::Faults, |g| g.fault()),
     (6, Weather::Storm, |g| g.crash()),
     (1, Weather::Storm, |g| g.crash_after_fault()),
     (1, Weather::Storm, |g| g.rot()),
+    (1, Weather::Storm, |g| g.visit_after_crash()),
+    (1, Weather::Storm, |g| g.crash_in_backup()),
 ];
 
 impl History {

@@ -101,6 +101,7 @@ impl Runner {
         let Some(Halfway { task, .. }) = session.halfway else { return Ok(()) };
         let waits = match *op {
             Op::Read(..) | Op::Snapshot(_) | Op::Release(_) | Op::Check | Op::Tick(_) => false,
+            Op::Backup(_) => false,
             Op::Compact | Op::Settle | Op::Close => true,
             Op::Step(other, _) => other == task,
             Op::Merge(..) => task == Task::Compaction,

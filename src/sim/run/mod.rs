@@ -1,10 +1,13 @@
 //! Runs a history against the engine and the oracle, side by side.
 
 mod background;
+mod backup;
 mod handle;
+mod other;
 mod reads;
 mod recovery;
 mod schema;
+mod visit;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -14,6 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use background::Halfway;
 use handle::Handles;
 use reads::Frozen;
+use visit::Visitor;
 
 use super::coverage::{Coverage, Event};
 use super::disk::{Crash, Rot, Trace};
@@ -54,6 +58,7 @@ struct Runner {
     machine: Machine,
     oracle: Oracle,
     session: Option<Session>,
+    visitor: Visitor,
     coverage: Coverage,
     /// The database's time, when it was last read, and the least that it may be after a reopen.
     now: i64,
@@ -112,6 +117,7 @@ impl Runner {
             machine,
             oracle,
             session: None,
+            visitor: Visitor::default(),
             coverage: Coverage::default(),
             last_read: 0,
             time_floor: 0,
@@ -134,12 +140,14 @@ impl Runner {
             Op::StrikeNextOpen(strike) => self.strikes.push_back(strike),
             Op::Rot(rot, seed) => self.rots.push((rot, seed)),
             Op::MoveClock(millis) => self.move_clock(millis)?,
+            Op::Visit(calls) => self.visit(calls)?,
             _ => {
                 let db = self.open_for(op)?;
                 self.before = self.machine.disk.trace();
                 self.perform_on(&db, op)?;
             }
         }
+        self.keep_visitor_posted();
         if self.has_crashed() { self.end_session() } else { Ok(()) }
     }
 
@@ -166,12 +174,14 @@ impl Runner {
             Op::Tick(task) => self.tick(db, task),
             Op::Merge(table, files, pace) => self.merge(db, table, files, pace),
             Op::Resume => self.resume(),
+            Op::Backup(backup) => self.back_up(db, backup),
             Op::Close => self.close(db),
             Op::Configure(_)
             | Op::Strike(_)
             | Op::Heal
             | Op::StrikeNextOpen(_)
             | Op::Rot(..)
+            | Op::Visit(_)
             | Op::MoveClock(_) => Ok(()),
         }
     }
@@ -184,6 +194,7 @@ impl Runner {
         }
         if self.session.is_none() {
             self.recover()?;
+            self.keep_visitor_posted();
         }
         Ok(self.session()?.db.clone())
     }

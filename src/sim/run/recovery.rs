@@ -167,6 +167,7 @@ impl Runner {
             rotten: Some(loss),
             ..Self::new(self.machine.with_disk(disk), self.oracle.clone())
         };
+        copy.visit(None)?;
         match copy.open() {
             Ok(db) => {
                 copy.check_recovered(&db)?;

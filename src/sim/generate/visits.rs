@@ -1,0 +1,46 @@
+//! Draws read-only opens and backups.
+
+use super::Generator;
+use crate::sim::history::{Backup, Op};
+
+impl Generator<'_> {
+    /// An open that is left halfway goes on at the next visit.
+    pub(super) fn visit(&mut self) {
+        let calls = self.draw.maybe(50, |draw| draw.byte_below(16));
+        self.ops.push(Op::Visit(calls));
+    }
+
+    /// Changes the log, the files and the schemas under an open.
+    pub(super) fn overtake_visit(&mut self) {
+        for _ in 0..=self.draw.below(3) {
+            self.ops.push(Op::Visit(Some(self.draw.byte_below(12))));
+            match self.draw.below(4) {
+                0 => self.ops.push(Op::Flush),
+                1 => self.ops.push(Op::Compact),
+                2 => self.change_schema(),
+                _ => self.ops.push(Op::Sync),
+            }
+            self.batch();
+        }
+        self.ops.push(Op::Visit(None));
+    }
+
+    pub(super) fn visit_after_crash(&mut self) {
+        let strike = self.draw_crash(None);
+        self.ops.extend([Op::Strike(strike), Op::Visit(None)]);
+    }
+
+    pub(super) fn back_up(&mut self, then_power_cut: bool) {
+        let (of_view, far) = (self.draw.percent(40), self.draw.percent(30));
+        self.ops.push(Op::Backup(Backup { of_view, far, then_power_cut }));
+    }
+
+    pub(super) fn crash_in_backup(&mut self) {
+        let after = self.draw.maybe(60, |draw| draw.below(24));
+        if after.is_some() {
+            let strike = self.draw_crash(after);
+            self.ops.push(Op::Strike(strike));
+        }
+        self.back_up(true);
+    }
+}
