@@ -28,6 +28,7 @@ impl Engine {
         }
         let _idle = (self.compacting.lock(), self.flushing.lock());
         self.sweep();
+        self.directory.release();
         self.ledger.lock().lock = None;
         result
     }

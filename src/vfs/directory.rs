@@ -6,6 +6,8 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use memmap2::{Mmap, MmapMut};
 use serde::{Deserialize, Serialize};
@@ -66,6 +68,7 @@ pub(crate) struct Directory {
     pub(super) vfs: Arc<dyn Vfs>,
     pub(super) path: Arc<Path>,
     pub(super) pins: Arc<BTreeMap<FileName, Pin>>,
+    pub(super) released: Arc<AtomicBool>,
 }
 
 impl Directory {
@@ -74,7 +77,7 @@ impl Directory {
         let absolute = std::path::absolute(path).map_err(|cause| {
             Error::invalid(format_args!("{path:?} is not a usable path: {cause}"))
         })?;
-        Ok(Self { vfs, path: absolute.into(), pins: Arc::default() })
+        Ok(Self { vfs, path: absolute.into(), pins: Arc::default(), released: Arc::default() })
     }
 
     /// Another directory on the same machine.
@@ -164,7 +167,17 @@ impl Directory {
         self.open(name)?.sized(expected)
     }
 
+    /// Call before giving up the lock. The next owner may remove files under a read that is still
+    /// running, and that is no damage.
+    pub fn release(&self) {
+        self.released.store(true, Release);
+    }
+
     pub fn missing(&self, name: FileName) -> Error {
+        if self.released.load(Acquire) {
+            let message = format!("the database {} was closed during a read", self.path.display());
+            return Error::new(ErrorKind::Closed, message);
+        }
         Error::damage(format_args!("{} is missing", self.path_of(name).display()))
     }
 

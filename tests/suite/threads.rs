@@ -2,11 +2,13 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::SystemTime;
 
-use widerow::{Durability, ErrorKind, Table};
+use widerow::{Clock, Db, Durability, ErrorKind, Options, Table};
 
-use crate::fixture::{Fixture, assert_refused, fill};
+use crate::fixture::{Fixture, Texts, assert_refused, fill};
 
 type Numbers = Table<String, i32, i64>;
 
@@ -103,4 +105,35 @@ fn a_scan_is_undisturbed_by_writes_compactions_and_a_truncate() {
     assert!(fixture.db.stats().total.space.pinned_bytes > 0);
     assert!(scan.eq((2..10_000).step_by(2)));
     assert_eq!(fixture.db.stats().total.space.pinned_bytes, 0);
+}
+
+#[test]
+fn a_read_that_is_overtaken_by_a_close_and_the_next_owner_reports_no_damage() {
+    /// A get asks the time after it has chosen its files, and before it opens them.
+    #[derive(Default)]
+    struct Interrupting {
+        interruption: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+        reader: Mutex<Option<thread::ThreadId>>,
+    }
+
+    impl Clock for Interrupting {
+        fn now(&self) -> SystemTime {
+            if *self.reader.lock().unwrap() == Some(thread::current().id()) {
+                let interruption = self.interruption.lock().unwrap().take();
+                interruption.into_iter().for_each(|interrupt| interrupt());
+            }
+            SystemTime::now()
+        }
+    }
+
+    let (fixture, clock) = (Fixture::new(), Arc::new(Interrupting::default()));
+    fill(&fixture.texts(), "a", [1]);
+    fixture.db.close().unwrap();
+    let db = Options::new().clock(clock.clone()).open(fixture.path()).unwrap();
+    let (t, path): (Texts, _) = (db.table("t").open().unwrap(), fixture.path().to_owned());
+    *clock.interruption.lock().unwrap() = Some(Box::new(move || {
+        db.close().and_then(|()| Db::open(path)?.drop_table("t")).unwrap();
+    }));
+    *clock.reader.lock().unwrap() = Some(thread::current().id());
+    assert_refused(t.get("a", 1), ErrorKind::Closed, "closed during a read");
 }
