@@ -139,7 +139,8 @@ impl Db {
             space.live_bytes =
                 live_bytes(&entry.tree.moment(&engine.clock), &|key| entry.keys.user_bytes(key))?;
             space.measure = measure;
-            stats.total.space.live_bytes += space.live_bytes;
+            let total = &mut stats.total.space.live_bytes;
+            *total = total.saturating_add(space.live_bytes);
         }
         stats.total.space.measure = measure;
         Ok(stats)

@@ -195,7 +195,9 @@ impl MemtableWriter<'_> {
 
     #[inline]
     pub fn count_written(&mut self, user_bytes: u64, log_bytes: u64) {
-        self.contents.written.user_bytes += user_bytes;
-        self.contents.written.log_bytes += log_bytes;
+        let written = &mut self.contents.written;
+        // In a replay it comes from disk, and may be anything.
+        written.user_bytes = written.user_bytes.saturating_add(user_bytes);
+        written.log_bytes += log_bytes;
     }
 }

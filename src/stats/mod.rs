@@ -84,6 +84,11 @@ impl Usage {
     }
 }
 
+/// Counters come from disk, so they may hold anything.
+fn sum(counters: impl IntoIterator<Item = u64>) -> u64 {
+    counters.into_iter().fold(0, u64::saturating_add)
+}
+
 fn ratio(cost: u64, use_: u64) -> f64 {
     if use_ == 0 { 0.0 } else { cost as f64 / use_ as f64 }
 }
@@ -146,17 +151,17 @@ counters! {
 impl WriteStats {
     /// All bytes written to files.
     pub fn file_bytes(&self) -> u64 {
-        self.log_bytes + self.flush_bytes + self.compaction_bytes + self.manifest_bytes
+        sum([self.log_bytes, self.flush_bytes, self.compaction_bytes, self.manifest_bytes])
     }
 
     /// Write amplification as RocksDB reports it: without the log, and per byte flushed.
     pub fn amplification_per_flushed_byte(&self) -> f64 {
-        ratio(self.flush_bytes + self.compaction_bytes, self.flush_bytes)
+        ratio(sum([self.flush_bytes, self.compaction_bytes]), self.flush_bytes)
     }
 
     /// Write amplification as Pebble reports it: with the log, and per byte logged.
     pub fn amplification_per_logged_byte(&self) -> f64 {
-        ratio(self.log_bytes + self.flush_bytes + self.compaction_bytes, self.log_bytes)
+        ratio(sum([self.log_bytes, self.flush_bytes, self.compaction_bytes]), self.log_bytes)
     }
 }
 

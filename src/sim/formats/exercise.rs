@@ -19,11 +19,12 @@ pub(super) fn exercise(db: &Db, errors: &mut Vec<Error>) -> Result<()> {
         rows.iter().for_each(|row| read(table, row, errors));
         errors.extend(rows.iter().filter_map(|row| write(table, row).err()));
     }
-    if let Some(nested) = keep(db.table("nested").open::<i64, (), Nested>(), errors) {
+    if tables.iter().any(|table| table.name() == "nested")
+        && let Some(nested) = keep(db.table("nested").open::<i64, (), Nested>(), errors)
+    {
         errors.extend(nested.scan().filter_map(Result::err));
     }
-    std::hint::black_box(db.stats().amplification().to_string());
-    keep(db.exact_stats(), errors);
+    std::hint::black_box(keep(db.exact_stats(), errors).map(|stats| stats.amplification()));
     errors.extend([db.flush(), db.settle(), db.compact()].into_iter().filter_map(Result::err));
     tables.iter().for_each(|table| errors.extend(table.scan().filter_map(Result::err)));
     db.close()

@@ -10,7 +10,7 @@ mod seal;
 mod specimen;
 
 use exercise::exercise;
-use specimen::{CLOSED, CRASHED, Specimen};
+use specimen::{FLUSHED, LOGGED, Specimen};
 
 use crate::vfs::FileName;
 use crate::{Compression, Error, Filter, Result};
@@ -33,9 +33,9 @@ impl Format {
     /// Valid inputs for [`feed`](Self::feed), from which a fuzzer can start.
     pub fn samples(self) -> Result<Vec<Vec<u8>>> {
         Ok(match self {
-            Self::Log => vec![shared(&CRASHED)?.log()?],
-            Self::Manifest => vec![shared(&CRASHED)?.file(FileName::Manifest)?.to_vec()],
-            Self::Row => rows::samples(shared(&CRASHED)?)?,
+            Self::Log => vec![shared(&LOGGED)?.log()?],
+            Self::Manifest => vec![shared(&LOGGED)?.file(FileName::Manifest)?.to_vec()],
+            Self::Row => rows::samples(shared(&LOGGED)?)?,
             Self::SsTable => {
                 let tunings = [
                     (Compression::Never, Filter::Blocked(10)),
@@ -43,7 +43,7 @@ impl Format {
                     (Compression::Always, Filter::Classic(10)),
                 ];
                 let sample =
-                    |(compression, filter)| Specimen::closed(compression, filter)?.sstable();
+                    |(compression, filter)| Specimen::flushed(compression, filter)?.sstable();
                 tunings.into_iter().map(sample).collect::<Result<_>>()?
             }
         })
@@ -60,23 +60,28 @@ impl Format {
     }
 
     fn try_feed(self, bytes: Vec<u8>, errors: &mut Vec<Error>) -> Result<()> {
-        // Mapped blocks and copied ones are read by different code.
-        let memory_maps = bytes.len().is_multiple_of(2);
+        // The input also decides what would cost too much to do each time.
+        let lot = crc32fast::hash(&bytes);
+        let (memory_maps, estimate) = (lot.is_multiple_of(4), lot % 16 < 2);
         let machine = match self {
-            Self::Row => return rows::feed(shared(&CRASHED)?, &bytes, errors),
-            Self::Manifest => shared(&CRASHED)?.with_manifest(&seal::manifest(bytes))?,
+            Self::Row => return rows::feed(shared(&LOGGED)?, &bytes, errors),
+            Self::Manifest => shared(&LOGGED)?.with_manifest(&seal::manifest(bytes))?,
             Self::Log => {
-                let specimen = shared(&CRASHED)?;
+                let specimen = shared(&LOGGED)?;
                 let number = specimen.log_number()?;
                 specimen.with_file(FileName::Log(number), &seal::log(number, bytes))?
             }
             Self::SsTable => {
-                let specimen = shared(&CLOSED)?;
+                let specimen = shared(&FLUSHED)?;
                 let number = specimen.sstable_number()?;
                 specimen.with_file(FileName::SsTable(number), &seal::sstable(number, bytes))?
             }
         };
-        exercise(&specimen::open(&machine, memory_maps)?, errors)
+        let db = specimen::open(&machine, memory_maps)?;
+        if estimate {
+            std::hint::black_box(db.stats());
+        }
+        exercise(&db, errors)
     }
 }
 

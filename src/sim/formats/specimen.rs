@@ -18,9 +18,10 @@ use crate::{
 };
 
 /// With commits in its log.
-pub(super) static CRASHED: LazyLock<Result<Specimen>> = LazyLock::new(Specimen::crashed);
-pub(super) static CLOSED: LazyLock<Result<Specimen>> =
-    LazyLock::new(|| Specimen::closed(Compression::Never, Filter::default()));
+pub(super) static LOGGED: LazyLock<Result<Specimen>> = LazyLock::new(Specimen::logged);
+/// With one table, all of it flushed.
+pub(super) static FLUSHED: LazyLock<Result<Specimen>> =
+    LazyLock::new(|| Specimen::flushed(Compression::Never, Filter::default()));
 
 pub(super) struct Specimen {
     files: BTreeMap<FileName, Vec<u8>>,
@@ -38,15 +39,16 @@ pub(super) struct Nested {
 }
 
 impl Specimen {
-    fn crashed() -> Result<Self> {
+    fn logged() -> Result<Self> {
         let (machine, db) = fill(Compression::Cold, Filter::default())?;
         write_rows(&db, 2)?;
         db.sync()?;
         Self::take(&machine, &db)
     }
 
-    pub fn closed(compression: Compression, filter: Filter) -> Result<Self> {
+    pub fn flushed(compression: Compression, filter: Filter) -> Result<Self> {
         let (machine, db) = fill(compression, filter)?;
+        ["dynamic", "nested"].into_iter().try_for_each(|name| db.drop_table(name))?;
         Self::take(&machine, &db)
     }
 

@@ -1,7 +1,8 @@
 //! The inputs of the decoders' fuzz targets.
 
-use crate::ErrorKind;
+use crate::manifest::Catalog;
 use crate::sim::Format;
+use crate::{Error, ErrorKind};
 
 const FORMATS: [Format; 4] = [Format::Log, Format::SsTable, Format::Manifest, Format::Row];
 
@@ -33,4 +34,24 @@ fn mutated_samples_get_past_the_checksums_and_are_refused_in_good_order() {
         let stopped = errors.iter().filter(|error| error.to_string().contains("checksum")).count();
         assert!(errors.len() > 20 && stopped < errors.len() / 2, "{format:?}: {errors:?}");
     }
+}
+
+/// Feeds the sample manifest, changed.
+fn with_catalog(change: impl FnOnce(&mut Catalog)) -> Vec<Error> {
+    let sample = &Format::Manifest.samples().unwrap()[0];
+    let (head, body) = sample.split_at(12);
+    let mut catalog = postcard::from_bytes(body).unwrap();
+    change(&mut catalog);
+    let bytes = postcard::to_extend(&catalog, head.to_vec()).unwrap();
+    Format::Manifest.feed(&[&bytes[..], &[0; 4]].concat())
+}
+
+#[test]
+fn counters_that_add_up_to_more_than_a_word_are_no_panic() {
+    let errors = with_catalog(|catalog| {
+        for table in catalog.tables.values_mut() {
+            (table.totals.writes.user_bytes, table.totals.writes.log_bytes) = (u64::MAX, u64::MAX);
+        }
+    });
+    assert!(errors.is_empty(), "{errors:?}");
 }
