@@ -67,7 +67,7 @@ pub(super) fn decode(
     }
     let known = manifest::decode(directory, &remains.bytes)?.and_then(|catalog| {
         let schemas = schemas_of(&catalog).map_err(|_| "a schema in it is malformed")?;
-        let is_consistent = is_consistent(&catalog).then_some(Known { catalog, schemas, source });
+        let is_consistent = catalog.is_consistent().then_some(Known { catalog, schemas, source });
         is_consistent.ok_or("it contradicts itself")
     });
     Ok(known.map_err(|problem| Damage::new(source, 0, problem)))
@@ -84,27 +84,11 @@ fn has_data(directory: &Directory) -> Result<bool> {
     Ok(files.contains(&FileName::Lock) && files.iter().any(|name| name.number().is_some()))
 }
 
-fn is_consistent(catalog: &Catalog) -> bool {
-    let (mut numbers, mut names) = (BTreeSet::new(), BTreeSet::new());
-    let mut files = catalog.files().map(|(name, _)| name.number());
-    files.all(|number| number <= Some(catalog.last_file) && numbers.insert(number))
-        && catalog.tables.iter().all(|(&id, table)| {
-            id <= catalog.last_table
-                && table.truncated <= catalog.durable
-                && names.insert(&table.name)
-        })
-        && catalog.flushed <= catalog.durable
-}
-
 /// What is wrong with a catalog, and can be put right.
 fn disorder(known: &Known) -> impl Iterator<Item = Damage> {
     let tables = known.catalog.tables.values();
-    tables.filter(|table| !table.runs.iter().all(is_sorted_run)).map(|table| {
+    tables.filter(|table| !table.runs.iter().all(Run::is_sorted)).map(|table| {
         let problem = format!("a run of {} is empty, or its files overlap", name(&table.name));
         Damage { table: Some(table.name.clone()), ..Damage::new(known.source, 0, problem) }
     })
-}
-
-pub(super) fn is_sorted_run(run: &Run) -> bool {
-    !run.files.is_empty() && run.files.is_sorted_by(|a, b| a.end <= b.start)
 }

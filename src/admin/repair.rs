@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::examine::{self, Examined};
 use super::log::Log;
-use super::manifests::{self, Known, files_in, is_sorted_run};
+use super::manifests::{self, Known, files_in};
 use super::report::{Progress, Report};
 use super::text::counted;
 use crate::error::{Error, ErrorKind, Result};
@@ -190,7 +190,7 @@ impl<'a> Repair<'a> {
 
 /// Any files may be merged in any order, so each file of a broken run can be a run of its own.
 fn part_overlapping_files(runs: &mut Vec<Run>) {
-    let broken: Vec<_> = runs.extract_if(.., |run| !is_sorted_run(run)).collect();
+    let broken: Vec<_> = runs.extract_if(.., |run| !run.is_sorted()).collect();
     let files = broken.into_iter().flat_map(|run| run.files);
     runs.extend(files.map(|file| Run { level: 0, files: vec![file] }));
 }

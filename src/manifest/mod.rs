@@ -11,6 +11,7 @@
 //! mirror one change ahead or behind, with all its files still there. Only a repair goes by it.
 
 mod catalog;
+mod check;
 
 pub(crate) use catalog::{Catalog, Settings, StrategySpec, TableEntry};
 pub use catalog::{Compression, Run};
@@ -36,7 +37,9 @@ const MIRROR: Rename = Rename { from: FileName::MirrorDraft, to: FileName::Mirro
 /// The catalog, and the size of the manifest and its mirror together.
 pub(crate) fn read(directory: &Directory) -> Result<(Catalog, u64)> {
     let bytes = contents(directory, FileName::Manifest)?;
+    let is_sound = |catalog: &Catalog| catalog.is_consistent() && catalog.has_keys_in_order();
     let catalog = decode(directory, &bytes)?
+        .and_then(|catalog| Some(catalog).filter(is_sound).ok_or("it contradicts itself"))
         .map_err(|what| Error::corruption(&directory.path_of(FileName::Manifest), 0, what))?;
     Ok((catalog, 2 * bytes.len() as u64))
 }

@@ -89,13 +89,26 @@ impl<'a> SectionCursor<'a> {
         }
     }
 
-    /// Moves to the first entry at or after `key`; backward, to the last entry before it.
+    /// Moves to the first row at or after `key`; backward, to the last row before it.
     pub fn seek(
         &mut self,
         key: &[u8],
         direction: Direction,
         tally: &mut ReadStats,
     ) -> Result<bool> {
+        let found = self.find(key, direction, tally)?;
+        // Only a file that is out of order fails this. A scan could seek in it for ever.
+        let (start, end) = match direction {
+            Direction::Forward => (key, &self.file.info.end[..]),
+            Direction::Backward => (&self.file.info.start[..], key),
+        };
+        if found && !(start..end).contains(&&self.key[..]) {
+            return Err(self.file.malformed(self.entries.as_ref().map_or(0, |place| place.offset)));
+        }
+        Ok(found)
+    }
+
+    fn find(&mut self, key: &[u8], direction: Direction, tally: &mut ReadStats) -> Result<bool> {
         if self.section.is_empty() {
             return Ok(false);
         }
@@ -132,13 +145,13 @@ impl<'a> SectionCursor<'a> {
     ) -> Result<Option<Span>> {
         // Spans are filed under their ends.
         let after = just_after(key);
-        if self.seek(&after, Direction::Forward, tally)? {
+        if self.find(&after, Direction::Forward, tally)? {
             let span = self.span()?;
             if !span.is_behind(key, direction) {
                 return Ok(Some(span));
             }
         }
-        let found = direction == Direction::Backward && self.seek(&after, direction, tally)?;
+        let found = direction == Direction::Backward && self.find(&after, direction, tally)?;
         found.then(|| self.span()).transpose()
     }
 

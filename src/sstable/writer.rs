@@ -11,7 +11,7 @@ use super::shortcuts::{Shortcuts, ShortcutsBuilder};
 use crate::codec::put_varint;
 use crate::error::{Error, ErrorKind, Result};
 use crate::prefetch::LINE_BYTES;
-use crate::row::{KeyHash, RowKey, Span, common_prefix_len, just_after};
+use crate::row::{KeyHash, RowKey, Span, common_prefix_len, compare, just_after};
 use crate::vfs::{Directory, File, FileName, FileNumber};
 
 /// Aligned writes of this size let Linux cache a file in huge pages, which halves the cost of
@@ -156,6 +156,9 @@ impl SectionWriter {
         value_bytes: usize,
         write_value: impl FnOnce(&mut Vec<u8>),
     ) -> Result<()> {
+        if !self.entries.is_empty() && compare(self.entries.last_key(), key).is_ge() {
+            return Err(Error::new(ErrorKind::Corruption, "stored rows are out of order"));
+        }
         if !self.entries.has_room(key.len() + value_bytes, output.format.block_bytes) {
             self.write_entries(output)?;
         }

@@ -12,6 +12,8 @@ mod specimen;
 use exercise::exercise;
 use specimen::{FLUSHED, LOGGED, Specimen};
 
+use super::Machine;
+use crate::admin::{repair_in, verify_in};
 use crate::vfs::FileName;
 use crate::{Compression, Error, Filter, Result};
 
@@ -54,34 +56,49 @@ impl Format {
     /// No input may make it panic, hang, or take memory out of proportion.
     pub fn feed(self, bytes: &[u8]) -> Vec<Error> {
         let mut errors = Vec::new();
-        let fed = self.try_feed(bytes.to_vec(), &mut errors);
+        let fed = match self {
+            Self::Row => shared(&LOGGED).and_then(|logged| rows::feed(logged, bytes, &mut errors)),
+            _ => self.feed_file(bytes, &mut errors),
+        };
         errors.extend(fed.err());
         errors
     }
 
-    fn try_feed(self, bytes: Vec<u8>, errors: &mut Vec<Error>) -> Result<()> {
+    fn feed_file(self, bytes: &[u8], errors: &mut Vec<Error>) -> Result<()> {
         // The input also decides what would cost too much to do each time.
-        let lot = crc32fast::hash(&bytes);
-        let (memory_maps, estimate) = (lot.is_multiple_of(4), lot % 16 < 2);
-        let machine = match self {
-            Self::Row => return rows::feed(shared(&LOGGED)?, &bytes, errors),
-            Self::Manifest => shared(&LOGGED)?.with_manifest(&seal::manifest(bytes))?,
-            Self::Log => {
-                let specimen = shared(&LOGGED)?;
-                let number = specimen.log_number()?;
-                specimen.with_file(FileName::Log(number), &seal::log(number, bytes))?
+        let lot = crc32fast::hash(bytes) % 16;
+        let use_on = |machine: &Machine, errors: &mut Vec<Error>| {
+            let db = specimen::open(machine, lot.is_multiple_of(4))?;
+            if lot < 2 {
+                std::hint::black_box(db.stats());
             }
-            Self::SsTable => {
-                let specimen = shared(&FLUSHED)?;
-                let number = specimen.sstable_number()?;
-                specimen.with_file(FileName::SsTable(number), &seal::sstable(number, bytes))?
-            }
+            exercise(&db, errors)
         };
-        let db = specimen::open(&machine, memory_maps)?;
-        if estimate {
-            std::hint::black_box(db.stats());
+        let used = use_on(&self.machine_with(bytes.to_vec())?, errors);
+        if lot < 12 {
+            return used;
         }
-        exercise(&db, errors)
+        errors.extend(used.err());
+        let machine = self.machine_with(bytes.to_vec())?;
+        let directory = specimen::directory_of(&machine)?;
+        verify_in(&directory, &mut |_| {})?;
+        repair_in(&directory, &mut |_| {})?;
+        use_on(&machine, errors)
+    }
+
+    fn machine_with(self, bytes: Vec<u8>) -> Result<Machine> {
+        let specimen = shared(if self == Self::SsTable { &FLUSHED } else { &LOGGED })?;
+        match self {
+            Self::Manifest => specimen.with_manifest(&seal::manifest(bytes)),
+            Self::SsTable => {
+                let number = specimen.sstable_number()?;
+                specimen.with_file(FileName::SsTable(number), &seal::sstable(number, bytes))
+            }
+            Self::Log | Self::Row => {
+                let number = specimen.log_number()?;
+                specimen.with_file(FileName::Log(number), &seal::log(number, bytes))
+            }
+        }
     }
 }
 

@@ -181,6 +181,11 @@ fn write_rows(db: &Db, round: i32) -> Result<()> {
     declared.delete("a", round)?;
     declared.delete_range("a", round + 2..round + 4)?;
     declared.delete_partition("c")?;
+    // A scan seeks past a span that hides this many rows of an older file.
+    match round {
+        0 => (0..9).try_for_each(|clustering| declared.put("d", clustering, &Row::new()))?,
+        _ => declared.delete_range("d", ..8)?,
+    }
     db.sync()?;
 
     let dynamic: Table<String, Vec<Value>> = db.table("dynamic").open()?;

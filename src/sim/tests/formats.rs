@@ -1,7 +1,10 @@
 //! The inputs of the decoders' fuzz targets.
 
+use std::sync::Arc;
+
 use crate::manifest::Catalog;
 use crate::sim::Format;
+use crate::sstable::FileInfo;
 use crate::{Error, ErrorKind};
 
 const FORMATS: [Format; 4] = [Format::Log, Format::SsTable, Format::Manifest, Format::Row];
@@ -54,4 +57,46 @@ fn counters_that_add_up_to_more_than_a_word_are_no_panic() {
         }
     });
     assert!(errors.is_empty(), "{errors:?}");
+}
+
+fn oldest_file(catalog: &mut Catalog) -> &mut FileInfo {
+    Arc::make_mut(&mut catalog.tables.values_mut().next().unwrap().runs[0].files[0])
+}
+
+#[test]
+fn a_manifest_that_contradicts_itself_is_refused() {
+    let changes: [fn(&mut Catalog); 8] = [
+        |catalog| catalog.last_file.0 = 1,
+        |catalog| catalog.last_file.0 = u64::MAX,
+        |catalog| catalog.last_table.0 = 1,
+        |catalog| catalog.totals.writes.manifest_bytes = u64::MAX,
+        |catalog| catalog.segments.push(catalog.segments[0]),
+        |catalog| catalog.tables.values_mut().for_each(|table| table.runs[0].files.clear()),
+        |catalog| oldest_file(catalog).plain_bytes = u64::MAX,
+        |catalog| oldest_file(catalog).end.clear(),
+    ];
+    for (position, change) in changes.into_iter().enumerate() {
+        let errors = with_catalog(change);
+        let is_refused = errors[0].to_string().contains("it contradicts itself");
+        assert!(is_refused && errors[0].kind() == ErrorKind::Corruption, "{position}: {errors:?}");
+    }
+}
+
+/// The file claims to end among rows that a span hides, so the seek past them stops short.
+#[test]
+fn a_scan_ends_where_a_file_has_rows_past_its_bounds() {
+    let errors = with_catalog(|catalog| oldest_file(catalog).end = b"d\0\x01".to_vec());
+    assert!(errors[0].to_string().contains(".sst is damaged"), "{errors:?}");
+}
+
+/// A block's keys must share the prefix of its first and last, so such rows cannot be written.
+#[test]
+fn a_compaction_refuses_rows_that_are_out_of_order() {
+    let sample = &Format::SsTable.samples().unwrap()[0];
+    let refusals = (0..60).filter(|&at| {
+        let mut bytes = sample.clone();
+        bytes[at] = 0;
+        Format::SsTable.feed(&bytes).iter().any(|error| error.to_string().contains("out of order"))
+    });
+    assert!(refusals.count() > 0);
 }
