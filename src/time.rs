@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 /// Where a database gets the time. Supply your own to test expiry without waiting.
 ///
-/// The database's own time never runs back, not even across a reopen. If this clock does, nothing
-/// more expires until it has caught up.
+/// If this clock runs back, the database's own time stands still, and nothing more expires until the
+/// clock has caught up. That holds across a close too. After a crash, the time may go back as far as
+/// the last commit that survives, since reads store nothing.
 pub trait Clock: Send + Sync {
     /// The current time.
     fn now(&self) -> SystemTime;
