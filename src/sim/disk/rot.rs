@@ -89,15 +89,20 @@ impl Disk {
         FileName::parse(path.file_name()?)
     }
 
-    /// A healthy disk with a copy of each file but one, which has rotted, and that file's name.
-    pub fn rotten_copy(&self, rot: Rot, seed: u64) -> Option<(Self, FileName)> {
-        let mut state = self.0.lock();
+    /// A healthy disk that durably holds each file as it reads now.
+    pub fn copy(&self, seed: u64) -> Self {
+        let state = self.0.lock();
         let files = state.names.visible.iter().map(|(path, inode)| {
             (path.clone(), Arc::new(Mutex::new(Inode::durable(inode.lock().cached.clone()))))
         });
-        let copy = Self::holding(Names::durable(files.collect()), Rng::with_seed(!seed));
+        Self::holding(Names::durable(files.collect()), Rng::with_seed(seed))
+    }
+
+    /// A copy in which one file has rotted, and that file's name.
+    pub fn rotten_copy(&self, rot: Rot, seed: u64) -> Option<(Self, FileName)> {
+        let copy = self.copy(!seed);
         let victim = copy.rot(rot, seed)?;
-        state.coverage.count(rot.event());
+        self.0.lock().coverage.count(rot.event());
         Some((copy, victim))
     }
 

@@ -3,10 +3,13 @@
 mod background;
 mod backup;
 mod handle;
+mod losses;
 mod other;
 mod reads;
 mod recovery;
+mod repair;
 mod schema;
+mod verify;
 mod visit;
 mod writes;
 

@@ -175,7 +175,7 @@ fn take<T>(
     from(walk.takes_from_back(row)).or_else(|| from(!walk.takes_from_back(row))).transpose()
 }
 
-fn numbered(
+pub(super) fn numbered(
     handle: &Handle,
     found @ (partition, clustering, row): &Found,
 ) -> Verdict<(Key, Cells)> {

@@ -45,6 +45,7 @@ impl Runner {
         for (rot, seed) in std::mem::take(&mut self.rots) {
             self.try_rotten_copy(rot, seed).map_err(|what| format!("after {rot:?}: {what}"))?;
         }
+        self.check_verifies()?;
         for attempt in 0.. {
             if let Some(strike) = self.strikes.pop_front() {
                 self.arm(strike);
@@ -113,6 +114,7 @@ impl Runner {
             return Err("the database's time has run back".to_owned());
         }
         self.oracle.merge_equals();
+        self.check_verifies()?;
 
         let found = self.oracle.present();
         let surfaced = was_hidden && found.iter().all(|state| state.ends_in_failure);
@@ -160,6 +162,8 @@ impl Runner {
             _ if self.machine.disk.trace().losses > self.known.1 => Loss::Unsynced,
             _ => Loss::Nothing,
         };
+        self.try_repair(disk.copy(seed.into()), loss, seed)
+            .map_err(|what| format!("in {victim}, and a repair: {what}"))?;
         let mut copy = Self {
             now: self.now,
             written: self.written.clone(),
@@ -199,11 +203,14 @@ impl Runner {
         orphans.first().map_or(Ok(()), |orphan| Err(format!("{orphan} was left behind")))
     }
 
-    fn files(&mut self) -> Verdict<BTreeSet<FileName>> {
+    pub(super) fn files(&mut self) -> Verdict<BTreeSet<FileName>> {
         Ok(self.inspect(Directory::list)?.iter().filter_map(|name| FileName::parse(name)).collect())
     }
 
-    fn inspect<T>(&mut self, look: impl FnOnce(&Directory) -> Result<T, Error>) -> Verdict<T> {
+    pub(super) fn inspect<T>(
+        &mut self,
+        look: impl FnOnce(&Directory) -> Result<T, Error>,
+    ) -> Verdict<T> {
         let directory = Directory::new(self.machine.disk.mount(false), Path::new(DIRECTORY));
         self.calmly(|_| look(&directory?)).map_err(|error| format!("{error:?}"))
     }

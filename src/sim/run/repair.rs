@@ -1,0 +1,157 @@
+//! Repairs a rotten copy of the disk, through a crash or a fault. The database must then verify and
+//! open, and equal the model wherever no loss was reported.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use fastrand::Rng;
+
+use super::losses::{Losses, Stake};
+use super::reads::numbered;
+use super::verify::expect_none;
+use super::{Runner, Verdict, handle};
+use crate::admin::{Report, repair_in, verify_in};
+use crate::sim::coverage::Event;
+use crate::sim::disk::{Crash, Disk, Fault, Lasting};
+use crate::sim::history::{Cells, EVERYTHING, Key, Read, Scope, TableNumber, Walk};
+use crate::sim::machine::DIRECTORY;
+use crate::sim::model::Model;
+use crate::sim::oracle::Loss;
+use crate::vfs::{Directory, FileName};
+use crate::{Db, Options, Result};
+
+/// About as many changes as a repair makes.
+const CHANGES: u32 = 32;
+
+impl Runner {
+    /// `unnoticed` is what the rot in `disk` may take if it cannot be told from a torn tail.
+    pub(super) fn try_repair(&mut self, disk: Disk, unnoticed: Loss, seed: u16) -> Verdict {
+        let has_mirror = self.files()?.contains(&FileName::Mirror);
+        let [manifest, mirror] = [FileName::Manifest, FileName::Mirror]
+            .map(|name| self.inspect(|directory| Ok(directory.remains_of(name, None)?.bytes)));
+        let may_be_stale = self.was_ever_full() && manifest != mirror;
+
+        let verify = || on(&disk, |directory| verify_in(directory, &mut |_| {}));
+        let foreseen = verify().map_err(|error| format!("verify fails: {error:?}"))?;
+        let is_damaged =
+            |name: FileName| foreseen.damage.iter().any(|d| d.file == name.to_string());
+        let goes_by_mirror = is_damaged(FileName::Manifest);
+        if goes_by_mirror && !has_mirror {
+            return Ok(());
+        }
+        self.repair_through_a_strike(&disk, &foreseen, seed)?;
+        disk.crash(Crash::PowerCut);
+        expect_none(&verify().map_err(|error| format!("verify fails: {error:?}"))?.damage)?;
+
+        let machine = self.machine.with_disk(disk);
+        let db = machine.open_with(Options::new(), &self.setup);
+        let db = db.map_err(|error| format!("the database does not open: {error:?}"))?;
+        if goes_by_mirror && may_be_stale {
+            return Ok(());
+        }
+        let Some(losses) = self.inspect(|sound| Losses::new(&foreseen, sound))? else {
+            return Ok(());
+        };
+        let loss = match losses.has_commits() {
+            false => unnoticed,
+            true if self.machine.disk.trace().losses > self.known.1 => Loss::Unsynced,
+            true => Loss::Nothing,
+        };
+        self.coverage.count_if(Event::RepairLostCommits, losses.has_commits());
+        self.coverage.count_if(Event::RepairLostRows, foreseen.lost_rows > 0 && foreseen.rows > 0);
+        self.coverage.count_if(Event::RepairByMirror, goes_by_mirror);
+        self.compare_outside(&losses, &db, loss)
+    }
+
+    fn repair_through_a_strike(&mut self, disk: &Disk, foreseen: &Report, seed: u16) -> Verdict {
+        let repair = || on(disk, |directory| repair_in(directory, &mut |_| {}));
+        let mut rng = Rng::with_seed(seed.into());
+        match rng.u8(..4) {
+            0 => disk.crash_after(rng.u32(..CHANGES), Crash::Kill),
+            1 => disk.crash_after(rng.u32(..CHANGES), Crash::PowerCut),
+            2 => {
+                let fault = Fault::ALL[rng.usize(..Fault::ALL.len())];
+                disk.fail_after(rng.u32(..CHANGES), fault, Lasting::Once);
+            }
+            _ => {}
+        }
+        let (first, trace) = (repair(), disk.trace());
+        disk.set_calm(true);
+        self.coverage.count_if(Event::CrashInRepair, disk.life() > 0);
+        if trace.failures > 0 {
+            let again = || repair().map_err(|error| format!("another repair fails: {error:?}"));
+            // What the first has published may not be durable, and the second sees nothing to do.
+            if again()?.damage.is_empty() {
+                disk.crash(Crash::PowerCut);
+                again()?;
+            }
+            return Ok(());
+        }
+        let report = first.map_err(|error| format!("the repair fails: {error:?}"))?;
+        if report.damage != foreseen.damage {
+            return Err(format!("verify said\n{foreseen}\nand the repair\n{report}"));
+        }
+        if report.damage.is_empty() && trace.changes > 0 {
+            return Err("a repair has changed a database without damage".to_owned());
+        }
+        Ok(())
+    }
+
+    fn compare_outside(&self, losses: &Losses, db: &Db, loss: Loss) -> Verdict {
+        let (handles, now) = (handle::open_all(db)?, db.registry.engine.clock.now().0);
+        let mut found = Vec::new();
+        for (&table, handle) in &handles {
+            for row in handle.table.scan() {
+                let row = row.map_err(|error| format!("a read fails: {error:?}"))?;
+                let (key, cells) = numbered(handle, &row)?;
+                found.push((table, key, cells));
+            }
+        }
+        let layouts: Vec<_> =
+            handles.iter().map(|(&table, handle)| (table, &handle.layout)).collect();
+        let disagreement =
+            |model: &Model| {
+                if model.layouts() != layouts {
+                    return Some(format!("the tables are {layouts:?}"));
+                }
+                let expected = handles.iter().flat_map(|(&table, handle)| {
+                    let all = Read::Scan(table, Scope::Partitions(EVERYTHING), Walk::FORWARD);
+                    let rows = model.tables[&table].answer(all, &handle.order, now);
+                    rows.into_iter().map(move |(key, cells)| (table, key, cells))
+                });
+                let (found, expected): (BTreeSet<_>, BTreeSet<_>) =
+                    (found.iter().copied().collect(), expected.collect());
+                let is_wrong = |&&(table, key, cells): &&(TableNumber, Key, Cells)| match losses
+                    .stake(table, &handles[&table], key)
+                {
+                    Stake::Nothing => true,
+                    Stake::Cells => !is_part_of(cells, model.tables[&table].get(key, now)),
+                    Stake::Anything => false,
+                };
+                let row = found.symmetric_difference(&expected).find(is_wrong)?;
+                let side = if found.contains(row) { "database" } else { "model" };
+                Some(format!("only the {side} has {row:?}"))
+            };
+
+        let mut oracle = self.oracle.clone();
+        oracle.fall_back(loss);
+        let mut disagreements = oracle.present().iter().map(|state| disagreement(&state.model));
+        match disagreements.next().flatten() {
+            Some(what) if disagreements.all(|other| other.is_some()) => {
+                Err(format!("outside the losses that were reported, {what}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Acts as a process that starts now.
+fn on<T>(disk: &Disk, act: impl FnOnce(&Directory) -> Result<T>) -> Result<T> {
+    act(&Directory::new(disk.mount(false), Path::new(DIRECTORY))?)
+}
+
+fn is_part_of(part: Cells, whole: Option<Cells>) -> bool {
+    whole.is_some_and(|whole| {
+        part.iter().zip(whole).all(|(cell, own)| cell.is_none() || *cell == own)
+    })
+}
