@@ -57,7 +57,9 @@ impl Directory {
 
     /// Has `aside` hold what is left of a file too. That is durable once `aside` is synced.
     pub fn keep_remains(&self, name: FileName, aside: &Self) -> Result<()> {
-        aside.write_whole(&name.to_string(), &self.remains_of(name, None)?.bytes)
+        // A link takes no room, and keeps the bad sectors for better tools and from reuse.
+        self.link(name, aside)
+            .or_else(|_| aside.write_whole(&name.to_string(), &self.remains_of(name, None)?.bytes))
     }
 
     /// Writes and syncs a file that is no part of a database.

@@ -5,7 +5,7 @@ use widerow::admin::{self, Loss, Report};
 use widerow::{Db, ErrorKind};
 
 use super::{change, closed_with, contents, crashed_after, rows_in, spoil, value, verify};
-use crate::fixture::{Fixture, Texts, assert_refused, files_ending, fill};
+use crate::fixture::{Fixture, Texts, assert_refused, files_ending, files_of, fill};
 
 /// Repairs, and checks all that holds of every repair.
 #[track_caller]
@@ -227,6 +227,17 @@ fn a_healthy_database_is_left_as_it_is_even_after_a_crash() {
     let report = admin::repair(remains.path(), |_| {}).unwrap();
     assert_eq!((report.damage, report.originals), (vec![], None));
     assert_eq!(contents(remains.path()), before);
+}
+
+#[test]
+fn moving_the_originals_back_undoes_a_repair() {
+    let (fixture, _) = closed_with(100);
+    spoil(fixture.path(), &value(50));
+    let report = repair(fixture.path());
+    for original in files_of(report.originals.as_ref().unwrap()) {
+        fs::rename(&original, fixture.path().join(original.file_name().unwrap())).unwrap();
+    }
+    assert_eq!(verify(fixture.path()).damage, report.damage);
 }
 
 #[test]
