@@ -86,7 +86,8 @@ impl Engine {
     /// Copies in what changes without the ledger's lock.
     pub(super) fn bring_up_to_date(&self, ledger: &Ledger, next: &mut Catalog) {
         next.last_file = FileNumber(self.last_file.load(Relaxed));
-        next.durable = self.log.durable().max(next.flushed);
+        // Until recovery has flushed, the log knows less than the manifest did.
+        next.durable = next.durable.max(self.log.durable()).max(next.flushed);
         next.last_stamp = Stamp(self.last_stamp.load(Acquire));
         next.last_time = self.clock.high_water();
         for (id, table) in &mut next.tables {
