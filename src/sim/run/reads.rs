@@ -119,7 +119,8 @@ impl Runner {
 
     /// Background steps report to nobody but the statistics.
     fn check_background(&mut self, db: &Db) -> Verdict {
-        let stats = db.stats();
+        // Not `Db::stats`, whose estimate of live bytes would take much of the fuzzer's time.
+        let stats = db.registry.engine.stats();
         let three_levels = |table: &crate::stats::TableStats| {
             table.runs.iter().map(|run| run.level).collect::<BTreeSet<_>>().len() >= 3
         };

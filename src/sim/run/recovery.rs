@@ -132,7 +132,8 @@ impl Runner {
             }
             return self.check_no_orphans();
         }
-        self.coverage.count_if(Event::OpenOnFullDisk, db.stats().background_error.is_some());
+        self.coverage
+            .count_if(Event::OpenOnFullDisk, db.registry.engine.stats().background_error.is_some());
         Ok(())
     }
 
