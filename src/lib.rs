@@ -78,4 +78,5 @@ pub use wal::Durability;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/tables.md")]
+#[cfg_attr(feature = "sim", doc = include_str!("../docs/fuzzing.md"))]
 struct Manual;
