@@ -24,6 +24,9 @@ const MAGIC: [u8; 8] = *b"widerow\n";
 /// Covers every file of a database. The manifest's first and last fields stay as they are in all
 /// versions, so that any release can tell a newer format from damage.
 const FORMAT_VERSION: u32 = 1;
+/// Room for millions of files. We write no longer manifest, so a longer one is damaged, and not read.
+pub(crate) const MAX_BYTES: u64 = 1 << 30;
+pub(crate) const TOO_LONG: &str = "it is longer than any manifest";
 
 /// The step that turns a draft into the real thing.
 struct Rename {
@@ -71,12 +74,18 @@ fn encode(catalog: &Catalog) -> Result<Vec<u8>> {
     let mut bytes = postcard::to_extend(catalog, head)
         .map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
     bytes.extend_from_slice(&crc32fast::hash(&bytes).to_le_bytes());
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(Error::too_large("the manifest", bytes.len(), MAX_BYTES as usize));
+    }
     Ok(bytes)
 }
 
 fn contents(directory: &Directory, name: FileName) -> Result<Vec<u8>> {
     let file = directory.open(name)?;
-    file.read_at(0, file.len()? as usize)
+    match file.len()? {
+        len @ ..=MAX_BYTES => file.read_at(0, len as usize),
+        _ => Err(file.corruption(0, TOO_LONG)),
+    }
 }
 
 /// Makes an empty database. It has no mirror yet, so that a crash cannot leave the mirror alone,
@@ -88,7 +97,8 @@ pub(crate) fn create(directory: &Directory) -> Result<()> {
 /// Makes the mirror equal to the manifest, if a crash or rot has left it otherwise.
 pub(crate) fn mend_mirror(directory: &Directory) -> Result<()> {
     let manifest = contents(directory, FileName::Manifest)?;
-    if contents(directory, FileName::Mirror).is_ok_and(|mirror| mirror == manifest) {
+    let mirror = directory.open_sized(FileName::Mirror, manifest.len() as u64);
+    if mirror.and_then(|file| file.read_at(0, manifest.len())).is_ok_and(|own| own == manifest) {
         return Ok(());
     }
     Draft::of(directory, &manifest, &[MIRROR])
