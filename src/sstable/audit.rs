@@ -25,6 +25,7 @@ pub(crate) enum Entry<'a> {
 }
 
 /// What an audit comes across, in the order of the file.
+#[cfg_attr(not(feature = "cql"), expect(dead_code, reason = "only `inspect` reads the details"))]
 pub(crate) enum Sight<'a> {
     /// An intact block, with its size once it is decompressed. Its entries follow.
     Block {
