@@ -11,10 +11,17 @@ use crate::{terminal, verify};
 pub struct Arguments {
     /// The database's directory
     dir: PathBuf,
+    /// Also keep the intact commits past a tear in the log, which the next open would drop
+    #[arg(long)]
+    past_tear: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let report = admin::repair(&arguments.dir, verify::progress("Checking"))?;
+    let progress = verify::progress("Checking");
+    let report = match arguments.past_tear {
+        true => admin::repair_past_tear(&arguments.dir, progress)?,
+        false => admin::repair(&arguments.dir, progress)?,
+    };
     terminal::print(&report)?;
     if report.originals.is_none() { terminal::print("Nothing was changed.") } else { Ok(()) }
 }

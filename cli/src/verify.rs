@@ -26,9 +26,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     } else {
         terminal::print(&report)?;
     }
+    let otherwise = match report.beyond_repair {
+        true => "print what is left of each file with `widerow inspect`",
+        false => "salvage what is left with `widerow repair`",
+    };
     ensure!(
         report.damage.is_empty(),
-        "{} is damaged. Restore a backup, or salvage what is left with `widerow repair`",
+        "{} is damaged. Restore a backup, or {otherwise}",
         arguments.dir.display()
     );
     Ok(())
@@ -49,6 +53,7 @@ fn report_json(report: &Report) -> Json {
     json!({
         "damage": damage, "notes": notes, "files": files, "bytes": bytes,
         "rows": rows, "lost_rows": lost_rows, "commits": commits,
+        "stranded_commits": report.stranded_commits, "beyond_repair": report.beyond_repair,
     })
 }
 

@@ -1,16 +1,65 @@
 //! Finds the log's intact commits, and the gaps between them.
 //!
 //! The log is damaged by the rule that recovery goes by: a file is not whole, a record does not
-//! decode, or a commit is missing that was once durable. Any other gap is a torn tail.
+//! decode, or a commit is missing that was once durable. Any other gap is a tear.
+//!
+//! Recovery drops the intact commits past a tear, since a power cut can leave such. So can rot in the
+//! commits of the last sync, and only the user knows which it was.
 
 use super::manifests::Known;
 use super::report::{Damage, Loss, Report, outward_damage};
 use super::tables::{Schemas, mutation_fits};
+use super::text::counted;
 use crate::error::Result;
 use crate::row::StoredRow;
 use crate::value::Timestamp;
 use crate::vfs::{Directory, FileName, Remains};
 use crate::wal::{self, Intact, SegmentInfo, Sequence};
+
+/// What to make of a tear that has intact commits past it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TearIs {
+    TheEnd,
+    Damage,
+}
+
+pub(super) struct Findings {
+    pub damage: Vec<Damage>,
+    /// `None` also if the log is damaged, since a repair then keeps every intact commit.
+    pub tear: Option<Tear>,
+    /// The loss of any commits after those that will be kept.
+    pub later: Loss,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Tear {
+    /// The last commit before it.
+    pub after: u64,
+    /// How many intact commits lie past it.
+    pub stranded: u64,
+}
+
+impl Findings {
+    pub fn add_to(self, report: &mut Report) {
+        report.damage.extend(self.damage);
+        let Some(Tear { after, stranded }) = self.tear else { return };
+        report.stranded_commits = stranded;
+        let torn = format!(
+            "The log is torn after commit {after}, where it is not known to have been synced"
+        );
+        report.notes.push(match stranded {
+            0 => format!(
+                "{torn}: a write is under way or was cut short. A recovery would drop what follows."
+            ),
+            _ => format!(
+                "{torn}, with {} past the tear. The next open drops all that follows it, which is \
+                 right after a power cut. If there was none, this is damage: before opening, run \
+                 `widerow repair --past-tear` to keep what is intact.",
+                counted(stranded, "intact commit")
+            ),
+        });
+    }
+}
 
 /// What is left of all segments.
 pub(super) struct Log<'a> {
@@ -45,8 +94,8 @@ impl<'a> Log<'a> {
         wal::intact_records(info.number, &remains.bytes, 0, plausible)
     }
 
-    /// Returns the log's damage, and counts the rest in `report`.
-    pub fn examine(&self, report: &mut Report) -> Vec<Damage> {
+    /// Counts the files and the commits in `report`.
+    pub fn examine(&self, tear_is: TearIs, report: &mut Report) -> Findings {
         let catalog = &self.known.catalog;
         let first = catalog.segments.first().map(|first| FileName::Log(first.number));
         let mut walk = Walk {
@@ -64,7 +113,7 @@ impl<'a> Log<'a> {
             report.count_file(remains);
             self.walk_segment(&mut walk, *info, remains);
         }
-        walk.finish(report)
+        walk.finish(tear_is, report)
     }
 
     fn walk_segment(&self, walk: &mut Walk, info: SegmentInfo, remains: &Remains) {
@@ -177,24 +226,25 @@ impl Walk {
         self.damage.extend(certain.map(|(_, damage)| damage));
     }
 
-    fn finish(mut self, report: &mut Report) -> Vec<Damage> {
+    fn finish(mut self, tear_is: TearIs, report: &mut Report) -> Findings {
         let is_short = self.durable > self.last;
-        self.is_damaged |= is_short || self.first_gap.is_some_and(|(gap, _)| gap <= self.durable);
-        if self.is_damaged {
+        let counts = |(gap, _): (Sequence, u64)| gap <= self.durable || tear_is == TearIs::Damage;
+        let mut later = self.loss(None, None);
+        if self.is_damaged || is_short || self.first_gap.is_some_and(counts) {
             // Nothing says how far the log went past its last intact commit, unless all is blank.
             let has_lost_end = is_short || !self.suspects.is_empty();
-            self.blame(has_lost_end.then(|| self.loss(None, None)));
+            self.blame(has_lost_end.then(|| later.clone()));
             report.commits = self.commits;
-            return self.damage;
+            return Findings { damage: self.damage, tear: None, later };
         }
-        report.commits = self.first_gap.map_or(self.commits, |(_, commits)| commits);
-        if self.first_gap.is_some() || !self.suspects.is_empty() {
-            let last = self.first_gap.map_or(self.last.0, |(gap, _)| gap.0 - 1);
-            report.notes.push(format!(
-                "The log is torn after commit {last}, where it is not known to have been synced: a \
-                 write is under way or was cut short. A recovery would drop what follows."
-            ));
-        }
-        Vec::new()
+        let tear = match self.first_gap {
+            Some((gap, before)) => {
+                later = Loss::Commits { first: gap.0, last: None, after: None, before: None };
+                Some(Tear { after: gap.0 - 1, stranded: self.commits - before })
+            }
+            None => (!self.suspects.is_empty()).then_some(Tear { after: self.last.0, stranded: 0 }),
+        };
+        report.commits = self.commits - tear.map_or(0, |tear| tear.stranded);
+        Findings { damage: Vec::new(), tear, later }
     }
 }

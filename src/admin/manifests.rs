@@ -17,11 +17,26 @@ pub(super) struct Known {
     pub source: FileName,
 }
 
+impl Known {
+    /// The length of a file that it names.
+    pub fn len_of(&self, file: FileName) -> Option<u64> {
+        self.catalog.files().find_map(|(name, bytes)| (name == file).then_some(bytes))
+    }
+}
+
 /// `None` if neither can be gone by.
 pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Option<Known>> {
     let has_data = has_data(directory)?;
-    let manifest = directory.remains_of(FileName::Manifest, None)?;
-    let mirror = directory.remains_of(FileName::Mirror, None)?;
+    let manifest = remains_of(directory, FileName::Manifest)?;
+    let mirror = remains_of(directory, FileName::Mirror)?;
+    if manifest.len.is_none() && files_in(directory)?.contains(&FileName::UnfinishedBackup) {
+        let (path, marker) = (directory.path().display(), FileName::UnfinishedBackup);
+        let message = format!(
+            "{path} is an unfinished backup, as {marker} shows, and no repair can finish it: if it \
+             is not being made, remove it and back up again"
+        );
+        return Err(Error::new(ErrorKind::NotADatabase, message));
+    }
     if manifest.len.or(mirror.len).is_none() && !has_data {
         let message = format!("there is no widerow database in {}", directory.path().display());
         return Err(Error::new(ErrorKind::NotFound, message));
@@ -50,11 +65,17 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
 /// The catalog to go by now, without a word of any damage.
 pub(super) fn current(directory: &Directory) -> Result<Option<Known>> {
     for source in [FileName::Manifest, FileName::Mirror] {
-        if let Ok(known) = decode(directory, source, &directory.remains_of(source, None)?)? {
+        if let Ok(known) = decode(directory, source, &remains_of(directory, source)?)? {
             return Ok(Some(known));
         }
     }
     Ok(None)
+}
+
+/// Of a file that is too long to be a manifest, only the length.
+pub(super) fn remains_of(directory: &Directory, source: FileName) -> Result<Remains> {
+    let Some(file) = directory.find(source)? else { return Ok(Remains::default()) };
+    file.remains(Some(if file.len()? > manifest::MAX_BYTES { 0 } else { manifest::MAX_BYTES }))
 }
 
 pub(super) fn decode(
@@ -62,6 +83,9 @@ pub(super) fn decode(
     source: FileName,
     remains: &Remains,
 ) -> Result<Result<Known, Damage>> {
+    if remains.len > Some(manifest::MAX_BYTES) {
+        return Ok(Err(Damage::new(source, 0, manifest::TOO_LONG)));
+    }
     if let Some(outward) = outward_damage(remains, None).into_iter().next() {
         return Ok(Err(Damage::new(source, outward.bytes.start, outward.problem)));
     }

@@ -24,6 +24,7 @@ mod log;
 mod manifests;
 mod repair;
 mod report;
+mod strays;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -48,7 +49,8 @@ use crate::vfs::{Directory, OsVfs};
 /// # Errors
 ///
 /// Damage is no error: see [`Report::damage`]. [`NotFound`](crate::ErrorKind::NotFound) if there is
-/// no database, [`NewerFormat`](crate::ErrorKind::NewerFormat), and [`Io`](crate::ErrorKind::Io).
+/// no database, [`NotADatabase`](crate::ErrorKind::NotADatabase) for an unfinished backup,
+/// [`NewerFormat`](crate::ErrorKind::NewerFormat), and [`Io`](crate::ErrorKind::Io).
 pub fn verify(path: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Report> {
     verify_in(&directory_at(path.as_ref())?, &mut progress)
 }
@@ -65,6 +67,22 @@ pub fn verify(path: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Res
 /// [`Corruption`](crate::ErrorKind::Corruption) if the manifest and its mirror are both lost.
 pub fn repair(path: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Report> {
     repair_in(&directory_at(path.as_ref())?, &mut progress)
+}
+
+/// Repairs as [`repair`] does, but takes a tear in the log for damage if intact commits lie past it,
+/// and so keeps them: see [`Report::stranded_commits`].
+///
+/// It is for a database that has had no power cut. After one, it keeps commits that were never
+/// synced while earlier ones are missing.
+///
+/// # Errors
+///
+/// Those of [`repair`].
+pub fn repair_past_tear(
+    path: impl AsRef<Path>,
+    mut progress: impl FnMut(Progress),
+) -> Result<Report> {
+    repair::repair_with(&directory_at(path.as_ref())?, log::TearIs::Damage, &mut progress)
 }
 
 /// Describes a log segment, an SSTable or a manifest for people, handing `print` one line at a time.

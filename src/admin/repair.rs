@@ -8,9 +8,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::examine::{self, Examined};
-use super::log::Log;
+use super::log::{Log, TearIs};
 use super::manifests::{self, Known, files_in};
 use super::report::{Progress, Report};
+use super::strays;
 use super::text::counted;
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Catalog, Draft, Run};
@@ -23,6 +24,14 @@ pub(crate) fn repair_in(
     directory: &Directory,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Report> {
+    repair_with(directory, TearIs::TheEnd, progress)
+}
+
+pub(super) fn repair_with(
+    directory: &Directory,
+    tear_is: TearIs,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Report> {
     // Looks before locking, so that a refusal leaves no trace.
     known_or_refusal(directory, &mut Report::default())?;
     let _lock = directory.lock()?;
@@ -32,9 +41,10 @@ pub(crate) fn repair_in(
     let present = files_in(directory)?;
     let mut next = known.catalog.clone();
     next.last_file = present.iter().filter_map(|name| name.number()).fold(next.last_file, Ord::max);
-    let mut repair = Repair { directory, known: &known, next, created: Vec::new() };
-    let prepared = repair.prepare(&present, &mut report, progress).inspect_err(|_| {
+    let mut repair = Repair { directory, known: &known, next, created: Vec::new(), aside: None };
+    let prepared = repair.prepare(&present, tear_is, &mut report, progress).inspect_err(|_| {
         repair.created.iter().for_each(|&name| directory.discard(name));
+        repair.aside.iter().for_each(Directory::discard_all);
     });
     if let Some((draft, replaced)) = prepared? {
         draft.publish()?;
@@ -58,7 +68,9 @@ struct Repair<'a> {
     directory: &'a Directory,
     known: &'a Known,
     next: Catalog,
+    /// What to take back if preparing fails. Every original is still in its place then.
     created: Vec<FileName>,
+    aside: Option<Directory>,
 }
 
 impl<'a> Repair<'a> {
@@ -67,16 +79,20 @@ impl<'a> Repair<'a> {
     fn prepare(
         &mut self,
         present: &BTreeSet<FileName>,
+        tear_is: TearIs,
         report: &mut Report,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Option<(Draft<'a>, BTreeSet<FileName>)>> {
         let log = Log::read(self.directory, self.known)?;
-        let damage = log.examine(report);
-        if !damage.is_empty() {
+        let mut found = log.examine(tear_is, report);
+        // Before any file of ours can look like one.
+        let strays = strays::examine(self.directory, self.known, &found.later)?;
+        if !found.damage.is_empty() {
             self.rewrite_log(&log)?;
         }
         drop(log);
-        report.damage.extend(damage);
+        found.damage.extend(strays);
+        found.add_to(report);
         examine::each_sstable(self.directory, self.known, progress, |examined| {
             if !examined.damage.is_empty() {
                 self.rewrite_sstable(&examined)?;
@@ -84,15 +100,24 @@ impl<'a> Repair<'a> {
             examined.add_to(report);
             Ok(())
         })?;
-        if report.damage.is_empty() {
+        if report.damage.is_empty() && report.stranded_commits == 0 {
             return Ok(None);
         }
         self.next.tables.values_mut().for_each(|table| part_overlapping_files(&mut table.runs));
 
-        let replaced = self.replaced_among(present, report);
-        let manifests = [FileName::Manifest, FileName::Mirror];
-        let originals = manifests.iter().filter(|name| present.contains(name)).chain(&replaced);
-        set_aside(self.directory, originals.copied(), report)?;
+        let replaced = self.replaced_among(present, report)?;
+        let mut originals = replaced.clone();
+        originals.extend([FileName::Manifest, FileName::Mirror]);
+        if report.stranded_commits > 0 {
+            // The next open drops them, and removes the log.
+            let segments = &self.known.catalog.segments;
+            originals.extend(segments.iter().map(|segment| FileName::Log(segment.number)));
+        }
+        self.set_aside(&(&originals & present), report)?;
+        if report.damage.is_empty() {
+            return Ok(None);
+        }
+        self.created.extend([FileName::ManifestDraft, FileName::MirrorDraft]);
         Ok(Some((Draft::write(self.directory, &self.next)?, replaced)))
     }
 
@@ -169,22 +194,37 @@ impl<'a> Repair<'a> {
         &self,
         present: &BTreeSet<FileName>,
         report: &mut Report,
-    ) -> BTreeSet<FileName> {
+    ) -> Result<BTreeSet<FileName>> {
         let [before, after] = [&self.known.catalog, &self.next]
             .map(|catalog| catalog.files().map(|(name, _)| name).collect::<BTreeSet<_>>());
-        let unnamed = present.difference(&after).filter(|name| name.number().is_some());
-        let (mut replaced, strays): (BTreeSet<_>, BTreeSet<_>) =
-            unnamed.partition(|name| before.contains(name));
-        // Beside the manifest these are orphans. But a mirror may be older than they are.
-        if self.known.source == FileName::Mirror && !strays.is_empty() {
+        let strays = &strays::find(self.directory, self.known)? - &after;
+        if !strays.is_empty() {
             report.notes.push(format!(
-                "The mirror does not name {}, now kept with the originals. Most likely a crash \
-                 left such files, and they hold nothing that is not elsewhere.",
+                "The mirror does not name {}, now kept with the originals and no part of the database.",
                 counted(strays.len() as u64, "file")
             ));
-            replaced.extend(strays);
         }
-        replaced
+        let dropped = before.difference(&after).filter(|name| present.contains(name));
+        Ok(dropped.copied().chain(strays).collect())
+    }
+
+    /// Keeps `originals` and the report, durably, in a directory that was empty or missing.
+    fn set_aside(&mut self, originals: &BTreeSet<FileName>, report: &mut Report) -> Result<()> {
+        let mut number = 1;
+        let aside = loop {
+            let aside = self.directory.inner(&format!("damaged-{number}"));
+            if aside.list()?.is_empty() {
+                break self.aside.insert(aside);
+            }
+            number += 1;
+        };
+        aside.create_if_missing()?;
+        for &name in originals {
+            self.directory.keep_whole(name, aside)?;
+        }
+        report.originals = Some(aside.path().to_owned());
+        aside.write_whole("report.txt", format!("{report}\n").as_bytes())?;
+        aside.sync()
     }
 }
 
@@ -193,27 +233,4 @@ fn part_overlapping_files(runs: &mut Vec<Run>) {
     let broken: Vec<_> = runs.extract_if(.., |run| !run.is_sorted()).collect();
     let files = broken.into_iter().flat_map(|run| run.files);
     runs.extend(files.map(|file| Run { level: 0, files: vec![file] }));
-}
-
-/// Keeps `originals` and the report, durably, in a new directory.
-fn set_aside(
-    directory: &Directory,
-    originals: impl Iterator<Item = FileName>,
-    report: &mut Report,
-) -> Result<()> {
-    let mut number = 1;
-    let aside = loop {
-        let aside = directory.inner(&format!("damaged-{number}"));
-        if aside.list()?.is_empty() {
-            break aside;
-        }
-        number += 1;
-    };
-    aside.create_if_missing()?;
-    for name in originals {
-        directory.keep_remains(name, &aside)?;
-    }
-    report.originals = Some(aside.path().to_owned());
-    aside.write_whole("report.txt", format!("{report}\n").as_bytes())?;
-    aside.sync()
 }

@@ -22,9 +22,15 @@ pub struct Report {
     pub rows: u64,
     /// The rows in SSTables that cannot be read, counted likewise.
     pub lost_rows: u64,
-    /// The intact commits in the log.
+    /// The intact commits in the log, up to a tear.
     pub commits: u64,
-    /// Where a repair has kept the files that it replaced. `None` if nothing was changed.
+    /// The intact commits past a tear. The next open drops them, unless
+    /// [`repair_past_tear`](super::repair_past_tear) comes first.
+    pub stranded_commits: u64,
+    /// Whether the manifest and its mirror are both lost, so that a repair would refuse.
+    pub beyond_repair: bool,
+    /// Where a repair has kept the files that it replaced, and a log with stranded commits. `None` if
+    /// it found nothing to do.
     pub originals: Option<PathBuf>,
 }
 

@@ -22,6 +22,12 @@ impl Display for Report {
             write!(f, " Lost: {} in SSTables.", counted(self.lost_rows, "row"))?;
         }
         match &self.originals {
+            Some(path) if self.damage.is_empty() => {
+                write!(
+                    f,
+                    "\nThe database is unchanged. Its log and this report are kept in {path:?}."
+                )
+            }
             Some(path) => write!(f, "\nRepaired. The originals and this report are in {path:?}."),
             None => Ok(()),
         }

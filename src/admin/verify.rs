@@ -4,12 +4,13 @@
 //! damage to an SSTable counts if the manifest still names it afterwards.
 //!
 //! A log that grows while it is read can show a gap before a record that calls the gap durable. But
-//! the missing commit was whole by then, so a second reading finds it: damage counts if both show it.
+//! the missing commit was whole by then, so a second reading finds it: damage counts if both show it,
+//! and so do the commits past a tear.
 
-use super::log::Log;
+use super::log::{Log, TearIs};
 use super::manifests::{self, Known};
 use super::report::{Progress, Report};
-use super::{examine, text};
+use super::{examine, strays, text};
 use crate::error::Result;
 use crate::vfs::{Directory, FileName};
 
@@ -26,6 +27,7 @@ pub(crate) fn verify_in(
         }
         let note = "Without a manifest, only the SSTables were checked, and no repair is possible.";
         report.notes.push(note.to_owned());
+        report.beyond_repair = true;
         return Ok(report);
     };
     verify_log(directory, &known, &mut report)?;
@@ -33,7 +35,9 @@ pub(crate) fn verify_in(
     let (mut newer, mut replaced): (Option<Known>, _) = (None, 0);
     examine::each_sstable(directory, &known, progress, |examined| {
         let name = examined.file.name();
-        let drops = |newer: &Option<Known>| newer.as_ref().is_some_and(|newer| !newer.names(name));
+        let drops = |newer: &Option<Known>| {
+            newer.as_ref().is_some_and(|newer| newer.len_of(name).is_none())
+        };
         if !examined.damage.is_empty() && !drops(&newer) {
             newer = manifests::current(directory)?;
         }
@@ -53,21 +57,18 @@ pub(crate) fn verify_in(
 }
 
 fn verify_log(directory: &Directory, known: &Known, report: &mut Report) -> Result<()> {
-    let mut damage = Log::read(directory, known)?.examine(report);
-    if !damage.is_empty()
+    let mut found = Log::read(directory, known)?.examine(TearIs::TheEnd, report);
+    if (!found.damage.is_empty() || found.tear.is_some_and(|tear| tear.stranded > 0))
         && let Some(newer) = manifests::current(directory)?
     {
-        let again = Log::read(directory, &newer)?.examine(&mut Report::default());
-        damage.retain(|first| {
-            again.iter().any(|again| (&again.file, again.offset) == (&first.file, first.offset))
+        let again = Log::read(directory, &newer)?.examine(TearIs::TheEnd, &mut Report::default());
+        found.damage.retain(|first| {
+            let mut again = again.damage.iter();
+            again.any(|again| (&again.file, again.offset) == (&first.file, first.offset))
         });
+        found.tear.take_if(|first| again.tear.is_none_or(|again| again.after != first.after));
     }
-    report.damage.extend(damage);
+    found.damage.extend(strays::examine(directory, known, &found.later)?);
+    found.add_to(report);
     Ok(())
-}
-
-impl Known {
-    fn names(&self, file: FileName) -> bool {
-        self.catalog.files().any(|(name, _)| name == file)
-    }
 }

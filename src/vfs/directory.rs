@@ -205,7 +205,7 @@ impl Directory {
 
 pub(crate) struct File {
     pub(super) raw: Arc<dyn RawFile>,
-    path: PathBuf,
+    pub(super) path: PathBuf,
 }
 
 impl File {

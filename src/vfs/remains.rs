@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Directory, File, FileName};
 use crate::error::{Error, Result};
 
-/// We write no file this large, so a wild length cannot exhaust the memory.
+/// We write no file this large.
 const MAX_BYTES: u64 = 4 << 30;
 const CHUNK_BYTES: usize = 1 << 20;
 /// A read through the page cache fails for a whole page.
@@ -23,17 +23,17 @@ pub(crate) struct Remains {
     pub unreadable: Vec<Range<u64>>,
 }
 
-impl Directory {
-    /// Reads a file, up to the length that it should have. An error that does not blame the medium,
+impl File {
+    /// Reads the file, up to the length that it should have. An error that does not blame the medium,
     /// such as a lack of permission, is no damage, and is returned.
-    pub fn remains_of(&self, name: FileName, expected: Option<u64>) -> Result<Remains> {
-        let Some(file) = self.find(name)? else { return Ok(Remains::default()) };
-        let len = file.len()?;
-        let mut bytes = vec![0; len.min(expected.unwrap_or(len)).min(MAX_BYTES) as usize];
-        let mut unreadable: Vec<Range<u64>> = Vec::new();
-        let read = |buffer: &mut [u8], offset| {
-            try_read(&file, buffer, offset).map_err(|e| Error::io("read", &self.path_of(name), &e))
-        };
+    pub fn remains(&self, expected: Option<u64>) -> Result<Remains> {
+        let len = self.len()?;
+        let wanted = len.min(expected.unwrap_or(len)).min(MAX_BYTES) as usize;
+        let failed = |cause: io::Error| Error::io("read", &self.path, &cause);
+        let (mut bytes, mut unreadable) = (Vec::new(), Vec::<Range<u64>>::new());
+        bytes.try_reserve_exact(wanted).map_err(|cause| failed(cause.into()))?;
+        bytes.resize(wanted, 0);
+        let read = |buffer: &mut [u8], offset| try_read(self, buffer, offset).map_err(failed);
         for (chunk, start) in bytes.chunks_mut(CHUNK_BYTES).zip((0..).step_by(CHUNK_BYTES)) {
             if read(chunk, start)? {
                 continue;
@@ -49,17 +49,51 @@ impl Directory {
         }
         Ok(Remains { bytes, len: Some(len), unreadable })
     }
+}
+
+impl Directory {
+    /// See [`File::remains`].
+    pub fn remains_of(&self, name: FileName, expected: Option<u64>) -> Result<Remains> {
+        self.find(name)?.map_or_else(|| Ok(Remains::default()), |file| file.remains(expected))
+    }
 
     /// A directory inside this one. It need not exist.
     pub fn inner(&self, name: &str) -> Self {
         Self { path: self.path.join(name).into(), ..self.clone() }
     }
 
-    /// Has `aside` hold what is left of a file too. That is durable once `aside` is synced.
-    pub fn keep_remains(&self, name: FileName, aside: &Self) -> Result<()> {
+    /// Has `aside` hold every byte of a file too, or fails. That is durable once `aside` is synced.
+    pub fn keep_whole(&self, name: FileName, aside: &Self) -> Result<()> {
         // A link takes no room, and keeps the bad sectors for better tools and from reuse.
-        self.link(name, aside)
-            .or_else(|_| aside.write_whole(&name.to_string(), &self.remains_of(name, None)?.bytes))
+        self.link(name, aside).or_else(|_| self.copy(name, aside)).map_err(|error| {
+            let message = format!(
+                "{name} can be neither hard-linked nor copied whole, so nothing was changed: {error}. \
+                 Copy the database to a sound disk with room, using a tool like ddrescue, and repair that"
+            );
+            Error::new(error.kind(), message)
+        })
+    }
+
+    /// A page that cannot be read fails it: the drive may yet give that page, from the original.
+    fn copy(&self, name: FileName, other: &Self) -> Result<()> {
+        let file = self.open(name)?;
+        let len = file.len()?;
+        if len > MAX_BYTES {
+            return Err(file.corruption(MAX_BYTES, "it is longer than any file of widerow's"));
+        }
+        let copy = other.create(name)?;
+        for offset in (0..len).step_by(CHUNK_BYTES) {
+            let chunk = file.read_at(offset, CHUNK_BYTES.min((len - offset) as usize))?;
+            copy.write_at(offset, &chunk)?;
+        }
+        copy.sync()
+    }
+
+    /// Removes what it can of the files in a directory that holds nothing of value.
+    pub fn discard_all(&self) {
+        for name in self.list().unwrap_or_default() {
+            _ = self.vfs.remove(&self.path.join(name));
+        }
     }
 
     /// Writes and syncs a file that is no part of a database.

@@ -22,6 +22,9 @@ pub(crate) use survey::{Intact, intact_records, plausible_after, write_segment, 
 pub(crate) struct Sequence(pub u64);
 
 impl Sequence {
+    /// No log gets this far, and few stretches of other bytes look like a lower number.
+    pub const HIGHEST: Self = Self(1 << 48);
+
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }

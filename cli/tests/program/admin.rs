@@ -1,5 +1,6 @@
 //! `widerow verify`, `widerow repair` and `widerow inspect`.
 
+use std::time::Duration;
 use std::{fs, io};
 
 use serde_json::{Value, json};
@@ -103,4 +104,43 @@ fn a_closed_pipe_ends_inspect_quietly() {
     let (_, writer) = io::pipe().unwrap();
     let output = sandbox.command(&["inspect", &sstable]).stdout(writer).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn no_repair_is_recommended_where_none_is_possible() {
+    let (sandbox, _) = with_rows();
+    for name in ["db/widerow.manifest", "db/widerow.manifest.copy"] {
+        fs::remove_file(sandbox.path(name)).unwrap();
+    }
+    let (found, error) = failing(&sandbox, &["verify", "db"]);
+    assert_says(&found, &["no repair is possible"]);
+    assert!(error.contains("widerow inspect") && !error.contains("repair"), "{error}");
+
+    sandbox.write("db/widerow.unfinished", "");
+    for command in ["verify", "repair"] {
+        sandbox.run(&[command, "db"]).fails_saying(&["unfinished backup", "widerow.unfinished"]);
+    }
+}
+
+#[test]
+fn commits_past_a_tear_are_kept_on_request() {
+    let sandbox = Sandbox::new();
+    let options = widerow::Options::new().sync_interval(Duration::from_hours(1));
+    let db = options.open(sandbox.path("live")).unwrap();
+    db.execute("CREATE TABLE t (p int PRIMARY KEY)").unwrap();
+    (0..3).for_each(|p| drop(db.execute(&format!("INSERT INTO t (p) VALUES ({p})")).unwrap()));
+    fs::create_dir(sandbox.path("db")).unwrap();
+    let mut logs = Vec::new();
+    for file in fs::read_dir(sandbox.path("live")).unwrap() {
+        let name = file.unwrap().file_name().into_string().unwrap();
+        let [from, to] = ["live", "db"].map(|directory| format!("{directory}/{name}"));
+        fs::copy(sandbox.path(&from), sandbox.path(&to)).unwrap();
+        logs.extend(name.ends_with(".log").then_some(to));
+    }
+    spoil(&sandbox, logs.iter().min().unwrap(), 0);
+
+    assert_says(&sandbox.run(&["verify", "db"]).succeeds().stdout, &["2 intact commits"]);
+    let repaired = sandbox.run(&["repair", "db", "--past-tear"]).succeeds().stdout;
+    assert_says(&repaired, &["Lost: commit 1,", "Repaired"]);
+    assert_eq!(sandbox.rows("SELECT p FROM t").len(), 2);
 }

@@ -17,35 +17,76 @@ use crate::error::{Error, ErrorKind};
 use crate::row::StoredRow;
 use crate::sstable::{Entry, Sight, audit};
 use crate::value::ValueRef;
-use crate::vfs::{Directory, FileName, FileNumber, Remains};
+use crate::vfs::{Directory, File, FileName, FileNumber, Remains};
 use crate::wal::{self, Intact, Sequence};
-
-/// No log gets this far, and few stretches of other bytes look like a lower number.
-const HIGHEST_SEQUENCE: Sequence = Sequence(1 << 48);
 
 pub(super) fn inspect<E: From<Error>>(
     path: &Path,
     print: &mut dyn FnMut(&str) -> Result<(), E>,
 ) -> Result<u64, E> {
     let (directory, file) = locate(path)?;
-    // The manifest is read second, so that it knows the tables and columns of a log that is growing.
-    let remains = directory.remains_of(file, None)?;
-    if remains.len.is_none() {
+    inspect_in(&directory, file, print)
+}
+
+pub(super) fn inspect_in<E: From<Error>>(
+    directory: &Directory,
+    file: FileName,
+    print: &mut dyn FnMut(&str) -> Result<(), E>,
+) -> Result<u64, E> {
+    let Some(opened) = directory.find(file)? else {
+        let path = directory.path_of(file);
         let message = format!("there is no file of widerow's at {}", path.display());
         return Err(Error::new(ErrorKind::NotFound, message).into());
-    }
+    };
     let mut page = Page { print, line: String::new(), damaged: 0 };
     match file {
-        FileName::Log(number) => page.log(number, &remains, manifests::current(&directory)?)?,
-        FileName::SsTable(number) => {
-            page.sstable(number, &remains, manifests::current(&directory)?)?
+        FileName::Log(number) => {
+            let (remains, known) = read_log(directory, number, &opened)?;
+            page.log(number, &remains, known)?;
         }
-        _ => match manifests::decode(&directory, file, &remains)? {
-            Ok(known) => page.catalog(&known, &remains)?,
-            Err(damage) => page.damage(damage.offset, damage.problem)?,
-        },
+        FileName::SsTable(number) => {
+            let (remains, known) = read_as_listed(directory, file, &opened)?;
+            page.sstable(number, &remains, known)?;
+        }
+        _ => {
+            let remains = manifests::remains_of(directory, file)?;
+            match manifests::decode(directory, file, &remains)? {
+                Ok(known) => page.catalog(&known, &remains)?,
+                Err(damage) => page.damage(damage.offset, damage.problem)?,
+            }
+        }
     }
     Ok(page.damaged)
+}
+
+/// Reads the manifest, and then no more of the file than that gives it.
+fn read_as_listed(
+    directory: &Directory,
+    name: FileName,
+    file: &File,
+) -> Result<(Remains, Option<Known>), Error> {
+    let known = manifests::current(directory)?;
+    Ok((file.remains(known.as_ref().and_then(|known| known.len_of(name)))?, known))
+}
+
+/// A writer can overtake a reading, which then shows a gap. So the first reading only finds how far
+/// the log goes. A second has all records up to there whole, and a manifest that knows their tables.
+fn read_log(
+    directory: &Directory,
+    number: FileNumber,
+    file: &File,
+) -> Result<(Remains, Option<Known>), Error> {
+    let read = || read_as_listed(directory, FileName::Log(number), file);
+    let end = wal::written_len(&read()?.0.bytes);
+    let (mut remains, known) = read()?;
+    let begun = records_in(number, &remains).take_while(|record| record.bytes.start < end);
+    let end = begun.map(|record| record.bytes.end).fold(end, usize::max);
+    remains.bytes.get_mut(end..).unwrap_or_default().fill(0);
+    Ok((remains, known))
+}
+
+fn records_in(number: FileNumber, remains: &Remains) -> impl Iterator<Item = Intact<'_>> {
+    wal::intact_records(number, &remains.bytes, 0, Sequence(1)..=Sequence::HIGHEST)
 }
 
 fn locate(path: &Path) -> Result<(Directory, FileName), Error> {
@@ -140,8 +181,7 @@ impl<E: From<Error>> Page<'_, E> {
         let title = format!("{}: a log segment", FileName::Log(number));
         self.head(title, remains, listed.map(|segment| segment.bytes))?;
 
-        let plausible = Sequence(1)..=HIGHEST_SEQUENCE;
-        let records = || wal::intact_records(number, &remains.bytes, 0, plausible.clone());
+        let records = || records_in(number, remains);
         let durable =
             records().map(|record| record.durable).chain(catalog.map(|c| c.durable)).max();
         let (mut offset, mut last) = (0, None);

@@ -91,7 +91,7 @@ impl Runner {
         if report.damage != foreseen.damage {
             return Err(format!("verify said\n{foreseen}\nand the repair\n{report}"));
         }
-        if report.damage.is_empty() && trace.changes > 0 {
+        if report.damage.is_empty() && report.stranded_commits == 0 && trace.changes > 0 {
             return Err("a repair has changed a database without damage".to_owned());
         }
         Ok(())

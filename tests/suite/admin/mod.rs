@@ -2,7 +2,10 @@
 
 #[cfg(feature = "cql")]
 mod inspect;
+mod lengths;
 mod repair;
+mod strays;
+mod tear;
 mod verify;
 
 use std::collections::BTreeMap;

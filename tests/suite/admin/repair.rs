@@ -9,7 +9,7 @@ use crate::fixture::{Fixture, Texts, assert_refused, files_ending, files_of, fil
 
 /// Repairs, and checks all that holds of every repair.
 #[track_caller]
-fn repair(directory: &Path) -> Report {
+pub(super) fn repair(directory: &Path) -> Report {
     let (foreseen, before) = (verify(directory), contents(directory));
     let report = admin::repair(directory, |_| {}).unwrap();
     assert_eq!(report.damage, foreseen.damage);
@@ -23,11 +23,11 @@ fn repair(directory: &Path) -> Report {
     report
 }
 
-fn losses(report: &Report) -> Vec<Loss> {
+pub(super) fn losses(report: &Report) -> Vec<Loss> {
     report.damage.iter().flat_map(|damage| damage.losses.clone()).collect()
 }
 
-fn rows(keys: impl IntoIterator<Item = i32>) -> Vec<(i32, String)> {
+pub(super) fn rows(keys: impl IntoIterator<Item = i32>) -> Vec<(i32, String)> {
     keys.into_iter().map(|c| (c, value(c))).collect()
 }
 
@@ -186,22 +186,6 @@ fn either_manifest_is_restored_from_the_other_and_each_repair_has_its_own_direct
             assert_eq!(rows_in(fixture.path(), "t"), rows(0..10));
         }
     }
-}
-
-#[test]
-fn files_that_a_stale_mirror_does_not_name_are_kept() {
-    let (mut fixture, _) = closed_with(10);
-    let mirror = fixture.path().join("widerow.manifest.copy");
-    let stale = fs::read(&mirror).unwrap();
-    fixture.reopen();
-    fixture.texts().put("a", 10, &value(10)).unwrap();
-    fixture.db.close().unwrap();
-    fs::write(&mirror, stale).unwrap();
-    fs::remove_file(fixture.path().join("widerow.manifest")).unwrap();
-
-    let report = repair(fixture.path());
-    assert!(report.notes[0].contains("does not name 1 file"), "{report}");
-    assert_eq!(files_ending(&report.originals.unwrap(), "sst").len(), 1);
 }
 
 #[test]

@@ -1,18 +1,17 @@
-//! Damage that takes the crate's insides to make: sectors that cannot be read, and files whose
-//! checksums hold though their contents are wrong.
+//! Damage that takes the crate's insides to make: files whose checksums hold though their contents
+//! are wrong.
 
-use std::ffi::OsString;
-use std::ops::Range;
+mod failing;
+
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
-use std::{fs, io};
 
 use tempfile::TempDir;
 
-use super::{Loss, Report, directory_at, repair, repair_in, verify, verify_in};
+use super::{Report, directory_at, repair, verify};
 use crate::codec::placed_checksum;
 use crate::manifest::{self, Catalog, Draft, Run};
-use crate::vfs::{Directory, Lock, OsVfs, RawFile, Vfs};
 use crate::{Db, ErrorKind, Table};
 
 const ROWS: i32 = 300;
@@ -139,125 +138,4 @@ fn a_manifest_that_contradicts_itself_is_not_gone_by() {
     let found = verify(directory.path(), |_| {}).unwrap();
     assert_eq!(found.damage[0].problem, "it contradicts itself");
     assert_eq!(repair(directory.path(), |_| {}).unwrap_err().kind(), ErrorKind::Corruption);
-}
-
-/// The real file system, but for some bytes of the files whose names end alike.
-#[derive(Clone)]
-struct Failing {
-    ending: &'static str,
-    bytes: Range<u64>,
-    errno: i32,
-}
-
-struct FailingFile(Box<dyn RawFile>, Failing);
-
-const OS: OsVfs = OsVfs { memory_maps: false };
-
-impl Vfs for Failing {
-    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        let file = OS.open(path)?;
-        let fails = path.to_string_lossy().ends_with(self.ending);
-        Ok(if fails { Box::new(FailingFile(file, self.clone())) } else { file })
-    }
-
-    fn create_directory(&self, path: &Path) -> io::Result<()> {
-        OS.create_directory(path)
-    }
-
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
-        OS.list(directory)
-    }
-
-    fn sync_directory(&self, path: &Path) -> io::Result<()> {
-        OS.sync_directory(path)
-    }
-
-    fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
-        OS.lock(path)
-    }
-
-    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        OS.create(path)
-    }
-
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        OS.rename(from, to)
-    }
-
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        OS.link(from, to)
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        OS.remove(path)
-    }
-}
-
-impl RawFile for FailingFile {
-    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let Failing { bytes, errno, .. } = &self.1;
-        if offset < bytes.end && bytes.start < offset + buffer.len() as u64 {
-            return Err(io::Error::from_raw_os_error(*errno));
-        }
-        self.0.read_exact_at(buffer, offset)
-    }
-
-    fn len(&self) -> io::Result<u64> {
-        self.0.len()
-    }
-
-    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.0.write_all_at(bytes, offset)
-    }
-
-    fn allocate(&self, len: u64) -> io::Result<()> {
-        self.0.allocate(len)
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        self.0.sync()
-    }
-}
-
-const EIO: i32 = 5;
-const EINVAL: i32 = 22;
-
-fn failing(path: &Path, ending: &'static str, offset: u64, errno: i32) -> Directory {
-    let vfs = Failing { ending, bytes: offset..offset + 1, errno };
-    Directory::new(Arc::new(vfs), path).unwrap()
-}
-
-#[test]
-fn a_sector_that_cannot_be_read_costs_only_the_blocks_over_it() {
-    let directory = database(1);
-    let report = repair_in(&failing(directory.path(), ".sst", 9000, EIO), &mut |_| {}).unwrap();
-    let [damage] = &report.damage[..] else { panic!("{report}") };
-    assert_eq!((damage.offset, &*damage.problem), (8192, "the drive cannot read 4096 bytes"));
-    assert!((1..100).contains(&report.lost_rows), "{report}");
-    assert_eq!(rows_in(directory.path()) + report.lost_rows, ROWS as u64);
-}
-
-#[test]
-fn a_manifest_that_cannot_be_read_is_restored() {
-    let directory = database(1);
-    let report = repair_in(&failing(directory.path(), ".manifest", 0, EIO), &mut |_| {}).unwrap();
-    assert_eq!((report.damage.len(), rows_in(directory.path())), (1, ROWS as u64));
-}
-
-#[test]
-fn a_sector_of_the_log_that_cannot_be_read_is_never_taken_for_blank() {
-    let directory = tempfile::tempdir().unwrap();
-    let db = Db::open(directory.path()).unwrap();
-    table(&db).put(1, (), &"one".to_owned()).unwrap();
-    let report = verify_in(&failing(directory.path(), ".log", 5000, EIO), &mut |_| {}).unwrap();
-    let losses = &report.damage[0].losses;
-    assert!(matches!(losses[..], [Loss::Commits { first: 2, last: None, .. }]), "{report}");
-}
-
-#[test]
-fn an_error_that_does_not_blame_the_medium_discards_nothing() {
-    let directory = database(1);
-    let error =
-        repair_in(&failing(directory.path(), ".sst", 9000, EINVAL), &mut |_| {}).unwrap_err();
-    assert_eq!((error.kind(), rows_in(directory.path())), (ErrorKind::Io, ROWS as u64));
 }

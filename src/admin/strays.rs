@@ -1,0 +1,47 @@
+//! Judges the files that the mirror does not name, when the manifest is lost.
+//!
+//! Beside the manifest they would be orphans. But the mirror may be older than they are, and then
+//! they may be all that is left of the latest commits.
+
+use std::collections::BTreeSet;
+
+use super::manifests::{Known, files_in};
+use super::report::{Damage, Loss};
+use crate::error::Result;
+use crate::vfs::{Directory, FileName};
+use crate::wal::{self, Sequence};
+
+/// None if `known` is the manifest itself.
+pub(super) fn find(directory: &Directory, known: &Known) -> Result<BTreeSet<FileName>> {
+    if known.source != FileName::Mirror {
+        return Ok(BTreeSet::new());
+    }
+    let mut strays = files_in(directory)?;
+    strays.retain(|name| name.number().is_some());
+    known.catalog.files().for_each(|(name, _)| _ = strays.remove(&name));
+    Ok(strays)
+}
+
+/// Lays `later`, the loss of all commits past the mirror's log, on each stray that may hold some.
+pub(super) fn examine(directory: &Directory, known: &Known, later: &Loss) -> Result<Vec<Damage>> {
+    let mut damage = Vec::new();
+    for name in find(directory, known)? {
+        if may_be_newer(directory, known, name)? {
+            let problem = "the mirror is older than this file, which may hold later commits";
+            damage.push(Damage { losses: vec![later.clone()], ..Damage::new(name, 0, problem) });
+        }
+    }
+    Ok(damage)
+}
+
+fn may_be_newer(directory: &Directory, known: &Known, name: FileName) -> Result<bool> {
+    let FileName::Log(number) = name else {
+        // One that was begun before the mirror was made from files that the mirror names. Of a later
+        // one, old stamps would prove nothing, since callers may choose them.
+        return Ok(name.number() > Some(known.catalog.last_file));
+    };
+    let remains = directory.remains_of(name, None)?;
+    let unflushed = known.catalog.flushed.next()..=Sequence::HIGHEST;
+    Ok(!remains.unreadable.is_empty()
+        || wal::intact_records(number, &remains.bytes, 0, unflushed).next().is_some())
+}

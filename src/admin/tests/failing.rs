@@ -1,0 +1,234 @@
+//! The tools on a file system that fails them.
+
+use std::ffi::OsString;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fs, io};
+
+use super::{ROWS, database, rows_in, table};
+use crate::admin::{Loss, directory_at, manifests, repair_in, verify_in};
+use crate::vfs::{Directory, Lock, OsVfs, RawFile, Vfs};
+use crate::{Db, ErrorKind};
+
+/// The real file system, but for some bytes of the files whose names end alike.
+#[derive(Clone, Default)]
+struct Failing {
+    ending: &'static str,
+    bytes: Range<u64>,
+    errno: i32,
+    /// If given, the bytes read as zeros until it is set, as if a writer had overtaken one reading.
+    is_written: Option<Arc<AtomicBool>>,
+    has_no_links: bool,
+    /// The end of a path that there is no room for.
+    is_full_at: Option<&'static str>,
+}
+
+struct FailingFile(Box<dyn RawFile>, Failing);
+
+const OS: OsVfs = OsVfs { memory_maps: false };
+
+impl Vfs for Failing {
+    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
+        let file = OS.open(path)?;
+        let fails = path.to_string_lossy().ends_with(self.ending);
+        Ok(if fails { Box::new(FailingFile(file, self.clone())) } else { file })
+    }
+
+    fn create_directory(&self, path: &Path) -> io::Result<()> {
+        OS.create_directory(path)
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
+        OS.list(directory)
+    }
+
+    fn sync_directory(&self, path: &Path) -> io::Result<()> {
+        OS.sync_directory(path)
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
+        OS.lock(path)
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
+        if self.is_full_at.is_some_and(|end| path.ends_with(end)) {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        OS.create(path)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        OS.rename(from, to)
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        if self.has_no_links { Err(io::ErrorKind::Unsupported.into()) } else { OS.link(from, to) }
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        OS.remove(path)
+    }
+}
+
+impl RawFile for FailingFile {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let Failing { bytes, errno, is_written, .. } = &self.1;
+        self.0.read_exact_at(buffer, offset)?;
+        if offset < bytes.end && bytes.start < offset + buffer.len() as u64 {
+            let is_written = is_written.as_ref().ok_or(io::Error::from_raw_os_error(*errno))?;
+            if !is_written.swap(true, Relaxed) {
+                buffer[(bytes.start - offset) as usize..(bytes.end - offset) as usize].fill(0);
+            }
+        }
+        Ok(())
+    }
+
+    fn len(&self) -> io::Result<u64> {
+        self.0.len()
+    }
+
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.0.write_all_at(bytes, offset)
+    }
+
+    fn allocate(&self, len: u64) -> io::Result<()> {
+        self.0.allocate(len)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.0.sync()
+    }
+}
+
+const EIO: i32 = 5;
+const EINVAL: i32 = 22;
+
+fn failing(path: &Path, ending: &'static str, offset: u64, errno: i32) -> Directory {
+    Failing { ending, bytes: offset..offset + 1, errno, ..Failing::default() }.at(path)
+}
+
+impl Failing {
+    fn at(self, path: &Path) -> Directory {
+        Directory::new(Arc::new(self), path).unwrap()
+    }
+}
+
+/// The name of the first log or SSTable in a database.
+fn first_file(path: &Path) -> crate::vfs::FileName {
+    crate::manifest::read(&directory_at(path).unwrap()).unwrap().0.files().next().unwrap().0
+}
+
+#[test]
+fn a_sector_that_cannot_be_read_costs_only_the_blocks_over_it() {
+    let directory = database(1);
+    let report = repair_in(&failing(directory.path(), ".sst", 9000, EIO), &mut |_| {}).unwrap();
+    let [damage] = &report.damage[..] else { panic!("{report}") };
+    assert_eq!((damage.offset, &*damage.problem), (8192, "the drive cannot read 4096 bytes"));
+    assert!((1..100).contains(&report.lost_rows), "{report}");
+    assert_eq!(rows_in(directory.path()) + report.lost_rows, ROWS as u64);
+}
+
+#[test]
+fn a_manifest_that_cannot_be_read_is_restored() {
+    let directory = database(1);
+    let report = repair_in(&failing(directory.path(), ".manifest", 0, EIO), &mut |_| {}).unwrap();
+    assert_eq!((report.damage.len(), rows_in(directory.path())), (1, ROWS as u64));
+}
+
+#[test]
+fn a_sector_of_the_log_that_cannot_be_read_is_never_taken_for_blank() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = Db::open(directory.path()).unwrap();
+    table(&db).put(1, (), &"one".to_owned()).unwrap();
+    let report = verify_in(&failing(directory.path(), ".log", 5000, EIO), &mut |_| {}).unwrap();
+    let losses = &report.damage[0].losses;
+    assert!(matches!(losses[..], [Loss::Commits { first: 2, last: None, .. }]), "{report}");
+}
+
+#[test]
+fn an_error_that_does_not_blame_the_medium_discards_nothing() {
+    let directory = database(1);
+    let error =
+        repair_in(&failing(directory.path(), ".sst", 9000, EINVAL), &mut |_| {}).unwrap_err();
+    assert_eq!((error.kind(), rows_in(directory.path())), (ErrorKind::Io, ROWS as u64));
+}
+
+#[test]
+fn the_original_outlives_an_error_that_passes() {
+    let directory = database(1);
+    let name = first_file(directory.path()).to_string();
+    let whole = fs::read(directory.path().join(&name)).unwrap();
+    let report = repair_in(&failing(directory.path(), ".sst", 9000, EIO), &mut |_| {}).unwrap();
+    assert!(report.lost_rows > 0);
+    assert_eq!(fs::read(report.originals.unwrap().join(name)).unwrap(), whole);
+}
+
+#[test]
+fn without_links_an_original_that_cannot_be_copied_whole_stays_in_place() {
+    let (directory, has_no_links) = (database(1), true);
+    let vfs = Failing {
+        ending: ".sst",
+        bytes: 9000..9001,
+        errno: EIO,
+        has_no_links,
+        ..Failing::default()
+    };
+    let error = repair_in(&vfs.at(directory.path()), &mut |_| {}).unwrap_err();
+    assert!(error.to_string().contains("neither hard-linked nor copied whole"), "{error}");
+    assert_eq!((error.kind(), rows_in(directory.path())), (ErrorKind::Io, ROWS as u64));
+}
+
+#[test]
+fn a_repair_that_runs_out_of_room_leaves_no_file_and_the_next_one_works() {
+    for has_no_links in [false, true] {
+        let directory = database(1);
+        let (path, name) = (directory.path(), first_file(directory.path()).to_string());
+        let mut spoiled = fs::read(path.join(&name)).unwrap();
+        spoiled[9000] ^= 1;
+        fs::write(path.join(&name), &spoiled).unwrap();
+        let files = || manifests::files_in(&directory_at(path).unwrap()).unwrap();
+        let repair = |is_full_at| {
+            let vfs = Failing { has_no_links, is_full_at, ..Failing::default() };
+            repair_in(&vfs.at(path), &mut |_| {})
+        };
+        let (before, aside) = (files(), path.join("damaged-1"));
+        for end in ["report.txt", "widerow.manifest.copy.new"] {
+            assert_eq!(repair(Some(end)).unwrap_err().kind(), ErrorKind::StorageFull);
+            assert_eq!((&files(), fs::read_dir(&aside).unwrap().count()), (&before, 0));
+        }
+        assert_eq!(repair(None).unwrap().originals.as_ref(), Some(&aside));
+        assert_eq!(fs::read(aside.join(name)).unwrap(), spoiled);
+    }
+}
+
+#[test]
+fn a_writer_that_overtakes_a_reading_leaves_no_gap() {
+    for durability in [crate::Durability::Process, crate::Durability::Sync] {
+        let directory = tempfile::tempdir().unwrap();
+        let db = crate::Options::new().durability(durability).open(directory.path()).unwrap();
+        (0..20).for_each(|k| table(&db).put(k, (), &format!("row {k:<100}")).unwrap());
+        let overtaken = || {
+            let is_written = Some(Arc::default());
+            Failing { ending: ".log", bytes: 500..1000, is_written, ..Failing::default() }
+                .at(directory.path())
+        };
+        let report = verify_in(&overtaken(), &mut |_| {}).unwrap();
+        assert!(report.damage.is_empty() && !report.to_string().contains("torn"), "{report}");
+
+        #[cfg(feature = "cql")]
+        {
+            let mut commits = 0;
+            let mut print = |line: &str| {
+                assert!(!line.contains("no intact record"), "{line}");
+                commits += u32::from(line.contains(": commit "));
+                Ok::<_, crate::Error>(())
+            };
+            let log = first_file(directory.path());
+            crate::admin::inspect::inspect_in(&overtaken(), log, &mut print).unwrap();
+            assert_eq!(commits, 20);
+        }
+    }
+}
