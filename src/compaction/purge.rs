@@ -49,7 +49,7 @@ impl Purge {
         merged.cells.retain(|cell| cell.stamp > hidden_up_to);
         merged.deletion.take_if(|deletion| deletion.stamp <= hidden_up_to);
         if merged.cells.is_empty() || merged.cells.iter().any(|cell| !cell.is_live(self.now)) {
-            let oldest_elsewhere = self.oldest_version_of(key)?;
+            let oldest_elsewhere = self.oldest_version_of(key);
             let can_go = |stamp, died| stamp < oldest_elsewhere && died <= self.died_by;
             merged.cells.retain(|cell| {
                 if cell.state == State::Written && !cell.is_live(self.now) {
@@ -68,9 +68,9 @@ impl Purge {
         Ok(Some(cleaned))
     }
 
-    pub(super) fn can_drop_span(&self, span: &Span) -> Result<bool> {
+    pub(super) fn can_drop_span(&self, span: &Span) -> bool {
         if span.deletion.at > self.died_by {
-            return Ok(false);
+            return false;
         }
         let hash = KeyHash::of(span.partition());
         let oldest = self.oldest_among(
@@ -80,22 +80,22 @@ impl Purge {
                 .flat_map(|run| run.within(&span.start, Some(&span.end)))
                 .map(Arc::as_ref),
             Some(hash),
-        )?;
-        Ok(span.deletion.stamp < oldest)
+        );
+        span.deletion.stamp < oldest
     }
 
     /// Whether a file holds nothing that lives or still has a use, so that it need not be read.
-    pub fn can_drop_file(&self, file: &FileInfo) -> Result<bool> {
+    pub fn can_drop_file(&self, file: &FileInfo) -> bool {
         if file.last_death > self.died_by {
-            return Ok(false);
+            return false;
         }
         let overlapping = self.runs.iter().flat_map(|run| run.within(&file.start, Some(&file.end)));
         let others = overlapping.map(Arc::as_ref).filter(|other| other.info.number != file.number);
-        Ok(file.newest < self.oldest_among(|_| true, others, None)?)
+        file.newest < self.oldest_among(|_| true, others, None)
     }
 
     /// A stamp that no version of the row outside the job lies below.
-    fn oldest_version_of(&self, key: RowKey<'_>) -> Result<Stamp> {
+    fn oldest_version_of(&self, key: RowKey<'_>) -> Stamp {
         let files = self.runs.iter().filter_map(|run| run.file_for(key.bytes));
         self.oldest_among(
             |memtable| memtable.has_row(key, KeyHash::of(key.partition())),
@@ -111,21 +111,25 @@ impl Purge {
         holds: impl Fn(&Memtable) -> bool,
         files: impl Iterator<Item = &'a SsTable>,
         hash: Option<KeyHash>,
-    ) -> Result<Stamp> {
+    ) -> Stamp {
         let mut oldest = self.next_stamp;
         for (memtable, its_oldest) in &self.memtables {
             if *its_oldest < oldest && holds(memtable) {
                 oldest = *its_oldest;
             }
         }
+        // Keeping a tombstone is always safe. Failing here would let one damaged file stop every
+        // flush, and with that all writes and the next open.
+        let may_hold = |file: &SsTable| {
+            hash.is_none_or(|hash| {
+                file.may_contain(hash, &mut ReadStats::default()).unwrap_or(true)
+            })
+        };
         for file in files {
-            if file.info.row_stamps.oldest < oldest
-                && hash
-                    .map_or(Ok(true), |hash| file.may_contain(hash, &mut ReadStats::default()))?
-            {
+            if file.info.row_stamps.oldest < oldest && may_hold(file) {
                 oldest = file.info.row_stamps.oldest;
             }
         }
-        Ok(oldest)
+        oldest
     }
 }

@@ -34,8 +34,9 @@ pub(crate) fn rewrite(
     purge: &Purge,
     destination: &Destination<'_>,
 ) -> Result<Vec<Arc<FileInfo>>> {
+    let huge_pages = matches!(inputs, Inputs::Runs(_)) && !destination.format.compress;
     let mut output =
-        Output { destination, writer: None, created: Vec::new(), finished: Vec::new() };
+        Output { destination, huge_pages, writer: None, created: Vec::new(), finished: Vec::new() };
     let result = merge_into(&mut output, inputs, purge).and_then(|()| output.finish_file());
     if result.is_err() {
         output
@@ -61,10 +62,10 @@ fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Res
 
     // The first span that reaches past the rows so far, and whether it is to be written.
     let mut next_span = || -> Result<_> {
-        spans
-            .next()?
-            .map(|span| purge.can_drop_span(&span).map(|can_go| (span, !can_go)))
-            .transpose()
+        Ok(spans.next()?.map(|span| {
+            let keep = !purge.can_drop_span(&span);
+            (span, keep)
+        }))
     };
     let (mut ahead, mut cleaned) = (next_span()?, Vec::new());
     loop {
@@ -97,6 +98,7 @@ fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Res
 
 struct Output<'a> {
     destination: &'a Destination<'a>,
+    huge_pages: bool,
     writer: Option<SsTableWriter>,
     created: Vec<FileNumber>,
     finished: Vec<Arc<FileInfo>>,
@@ -111,7 +113,11 @@ impl Output<'_> {
                 let Destination { directory, next_number, format, .. } = self.destination;
                 let number = next_number();
                 self.created.push(number);
-                Ok(none.insert(SsTableWriter::create(directory, number, *format)?))
+                let writer = none.insert(SsTableWriter::create(directory, number, *format)?);
+                if self.huge_pages {
+                    writer.use_huge_pages();
+                }
+                Ok(writer)
             }
         }
     }

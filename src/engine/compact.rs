@@ -166,13 +166,10 @@ impl Engine {
     /// Drops, unread, the files in which everything has expired or been deleted for good.
     fn drop_dead_files(&self, tree: &Tree) -> Result<bool> {
         let Some(state) = self.state_of(tree)? else { return Ok(false) };
-        let (runs, mut dead) = (state.runs.clone(), Vec::new());
+        let runs = state.runs.clone();
         let purge = state.into_purge(&BTreeSet::new());
-        for file in runs.iter().flat_map(Run::files) {
-            if purge.can_drop_file(file)? {
-                dead.push(file);
-            }
-        }
+        let dead: Vec<_> =
+            runs.iter().flat_map(Run::files).filter(|file| purge.can_drop_file(file)).collect();
         if dead.is_empty() {
             return Ok(false);
         }
@@ -213,8 +210,10 @@ impl Engine {
         let compress = match state.settings.compression {
             Compression::Never => false,
             Compression::Cold => {
-                state.runs.iter().map(Run::plain_bytes).sum::<u64>()
-                    > self.config.sizes.generation_bytes as u64 * GENERATIONS_KEPT_PLAIN
+                let limit = self.config.sizes.generation_bytes as u64 * GENERATIONS_KEPT_PLAIN;
+                // Or an opener with a larger budget, such as the program, would undo the compression.
+                state.runs.iter().map(Run::plain_bytes).sum::<u64>() > limit
+                    || job.files.iter().any(|file| file.compressed)
             }
             Compression::Always => true,
         };

@@ -99,7 +99,8 @@ pub enum Compression {
     /// None.
     Never,
     /// Those that a compaction writes, once the table is four times as large as the memory budget.
-    /// Fresh data and smaller tables stay plain, and are read in place, several times faster.
+    /// Fresh data and smaller tables stay plain, and are read in place, several times faster. What has
+    /// been compressed stays so.
     #[default]
     Cold,
     /// All.

@@ -71,6 +71,10 @@ impl BlockBuilder {
         self.entries.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
     /// Whether a block of `limit` bytes can take one more entry. An empty one takes any, so only a
     /// block's first entry can be large, and offsets fit 16 bits.
     #[inline]
@@ -188,11 +192,12 @@ impl<'a> Block<'a> {
         let (entry, prefix_len) = (self.entry(index)?, self.heads_start - self.prefix_start);
         key.truncate(prefix_len);
         key.extend_from_slice(&self.heads()[index]);
-        if entry.tail.is_empty() {
-            key.truncate(prefix_len + entry.suffix_len);
-        } else {
-            key.extend_from_slice(entry.tail);
+        // A copy of a fixed length needs no call.
+        match self.bytes[entry.value.start - entry.tail.len()..].first_chunk::<16>() {
+            Some(padded) if entry.tail.len() <= padded.len() => key.extend_from_slice(padded),
+            _ => key.extend_from_slice(entry.tail),
         }
+        key.truncate(prefix_len + entry.suffix_len);
         Ok(entry.value)
     }
 

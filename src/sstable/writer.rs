@@ -14,9 +14,9 @@ use crate::prefetch::LINE_BYTES;
 use crate::row::{KeyHash, RowKey, Span, common_prefix_len, compare, just_after};
 use crate::vfs::{Directory, File, FileName, FileNumber};
 
-/// Aligned writes of this size let Linux cache a file in huge pages, which halves the cost of
-/// writing it and spares its readers misses in the TLB.
-const WRITE_BYTES: usize = 2 << 20;
+/// So that they are still in the processor's cache when the kernel copies them.
+const WRITE_BYTES: usize = 64 << 10;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 /// Only updates to ever more cells can grow a row this far.
 const MAX_ROW_BYTES: usize = 2 << 30;
 
@@ -28,9 +28,13 @@ pub(crate) struct Format {
 }
 
 impl Format {
-    /// A small index block is quicker to search, but the layout must list more of them. That pays
-    /// only where a read is not dominated by decompression.
-    fn index_block_bytes(self) -> u16 {
+    /// The limit for an index block that has `entries` so far. A small one is quicker to search, but
+    /// the layout must list more of them, which pays only where reads need not decompress.
+    fn index_block_bytes(self, entries: usize) -> u16 {
+        // The layout stays in memory, and with long keys it would list nearly every block.
+        if entries < usize::from(self.block_bytes / 128) {
+            return u16::MAX;
+        }
         if self.compress { self.block_bytes } else { (self.block_bytes / 4).max(64) }
     }
 }
@@ -52,6 +56,7 @@ impl SsTableWriter {
             format,
             written: 0,
             pending: Vec::new(),
+            write_bytes: WRITE_BYTES,
             blocks: 0,
             shortcuts: (!format.compress).then(ShortcutsBuilder::default),
             block: Vec::new(),
@@ -66,6 +71,12 @@ impl SsTableWriter {
             last_partition: None,
             info: FileInfo::new(number, format.compress),
         })
+    }
+
+    /// Lets Linux cache the file in huge pages. That slows the writing, and spares reads in place
+    /// some misses in the TLB, so it pays for a plain file that will live long.
+    pub fn use_huge_pages(&mut self) {
+        self.output.write_bytes = HUGE_PAGE_BYTES;
     }
 
     pub fn plain_bytes(&self) -> u64 {
@@ -182,7 +193,8 @@ impl SectionWriter {
             }
         });
         let handle = output.write_block(self.entry_kind)?.encode();
-        if !self.index.has_room(separator.len() + handle.len(), output.format.index_block_bytes()) {
+        let limit = output.format.index_block_bytes(self.index.len());
+        if !self.index.has_room(separator.len() + handle.len(), limit) {
             self.write_index(output)?;
         }
         self.index.add(&separator, |out| out.extend_from_slice(&handle));
@@ -212,6 +224,8 @@ struct Output {
     format: Format,
     written: u64,
     pending: Vec<u8>,
+    /// Each write but the last is a multiple of this.
+    write_bytes: usize,
     blocks: u32,
     shortcuts: Option<ShortcutsBuilder>,
     /// The block to be written next.
@@ -266,8 +280,8 @@ impl Output {
         if let Some(shortcuts) = &mut self.shortcuts {
             shortcuts.add_block(&handle, kind == Kind::Rows);
         }
-        if self.pending.len() >= WRITE_BYTES {
-            self.write_pending(self.pending.len() / WRITE_BYTES * WRITE_BYTES)?;
+        if self.pending.len() >= self.write_bytes {
+            self.write_pending(self.pending.len() / self.write_bytes * self.write_bytes)?;
         }
         Ok(handle)
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use widerow::{Compression, Db, ErrorKind, Filter, Options, Result};
 
-use crate::fixture::{Fixture, Texts, files_of};
+use crate::fixture::{Fixture, Texts, files_ending, files_of, fill};
 
 type Files = BTreeMap<OsString, Vec<u8>>;
 type Row = (String, i32, String);
@@ -252,4 +252,28 @@ fn a_file_of_the_same_name_and_length_from_another_database_is_reported() {
         assert!(specimen.is_noticed(&case, |files| _ = files.insert(name, foreign)), "{case}");
     }
     assert!(of_one_length > 0);
+}
+
+#[test]
+fn a_damaged_file_stops_neither_a_flush_of_deletes_nor_the_next_open() {
+    let mut fixture = Fixture::new();
+    let t = fixture.texts();
+    fill(&t, "a", 0..10);
+    fixture.db.flush().unwrap();
+    let remains = fixture.remains();
+    let file = &files_ending(remains.path(), "sst")[0];
+    fs::write(file, vec![0; fs::read(file).unwrap().len()]).unwrap();
+    fixture.move_to(remains);
+
+    for crash in [false, true] {
+        let t = fixture.texts();
+        t.delete("a", 1).unwrap();
+        t.delete_range("a", 3..5).unwrap();
+        fill(&t, "b", [i32::from(crash)]);
+        if crash { fixture.crash() } else { fixture.db.flush().unwrap() }
+    }
+    let t = fixture.texts();
+    assert_eq!(t.partition("b").map(Result::unwrap).count(), 2);
+    assert_eq!(t.get("a", 1).unwrap(), None);
+    assert_eq!(t.get("a", 2).unwrap_err().kind(), ErrorKind::Corruption);
 }

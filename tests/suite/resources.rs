@@ -142,3 +142,30 @@ fn many_brief_runs_of_a_program_leave_few_files() {
     }
     assert_eq!(fixture.texts().scan().count(), 200);
 }
+
+#[test]
+fn long_keys_do_not_fill_the_memory_with_indexes() {
+    let fixture = Fixture::with(Options::new());
+    let (t, partition) = (fixture.texts(), "k".repeat(1000));
+    fill(&t, &partition, 0..4000);
+    fixture.db.flush().unwrap();
+    assert!(t.get(&partition, 7).unwrap().is_some());
+    let resident = fixture.db.stats().memory.cache_bytes;
+    assert!((1..100_000).contains(&resident), "{resident} bytes for 4 MB of keys");
+}
+
+#[test]
+fn a_table_is_compressed_once_it_outgrows_the_budget_and_stays_so() {
+    let mut fixture = Fixture::new();
+    let compacted_share = |fixture: &Fixture, rows: std::ops::Range<i32>| {
+        let (t, bytes) = (fixture.texts(), rows.end as f64 * 1000.0);
+        rows.for_each(|c| t.put("a", c, &"x".repeat(1000)).unwrap());
+        fixture.db.compact().unwrap();
+        fixture.db.stats().total.space.sstable_bytes as f64 / bytes
+    };
+    assert!(compacted_share(&fixture, 0..3000) > 1.0);
+    assert!(compacted_share(&fixture, 3000..5000) < 0.2);
+    fixture.options = fixture.options.clone().memory_budget(256 << 20);
+    fixture.reopen();
+    assert!(compacted_share(&fixture, 5000..5001) < 0.2);
+}
