@@ -1,19 +1,45 @@
-//! Read counters. Each thread has its own, so that counting takes no locked instruction.
+//! Read counters. A thread has a shard to itself, so that counting takes no locked instruction.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
-
-use thread_local::ThreadLocal;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::ReadStats;
 
-/// Written by one thread, and read by any. When that thread ends, another takes it over.
+const SHARDS: usize = u64::BITS as usize;
+/// For the threads beyond the others' number, and for those that are ending.
+const SHARED: usize = SHARDS - 1;
+
+/// A bit for each shard that a thread owns, in the counters of all tables.
+static OWNED: AtomicU64 = AtomicU64::new(0);
+
+/// A thread's shard, which it gives back when it ends.
+struct Lease(usize);
+
+impl Lease {
+    fn take() -> Self {
+        let first_free = |owned: u64| owned.trailing_ones() as usize;
+        let claim = |owned| (first_free(owned) < SHARED).then(|| owned | 1 << first_free(owned));
+        Self(OWNED.fetch_update(Acquire, Relaxed, claim).map_or(SHARED, first_free))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        OWNED.fetch_and(!(1 << self.0), Release);
+    }
+}
+
 #[derive(Default)]
 #[repr(align(64))]
 struct Shard([AtomicU64; 8]);
 
-#[derive(Default)]
-pub(crate) struct ReadCounters(ThreadLocal<Shard>);
+pub(crate) struct ReadCounters([Shard; SHARDS]);
+
+impl Default for ReadCounters {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Shard::default()))
+    }
+}
 
 #[inline]
 fn fields(stats: &mut ReadStats) -> [&mut u64; 8] {
@@ -42,8 +68,13 @@ fn fields(stats: &mut ReadStats) -> [&mut u64; 8] {
 impl ReadCounters {
     #[inline]
     pub fn add(&self, mut stats: ReadStats) {
-        for (counter, &mut amount) in self.0.get_or_default().0.iter().zip(fields(&mut stats)) {
-            counter.store(counter.load(Relaxed).saturating_add(amount), Relaxed);
+        thread_local!(static LEASE: Lease = Lease::take());
+        let shard = LEASE.try_with(|lease| lease.0).unwrap_or(SHARED);
+        for (counter, &mut amount) in self.0[shard].0.iter().zip(fields(&mut stats)) {
+            match shard {
+                SHARED => _ = counter.fetch_add(amount, Relaxed),
+                _ => counter.store(counter.load(Relaxed).saturating_add(amount), Relaxed),
+            }
         }
     }
 

@@ -1,8 +1,9 @@
 //! Many threads on one database, while it flushes and compacts.
 
+use std::cell::OnceCell;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 use std::time::SystemTime;
 
@@ -136,4 +137,32 @@ fn a_read_that_is_overtaken_by_a_close_and_the_next_owner_reports_no_damage() {
     }));
     *clock.reader.lock().unwrap() = Some(thread::current().id());
     assert_refused(t.get("a", 1), ErrorKind::Closed, "closed during a read");
+}
+
+#[test]
+fn every_read_is_counted_among_many_threads_and_as_they_end() {
+    struct ReadsWhenDropped(Texts);
+    impl Drop for ReadsWhenDropped {
+        fn drop(&mut self) {
+            assert!(self.0.get("a", 1).unwrap().is_some());
+        }
+    }
+    thread_local!(static KEPT: OnceCell<ReadsWhenDropped> = const { OnceCell::new() });
+
+    const THREADS: usize = 100;
+    let fixture = Fixture::new();
+    let (t, all_alive) = (fixture.texts(), Arc::new(Barrier::new(THREADS)));
+    fill(&t, "a", [1]);
+    let reader = |_| {
+        let (t, all_alive) = (t.clone(), all_alive.clone());
+        thread::spawn(move || {
+            KEPT.with(|kept| _ = kept.set(ReadsWhenDropped(t.clone())));
+            assert!(t.get("a", 1).unwrap().is_some());
+            all_alive.wait();
+            assert!((0..98).all(|_| t.get("a", 1).unwrap().is_some()));
+        })
+    };
+    let readers: Vec<_> = (0..THREADS).map(reader).collect();
+    readers.into_iter().for_each(|reader| reader.join().unwrap());
+    assert_eq!(fixture.db.stats().total.reads.reads, THREADS as u64 * 100);
 }
