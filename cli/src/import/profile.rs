@@ -14,6 +14,8 @@ pub struct Profile {
     /// The first value that fits no kind, or not that of the values before it.
     misfit: Option<(Misfit, Sample)>,
     misfits_differ: bool,
+    /// The first number that a `float` would round.
+    past_a_float: Option<Sample>,
     values: u64,
     words: u64,
     has_local_spellings: bool,
@@ -48,6 +50,12 @@ impl Profile {
             None => self.observe_misfit(Misfit::OtherKind, text, line),
             Some(joined) if Some(joined) == known => {}
             Some(joined) => self.widest = Some((joined, Sample::new(text, line))),
+        }
+        if self.past_a_float.is_none()
+            && matches!(kind, Kind::SmallInteger | Kind::Double)
+            && plain.as_deref().is_some_and(is_rounded_by_a_float)
+        {
+            self.past_a_float = Some(Sample::new(text, line));
         }
         if kind == Kind::Double && !matches!(self.points, Points::Decimal) {
             if could_group_thousands(text) {
@@ -122,6 +130,7 @@ impl Profile {
                 Some((Kind::BigInteger | Kind::HugeInteger, sample)),
                 _,
             ) => sample,
+            (Type::Float, ..) => self.past_a_float.as_ref()?,
             _ => return None,
         };
         let stored = Value::parse(declared, &notation.plain(&sample.text)?).ok()?;
@@ -133,6 +142,15 @@ impl Profile {
         self.words == 0
             && (self.has_local_spellings || matches!(self.points, Points::DecimalOrThousands))
     }
+}
+
+/// Whether a `float` would print as another number.
+fn is_rounded_by_a_float(number: &str) -> bool {
+    // The length spares most values the printing.
+    number.len() > f32::DIGITS as usize
+        && number.parse::<f32>().is_ok_and(|float| {
+            float.is_finite() && float.to_string().parse::<f64>() != number.parse()
+        })
 }
 
 /// A value to cite in a message.

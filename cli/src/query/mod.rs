@@ -65,8 +65,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let db = open(arguments)?;
     database::close_after(db, |db| {
         script.statements().iter().try_for_each(|statement| {
-            run_statement(db, statement, arguments.format)
-                .map_err(|error| explain_read_only(error, arguments))
+            let rows = db
+                .run(statement)
+                .map_err(|error| explain_read_only(error, statement, arguments))?;
+            print_result(db, statement, rows, arguments.format)
                 .with_context(|| format!("line {}", statement.line()))
         })
     })
@@ -82,13 +84,16 @@ fn open(Arguments { dir, read_only, .. }: &Arguments) -> Result<Db> {
     }
 }
 
-fn explain_read_only(error: anyhow::Error, arguments: &Arguments) -> anyhow::Error {
-    let kind = error.downcast_ref().map(widerow::Error::kind);
-    if kind != Some(ErrorKind::ReadOnly) || arguments.read_only {
-        return error;
+fn explain_read_only(
+    error: widerow::Error,
+    statement: &Statement,
+    arguments: &Arguments,
+) -> anyhow::Error {
+    if error.kind() != ErrorKind::ReadOnly || arguments.read_only {
+        return error.into();
     }
-    let dir = arguments.dir.display();
-    anyhow!("the database {dir} is in use by another process, so it can only be read")
+    let (line, dir) = (statement.line(), arguments.dir.display());
+    anyhow!("line {line}: the database {dir} is in use by another process, so it can only be read")
 }
 
 fn read_script(input: impl Read) -> Result<Script> {
@@ -102,8 +107,7 @@ fn read_script(input: impl Read) -> Result<Script> {
 }
 
 /// A closed pipe ends this result alone: a script's writes do not depend on who reads its output.
-fn run_statement(db: &Db, statement: &Statement, format: Format) -> Result<()> {
-    let rows = db.run(statement)?;
+fn print_result(db: &Db, statement: &Statement, rows: Rows, format: Format) -> Result<()> {
     if rows.columns().is_some_and(<[String]>::is_empty) {
         return Ok(());
     }

@@ -68,7 +68,7 @@ fn a_failing_statement_is_reported_with_its_line_and_stops_the_script() {
     let script = "INSERT INTO t (p, c) VALUES (1, 1);\n\n\
                   INSERT INTO missing (p) VALUES (1);\n\
                   INSERT INTO t (p, c) VALUES (1, 2);";
-    sandbox.cql(script).fails_saying(&["line 3", "missing"]);
+    sandbox.cql(script).fails_saying(&["error: line 3, column", "missing"]);
     assert_eq!(sandbox.rows("SELECT c FROM t"), [json!({"c": 1})]);
 }
 
