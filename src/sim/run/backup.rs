@@ -61,6 +61,8 @@ impl Runner {
                 None,
             ))?;
         }
+        // A new file would replace an old one if the copy's numbers began anew.
+        copy.perform(&Op::Flush)?;
         copy.check_other()?;
         self.coverage.count(Event::Backup);
         Ok(())

@@ -1,5 +1,8 @@
 //! Each fault that the fuzzer has found in the engine, by itself.
 
+use std::time::Duration;
+
+use crate::engine::Task;
 use crate::sim::history::Setup;
 use crate::sim::{Crash, Fault, Lasting, Machine};
 use crate::{Db, Durability, ErrorKind, Options, Table};
@@ -55,4 +58,28 @@ fn an_open_on_a_full_disk_shows_nothing_that_a_power_cut_can_take() {
         machine.heal();
         assert_eq!(rows(open().unwrap()), shown, "seed {seed}");
     }
+}
+
+/// The truncate records that the last commit is durable, which the log of the next open does not know.
+#[test]
+fn a_compaction_after_recovery_on_a_full_disk_forgets_no_durable_commit() {
+    let machine = Machine::new(0);
+    let open = || machine.open_with(Options::new(), &Setup::default()).unwrap();
+    let db = open();
+    let table = numbers(&db);
+    table.using_ttl(Duration::from_millis(1)).put(1, 1, &String::new()).unwrap();
+    db.flush().unwrap();
+    table.put(1, 2, &String::new()).unwrap();
+    let other: Table<i64, (), ()> = db.table("other").partition_key("p").open().unwrap();
+    other.truncate().unwrap();
+    machine.crash(Crash::Kill);
+
+    machine.advance_clock(Duration::from_secs(1));
+    machine.fail_after(0, Fault::DiskFull, Lasting::UntilHealed);
+    let db = open();
+    machine.heal();
+    assert!(db.registry.engine.step(Task::Compaction));
+    assert!(db.stats().tables[0].runs.is_empty());
+    machine.crash(Crash::Kill);
+    assert_eq!(numbers(&open()).scan().count(), 1);
 }
