@@ -13,14 +13,27 @@ pub(crate) fn prefetch(bytes: &[u8]) {
     bytes.last().map(prefetch_line);
 }
 
-#[cfg(target_arch = "x86_64")]
+/// Asks for about as many bytes as `bytes` has, `distance` further on. Nothing need lie there.
+#[inline(always)]
+pub(crate) fn prefetch_past(bytes: &[u8], distance: usize) {
+    for offset in (0..=bytes.len().min(MAX_BYTES)).step_by(LINE_BYTES) {
+        prefetch_address(bytes.as_ptr().wrapping_add(distance + offset));
+    }
+}
+
 #[inline(always)]
 pub(crate) fn prefetch_line(byte: &u8) {
+    prefetch_address(byte);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn prefetch_address(address: *const u8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads a value nor faults.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(byte).cast()) }
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
-pub(crate) fn prefetch_line(_: &u8) {}
+fn prefetch_address(_: *const u8) {}

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::wal::{Durability, Record, Segment, SegmentInfo};
 
 const SMALLEST_SEGMENT_BYTES: usize = 64 << 10;
-const LARGEST_SEGMENT_BYTES: usize = 64 << 20;
+const LARGEST_SEGMENT_BYTES: usize = 16 << 20;
 const GROWTH: usize = 8;
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use hashbrown::HashTable;
 use super::arena::{Address, Appender, Arena};
 use super::entry::{self, Entry};
 use super::sorted::{Handle, Position, Probe, Sorted};
-use crate::row::{KeyHash, MergedRow, RowKey, StoredRow};
+use crate::row::{KeyHash, MergedRow, RowKey, StoredRow, compare};
 
 /// What a partition and a further row cost beside their entries, with their containers' slack.
 const PARTITION_BYTES: usize = 56;
@@ -50,8 +50,11 @@ impl Index {
         let half = hash.0 as u32;
         let matches = |&(other, number): &(u32, u32)| {
             other == half
-                && Entry::read(arena, self.partitions[number as usize].first).key.partition()
-                    == partition
+                && compare(
+                    Entry::read(arena, self.partitions[number as usize].first).key.partition(),
+                    partition,
+                )
+                .is_eq()
         };
         self.by_hash.find(spread(half), matches).map(|&(_, number)| number as usize)
     }

@@ -77,7 +77,7 @@ pub(crate) enum Stored<'a> {
 }
 
 impl<'a> Stored<'a> {
-    #[inline]
+    #[inline(always)]
     fn decode(codec: Codec, bytes: &'a [u8]) -> Result<Self, Malformed> {
         match codec {
             Codec::Plain(of) => ValueRef::from_bytes(of, bytes).map(Self::Plain),
@@ -107,7 +107,7 @@ pub(crate) enum Place<'a> {
 }
 
 impl Schema {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn place<'a>(&'a self, name: &'a str) -> Result<Place<'a>> {
         match self.position_of(name) {
             Some(position) => Ok(Place::Declared(&self.columns[position])),
@@ -184,7 +184,7 @@ impl<'a> Place<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<'r>(self, row: &LiveRow<'r>) -> Result<Option<Stored<'r>>, Malformed> {
         let Some(bytes) = row.get(self.slot())? else { return Ok(None) };
         match self {

@@ -9,8 +9,11 @@ use super::signposts::Signposts;
 use super::{Purpose, SsTable};
 use crate::codec::Decoder;
 use crate::error::{Malformed, Result};
+use crate::prefetch::prefetch_past;
 use crate::row::{Direction, RowKey, Span, just_after};
 use crate::stats::ReadStats;
+
+const PREFETCH_DISTANCE: usize = 3072;
 
 /// A block, where it lies in the file, and a position in it.
 struct Place<'a> {
@@ -126,12 +129,17 @@ impl<'a> SectionCursor<'a> {
         self.read_entry().map(|()| true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, direction: Direction, tally: &mut ReadStats) -> Result<bool> {
         if self.entries.as_mut().is_some_and(|place| place.step(direction))
             || self.next_block(direction, tally)?
         {
-            return self.read_entry().map(|()| true);
+            self.read_entry()?;
+            if direction == Direction::Forward {
+                // In a mapped file, this reaches into the next block before the walk does.
+                prefetch_past(self.row(), PREFETCH_DISTANCE);
+            }
+            return Ok(true);
         }
         Ok(false)
     }
@@ -176,6 +184,7 @@ impl<'a> SectionCursor<'a> {
             .map_err(|_| self.file.malformed(place.offset))
     }
 
+    #[inline(never)]
     fn next_block(&mut self, direction: Direction, tally: &mut ReadStats) -> Result<bool> {
         let near_end = |block: &Block<'_>| {
             Ok(if direction == Direction::Forward { 0 } else { block.len() - 1 })

@@ -74,6 +74,27 @@ impl SsTable {
     /// Starts to load what the filter and [`get`](Self::get) will need first, if that costs no I/O.
     #[inline]
     pub fn prefetch_for(&self, hash: KeyHash) {
+        self.prefetch_filter(hash);
+        if let Some(Opened { map: Some(map), layout, .. }) = self.opened.get()
+            && let Some([line, ..]) = layout.shortcuts.line(map, hash)
+        {
+            prefetch_line(line);
+        }
+    }
+
+    /// Likewise for the filter and a seek to `key`, which lies in `partition`.
+    pub fn prefetch_for_seek(&self, partition: KeyHash, key: &[u8]) {
+        self.prefetch_filter(partition);
+        if let Some(Opened { map: Some(map), layout, row_posts, .. }) = self.opened.get()
+            && let Some((_, index)) = layout.rows.get(row_posts.index_block_for(&layout.rows, key))
+            && let Ok(extent) = self.extent(index)
+        {
+            prefetch(&map[extent]);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_filter(&self, hash: KeyHash) {
         let Some(Opened { map: Some(map), layout, .. }) = self.opened.get() else { return };
         if let Filter::Blocked(_) = layout.filter.kind
             && let (index, offset) =
@@ -82,9 +103,6 @@ impl SsTable {
             && let Some(line) =
                 map.get((shard.offset as usize).wrapping_add(frame::HEAD_BYTES + offset))
         {
-            prefetch_line(line);
-        }
-        if let Some([line, ..]) = layout.shortcuts.line(map, hash) {
             prefetch_line(line);
         }
     }

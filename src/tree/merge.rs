@@ -14,6 +14,8 @@ use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::Stamp;
 
+const SOURCES_AHEAD: usize = 4;
+
 enum Source<'a> {
     /// With the highest stamp of its rows.
     Memtable(MemtableCursor<'a>, Stamp),
@@ -95,6 +97,12 @@ impl<'a> Merge<'a> {
             tally: ReadStats::default(),
         };
         (0..merge.order.len()).rev().for_each(|rank| _ = merge.sink(rank));
+        // So that the waits of the first seeks overlap.
+        for rank in 0..merge.order.len().min(SOURCES_AHEAD) {
+            if let (Source::Run(cursor), Some(partition)) = (merge.ranked(rank), merge.partition) {
+                cursor.prefetch(partition);
+            }
+        }
         Ok(merge)
     }
 
@@ -220,7 +228,7 @@ impl<'a> Merge<'a> {
 
     /// Moves a source back to its place. Returns whether it is strictly ahead of those behind it
     /// without having moved.
-    #[inline]
+    #[inline(always)]
     fn sink(&mut self, start: usize) -> bool {
         let mut rank = start;
         while rank + 1 < self.order.len() {

@@ -122,6 +122,11 @@ impl<'a> RunCursor<'a> {
         cursor.next_file().then_some(cursor)
     }
 
+    /// Starts to load what opening the first file will need.
+    pub fn prefetch(&self, partition: KeyHash) {
+        self.file.inspect(|file| file.prefetch_for_seek(partition, &self.bound));
+    }
+
     #[inline]
     pub fn is_pending(&self) -> bool {
         self.rows.is_none()
