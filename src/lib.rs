@@ -34,6 +34,8 @@
 //! Start at [`Db`], [`TableBuilder`] and [`Table`]. [`Durability`] says what survives a crash.
 
 pub mod admin;
+#[cfg(feature = "lab")]
+mod btree;
 mod codec;
 pub mod compaction;
 #[cfg(feature = "cql")]
@@ -41,6 +43,8 @@ pub mod cql;
 mod db;
 mod engine;
 mod error;
+#[cfg(feature = "lab")]
+pub mod lab;
 mod manifest;
 mod memtable;
 mod options;

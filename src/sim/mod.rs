@@ -43,6 +43,8 @@ mod tests;
 mod values;
 
 pub use coverage::Coverage;
+#[cfg(all(test, feature = "lab"))]
+pub(crate) use disk::Disk;
 pub use disk::{Crash, Fault, Lasting, Rot};
 pub use formats::Format;
 pub use fuzz::{Failure, crash_everywhere};

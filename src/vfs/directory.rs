@@ -34,6 +34,9 @@ pub(crate) enum FileName {
     UnfinishedBackup,
     Log(FileNumber),
     SsTable(FileNumber),
+    /// A file of the lab's B-tree, and so no part of a database.
+    #[cfg(feature = "lab")]
+    BTree(&'static str),
 }
 
 impl fmt::Display for FileName {
@@ -47,6 +50,8 @@ impl fmt::Display for FileName {
             Self::UnfinishedBackup => f.write_str("widerow.unfinished"),
             Self::Log(number) => write!(f, "{:06}.log", number.0),
             Self::SsTable(number) => write!(f, "{:06}.sst", number.0),
+            #[cfg(feature = "lab")]
+            Self::BTree(part) => write!(f, "btree.{part}"),
         }
     }
 }
@@ -152,6 +157,17 @@ impl Directory {
         }
     }
 
+    /// Opens a file that must exist, to change it in place.
+    #[cfg(feature = "lab")]
+    pub fn open_for_writing(&self, name: FileName) -> Result<File> {
+        let path = self.path_of(name);
+        match self.vfs.open_for_writing(&path) {
+            Ok(raw) => Ok(File { raw: raw.into(), path }),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(self.missing(name)),
+            Err(cause) => Err(Error::io("open", &path, &cause)),
+        }
+    }
+
     /// Opens the file that has this name now, if there is one.
     pub fn find(&self, name: FileName) -> Result<Option<File>> {
         let path = self.path_of(name);
@@ -223,8 +239,12 @@ impl File {
 
     pub fn read_at(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; len];
-        match self.raw.read_exact_at(&mut bytes, offset) {
-            Ok(()) => Ok(bytes),
+        self.read_into(offset, &mut bytes).map(|()| bytes)
+    }
+
+    pub fn read_into(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        match self.raw.read_exact_at(bytes, offset) {
+            Ok(()) => Ok(()),
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
                 Err(self.corruption(offset, "the file ends too soon"))
             }

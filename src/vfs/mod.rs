@@ -36,6 +36,12 @@ pub(crate) trait Vfs: Send + Sync {
     fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     fn remove(&self, path: &Path) -> io::Result<()>;
 
+    /// Opens a file to change it in place, which only the lab's B-tree does.
+    #[cfg(feature = "lab")]
+    fn open_for_writing(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
+        self.open(path)
+    }
+
     /// How many files the process may have open.
     fn descriptor_limit(&self) -> usize {
         usize::MAX

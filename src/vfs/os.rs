@@ -82,6 +82,12 @@ impl Vfs for OsVfs {
         Ok(Box::new(OsFile { file: fs::File::open(path)?, memory_maps: self.memory_maps }))
     }
 
+    #[cfg(feature = "lab")]
+    fn open_for_writing(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
+        let file = OpenOptions::new().read(true).write(true).open(path)?;
+        Ok(Box::new(OsFile { file, memory_maps: false }))
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         fs::rename(from, to)
     }

@@ -65,6 +65,12 @@ impl<'a> Mutations<'a> {
     pub fn next(&mut self) -> Result<Option<Mutation<'a>>, Malformed> {
         if self.0.is_empty() { Ok(None) } else { Mutation::decode(&mut self.0).map(Some) }
     }
+
+    /// The bytes themselves, for a log that holds something else.
+    #[cfg(feature = "lab")]
+    pub fn payload(self) -> Decoder<'a> {
+        self.0
+    }
 }
 
 /// A record under construction, with room for its header.
@@ -108,6 +114,12 @@ impl Record {
     #[inline]
     pub fn mutations(&self, range: Range<usize>) -> Mutations<'_> {
         Mutations(Decoder(&self.bytes[range]))
+    }
+
+    /// Where to append something other than mutations.
+    #[cfg(feature = "lab")]
+    pub fn payload_mut(&mut self) -> &mut Vec<u8> {
+        &mut self.bytes
     }
 
     pub fn push_copy(&mut self, mutation: &Mutation<'_>) {

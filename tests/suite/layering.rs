@@ -20,7 +20,8 @@ const LAYERS: &[&[&str]] = &[
     &["table"],
     &["db"],
     &["options"],
-    &["cql", "admin"],
+    &["cql", "admin", "btree"],
+    &["lab"],
     &["sim"],
 ];
 
