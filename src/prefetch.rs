@@ -13,6 +13,12 @@ pub(crate) fn prefetch(bytes: &[u8]) {
     bytes.last().map(prefetch_line);
 }
 
+/// Asks for the first `lines` of `bytes`.
+#[inline(always)]
+pub(crate) fn prefetch_lines(bytes: &[u8], lines: usize) {
+    bytes.iter().step_by(LINE_BYTES).take(lines).for_each(prefetch_line);
+}
+
 /// Asks for about as many bytes as `bytes` has, `distance` further on. Nothing need lie there.
 #[inline(always)]
 pub(crate) fn prefetch_past(bytes: &[u8], distance: usize) {

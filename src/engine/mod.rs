@@ -74,7 +74,8 @@ impl Sizes {
         let generation_bytes = (budget / 4).min(512 << 20);
         Self {
             generation_bytes,
-            cache_bytes: budget - 2 * generation_bytes,
+            // An eighth is left for the buffers of a flush and a compaction.
+            cache_bytes: budget - 2 * generation_bytes - generation_bytes / 2,
             file_bytes: generation_bytes.min(64 << 20) as u64,
             block_bytes: 4096,
         }

@@ -10,12 +10,16 @@ use std::sync::{Arc, OnceLock};
 
 use memmap2::MmapMut;
 
-use crate::prefetch::{LINE_BYTES, prefetch_line};
+use crate::prefetch::prefetch_lines;
 
 const ALIGN: usize = 8;
 /// Each chunk is twice the one before, so an idle table costs little and an address is 32 bits.
 const FIRST_CHUNK_BYTES: usize = 4096;
 const CHUNKS: usize = 23;
+/// From this size a chunk is mapped: its unused end then costs nothing, and the system gets it all
+/// back after a flush. An allocator would keep it, beside the next generation's chunks of other sizes.
+const MAPPED_CHUNK_BYTES: usize = 32 << 10;
+#[cfg(target_os = "linux")]
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Where something was appended. Later appends have higher addresses.
@@ -48,12 +52,14 @@ unsafe impl Sync for Chunk {}
 
 impl Chunk {
     fn new(bytes: usize) -> Self {
-        // Huge pages spare a large memtable most of its page faults and TLB misses.
-        let mapped = (bytes >= HUGE_PAGE_BYTES).then(|| MmapMut::map_anon(bytes).ok()).flatten();
+        let mapped = (bytes >= MAPPED_CHUNK_BYTES).then(|| MmapMut::map_anon(bytes).ok()).flatten();
         let (start, memory) = match mapped {
             Some(mut map) => {
+                // Huge pages spare a large memtable most of its page faults and TLB misses.
                 #[cfg(target_os = "linux")]
-                let _ = map.advise(memmap2::Advice::HugePage);
+                if bytes >= HUGE_PAGE_BYTES {
+                    _ = map.advise(memmap2::Advice::HugePage);
+                }
                 (map.as_mut_ptr(), Memory::Mapped(map))
             }
             None => {
@@ -90,7 +96,7 @@ impl Arena {
     /// Starts to load the first `lines` of what was appended at `address`.
     #[inline]
     pub fn prefetch(&self, address: Address, lines: usize) {
-        self.bytes_from(address).iter().step_by(LINE_BYTES).take(lines).for_each(prefetch_line);
+        prefetch_lines(self.bytes_from(address), lines);
     }
 }
 

@@ -15,7 +15,7 @@ use super::signposts::Signposts;
 use super::{FileInfo, SectionCursor, Shelf};
 use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
-use crate::prefetch::{LINE_BYTES, prefetch, prefetch_line};
+use crate::prefetch::{prefetch, prefetch_line, prefetch_lines};
 use crate::row::KeyHash;
 use crate::stats::ReadStats;
 use crate::vfs::FileName;
@@ -158,14 +158,10 @@ impl SsTable {
         if let Some(shortcut) = map.as_ref().and_then(|map| layout.shortcuts.find(map, hash)) {
             let bytes = self.bytes(&shortcut.block, Purpose::Query)?;
             for start in [shortcut.offset, 0] {
-                bytes
-                    .iter()
-                    .skip(start)
-                    .step_by(LINE_BYTES)
-                    .take(LINES_AHEAD)
-                    .for_each(prefetch_line);
+                prefetch_lines(bytes.get(start..).unwrap_or_default(), LINES_AHEAD);
             }
-            if let Some(row) = self.row_in(bytes, shortcut.block.offset, key, tally)? {
+            let block = Block::parse(bytes).map_err(|_| self.malformed(shortcut.block.offset))?;
+            if let Some(row) = self.row_in(block, shortcut.block.offset, key, tally)? {
                 return Ok(Some(row));
             }
         }
@@ -181,19 +177,18 @@ impl SsTable {
         let handle = position_in_index(&index, key)
             .and_then(|position| handle_at(&index, position))
             .map_err(|_| self.malformed(index_handle.offset))?;
-        self.row_in(self.block(&handle, Purpose::Query)?.bytes, handle.offset, key, tally)
+        self.row_in(self.block(&handle, Purpose::Query)?, handle.offset, key, tally)
     }
 
     /// Searches the block at `offset`.
     #[inline(always)]
     fn row_in<'a>(
         &self,
-        bytes: Bytes<'a>,
+        block: Block<'a>,
         offset: u64,
         key: &[u8],
         tally: &mut ReadStats,
     ) -> Result<Option<Bytes<'a>>> {
-        let block = Block::parse(bytes).map_err(|_| self.malformed(offset))?;
         tally.blocks += 1;
         tally.bytes_touched += block.bytes.len() as u64;
         let find = || -> Result<_, Malformed> {

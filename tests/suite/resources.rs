@@ -44,7 +44,7 @@ fn the_cache_stays_within_the_budget_without_mappings() {
     fill(&t, "a", 0..50_000);
     fixture.db.compact().unwrap();
     assert_eq!(t.partition("a").rev().count(), 50_000);
-    assert!((100_000..=512 << 10).contains(&fixture.db.stats().memory.cache_bytes));
+    assert!((100_000..=384 << 10).contains(&fixture.db.stats().memory.cache_bytes));
 }
 
 /// The dead rows that a read passes on its way to `first`, the first live row of `a`.
