@@ -18,7 +18,7 @@ use crate::wal::{self, Intact, SegmentInfo, Sequence};
 
 /// What to make of a tear that has intact commits past it.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum TearIs {
+pub(crate) enum TearIs {
     TheEnd,
     Damage,
 }

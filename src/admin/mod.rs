@@ -34,6 +34,7 @@ mod verify;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use log::TearIs;
 pub(crate) use repair::repair_in;
 pub use report::{Damage, Keys, Loss, Prefix, Progress, Report};
 pub(crate) use verify::verify_in;
@@ -66,7 +67,7 @@ pub fn verify(path: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Res
 /// Those of [`verify`], [`InUse`](crate::ErrorKind::InUse) if the database is open, and
 /// [`Corruption`](crate::ErrorKind::Corruption) if the manifest and its mirror are both lost.
 pub fn repair(path: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Report> {
-    repair_in(&directory_at(path.as_ref())?, &mut progress)
+    repair_in(&directory_at(path.as_ref())?, TearIs::TheEnd, &mut progress)
 }
 
 /// Repairs as [`repair`] does, but takes a tear in the log for damage if intact commits lie past it,
@@ -82,7 +83,7 @@ pub fn repair_past_tear(
     path: impl AsRef<Path>,
     mut progress: impl FnMut(Progress),
 ) -> Result<Report> {
-    repair::repair_with(&directory_at(path.as_ref())?, log::TearIs::Damage, &mut progress)
+    repair_in(&directory_at(path.as_ref())?, TearIs::Damage, &mut progress)
 }
 
 /// Describes a log segment, an SSTable or a manifest for people, handing `print` one line at a time.

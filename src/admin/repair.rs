@@ -22,13 +22,6 @@ use crate::wal::{self, Intact, Record};
 
 pub(crate) fn repair_in(
     directory: &Directory,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<Report> {
-    repair_with(directory, TearIs::TheEnd, progress)
-}
-
-pub(super) fn repair_with(
-    directory: &Directory,
     tear_is: TearIs,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Report> {

@@ -68,6 +68,7 @@ events! {
         RotFailedRead "rot reported by a read",
         RepairLostRows "repair that saved some rows and lost others",
         RepairLostCommits "repair that lost commits",
+        RepairPastTear "repair past a tear",
         RepairByMirror "repair that went by the mirror",
         CrashInRepair "crash in a repair",
         OpenWithClockBehind "open with the clock set back",

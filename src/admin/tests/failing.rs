@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use super::{ROWS, database, rows_in, table};
-use crate::admin::{Loss, directory_at, manifests, repair_in, verify_in};
+use crate::admin::{Loss, TearIs, directory_at, manifests, repair_in, verify_in};
 use crate::vfs::{Directory, Lock, OsVfs, RawFile, Vfs};
 use crate::{Db, ErrorKind};
 
@@ -124,7 +124,9 @@ fn first_file(path: &Path) -> crate::vfs::FileName {
 #[test]
 fn a_sector_that_cannot_be_read_costs_only_the_blocks_over_it() {
     let directory = database(1);
-    let report = repair_in(&failing(directory.path(), ".sst", 9000, EIO), &mut |_| {}).unwrap();
+    let report =
+        repair_in(&failing(directory.path(), ".sst", 9000, EIO), TearIs::TheEnd, &mut |_| {})
+            .unwrap();
     let [damage] = &report.damage[..] else { panic!("{report}") };
     assert_eq!((damage.offset, &*damage.problem), (8192, "the drive cannot read 4096 bytes"));
     assert!((1..100).contains(&report.lost_rows), "{report}");
@@ -134,7 +136,9 @@ fn a_sector_that_cannot_be_read_costs_only_the_blocks_over_it() {
 #[test]
 fn a_manifest_that_cannot_be_read_is_restored() {
     let directory = database(1);
-    let report = repair_in(&failing(directory.path(), ".manifest", 0, EIO), &mut |_| {}).unwrap();
+    let report =
+        repair_in(&failing(directory.path(), ".manifest", 0, EIO), TearIs::TheEnd, &mut |_| {})
+            .unwrap();
     assert_eq!((report.damage.len(), rows_in(directory.path())), (1, ROWS as u64));
 }
 
@@ -152,7 +156,8 @@ fn a_sector_of_the_log_that_cannot_be_read_is_never_taken_for_blank() {
 fn an_error_that_does_not_blame_the_medium_discards_nothing() {
     let directory = database(1);
     let error =
-        repair_in(&failing(directory.path(), ".sst", 9000, EINVAL), &mut |_| {}).unwrap_err();
+        repair_in(&failing(directory.path(), ".sst", 9000, EINVAL), TearIs::TheEnd, &mut |_| {})
+            .unwrap_err();
     assert_eq!((error.kind(), rows_in(directory.path())), (ErrorKind::Io, ROWS as u64));
 }
 
@@ -161,7 +166,9 @@ fn the_original_outlives_an_error_that_passes() {
     let directory = database(1);
     let name = first_file(directory.path()).to_string();
     let whole = fs::read(directory.path().join(&name)).unwrap();
-    let report = repair_in(&failing(directory.path(), ".sst", 9000, EIO), &mut |_| {}).unwrap();
+    let report =
+        repair_in(&failing(directory.path(), ".sst", 9000, EIO), TearIs::TheEnd, &mut |_| {})
+            .unwrap();
     assert!(report.lost_rows > 0);
     assert_eq!(fs::read(report.originals.unwrap().join(name)).unwrap(), whole);
 }
@@ -176,7 +183,7 @@ fn without_links_an_original_that_cannot_be_copied_whole_stays_in_place() {
         has_no_links,
         ..Failing::default()
     };
-    let error = repair_in(&vfs.at(directory.path()), &mut |_| {}).unwrap_err();
+    let error = repair_in(&vfs.at(directory.path()), TearIs::TheEnd, &mut |_| {}).unwrap_err();
     assert!(error.to_string().contains("neither hard-linked nor copied whole"), "{error}");
     assert_eq!((error.kind(), rows_in(directory.path())), (ErrorKind::Io, ROWS as u64));
 }
@@ -192,7 +199,7 @@ fn a_repair_that_runs_out_of_room_leaves_no_file_and_the_next_one_works() {
         let files = || manifests::files_in(&directory_at(path).unwrap()).unwrap();
         let repair = |is_full_at| {
             let vfs = Failing { has_no_links, is_full_at, ..Failing::default() };
-            repair_in(&vfs.at(path), &mut |_| {})
+            repair_in(&vfs.at(path), TearIs::TheEnd, &mut |_| {})
         };
         let (before, aside) = (files(), path.join("damaged-1"));
         for end in ["report.txt", "widerow.manifest.copy.new"] {

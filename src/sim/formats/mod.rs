@@ -13,7 +13,7 @@ use exercise::exercise;
 use specimen::{FLUSHED, LOGGED, Specimen};
 
 use super::Machine;
-use crate::admin::{repair_in, verify_in};
+use crate::admin::{TearIs, repair_in, verify_in};
 use crate::vfs::FileName;
 use crate::{Compression, Error, Filter, Result};
 
@@ -82,7 +82,7 @@ impl Format {
         let machine = self.machine_with(bytes.to_vec())?;
         let directory = specimen::directory_of(&machine)?;
         verify_in(&directory, &mut |_| {})?;
-        repair_in(&directory, &mut |_| {})?;
+        repair_in(&directory, TearIs::TheEnd, &mut |_| {})?;
         use_on(&machine, errors)
     }
 

@@ -10,7 +10,7 @@ use super::losses::{Losses, Stake};
 use super::reads::numbered;
 use super::verify::expect_none;
 use super::{Runner, Verdict, handle};
-use crate::admin::{Report, repair_in, verify_in};
+use crate::admin::{Report, TearIs, repair_in, verify_in};
 use crate::sim::coverage::Event;
 use crate::sim::disk::{Crash, Disk, Fault, Lasting};
 use crate::sim::history::{Cells, EVERYTHING, Key, Read, Scope, TableNumber, Walk};
@@ -32,14 +32,21 @@ impl Runner {
         let may_be_stale = self.was_ever_full() && manifest != mirror;
 
         let verify = || on(&disk, |directory| verify_in(directory, &mut |_| {}));
-        let foreseen = verify().map_err(|error| format!("verify fails: {error:?}"))?;
+        let mut foreseen = verify().map_err(|error| format!("verify fails: {error:?}"))?;
+        let past_tear = foreseen.stranded_commits > 0 && !seed.is_multiple_of(4);
+        let tear_is = if past_tear { TearIs::Damage } else { TearIs::TheEnd };
+        if past_tear {
+            // No verification foresees this kind of repair, so a trial does.
+            foreseen = on(&disk.copy(0), |directory| repair_in(directory, tear_is, &mut |_| {}))
+                .map_err(|error| format!("a repair past the tear fails: {error:?}"))?;
+        }
         let is_damaged =
             |name: FileName| foreseen.damage.iter().any(|d| d.file == name.to_string());
         let goes_by_mirror = is_damaged(FileName::Manifest);
         if goes_by_mirror && !has_mirror {
             return Ok(());
         }
-        self.repair_through_a_strike(&disk, &foreseen, seed)?;
+        self.repair_through_a_strike(&disk, tear_is, &foreseen, seed)?;
         disk.crash(Crash::PowerCut);
         expect_none(&verify().map_err(|error| format!("verify fails: {error:?}"))?.damage)?;
 
@@ -59,12 +66,19 @@ impl Runner {
         };
         self.coverage.count_if(Event::RepairLostCommits, losses.has_commits());
         self.coverage.count_if(Event::RepairLostRows, foreseen.lost_rows > 0 && foreseen.rows > 0);
+        self.coverage.count_if(Event::RepairPastTear, past_tear);
         self.coverage.count_if(Event::RepairByMirror, goes_by_mirror);
         self.compare_outside(&losses, &db, loss)
     }
 
-    fn repair_through_a_strike(&mut self, disk: &Disk, foreseen: &Report, seed: u16) -> Verdict {
-        let repair = || on(disk, |directory| repair_in(directory, &mut |_| {}));
+    fn repair_through_a_strike(
+        &mut self,
+        disk: &Disk,
+        tear_is: TearIs,
+        foreseen: &Report,
+        seed: u16,
+    ) -> Verdict {
+        let repair = || on(disk, |directory| repair_in(directory, tear_is, &mut |_| {}));
         let mut rng = Rng::with_seed(seed.into());
         match rng.u8(..4) {
             0 => disk.crash_after(rng.u32(..CHANGES), Crash::Kill),
