@@ -7,7 +7,7 @@ use crate::engine::{BackupStats, Engine};
 use crate::error::Result;
 use crate::stats::{Measure, Stats};
 use crate::table::{Batch, Registry, Snapshot, TableBuilder};
-use crate::tree::{KeyBytes, Moment};
+use crate::tree::{Census, KeyBytes, Moment};
 
 /// An open database. Clones are cheap, and any thread may use one.
 ///
@@ -110,22 +110,22 @@ impl Db {
     /// The counters. Live bytes, and so space amplification, are estimated from a sample.
     pub fn stats(&self) -> Stats {
         let estimate =
-            |moment: &Moment, key_bytes: KeyBytes<'_>| Ok(moment.estimated_live_bytes(key_bytes));
+            |moment: &Moment, key_bytes: KeyBytes<'_>| Ok(moment.estimated_census(key_bytes));
         let Ok::<_, std::convert::Infallible>(stats) =
             self.stats_with(Measure::Estimated, estimate);
         stats
     }
 
-    /// The counters, with live bytes found by reading every row.
+    /// The counters, with live and dead bytes found by reading every row.
     pub fn exact_stats(&self) -> Result<Stats> {
         self.registry.engine.check_open()?;
-        self.stats_with(Measure::Exact, Moment::exact_live_bytes)
+        self.stats_with(Measure::Exact, Moment::exact_census)
     }
 
     fn stats_with<E>(
         &self,
         measure: Measure,
-        live_bytes: impl Fn(&Moment, KeyBytes<'_>) -> Result<u64, E>,
+        take_census: impl Fn(&Moment, KeyBytes<'_>) -> Result<Census, E>,
     ) -> Result<Stats, E> {
         let engine = &self.registry.engine;
         let mut stats = engine.stats();
@@ -135,12 +135,12 @@ impl Db {
             else {
                 continue;
             };
+            let census =
+                take_census(&entry.tree.moment(&engine.clock), &|key| entry.keys.user_bytes(key))?;
             let space = &mut stats.tables[position].usage.space;
-            space.live_bytes =
-                live_bytes(&entry.tree.moment(&engine.clock), &|key| entry.keys.user_bytes(key))?;
             space.measure = measure;
-            let total = &mut stats.total.space.live_bytes;
-            *total = total.saturating_add(space.live_bytes);
+            census.add_to(space);
+            census.add_to(&mut stats.total.space);
         }
         stats.total.space.measure = measure;
         Ok(stats)

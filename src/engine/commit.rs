@@ -149,7 +149,10 @@ impl Engine {
             drop(writer);
             let start = Instant::now();
             self.flush_frozen()?;
-            self.throttle.count_stall(Reason::Flush, start.elapsed());
+            // Stalls reach the manifest, whose bytes a seed must replay.
+            if self.config.threads {
+                self.throttle.count_stall(Reason::Flush, start.elapsed());
+            }
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Engine, Tree};
 use crate::error::Result;
-use crate::manifest::{Catalog, Draft, Run};
+use crate::manifest::{Catalog, Draft, Retired, Run};
 use crate::memtable::Memtable;
 use crate::sstable::{FileInfo, SsTable};
 use crate::time::Stamp;
@@ -21,6 +21,8 @@ pub(super) struct Ledger {
     pub trees: BTreeMap<TableId, Arc<Tree>>,
     /// Replaced files, which a reader may still hold.
     pub obsolete: Vec<(TableId, Arc<SsTable>)>,
+    /// Those that the writer still held when a read-only open looked.
+    pub pinned_by_writer: Vec<Retired>,
     /// Files that only a manifest in doubt refers to.
     pub strays: Vec<FileName>,
     /// `None` once the directory is no longer ours to touch.
@@ -29,8 +31,21 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub fn pinned_bytes(&self, table: Option<TableId>) -> u64 {
-        let files = self.obsolete.iter().filter(|(id, _)| table.is_none_or(|table| table == *id));
-        files.map(|(_, file)| file.info.bytes).sum()
+        let files = self.pinned().filter(|file| table.is_none_or(|table| table == file.table));
+        files.fold(0, |sum, file| sum.saturating_add(file.bytes))
+    }
+
+    fn pinned(&self) -> impl Iterator<Item = Retired> {
+        let own = self.obsolete.iter().map(|(table, file)| Retired::new(*table, &file.info));
+        own.chain(self.pinned_by_writer.iter().copied())
+    }
+
+    /// The files that readers may hold once the manifest names only `kept`.
+    fn retired_by(&self, kept: &BTreeSet<(FileName, u64)>) -> Vec<Retired> {
+        let tables = self.catalog.tables.iter();
+        let files = tables.flat_map(|(&id, table)| table.files().map(move |f| Retired::new(id, f)));
+        let replaced = files.filter(|f| !kept.contains(&(FileName::SsTable(f.number), f.bytes)));
+        self.pinned().chain(replaced).collect()
     }
 }
 
@@ -53,6 +68,7 @@ impl Engine {
             before.union(&after).map(|(_, bytes)| bytes).sum::<u64>() + ledger.pinned_bytes(None);
         next.totals.peak_disk_bytes =
             next.totals.peak_disk_bytes.max(on_disk + ledger.manifest_bytes);
+        next.retired = ledger.retired_by(&after);
         self.bring_up_to_date(ledger, &mut next);
 
         let written = Draft::write(&self.directory, &next).and_then(|draft| {
@@ -90,6 +106,7 @@ impl Engine {
         next.durable = next.durable.max(self.log.durable()).max(next.flushed);
         next.last_stamp = Stamp(self.last_stamp.load(Acquire));
         next.last_time = self.clock.high_water();
+        next.stalls = self.throttle.stalls();
         for (id, table) in &mut next.tables {
             let Some(tree) = ledger.trees.get(id) else { continue };
             table.totals.reads = tree.reads.total();

@@ -56,7 +56,7 @@ impl Engine {
         lock: Option<Lock>,
     ) -> Self {
         catalog.totals.writes.manifest_bytes += manifest_bytes;
-        let (trees, obsolete, strays) = Default::default();
+        let (trees, obsolete, pinned_by_writer, strays) = Default::default();
         Self {
             compacting: Mutex::default(),
             flushing: Mutex::default(),
@@ -67,14 +67,22 @@ impl Engine {
             clock: SteadyClock::new(config.clock.clone(), catalog.last_time),
             shelf: Arc::new(Shelf::new(directory.clone(), config.sizes.cache_bytes as u64)),
             log: GroupCommit::new(catalog.flushed),
-            throttle: Throttle::new(config.sizes.generation_bytes),
+            throttle: Throttle::new(config.sizes.generation_bytes, catalog.stalls),
             signals: Default::default(),
             last_file: catalog.last_file.0.into(),
             last_stamp: catalog.last_stamp.0.into(),
             manifest_in_doubt: false.into(),
             broken: false.into(),
             closed: false.into(),
-            ledger: Mutex::new(Ledger { catalog, manifest_bytes, trees, obsolete, strays, lock }),
+            ledger: Mutex::new(Ledger {
+                catalog,
+                manifest_bytes,
+                trees,
+                obsolete,
+                pinned_by_writer,
+                strays,
+                lock,
+            }),
             directory,
             config,
         }

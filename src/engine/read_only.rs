@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use super::open::{has_manifest, no_database};
 use super::{Config, Engine};
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifest::{self, Catalog};
+use crate::manifest::{self, Catalog, Retired};
 use crate::vfs::{Directory, FileName, Pins};
 use crate::wal;
 
@@ -38,11 +38,21 @@ impl Engine {
 
         let is_log = |name| matches!(name, FileName::Log(_));
         let sstables = pins.directory(|name| !is_log(name));
+        let pinned = pinned_by_writer(directory, &catalog)?;
         let engine = Self::new(sstables, config, catalog, manifest_bytes, None);
+        engine.ledger.lock().pinned_by_writer = pinned;
         engine.replay_log(&pins.directory(is_log), Some(last))?;
         engine.trees().iter().for_each(|tree| engine.update_debt(tree));
         Ok(engine)
     }
+}
+
+/// The replaced files that are still on disk.
+fn pinned_by_writer(directory: &Directory, catalog: &Catalog) -> Result<Vec<Retired>> {
+    let present: BTreeSet<_> =
+        directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect();
+    let retired = catalog.retired.iter().copied();
+    Ok(retired.filter(|file| present.contains(&FileName::SsTable(file.number))).collect())
 }
 
 /// Reads a manifest, as [`manifest::read`] does, and has `pins` hold every file that it names.

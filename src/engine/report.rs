@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::ledger::Ledger;
 use super::{Engine, Tree};
 use crate::manifest::TableEntry;
-use crate::stats::{MemoryStats, RunStats, SpaceStats, Stats, TableStats, Usage};
+use crate::stats::{MemoryStats, RunStats, SpaceStats, Stats, TableStats, Usage, sum};
 
 impl Engine {
-    /// All but the live bytes, which take a table's types to measure.
+    /// All but the live and dead bytes, which take a table's types to measure.
     pub fn stats(&self) -> Stats {
         self.sweep();
         let ledger = self.ledger.lock();
@@ -79,6 +79,6 @@ fn table_stats(ledger: &Ledger, table: &TableEntry, tree: &Tree) -> TableStats {
 
 fn with_sums(space: SpaceStats, earlier_peak: u64) -> SpaceStats {
     let disk_bytes =
-        space.sstable_bytes + space.pinned_bytes + space.log_bytes + space.manifest_bytes;
+        sum([space.sstable_bytes, space.pinned_bytes, space.log_bytes, space.manifest_bytes]);
     SpaceStats { disk_bytes, peak_disk_bytes: earlier_peak.max(disk_bytes), ..space }
 }

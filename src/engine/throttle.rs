@@ -34,8 +34,10 @@ pub(super) struct Throttle {
 }
 
 impl Throttle {
-    pub fn new(generation_bytes: usize) -> Self {
-        let (flush_pending, debt, stalled_nanos) = Default::default();
+    pub fn new(generation_bytes: usize, earlier: StallStats) -> Self {
+        let (flush_pending, debt) = Default::default();
+        let stalled_nanos =
+            [earlier.flush, earlier.compaction].map(|time| AtomicU64::new(time.as_nanos() as u64));
         Self {
             generation_bytes,
             flush_pending,
@@ -109,7 +111,7 @@ mod tests {
     const MIB: usize = 1 << 20;
 
     fn pause_for_one_mib(debt_in_generations: u64) -> Duration {
-        let throttle = Throttle::new(MIB);
+        let throttle = Throttle::new(MIB, StallStats::default());
         throttle.set_debt(&AtomicU64::new(0), debt_in_generations * MIB as u64);
         throttle.pause(&mut 0.0, MIB, 0.0).map_or(Duration::ZERO, |(_, pause)| pause)
     }
@@ -125,7 +127,7 @@ mod tests {
 
     #[test]
     fn a_full_memtable_slows_writers_only_while_a_flush_is_pending() {
-        let throttle = Throttle::new(MIB);
+        let throttle = Throttle::new(MIB, StallStats::default());
         assert!(throttle.pause(&mut 0.0, MIB, 0.99).is_none());
         throttle.set_flush_pending(true);
         assert!(throttle.pause(&mut 0.0, MIB, 0.5).is_none());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::sstable::{FileInfo, Filter};
-use crate::stats::{ReadStats, WriteStats};
+use crate::stats::{ReadStats, StallStats, WriteStats};
 use crate::time::{Millis, Stamp};
 use crate::vfs::{FileName, FileNumber};
 use crate::wal::{SegmentInfo, Sequence, TableId};
@@ -28,6 +28,23 @@ pub(crate) struct Catalog {
     pub tables: BTreeMap<TableId, TableEntry>,
     /// The manifest's own bytes and those of dropped tables. Its peak is the whole database's.
     pub totals: Totals,
+    pub stalls: StallStats,
+    /// For the statistics of other processes. None of them is needed, and most are gone already.
+    pub retired: Vec<Retired>,
+}
+
+/// An SSTable that has been replaced, and stays on disk for as long as a reader holds it.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Retired {
+    pub table: TableId,
+    pub number: FileNumber,
+    pub bytes: u64,
+}
+
+impl Retired {
+    pub fn new(table: TableId, file: &FileInfo) -> Self {
+        Self { table, number: file.number, bytes: file.bytes }
+    }
 }
 
 impl Catalog {

@@ -13,7 +13,7 @@
 mod catalog;
 mod check;
 
-pub(crate) use catalog::{Catalog, Settings, StrategySpec, TableEntry};
+pub(crate) use catalog::{Catalog, Retired, Settings, StrategySpec, TableEntry};
 pub use catalog::{Compression, Run};
 
 use crate::codec::Decoder;

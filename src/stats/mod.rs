@@ -19,7 +19,7 @@ pub struct Stats {
     pub tables: Vec<TableStats>,
     /// The memory in use, out of the budget.
     pub memory: MemoryStats,
-    /// How long writers have been held back since the database was opened.
+    /// How long writers have been held back.
     pub stalls: StallStats,
     /// Why background work last failed, until it succeeds again.
     pub background_error: Option<String>,
@@ -85,7 +85,7 @@ impl Usage {
 }
 
 /// Counters come from disk, so they may hold anything.
-fn sum(counters: impl IntoIterator<Item = u64>) -> u64 {
+pub(crate) fn sum(counters: impl IntoIterator<Item = u64>) -> u64 {
     counters.into_iter().fold(0, u64::saturating_add)
 }
 
@@ -213,7 +213,11 @@ pub struct SpaceStats {
     pub peak_disk_bytes: u64,
     /// The keys and values of the rows that a read would return, uncompressed.
     pub live_bytes: u64,
-    /// How `live_bytes` was found.
+    /// Likewise, those that are still stored though overwritten or deleted, and the keys of tombstones.
+    pub shadowed_bytes: u64,
+    /// Likewise, those that are still stored though expired.
+    pub expired_bytes: u64,
+    /// How the last three were found.
     pub measure: Measure,
 }
 
@@ -250,7 +254,7 @@ pub struct MemoryStats {
 }
 
 /// Time that writers were held back, by reason.
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StallStats {
     /// Memtables filled faster than they were flushed.

@@ -1,13 +1,16 @@
-//! Finds how many user bytes are live: exactly by a scan, or from a sample of stored rows.
+//! Finds how many user bytes are live, shadowed and expired: exactly by a scan, or from a sample of
+//! stored rows.
 //!
-//! A sampled row counts, at its merged size, only if it is the newest version of its key. So
+//! A sampled row counts as live, at its merged size, only if it is the newest version of its key. So
 //! overwrites, deletes and expiry all show, and no row counts twice.
 
-use super::{Cursor, Moment, SortedRun};
+use std::iter::{self, Sum};
+
+use super::{Cursor, Merge, Moment, SortedRun};
 use crate::error::Result;
-use crate::row::{Direction, KeyRange, RowKey, StoredRow};
+use crate::row::{Direction, KeyRange, RowKey, State, StoredRow};
 use crate::sstable::Purpose;
-use crate::stats::ReadStats;
+use crate::stats::{ReadStats, SpaceStats};
 
 const SAMPLES: usize = 384;
 const MIN_SAMPLES_PER_RUN: usize = 16;
@@ -17,33 +20,82 @@ const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 /// Tells the user's size of an encoded key.
 pub(crate) type KeyBytes<'a> = &'a dyn Fn(RowKey<'_>) -> usize;
 
-impl Moment {
-    pub fn exact_live_bytes(&self, key_bytes: KeyBytes<'_>) -> Result<u64> {
-        let everything = KeyRange::default();
-        let mut cursor = Cursor::new(self, &everything, Direction::Forward, Purpose::Rewrite)?;
-        let mut total = 0;
-        while let Some(value_bytes) = cursor.advance()? {
-            total += (key_bytes(cursor.key()) + value_bytes) as u64;
-        }
-        Ok(total)
+/// User bytes. What is stored, and neither live nor expired, is shadowed.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Census {
+    stored: f64,
+    live: f64,
+    expired: f64,
+}
+
+impl Census {
+    pub fn add_to(self, space: &mut SpaceStats) {
+        let add = |sum: &mut u64, bytes: f64| *sum = sum.saturating_add(bytes.round() as u64);
+        add(&mut space.live_bytes, self.live);
+        add(&mut space.shadowed_bytes, self.stored - self.live - self.expired);
+        add(&mut space.expired_bytes, self.expired);
     }
 
-    /// Rows that cannot be read are not live.
-    pub fn estimated_live_bytes(&self, key_bytes: KeyBytes<'_>) -> u64 {
+    fn times(self, factor: f64) -> Self {
+        let Self { stored, live, expired } = self;
+        Self { stored: stored * factor, live: live * factor, expired: expired * factor }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        let Self { stored, live, expired } = other;
+        Self {
+            stored: self.stored + stored,
+            live: self.live + live,
+            expired: self.expired + expired,
+        }
+    }
+}
+
+impl Sum for Census {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), Self::plus)
+    }
+}
+
+impl Moment {
+    pub fn exact_census(&self, key_bytes: KeyBytes<'_>) -> Result<Census> {
+        let (everything, way) = (KeyRange::default(), (Direction::Forward, Purpose::Rewrite));
+        let mut census = Census::default();
+        let mut cursor = Cursor::new(self, &everything, way.0, way.1)?;
+        while let Some(value_bytes) = cursor.advance()? {
+            census.live += (key_bytes(cursor.key()) + value_bytes) as f64;
+        }
+        // Each source alone, so that no version hides another.
+        let memtables =
+            self.memtables().map(|one| Merge::new(iter::once(one), &[], &everything, way));
+        let runs =
+            self.view.runs.chunks(1).map(|one| Merge::new(iter::empty(), one, &everything, way));
+        for rows in memtables.chain(runs) {
+            let mut rows = rows?;
+            while rows.advance()? {
+                let version = StoredRow::parse(rows.row())?;
+                census = census.plus(self.weigh(key_bytes(rows.key()), version)?);
+            }
+        }
+        Ok(census)
+    }
+
+    /// Rows that cannot be read do not count.
+    pub fn estimated_census(&self, key_bytes: KeyBytes<'_>) -> Census {
         let sampled = self.view.memtables.iter().flat_map(|memtable| memtable.sample(SAMPLES));
-        let in_memory: f64 = sampled
-            .map(|(key, row, rows)| rows * self.share(key, row, key_bytes).unwrap_or(0.0))
-            .sum();
+        let in_memory = sampled.map(|(key, row, rows)| {
+            self.share(key, row, key_bytes).unwrap_or_default().times(rows)
+        });
         let total: u64 = self.view.runs.iter().map(plain_bytes).sum();
         let on_disk = self.view.runs.iter().map(|run| {
             let samples = (SAMPLES as u64 * plain_bytes(run) / total.max(1)) as usize;
             self.estimate_run(run, samples.max(MIN_SAMPLES_PER_RUN), key_bytes)
         });
-        (in_memory + on_disk.sum::<f64>()).round() as u64
+        in_memory.chain(on_disk).sum()
     }
 
-    fn estimate_run(&self, run: &SortedRun, samples: usize, key_bytes: KeyBytes<'_>) -> f64 {
-        let (mut live, mut weights) = (0.0, 0.0);
+    fn estimate_run(&self, run: &SortedRun, samples: usize, key_bytes: KeyBytes<'_>) -> Census {
+        let (mut census, mut weights) = (Census::default(), 0.0);
         let stride = plain_bytes(run) as f64 / samples as f64;
         let mut places = (0..samples)
             .map(|n| (n as f64 + (n as f64 * GOLDEN_RATIO + 0.5).fract()) * stride)
@@ -57,26 +109,43 @@ impl Moment {
                     Ok((weight, self.share(rows.key(), rows.row(), key_bytes)?))
                 });
                 let (weight, share) = sample.unwrap_or_default();
-                (live, weights) = (live + weight * share, weights + weight);
+                (census, weights) = (census.plus(share.times(weight)), weights + weight);
             }
             start += len;
         }
         let rows: u64 = run.files.iter().map(|file| file.info.rows).sum();
-        if weights > 0.0 { rows as f64 * live / weights } else { 0.0 }
+        if weights > 0.0 { census.times(rows as f64 / weights) } else { census }
     }
 
-    /// The live bytes that one stored version of a row accounts for.
-    fn share(&self, key: RowKey<'_>, version: &[u8], key_bytes: KeyBytes<'_>) -> Result<f64> {
-        let stamp = StoredRow::parse(version)?.stamp();
-        let share = self.view.get(
+    /// All that one stored version of a row accounts for.
+    fn share(&self, key: RowKey<'_>, version: &[u8], key_bytes: KeyBytes<'_>) -> Result<Census> {
+        let (version, key_bytes) = (StoredRow::parse(version)?, key_bytes(key));
+        let live = self.view.get(
             key,
             (&self.marks, self.now),
             &mut ReadStats::default(),
             |row, value_bytes| {
-                if row.row.stamp() == stamp { key_bytes(key) + value_bytes } else { 0 }
+                if row.row.stamp() == version.stamp() { key_bytes + value_bytes } else { 0 }
             },
         )?;
-        Ok(share.unwrap_or(0) as f64)
+        Ok(Census { live: live.unwrap_or(0) as f64, ..self.weigh(key_bytes, version)? })
+    }
+
+    /// What a version stores, and how much of that has expired. Its key expires with its last value.
+    fn weigh(&self, key_bytes: usize, version: StoredRow<'_>) -> Result<Census> {
+        let (mut stored, mut expired, mut any_live) = (key_bytes, None, false);
+        let mut cells = version.cells();
+        while let Some(cell) = cells.next()? {
+            let bytes = cell.value.len() + cell.slot.path.map_or(0, <[u8]>::len);
+            stored += bytes;
+            if cell.is_live(self.now) {
+                any_live = true;
+            } else if cell.state != State::Deleted {
+                *expired.get_or_insert(0) += bytes;
+            }
+        }
+        let expired = expired.map_or(0, |bytes| if any_live { bytes } else { key_bytes + bytes });
+        Ok(Census { stored: stored as f64, live: 0.0, expired: expired as f64 })
     }
 }
 

@@ -3,7 +3,7 @@
 //! A [`View`] is immutable and shared. A flush or a compaction publishes a new one, so no reader
 //! waits for either, and whoever holds the old view keeps its memtables and files alive.
 
-mod estimate;
+mod census;
 mod get;
 mod merge;
 mod run;
@@ -11,7 +11,7 @@ mod scan;
 
 use std::sync::Arc;
 
-pub(crate) use estimate::KeyBytes;
+pub(crate) use census::{Census, KeyBytes};
 pub(crate) use merge::Merge;
 pub(crate) use run::{SortedRun, SpansOf};
 pub(crate) use scan::Cursor;

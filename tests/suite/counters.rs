@@ -1,5 +1,7 @@
 //! The amplification counters say what really happened.
 
+use std::time::Duration;
+
 use widerow::stats::Measure;
 use widerow::{Compression, Filter, Options};
 
@@ -56,6 +58,48 @@ fn the_estimate_of_live_bytes_sees_overwrites_and_deletes() {
             "{estimate:?}"
         );
     });
+}
+
+#[test]
+fn stored_bytes_are_live_shadowed_or_expired() {
+    let fixture = Fixture::with(Options::new());
+    let t = fixture.texts();
+    fill(&t, "a", 0..10_000);
+    fixture.db.flush().unwrap();
+    fill(&t, "a", 0..2_000);
+    (2_000..2_100).for_each(|c| t.delete("a", c).unwrap());
+    fill(&t.using_ttl(Duration::from_secs(1)), "b", 0..1_000);
+    fixture.clock.advance(Duration::from_secs(1));
+
+    let [exact, estimate] = [fixture.db.exact_stats().unwrap(), fixture.db.stats()]
+        .map(|stats| stats.tables[0].usage.space)
+        .map(|space| [space.live_bytes, space.shadowed_bytes, space.expired_bytes]);
+    let tombstones = 100 * (1 + 4);
+    assert_eq!(exact, [9_900 * ROW_BYTES, 2_100 * ROW_BYTES + tombstones, 1_000 * ROW_BYTES]);
+    let is_near = |(exact, estimate): (u64, u64)| exact.abs_diff(estimate) < exact / 10;
+    assert!(exact.into_iter().zip(estimate).all(is_near), "{estimate:?}");
+
+    fixture.db.compact().unwrap();
+    let space = fixture.db.exact_stats().unwrap().total.space;
+    assert_eq!([space.live_bytes, space.shadowed_bytes, space.expired_bytes], [exact[0], 0, 0]);
+}
+
+#[test]
+fn a_read_only_open_sees_the_files_that_a_snapshot_of_the_writer_pins() {
+    let fixture = Fixture::with(Options::new());
+    fill(&fixture.texts(), "a", 0..1_000);
+    fixture.db.flush().unwrap();
+    let flushed = bytes_of(files_ending(fixture.path(), "sst"));
+    let look = || Options::new().read_only(true).open(fixture.path()).unwrap().stats();
+
+    let snapshot = fixture.db.snapshot().unwrap();
+    fixture.db.compact().unwrap();
+    fixture.db.compact().unwrap();
+    assert_eq!(look().tables[0].usage.space.pinned_bytes, flushed);
+    assert_eq!(look().total.space.disk_bytes, bytes_of(files_of(fixture.path())));
+    drop(snapshot);
+    assert_eq!(fixture.db.stats().total.space.pinned_bytes, 0);
+    assert_eq!(look().total.space.pinned_bytes, 0);
 }
 
 #[test]

@@ -121,13 +121,16 @@ fn writers_slow_down_while_compaction_is_in_debt_and_the_stats_say_so() {
         }
     }
 
-    let fixture = Fixture::new();
+    let mut fixture = Fixture::new();
     let t: Texts = fixture.builder("t").compaction(InDebt).open().unwrap();
     fill(&t, "a", [0]);
     assert_eq!(fixture.db.stats().stalls.compaction, Duration::ZERO);
     fixture.db.flush().unwrap();
     fill(&t, "a", 0..10_000);
-    assert!(fixture.db.stats().stalls.compaction > Duration::ZERO);
+    let stalled = fixture.db.stats().stalls.compaction;
+    assert!(stalled > Duration::ZERO);
+    fixture.reopen();
+    assert_eq!(fixture.db.stats().stalls.compaction, stalled);
 }
 
 #[test]

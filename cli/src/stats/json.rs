@@ -7,6 +7,9 @@ use widerow::stats::{RunStats, Stats, TableStats, Usage};
 struct Database<'a> {
     #[serde(flatten)]
     figures: Figures,
+    flush_stall_seconds: f64,
+    compaction_stall_seconds: f64,
+    findings: Vec<String>,
     tables: Vec<Table<'a>>,
 }
 
@@ -33,8 +36,13 @@ struct Figures {
 }
 
 pub fn render(stats: &Stats) -> serde_json::Result<String> {
-    let tables = stats.tables.iter().map(table).collect();
-    serde_json::to_string(&Database { figures: figures(stats.total), tables })
+    serde_json::to_string(&Database {
+        figures: figures(stats.total),
+        flush_stall_seconds: stats.stalls.flush.as_secs_f64(),
+        compaction_stall_seconds: stats.stalls.compaction.as_secs_f64(),
+        findings: super::findings::of(stats),
+        tables: stats.tables.iter().map(table).collect(),
+    })
 }
 
 fn table(stats: &TableStats) -> Table<'_> {

@@ -1,6 +1,8 @@
 //! `widerow stats`: the three amplifications, and the counters behind them.
 
+mod findings;
 mod json;
+mod metrics;
 mod report;
 
 use std::path::PathBuf;
@@ -16,7 +18,10 @@ pub struct Arguments {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Find the live bytes by reading every row, not from a sample
+    /// Print Prometheus's text format
+    #[arg(long, conflicts_with = "json")]
+    prometheus: bool,
+    /// Find the live and dead bytes by reading every row, not from a sample
     #[arg(long)]
     exact: bool,
 }
@@ -32,5 +37,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if let Some(error) = &stats.background_error {
         terminal::tell(format_args!("warning: background work is failing: {error}"));
     }
-    terminal::print(if arguments.json { json::render(&stats)? } else { report::render(&stats) })
+    match arguments {
+        Arguments { json: true, .. } => terminal::print(json::render(&stats)?),
+        Arguments { prometheus: true, .. } => terminal::print(metrics::render(&stats)?.trim_end()),
+        _ => terminal::print(report::render(&stats)),
+    }
 }

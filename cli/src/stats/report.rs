@@ -33,14 +33,23 @@ const READS: &[Column] = &[
 const SPACE: &[Column] = &[
     ("amplification", |of| Cell::figure(ratio(of.amplification().space, of.space.live_bytes))),
     ("live", |of| bytes(of.space.live_bytes)),
+    ("shadowed", |of| bytes(of.space.shadowed_bytes)),
+    ("expired", |of| bytes(of.space.expired_bytes)),
     ("SSTables", |of| bytes(of.space.sstable_bytes)),
+    ("pinned", |of| bytes(of.space.pinned_bytes)),
     ("log", |of| bytes(of.space.log_bytes)),
     ("manifest", |of| bytes(of.space.manifest_bytes)),
     ("peak", |of| bytes(of.space.peak_disk_bytes)),
 ];
 
 pub fn render(stats: &Stats) -> String {
-    [writes(stats), reads(stats), space(stats), compaction(stats)].join("\n\n")
+    let sections = [writes(stats), reads(stats), space(stats), compaction(stats)];
+    sections.into_iter().chain(findings(stats)).collect::<Vec<_>>().join("\n\n")
+}
+
+fn findings(stats: &Stats) -> Option<String> {
+    let findings = super::findings::of(stats);
+    (!findings.is_empty()).then(|| format!("Worth a look\n- {}", findings.join("\n- ")))
 }
 
 fn writes(stats: &Stats) -> String {
@@ -90,7 +99,12 @@ fn compaction(stats: &Stats) -> String {
         vec![name, strategy, bytes(table.debt_bytes), Cell::text(&levels(&table.runs))]
     });
     let debt = HumanBytes(stats.tables.iter().map(|table| table.debt_bytes).sum());
-    format!("Compaction debt: {debt}\n{}", tabulate(["strategy", "debt", "levels"], lines))
+    format!(
+        "Compaction debt: {debt}\n{}\nWriters have waited {:.1} s for flushes and {:.1} s for compaction.",
+        tabulate(["strategy", "debt", "levels"], lines),
+        stats.stalls.flush.as_secs_f64(),
+        stats.stalls.compaction.as_secs_f64(),
+    )
 }
 
 fn levels(runs: &[RunStats]) -> String {

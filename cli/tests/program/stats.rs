@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::Value;
+use widerow::Table;
 
 use crate::sandbox::{Sandbox, assert_says};
 
@@ -102,4 +103,52 @@ fn an_empty_database_has_numbers_for_programs_and_none_for_people() {
         assert_eq!(stats[name], 0.0);
     }
     assert_says(&sandbox.run(&["stats", "db"]).succeeds().stdout, &["Write amplification n/a"]);
+}
+
+#[test]
+fn it_says_why_the_disk_of_a_running_application_is_full_and_its_reads_are_slow() {
+    let sandbox = Sandbox::after("");
+    let db = widerow::Db::open(sandbox.path("db")).unwrap();
+    let queue: Table<i32, i32, String> =
+        db.table("queue").partition_key("p").clustering_key("c").open().unwrap();
+    let fill = || (0..2000).for_each(|c| queue.put(0, c, &"x".repeat(1000)).unwrap());
+    fill();
+    db.flush().unwrap();
+    assert_eq!(sandbox.stats(&[])["findings"], Value::Array(Vec::new()));
+
+    let _snapshot = db.snapshot().unwrap();
+    (0..1999).for_each(|c| queue.delete(0, c).unwrap());
+    assert_eq!(queue.partition(0).count(), 1);
+    let report = || sandbox.run(&["stats", "db", "--exact"]).succeeds().stdout;
+    assert_says(&report(), &["queue: 100% of its data (1.94 MiB) is overwritten or deleted"]);
+    db.compact().unwrap();
+    assert_says(&report(), &["passed 1999 deleted or expired rows", "MiB of replaced files stay"]);
+}
+
+#[test]
+fn prometheus_gets_the_same_figures_and_a_name_stays_a_label() {
+    let sandbox = with_rows();
+    let db = widerow::Db::open(sandbox.path("db")).unwrap();
+    let _: Table<i32, (), i32> = db.table("a\"} 1\\b").partition_key("k").open().unwrap();
+    db.close().unwrap();
+    let stats = sandbox.stats(&[]);
+    let page = sandbox.run(&["stats", "db", "--prometheus"]).succeeds().stdout;
+    let sum = |name: &str| -> f64 {
+        let samples = page.lines().filter(|line| line.starts_with(&format!("widerow_{name}{{")));
+        samples.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap()).sum()
+    };
+    assert_eq!(sum("disk_bytes"), number(&stats["space"]["disk_bytes"]));
+    assert_eq!(
+        sum("written_bytes_total") / sum("user_written_bytes_total"),
+        number(&stats["write_amplification"])
+    );
+    assert_says(
+        &page,
+        &[
+            "# TYPE widerow_reads_total counter\n",
+            "widerow_data_bytes{state=\"live\",table=\"t\"} 16000\n",
+            r#"widerow_reads_total{table="a\"} 1\\b"} 0"#,
+        ],
+    );
+    assert!(page.ends_with('\n') && !page.contains("\n\n"));
 }

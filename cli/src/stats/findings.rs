@@ -1,0 +1,99 @@
+//! Says in words why a disk is full or reads are slow, where the counters show a cause.
+
+use std::time::Duration;
+
+use indicatif::HumanBytes;
+use widerow::cql::quote_name;
+use widerow::stats::{Stats, TableStats, Usage};
+
+/// Less is no reason for a full disk.
+const NOTABLE_BYTES: u64 = 1 << 20;
+/// Of what a table stores. Leveled compaction leaves about a tenth.
+const NOTABLE_DEAD_SHARE: f64 = 0.3;
+const NOTABLE_DEAD_ROWS_PER_READ: f64 = 100.0;
+const NOTABLE_RUNS_PER_READ: f64 = 10.0;
+const NOTABLE_FALSE_POSITIVE_SHARE: f64 = 0.05;
+const ENOUGH_PROBES: u64 = 1000;
+const NOTABLE_STALL: Duration = Duration::from_secs(1);
+
+pub fn of(stats: &Stats) -> Vec<String> {
+    let of_table = |table: &TableStats| {
+        let name = quote_name(&table.name);
+        let causes = [shadowed, expired, dead_rows, runs, false_positives];
+        causes.map(|cause| Some(format!("{name}: {}", cause(&table.usage)?)))
+    };
+    let tables = stats.tables.iter().flat_map(of_table);
+    tables.chain([pinned(&stats.total)]).chain(stalls(stats)).flatten().collect()
+}
+
+fn dead_part(usage: &Usage, bytes: u64) -> Option<String> {
+    let space = usage.space;
+    let stored = space.live_bytes as f64 + space.shadowed_bytes as f64 + space.expired_bytes as f64;
+    let share = bytes as f64 / stored;
+    (bytes >= NOTABLE_BYTES && share >= NOTABLE_DEAD_SHARE)
+        .then(|| format!("{:.0}% of its data ({})", share * 100.0, HumanBytes(bytes)))
+}
+
+fn shadowed(usage: &Usage) -> Option<String> {
+    let part = dead_part(usage, usage.space.shadowed_bytes)?;
+    Some(format!(
+        "{part} is overwritten or deleted. A compaction frees it, tombstones after their grace."
+    ))
+}
+
+fn expired(usage: &Usage) -> Option<String> {
+    let part = dead_part(usage, usage.space.expired_bytes)?;
+    Some(format!("{part} has expired. A compaction frees it."))
+}
+
+fn pinned(usage: &Usage) -> Option<String> {
+    let bytes = usage.space.pinned_bytes;
+    (bytes >= NOTABLE_BYTES).then(|| {
+        format!(
+            "{} of replaced files stay on disk until the writer drops an old snapshot or scan, or \
+             opens the database again.",
+            HumanBytes(bytes)
+        )
+    })
+}
+
+fn per_read(usage: &Usage, count: u64, notable: f64) -> Option<f64> {
+    Some(count as f64 / usage.reads.reads.max(1) as f64).filter(|&mean| mean >= notable)
+}
+
+fn dead_rows(usage: &Usage) -> Option<String> {
+    let rows = per_read(usage, usage.reads.dead_rows_skipped, NOTABLE_DEAD_ROWS_PER_READ)?;
+    Some(format!(
+        "the average read has passed {rows:.0} deleted or expired rows. Delete by range, or start \
+         scans past them."
+    ))
+}
+
+fn runs(usage: &Usage) -> Option<String> {
+    let runs = per_read(usage, usage.reads.runs_consulted, NOTABLE_RUNS_PER_READ)?;
+    Some(format!(
+        "the average read has consulted {runs:.0} runs. Leveled compaction keeps the fewest."
+    ))
+}
+
+fn false_positives(usage: &Usage) -> Option<String> {
+    let share = usage.reads.false_positives as f64 / usage.reads.filter_probes as f64;
+    (usage.reads.filter_probes >= ENOUGH_PROBES && share >= NOTABLE_FALSE_POSITIVE_SHARE).then(
+        || {
+            format!(
+                "{:.0}% of filter probes led to a block in vain. Give its filter more bits.",
+                share * 100.0
+            )
+        },
+    )
+}
+
+fn stalls(stats: &Stats) -> [Option<String>; 2] {
+    [
+        (stats.stalls.flush, "flushes: the disk is slower than they are"),
+        (stats.stalls.compaction, "compaction. A tiered strategy rewrites less"),
+    ]
+    .map(|(time, cause)| {
+        (time >= NOTABLE_STALL).then(|| format!("Writers have waited {time:.1?} for {cause}."))
+    })
+}
