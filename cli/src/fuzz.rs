@@ -10,13 +10,15 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{panic, thread};
 
 use anyhow::{Context, Result, anyhow};
-use widerow::sim::{self, Coverage, Failure, History};
+use widerow::sim::{self, BTreeHistory, Coverage, Failure, History};
 
 use crate::terminal::{self, counted};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 /// A seed takes milliseconds, so one that takes this long has hung.
 const PATIENCE: Duration = Duration::from_mins(1);
+/// One seed in this many also has a history for the B-tree.
+const BTREE_SHARE: u64 = 4;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,6 +37,9 @@ pub struct Arguments {
     /// Take short histories, and crash each at every file operation
     #[arg(long)]
     every_operation: bool,
+    /// Run only the lab's B-tree, which otherwise gets every fourth seed beside the engine
+    #[arg(long)]
+    btree: bool,
     /// How many seeds run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
@@ -54,6 +59,7 @@ struct Campaign {
     start: Instant,
     time: Duration,
     every_operation: bool,
+    only_btree: bool,
 }
 
 /// Of the seed at an index.
@@ -70,13 +76,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (seeds, coverage) = campaign.gather(&campaign.start(threads)?)?;
 
     let seconds = campaign.start.elapsed().as_secs_f64();
-    terminal::print(format_args!(
-        "{coverage}\nPassed: {} from {}, with {} crashes, in {seconds:.1} s ({:.0} recoveries a second).",
-        counted(seeds, "seed"),
-        campaign.first,
-        coverage.crashes(),
-        coverage.recoveries() as f64 / seconds,
-    ))
+    let (crashes, btree_crashes) = (coverage.crashes(), coverage.btree_crashes());
+    let rate = coverage.recoveries() as f64 / seconds;
+    let outcome = match arguments.btree {
+        true => format!("{btree_crashes} crashes of the B-tree, in {seconds:.1} s"),
+        false => format!(
+            "{crashes} crashes, and {btree_crashes} of the B-tree, in {seconds:.1} s \
+             ({rate:.0} recoveries a second)"
+        ),
+    };
+    let (seeds, first) = (counted(seeds, "seed"), campaign.first);
+    terminal::print(format_args!("{coverage}\nPassed: {seeds} from {first}, with {outcome}."))
 }
 
 impl Campaign {
@@ -94,6 +104,7 @@ impl Campaign {
             start: Instant::now(),
             time,
             every_operation: arguments.every_operation,
+            only_btree: arguments.btree,
         }
     }
 
@@ -124,10 +135,18 @@ impl Campaign {
 
     fn check(&self, index: u64) -> Result<Coverage, Failure> {
         let seed = self.first.wrapping_add(index);
-        match self.every_operation {
-            true => sim::crash_everywhere(seed),
-            false => History::from_seed(seed).check(),
+        let mut coverage = match self.every_operation {
+            _ if self.only_btree => Coverage::default(),
+            true => sim::crash_everywhere(seed)?,
+            false => History::from_seed(seed).check()?,
+        };
+        if self.only_btree || seed.is_multiple_of(BTREE_SHARE) {
+            coverage += match self.every_operation {
+                true => BTreeHistory::crash_everywhere(seed)?,
+                false => BTreeHistory::from_seed(seed).check()?,
+            };
         }
+        Ok(coverage)
     }
 
     /// Waits for the threads, and returns how many seeds passed and what they covered.
@@ -142,7 +161,8 @@ impl Campaign {
                     running.remove(&index);
                     passed += 1;
                     coverage += *covered;
-                    spinner.set_message(format!("Fuzzing: {} crashes", coverage.crashes()));
+                    let crashes = coverage.crashes() + coverage.btree_crashes();
+                    spinner.set_message(format!("Fuzzing: {crashes} crashes"));
                 }
                 Ok(News::Failed(index, failure)) => {
                     running.remove(&index);
@@ -174,6 +194,8 @@ impl Campaign {
     fn blame(&self, index: u64, how: &str) -> anyhow::Error {
         let (seed, tried) = (self.first.wrapping_add(index), counted(index + 1, "seed"));
         let mode = if self.every_operation { " --every-operation" } else { "" };
-        anyhow!("seed {seed} {how}, after {tried}. To replay it: widerow fuzz --seed {seed}{mode}")
+        let subject = if self.only_btree { " --btree" } else { "" };
+        let command = format!("widerow fuzz --seed {seed}{mode}{subject}");
+        anyhow!("seed {seed} {how}, after {tried}. To replay it: {command}")
     }
 }

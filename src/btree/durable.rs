@@ -20,7 +20,6 @@ use crate::vfs::{Directory, FileName};
 use crate::wal::{self, Durability, GroupCommit, Record, Segment, SegmentInfo};
 
 /// Segments grow as the engine's do.
-const SMALLEST_SEGMENT_BYTES: usize = 64 << 10;
 const LARGEST_SEGMENT_BYTES: usize = 16 << 20;
 const GROWTH: usize = 8;
 
@@ -89,7 +88,7 @@ impl BTree {
             tree: Tree::new(pager, head.shape.clone()),
             log: Arc::new(GroupCommit::new(head.checkpointed)),
             segment: None,
-            next_segment_bytes: SMALLEST_SEGMENT_BYTES,
+            next_segment_bytes: options.first_segment_bytes,
             record: Record::default(),
             head,
             head_bytes: 0,
@@ -166,6 +165,12 @@ impl BTree {
         self.log.note_appended(sequence);
         self.tree.pager.stats.log_bytes += self.record.len() as u64;
         if durability == Durability::Sync { self.log.sync(sequence) } else { Ok(()) }
+    }
+
+    /// What the background thread does, for a tree without one.
+    #[cfg(any(test, feature = "sim"))]
+    pub(crate) fn tick(&self) {
+        _ = self.log.sync(self.log.appended());
     }
 
     /// Leaves no log.

@@ -21,6 +21,7 @@ pub type Merger = fn(Option<&[u8]>, &[u8]) -> Result<Vec<u8>>;
 pub struct BTreeOptions {
     pub(crate) memory_budget: usize,
     pub(crate) log_bytes: Option<usize>,
+    pub(crate) first_segment_bytes: usize,
     pub(crate) page_bytes: usize,
     pub(crate) durability: Durability,
     /// `None` starts no thread.
@@ -33,6 +34,7 @@ impl Default for BTreeOptions {
         Self {
             memory_budget: 256 << 20,
             log_bytes: None,
+            first_segment_bytes: 64 << 10,
             page_bytes: 4096,
             durability: Durability::default(),
             sync_interval: Some(Duration::from_secs(1)),

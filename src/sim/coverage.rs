@@ -83,6 +83,24 @@ events! {
         BackupOfView "backup of a read-only view",
         ThreeLevels "table with three levels",
     }
+    "The lab's B-tree" {
+        BTreeHistory "histories",
+        BTreeCommit "commits",
+        BTreeRead "reads compared with the model",
+        BTreeRecovery "recoveries",
+        BTreeKill "kills",
+        BTreePowerCut "power cuts",
+        BTreeFailedCall "failed calls",
+        BTreeRot "rotten files",
+        BTreeRotReported "rot reported",
+        BTreeCrashInOpen "crash in an open",
+        BTreeLostRename "rename undone by a power cut",
+        BTreeEvictedAfterFailedSync "pages lost after a failed sync",
+        BTreeLostCommits "unsynced commits lost",
+        BTreeFailedWriteWhole "failed write took effect",
+        BTreeEvictionInReplay "replay that outgrew the cache",
+        BTreeFourLevels "tree of four levels",
+    }
 }
 
 /// How often each crash, fault and rare state came up. It prints as a table.
@@ -101,20 +119,46 @@ impl Coverage {
         self.0[Event::History as usize]
     }
 
-    /// Kills and power cuts.
+    /// The engine's kills and power cuts.
     pub fn crashes(&self) -> u64 {
         self.0[Event::Kill as usize] + self.0[Event::PowerCut as usize]
     }
 
-    /// The opens after a crash whose contents were compared with the model.
+    /// The B-tree's kills and power cuts.
+    pub fn btree_crashes(&self) -> u64 {
+        self.0[Event::BTreeKill as usize] + self.0[Event::BTreePowerCut as usize]
+    }
+
+    /// The engine's opens after a crash whose contents were compared with the model.
     pub fn recoveries(&self) -> u64 {
         self.0[Event::Recovery as usize]
     }
 
-    /// What never came up.
+    /// What never came up in the engine's histories, if any ran, and likewise in the B-tree's.
     pub fn unreached(&self) -> Vec<&'static str> {
         let events = SECTIONS.iter().flat_map(|(_, events)| *events);
-        events.filter(|(event, _)| !self.has(*event)).map(|(_, label)| *label).collect()
+        let has_run = |event| {
+            let is_engines = (event as usize) < Event::BTreeHistory as usize;
+            self.has(if is_engines { Event::History } else { Event::BTreeHistory })
+        };
+        events
+            .filter(|&&(event, _)| has_run(event) && !self.has(event))
+            .map(|(_, label)| *label)
+            .collect()
+    }
+
+    /// Adds what a disk has counted under the B-tree, apart from the engine's counts.
+    #[cfg(feature = "lab")]
+    pub(crate) fn add_for_btree(&mut self, disk: &Self) {
+        let faults = super::Fault::ALL.iter().map(|fault| (fault.event(), Event::BTreeFailedCall));
+        for (from, to) in faults.chain([
+            (Event::Kill, Event::BTreeKill),
+            (Event::PowerCut, Event::BTreePowerCut),
+            (Event::LostRename, Event::BTreeLostRename),
+            (Event::EvictedAfterFailedSync, Event::BTreeEvictedAfterFailedSync),
+        ]) {
+            self.0[to as usize] += disk.0[from as usize];
+        }
     }
 
     pub(crate) fn has(&self, event: Event) -> bool {

@@ -12,10 +12,17 @@ use super::shrink::shrink;
 
 const SHORT_HISTORY_OPS: usize = 24;
 
-/// A history in which the engine did wrong. It prints as that history and what happened.
+#[derive(Clone)]
+pub(super) enum Subject {
+    Engine(History),
+    #[cfg(feature = "lab")]
+    BTree(super::BTreeHistory),
+}
+
+/// A history in which the engine, or the B-tree, did wrong. It prints as that history and what happened.
 #[derive(Clone)]
 pub struct Failure {
-    history: History,
+    subject: Subject,
     position: usize,
     what: String,
 }
@@ -27,10 +34,22 @@ impl History {
     }
 
     fn report(&self) -> Result<Report, Failure> {
-        let mut report = run(self);
-        match report.violation.take() {
-            Some((position, what)) => Err(Failure { history: self.clone(), position, what }),
-            None => Ok(report),
+        run(self).passed(|| Subject::Engine(self.clone()))
+    }
+
+    /// The failure of the smallest history that can be made of its operations up to `position`.
+    fn shrunk(&self, position: usize) -> Option<Failure> {
+        let ops = self.ops.iter().take(position + 1).cloned().collect();
+        let fails = |ops: &[Op]| Self { ops: ops.to_vec() }.check().is_err();
+        Self { ops: shrink(ops, fails) }.check().err()
+    }
+}
+
+impl Report {
+    pub(super) fn passed(mut self, subject: impl FnOnce() -> Subject) -> Result<Self, Failure> {
+        match self.violation.take() {
+            Some((position, what)) => Err(Failure { subject: subject(), position, what }),
+            None => Ok(self),
         }
     }
 }
@@ -58,16 +77,24 @@ impl Failure {
     /// A failure with as few and as plain operations as can be found. It runs thousands of histories.
     #[must_use]
     pub fn shrink(self) -> Self {
-        let mut history = self.history.clone();
-        history.ops.truncate(self.position + 1);
-        shrink(history, |history| history.check().is_err()).check().err().unwrap_or(self)
+        let shrunk = match &self.subject {
+            Subject::Engine(history) => history.shrunk(self.position),
+            #[cfg(feature = "lab")]
+            Subject::BTree(history) => history.shrunk(self.position),
+        };
+        shrunk.unwrap_or(self)
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { history, position, what } = self;
-        if *position < history.ops.len() {
+        let Self { subject, position, what } = self;
+        let (history, len): (&dyn fmt::Display, _) = match subject {
+            Subject::Engine(history) => (history, history.ops.len()),
+            #[cfg(feature = "lab")]
+            Subject::BTree(history) => (history, history.len()),
+        };
+        if *position < len {
             write!(f, "{history}At operation {}: {what}", position + 1)
         } else {
             write!(f, "{history}At the end (check, sync, power cut, check): {what}")

@@ -25,6 +25,8 @@
 //! # Ok::<(), widerow::sim::Failure>(())
 //! ```
 
+#[cfg(feature = "lab")]
+mod btree;
 mod coverage;
 mod disk;
 mod draw;
@@ -42,6 +44,8 @@ mod shrink;
 mod tests;
 mod values;
 
+#[cfg(feature = "lab")]
+pub use btree::BTreeHistory;
 pub use coverage::Coverage;
 #[cfg(all(test, feature = "lab"))]
 pub(crate) use disk::Disk;

@@ -34,6 +34,16 @@ fn a_crash_at_every_operation_makes_many_histories_of_one_seed() {
 }
 
 #[test]
+fn the_btree_gets_a_share_of_the_seeds_or_all_of_them() {
+    for (options, engine, btree) in [(&[][..], 8, 2), (&["--btree"], 0, 8)] {
+        let run = Sandbox::new().run(&[&["fuzz", "--seeds", "8"], options].concat());
+        let histories = |section, count| format!("{section}\n{count:>12}  histories");
+        let phrases = [histories("Work", engine), histories("B-tree", btree)];
+        assert_says(&run.succeeds().stdout, &[&phrases[0], &phrases[1]]);
+    }
+}
+
+#[test]
 fn even_the_shortest_time_runs_a_seed() {
     let (counts, summary) = fuzz(&["--for", "1ns", "--from", "7"]);
     assert_says(&summary, &["Passed: 1 seed from 7"]);

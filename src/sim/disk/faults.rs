@@ -99,7 +99,7 @@ impl Fault {
         }
     }
 
-    pub(super) fn event(self) -> Event {
+    pub(crate) fn event(self) -> Event {
         match self {
             Self::DiskFull => Event::DiskFull,
             Self::DiskFullCopyOnWrite => Event::DiskFullCopyOnWrite,

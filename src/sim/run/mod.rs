@@ -34,7 +34,7 @@ use crate::{Db, Error, ErrorKind};
 const MAX_STATES: usize = 256;
 
 /// What the engine did wrong.
-type Verdict<T = ()> = Result<T, String>;
+pub(super) type Verdict<T = ()> = Result<T, String>;
 
 /// How a history went.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -104,7 +104,7 @@ pub(super) fn run(history: &History) -> Report {
     Report { coverage, trace, violation: verdict.and(ended).err().map(|what| (position, what)) }
 }
 
-fn without_panic(act: impl FnOnce() -> Verdict) -> Verdict {
+pub(super) fn without_panic(act: impl FnOnce() -> Verdict) -> Verdict {
     catch_unwind(AssertUnwindSafe(act)).unwrap_or_else(|panic| Err(describe_panic(&*panic)))
 }
 

@@ -1,0 +1,146 @@
+//! The fuzzer's histories for the lab's B-tree, which must survive the same disk as the engine.
+
+mod generate;
+mod oracle;
+mod run;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+
+use super::coverage::Coverage;
+use super::disk::{Crash, Rot};
+use super::draw::Draw;
+use super::fuzz::{Failure, Subject};
+use super::generate::Weather;
+use super::history::Strike;
+use super::shrink::{Shrink, shrink};
+use crate::Durability;
+
+const SHORT_HISTORY_OPS: usize = 24;
+
+/// Writes, reads, checkpoints, crashes and faults for a [`BTree`](crate::lab::BTree). As with a
+/// [`History`](super::History), any list is valid. It prints one to a line. Needs the feature `lab`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct BTreeHistory {
+    ops: Vec<Op>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Op {
+    Write(Write),
+    Get(u8),
+    /// Both ways, between two keys.
+    Scan(u8, u8),
+    Sync,
+    /// The sync that the background makes, whose failure nobody is told.
+    Tick,
+    Checkpoint,
+    /// Takes effect at the next open.
+    Configure(Setup),
+    Close,
+    Strike(Strike),
+    Heal,
+    /// Waits for an attempt to open. Each attempt takes one.
+    StrikeNextOpen(Strike),
+    /// Lets a copy of the disk rot, and reads that.
+    Rot(Rot, u16),
+}
+
+/// Keys are numbered in their order.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Write {
+    Put(u8, Value),
+    /// A merge, which appends. Replaying it twice would show.
+    Append(u8, Value),
+    Delete(u8),
+    DeleteRange(u8, u8),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Value {
+    tag: u8,
+    len: u16,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+struct Setup {
+    durability: Durability,
+    cache_bytes: usize,
+    log_bytes: usize,
+    first_segment_bytes: usize,
+}
+
+impl BTreeHistory {
+    /// The history of a seed. Most have crashes and faults.
+    pub fn from_seed(seed: u64) -> Self {
+        let mut draw = Draw::seeded(seed);
+        let weather = if draw.percent(8) { Weather::Calm } else { Weather::Storm };
+        let ops = draw.pick(&[30, 60, 120, 240]);
+        Self::generate(draw, weather, ops)
+    }
+
+    /// Runs it on a simulated disk, and compares every answer and every recovery with a model.
+    pub fn check(&self) -> Result<Coverage, Failure> {
+        self.report().map(|report| report.coverage)
+    }
+
+    /// As [`crash_everywhere`](super::crash_everywhere) does for the engine.
+    pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
+        let mut draw = Draw::seeded(seed);
+        let weather = draw.pick(&[Weather::Calm, Weather::Faults]);
+        let mut history = Self::generate(draw, weather, SHORT_HISTORY_OPS);
+        let (report, mut tears) = (history.report()?, Draw::seeded(!seed));
+        let mut coverage = report.coverage;
+        history.ops.insert(0, Op::Heal);
+        for after in (0..report.trace.changes).map(Some) {
+            for crash in [Crash::Kill, Crash::PowerCut] {
+                history.ops[0] = Op::Strike(Strike::Crash { crash, after, seed: tears.word() });
+                coverage += history.check()?;
+            }
+        }
+        Ok(coverage)
+    }
+
+    fn report(&self) -> Result<super::run::Report, Failure> {
+        run::run(&self.ops).passed(|| Subject::BTree(self.clone()))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.ops.len()
+    }
+
+    /// The failure of the smallest history that can be made of its operations up to `position`.
+    pub(super) fn shrunk(&self, position: usize) -> Option<Failure> {
+        let ops = self.ops.iter().take(position + 1).copied().collect();
+        Self { ops: shrink(ops, |ops| run::run(ops).violation.is_some()) }.check().err()
+    }
+}
+
+impl Shrink for Op {
+    fn simpler(&self) -> Vec<Self> {
+        match *self {
+            Self::Write(Write::Put(key, value) | Write::Append(key, value)) => {
+                vec![Self::Write(Write::Put(key, Value { len: value.len.min(1), ..value }))]
+            }
+            Self::Strike(Strike::Crash { crash, seed, .. }) => {
+                vec![Self::Strike(Strike::Crash { crash, after: None, seed })]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn strike(&mut self) -> Option<&mut Strike> {
+        match self {
+            Self::Strike(strike) | Self::StrikeNextOpen(strike) => Some(strike),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for BTreeHistory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "On the B-tree:")?;
+        self.ops.iter().zip(1..).try_for_each(|(op, line)| writeln!(f, "{line:>4}  {op:?}"))
+    }
+}
