@@ -13,7 +13,15 @@ use crate::vfs::FileNumber;
 pub struct Job {
     pub(crate) files: Vec<Arc<FileInfo>>,
     pub(crate) target: Target,
-    pub(crate) is_move: bool,
+    pub(crate) action: Action,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Action {
+    Merge,
+    Move,
+    /// Drops the files with all that lives in them. No public function makes such a job.
+    Discard,
 }
 
 /// Where a job's files end up.
@@ -33,7 +41,7 @@ pub enum Target {
 impl Job {
     /// Merges any files into sorted ones, and drops what is overwritten, deleted or expired.
     pub fn merge<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>, target: Target) -> Self {
-        Self { files: files.into_iter().cloned().collect(), target, is_move: false }
+        Self { files: files.into_iter().cloned().collect(), target, action: Action::Merge }
     }
 
     /// Moves files that do not overlap each other. They are rewritten only if they are still to be
@@ -42,7 +50,23 @@ impl Job {
         files: impl IntoIterator<Item = &'a Arc<FileInfo>>,
         target: Target,
     ) -> Self {
-        Self { is_move: true, ..Self::merge(files, target) }
+        Self { action: Action::Move, ..Self::merge(files, target) }
+    }
+
+    pub(super) fn discard<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>) -> Self {
+        Self { action: Action::Discard, ..Self::merge(files, Target::NewRun { level: 0 }) }
+    }
+
+    /// The keys at which the files of the next level down end. An output that ends there too will
+    /// share no file of that level with its neighbour, so less is rewritten when it goes down.
+    pub(crate) fn boundaries<'a>(&self, runs: &'a [Run]) -> Vec<&'a [u8]> {
+        let level = match self.target {
+            Target::NewRun { level } => level,
+            Target::Run(position) => runs[position].level,
+        };
+        let below = runs.iter().filter(|run| run.level > level).min_by_key(|run| run.level);
+        let files = below.zip(hull(&self.files)).map(|(run, keys)| run.overlapping(keys));
+        files.unwrap_or_default().iter().map(|file| &file.end[..]).collect()
     }
 
     pub(crate) fn numbers(&self) -> BTreeSet<FileNumber> {
@@ -53,7 +77,7 @@ impl Job {
         self.files.iter().map(|file| file.plain_bytes).sum()
     }
 
-    /// Refuses a job that would break a run's order.
+    /// Refuses a job that would break a run's order, or bring a row back.
     pub(crate) fn check(&self, runs: &[Run]) -> Result<()> {
         let keys = hull(&self.files).ok_or_else(|| Error::invalid("its job has no files"))?;
         let known: BTreeSet<_> = runs.iter().flat_map(Run::files).map(Arc::as_ptr).collect();
@@ -65,8 +89,15 @@ impl Job {
                 "its job names a file twice, or one that the table does not have",
             ));
         }
-        if self.is_move && !are_disjoint(&self.files) {
+        if self.action == Action::Move && !are_disjoint(&self.files) {
             return Err(Error::invalid("its job moves files that overlap each other"));
+        }
+        let uncovers = |file: &Arc<FileInfo>| {
+            let mut below = runs.iter().flat_map(|run| run.overlapping(file.keys()));
+            below.any(|other| !numbers.contains(&other.number) && may_hide(file, other))
+        };
+        if self.action == Action::Discard && self.files.iter().any(uncovers) {
+            return Err(Error::invalid("its job discards a file that may hide older rows"));
         }
         if let Target::Run(position) = self.target {
             let run = runs
@@ -98,6 +129,11 @@ impl Job {
         runs[position].files.sort_by(|a, b| a.start.cmp(&b.start));
         runs.retain(|run| !run.files.is_empty());
     }
+}
+
+/// Whether a write in `file` may have replaced or deleted one in `other`, which it overlaps.
+pub(super) fn may_hide(file: &FileInfo, other: &FileInfo) -> bool {
+    file.number != other.number && other.row_stamps.oldest <= file.newest
 }
 
 /// From the lowest key of any file to the highest.

@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use super::job::{are_disjoint, hull};
+use super::tiers::MAX_RUNS_PER_JOB;
 use super::{FileInfo, Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
-
-/// The most runs of level 0 that one job takes.
-const MAX_FRESH_RUNS: usize = 32;
 
 /// Keeps reads cheap and space tight, at the price of rewriting each row several times. The default.
 ///
@@ -74,37 +72,38 @@ impl<'a> Levels<'a> {
     fn push_down(&self, files: &[Arc<FileInfo>], level: u8) -> Job {
         let target =
             self.positions[usize::from(level)].map_or(Target::NewRun { level }, Target::Run);
-        let is_small = |file: &Arc<FileInfo>| file.plain_bytes < self.shape.file_bytes / 4;
         if self.overlap(files, level).is_empty()
             && are_disjoint(files)
-            && !files.iter().any(is_small)
+            && !files.iter().any(|file| self.shape.is_small(file))
         {
             return Job::relocate(files, target);
         }
-        let (Some(run), Some(keys)) = (self.run(level), hull(files)) else {
-            return Job::merge(files, target);
-        };
-        // Small neighbours come along, or a trickle of ascending keys would leave countless files.
-        let below = run.files();
-        let mut start = below.partition_point(|file| file.keys().end <= keys.start);
-        let mut end = start + run.overlapping(keys).len();
-        start -= usize::from(below[..start].last().is_some_and(is_small));
-        end += usize::from(below.get(end).is_some_and(is_small));
-        Job::merge(files.iter().chain(&below[start..end]), target)
+        let below = self.run(level).map(|run| self.shape.overlap_and_small_neighbours(run, files));
+        Job::merge(files.iter().chain(below.unwrap_or_default()), target)
     }
 
     /// Takes down the file that makes the least work for each of its bytes.
-    fn cheapest_job(&self, level: u8) -> Option<Job> {
+    fn cheapest_job(&self, level: u8, base: u8) -> Option<Job> {
+        // A level above the base should be empty, and its files need not visit the next ones.
+        let below = (level + 1..base).find(|&below| self.run(below).is_some());
+        let below = below.unwrap_or(base.max(level + 1));
         let cost = |file: &[Arc<FileInfo>]| {
-            total(self.overlap(file, level + 1)) as f64 / total(file).max(1) as f64
+            total(self.overlap(file, below)) as f64 / total(file).max(1) as f64
         };
         let costs = self.run(level)?.files().chunks(1).map(|file| (cost(file), file));
         let (_, file) = costs.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        Some(self.push_down(file, level + 1))
+        Some(self.push_down(file, below))
+    }
+
+    /// Takes over from another strategy, whose largest run serves as the last level as it is.
+    fn founding_job(&self) -> Option<Job> {
+        let largest = self.shape.runs.iter().max_by_key(|run| run.plain_bytes())?;
+        (self.run(LAST_LEVEL).is_none() && largest.level > 0)
+            .then(|| Job::relocate(largest.files(), Target::NewRun { level: LAST_LEVEL }))
     }
 
     fn fresh_job(&self, base: u8, size_ratio: u64) -> Option<Job> {
-        let oldest = self.fresh.iter().take(MAX_FRESH_RUNS);
+        let oldest = self.fresh.iter().take(MAX_RUNS_PER_JOB);
         let files: Vec<_> = oldest.flat_map(|run| run.files()).cloned().collect();
         let job = self.push_down(&files, base);
         if job.plain_bytes()
@@ -118,7 +117,7 @@ impl<'a> Levels<'a> {
         let first =
             runs.windows(2).position(|pair| pair[1].plain_bytes() <= 2 * pair[0].plain_bytes())?;
         let mut gathered = runs[first].plain_bytes();
-        let alike = runs[first..].iter().take(MAX_FRESH_RUNS).take_while(|run| {
+        let alike = runs[first..].iter().take(MAX_RUNS_PER_JOB).take_while(|run| {
             let joins = run.plain_bytes() <= 2 * gathered;
             gathered += run.plain_bytes();
             joins
@@ -142,6 +141,9 @@ impl Strategy for Leveled {
 
     fn plan(&self, shape: &Shape<'_>) -> Plan {
         let (levels, ratio) = (Levels::new(shape), u64::from(self.size_ratio));
+        if let Some(job) = levels.founding_job() {
+            return Plan::new(Some(job), 0);
+        }
         let base_bytes = shape.file_bytes * u64::from(self.level_zero_runs);
 
         // Each level's size follows from the last one's. Level 0 empties into the base: the highest
@@ -168,7 +170,7 @@ impl Strategy for Leveled {
         urgent.sort_by(|a, b| b.0.total_cmp(&a.0));
         let job = urgent.iter().find_map(|&(_, level)| match level {
             0 => levels.fresh_job(base, ratio),
-            _ => levels.cheapest_job(level),
+            _ => levels.cheapest_job(level, base),
         });
         let debt = if job.is_some() { debt } else { 0 };
         Plan::new(job, debt)

@@ -2,7 +2,7 @@
 //!
 //! A [`Strategy`] sees only metadata, and proposes a [`Job`]. The engine checks the job, runs it,
 //! and alone decides what may be purged. So a strategy can cost speed or space, but it cannot lose
-//! a row or bring one back.
+//! a row or bring one back. The one exception is [`Fifo`], whose purpose is to discard old rows.
 //!
 //! ```
 //! use widerow::compaction::{Job, Plan, Shape, Strategy, Target};
@@ -23,21 +23,36 @@
 //! }
 //! ```
 
+mod adaptive;
+mod fifo;
 mod job;
+mod lazy_leveling;
 mod leveled;
 mod purge;
 mod rewrite;
 mod size_tiered;
 mod strategy;
+mod tiers;
+mod time_window;
+mod tolls;
+mod unified;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use adaptive::Adaptive;
+pub use fifo::Fifo;
+pub(crate) use job::Action;
 pub use job::{Job, Target};
+pub use lazy_leveling::LazyLeveling;
 pub use leveled::Leveled;
 pub(crate) use purge::Purge;
 pub(crate) use rewrite::{Destination, Inputs, rewrite};
 pub use size_tiered::SizeTiered;
 pub use strategy::{LAST_LEVEL, Plan, Shape, Strategy};
+pub use time_window::TimeWindow;
+pub(crate) use tolls::Tolls;
+pub use unified::Unified;
 
 pub use crate::manifest::Run;
 use crate::manifest::StrategySpec;
@@ -49,13 +64,27 @@ pub(crate) fn spec_of(strategy: &dyn Strategy) -> StrategySpec {
 
 /// The strategy that a table stored, if it is one of ours.
 pub(crate) fn built_in(spec: &StrategySpec) -> Option<Arc<dyn Strategy>> {
-    match (&spec.name[..], &spec.parameters[..]) {
+    Some(match (&spec.name[..], &spec.parameters[..]) {
         (Leveled::NAME, &[ratio, runs]) => {
-            Some(Arc::new(Leveled::default().size_ratio(ratio as u32).level_zero_runs(runs as u32)))
+            Arc::new(Leveled::default().size_ratio(ratio as u32).level_zero_runs(runs as u32))
         }
-        (SizeTiered::NAME, &[runs]) => {
-            Some(Arc::new(SizeTiered::default().runs_per_tier(runs as u32)))
+        (SizeTiered::NAME, &[runs]) => Arc::new(SizeTiered::default().runs_per_tier(runs as u32)),
+        (LazyLeveling::NAME, &[ratio, runs]) => {
+            Arc::new(LazyLeveling::default().size_ratio(ratio as u32).runs_per_tier(runs as u32))
         }
-        _ => None,
-    }
+        (Unified::NAME, numbers) => {
+            Arc::new(Unified::default().scaling(numbers.iter().map(|&number| number as i32)))
+        }
+        (TimeWindow::NAME, &[millis, runs]) => Arc::new(
+            TimeWindow::default().window(Duration::from_millis(millis)).runs_per_tier(runs as u32),
+        ),
+        (Fifo::NAME, &[bytes]) => Arc::new(Fifo::keeping(bytes)),
+        (Adaptive::NAME, &[runs]) => Arc::new(Adaptive::default().runs_per_tier(runs as u32)),
+        _ => return None,
+    })
+}
+
+/// Whether a table discards its oldest rows, and so depends on the order of its writes.
+pub(crate) fn discards(spec: &StrategySpec) -> bool {
+    spec.name == Fifo::NAME
 }

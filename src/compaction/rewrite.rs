@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Purge;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memtable::{Mark, Memtable};
-use crate::row::{Coalesced, Direction, KeyRange, Span};
+use crate::row::{Coalesced, Direction, KeyRange, Span, compare};
 use crate::sstable::{FileInfo, Format, Purpose, SsTableWriter};
 use crate::threading::AtomicBool;
 use crate::time::Stamp;
@@ -24,6 +24,8 @@ pub(crate) struct Destination<'a> {
     pub next_number: Box<dyn Fn() -> FileNumber + 'a>,
     pub format: Format,
     pub file_bytes: u64,
+    /// Keys, in order, at which a file that is large enough had better end.
+    pub boundaries: Vec<Vec<u8>>,
     /// Once set, the work is abandoned.
     pub cancelled: &'a AtomicBool,
 }
@@ -35,8 +37,10 @@ pub(crate) fn rewrite(
     destination: &Destination<'_>,
 ) -> Result<Vec<Arc<FileInfo>>> {
     let huge_pages = matches!(inputs, Inputs::Runs(_)) && !destination.format.compress;
+    let (writer, created, finished) = Default::default();
+    let boundaries = &destination.boundaries[..];
     let mut output =
-        Output { destination, huge_pages, writer: None, created: Vec::new(), finished: Vec::new() };
+        Output { destination, huge_pages, boundaries, crossed: 0, writer, created, finished };
     let result = merge_into(&mut output, inputs, purge).and_then(|()| output.finish_file());
     if result.is_err() {
         output
@@ -83,7 +87,7 @@ fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Res
         let hidden_up_to = covering.as_ref().map_or(Stamp::MIN, |(span, _)| span.deletion.stamp);
         output.check_cancelled()?;
         let Some(row) = purge.clean(key, rows.row(), hidden_up_to, &mut cleaned)? else { continue };
-        if output.is_full() {
+        if output.ends_at_boundary(key.bytes) || output.is_full() {
             // Files of a run must not overlap, so a span over the cut is cut too.
             if let Some((span, true)) = covering.filter(|(span, _)| *span.start < *key.bytes) {
                 let cut: Arc<[u8]> = key.bytes.into();
@@ -99,6 +103,9 @@ fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Res
 struct Output<'a> {
     destination: &'a Destination<'a>,
     huge_pages: bool,
+    /// Those still ahead, and how many the current file has crossed.
+    boundaries: &'a [Vec<u8>],
+    crossed: u64,
     writer: Option<SsTableWriter>,
     created: Vec<FileNumber>,
     finished: Vec<Arc<FileInfo>>,
@@ -129,6 +136,21 @@ impl Output<'_> {
         if self.is_full() { self.finish_file() } else { Ok(()) }
     }
 
+    /// Whether a boundary lies before `key`, and the file should end there. The more of them it has
+    /// crossed, the sooner the next will come, so the fuller the file must be.
+    #[inline]
+    fn ends_at_boundary(&mut self, key: &[u8]) -> bool {
+        let mut ends = false;
+        while self.boundaries.first().is_some_and(|next| compare(next, key).is_le()) {
+            self.boundaries = &self.boundaries[1..];
+            let Some(writer) = &self.writer else { continue };
+            let percent = (50 + 5 * self.crossed).min(90);
+            ends |= 100 * writer.plain_bytes() >= percent * self.destination.file_bytes;
+            self.crossed += 1;
+        }
+        ends
+    }
+
     #[inline]
     fn is_full(&self) -> bool {
         self.writer
@@ -147,6 +169,7 @@ impl Output<'_> {
     }
 
     fn finish_file(&mut self) -> Result<()> {
+        self.crossed = 0;
         if let Some(writer) = self.writer.take() {
             self.finished.push(Arc::new(writer.finish()?));
         }

@@ -1,8 +1,6 @@
 //! Size-tiered compaction: merge runs once several have about the same size.
 
-use super::{Job, Plan, Run, Shape, Strategy, Target};
-
-const MAX_RUNS_PER_JOB: usize = 32;
+use super::{Plan, Shape, Strategy};
 
 /// Rewrites each row only a few times, at the price of more runs to read and more stale data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,28 +33,6 @@ impl Strategy for SizeTiered {
     }
 
     fn plan(&self, shape: &Shape<'_>) -> Plan {
-        let wanted = self.runs_per_tier as usize;
-        let mut runs: Vec<(u64, &Run)> =
-            shape.runs.iter().map(|run| (run.plain_bytes(), run)).collect();
-        runs.sort_by_key(|&(bytes, _)| bytes);
-
-        // A tier reaches up to twice its smallest run. Crumbs are all one tier.
-        let (mut rest, mut tiers) = (&runs[..], Vec::new());
-        while let Some(&(smallest, _)) = rest.first() {
-            let limit = (2 * smallest).max(shape.file_bytes / 1024);
-            let alike = rest.partition_point(|&(bytes, _)| bytes <= limit);
-            if alike >= wanted {
-                tiers.push(&rest[..alike]);
-            }
-            rest = &rest[if alike >= wanted { alike } else { 1 }..];
-        }
-
-        let debt = tiers.iter().flat_map(|tier| &tier[wanted..]).map(|&(bytes, _)| bytes).sum();
-        let job = tiers.first().map(|tier| {
-            let files =
-                tier.iter().take(MAX_RUNS_PER_JOB.max(wanted)).flat_map(|(_, run)| run.files());
-            Job::merge(files, Target::NewRun { level: 0 })
-        });
-        Plan::new(job, debt)
+        shape.tiering(&shape.by_size(), self.runs_per_tier)
     }
 }

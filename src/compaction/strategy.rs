@@ -1,6 +1,6 @@
 //! What a strategy is asked, and what it answers.
 
-use super::{Job, Run};
+use super::{FileInfo, Job, Run};
 
 /// The level of the run that a manual compaction leaves, and the deepest that [`Leveled`](super::Leveled) uses.
 pub const LAST_LEVEL: u8 = 15;
@@ -18,8 +18,8 @@ pub trait Strategy: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Called after each change of files, and not every job is run, so this should be a quick, pure
-    /// function. Applying its jobs must lead to a shape for which it has none.
+    /// Called after each change of files and as time passes, and not every job is run, so this should
+    /// be a quick, pure function. Applying its jobs must lead to a shape for which it has none.
     fn plan(&self, shape: &Shape<'_>) -> Plan;
 }
 
@@ -31,6 +31,25 @@ pub struct Shape<'a> {
     pub runs: &'a [Run],
     /// The plain bytes at which a merge starts a new file. A full memtable makes about one.
     pub file_bytes: u64,
+    /// The database's time, in milliseconds since 1970.
+    pub now_millis: i64,
+    /// For each run, the bytes that reads have touched since it was made, or since the database was
+    /// opened, because it was a run apart. Merging it into another would have spared them.
+    pub tolls: &'a [u64],
+}
+
+impl<'a> Shape<'a> {
+    /// Of a table that nobody has read, in 1970.
+    pub(crate) fn new(runs: &'a [Run], file_bytes: u64) -> Self {
+        Self { runs, file_bytes, now_millis: 0, tolls: &[] }
+    }
+}
+
+impl FileInfo {
+    /// The timestamp of its latest write, in milliseconds since 1970.
+    pub fn newest_millis(&self) -> i64 {
+        self.newest.millis().0
+    }
 }
 
 /// A strategy's answer.

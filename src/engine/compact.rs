@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Engine, Tree};
 use crate::compaction::{
-    Destination, Inputs, Job, LAST_LEVEL, Plan, Purge, Shape, Target, rewrite,
+    Action, Destination, Inputs, Job, LAST_LEVEL, Plan, Purge, Shape, Target, discards, rewrite,
 };
 use crate::error::{Error, Result};
 use crate::manifest::{Compression, Run, Settings};
@@ -82,15 +82,17 @@ impl Engine {
         Ok(())
     }
 
-    /// Merges all of a table's files into one run.
+    /// Merges all of a table's files into one run. Under FIFO, which must know the oldest rows from
+    /// the newest, it rewrites each run by itself.
     pub fn compact_fully(&self, tree: &Tree) -> Result<()> {
         let compacting = self.compacting.lock();
-        let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
-        let job = Job::merge(
-            state.runs.iter().flat_map(Run::files),
-            Target::NewRun { level: LAST_LEVEL },
-        );
-        if !job.files.is_empty() {
+        let TableState { settings, runs, .. } =
+            self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
+        let together = if discards(&settings.strategy) { 1 } else { usize::MAX };
+        for runs in runs.chunks(together) {
+            let files = runs.iter().flat_map(Run::files);
+            let job = Job::merge(files, Target::NewRun { level: LAST_LEVEL });
+            let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
             self.run_job(tree, state, &job, &self.closed)?;
         }
         drop(compacting);
@@ -157,6 +159,7 @@ impl Engine {
         {
             return Ok(true);
         }
+        tree.tolls.lock().charge(&state.runs, tree.reads.total(), self.config.sizes.block_bytes);
         match self.plan(tree, &state.runs)?.job.filter(|job| accept(&state.runs, Some(job))) {
             Some(job) => self.run_job(tree, state, &job, cancelled).map(|()| true),
             None => Ok(false),
@@ -179,7 +182,8 @@ impl Engine {
     /// The strategy's plan, checked. Also notes the debt.
     fn plan(&self, tree: &Tree, runs: &[Run]) -> Result<Plan> {
         let Some(strategy) = tree.strategy.lock().clone() else { return Ok(Plan::default()) };
-        let shape = Shape { runs, file_bytes: self.config.sizes.file_bytes };
+        let (tolls, now_millis) = (&tree.tolls.lock().of(runs), self.clock.now().0);
+        let shape = Shape { tolls, now_millis, ..Shape::new(runs, self.config.sizes.file_bytes) };
         let plan = catch_unwind(AssertUnwindSafe(|| strategy.plan(&shape)))
             .map_err(|_| Error::invalid("it panicked"))
             .and_then(|plan| plan.job.as_ref().map_or(Ok(()), |job| job.check(runs)).map(|()| plan))
@@ -217,14 +221,19 @@ impl Engine {
             }
             Compression::Always => true,
         };
-        if job.is_move && job.files.iter().all(|file| file.compressed || !compress) {
-            return self.install_job(tree, job, &job.files);
+        match job.action {
+            Action::Discard => return self.install_job(tree, job, &[]),
+            Action::Move if job.files.iter().all(|file| file.compressed || !compress) => {
+                return self.install_job(tree, job, &job.files);
+            }
+            Action::Move | Action::Merge => {}
         }
         let numbers = job.numbers();
-        let (inputs, destination) = (
-            state.runs_where(&numbers, true),
-            self.destination(&state.settings, compress, cancelled),
-        );
+        let inputs = state.runs_where(&numbers, true);
+        let destination = Destination {
+            boundaries: job.boundaries(&state.runs).into_iter().map(Vec::from).collect(),
+            ..self.destination(&state.settings, compress, cancelled)
+        };
         let outputs = rewrite(Inputs::Runs(&inputs), &state.into_purge(&numbers), &destination)?;
         self.install_job(tree, job, &outputs)
     }
@@ -283,6 +292,7 @@ impl Engine {
                 filter: settings.filter,
             },
             file_bytes: self.config.sizes.file_bytes,
+            boundaries: Vec::new(),
             cancelled,
         }
     }

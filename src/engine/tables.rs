@@ -9,7 +9,7 @@ use super::commit::Writer;
 use super::compact::Setback;
 use super::ledger::Ledger;
 use super::{Engine, Task};
-use crate::compaction::{self, Strategy};
+use crate::compaction::{self, Strategy, Tolls};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Settings, TableEntry};
 use crate::memtable::Memtable;
@@ -28,6 +28,7 @@ pub(crate) struct Tree {
     dropped: AtomicBool,
     pub(super) strategy: Mutex<Option<Arc<dyn Strategy>>>,
     pub(super) debt: AtomicU64,
+    pub(super) tolls: Mutex<Tolls>,
     pub(super) setback: Mutex<Option<Setback>>,
 }
 
@@ -64,6 +65,18 @@ pub(crate) struct Definition {
     pub strategy: Option<Arc<dyn Strategy>>,
 }
 
+impl Definition {
+    fn check(&self) -> Result<()> {
+        if compaction::discards(&self.settings.strategy) && self.settings.grace.is_some() {
+            return Err(Error::invalid(
+                "a table cannot have both Fifo and callers' timestamps, since discarding a write \
+                 could uncover one that came later and lost to it; use TimeWindow and a time to live",
+            ));
+        }
+        Ok(())
+    }
+}
+
 impl Engine {
     pub fn trees(&self) -> Vec<Arc<Tree>> {
         self.ledger.lock().trees.values().cloned().collect()
@@ -78,6 +91,7 @@ impl Engine {
 
     /// The caller sees to it that names are unique.
     pub fn create_table(&self, name: &str, definition: Definition) -> Result<Arc<Tree>> {
+        definition.check()?;
         let (mut writer, mut ledger) = self.lock_for_change()?;
         let mut next = ledger.catalog.clone();
         let id = next
@@ -109,6 +123,7 @@ impl Engine {
             dropped: AtomicBool::new(false),
             strategy: Mutex::new(compaction::built_in(&table.settings.strategy)),
             debt: AtomicU64::new(0),
+            tolls: Mutex::new(Tolls::since(table.totals.reads)),
             setback: Mutex::new(None),
         });
         tree.reads.add(table.totals.reads);
@@ -119,6 +134,7 @@ impl Engine {
     }
 
     pub fn alter_table(&self, tree: &Tree, definition: Definition) -> Result<()> {
+        definition.check()?;
         let current = self.definition(tree)?;
         if (&current.schema, &current.settings) != (&definition.schema, &definition.settings) {
             let (_writer, mut ledger) = self.lock_for_change()?;

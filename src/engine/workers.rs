@@ -9,9 +9,13 @@ use super::Engine;
 use crate::error::{Error, Result};
 use crate::threading::thread::{Builder, JoinHandle};
 use crate::threading::{Condvar, Instant, Mutex};
+use crate::wal::Sequence;
 
 /// How often failed work is tried again, and expired or released files are looked for.
 const TICK: Duration = Duration::from_secs(1);
+/// Reads wake nobody, yet they may call for a compaction. So its thread looks this soon after any
+/// activity, and ever less often while there is none.
+const SOONEST_LOOK: Duration = Duration::from_millis(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Task {
@@ -74,11 +78,23 @@ impl Engine {
         self.writer.lock().memory >= self.config.sizes.generation_bytes || self.log.has_failed()
     }
 
+    /// Changes with each commit and each read.
+    fn activity(&self) -> (Sequence, u64) {
+        let trees = self.trees().into_iter().map(|tree| tree.reads.total().reads);
+        (self.log.appended(), trees.fold(0, u64::wrapping_add))
+    }
+
     fn work(&self, task: Task) {
         let period = if task == Task::Log { self.config.sync_interval } else { TICK };
         let mut next_tick = Instant::now() + period;
+        let (mut pause, mut activity) = (period, Default::default());
         loop {
-            self.signals.wait(task, next_tick);
+            if task == Task::Compaction {
+                let before = std::mem::replace(&mut activity, self.activity());
+                pause = if before == activity { (2 * pause).min(period) } else { SOONEST_LOOK };
+            }
+            let next_look = Instant::now() + pause;
+            self.signals.wait(task, if next_look < next_tick { next_look } else { next_tick });
             loop {
                 if self.closed.load(Acquire) {
                     return;
