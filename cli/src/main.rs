@@ -11,6 +11,7 @@ mod fuzz;
 mod grid;
 mod import;
 mod inspect;
+mod lab;
 mod names;
 mod query;
 mod repair;
@@ -45,6 +46,8 @@ enum Command {
     Repair(repair::Arguments),
     /// Print a log, an SSTable or a manifest for people to read
     Inspect(inspect::Arguments),
+    /// Measure every compaction strategy and a B-tree on one workload
+    Lab(Box<lab::Arguments>),
     /// Crash a simulated database at random, and check each recovery against a model
     Fuzz(fuzz::Arguments),
 }
@@ -70,6 +73,7 @@ fn run(command: Command) -> Result<()> {
         Command::Verify(arguments) => verify::run(&arguments),
         Command::Repair(arguments) => repair::run(&arguments),
         Command::Inspect(arguments) => inspect::run(&arguments),
+        Command::Lab(arguments) => lab::run(&arguments),
         Command::Fuzz(arguments) => fuzz::run(&arguments),
     }
 }

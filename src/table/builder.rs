@@ -125,6 +125,11 @@ impl<'a> TableBuilder<'a> {
         Self { strategy: Some(Arc::new(strategy)), ..self }
     }
 
+    #[cfg(feature = "lab")]
+    pub(crate) fn shared_compaction(self, strategy: Arc<dyn Strategy>) -> Self {
+        Self { strategy: Some(strategy), ..self }
+    }
+
     /// Which files are compressed from now on.
     pub fn compression(self, compression: Compression) -> Self {
         Self { compression: Some(compression), ..self }

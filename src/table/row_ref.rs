@@ -59,6 +59,12 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
         self.blamed(self.schema.keys.decode_clustering(self.key))
     }
 
+    /// Its key and its cells as they are stored.
+    #[cfg(feature = "lab")]
+    pub(crate) fn encoded(&self) -> (RowKey<'a>, LiveRow<'a>) {
+        (self.key, self.row)
+    }
+
     #[inline]
     fn blamed<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|error| self.binding.entry.blame(error))

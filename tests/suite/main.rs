@@ -14,6 +14,8 @@ mod faults;
 mod fixture;
 mod format;
 mod keys;
+#[cfg(feature = "lab")]
+mod lab;
 mod layering;
 mod read_only;
 mod recovery;

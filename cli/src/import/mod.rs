@@ -7,6 +7,7 @@
 //! which a [`mapping`] ties to the table's columns. Numbers and dates are read in a [`notation`],
 //! for which the file itself may give the [`evidence`].
 
+mod checked;
 mod evidence;
 mod key;
 mod load;
@@ -25,12 +26,9 @@ use anyhow::{Context, Result, bail, ensure};
 use widerow::cql::quote_name;
 use widerow::{Db, Schema, Table};
 
-use self::key::Key;
-use self::mapping::Mapping;
-use self::notation::Notation;
-use self::sheet::Sheet;
-use self::source::Source;
-use self::survey::Survey;
+pub use self::checked::{Checked, Reading};
+pub use self::key::Key;
+pub use self::source::Source;
 use crate::terminal::counted;
 use crate::{database, names, terminal};
 
@@ -45,11 +43,8 @@ pub struct Arguments {
     /// Create the table with this primary key, such as '(a), b desc', and infer its types
     #[arg(long)]
     key: Option<Key>,
-    /// A word that marks an absent value, as an empty field does
-    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
-    null: Option<String>,
     #[command(flatten)]
-    notation: Notation,
+    reading: Reading,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -92,12 +87,9 @@ fn into_existing(db: &Db, table: &Table, source: Source, arguments: &Arguments) 
     Import::check(source, key, Some(&schema), arguments)?.load(db, table)
 }
 
-/// A file that has passed the first pass.
 struct Import {
     table_name: String,
-    sheet: Sheet,
-    mapping: Mapping,
-    survey: Survey,
+    file: Checked,
 }
 
 impl Import {
@@ -108,28 +100,21 @@ impl Import {
         arguments: &Arguments,
     ) -> Result<Self> {
         let table_name = names::of_table(&arguments.table);
-        let file = source.name().to_owned();
+        let name = source.name().to_owned();
         let check = || {
-            let mut sheet = Sheet::open(source, &key.names().collect::<Vec<_>>())?;
-            let null = arguments.null.as_deref();
-            let mut mapping = Mapping::new(sheet.header(), key, schema, null, arguments.notation)?;
-            let survey = survey_in_its_notation(&mut sheet, &mut mapping)?;
-            ensure!(survey.rows > 0 || schema.is_some(), "there are no rows to infer types from");
-            Ok(Self { table_name, sheet, mapping, survey })
+            let file = Checked::new(source, key, schema, &arguments.reading)?;
+            let has_types = file.survey.rows > 0 || schema.is_some();
+            ensure!(has_types, "there are no rows to infer types from");
+            Ok(Self { table_name, file })
         };
-        let import = check().with_context(|| format!("nothing was imported from {file}"))?;
-        for warning in &import.survey.warnings {
-            terminal::tell(format_args!("warning: {warning}"));
-        }
-        Ok(import)
+        check().with_context(|| format!("nothing was imported from {name}"))
     }
 
     /// Creates the table through CQL, so that it is just as CQL would have it, and loads it.
     fn create(self, db: &Db) -> Result<String> {
-        let columns: String = (self.mapping.columns.iter().zip(&self.survey.types))
-            .map(|(column, of)| format!("{} {of}, ", quote_name(&column.name)))
-            .collect();
-        let (name, key) = (quote_name(&self.table_name), self.mapping.key.to_cql());
+        let columns: String =
+            self.file.columns().map(|(name, of)| format!("{} {of}, ", quote_name(name))).collect();
+        let (name, key) = (quote_name(&self.table_name), self.file.mapping.key.to_cql());
         let statement = format!("CREATE TABLE {name} ({columns}{key};");
         db.execute(&statement).with_context(|| format!("cannot create table {name}"))?;
         terminal::tell(&statement);
@@ -139,7 +124,8 @@ impl Import {
 
     fn load(mut self, db: &Db, table: &Table) -> Result<String> {
         let was_empty = table.scan().next_ref()?.is_none();
-        let records = load::run(db, table, &mut self.sheet, &self.mapping, &self.survey.types)?;
+        let Checked { sheet, mapping, survey } = &mut self.file;
+        let records = load::run(db, table, sheet, mapping, &survey.types)?;
         let name = quote_name(table.name());
         if !was_empty {
             return Ok(format!("Imported {} into {name}.", counted(records, "record")));
@@ -154,21 +140,6 @@ impl Import {
             }
         })
     }
-}
-
-/// Only a file whose plain reading fails or is in doubt pays for the passes that find its notation.
-fn survey_in_its_notation(sheet: &mut Sheet, mapping: &mut Mapping) -> Result<Survey> {
-    let survey = survey::run(sheet, mapping);
-    if survey.as_ref().is_ok_and(|survey| !survey.depends_on_notation) {
-        return survey;
-    }
-    let (notation, notes) = evidence::settle(sheet, mapping)?;
-    if notation == mapping.notation {
-        return survey;
-    }
-    notes.iter().for_each(|note| terminal::tell(format_args!("note: {note}")));
-    mapping.notation = notation;
-    survey::run(sheet, mapping)
 }
 
 fn count_rows(table: &Table) -> Result<u64> {

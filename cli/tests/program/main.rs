@@ -10,6 +10,7 @@ mod import;
 mod import_dialects;
 mod import_notation;
 mod import_types;
+mod lab;
 mod maintenance;
 mod many_calls;
 mod read_only;

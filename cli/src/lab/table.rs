@@ -1,0 +1,111 @@
+//! A comparison for people: a line for each engine, and the advice.
+
+use indicatif::{HumanBytes, HumanCount};
+use widerow::lab::{Comparison, Outcome, Pace, PhaseOutcome};
+
+use crate::grid::{Cell, Grid};
+use crate::terminal::printable;
+
+/// A heading, and how to fill the cells below it.
+type Column<T> = (&'static str, fn(&T) -> String);
+
+const ENGINES: &[Column<Outcome>] = &[
+    ("write", |of| ratio(of.write_amplification)),
+    ("read", |of| ratio(of.read_amplification)),
+    ("space", |of| ratio(of.space_amplification)),
+    ("mean", |of| ratio(of.mean_space_amplification)),
+    ("peak", |of| ratio(of.peak_space_amplification)),
+    ("blocks", |of| ratio(of.counters.reads.blocks_per_read())),
+    ("total cost", |of| count(of.total_cost)),
+    ("ops/s", |of| count(of.operations_per_second)),
+    ("p99", |of| time(of.latency.p99_micros)),
+    ("p99.9", |of| time(of.latency.p999_micros)),
+    ("Pareto", |of| if of.on_frontier { "*" } else { "" }.to_owned()),
+];
+
+const GROWTH: &[Column<PhaseOutcome>] = &[
+    ("Bytes to the log for each write", |of| count(of.log_bytes as f64 / of.operations as f64)),
+    ("Bytes to all files for each write", |of| count(of.total_cost)),
+    ("Median time of a write", |of| time(of.latency.p50_micros)),
+    ("Mean time of a write, with the work that it causes", |of| {
+        time(1e6 / of.operations_per_second)
+    }),
+];
+
+const LEGEND: &str = "\
+write: bytes written to files / user bytes. read: bytes touched / bytes returned.
+space: bytes on disk / live bytes, exact at the end; its mean over the second half, and its peak.
+blocks: touched by a read. total cost: bytes written and touched for each operation.
+Pareto: no other engine is as good in write, read and mean space, and better in one.";
+
+pub fn render(comparison: &Comparison) -> String {
+    let lines = comparison.engines.iter().map(|outcome| {
+        let figures = ENGINES.iter().map(|(_, figure)| Cell::figure(figure(outcome)));
+        [Cell::text(&outcome.name)].into_iter().chain(figures).collect()
+    });
+    let headings = ["engine"].into_iter().chain(ENGINES.iter().map(|&(heading, _)| heading));
+    let mut parts = vec![heading(comparison), tabulate(headings, lines), LEGEND.to_owned()];
+    if comparison.workload.phases.len() > 2 {
+        parts.push(by_phase(comparison, &("Total cost by phase", |of| count(of.total_cost))));
+    }
+    let advice = comparison.advice.iter().map(ToString::to_string);
+    let advice: Vec<_> = advice.chain(comparison.caveats.iter().cloned()).collect();
+    parts.extend((!advice.is_empty()).then(|| advice.join("\n")));
+    parts.join("\n\n")
+}
+
+pub fn render_growth(comparison: &Comparison) -> String {
+    let tables = GROWTH.iter().map(|column| by_phase(comparison, column));
+    [heading(comparison)].into_iter().chain(tables).collect::<Vec<_>>().join("\n\n")
+}
+
+fn heading(comparison: &Comparison) -> String {
+    let workload = &comparison.workload;
+    let pace = match comparison.pace {
+        Pace::Repeatable => "one thread and no syncs; --live runs them as in production",
+        Pace::Live => "its background threads and its syncs",
+    };
+    format!(
+        "{}: {}\nEach engine has {} of memory, {pace}.",
+        printable(&workload.name),
+        printable(&workload.description),
+        HumanBytes(comparison.memory_budget as u64),
+    )
+}
+
+fn by_phase(comparison: &Comparison, (title, figure): &Column<PhaseOutcome>) -> String {
+    let engines = &comparison.engines;
+    let lines = comparison.workload.phases.iter().enumerate().map(|(at, (name, _))| {
+        let figures = engines.iter().map(|outcome| Cell::figure(figure(&outcome.phases[at])));
+        [Cell::text(name)].into_iter().chain(figures).collect()
+    });
+    let headings = ["phase"].into_iter().chain(engines.iter().map(|outcome| &*outcome.name));
+    format!("{title}\n{}", tabulate(headings, lines))
+}
+
+fn tabulate<'a>(
+    headings: impl Iterator<Item = &'a str>,
+    lines: impl Iterator<Item = Vec<Cell>>,
+) -> String {
+    let (headings, lines): (Vec<_>, Vec<_>) = (headings.map(Cell::text).collect(), lines.collect());
+    let grid = Grid::default().widened(lines.iter().chain([&headings]));
+    let lines = lines.iter().map(|line| grid.line(line).to_string().trim_end().to_owned());
+    [grid.header(&headings)].into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+}
+
+/// With nothing to divide by, a 0 would read as a perfect score.
+fn ratio(ratio: f64) -> String {
+    if ratio == 0.0 { "n/a".to_owned() } else { format!("{ratio:.2}") }
+}
+
+fn count(count: f64) -> String {
+    HumanCount(count.round() as u64).to_string()
+}
+
+fn time(micros: f64) -> String {
+    match micros {
+        ..100.0 => format!("{micros:.1} µs"),
+        ..1000.0 => format!("{micros:.0} µs"),
+        _ => format!("{:.1} ms", micros / 1e3),
+    }
+}

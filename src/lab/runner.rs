@@ -1,0 +1,232 @@
+//! Runs each contender in turn, and checks them against each other.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::failure::require;
+use super::store::{SimulatedClock, Site, Trouble};
+use super::trial::{Record, Trial};
+use super::{Comparison, Contender, Failure, Outcome, Outline, Script, advice, outcome};
+
+const MIB: usize = 1 << 20;
+const MAX_BUDGET: usize = 64 << 30;
+const MAX_OPERATIONS: u64 = 2_000_000_000;
+const LONGEST_TIME: Duration = Duration::from_hours(100 * 365 * 24);
+/// The disk that a run may need for each live byte, with its stale data and a merge under way.
+const DISK_PER_LIVE_BYTE: u64 = 4;
+/// Leveled compaction's third level appears at about this many times the memory budget.
+const BUDGETS_FOR_THREE_LEVELS: u64 = 10;
+const OPERATIONS_PER_REPORT: u64 = 256;
+
+/// The conditions of an experiment, which are the same for all engines.
+#[derive(Debug, Clone)]
+#[must_use = "a lab does nothing until `run`"]
+pub struct Lab {
+    pub(super) memory_budget: usize,
+    pub(super) pace: Pace,
+    directory: PathBuf,
+}
+
+/// How the engines do their background work.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Pace {
+    /// On the caller's thread, at the end of the operation that makes it due, and without syncs.
+    /// Every count of bytes repeats exactly. Timings show one core and the page cache.
+    #[default]
+    Repeatable,
+    /// As in production, with threads and syncs. Timings include the disk, and counts vary.
+    Live,
+}
+
+/// How far an experiment has come.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The engine at work.
+    pub engine: &'a str,
+    /// Where its files are.
+    pub directory: &'a Path,
+    /// The operations that it has done. The first report, with 0, comes before it is opened.
+    pub done: u64,
+    /// Its results, in the last report, while its files are still there. Only the comparison with
+    /// the others is missing.
+    pub outcome: Option<&'a Outcome>,
+}
+
+type Observer<'a> = &'a mut dyn FnMut(Progress<'_>) -> ControlFlow<()>;
+
+impl Default for Lab {
+    fn default() -> Self {
+        Self { memory_budget: 2 * MIB, pace: Pace::default(), directory: std::env::temp_dir() }
+    }
+}
+
+impl Lab {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Each engine's memory, from 1 MiB to 64 GiB. The default, 2 MiB, makes tens of megabytes
+    /// behave as gigabytes do with the usual budget.
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { memory_budget: bytes, ..self }
+    }
+
+    /// How the engines do their background work.
+    pub fn pace(self, pace: Pace) -> Self {
+        Self { pace, ..self }
+    }
+
+    /// Where each engine gets a directory while it runs: the system's temporary one by default.
+    pub fn directory(self, directory: impl Into<PathBuf>) -> Self {
+        Self { directory: directory.into(), ..self }
+    }
+
+    /// Plays the script to each contender, waits until it has settled, and checks its answers.
+    pub fn run(&self, script: &dyn Script, among: &[Contender]) -> Result<Comparison, Failure> {
+        self.run_observed(script, among, &mut |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`run`](Self::run), and tells `observer` of the progress. It may stop the experiment.
+    pub fn run_observed(
+        &self,
+        script: &dyn Script,
+        among: &[Contender],
+        observer: Observer<'_>,
+    ) -> Result<Comparison, Failure> {
+        let outline = script.outline()?;
+        self.check(&outline, among)?;
+        let (mut engines, mut records) = (Vec::new(), Vec::new());
+        let reference = among.iter().position(|contender| !contender.may_discard);
+        for (position, contender) in among.iter().enumerate() {
+            let (outcome, record) = self.try_out(script, &outline, contender, observer)?;
+            engines.push(outcome);
+            records.push(record);
+            if let Some(first) = reference.filter(|_| !contender.may_discard) {
+                compare([first, position].map(|at| (among[at].name(), &records[at])))?;
+            }
+        }
+        for (outcome, record) in engines.iter_mut().zip(&records) {
+            let agrees = |first: usize| compare([("", &records[first]), ("", record)]).is_ok();
+            outcome.discarded_data = reference.is_some_and(|first| !agrees(first));
+        }
+        outcome::average_space(&mut engines);
+        advice::mark_frontier(&mut engines);
+        Ok(Comparison {
+            advice: advice::advise(&engines),
+            caveats: self.caveats(&outline, &engines, reference.is_some()),
+            workload: outline,
+            memory_budget: self.memory_budget,
+            pace: self.pace,
+            engines,
+        })
+    }
+
+    fn check(&self, outline: &Outline, among: &[Contender]) -> Result<(), Failure> {
+        let (budget, operations) = (self.memory_budget, outline.operations());
+        require!(
+            (MIB..=MAX_BUDGET).contains(&budget),
+            "a memory budget of {budget} bytes is not from 1 MiB to 64 GiB"
+        );
+        require!(
+            (1..=MAX_OPERATIONS).contains(&operations),
+            "{operations} operations are not from 1 to {MAX_OPERATIONS}"
+        );
+        let times = [Some(outline.duration()), outline.ttl];
+        require!(
+            times.into_iter().flatten().all(|time| time <= LONGEST_TIME),
+            "the simulated time and the TTL may each be 100 years at most"
+        );
+        require!(!among.is_empty(), "there is no engine to run");
+        let mut names = BTreeSet::new();
+        for Contender { name, .. } in among {
+            require!(names.insert(name), "two engines are named {name}");
+        }
+        let space = rustix::fs::statvfs(&self.directory).map_err(|e| self.unusable(e.into()))?;
+        let free = space.f_bavail.saturating_mul(space.f_frsize);
+        let needed = outline.live_bytes.saturating_mul(DISK_PER_LIVE_BYTE);
+        require!(
+            needed <= free,
+            "the run may need {} MiB in {}, which has {} MiB free: use less data or another place",
+            needed >> 20,
+            self.directory.display(),
+            free >> 20
+        );
+        Ok(())
+    }
+
+    fn unusable(&self, cause: std::io::Error) -> Failure {
+        Failure::Refused(format!("cannot work in {}: {cause}", self.directory.display()))
+    }
+
+    fn try_out(
+        &self,
+        script: &dyn Script,
+        outline: &Outline,
+        contender: &Contender,
+        observer: Observer<'_>,
+    ) -> Result<(Outcome, Record), Failure> {
+        let directory = tempfile::Builder::new().prefix("widerow-lab-").tempdir_in(&self.directory);
+        let directory = directory.map_err(|cause| self.unusable(cause))?;
+        let (engine, path) = (contender.name(), directory.path());
+        let blame = |trouble| match trouble {
+            Trouble::Engine(error) => Failure::Engine { engine: engine.to_owned(), error },
+            Trouble::Unsettled(reason) => Failure::Unsettled { engine: engine.to_owned(), reason },
+        };
+        let mut report = |done, outcome: Option<&Outcome>| {
+            let flow = observer(Progress { engine, directory: path, done, outcome });
+            flow.continue_value().ok_or(Failure::Interrupted)
+        };
+
+        report(0, None)?;
+        let site = Site { lab: self, outline, path, clock: Arc::new(SimulatedClock::new()) };
+        let mut store = site.open(contender).map_err(|error| blame(error.into()))?;
+        let mut trial = Trial::new(&site, &mut *store).map_err(|error| blame(error.into()))?;
+        script.play(&mut |operation| {
+            trial.perform(operation).map_err(blame)?;
+            match trial.done % OPERATIONS_PER_REPORT {
+                0 => report(trial.done, None),
+                _ => Ok(()),
+            }
+        })?;
+        trial.check_length()?;
+        let (outcome, record) = trial.finish(engine).map_err(blame)?;
+        report(outline.operations(), Some(&outcome))?;
+        Ok((outcome, record))
+    }
+
+    fn caveats(&self, outline: &Outline, engines: &[Outcome], was_checked: bool) -> Vec<String> {
+        let discarders = engines.iter().filter(|outcome| outcome.discarded_data);
+        let mut caveats: Vec<_> = discarders
+            .map(|Outcome { name, .. }| format!("{name} threw data away, so it is not advised."))
+            .collect();
+        if !was_checked {
+            caveats.push("No engine ran that keeps all data, so no answer was checked.".to_owned());
+        }
+        if outline.live_bytes < BUDGETS_FOR_THREE_LEVELS * self.memory_budget as u64 {
+            let caveat = "The data is less than ten times the memory budget: too little to build \
+                          three levels, which flatters every engine.";
+            caveats.push(caveat.to_owned());
+        }
+        caveats
+    }
+}
+
+fn compare([(a, first), (b, second)]: [(&str, &Record); 2]) -> Result<(), Failure> {
+    let differ = |operations| Failure::Disagreement { engines: [a.into(), b.into()], operations };
+    let mut agreed = 0;
+    for (ours @ (done, _), theirs) in first.reads.iter().zip(&second.reads) {
+        if ours != theirs {
+            return Err(differ(Some(agreed + 1..=*done)));
+        }
+        agreed = *done;
+    }
+    if first.rows == second.rows { Ok(()) } else { Err(differ(None)) }
+}
