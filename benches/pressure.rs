@@ -116,7 +116,10 @@ fn memory() -> Result {
     let reopened = peak_of("reopen and scan", || {
         scan_backwards(&table(&options.open(directory.path())?, 0)?)
     })?;
-    match peaks.into_iter().chain([reopened]).all(|peak| peak <= MOST_MEMORY) {
+    let unmapped = peak_of("likewise, unmapped", || {
+        scan_backwards(&table(&options.clone().memory_maps(false).open(directory.path())?, 0)?)
+    })?;
+    match peaks.into_iter().chain([reopened, unmapped]).all(|peak| peak <= MOST_MEMORY) {
         true => Ok(()),
         false => Err(format!("the peak is over {} MiB", MOST_MEMORY / MIB).into()),
     }

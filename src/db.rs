@@ -129,6 +129,7 @@ impl Db {
     ) -> Result<Stats, E> {
         let engine = &self.registry.engine;
         let mut stats = engine.stats();
+        stats.total.space.measure = measure;
         for entry in self.registry.entries() {
             let Ok(position) =
                 stats.tables.binary_search_by_key(&&entry.tree.name, |table| &table.name)
@@ -142,7 +143,6 @@ impl Db {
             census.add_to(space);
             census.add_to(&mut stats.total.space);
         }
-        stats.total.space.measure = measure;
         Ok(stats)
     }
 

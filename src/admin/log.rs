@@ -201,9 +201,10 @@ impl Walk {
         let time = time_of(record);
         let gap = record.sequence != self.last.next();
         self.blame(gap.then(|| self.loss(Some(record.sequence.0 - 1), time)));
-        (self.last, self.last_time) = (record.sequence, time);
+        // A record without a time is empty: it only vouches for those before it.
+        (self.last, self.last_time) = (record.sequence, time.or(self.last_time));
         self.last_end = (file, record.bytes.end as u64);
-        self.commits += 1;
+        self.commits += u64::from(time.is_some());
     }
 
     fn loss(&self, last: Option<u64>, before: Option<Timestamp>) -> Loss {

@@ -1,7 +1,5 @@
 //! Checks the manifest and its mirror, and picks the one to go by.
 
-use std::collections::BTreeSet;
-
 use super::report::{Damage, Report, outward_damage};
 use super::tables::{Schemas, schemas_of};
 use super::text::name;
@@ -27,9 +25,10 @@ impl Known {
 /// `None` if neither can be gone by.
 pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Option<Known>> {
     let has_data = has_data(directory)?;
-    let manifest = remains_of(directory, FileName::Manifest)?;
+    // In this order, a writer cannot make the mirror look the newer.
     let mirror = remains_of(directory, FileName::Mirror)?;
-    if manifest.len.is_none() && files_in(directory)?.contains(&FileName::UnfinishedBackup) {
+    let manifest = remains_of(directory, FileName::Manifest)?;
+    if manifest.len.is_none() && directory.files()?.contains(&FileName::UnfinishedBackup) {
         let (path, marker) = (directory.path().display(), FileName::UnfinishedBackup);
         let message = format!(
             "{path} is an unfinished backup, as {marker} shows, and no repair can finish it: if it \
@@ -46,12 +45,18 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
         let known = decode(directory, source, remains)?;
         Ok::<_, Error>(known.map_err(|damage| report.damage.push(damage)).ok())
     };
-    let known = read(FileName::Manifest, &manifest)?;
+    let mut known = read(FileName::Manifest, &manifest)?;
     // A new database gets its mirror last.
     if mirror.len.is_none() && known.as_ref().is_some_and(|known| known.catalog.is_new()) {
         return Ok(known);
     }
     let mirrored = read(FileName::Mirror, &mirror)?;
+    if let (Some(manifest), Some(mirror)) = (&known, &mirrored)
+        && manifest::is_outdated(directory, &manifest.catalog, &mirror.catalog)?
+    {
+        report.damage.push(Damage::new(FileName::Manifest, 0, manifest::OUTDATED));
+        known = None;
+    }
     if known.is_some() && mirrored.is_some() && manifest.bytes != mirror.bytes {
         let note = "The mirror differs from the manifest: a change is under way or was cut short. \
                     The next change, or the next open, mends it.";
@@ -97,14 +102,9 @@ pub(super) fn decode(
     Ok(known.map_err(|problem| Damage::new(source, 0, problem)))
 }
 
-/// The files in the directory that have names of ours.
-pub(super) fn files_in(directory: &Directory) -> Result<BTreeSet<FileName>> {
-    Ok(directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect())
-}
-
 /// Other programs name their files as we do, but leave no lock of ours.
 fn has_data(directory: &Directory) -> Result<bool> {
-    let files = files_in(directory)?;
+    let files = directory.files()?;
     Ok(files.contains(&FileName::Lock) && files.iter().any(|name| name.number().is_some()))
 }
 

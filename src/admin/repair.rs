@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::examine::{self, Examined};
 use super::log::{Log, TearIs};
-use super::manifests::{self, Known, files_in};
+use super::manifests::{self, Known};
 use super::report::{Progress, Report};
 use super::strays;
 use super::text::counted;
@@ -31,8 +31,9 @@ pub(crate) fn repair_in(
     let mut report = Report::default();
     let known = known_or_refusal(directory, &mut report)?;
 
-    let present = files_in(directory)?;
+    let present = directory.files()?;
     let mut next = known.catalog.clone();
+    next.changes = next.changes.saturating_add(1);
     next.last_file = present.iter().filter_map(|name| name.number()).fold(next.last_file, Ord::max);
     let mut repair = Repair { directory, known: &known, next, created: Vec::new(), aside: None };
     let prepared = repair.prepare(&present, tear_is, &mut report, progress).inspect_err(|_| {
@@ -190,10 +191,13 @@ impl<'a> Repair<'a> {
     ) -> Result<BTreeSet<FileName>> {
         let [before, after] = [&self.known.catalog, &self.next]
             .map(|catalog| catalog.files().map(|(name, _)| name).collect::<BTreeSet<_>>());
+        // Mostly orphans. But with damage about, the manifest's word is not enough to destroy them.
         let strays = &strays::find(self.directory, self.known)? - &after;
         if !strays.is_empty() {
             report.notes.push(format!(
-                "The mirror does not name {}, now kept with the originals and no part of the database.",
+                "{} does not name {}, now kept with the originals and no part of the database. If it \
+                 was put back from a copy, the newer rows lie there.",
+                self.known.source,
                 counted(strays.len() as u64, "file")
             ));
         }

@@ -5,18 +5,15 @@
 
 use std::collections::BTreeSet;
 
-use super::manifests::{Known, files_in};
+use super::manifests::Known;
 use super::report::{Damage, Loss};
 use crate::error::Result;
 use crate::vfs::{Directory, FileName};
 use crate::wal::{self, Sequence};
 
-/// None if `known` is the manifest itself.
+/// The logs and SSTables that `known` does not name.
 pub(super) fn find(directory: &Directory, known: &Known) -> Result<BTreeSet<FileName>> {
-    if known.source != FileName::Mirror {
-        return Ok(BTreeSet::new());
-    }
-    let mut strays = files_in(directory)?;
+    let mut strays = directory.files()?;
     strays.retain(|name| name.number().is_some());
     known.catalog.files().for_each(|(name, _)| _ = strays.remove(&name));
     Ok(strays)
@@ -25,6 +22,9 @@ pub(super) fn find(directory: &Directory, known: &Known) -> Result<BTreeSet<File
 /// Lays `later`, the loss of all commits past the mirror's log, on each stray that may hold some.
 pub(super) fn examine(directory: &Directory, known: &Known, later: &Loss) -> Result<Vec<Damage>> {
     let mut damage = Vec::new();
+    if known.source != FileName::Mirror {
+        return Ok(damage);
+    }
     for name in find(directory, known)? {
         if may_be_newer(directory, known, name)? {
             let problem = "the mirror is older than this file, which may hold later commits";

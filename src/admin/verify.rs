@@ -20,7 +20,7 @@ pub(crate) fn verify_in(
 ) -> Result<Report> {
     let mut report = Report::default();
     let Some(known) = manifests::examine(directory, &mut report)? else {
-        for name in manifests::files_in(directory)? {
+        for name in directory.files()? {
             if let FileName::SsTable(number) = name {
                 examine::unlisted(directory, number, &mut report)?;
             }

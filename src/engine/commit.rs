@@ -14,7 +14,7 @@ use crate::threading::{Instant, MutexGuard};
 use crate::time::{Millis, Stamp};
 use crate::tree::Moment;
 use crate::vfs::FileNumber;
-use crate::wal::{Durability, HEADER_BYTES, Mutation, Record, Segment, TableId};
+use crate::wal::{Durability, HEADER_BYTES, Mutation, Record, Segment, Sequence, TableId};
 
 /// The most that one commit may log.
 pub(crate) const MAX_BATCH_BYTES: usize = 256 << 20;
@@ -47,6 +47,8 @@ pub(super) struct Writer {
     pub spare_requested: bool,
     /// Nanoseconds of back-pressure that were too few to sleep for.
     pub delay_owed: f64,
+    /// The last empty record that calls all before it durable.
+    witness: Sequence,
 }
 
 /// Hands out a commit's stamps.
@@ -118,6 +120,24 @@ impl Engine {
     pub fn sync(&self) -> Result<()> {
         drop(self.lock_sound_writer()?);
         self.log.sync(self.log.appended())
+    }
+
+    /// Syncs the log, and then says so in it, by an empty record. Or, if no commit came to say it, rot
+    /// in the synced ones would pass for a torn tail.
+    pub(super) fn sync_and_witness(&self) -> Result<()> {
+        self.log.sync(self.log.appended())?;
+        let mut writer = self.writer.lock();
+        self.check_writable()?;
+        let (last, durable) = (self.log.appended(), self.log.durable());
+        // Without a segment, a flush is on its way.
+        let is_needed = last != writer.witness && writer.segment.is_some();
+        if is_needed && !self.log.has_failed() && !self.manifest_in_doubt.load(Acquire) {
+            self.append(&mut writer, &mut Record::default(), self.config.durability)?;
+            if durable == last {
+                writer.witness = last.next();
+            }
+        }
+        Ok(())
     }
 
     /// Every table as of one instant between two commits.

@@ -68,6 +68,7 @@ impl Engine {
             before.union(&after).map(|(_, bytes)| bytes).sum::<u64>() + ledger.pinned_bytes(None);
         next.totals.peak_disk_bytes =
             next.totals.peak_disk_bytes.max(on_disk + ledger.manifest_bytes);
+        next.changes = ledger.catalog.changes.saturating_add(1);
         next.retired = ledger.retired_by(&after);
         self.bring_up_to_date(ledger, &mut next);
 

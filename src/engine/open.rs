@@ -35,6 +35,7 @@ impl Engine {
             manifest::create(&directory)?;
         }
         let (catalog, manifest_bytes) = manifest::read(&directory)?;
+        manifest::check_current(&directory, &catalog)?;
         // A process that died after renaming the manifest may have left the old one on the disk.
         directory.sync()?;
         let orphans = orphans(&directory, &catalog)?;
@@ -215,8 +216,7 @@ pub(super) fn has_manifest(directory: &Directory) -> Result<bool> {
 
 /// What an interrupted flush or compaction left, if every file that is needed is there.
 fn orphans(directory: &Directory, catalog: &Catalog) -> Result<BTreeSet<FileName>> {
-    let mut orphans: BTreeSet<_> =
-        directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect();
+    let mut orphans = directory.files()?;
     if let Some((name, _)) = catalog.files().find(|(name, _)| !orphans.remove(name)) {
         return Err(directory.missing(name));
     }

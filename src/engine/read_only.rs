@@ -49,8 +49,7 @@ impl Engine {
 
 /// The replaced files that are still on disk.
 fn pinned_by_writer(directory: &Directory, catalog: &Catalog) -> Result<Vec<Retired>> {
-    let present: BTreeSet<_> =
-        directory.list()?.iter().filter_map(|name| FileName::parse(name)).collect();
+    let present = directory.files()?;
     let retired = catalog.retired.iter().copied();
     Ok(retired.filter(|file| present.contains(&FileName::SsTable(file.number))).collect())
 }

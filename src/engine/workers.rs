@@ -59,7 +59,7 @@ impl Engine {
     /// What a task does as time passes.
     pub fn tick(&self, task: Task) {
         match task {
-            Task::Log => _ = self.log.sync(self.log.appended()),
+            Task::Log => _ = self.sync_and_witness(),
             Task::Flush => {
                 // Only a flush can make a failed log's commits durable, and no commit may come to
                 // ask for one.

@@ -14,6 +14,8 @@ use crate::wal::{SegmentInfo, Sequence, TableId};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Catalog {
+    /// How often the manifest has been replaced.
+    pub changes: u64,
     pub last_file: FileNumber,
     pub last_table: TableId,
     /// The SSTables hold exactly the commits up to this one, for all tables.

@@ -28,6 +28,8 @@ const FORMAT_VERSION: u32 = 1;
 pub(crate) const MAX_BYTES: u64 = 1 << 30;
 pub(crate) const TOO_LONG: &str = "it is longer than any manifest";
 
+pub(crate) const OUTDATED: &str = "it is older than its mirror, as if put back from a copy";
+
 /// The step that turns a draft into the real thing.
 struct Rename {
     from: FileName,
@@ -92,6 +94,31 @@ fn contents(directory: &Directory, name: FileName) -> Result<Vec<u8>> {
 /// which would look like the loss of the manifest.
 pub(crate) fn create(directory: &Directory) -> Result<()> {
     Draft::of(directory, &encode(&Catalog::default())?, &[MANIFEST])?.publish()
+}
+
+/// Whether `mirror` is further ahead than a crash can leave it, and has all its files. Going by the
+/// manifest would then remove the newer files as orphans.
+pub(crate) fn is_outdated(
+    directory: &Directory,
+    manifest: &Catalog,
+    mirror: &Catalog,
+) -> Result<bool> {
+    if mirror.changes <= manifest.changes.saturating_add(1) {
+        return Ok(false);
+    }
+    let present = directory.files()?;
+    Ok(mirror.files().all(|(name, _)| present.contains(&name)))
+}
+
+/// Fails if the manifest [is outdated](is_outdated). A mirror that cannot be read says nothing.
+pub(crate) fn check_current(directory: &Directory, manifest: &Catalog) -> Result<()> {
+    let mirror = contents(directory, FileName::Mirror).and_then(|bytes| decode(directory, &bytes));
+    match mirror {
+        Ok(Ok(mirror)) if is_outdated(directory, manifest, &mirror)? => {
+            Err(Error::corruption(&directory.path_of(FileName::Manifest), 0, OUTDATED))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Makes the mirror equal to the manifest, if a crash or rot has left it otherwise.

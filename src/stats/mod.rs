@@ -224,12 +224,15 @@ pub struct SpaceStats {
 /// How live bytes were found.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Measure {
     /// From a few hundred rows of each table.
     #[default]
     Estimated,
     /// By reading every row.
     Exact,
+    /// From a sample of which some rows could not be read.
+    Incomplete,
 }
 
 impl fmt::Display for Measure {
@@ -237,6 +240,7 @@ impl fmt::Display for Measure {
         f.pad(match self {
             Self::Estimated => "estimated",
             Self::Exact => "exact",
+            Self::Incomplete => "incomplete",
         })
     }
 }

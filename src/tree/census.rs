@@ -10,7 +10,7 @@ use super::{Cursor, Merge, Moment, SortedRun};
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, RowKey, State, StoredRow};
 use crate::sstable::Purpose;
-use crate::stats::{ReadStats, SpaceStats};
+use crate::stats::{Measure, ReadStats, SpaceStats};
 
 const SAMPLES: usize = 384;
 const MIN_SAMPLES_PER_RUN: usize = 16;
@@ -26,27 +26,34 @@ pub(crate) struct Census {
     stored: f64,
     live: f64,
     expired: f64,
+    is_incomplete: bool,
 }
 
 impl Census {
+    const UNREADABLE: Self = Self { stored: 0.0, live: 0.0, expired: 0.0, is_incomplete: true };
+
     pub fn add_to(self, space: &mut SpaceStats) {
         let add = |sum: &mut u64, bytes: f64| *sum = sum.saturating_add(bytes.round() as u64);
         add(&mut space.live_bytes, self.live);
         add(&mut space.shadowed_bytes, self.stored - self.live - self.expired);
         add(&mut space.expired_bytes, self.expired);
+        if self.is_incomplete {
+            space.measure = Measure::Incomplete;
+        }
     }
 
     fn times(self, factor: f64) -> Self {
-        let Self { stored, live, expired } = self;
-        Self { stored: stored * factor, live: live * factor, expired: expired * factor }
+        let Self { stored, live, expired, .. } = self;
+        Self { stored: stored * factor, live: live * factor, expired: expired * factor, ..self }
     }
 
     fn plus(self, other: Self) -> Self {
-        let Self { stored, live, expired } = other;
+        let Self { stored, live, expired, is_incomplete } = other;
         Self {
             stored: self.stored + stored,
             live: self.live + live,
             expired: self.expired + expired,
+            is_incomplete: self.is_incomplete || is_incomplete,
         }
     }
 }
@@ -84,7 +91,7 @@ impl Moment {
     pub fn estimated_census(&self, key_bytes: KeyBytes<'_>) -> Census {
         let sampled = self.view.memtables.iter().flat_map(|memtable| memtable.sample(SAMPLES));
         let in_memory = sampled.map(|(key, row, rows)| {
-            self.share(key, row, key_bytes).unwrap_or_default().times(rows)
+            self.share(key, row, key_bytes).unwrap_or(Census::UNREADABLE).times(rows)
         });
         let total: u64 = self.view.runs.iter().map(plain_bytes).sum();
         let on_disk = self.view.runs.iter().map(|run| {
@@ -108,7 +115,7 @@ impl Moment {
                     let weight = rows.seek_fraction((place - start) / len)? / len;
                     Ok((weight, self.share(rows.key(), rows.row(), key_bytes)?))
                 });
-                let (weight, share) = sample.unwrap_or_default();
+                let (weight, share) = sample.unwrap_or((0.0, Census::UNREADABLE));
                 (census, weights) = (census.plus(share.times(weight)), weights + weight);
             }
             start += len;
@@ -145,7 +152,7 @@ impl Moment {
             }
         }
         let expired = expired.map_or(0, |bytes| if any_live { bytes } else { key_bytes + bytes });
-        Ok(Census { stored: stored as f64, live: 0.0, expired: expired as f64 })
+        Ok(Census { stored: stored as f64, expired: expired as f64, ..Census::default() })
     }
 }
 

@@ -1,6 +1,6 @@
 //! A database's directory: what its files are called, and errors that name them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fmt;
 use std::io;
@@ -120,6 +120,11 @@ impl Directory {
             )),
             _ => Err(Error::io("list", &self.path, &cause)),
         })
+    }
+
+    /// The files that have names of ours.
+    pub fn files(&self) -> Result<BTreeSet<FileName>> {
+        Ok(self.list()?.iter().filter_map(|name| FileName::parse(name)).collect())
     }
 
     pub fn sync(&self) -> Result<()> {

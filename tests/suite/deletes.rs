@@ -58,6 +58,11 @@ fn a_file_of_nothing_but_range_deletes_still_deletes() {
         t.delete_range("a", 0..10).unwrap();
         fixture.db.flush().unwrap();
         assert_eq!(before.partition("a").count(), 1);
+        assert_eq!(t.partition("a").count(), 0);
+        let flushed = fixture.remains();
+        fixture.db.compact().unwrap();
+        assert_eq!((before.partition("a").count(), t.partition("a").count()), (1, 0));
+        fixture.move_to(flushed);
         fixture.expect_everywhere("a", &[]);
     });
 }

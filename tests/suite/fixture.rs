@@ -107,6 +107,7 @@ impl Fixture {
             let (before, copy) = (manifest(), tempfile::tempdir().unwrap());
             let copied = files_of(self.path())
                 .iter()
+                .filter(|file| !file.is_dir())
                 .all(|file| fs::copy(file, copy.path().join(file.file_name().unwrap())).is_ok());
             // Background work may have changed the files under the copy.
             if copied && manifest() == before {

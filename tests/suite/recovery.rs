@@ -1,18 +1,19 @@
 //! A torn tail is told from damage, on the real file system.
 
-use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, thread};
 
 use tempfile::TempDir;
-use widerow::{Db, Durability, ErrorKind, Options};
+use widerow::{Db, Durability, ErrorKind, Options, admin};
 
-use crate::fixture::{Fixture, Texts, assert_refused, files_ending};
+use crate::fixture::{Fixture, Texts, assert_refused, files_ending, fill};
 
 const COMMITS: i32 = 1_000;
 
 /// What a crash leaves of some synced commits, and the file and offset of one of their values.
 fn crash_with_place_of(commit: i32) -> (TempDir, PathBuf, usize) {
-    let hour = std::time::Duration::from_hours(1);
+    let hour = Duration::from_hours(1);
     let fixture = Fixture::with(Options::new().durability(Durability::Sync).sync_interval(hour));
     let (t, value) = (fixture.texts(), |c: i32| format!("value {c:04}"));
     (0..COMMITS).for_each(|c| t.put("a", c, &value(c)).unwrap());
@@ -52,6 +53,48 @@ fn damage_in_the_middle_of_the_log_is_reported_and_nothing_is_discarded() {
     change(&log, |bytes| bytes[offset] ^= 1);
     let t: Texts = Db::open(remains.path()).unwrap().table("t").open().unwrap();
     assert_eq!(t.scan().count(), COMMITS as usize);
+}
+
+#[test]
+fn rot_in_the_last_commits_is_reported_once_the_background_has_synced_them() {
+    let fixture = Fixture::with(Options::new().sync_interval(Duration::from_millis(50)));
+    let t = fixture.texts();
+    (0..300).for_each(|c| t.put("a", c, &format!("value {c:04}")).unwrap());
+    let is_reported = || {
+        let remains = fixture.remains();
+        for log in files_ending(remains.path(), "log") {
+            change(&log, |bytes| {
+                let last = bytes.windows(10).position(|bytes| bytes == b"value 0299");
+                last.into_iter().for_each(|offset| bytes[offset] ^= 1);
+            });
+        }
+        Db::open(remains.path()).is_err_and(|error| error.kind() == ErrorKind::Corruption)
+    };
+    let mut looks = (0..1_000).inspect(|_| thread::sleep(Duration::from_millis(20)));
+    assert!(looks.any(|_| is_reported()));
+    assert_eq!(admin::verify(fixture.remains().path(), |_| {}).unwrap().commits, 300);
+}
+
+#[test]
+fn a_manifest_put_back_from_earlier_is_refused_and_the_mirror_repairs_it() {
+    for compact in [false, true] {
+        let mut fixture = Fixture::new();
+        fill(&fixture.texts(), "a", [1]);
+        fixture.reopen();
+        let manifest = fixture.path().join("widerow.manifest");
+        let earlier = fs::read(&manifest).unwrap();
+        fill(&fixture.texts(), "a", [2]);
+        if compact {
+            fixture.db.compact().unwrap();
+        }
+        fixture.db.close().unwrap();
+        fs::write(&manifest, earlier).unwrap();
+
+        assert_refused(Db::open(fixture.path()), ErrorKind::Corruption, "older than its mirror");
+        assert_eq!(admin::repair(fixture.path(), |_| {}).unwrap().lost_rows, 0);
+        fixture.reopen();
+        fixture.expect_everywhere("a", &[1, 2]);
+    }
 }
 
 #[test]

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use widerow::Options;
 use widerow::compaction::{Plan, Shape, Strategy};
+use widerow::{Db, Options};
 
 use crate::fixture::{Fixture, Texts, files_ending, files_of, fill};
 
 #[test]
 fn an_idle_table_does_not_pin_the_log() {
-    let fixture = Fixture::new();
+    let mut fixture = Fixture::new();
     let idle: Texts = fixture.builder("idle").open().unwrap();
     fill(&idle, "a", [1]);
     idle.truncate().unwrap();
@@ -19,21 +19,37 @@ fn an_idle_table_does_not_pin_the_log() {
         assert!(fixture.db.stats().total.space.log_bytes <= 5 * (256 << 10));
     }
     assert_eq!(idle.scan().count(), 1);
+
+    // All that a recovery replays.
+    let remains = fixture.remains();
+    let logs = files_ending(remains.path(), "log");
+    assert!(logs.iter().map(|log| log.metadata().unwrap().len()).sum::<u64>() <= 5 * (256 << 10));
+    fixture.move_to(remains);
+    let idle: Texts = fixture.builder("idle").open().unwrap();
+    assert_eq!(idle.scan().count(), 1);
 }
 
 #[test]
 fn a_retention_loop_keeps_its_last_rows_within_the_budget() {
     let mut fixture = Fixture::new();
     let t = fixture.texts();
-    for c in 1..=100_000 {
-        fill(&t, "a", [c]);
-        t.delete_range("a", ..c - 10).unwrap();
-    }
-    let memory = fixture.db.stats().memory;
-    assert!(
-        memory.memtable_bytes + memory.cache_bytes <= memory.budget_bytes + 1_000,
-        "{memory:?}"
-    );
+    let check_memory = |db: &Db| {
+        let memory = db.stats().memory;
+        let used = memory.memtable_bytes + memory.cache_bytes;
+        assert!(used <= memory.budget_bytes + 1_000, "{memory:?}");
+    };
+    let work_by_quarter = [0, 25_000, 50_000, 75_000].map(|start| {
+        for c in start + 1..=start + 25_000 {
+            fill(&t, "a", [c]);
+            t.delete_range("a", ..c - 10).unwrap();
+        }
+        assert_eq!(t.partition("a").count(), 11);
+        check_memory(&fixture.db);
+        let total = fixture.db.stats().total;
+        total.writes.file_bytes() + total.reads.bytes_touched
+    });
+    assert!(work_by_quarter[3] < 5 * work_by_quarter[0], "{work_by_quarter:?}");
+    check_memory(&fixture.options.clone().read_only(true).open(fixture.remains().path()).unwrap());
     fixture.expect_everywhere("a", &(99_990..=100_000).collect::<Vec<_>>());
 }
 

@@ -68,8 +68,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             let rows = db
                 .run(statement)
                 .map_err(|error| explain_read_only(error, statement, arguments))?;
-            print_result(db, statement, rows, arguments.format)
-                .with_context(|| format!("line {}", statement.line()))
+            print_result(db, statement, rows, arguments.format).map_err(|error| {
+                // The library's errors name their line themselves.
+                let is_placed = error.is::<widerow::Error>();
+                if is_placed { error } else { error.context(format!("line {}", statement.line())) }
+            })
         })
     })
 }

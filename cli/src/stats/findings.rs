@@ -43,7 +43,7 @@ fn shadowed(usage: &Usage) -> Option<String> {
 
 fn expired(usage: &Usage) -> Option<String> {
     let part = dead_part(usage, usage.space.expired_bytes)?;
-    Some(format!("{part} has expired. A compaction frees it."))
+    Some(format!("{part} has expired. A compaction frees it, the keys after their grace."))
 }
 
 fn pinned(usage: &Usage) -> Option<String> {
@@ -64,7 +64,7 @@ fn per_read(usage: &Usage, count: u64, notable: f64) -> Option<f64> {
 fn dead_rows(usage: &Usage) -> Option<String> {
     let rows = per_read(usage, usage.reads.dead_rows_skipped, NOTABLE_DEAD_ROWS_PER_READ)?;
     Some(format!(
-        "the average read has passed {rows:.0} deleted or expired rows. Delete by range, or start \
+        "since its creation, the average read has passed {rows:.0} deleted or expired rows. Delete by range, or start \
          scans past them."
     ))
 }
@@ -72,7 +72,7 @@ fn dead_rows(usage: &Usage) -> Option<String> {
 fn runs(usage: &Usage) -> Option<String> {
     let runs = per_read(usage, usage.reads.runs_consulted, NOTABLE_RUNS_PER_READ)?;
     Some(format!(
-        "the average read has consulted {runs:.0} runs. Leveled compaction keeps the fewest."
+        "since its creation, the average read has consulted {runs:.0} runs. Leveled compaction keeps the fewest."
     ))
 }
 
@@ -94,6 +94,8 @@ fn stalls(stats: &Stats) -> [Option<String>; 2] {
         (stats.stalls.compaction, "compaction. A tiered strategy rewrites less"),
     ]
     .map(|(time, cause)| {
-        (time >= NOTABLE_STALL).then(|| format!("Writers have waited {time:.1?} for {cause}."))
+        (time >= NOTABLE_STALL).then(|| {
+            format!("Over the database's life, writers have waited {time:.1?} for {cause}.")
+        })
     })
 }

@@ -8,6 +8,7 @@ mod report;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use widerow::stats::Measure;
 
 use crate::{database, terminal};
 
@@ -36,6 +37,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     })?;
     if let Some(error) = &stats.background_error {
         terminal::tell(format_args!("warning: background work is failing: {error}"));
+    }
+    if stats.total.space.measure == Measure::Incomplete {
+        terminal::tell(
+            "warning: some rows cannot be read, and are not counted: run `widerow verify`",
+        );
     }
     match arguments {
         Arguments { json: true, .. } => terminal::print(json::render(&stats)?),

@@ -152,3 +152,16 @@ fn prometheus_gets_the_same_figures_and_a_name_stays_a_label() {
     );
     assert!(page.ends_with('\n') && !page.contains("\n\n"));
 }
+
+#[test]
+fn an_estimate_that_meets_damage_says_so() {
+    let sandbox = with_rows();
+    let mut files = fs::read_dir(sandbox.path("db")).unwrap().map(|file| file.unwrap().path());
+    let sstable = files.find(|file| file.extension().is_some_and(|end| end == "sst")).unwrap();
+    let mut bytes = fs::read(&sstable).unwrap();
+    bytes[100] ^= 1;
+    fs::write(sstable, bytes).unwrap();
+    let outcome = sandbox.run(&["stats", "db"]).succeeds();
+    assert_says(&outcome.stdout, &["(incomplete)"]);
+    assert_says(&outcome.stderr, &["widerow verify"]);
+}

@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use super::{ROWS, database, rows_in, table};
-use crate::admin::{Loss, TearIs, directory_at, manifests, repair_in, verify_in};
+use crate::admin::{Loss, TearIs, directory_at, repair_in, verify_in};
 use crate::vfs::{Directory, Lock, OsVfs, RawFile, Vfs};
-use crate::{Db, ErrorKind};
+use crate::{ErrorKind, Options};
 
 /// The real file system, but for some bytes of the files whose names end alike.
 #[derive(Clone, Default)]
@@ -121,6 +121,11 @@ fn first_file(path: &Path) -> crate::vfs::FileName {
     crate::manifest::read(&directory_at(path).unwrap()).unwrap().0.files().next().unwrap().0
 }
 
+/// Each would add a record, and so change the commits' numbers.
+fn without_background_syncs() -> Options {
+    Options::new().sync_interval(std::time::Duration::from_hours(1))
+}
+
 #[test]
 fn a_sector_that_cannot_be_read_costs_only_the_blocks_over_it() {
     let directory = database(1);
@@ -145,7 +150,7 @@ fn a_manifest_that_cannot_be_read_is_restored() {
 #[test]
 fn a_sector_of_the_log_that_cannot_be_read_is_never_taken_for_blank() {
     let directory = tempfile::tempdir().unwrap();
-    let db = Db::open(directory.path()).unwrap();
+    let db = without_background_syncs().open(directory.path()).unwrap();
     table(&db).put(1, (), &"one".to_owned()).unwrap();
     let report = verify_in(&failing(directory.path(), ".log", 5000, EIO), &mut |_| {}).unwrap();
     let losses = &report.damage[0].losses;
@@ -196,7 +201,7 @@ fn a_repair_that_runs_out_of_room_leaves_no_file_and_the_next_one_works() {
         let mut spoiled = fs::read(path.join(&name)).unwrap();
         spoiled[9000] ^= 1;
         fs::write(path.join(&name), &spoiled).unwrap();
-        let files = || manifests::files_in(&directory_at(path).unwrap()).unwrap();
+        let files = || directory_at(path).unwrap().files().unwrap();
         let repair = |is_full_at| {
             let vfs = Failing { has_no_links, is_full_at, ..Failing::default() };
             repair_in(&vfs.at(path), TearIs::TheEnd, &mut |_| {})
@@ -215,7 +220,7 @@ fn a_repair_that_runs_out_of_room_leaves_no_file_and_the_next_one_works() {
 fn a_writer_that_overtakes_a_reading_leaves_no_gap() {
     for durability in [crate::Durability::Process, crate::Durability::Sync] {
         let directory = tempfile::tempdir().unwrap();
-        let db = crate::Options::new().durability(durability).open(directory.path()).unwrap();
+        let db = without_background_syncs().durability(durability).open(directory.path()).unwrap();
         (0..20).for_each(|k| table(&db).put(k, (), &format!("row {k:<100}")).unwrap());
         let overtaken = || {
             let is_written = Some(Arc::default());

@@ -205,7 +205,7 @@ impl Runner {
     }
 
     pub(super) fn files(&mut self) -> Verdict<BTreeSet<FileName>> {
-        Ok(self.inspect(Directory::list)?.iter().filter_map(|name| FileName::parse(name)).collect())
+        self.inspect(Directory::files)
     }
 
     pub(super) fn inspect<T>(

@@ -29,7 +29,8 @@ fn value(c: i32) -> String {
 
 /// A closed database with the rows `0..rows` of partition `a` in one plain SSTable.
 fn closed_with(rows: i32) -> (Fixture, PathBuf) {
-    let fixture = Fixture::new();
+    let options = Options::new().memory_budget(1 << 20).sync_interval(Duration::from_hours(1));
+    let fixture = Fixture::with(options);
     let t = fixture.texts();
     (0..rows).for_each(|c| t.put("a", c, &value(c)).unwrap());
     fixture.db.close().unwrap();

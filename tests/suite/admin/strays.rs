@@ -1,4 +1,4 @@
-//! The manifest is lost, and there are files that its mirror does not name.
+//! The manifest is lost or old, and there are files that the repair's manifest does not name.
 
 use std::fs;
 use std::path::Path;
@@ -54,4 +54,22 @@ fn files_that_the_mirror_has_let_go_are_no_loss() {
     let report = repair(fixture.path());
     assert!(losses(&report).is_empty() && report.notes[0].contains("name 2 files"), "{report}");
     assert_eq!(rows_in(fixture.path(), "t"), rows(0..11));
+}
+
+#[test]
+fn a_repair_by_manifests_that_were_both_put_back_keeps_the_newer_files() {
+    let (mut fixture, _) = closed_with(10);
+    let stale = fs::read(fixture.path().join(MIRROR)).unwrap();
+    fixture.reopen();
+    fixture.db.compact().unwrap();
+    fixture.db.close().unwrap();
+    let newer = fs::read(&files_ending(fixture.path(), "sst")[0]).unwrap();
+    for name in ["widerow.manifest", MIRROR] {
+        fs::write(fixture.path().join(name), &stale).unwrap();
+    }
+
+    let report = repair(fixture.path());
+    assert!(report.notes[0].contains("the newer rows lie there"), "{report}");
+    let kept = files_ending(report.originals.as_ref().unwrap(), "sst");
+    assert_eq!(fs::read(&kept[0]).unwrap(), newer);
 }
