@@ -20,6 +20,7 @@ mod advice;
 mod contender;
 mod failure;
 mod outcome;
+mod report;
 mod runner;
 mod script;
 mod store;

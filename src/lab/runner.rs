@@ -29,6 +29,7 @@ const OPERATIONS_PER_REPORT: u64 = 256;
 pub struct Lab {
     pub(super) memory_budget: usize,
     pub(super) pace: Pace,
+    pub(super) memory_maps: bool,
     directory: PathBuf,
 }
 
@@ -63,7 +64,8 @@ type Observer<'a> = &'a mut dyn FnMut(Progress<'_>) -> ControlFlow<()>;
 
 impl Default for Lab {
     fn default() -> Self {
-        Self { memory_budget: 2 * MIB, pace: Pace::default(), directory: std::env::temp_dir() }
+        let directory = std::env::temp_dir();
+        Self { memory_budget: 2 * MIB, pace: Pace::default(), memory_maps: true, directory }
     }
 }
 
@@ -82,6 +84,12 @@ impl Lab {
     /// How the engines do their background work.
     pub fn pace(self, pace: Pace) -> Self {
         Self { pace, ..self }
+    }
+
+    /// As [`Options::memory_maps`](crate::Options::memory_maps). Without, every byte is written by a
+    /// system call, where other tools can count it.
+    pub fn memory_maps(self, memory_maps: bool) -> Self {
+        Self { memory_maps, ..self }
     }
 
     /// Where each engine gets a directory while it runs: the system's temporary one by default.

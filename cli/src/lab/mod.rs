@@ -2,6 +2,7 @@
 
 mod choice;
 mod file;
+mod report;
 mod table;
 
 use std::ops::ControlFlow;
@@ -17,6 +18,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use widerow::lab::{Comparison, Contender, Lab, Outline, Pace, Script, Sweep};
 
 use self::choice::Choice;
+use self::report::Report;
 use crate::terminal;
 
 /// Ten million rows in the usual budget would be spent on the manifest.
@@ -43,6 +45,9 @@ pub struct Arguments {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Also write a page with charts, or for a name that ends in .svg just the trade-off chart
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     choice: Choice,
 }
@@ -61,6 +66,7 @@ fn size(text: &str) -> Result<u64> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
+    let report = arguments.report.as_deref().map(Report::new).transpose()?;
     let script = arguments.choice.script()?;
     let outline = script.outline()?;
     let contenders = arguments.contenders(&outline)?;
@@ -71,7 +77,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         table::render_growth(&comparison)
     } else {
         table::render(&comparison)
-    })
+    })?;
+    report.map_or(Ok(()), |report| report.write(&comparison))
 }
 
 impl Arguments {

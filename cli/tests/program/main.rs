@@ -11,6 +11,7 @@ mod import_dialects;
 mod import_notation;
 mod import_types;
 mod lab;
+mod lab_report;
 mod maintenance;
 mod many_calls;
 mod read_only;

@@ -73,7 +73,7 @@ impl Site<'_> {
     }
 
     fn vfs(&self) -> Arc<dyn Vfs> {
-        let os = OsVfs { memory_maps: true };
+        let os = OsVfs { memory_maps: self.lab.memory_maps };
         if self.lab.pace == Pace::Live { Arc::new(os) } else { Arc::new(unsynced::Unsynced(os)) }
     }
 }

@@ -2,6 +2,9 @@
 
 mod checks;
 mod counters;
+#[cfg(target_os = "linux")]
+mod kernel;
+mod shape;
 
 use widerow::lab::{Comparison, Contender, Lab, Script, Workload};
 
