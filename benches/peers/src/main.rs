@@ -7,6 +7,7 @@ mod contents;
 mod dataset;
 mod engine;
 mod footprint;
+mod leveled;
 mod race;
 mod standings;
 mod table;
@@ -22,11 +23,12 @@ use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::dataset::Size;
 use crate::engine::Engine;
+use crate::leveled::Comparison;
 use crate::race::Race;
 use crate::trial::Trial;
 use crate::workload::Workload;
 
-/// Races widerow against RocksDB and fjall. Progress goes to standard error.
+/// Races widerow against RocksDB, fjall and redb. Progress goes to standard error.
 #[derive(Parser)]
 #[command(
     bin_name = "run",
@@ -65,10 +67,15 @@ struct Arguments {
 enum Command {
     /// Run one workload once on one engine, in this process, as for a profiler
     Trial(Trial),
+    /// Measure the write amplification of leveled compaction beside RocksDB's, at the same sizes
+    Leveled(Comparison),
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
+    if let Some(Command::Leveled(comparison)) = arguments.command {
+        return Ok(writeln!(stdout(), "{}", comparison.run()?)?);
+    }
     if let Some(Command::Trial(trial)) = arguments.command {
         let measurement = trial.measure()?;
         let mut report = serde_json::to_value(measurement)?;

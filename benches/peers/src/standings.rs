@@ -13,7 +13,7 @@ pub struct Standing {
     pub engine: Engine,
     #[serde(flatten)]
     pub best: Score,
-    /// widerow's rate over that of the fastest other engine; absent from their standings.
+    /// widerow's rate over its fastest peer's, or the B-tree's over redb's; absent from the others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ratio_to_fastest_peer: Option<f64>,
     /// Fastest first.
@@ -42,9 +42,10 @@ pub fn rank(cells: &[Cell]) -> Vec<Standing> {
 }
 
 fn compare_with_peers(standings: &mut [Standing]) {
-    let peers = standings.iter().filter(|standing| standing.engine != Engine::Widerow);
-    let fastest_peer = peers.map(|peer| peer.best.per_second).reduce(f64::max);
-    if let Some(ours) = standings.iter_mut().find(|standing| standing.engine == Engine::Widerow) {
+    let rates: Vec<_> = standings.iter().map(|one| (one.engine, one.best.per_second)).collect();
+    for ours in standings {
+        let peers = rates.iter().filter(|(engine, _)| ours.engine.peers().contains(engine));
+        let fastest_peer = peers.map(|&(_, rate)| rate).reduce(f64::max);
         ours.ratio_to_fastest_peer = fastest_peer.map(|rate| ours.best.per_second / rate);
     }
 }
@@ -98,10 +99,14 @@ mod tests {
             cell(Engine::Widerow, "default", [90, 110, 100]),
             cell(Engine::Rocksdb, "erratic", [900, 50, 60]),
             cell(Engine::Rocksdb, "steady", [200, 200, 200]),
-            cell(Engine::Fjall, "default", [150, 150, 150]),
+            cell(Engine::Redb, "default", [150, 150, 150]),
+            cell(Engine::Btree, "default", [300, 300, 300]),
         ]);
-        let [ours, rocksdb, _fjall] = &standings[..] else { panic!("not one for each engine") };
+        let [ours, rocksdb, _redb, btree] = &standings[..] else {
+            panic!("not one for each engine")
+        };
         assert_eq!((ours.ratio_to_fastest_peer, ours.best.spread), (Some(0.5), 0.2));
+        assert_eq!((btree.ratio_to_fastest_peer, rocksdb.ratio_to_fastest_peer), (Some(2.0), None));
         assert_eq!((rocksdb.best.setup, rocksdb.other_setups[0].per_second), ("steady", 60.0));
     }
 }

@@ -10,7 +10,8 @@ const NUMBER_COLUMNS: [&str; 8] =
     ["k/s", "Ratio", "Spread", "Foreground k/s", "Disk MB", "Written MB", "Peak MB", "Anon. MB"];
 const LEGEND: &str = "\
 k/s: thousands of operations a second in the median round; for writes, until compaction has settled.
-Ratio: widerow to the faster peer. Spread: fastest round less slowest, over the median.
+Ratio: widerow to the fastest peer, and its B-tree to redb.
+Spread: fastest round less slowest, over the median.
 Peak: resident memory, with mapped files. Anon.: without them, at the end.";
 
 pub fn render(standings: &[Standing]) -> String {

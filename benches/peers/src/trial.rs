@@ -91,7 +91,7 @@ impl Task for &Trial {
             None => setup.workloads.contains(&workload),
         });
         let setup = setup.with_context(|| {
-            format!("{engine}'s set-ups for {workload} are {}", engine.setups(workload).join(", "))
+            format!("{engine}'s set-ups for {workload} are {:?}", engine.setups(workload))
         })?;
         let dataset = Dataset { shape: workload.shape(), rows: self.size.rows };
         let mut store = S::open(&self.directory, &setup.tuning, dataset.shape)?;
@@ -125,11 +125,13 @@ mod tests {
     }
 
     #[test]
-    fn every_engine_enters_every_workload_and_passes_its_checks() {
+    fn every_engine_enters_its_workloads_and_passes_its_checks() {
         for &engine in Engine::value_variants() {
             for &workload in Workload::value_variants() {
                 let setups = engine.setups(workload);
-                assert!(!setups.is_empty(), "{engine} has no set-up for {workload}");
+                let only_reads = matches!(engine, Engine::Redb | Engine::Btree);
+                let sits_out = only_reads && !workload.only_reads();
+                assert!(sits_out || !setups.is_empty(), "{engine} has no set-up for {workload}");
                 for setup in setups {
                     let directory = tempfile::tempdir().unwrap();
                     let mut trial = trial(engine, workload, directory.path());

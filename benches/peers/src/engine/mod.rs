@@ -2,7 +2,9 @@
 //!
 //! To add one, implement [`Store`] in a file beside this one and give it a variant of [`Engine`].
 
+mod btree;
 mod fjall;
+mod redb;
 mod rocksdb;
 mod widerow;
 
@@ -26,6 +28,9 @@ pub enum Engine {
     Widerow,
     Rocksdb,
     Fjall,
+    Redb,
+    /// The B-tree of widerow's lab
+    Btree,
 }
 
 impl Engine {
@@ -35,6 +40,17 @@ impl Engine {
             Self::Widerow => task.run::<widerow::Widerow>(),
             Self::Rocksdb => task.run::<rocksdb::Rocksdb>(),
             Self::Fjall => task.run::<fjall::Fjall>(),
+            Self::Redb => task.run::<redb::Redb>(),
+            Self::Btree => task.run::<btree::Btree>(),
+        }
+    }
+
+    /// The engines that this one's rate is held against.
+    pub fn peers(self) -> &'static [Self] {
+        match self {
+            Self::Widerow => &[Self::Rocksdb, Self::Fjall, Self::Redb],
+            Self::Btree => &[Self::Redb],
+            Self::Rocksdb | Self::Fjall | Self::Redb => &[],
         }
     }
 
@@ -85,7 +101,8 @@ pub trait Store: Sized {
     /// Opens the database in `directory`, or creates it.
     fn open(directory: &Path, tuning: &Self::Tuning, shape: Shape) -> Result<Self>;
 
-    /// Returns once the row would survive a killed process; it does not sync.
+    /// Returns once the row would survive a killed process; it does not sync. An engine that is
+    /// entered only for reads may keep it back until [`settle`](Self::settle).
     fn put(&mut self, key: &Key, value: &Value) -> Result<()>;
 
     /// As [`put`](Self::put), for a timeline.
