@@ -25,6 +25,8 @@ use change::{Change, Kind};
 use durable::Syncer;
 use head::Head;
 pub use options::{BTreeOptions, Merger};
+pub(crate) use page::PageSize;
+pub(crate) use pager::FRAME_OVERHEAD_BYTES;
 pub use scan::Scan as BTreeScan;
 use scan::{Direction, Keys};
 pub use stats::BTreeStats;

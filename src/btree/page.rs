@@ -35,7 +35,7 @@ pub(super) struct PageId(pub u32);
 
 /// The limits that follow from the size of a page.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct PageSize(pub usize);
+pub(crate) struct PageSize(pub usize);
 
 impl PageSize {
     pub fn is_valid(self) -> bool {

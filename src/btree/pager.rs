@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::vfs::File;
 
 /// What the cache spends on a page beside its bytes: the frame, the table's entry and the allocator's.
-const FRAME_OVERHEAD_BYTES: usize = 64;
+pub(crate) const FRAME_OVERHEAD_BYTES: usize = 64;
 /// A checkpoint joins neighbouring pages into writes of up to this size.
 const WRITE_BYTES: usize = 256 << 10;
 

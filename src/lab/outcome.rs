@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Advice, Outline, Pace};
+use super::{Advice, Outline, Pace, Prediction};
 use crate::stats::{ReadStats, WriteStats};
 
 /// The results of all engines on one script.
@@ -73,6 +73,8 @@ pub struct Outcome {
     pub levels: usize,
     /// Its sorted runs at the end, by level, or the B-tree's levels from the root down.
     pub shape: Vec<Level>,
+    /// What [`Lab::predict`](super::Lab::predict) makes of the same workload, where it can.
+    pub predicted: Option<Prediction>,
     /// Each phase by itself. The last includes the settling.
     pub phases: Vec<PhaseOutcome>,
     /// The counters as they grew.

@@ -137,15 +137,16 @@ impl Lab {
         })
     }
 
-    fn check(&self, outline: &Outline, among: &[Contender]) -> Result<(), Failure> {
-        let (budget, operations) = (self.memory_budget, outline.operations());
+    /// What a prediction needs too.
+    pub(super) fn check_terms(
+        &self,
+        outline: &Outline,
+        among: &[Contender],
+    ) -> Result<(), Failure> {
+        let budget = self.memory_budget;
         require!(
             (MIB..=MAX_BUDGET).contains(&budget),
             "a memory budget of {budget} bytes is not from 1 MiB to 64 GiB"
-        );
-        require!(
-            (1..=MAX_OPERATIONS).contains(&operations),
-            "{operations} operations are not from 1 to {MAX_OPERATIONS}"
         );
         let times = [Some(outline.duration()), outline.ttl];
         require!(
@@ -157,6 +158,16 @@ impl Lab {
         for Contender { name, .. } in among {
             require!(names.insert(name), "two engines are named {name}");
         }
+        Ok(())
+    }
+
+    fn check(&self, outline: &Outline, among: &[Contender]) -> Result<(), Failure> {
+        self.check_terms(outline, among)?;
+        let operations = outline.operations();
+        require!(
+            (1..=MAX_OPERATIONS).contains(&operations),
+            "{operations} operations are not from 1 to {MAX_OPERATIONS}"
+        );
         let space = rustix::fs::statvfs(&self.directory).map_err(|e| self.unusable(e.into()))?;
         let free = space.f_bavail.saturating_mul(space.f_frsize);
         let needed = outline.live_bytes.saturating_mul(DISK_PER_LIVE_BYTE);
@@ -205,7 +216,10 @@ impl Lab {
             }
         })?;
         trial.check_length()?;
-        let (outcome, record) = trial.finish(engine).map_err(blame)?;
+        let (mut outcome, record) = trial.finish(engine).map_err(blame)?;
+        let alone = std::slice::from_ref(contender);
+        let forecast = script.workload().and_then(|workload| self.predict(workload, alone).ok());
+        outcome.predicted = forecast.and_then(|mut forecast| forecast.engines.pop());
         report(outline.operations(), Some(&outcome))?;
         Ok((outcome, record))
     }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Failure;
+use super::{Failure, Workload};
 use crate::schema::rows::Row;
 use crate::value::{Type, Value};
 
 /// A list of operations that can be played any number of times, and is the same each time.
 ///
-/// [`Workload`](super::Workload) makes one from a seed. Implement this to replay your own.
+/// [`Workload`] makes one from a seed. Implement this to replay your own.
 pub trait Script {
     /// What is known before the first operation.
     fn outline(&self) -> Result<Outline, Failure>;
@@ -20,6 +20,11 @@ pub trait Script {
         &self,
         perform: &mut dyn FnMut(&Operation) -> Result<(), Failure>,
     ) -> Result<(), Failure>;
+
+    /// The script as plain data, if it has that form. Only then can it be predicted.
+    fn workload(&self) -> Option<&Workload> {
+        None
+    }
 }
 
 /// What a [`Script`] says of itself.

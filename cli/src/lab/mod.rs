@@ -23,6 +23,9 @@ use crate::terminal;
 
 /// Ten million rows in the usual budget would be spent on the manifest.
 const GROWTH_BUDGET: u64 = 8 << 20;
+/// A prediction for more than this gets the engine's own default budget.
+const LARGE_DATA: u64 = 1_000_000_000;
+const LARGE_BUDGET: u64 = 256 << 20;
 const GROWTH_ENGINES: [&str; 3] = ["leveled", "size-tiered", "btree"];
 
 #[derive(clap::Args)]
@@ -33,7 +36,10 @@ pub struct Arguments {
     /// Vary one setting, in place of the engines
     #[arg(long, value_name = "SETTING", conflicts_with = "engines")]
     sweep: Option<Setting>,
-    /// Each engine's memory budget [default: 2MiB, and 8MiB for --growth]
+    /// Run the strategies on metadata alone, which answers a terabyte in seconds
+    #[arg(long, conflicts_with_all = ["live", "file", "growth", "report"])]
+    predict: bool,
+    /// Each engine's memory budget [default: 2MiB; 8MiB for --growth; 256MiB to predict over 1 GB]
     #[arg(long, value_name = "BYTES", value_parser = size)]
     memory: Option<u64>,
     /// Run with background threads and syncs: timings as in production, and counts that vary
@@ -70,6 +76,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let script = arguments.choice.script()?;
     let outline = script.outline()?;
     let contenders = arguments.contenders(&outline)?;
+    if let Some(workload) = script.workload().filter(|_| arguments.predict) {
+        let spinner = terminal::spinner("Predicting");
+        let forecast = arguments.lab(&outline).predict(workload, &contenders)?;
+        drop(spinner);
+        return terminal::print(match arguments.json {
+            true => serde_json::to_string_pretty(&forecast)?,
+            false => table::render_forecast(&forecast),
+        });
+    }
     let comparison = compare(arguments, &*script, &outline, &contenders)?;
     terminal::print(if arguments.json {
         serde_json::to_string_pretty(&comparison)?
@@ -82,9 +97,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    fn lab(&self) -> Lab {
+    fn lab(&self, outline: &Outline) -> Lab {
         let mut lab = Lab::new().pace(if self.live { Pace::Live } else { Pace::Repeatable });
-        if let Some(bytes) = self.memory.or(self.choice.growth.then_some(GROWTH_BUDGET)) {
+        let large = (self.predict && outline.live_bytes > LARGE_DATA).then_some(LARGE_BUDGET);
+        if let Some(bytes) = self.memory.or(self.choice.growth.then_some(GROWTH_BUDGET)).or(large) {
             lab = lab.memory_budget(bytes.try_into().unwrap_or(usize::MAX));
         }
         self.dir.iter().fold(lab, Lab::directory)
@@ -136,7 +152,7 @@ fn compare(
     };
     bar.set_style(ProgressStyle::with_template("{msg:14} {wide_bar} {human_pos}/{human_len}")?);
     let (mut finished, mut start) = (0, Instant::now());
-    let comparison = arguments.lab().run_observed(script, contenders, &mut |progress| {
+    let comparison = arguments.lab(outline).run_observed(script, contenders, &mut |progress| {
         if progress.done == 0 {
             bar.set_message(progress.engine.to_owned());
             start = Instant::now();

@@ -1,7 +1,7 @@
 //! A comparison for people: a line for each engine, and the advice.
 
 use indicatif::{HumanBytes, HumanCount};
-use widerow::lab::{Comparison, Outcome, Pace, PhaseOutcome};
+use widerow::lab::{Comparison, Forecast, Outcome, Pace, PhaseOutcome, Prediction};
 
 use crate::grid::{Cell, Grid};
 use crate::terminal::printable;
@@ -21,6 +21,14 @@ const ENGINES: &[Column<Outcome>] = &[
     ("p99", |of| time(of.latency.p99_micros)),
     ("p99.9", |of| time(of.latency.p999_micros)),
     ("Pareto", |of| if of.on_frontier { "*" } else { "" }.to_owned()),
+];
+
+const PREDICTIONS: &[Column<Prediction>] = &[
+    ("write", |of| ratio(of.write_amplification)),
+    ("read", |of| ratio(of.read_amplification)),
+    ("space", |of| ratio(of.space_amplification)),
+    ("written", |of| HumanBytes(of.counters.file_bytes()).to_string()),
+    ("on disk", |of| HumanBytes(of.disk_bytes).to_string()),
 ];
 
 const GROWTH: &[Column<PhaseOutcome>] = &[
@@ -51,6 +59,25 @@ pub fn render(comparison: &Comparison) -> String {
     let advice = comparison.advice.iter().map(ToString::to_string);
     let advice: Vec<_> = advice.chain(comparison.caveats.iter().cloned()).collect();
     parts.extend((!advice.is_empty()).then(|| advice.join("\n")));
+    parts.join("\n\n")
+}
+
+pub fn render_forecast(forecast: &Forecast) -> String {
+    let heading = format!(
+        "{}: {}\nPredicted, not measured, for {} of memory.",
+        forecast.workload.name,
+        forecast.workload.description,
+        HumanBytes(forecast.memory_budget as u64),
+    );
+    let lines = forecast.engines.iter().map(|prediction| {
+        let figures = PREDICTIONS.iter().map(|(_, figure)| Cell::figure(figure(prediction)));
+        [Cell::text(&prediction.name)].into_iter().chain(figures).collect()
+    });
+    let headings = ["engine"].into_iter().chain(PREDICTIONS.iter().map(|&(heading, _)| heading));
+    let legend = "write: bytes written to files / user bytes. read: bytes touched / bytes returned.\n\
+                  space: bytes on disk / live bytes, at the end.";
+    let mut parts = vec![heading, tabulate(headings, lines), legend.to_owned()];
+    parts.extend(forecast.caveats.iter().cloned());
     parts.join("\n\n")
 }
 

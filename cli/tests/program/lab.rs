@@ -43,6 +43,23 @@ fn it_prints_every_engine_with_advice_and_leaves_nothing() {
 }
 
 #[test]
+fn a_prediction_needs_no_run_and_stands_beside_each_measurement() {
+    let (sandbox, flags) = (Sandbox::new(), "--rows 3000 --memory 1MiB");
+    let (measured, predicted) =
+        (json(&sandbox, flags), json(&sandbox, &format!("{flags} --predict")));
+    assert!(of_each(&predicted, "name").eq(&ENGINES));
+    assert!(of_each(&measured, "predicted").eq(predicted["engines"].as_array().unwrap()));
+
+    let printed = sandbox.run(&words("--rows 100000000 --predict")).succeeds().stdout;
+    assert_says(&printed, &["Predicted, not measured, for 256", "GiB", "btree"]);
+    sandbox.run(&words("--predict --live")).fails_saying(&["cannot be used with"]);
+
+    sandbox.run(&words("--rows 1000 --engines leveled --report page.html")).succeeds();
+    let page = std::fs::read_to_string(sandbox.path("page.html")).unwrap();
+    assert_says(&page, &["Measured beside predicted", "Write, predicted"]);
+}
+
+#[test]
 fn json_has_each_engine_and_figures_that_follow_from_its_counters() {
     let json = json(&Sandbox::new(), "--rows 1000 --operations 500 --value-size 200 --skew 0.9");
     assert!(of_each(&json, "name").eq(&ENGINES));

@@ -37,6 +37,7 @@ impl Comparison {
                     (self.causes())
                     (self.over_time())
                     (self.shapes())
+                    @if self.engines.iter().any(|engine| engine.predicted.is_some()) { (self.predictions()) }
                     (self.method())
                 } }
             }
@@ -146,6 +147,15 @@ impl Comparison {
         let about = "Each bar is a sorted run, or a level of the B-tree, all to one scale. A scan \
                      must look into every run that may hold its keys.";
         section("The shape of each tree", about, body)
+    }
+
+    fn predictions(&self) -> Markup {
+        section(
+            "Measured beside predicted",
+            "The prediction runs the same strategies on metadata alone, and has a formula for the \
+             B-tree. Where the two agree, widerow lab --predict can answer for sizes too large to run.",
+            tables::predictions(&self.engines),
+        )
     }
 
     fn method(&self) -> Markup {

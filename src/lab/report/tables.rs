@@ -6,7 +6,7 @@ use super::bars::CAUSES;
 use super::palette::HUES;
 use super::plot::{bytes, short};
 use crate::lab::workload::grouped;
-use crate::lab::{Comparison, Outcome};
+use crate::lab::{Comparison, Outcome, Prediction};
 
 struct Column<'a> {
     heading: &'a str,
@@ -56,6 +56,21 @@ pub(super) fn causes(engines: &[Outcome]) -> Markup {
         column("As Pebble", per_logged_byte, ratio),
     ];
     table(engines, &causes.into_iter().chain(definitions).collect::<Vec<_>>())
+}
+
+pub(super) fn predictions(engines: &[Outcome]) -> Markup {
+    let predicted = |heading, figure: fn(&Prediction) -> f64| {
+        column(heading, move |of| of.predicted.as_ref().map_or(0.0, figure), ratio)
+    };
+    let columns = [
+        column("Write, measured", |of| of.write_amplification, ratio),
+        predicted("Write, predicted", |of| of.write_amplification),
+        column("Read, measured", |of| of.read_amplification, ratio),
+        predicted("Read, predicted", |of| of.read_amplification),
+        column("Space, measured", |of| of.space_amplification, ratio),
+        predicted("Space, predicted", |of| of.space_amplification),
+    ];
+    table(engines, &columns)
 }
 
 pub(super) fn phases(comparison: &Comparison) -> Markup {

@@ -85,7 +85,7 @@ pub(super) struct SimulatedClock {
 
 impl SimulatedClock {
     /// The first midnight of 2026.
-    const START: Duration = Duration::from_secs(1_767_225_600);
+    pub const START: Duration = Duration::from_secs(1_767_225_600);
 
     pub fn new() -> Self {
         Self { micros: AtomicU64::new(Self::START.as_micros() as u64) }

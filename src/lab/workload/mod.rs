@@ -152,7 +152,7 @@ impl Workload {
     }
 
     /// About the most rows that are live at one time.
-    fn most_rows(&self) -> f64 {
+    pub(super) fn most_rows(&self) -> f64 {
         let (mut rows, mut most) = (self.rows as f64, self.rows as f64);
         for Phase { operations, mix, .. } in &self.phases {
             rows = (rows + *operations as f64 * (mix.insert - mix.delete)).max(1.0);
@@ -200,7 +200,7 @@ impl Workload {
 }
 
 impl Keys {
-    fn partitions(self) -> Option<u32> {
+    pub(super) fn partitions(self) -> Option<u32> {
         match self {
             Self::Hashed => None,
             Self::Timeline { partitions }
@@ -252,6 +252,10 @@ pub(super) fn grouped(number: u64) -> String {
 }
 
 impl Script for Workload {
+    fn workload(&self) -> Option<&Workload> {
+        Some(self)
+    }
+
     fn outline(&self) -> Result<Outline, Failure> {
         self.check()?;
         let phases = self.phases.iter().map(|phase| (phase.name.clone(), phase.operations));

@@ -4,6 +4,7 @@ mod checks;
 mod counters;
 #[cfg(target_os = "linux")]
 mod kernel;
+mod predict;
 mod shape;
 
 use widerow::lab::{Comparison, Contender, Lab, Script, Workload};

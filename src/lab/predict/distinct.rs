@@ -1,0 +1,222 @@
+//! What is left of a stretch of a workload's writes once each key's versions are merged.
+//!
+//! Of `p` picks, a key with the chance `q` gets none with the chance `e^(-pq)`. Summed over the keys,
+//! that counts the distinct ones, as Lim, Andersen and Kaminsky do (FAST 2016).
+
+use smallvec::SmallVec;
+
+use super::popularity::{Classes, any};
+use super::sizes::{RowSizes, Write};
+use crate::lab::{Keys, Mix, Phase, Skew, Workload};
+
+/// Some operations, which are numbered from 0 and need not be whole.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Stretch {
+    pub from: f64,
+    pub operations: f64,
+    /// Scrubs have removed the rows, and the tombstones, of the records below these.
+    pub rows_from: f64,
+    pub tombstones_from: f64,
+}
+
+impl Stretch {
+    pub fn new(from: f64, to: f64) -> Self {
+        Self { from, operations: to - from, ..Self::default() }
+    }
+}
+
+/// A phase, or the load.
+pub(super) struct Period {
+    pub start: f64,
+    pub end: f64,
+    pub mix: Mix,
+    pub skew: Skew,
+    /// The mean of what a scan asks for.
+    pub scan_rows: f64,
+    /// The records inserted and deleted before it.
+    before: (f64, f64),
+    weights: Vec<f64>,
+}
+
+impl Period {
+    pub fn puts(&self) -> f64 {
+        self.mix.insert + self.mix.overwrite
+    }
+
+    pub fn updates(&self) -> f64 {
+        self.mix.update + self.mix.read_modify_write
+    }
+
+    pub fn gets(&self) -> f64 {
+        self.mix.get + self.mix.read_modify_write
+    }
+
+    /// The mean for an operation, of a measure of writes.
+    pub fn mean(&self, sizes: &RowSizes, measure: impl Fn(Write) -> f64) -> f64 {
+        self.puts() * measure(sizes.put)
+            + self.updates() * measure(sizes.update)
+            + self.mix.delete * measure(sizes.delete)
+    }
+}
+
+/// Over the whole range of keys.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Content {
+    /// Tombstones too.
+    pub rows: f64,
+    pub tombstones: f64,
+    pub plain_bytes: f64,
+    /// The chance that a get finds something of its row here, and that it finds a whole one.
+    pub hit: f64,
+    pub whole_hit: f64,
+}
+
+pub(super) struct Writes {
+    pub periods: Vec<Period>,
+    pub sizes: RowSizes,
+    /// For how many operations a row lives.
+    pub lifetime: f64,
+    pub partitions: Option<f64>,
+    pub fields: f64,
+    pub keys: Keys,
+    shares: Vec<f64>,
+}
+
+impl Writes {
+    pub fn new(workload: &Workload, memtable_bytes: f64) -> Self {
+        let keys = workload.most_rows().max(1.0);
+        let is_skewed = workload.phases.iter().any(|phase| phase.skew != Skew::Uniform);
+        let classes = Classes::new(keys, is_skewed);
+        let load = Phase {
+            name: String::new(),
+            operations: workload.rows,
+            mix: Mix { insert: 1.0, ..Mix::default() },
+            skew: Skew::Uniform,
+            scan_rows: (0, 0),
+        };
+        let (mut periods, mut start, mut before) = (Vec::new(), 0.0, (0.0, 0.0));
+        for &Phase { operations, mix, skew, scan_rows, .. } in
+            [&load].into_iter().chain(&workload.phases)
+        {
+            let (operations, weights) = (operations as f64, classes.weights(skew, keys));
+            let scan_rows = f64::from(scan_rows.0.midpoint(scan_rows.1));
+            periods.push(Period {
+                start,
+                end: start + operations,
+                mix,
+                skew,
+                scan_rows,
+                before,
+                weights,
+            });
+            start += operations;
+            let inserted = before.0 + operations * mix.insert;
+            before = (inserted, inserted.min(before.1 + operations * mix.delete));
+        }
+        let ttl = workload.ttl.filter(|ttl| !ttl.is_zero());
+        Self {
+            periods,
+            sizes: RowSizes::of(workload, memtable_bytes),
+            lifetime: ttl.map_or(f64::INFINITY, |ttl| ttl.div_duration_f64(workload.interval)),
+            partitions: workload.keys.partitions().map(f64::from),
+            fields: workload.fields.into(),
+            keys: workload.keys,
+            shares: classes.shares(),
+        }
+    }
+
+    pub fn end(&self) -> f64 {
+        self.periods.last().map_or(0.0, |period| period.end)
+    }
+
+    /// The sum over all operations, of a measure of writes.
+    pub fn total(&self, measure: impl Fn(Write) -> f64) -> f64 {
+        let sum =
+            |period: &Period| (period.end - period.start) * period.mean(&self.sizes, &measure);
+        self.periods.iter().map(sum).sum()
+    }
+
+    /// How many operations back the rows of a scan were written.
+    pub fn scan_reach(&self, period: &Period) -> f64 {
+        let scans_newest = matches!(self.keys, Keys::Timeline { .. } | Keys::Series { .. });
+        let partitions = self.partitions.filter(|_| scans_newest && period.mix.insert > 0.0);
+        partitions.map_or(f64::INFINITY, |count| period.scan_rows * count / period.mix.insert)
+    }
+
+    /// How many records have been inserted and deleted by then. The oldest go first.
+    pub fn records_at(&self, time: f64) -> (f64, f64) {
+        let Some(period) = self.periods.iter().rfind(|period| period.start < time) else {
+            return (0.0, 0.0);
+        };
+        let operations = time.min(period.end) - period.start;
+        let inserted = period.before.0 + operations * period.mix.insert;
+        (inserted, inserted.min(period.before.1 + operations * period.mix.delete))
+    }
+
+    /// The rows that a read would find.
+    pub fn live_at(&self, now: f64) -> f64 {
+        self.content(self.unexpired(Stretch::new(0.0, now), now)).rows
+    }
+
+    pub fn unexpired(&self, stretch: Stretch, now: f64) -> Stretch {
+        let expired = (now - self.lifetime - stretch.from).clamp(0.0, stretch.operations);
+        Stretch {
+            from: stretch.from + expired,
+            operations: stretch.operations - expired,
+            ..stretch
+        }
+    }
+
+    /// The lowest record whose row it may hold, if it holds any.
+    pub fn lowest_record(&self, stretch: Stretch) -> Option<f64> {
+        let (inserted, gone) = self.records_at(stretch.from + stretch.operations);
+        let picks = self.periods.iter().any(|period| period.mix.overwrite + period.updates() > 0.0);
+        let first = if picks { 0.0 } else { self.records_at(stretch.from).0 };
+        Some(first.max(gone).max(stretch.rows_from)).filter(|&lowest| lowest < inserted)
+    }
+
+    /// It keeps the tombstones of the records that came before it.
+    pub fn content(&self, stretch: Stretch) -> Content {
+        let (from, to) = (stretch.from, stretch.from + stretch.operations);
+        let ((old, gone_before), (inserted, gone)) = (self.records_at(from), self.records_at(to));
+        let lowest = gone.max(stretch.rows_from);
+        let (new, survivors) = ((inserted - old.max(lowest)).max(0.0), (old - lowest).max(0.0));
+        let tombstones = (old.min(gone) - gone_before.max(stretch.tombstones_from)).max(0.0);
+
+        // How many overwrites and updates a key of each class can expect.
+        let mut expected = SmallVec::<[_; 32]>::from_elem((0.0, 0.0), self.shares.len());
+        let mut asked = None;
+        for period in self.periods.iter().filter(|period| period.start < to && from < period.end) {
+            let (start, end) = (period.start.max(from), period.end.min(to));
+            let (inserted, gone) = self.records_at(start.midpoint(end));
+            let picks = (end - start) / (inserted - gone).max(1.0);
+            for ((overwrites, updates), weight) in expected.iter_mut().zip(&period.weights) {
+                *overwrites += weight * picks * period.mix.overwrite;
+                *updates += weight * picks * period.updates();
+            }
+            asked = Some(&period.weights);
+        }
+
+        let RowSizes { put, update, delete, cell, .. } = self.sizes;
+        let live = (new + survivors).max(1.0);
+        let mut content = Content {
+            rows: new + tombstones,
+            tombstones,
+            plain_bytes: new * put.plain + tombstones * delete.plain,
+            hit: new / live,
+            whole_hit: new / live,
+        };
+        let classes = self.shares.iter().zip(asked.into_iter().flatten()).zip(expected);
+        for ((share, weight), (overwrites, updates)) in classes {
+            let (keys, whole) = (survivors * share, any(overwrites));
+            let (updated, cells) = (any(updates), self.fields * any(updates / self.fields));
+            let touched = whole + (1.0 - whole) * updated;
+            let partial = updated * (update.plain - cell) + cells * cell;
+            content.rows += keys * touched;
+            content.plain_bytes += keys * (whole * put.plain + (1.0 - whole) * partial);
+            content.hit += keys * weight * touched / live;
+            content.whole_hit += keys * weight * whole / live;
+        }
+        content
+    }
+}
