@@ -11,10 +11,10 @@ use crate::lab::{Counters, Level, Outcome};
 type Cause = (&'static str, fn(&Counters) -> u64);
 
 pub(super) const CAUSES: [Cause; 5] = [
-    ("log", |of| of.writes.log_bytes),
-    ("flush", |of| of.writes.flush_bytes),
-    ("compaction", |of| of.writes.compaction_bytes),
-    ("manifest", |of| of.writes.manifest_bytes),
+    ("Log", |of| of.writes.log_bytes),
+    ("Flush", |of| of.writes.flush_bytes),
+    ("Compaction", |of| of.writes.compaction_bytes),
+    ("Manifest", |of| of.writes.manifest_bytes),
     ("B-tree pages", |of| of.page_bytes),
 ];
 

@@ -33,6 +33,10 @@ pub(super) const HUES: [Colour; 8] = [
     colour(0xc6302b, 0xf77770),
 ];
 
+/// Keeps a label legible where a line crosses it.
+const HALO: &str =
+    "text{paint-order:stroke;stroke:var(--paper);stroke-width:4px;stroke-linejoin:round}";
+
 /// The colour of the engine at a position.
 pub(super) fn hue(position: usize) -> Colour {
     HUES[position % HUES.len()]
@@ -60,5 +64,7 @@ pub(super) fn style_sheet() -> String {
             swaps += &format!("[{paint}=\"#{light:06X}\"]{{{paint}:#{dark:06X}}}");
         }
     }
-    format!(":root{{{by_day}}}@media (prefers-color-scheme:dark){{:root{{{by_night}}}{swaps}}}")
+    format!(
+        ":root{{{by_day}}}{HALO}@media (prefers-color-scheme:dark){{:root{{{by_night}}}{swaps}}}"
+    )
 }

@@ -19,7 +19,7 @@ const NONE: Mix = Mix {
 };
 
 const PRESETS: &[Preset] = &[
-    ("mixed", 300_000, mixed),
+    ("mixed", 240_000, mixed),
     ("ycsb-a", 50_000, |rows| {
         ycsb("A: update heavy", rows, Mix { get: 0.5, update: 0.5, ..NONE }, Skew::Zipfian)
     }),

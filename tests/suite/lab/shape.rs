@@ -19,7 +19,10 @@ fn tiers_write_least_levels_read_and_waste_least_and_the_btree_trades_writes_for
     assert!(leveled.levels >= 3 && btree.levels >= 3);
     assert!(all.is_sorted_by(|a, b| a.write_amplification * 1.1 < b.write_amplification));
     assert!(all.is_sorted_by(|a, b| a.read_amplification > b.read_amplification * 1.1));
-    assert!([leveled, lazy, tiered].is_sorted_by_key(|of| of.mean_space_amplification));
+    // Lazy leveling's space is about leveling's, as the models say.
+    let [least, between, most] = [leveled, lazy, tiered].map(|of| of.mean_space_amplification);
+    assert!(least < between * 1.05 && between * 1.1 < most, "{least}, {between}, {most}");
+    assert!(all.iter().all(|of| of.peak_space_amplification >= leveled.peak_space_amplification));
     assert!(btree.write_amplification > 2.5 * leveled.write_amplification);
 }
 
