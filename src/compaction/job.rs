@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{FileInfo, Run};
+use super::{FileInfo, Purge, Run};
 use crate::error::{Error, Result};
 use crate::vfs::FileNumber;
 
@@ -20,6 +20,8 @@ pub struct Job {
 pub(crate) enum Action {
     Merge,
     Move,
+    /// Rewrites one file in its place, without what the other files have deleted.
+    Scrub,
     /// Drops the files with all that lives in them. No public function makes such a job.
     Discard,
 }
@@ -55,6 +57,35 @@ impl Job {
 
     pub(super) fn discard<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>) -> Self {
         Self { action: Action::Discard, ..Self::merge(files, Target::NewRun { level: 0 }) }
+    }
+
+    pub(super) fn scrub(file: &Arc<FileInfo>, run: usize) -> Self {
+        Self { action: Action::Scrub, ..Self::merge([file], Target::Run(run)) }
+    }
+
+    /// Removes and returns the files that the table can do without, once the rows of the job `whole`
+    /// have been merged up to `key`.
+    pub(crate) fn take_passed(
+        &mut self,
+        key: &[u8],
+        whole: &Self,
+        purge: &Purge,
+    ) -> Vec<Arc<FileInfo>> {
+        let overlap = |a: &FileInfo, b: &FileInfo| a.start < b.end && b.start < a.end;
+        // Where the merge has purged, only the inputs themselves still hide the older inputs' rows.
+        let purged: Vec<_> =
+            whole.files.iter().filter(|file| file.first_death <= purge.died_by).collect();
+        let mut passed: Vec<_> = self.files.extract_if(.., |file| *file.end <= *key).collect();
+        let mut checked = 0;
+        while let Some(kept) = self.files.get(checked).cloned() {
+            self.files.extend(passed.extract_if(.., |file| {
+                overlap(file, &kept)
+                    && may_hide(file, &kept)
+                    && purged.iter().any(|other| overlap(file, other))
+            }));
+            checked += 1;
+        }
+        passed
     }
 
     /// The keys at which the files of the next level down end. An output that ends there too will

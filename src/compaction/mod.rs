@@ -25,16 +25,21 @@
 
 mod adaptive;
 mod fifo;
+mod forecast;
 mod job;
 mod lazy_leveling;
 mod leveled;
 mod purge;
 mod rewrite;
+mod scrub;
 mod size_tiered;
 mod strategy;
+#[cfg(test)]
+mod tests;
 mod tiers;
 mod time_window;
 mod tolls;
+mod triggers;
 mod unified;
 
 use std::sync::Arc;
@@ -42,16 +47,18 @@ use std::time::Duration;
 
 pub use adaptive::Adaptive;
 pub use fifo::Fifo;
+pub(crate) use forecast::Forecast;
 pub(crate) use job::Action;
 pub use job::{Job, Target};
 pub use lazy_leveling::LazyLeveling;
 pub use leveled::Leveled;
 pub(crate) use purge::Purge;
-pub(crate) use rewrite::{Destination, Inputs, rewrite};
+pub(crate) use rewrite::{Destination, Inputs, Stretch, rewrite, rewrite_stretch};
 pub use size_tiered::SizeTiered;
 pub use strategy::{LAST_LEVEL, Plan, Shape, Strategy};
 pub use time_window::TimeWindow;
 pub(crate) use tolls::Tolls;
+pub(crate) use triggers::{Finding, Triggers};
 pub use unified::Unified;
 
 pub use crate::manifest::Run;

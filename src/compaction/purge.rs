@@ -37,6 +37,18 @@ impl Purge {
         hidden_up_to: Stamp,
         cleaned: &'a mut Vec<u8>,
     ) -> Result<Option<&'a [u8]>> {
+        self.clean_by(|| self.oldest_version_of(key), row, hidden_up_to, cleaned)
+    }
+
+    /// `oldest_elsewhere` gives a stamp that no value of the row outside the job lies below.
+    #[inline]
+    pub(super) fn clean_by<'a>(
+        &self,
+        oldest_elsewhere: impl FnOnce() -> Stamp,
+        row: &'a [u8],
+        hidden_up_to: Stamp,
+        cleaned: &'a mut Vec<u8>,
+    ) -> Result<Option<&'a [u8]>> {
         let stored = StoredRow::parse(row)?;
         if stored.stamp() <= hidden_up_to {
             return Ok(None);
@@ -49,7 +61,7 @@ impl Purge {
         merged.cells.retain(|cell| cell.stamp > hidden_up_to);
         merged.deletion.take_if(|deletion| deletion.stamp <= hidden_up_to);
         if merged.cells.is_empty() || merged.cells.iter().any(|cell| !cell.is_live(self.now)) {
-            let oldest_elsewhere = self.oldest_version_of(key);
+            let oldest_elsewhere = oldest_elsewhere();
             let can_go = |stamp, died| stamp < oldest_elsewhere && died <= self.died_by;
             merged.cells.retain(|cell| {
                 if cell.state == State::Written && !cell.is_live(self.now) {
@@ -92,6 +104,16 @@ impl Purge {
         let overlapping = self.runs.iter().flat_map(|run| run.within(&file.start, Some(&file.end)));
         let others = overlapping.map(Arc::as_ref).filter(|other| other.info.number != file.number);
         file.newest < self.oldest_among(|_| true, others, None)
+    }
+
+    pub(super) fn end_of_grace(&self, died: Millis) -> Millis {
+        Millis(died.0.saturating_add(self.now.0.saturating_sub(self.died_by.0)))
+    }
+
+    /// A stamp that no version of the row lies below, in the memtables or still to be written.
+    pub(super) fn oldest_in_memory(&self, key: RowKey<'_>) -> Stamp {
+        let holds = |memtable: &Memtable| memtable.has_row(key, KeyHash::of(key.partition()));
+        self.oldest_among(holds, std::iter::empty(), None)
     }
 
     /// A stamp that no version of the row outside the job lies below.

@@ -30,39 +30,68 @@ pub(crate) struct Destination<'a> {
     pub cancelled: &'a AtomicBool,
 }
 
+/// A part of a compaction.
+pub(crate) struct Stretch {
+    pub start: Vec<u8>,
+    /// It ends once it has written this many.
+    pub files: u64,
+    /// Whether each row is also looked up in the files outside the job.
+    pub scrubs: bool,
+}
+
+/// New files, and the key at which the next stretch starts, if any is left.
+type Written = (Vec<Arc<FileInfo>>, Option<Vec<u8>>);
+
 /// Returns the new files, synced and in key order. After an error none is left behind.
 pub(crate) fn rewrite(
     inputs: Inputs<'_>,
     purge: &Purge,
     destination: &Destination<'_>,
 ) -> Result<Vec<Arc<FileInfo>>> {
+    let whole = Stretch { start: Vec::new(), files: u64::MAX, scrubs: false };
+    rewrite_stretch(inputs, &whole, purge, destination).map(|(files, _)| files)
+}
+
+pub(crate) fn rewrite_stretch(
+    inputs: Inputs<'_>,
+    stretch: &Stretch,
+    purge: &Purge,
+    destination: &Destination<'_>,
+) -> Result<Written> {
     let huge_pages = matches!(inputs, Inputs::Runs(_)) && !destination.format.compress;
     let (writer, created, finished) = Default::default();
     let boundaries = &destination.boundaries[..];
     let mut output =
         Output { destination, huge_pages, boundaries, crossed: 0, writer, created, finished };
-    let result = merge_into(&mut output, inputs, purge).and_then(|()| output.finish_file());
+    let result = merge_into(&mut output, inputs, stretch, purge)
+        .and_then(|next| output.finish_file().map(|()| next));
     if result.is_err() {
         output
             .created
             .iter()
             .for_each(|&number| destination.directory.discard(FileName::SsTable(number)));
     }
-    result.map(|()| output.finished)
+    result.map(|next| (output.finished, next))
 }
 
-fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Result<()> {
+fn merge_into(
+    output: &mut Output<'_>,
+    inputs: Inputs<'_>,
+    stretch: &Stretch,
+    purge: &Purge,
+) -> Result<Option<Vec<u8>>> {
     let (memtable, runs) = match inputs {
         Inputs::Memtable(memtable, mark) => (Some((memtable, mark)), &[][..]),
         Inputs::Runs(runs) => (None, runs),
     };
-    let (everything, memtables) = (KeyRange::default(), memtable.into_iter());
+    let (mut range, memtables) = (KeyRange::default(), memtable.into_iter());
+    range.start.clone_from(&stretch.start);
     let spans = memtables.clone().flat_map(|(_, mark)| mark.spans.layers()).map(SpansOf::Memtable);
     let mut spans = Coalesced::new(
-        spans.chain(runs.iter().filter_map(|run| run.spans(&everything, Purpose::Rewrite))),
-    );
-    let mut rows =
-        Merge::new(memtables, runs, &everything, (Direction::Forward, Purpose::Rewrite))?;
+        spans.chain(runs.iter().filter_map(|run| run.spans(&range, Purpose::Rewrite))),
+    )
+    .starting_at(&stretch.start);
+    let mut rows = Merge::new(memtables, runs, &range, (Direction::Forward, Purpose::Rewrite))?;
 
     // The first span that reaches past the rows so far, and whether it is to be written.
     let mut next_span = || -> Result<_> {
@@ -82,11 +111,15 @@ fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Res
             }
             ahead = next_span()?;
         }
-        let Some(key) = key else { return Ok(()) };
+        let Some(key) = key else { return Ok(None) };
         let covering = ahead.as_mut().filter(|(span, _)| *span.start <= *key.bytes);
         let hidden_up_to = covering.as_ref().map_or(Stamp::MIN, |(span, _)| span.deletion.stamp);
         output.check_cancelled()?;
-        let Some(row) = purge.clean(key, rows.row(), hidden_up_to, &mut cleaned)? else { continue };
+        let row = match stretch.scrubs {
+            true => purge.scrub(key, rows.row(), hidden_up_to, &mut cleaned)?,
+            false => purge.clean(key, rows.row(), hidden_up_to, &mut cleaned)?,
+        };
+        let Some(row) = row else { continue };
         if output.ends_at_boundary(key.bytes) || output.is_full() {
             // Files of a run must not overlap, so a span over the cut is cut too.
             if let Some((span, true)) = covering.filter(|(span, _)| *span.start < *key.bytes) {
@@ -95,6 +128,9 @@ fn merge_into(output: &mut Output<'_>, inputs: Inputs<'_>, purge: &Purge) -> Res
                 span.start = cut;
             }
             output.finish_file()?;
+            if output.finished.len() as u64 >= stretch.files {
+                return Ok(Some(key.bytes.to_vec()));
+            }
         }
         output.writer()?.add_row(key, row)?;
     }

@@ -1,17 +1,13 @@
-//! Asks the strategies for jobs, runs them one at a time, and installs what they write.
+//! Asks the strategies and the triggers for jobs, one at a time.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use super::{Engine, Tree};
-use crate::compaction::{
-    Action, Destination, Inputs, Job, LAST_LEVEL, Plan, Purge, Shape, Target, discards, rewrite,
-};
+use super::{Deed, Engine, Tree};
+use crate::compaction::{Finding, Job, LAST_LEVEL, Plan, Purge, Shape, Target, discards};
 use crate::error::{Error, Result};
-use crate::manifest::{Compression, Run, Settings};
-use crate::sstable::{FileInfo, Format};
+use crate::manifest::{Run, Settings};
 use crate::threading::AtomicBool;
 use crate::time::{Millis, Stamp};
 use crate::tree::{SortedRun, View};
@@ -19,8 +15,8 @@ use crate::vfs::FileNumber;
 
 /// The longest that a table rests after a failed compaction, in ticks of the background thread.
 const LONGEST_REST: u32 = 64;
-/// Up to this size a table is likely to stay in the page cache, where plain blocks are read in place.
-const GENERATIONS_KEPT_PLAIN: u64 = 16;
+/// While a strategy always has work, the triggers get one turn in this many.
+const TURNS: u64 = 8;
 
 /// A table at the start of a flush or a compaction.
 pub(super) struct TableState {
@@ -33,7 +29,7 @@ pub(super) struct TableState {
 
 impl TableState {
     /// The view's runs, with only the files that are in `numbers`, or only those that are not.
-    fn runs_where(&self, numbers: &BTreeSet<FileNumber>, listed: bool) -> Vec<SortedRun> {
+    pub fn runs_where(&self, numbers: &BTreeSet<FileNumber>, listed: bool) -> Vec<SortedRun> {
         let runs = self.view.runs.iter().map(|run| {
             SortedRun::new(
                 run.files
@@ -48,11 +44,15 @@ impl TableState {
 
     /// The rule for a job that reads the files `inputs`, or a memtable that is not in the view.
     pub fn into_purge(self, inputs: &BTreeSet<FileNumber>) -> Purge {
+        self.purge(inputs)
+    }
+
+    fn purge(&self, inputs: &BTreeSet<FileNumber>) -> Purge {
         let newest_input =
             self.runs_where(inputs, true).iter().map(|run| run.newest).max().unwrap_or(Stamp::MAX);
         let runs = self.runs_where(inputs, false);
         // A long job should not keep alive the memtables that have no bearing on it.
-        let memtables = self.view.memtables.into_iter().map(|memtable| {
+        let memtables = self.view.memtables.iter().cloned().map(|memtable| {
             let oldest = memtable.mark().row_stamps.oldest;
             (memtable, oldest)
         });
@@ -78,8 +78,14 @@ impl Engine {
     pub fn settle(&self) -> Result<()> {
         self.check_writable()?;
         self.flush_frozen()?;
-        while self.compact_once(&self.closed, |_, _, _| true)? {}
-        Ok(())
+        let compact = || -> Result<()> {
+            while self.compact_once(&self.closed, |_, _, _| true)? {}
+            Ok(())
+        };
+        compact()?;
+        self.freeze_dead_weight();
+        self.flush_frozen()?;
+        compact()
     }
 
     /// Merges all of a table's files into one run. Under FIFO, which must know the oldest rows from
@@ -160,10 +166,52 @@ impl Engine {
             return Ok(true);
         }
         tree.tolls.lock().charge(&state.runs, tree.reads.total(), self.config.sizes.block_bytes);
-        match self.plan(tree, &state.runs)?.job.filter(|job| accept(&state.runs, Some(job))) {
-            Some(job) => self.run_job(tree, state, &job, cancelled).map(|()| true),
-            None => Ok(false),
-        }
+        let planned =
+            self.plan(tree, &state.runs)?.job.filter(|job| accept(&state.runs, Some(job)));
+        let is_triggers_turn =
+            planned.is_none() || tree.turns.fetch_add(1, Relaxed) % TURNS == TURNS - 1;
+        // A close must be quick, and the triggers would have to read before they could say.
+        let finding = match is_triggers_turn && !self.closed.load(Acquire) {
+            true => self.ask_triggers(tree, &state),
+            false => Finding::Nothing,
+        };
+        let (job, deed) = match (finding, planned) {
+            (Finding::Scrub { job, is_for_reads: true }, _) => (job, Deed::ScrubForReads),
+            (Finding::Scrub { job, .. }, _) => (job, Deed::Scrub),
+            (_, Some(job)) => {
+                let name = tree.strategy.lock().as_ref().map(|strategy| strategy.name().to_owned());
+                (job, Deed::Planned(name.unwrap_or_default()))
+            }
+            (finding, None) => return Ok(matches!(finding, Finding::Unfinished)),
+        };
+        self.note(deed);
+        self.run_job(tree, state, &job, cancelled).map(|()| true)
+    }
+
+    /// Runs one job of a strategy that is not the table's, and nothing else.
+    #[cfg(any(test, feature = "sim"))]
+    pub fn run_next_job(
+        &self,
+        tree: &Tree,
+        strategy: &dyn crate::compaction::Strategy,
+    ) -> Result<()> {
+        let _compacting = self.compacting.lock();
+        let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
+        let plan = strategy.plan(&Shape::new(&state.runs, self.config.sizes.file_bytes));
+        let Some(job) = plan.job else { return Ok(()) };
+        job.check(&state.runs)?;
+        self.run_job(tree, state, &job, &self.closed).map(|()| self.sweep())
+    }
+
+    fn ask_triggers(&self, tree: &Tree, state: &TableState) -> Finding {
+        let mut triggers = tree.triggers.lock();
+        triggers.follow(&state.runs, state.now);
+        self.dead_weight.count_skipped(triggers.charge_crawls(&state.view));
+        triggers.look(&state.runs, state.now, |number| {
+            let mut files = state.view.runs.iter().flat_map(|run| run.files.iter());
+            let file = files.find(|file| file.info.number == number)?;
+            Some((file.clone(), state.purge(&BTreeSet::from([number]))))
+        })
     }
 
     /// Drops, unread, the files in which everything has expired or been deleted for good.
@@ -204,62 +252,6 @@ impl Engine {
         _ = self.plan(tree, &runs.unwrap_or_default());
     }
 
-    fn run_job(
-        &self,
-        tree: &Tree,
-        state: TableState,
-        job: &Job,
-        cancelled: &AtomicBool,
-    ) -> Result<()> {
-        let compress = match state.settings.compression {
-            Compression::Never => false,
-            Compression::Cold => {
-                let limit = self.config.sizes.generation_bytes as u64 * GENERATIONS_KEPT_PLAIN;
-                // Or an opener with a larger budget, such as the program, would undo the compression.
-                state.runs.iter().map(Run::plain_bytes).sum::<u64>() > limit
-                    || job.files.iter().any(|file| file.compressed)
-            }
-            Compression::Always => true,
-        };
-        match job.action {
-            Action::Discard => return self.install_job(tree, job, &[]),
-            Action::Move if job.files.iter().all(|file| file.compressed || !compress) => {
-                return self.install_job(tree, job, &job.files);
-            }
-            Action::Move | Action::Merge => {}
-        }
-        let numbers = job.numbers();
-        let inputs = state.runs_where(&numbers, true);
-        let destination = Destination {
-            boundaries: job.boundaries(&state.runs).into_iter().map(Vec::from).collect(),
-            ..self.destination(&state.settings, compress, cancelled)
-        };
-        let outputs = rewrite(Inputs::Runs(&inputs), &state.into_purge(&numbers), &destination)?;
-        self.install_job(tree, job, &outputs)
-    }
-
-    fn install_job(&self, tree: &Tree, job: &Job, outputs: &[Arc<FileInfo>]) -> Result<()> {
-        let inputs = job.numbers();
-        let written: Vec<_> =
-            outputs.iter().filter(|file| !inputs.contains(&file.number)).cloned().collect();
-        let mut ledger = self.ledger.lock();
-        let mut next = ledger.catalog.clone();
-        let table = next.tables.get_mut(&tree.id);
-        let Some(table) =
-            table.filter(|table| table.files().any(|file| inputs.contains(&file.number)))
-        else {
-            // The table was truncated or dropped meanwhile.
-            self.discard_unused(&written);
-            return Ok(());
-        };
-        job.apply(&mut table.runs, outputs);
-        table.totals.writes.compaction_bytes += written.iter().map(|file| file.bytes).sum::<u64>();
-        self.publish(&mut ledger, next, |_, _| {})?;
-        drop(ledger);
-        self.update_debt(tree);
-        Ok(())
-    }
-
     /// `None` if the table has been dropped.
     pub(super) fn state_of(&self, tree: &Tree) -> Result<Option<TableState>> {
         // Before the view, so that every write below it is in the view.
@@ -275,25 +267,5 @@ impl Engine {
             next_stamp,
             now: self.clock.now(),
         }))
-    }
-
-    pub(super) fn destination<'a>(
-        &'a self,
-        settings: &Settings,
-        compress: bool,
-        cancelled: &'a AtomicBool,
-    ) -> Destination<'a> {
-        Destination {
-            directory: &self.directory,
-            next_number: Box::new(|| self.next_file_number()),
-            format: Format {
-                block_bytes: self.config.sizes.block_bytes,
-                compress,
-                filter: settings.filter,
-            },
-            file_bytes: self.config.sizes.file_bytes,
-            boundaries: Vec::new(),
-            cancelled,
-        }
     }
 }

@@ -33,6 +33,7 @@ impl Engine {
     }
 
     pub(super) fn freeze(&self, writer: &mut Writer) {
+        self.dead_weight.begin_generation(self.clock.high_water());
         if writer.segments.is_empty() {
             return;
         }
@@ -43,7 +44,7 @@ impl Engine {
             memtables.push((tree.clone(), std::mem::take(memtable)));
             tree.view.rcu(|view| {
                 let memtables = [&*memtable].into_iter().chain(&view.memtables).cloned().collect();
-                View { memtables, runs: view.runs.clone() }
+                View { memtables, runs: view.runs.clone(), crawls: view.crawls.clone() }
             });
         }
         writer.segment = None;

@@ -142,7 +142,8 @@ impl Engine {
         runs.sort_by_key(|run| std::cmp::Reverse(run.newest));
         // A freeze may change the memtables meanwhile.
         tree.view.rcu(|view| {
-            let mut view = View { memtables: view.memtables.clone(), runs: runs.clone() };
+            let (memtables, crawls) = (view.memtables.clone(), view.crawls.clone());
+            let mut view = View { memtables, runs: runs.clone(), crawls };
             edit_memtables(&mut view.memtables);
             view
         });

@@ -11,7 +11,10 @@ mod backup;
 mod close;
 mod commit;
 mod compact;
+mod dead_weight;
+mod deeds;
 mod flush;
+mod jobs;
 mod ledger;
 mod open;
 mod read_only;
@@ -30,6 +33,8 @@ use std::time::Duration;
 pub use backup::BackupStats;
 use commit::Writer;
 pub(crate) use commit::{Commit, MAX_BATCH_BYTES, Stamping};
+use dead_weight::DeadWeight;
+pub(crate) use deeds::Deed;
 use flush::Generation;
 use ledger::Ledger;
 use segments::Spare;
@@ -101,6 +106,9 @@ pub(crate) struct Engine {
     shelf: Arc<Shelf>,
     log: GroupCommit,
     throttle: Throttle,
+    dead_weight: DeadWeight,
+    #[cfg(any(test, feature = "sim"))]
+    deeds: deeds::Deeds,
     signals: Signals,
     last_file: AtomicU64,
     /// Every stamp up to this one has reached its memtable.

@@ -69,6 +69,9 @@ impl Engine {
             shelf: Arc::new(Shelf::new(directory.clone(), config.sizes.cache_bytes as u64)),
             log: GroupCommit::new(catalog.flushed),
             throttle: Throttle::new(config.sizes.generation_bytes, catalog.stalls),
+            dead_weight: Default::default(),
+            #[cfg(any(test, feature = "sim"))]
+            deeds: Default::default(),
             signals: Default::default(),
             last_file: catalog.last_file.0.into(),
             last_stamp: catalog.last_stamp.0.into(),

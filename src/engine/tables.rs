@@ -9,7 +9,7 @@ use super::commit::Writer;
 use super::compact::Setback;
 use super::ledger::Ledger;
 use super::{Engine, Task};
-use crate::compaction::{self, Strategy, Tolls};
+use crate::compaction::{self, Strategy, Tolls, Triggers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Settings, TableEntry};
 use crate::memtable::Memtable;
@@ -29,6 +29,9 @@ pub(crate) struct Tree {
     pub(super) strategy: Mutex<Option<Arc<dyn Strategy>>>,
     pub(super) debt: AtomicU64,
     pub(super) tolls: Mutex<Tolls>,
+    pub(super) triggers: Mutex<Triggers>,
+    /// How many jobs the strategy has had.
+    pub(super) turns: AtomicU64,
     pub(super) setback: Mutex<Option<Setback>>,
 }
 
@@ -124,6 +127,8 @@ impl Engine {
             strategy: Mutex::new(compaction::built_in(&table.settings.strategy)),
             debt: AtomicU64::new(0),
             tolls: Mutex::new(Tolls::since(table.totals.reads)),
+            triggers: Mutex::default(),
+            turns: AtomicU64::new(0),
             setback: Mutex::new(None),
         });
         tree.reads.add(table.totals.reads);

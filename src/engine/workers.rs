@@ -16,6 +16,8 @@ const TICK: Duration = Duration::from_secs(1);
 /// Reads wake nobody, yet they may call for a compaction. So its thread looks this soon after any
 /// activity, and ever less often while there is none.
 const SOONEST_LOOK: Duration = Duration::from_millis(10);
+/// With many files a look takes long, so the thread also rests this many times as long as it looked.
+const REST_PER_LOOK: u32 = 50;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Task {
@@ -66,6 +68,7 @@ impl Engine {
                 if self.log.has_failed() {
                     self.freeze(&mut self.writer.lock());
                 }
+                self.freeze_dead_weight();
                 self.sweep();
             }
             Task::Compaction => self.shorten_rests(),
@@ -87,11 +90,12 @@ impl Engine {
     fn work(&self, task: Task) {
         let period = if task == Task::Log { self.config.sync_interval } else { TICK };
         let mut next_tick = Instant::now() + period;
-        let (mut pause, mut activity) = (period, Default::default());
+        let (mut pause, mut activity, mut last_step) = (period, Default::default(), Duration::ZERO);
         loop {
             if task == Task::Compaction {
                 let before = std::mem::replace(&mut activity, self.activity());
                 pause = if before == activity { (2 * pause).min(period) } else { SOONEST_LOOK };
+                pause = pause.max(last_step * REST_PER_LOOK);
             }
             let next_look = Instant::now() + pause;
             self.signals.wait(task, if next_look < next_tick { next_look } else { next_tick });
@@ -103,7 +107,9 @@ impl Engine {
                     self.tick(task);
                     next_tick = Instant::now() + period;
                 }
+                let start = Instant::now();
                 if !self.step(task) {
+                    last_step = start.elapsed();
                     break;
                 }
             }

@@ -115,6 +115,11 @@ impl<S: SpanSource> Coalesced<S> {
         Self { sweep: Sweep::new(sources, Direction::Forward), position: Arc::default() }
     }
 
+    /// A span that begins before `key` is cut there.
+    pub fn starting_at(self, key: &[u8]) -> Self {
+        Self { position: key.into(), ..self }
+    }
+
     pub fn next(&mut self) -> Result<Option<Span>> {
         let mut found: Option<Span> = None;
         loop {

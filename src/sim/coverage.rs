@@ -24,6 +24,19 @@ events! {
         View "read-only opens",
         Backup "backups",
     }
+    "Compaction" {
+        Leveled "leveled job",
+        SizeTiered "size-tiered job",
+        LazyLeveling "lazy leveling job",
+        Unified "unified job",
+        TimeWindow "time window job",
+        Adaptive "adaptive job",
+        Discard "FIFO job that discarded live cells",
+        Scrub "file scrubbed of dead data",
+        ScrubForReads "file scrubbed after scans had crawled over it",
+        Stretch "merge that freed inputs before its end",
+        EarlyFlush "memtables flushed for their dead data",
+    }
     "Crashes" {
         Kill "kills",
         PowerCut "power cuts",

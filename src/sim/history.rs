@@ -65,6 +65,8 @@ pub(super) enum Op {
     Tick(Task),
     /// Compacts the files whose bits are set, as a strategy might.
     Merge(TableNumber, u16, Pace),
+    /// Flushes, and runs one job of a FIFO that keeps so many bytes.
+    Discard(TableNumber, u16),
     /// Lets the step that is halfway go on.
     Resume,
     MoveClock(i32),
@@ -172,6 +174,22 @@ pub(super) enum StrategyChoice {
     SizeTiered {
         runs: u32,
     },
+    LazyLeveling {
+        ratio: u32,
+        runs: u32,
+    },
+    Unified {
+        scaling: [i32; 2],
+    },
+    TimeWindow {
+        millis: u64,
+        runs: u32,
+    },
+    Adaptive {
+        runs: u32,
+    },
+    /// One that never fills. Only an [`Op::Discard`] discards.
+    Fifo,
     /// Files pile up until an [`Op::Merge`].
     Idle,
 }

@@ -69,6 +69,13 @@ pub(super) enum Outcome {
     ConditionFailed,
 }
 
+/// What is left of a row after FIFO has discarded.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Remains {
+    pub cells: Cells,
+    pub has_marker: bool,
+}
+
 /// For each partition key, where it comes in a scan.
 pub(super) type PartitionOrder = [u8; KEYS as usize];
 
@@ -83,6 +90,29 @@ impl Model {
 
     pub fn change(&mut self, table: TableNumber, change: impl FnOnce(&mut Table)) {
         self.tables.get_mut(&table).map(Rc::make_mut).map(change);
+    }
+
+    /// The model in which each row of a table has forgotten its oldest writes, so that `remains` is
+    /// left. Otherwise, a key of which that cannot be.
+    pub fn forgetting(
+        &self,
+        table: TableNumber,
+        remains: &BTreeMap<Key, Remains>,
+        now: i64,
+    ) -> Result<Self, Key> {
+        let mut model = self.clone();
+        let Some(table) = model.tables.get_mut(&table).map(Rc::make_mut) else { return Ok(model) };
+        if let Some(&revived) = remains.keys().find(|key| !table.rows.contains_key(key)) {
+            return Err(revived);
+        }
+        for (key, row) in &mut table.rows {
+            while row.remains(now) != remains.get(key).copied() {
+                let oldest = row.cells.iter().flatten().map(|cell| cell.stamp).min().ok_or(*key)?;
+                let cells = Rc::make_mut(row).cells.iter_mut();
+                cells.for_each(|cell| _ = cell.take_if(|cell| cell.stamp == oldest));
+            }
+        }
+        Ok(model)
     }
 
     /// Applies all of the writes or none, and returns what the last one reports.
@@ -227,6 +257,11 @@ impl Table {
 }
 
 impl Row {
+    fn remains(&self, now: i64) -> Option<Remains> {
+        let has_marker = self.cells[COLUMNS].is_some_and(|marker| now < marker.expires);
+        Some(Remains { cells: self.at(now)?, has_marker })
+    }
+
     fn at(&self, now: i64) -> Option<Cells> {
         let live = self.cells.map(|cell| cell.filter(|cell| now < cell.expires)?.value);
         live.iter().any(Option::is_some).then(|| std::array::from_fn(|column| live[column]))

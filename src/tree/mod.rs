@@ -4,6 +4,7 @@
 //! waits for either, and whoever holds the old view keeps its memtables and files alive.
 
 mod census;
+mod crawls;
 mod get;
 mod merge;
 mod run;
@@ -12,6 +13,8 @@ mod scan;
 use std::sync::Arc;
 
 pub(crate) use census::{Census, KeyBytes};
+pub(crate) use crawls::Crawl;
+use crawls::Crawls;
 pub(crate) use merge::Merge;
 pub(crate) use run::{SortedRun, SpansOf};
 pub(crate) use scan::Cursor;
@@ -26,6 +29,8 @@ pub(crate) struct View {
     pub memtables: Vec<Arc<Memtable>>,
     /// Those with the highest stamps first, so that a get can usually stop early.
     pub runs: Vec<SortedRun>,
+    /// Shared by all views of the table.
+    pub crawls: Arc<Crawls>,
 }
 
 /// A table as of one instant: what a snapshot or a scan holds.

@@ -1,6 +1,6 @@
 //! Reads the live rows in a range of keys, one way, lazily.
 
-use super::{Merge, Moment, SpansOf};
+use super::{Crawls, Merge, Moment, SpansOf};
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RowKey, StoredRow, Sweep};
 use crate::sstable::Purpose;
@@ -15,6 +15,8 @@ pub(crate) struct Cursor<'a> {
     spans: Sweep<SpansOf<'a>>,
     hidden_up_to: Stamp,
     now: Millis,
+    /// `None` in the engine's own scans.
+    crawls: Option<&'a Crawls>,
 }
 
 impl<'a> Cursor<'a> {
@@ -32,6 +34,7 @@ impl<'a> Cursor<'a> {
             spans: Sweep::new(spans, direction),
             hidden_up_to: Stamp::MIN,
             now: moment.now,
+            crawls: matches!(purpose, Purpose::Query).then_some(&moment.view.crawls),
         })
     }
 
@@ -47,6 +50,9 @@ impl<'a> Cursor<'a> {
             }
             hidden_rows += u32::from(row.row.stamp() <= self.hidden_up_to);
             self.rows.tally.dead_rows_skipped += 1;
+            if let Some(crawls) = self.crawls {
+                crawls.count(self.rows.key(), self.rows.tally.dead_rows_skipped);
+            }
             if hidden_rows == HIDDEN_ROWS_BEFORE_SKIP
                 && let Some(edge) = self.spans.edge()
             {

@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use widerow::{Row, Table};
 
-use crate::fixture::{
-    Fixture, PIECEMEAL, STRATEGIES, Texts, assert_rows, files_ending, fill, wait_until,
-};
+use crate::fixture::{Fixture, PIECEMEAL, STRATEGIES, Texts, assert_rows, fill};
 
 const SECOND: Duration = Duration::from_secs(1);
 const MILLISECOND: Duration = Duration::from_millis(1);
@@ -51,30 +49,6 @@ fn an_expired_value_does_not_uncover_the_one_before_it_and_an_earlier_snapshot_k
         fixture.clock.advance(3 * SECOND);
         assert_eq!(before.get("a", 1).unwrap().as_deref(), Some("new"));
         fixture.expect_everywhere("a", &[]);
-    }
-}
-
-#[test]
-fn expired_data_levels_off_and_then_gives_all_its_disk_back() {
-    for strategy in STRATEGIES {
-        let fixture = Fixture::new();
-        let t: Texts = strategy(fixture.builder("t").default_ttl(60 * SECOND)).open().unwrap();
-        let sstable_bytes = || {
-            fixture.db.settle().unwrap();
-            fixture.db.stats().total.space.sstable_bytes
-        };
-        let mut sizes = Vec::new();
-        for second in 0..600 {
-            fill(&t, &format!("series {}", second % 7), second * 100..(second + 1) * 100);
-            fixture.clock.advance(SECOND);
-            sizes.extend((second % 10 == 0).then(sstable_bytes));
-        }
-        let (early, late) = sizes.split_at(sizes.len() / 3);
-        assert!(*late.iter().max().unwrap() < 2 * early.iter().max().unwrap(), "{sizes:?}");
-        fixture.db.flush().unwrap();
-        fixture.clock.advance(60 * SECOND);
-        // The background thread finds the dead files by itself.
-        wait_until("the files are gone", || files_ending(fixture.path(), "sst").is_empty());
     }
 }
 

@@ -6,7 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use tempfile::TempDir;
-use widerow::compaction::{self, Job, Leveled, Plan, Shape, SizeTiered, Target};
+use widerow::compaction::{
+    self, Adaptive, Fifo, Job, LazyLeveling, Leveled, Plan, Shape, SizeTiered, Target, TimeWindow,
+    Unified,
+};
 use widerow::{Clock, Db, Error, ErrorKind, Options, Table, TableBuilder};
 
 /// `t(p text, c int, value text, PRIMARY KEY (p, c))`.
@@ -19,6 +22,33 @@ pub const STRATEGIES: [Strategy; 2] = [
     |table| table.compaction(Leveled::default().size_ratio(3).level_zero_runs(2)),
     |table| table.compaction(SizeTiered::default().runs_per_tier(2)),
 ];
+
+/// With a FIFO that never fills, and one of a user's.
+pub const ALL_STRATEGIES: [Strategy; 8] = [
+    |table| table.compaction(Leveled::default()),
+    |table| table.compaction(SizeTiered::default()),
+    |table| table.compaction(LazyLeveling::default()),
+    |table| table.compaction(Unified::default().scaling([2, -8])),
+    |table| table.compaction(TimeWindow::default().window(Duration::from_secs(30))),
+    |table| table.compaction(Fifo::keeping(1 << 30)),
+    |table| table.compaction(Adaptive::default()),
+    NEVER,
+];
+
+/// Proposes nothing.
+pub const NEVER: Strategy = |table| table.compaction(Never);
+
+struct Never;
+
+impl compaction::Strategy for Never {
+    fn name(&self) -> &str {
+        "never"
+    }
+
+    fn plan(&self, _: &Shape<'_>) -> Plan {
+        Plan::default()
+    }
+}
 
 /// Rewrites each flushed file once, by itself, so that no job sees both a tombstone and its victim.
 pub const PIECEMEAL: Strategy = |table| table.compaction(Piecemeal);

@@ -8,6 +8,7 @@ mod counters;
 #[cfg(feature = "cql")]
 mod cql;
 mod damage;
+mod dead_data;
 mod deletes;
 mod expiry;
 mod faults;
@@ -23,4 +24,5 @@ mod refusals;
 mod resources;
 mod rows;
 mod series;
+mod strategies;
 mod threads;

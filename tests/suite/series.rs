@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::fixture::{Fixture, STRATEGIES, Texts};
+use crate::fixture::{ALL_STRATEGIES, Fixture, Texts};
 
 const SERIES: i32 = 50;
 const SECONDS: i32 = 300;
@@ -11,7 +11,7 @@ const TTL_SECONDS: i32 = 120;
 
 #[test]
 fn late_rows_overwrites_and_deletes_among_interleaved_series_equal_a_model() {
-    for strategy in STRATEGIES {
+    for strategy in ALL_STRATEGIES {
         let (mut fixture, mut random) = (Fixture::new(), fastrand::Rng::with_seed(1));
         let ttl = Duration::from_secs(TTL_SECONDS as u64);
         let t: Texts = strategy(fixture.builder("t").default_ttl(ttl)).open().unwrap();

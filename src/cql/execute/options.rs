@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::literal;
-use crate::compaction::{Leveled, SizeTiered};
+use crate::compaction::{Leveled, SizeTiered, TimeWindow, Unified};
 use crate::cql::syntax::ast::{Literal, OptionValue, TableOption};
 use crate::{Compression, Result, TableBuilder};
 
@@ -26,6 +26,18 @@ const COMPACTION_KEYS: &[&str] = &[
 ];
 const LEVELED_KEYS: &[&str] = &["fanout_size", "single_sstable_uplevel", "sstable_size_in_mb"];
 const SIZE_TIERED_KEYS: &[&str] = &["bucket_high", "bucket_low", "min_sstable_size"];
+#[rustfmt::skip]
+const TIME_WINDOW_KEYS: &[&str] = &[
+    "compaction_window_size", "compaction_window_unit", "expired_sstable_check_frequency_seconds",
+    "timestamp_resolution", "unsafe_aggressive_sstable_expiration",
+];
+#[rustfmt::skip]
+const UNIFIED_KEYS: &[&str] = &[
+    "base_shard_count", "expired_sstable_check_frequency_seconds", "flush_size_override",
+    "max_sstables_to_compact", "min_sstable_size", "overlap_inclusion_method",
+    "parallelize_output_shards", "scaling_parameters", "sstable_growth", "target_sstable_size",
+    "unsafe_aggressive_sstable_expiration",
+];
 const COMPRESSION_KEYS: &[&str] = &[
     "chunk_length_in_kb",
     "class",
@@ -85,13 +97,47 @@ fn compaction<'a>(table: TableBuilder<'a>, settings: &Settings) -> Result<TableB
             settings.allow_only(&[COMPACTION_KEYS, SIZE_TIERED_KEYS].concat())?;
             Ok(table.compaction(SizeTiered::default()))
         }
-        other @ ("TimeWindowCompactionStrategy" | "UnifiedCompactionStrategy") => {
-            Err(class.at.unsupported(other))
+        "TimeWindowCompactionStrategy" => {
+            settings.allow_only(&[COMPACTION_KEYS, SIZE_TIERED_KEYS, TIME_WINDOW_KEYS].concat())?;
+            Ok(table.compaction(TimeWindow::default().window(window(settings)?)))
         }
-        _ => Err(class
-            .at
-            .invalid("expected 'LeveledCompactionStrategy' or 'SizeTieredCompactionStrategy'")),
+        "UnifiedCompactionStrategy" => {
+            settings.allow_only(&[COMPACTION_KEYS, UNIFIED_KEYS].concat())?;
+            let numbers = settings.get("scaling_parameters").map(scaling).transpose()?;
+            Ok(table.compaction(Unified::default().scaling(numbers.unwrap_or_default())))
+        }
+        _ => Err(class.at.invalid(
+            "expected 'LeveledCompactionStrategy', 'SizeTieredCompactionStrategy', \
+             'TimeWindowCompactionStrategy' or 'UnifiedCompactionStrategy'",
+        )),
     }
+}
+
+fn window(settings: &Settings) -> Result<Duration> {
+    let unit = settings.get("compaction_window_unit").map(|unit| match unit.text.as_str() {
+        "MINUTES" => Ok(Duration::from_mins(1)),
+        "HOURS" => Ok(Duration::from_hours(1)),
+        "DAYS" => Ok(Duration::from_hours(24)),
+        _ => Err(unit.at.invalid("expected 'MINUTES', 'HOURS' or 'DAYS'")),
+    });
+    let size = settings.get("compaction_window_size").map(|size| {
+        let count = size.text.parse().ok().filter(|&count: &u32| count > 0);
+        count.ok_or_else(|| size.at.invalid("expected a window size of at least 1"))
+    });
+    Ok(unit.unwrap_or(Ok(Duration::from_hours(24)))? * size.unwrap_or(Ok(1))?)
+}
+
+/// Cassandra's notation: `T4` is tiered and `L10` leveled, each with its fanout, and `N` lies between.
+fn scaling(list: &Literal) -> Result<Vec<i32>> {
+    let past_two = |fanout: &str| fanout.parse().ok().filter(|&f: &i32| f >= 2).map(|f| f - 2);
+    let number = |item: &str| match item.split_at_checked(1)? {
+        ("N", "") => Some(0),
+        ("T", fanout) => past_two(fanout),
+        ("L", fanout) => past_two(fanout).map(|w| -w),
+        _ => item.parse().ok(),
+    };
+    let numbers: Option<_> = list.text.split(',').map(str::trim).map(number).collect();
+    numbers.ok_or_else(|| list.at.invalid("expected scaling parameters such as 'T4, N, L10'"))
 }
 
 fn compression(settings: &Settings) -> Result<Compression> {

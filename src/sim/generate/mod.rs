@@ -57,6 +57,9 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (6, Weather::Calm, |g| g.step(Task::Compaction)),
     (2, Weather::Calm, |g| g.ops.push(Op::Tick(g.draw.pick(&TASKS)))),
     (3, Weather::Calm, |g| g.merge()),
+    (1, Weather::Calm, |g| g.discard()),
+    (1, Weather::Calm, |g| g.crawl()),
+    (1, Weather::Calm, |g| g.idle()),
     (2, Weather::Calm, |g| g.ops.push(Op::Resume)),
     (8, Weather::Calm, |g| g.ops.push(Op::MoveClock(g.draw.pick(&[1, 1, 2, 5, 17, 40, 1000])))),
     (1, Weather::Calm, |g| g.ops.push(Op::MoveClock(-g.draw.pick(&[1, 10, 100, 3_600_000])))),
@@ -145,6 +148,16 @@ impl Generator<'_> {
         let files = if self.draw.percent(25) { u16::MAX } else { self.draw.word() };
         let op = Op::Merge(self.table(), files, self.pace());
         self.ops.push(op);
+    }
+
+    fn discard(&mut self) {
+        let op = Op::Discard(self.table(), self.draw.pick(&[300, 1, 1000, 4000]));
+        self.ops.push(op);
+    }
+
+    /// Leaves the database alone for as long as it takes to look at its memtables.
+    fn idle(&mut self) {
+        self.ops.extend([Op::MoveClock(10_000), Op::Tick(Task::Flush)]);
     }
 
     /// Layers versions of one row in files and memory, lets them die, and compacts some of them:

@@ -4,10 +4,11 @@ use std::ops::Bound;
 
 use super::{Generator, SNAPSHOT_SLOTS};
 use crate::Durability;
+use crate::engine::Task;
 use crate::sim::draw::Draw;
 use crate::sim::history::{
-    COLUMNS, Cells, Change, Condition, Edge, Expected, KEYS, Key, Op, Range, Read, SKEWS, Scope,
-    TableNumber, Update, Walk, Write,
+    COLUMNS, Cells, Change, Condition, EVERYTHING, Edge, Expected, KEYS, Key, Op, Range, Read,
+    SKEWS, Scope, TableNumber, Update, Walk, Write,
 };
 use crate::sim::values::TEXTS_PER_SIZE;
 
@@ -66,6 +67,21 @@ impl Generator<'_> {
         });
         let writes = writes.collect();
         self.push_batch(writes);
+    }
+
+    /// Kills all of a partition but its last row, and scans over the dead.
+    pub(super) fn crawl(&mut self) {
+        let (table, Key(partition, _)) = (self.table(), self.key());
+        let write =
+            |at, change| Write { table, key: Key(partition, at), change, ttl: Some(0), skew: None };
+        let puts = (0..KEYS).map(|at| write(at, Change::Put(self.cells()))).collect();
+        self.push_batch(puts);
+        self.ops.push(Op::Flush);
+        self.push_batch((0..KEYS - 1).map(|at| write(at, Change::Delete)).collect());
+        self.ops.extend(self.draw.percent(70).then_some(Op::Flush));
+        let scan = Read::Scan(table, Scope::Partition(partition, EVERYTHING), Walk::FORWARD);
+        self.ops.extend([Op::Read(scan, None), Op::Read(scan, None)]);
+        self.step(Task::Compaction);
     }
 
     fn push_batch(&mut self, writes: Vec<Write>) {

@@ -54,11 +54,21 @@ impl Generator<'_> {
 
     fn tuning(&mut self) -> Tuning {
         let draw = &mut self.draw;
-        let strategy = match draw.below(5) {
+        let strategy = match draw.below(11) {
             0 | 1 => {
                 StrategyChoice::Leveled { ratio: draw.pick(&[2, 2, 10]), runs: 1 + draw.below(3) }
             }
-            2 | 3 => StrategyChoice::SizeTiered { runs: 2 + draw.below(3) },
+            2 => StrategyChoice::SizeTiered { runs: 2 + draw.below(3) },
+            3 => {
+                StrategyChoice::LazyLeveling { ratio: draw.pick(&[2, 4]), runs: 2 + draw.below(2) }
+            }
+            4 => StrategyChoice::Unified { scaling: [0; 2].map(|_| draw.pick(&[0, -2, 1])) },
+            5 => StrategyChoice::TimeWindow {
+                millis: draw.pick(&[20, 1000]),
+                runs: 2 + draw.below(3),
+            },
+            6 => StrategyChoice::Adaptive { runs: draw.pick(&[3, 8]) },
+            7 => StrategyChoice::Fifo,
             _ => StrategyChoice::Idle,
         };
         let filters = [Filter::Blocked(10), Filter::Blocked(1), Filter::Classic(10), Filter::None];

@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use super::handle::table_name;
 use super::{Runner, Verdict, describe_panic};
 use crate::compaction::{Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
-use crate::engine::{Definition, Task};
+use crate::engine::{Deed, Definition, Task};
 use crate::sim::coverage::Event;
 use crate::sim::history::{Op, Pace, TableNumber};
 use crate::{Db, Result};
@@ -102,7 +102,7 @@ impl Runner {
         let waits = match *op {
             Op::Read(..) | Op::Snapshot(_) | Op::Release(_) | Op::Check | Op::Tick(_) => false,
             Op::Backup(_) => false,
-            Op::Compact | Op::Settle | Op::Close => true,
+            Op::Compact | Op::Settle | Op::Discard(..) | Op::Close => true,
             Op::Step(other, _) => other == task,
             Op::Merge(..) => task == Task::Compaction,
             Op::Flush => task == Task::Flush,
@@ -123,6 +123,26 @@ impl Runner {
         engine.alter_table(&tree, lent).map_err(describe)?;
         self.step(db, Task::Compaction, pace)?;
         engine.alter_table(&tree, own).map_err(describe)
+    }
+
+    pub(super) fn count_deeds(&mut self, db: &Db) {
+        for deed in db.registry.engine.take_deeds() {
+            self.coverage.count(match deed {
+                Deed::Planned(strategy) => match &strategy[..] {
+                    "leveled" => Event::Leveled,
+                    "size-tiered" => Event::SizeTiered,
+                    "lazy-leveling" => Event::LazyLeveling,
+                    "unified" => Event::Unified,
+                    "time-window" => Event::TimeWindow,
+                    "adaptive" => Event::Adaptive,
+                    _ => continue,
+                },
+                Deed::Scrub => Event::Scrub,
+                Deed::ScrubForReads => Event::ScrubForReads,
+                Deed::Stretch => Event::Stretch,
+                Deed::EarlyFlush => Event::EarlyFlush,
+            });
+        }
     }
 
     fn count_crash_in(&mut self, task: Task) {

@@ -2,6 +2,7 @@
 
 mod background;
 mod backup;
+mod discard;
 mod handle;
 mod losses;
 mod other;
@@ -148,6 +149,7 @@ impl Runner {
                 let db = self.open_for(op)?;
                 self.before = self.machine.disk.trace();
                 self.perform_on(&db, op)?;
+                self.count_deeds(&db);
             }
         }
         self.keep_visitor_posted();
@@ -176,6 +178,7 @@ impl Runner {
             Op::Step(task, pace) => self.step(db, task, pace),
             Op::Tick(task) => self.tick(db, task),
             Op::Merge(table, files, pace) => self.merge(db, table, files, pace),
+            Op::Discard(table, kept_bytes) => self.discard(db, table, kept_bytes),
             Op::Resume => self.resume(),
             Op::Backup(backup) => self.back_up(db, backup),
             Op::Close => self.close(db),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::background::Chosen;
 use super::handle::{self, table_name};
 use super::{Runner, Verdict};
-use crate::compaction::{Leveled, SizeTiered};
+use crate::compaction::{Adaptive, Fifo, LazyLeveling, Leveled, SizeTiered, TimeWindow, Unified};
 use crate::sim::coverage::Event;
 use crate::sim::history::{COLUMNS, GRACE_MILLIS, Layout, StrategyChoice, TableNumber, Tuning};
 use crate::sim::model::{self, Model};
@@ -23,7 +23,8 @@ impl Runner {
         if self.layout(table)?.is_some() {
             return Ok(());
         }
-        let created = tuned(described(db.table(&table_name(table)), layout), tuning).create();
+        let created =
+            tuned(described(db.table(&table_name(table)), layout), layout, tuning).create();
         self.change_schema(db, created.map(|_: Table| ()), |model| model.create(table, layout))
     }
 
@@ -47,8 +48,8 @@ impl Runner {
     }
 
     pub(super) fn tune(&mut self, db: &Db, table: TableNumber, tuning: Tuning) -> Verdict {
-        if self.layout(table)?.is_some() {
-            let tuned = alter(tuned(db.table(&table_name(table)), tuning));
+        if let Some(layout) = self.layout(table)? {
+            let tuned = alter(tuned(db.table(&table_name(table)), &layout, tuning));
             self.judge(tuned, Event::CrashInSchemaChange)?;
         }
         Ok(())
@@ -140,7 +141,7 @@ fn described<'a>(mut builder: TableBuilder<'a>, layout: &Layout) -> TableBuilder
     builder.default_ttl(Duration::from_millis(layout.default_ttl.into()))
 }
 
-fn tuned(builder: TableBuilder<'_>, tuning: Tuning) -> TableBuilder<'_> {
+fn tuned<'a>(builder: TableBuilder<'a>, layout: &Layout, tuning: Tuning) -> TableBuilder<'a> {
     let builder = builder.compression(tuning.compression).filter(tuning.filter);
     match tuning.strategy {
         StrategyChoice::Leveled { ratio, runs } => {
@@ -149,6 +150,20 @@ fn tuned(builder: TableBuilder<'_>, tuning: Tuning) -> TableBuilder<'_> {
         StrategyChoice::SizeTiered { runs } => {
             builder.compaction(SizeTiered::default().runs_per_tier(runs))
         }
-        StrategyChoice::Idle => builder.compaction(Chosen { files: 0 }),
+        StrategyChoice::LazyLeveling { ratio, runs } => {
+            builder.compaction(LazyLeveling::default().size_ratio(ratio).runs_per_tier(runs))
+        }
+        StrategyChoice::Unified { scaling } => {
+            builder.compaction(Unified::default().scaling(scaling))
+        }
+        StrategyChoice::TimeWindow { millis, runs } => {
+            let window = Duration::from_millis(millis);
+            builder.compaction(TimeWindow::default().window(window).runs_per_tier(runs))
+        }
+        StrategyChoice::Adaptive { runs } => {
+            builder.compaction(Adaptive::default().runs_per_tier(runs))
+        }
+        StrategyChoice::Fifo if !layout.timestamps => builder.compaction(Fifo::keeping(1 << 30)),
+        StrategyChoice::Fifo | StrategyChoice::Idle => builder.compaction(Chosen { files: 0 }),
     }
 }

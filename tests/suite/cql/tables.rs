@@ -33,11 +33,25 @@ fn the_compaction_class_picks_the_strategy() {
         "CREATE TABLE a (k int PRIMARY KEY) WITH comment = 'x' AND caching = {'keys': 'ALL'}
              AND compaction = {'class': 'SizeTieredCompactionStrategy', 'min_threshold': 4};
          CREATE TABLE b (k int PRIMARY KEY) WITH compression = {'enabled': false} AND compaction =
-             {'class': 'org.apache.cassandra.db.compaction.LeveledCompactionStrategy'};",
+             {'class': 'org.apache.cassandra.db.compaction.LeveledCompactionStrategy'};
+         CREATE TABLE c (k int PRIMARY KEY) WITH compaction = {'class': 'TimeWindowCompactionStrategy',
+             'compaction_window_unit': 'HOURS', 'compaction_window_size': 6};
+         CREATE TABLE d (k int PRIMARY KEY) WITH compaction =
+             {'class': 'UnifiedCompactionStrategy', 'scaling_parameters': 'T8, N, -3, L10'};",
     );
     let tables = session.reopened().db.stats().tables;
     let strategies: Vec<_> = tables.iter().map(|table| &table.strategy).collect();
-    assert_eq!(strategies, ["size-tiered", "leveled"]);
+    assert_eq!(strategies, ["size-tiered", "leveled", "time-window", "unified"]);
+    for (class, setting, reason) in [
+        ("TimeWindow", "'compaction_window_unit': 'WEEKS'", "'MINUTES', 'HOURS' or 'DAYS'"),
+        ("TimeWindow", "'compaction_window_size': 0", "at least 1"),
+        ("Unified", "'scaling_parameters': 'T1'", "such as 'T4, N, L10'"),
+        ("Unified", "'scaling_parameters': 'T4,'", "such as 'T4, N, L10'"),
+    ] {
+        let options = format!("compaction = {{'class': '{class}CompactionStrategy', {setting}}}");
+        let statement = format!("CREATE TABLE t (k int PRIMARY KEY) WITH {options}");
+        Session::after("").refuses(InvalidInput, &[(&statement, reason)]);
+    }
 }
 
 #[test]

@@ -1,0 +1,33 @@
+//! Tells the fuzzer what the background has done, so that it can count what it has reached.
+
+use super::Engine;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Deed {
+    /// A job of the strategy that has this name.
+    Planned(String),
+    Scrub,
+    ScrubForReads,
+    /// A merge freed some of its inputs before its end.
+    Stretch,
+    EarlyFlush,
+}
+
+#[cfg(any(test, feature = "sim"))]
+pub(super) type Deeds = std::sync::Mutex<std::collections::BTreeSet<Deed>>;
+
+impl Engine {
+    #[cfg(not(any(test, feature = "sim")))]
+    pub(super) fn note(&self, _: Deed) {}
+
+    #[cfg(any(test, feature = "sim"))]
+    pub(super) fn note(&self, deed: Deed) {
+        _ = self.deeds.lock().map(|mut deeds| deeds.insert(deed));
+    }
+
+    /// The kinds of deed since the last call.
+    #[cfg(any(test, feature = "sim"))]
+    pub fn take_deeds(&self) -> std::collections::BTreeSet<Deed> {
+        self.deeds.lock().map(|mut deeds| std::mem::take(&mut *deeds)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,148 @@
+//! Runs one job, and installs what it writes.
+//!
+//! A large merge is installed stretch by stretch, so that the inputs that it has passed give their
+//! disk back. Between two stretches some rows are stored twice, which the rule for merging allows.
+
+use std::sync::Arc;
+
+use super::compact::TableState;
+use super::{Deed, Engine, Tree};
+use crate::compaction::{Action, Destination, Inputs, Job, Stretch, Target, rewrite_stretch};
+use crate::error::Result;
+use crate::manifest::{Compression, Run, Settings};
+use crate::sstable::{FileInfo, Format};
+use crate::threading::AtomicBool;
+use crate::tree::SortedRun;
+
+/// Up to this size a table is likely to stay in the page cache, where plain blocks are read in place.
+const GENERATIONS_KEPT_PLAIN: u64 = 16;
+/// Each stretch costs a change of the manifest.
+const MOST_STRETCHES: u64 = 8;
+const LEAST_FILES_PER_STRETCH: u64 = 4;
+
+impl Engine {
+    pub(super) fn run_job(
+        &self,
+        tree: &Tree,
+        state: TableState,
+        job: &Job,
+        cancelled: &AtomicBool,
+    ) -> Result<()> {
+        let compress = match state.settings.compression {
+            Compression::Never => false,
+            Compression::Cold => {
+                let limit = self.config.sizes.generation_bytes as u64 * GENERATIONS_KEPT_PLAIN;
+                // Or an opener with a larger budget, such as the program, would undo the compression.
+                state.runs.iter().map(Run::plain_bytes).sum::<u64>() > limit
+                    || job.files.iter().any(|file| file.compressed)
+            }
+            Compression::Always => true,
+        };
+        match job.action {
+            Action::Discard => return self.install_job(tree, job, &[]),
+            Action::Move if job.files.iter().all(|file| file.compressed || !compress) => {
+                return self.install_job(tree, job, &job.files);
+            }
+            Action::Move | Action::Merge | Action::Scrub => {}
+        }
+        let destination = Destination {
+            boundaries: job.boundaries(&state.runs).into_iter().map(Vec::from).collect(),
+            ..self.destination(&state.settings, compress, cancelled)
+        };
+        self.merge(tree, state, job, &destination)
+    }
+
+    fn merge(
+        &self,
+        tree: &Tree,
+        state: TableState,
+        job: &Job,
+        destination: &Destination<'_>,
+    ) -> Result<()> {
+        let numbers = job.numbers();
+        let (mut inputs, purge) = (state.runs_where(&numbers, true), state.into_purge(&numbers));
+        let files = match job.target {
+            // Until the end, the outputs overlap inputs, so they need a run of their own.
+            Target::NewRun { .. } => job.plain_bytes() / destination.file_bytes / MOST_STRETCHES,
+            Target::Run(_) => u64::MAX,
+        };
+        let mut stretch = Stretch {
+            start: Vec::new(),
+            files: files.max(LEAST_FILES_PER_STRETCH),
+            scrubs: job.action == Action::Scrub,
+        };
+        // The inputs that the table still has, and the outputs, of which it has the first ones.
+        let (mut rest, mut outputs, mut installed) = (job.clone(), Vec::new(), 0);
+        loop {
+            let (written, next) =
+                rewrite_stretch(Inputs::Runs(&inputs), &stretch, &purge, destination)
+                    .inspect_err(|_| self.discard_unused(&outputs[installed..]))?;
+            outputs.extend(written);
+            let ahead =
+                |run: &SortedRun| Some(SortedRun::new(run.within(next.as_ref()?, None).into()));
+            inputs = inputs.iter().filter_map(ahead).collect();
+            let done = match &next {
+                Some(key) => rest.take_passed(key, job, &purge),
+                None => std::mem::take(&mut rest.files),
+            };
+            if !done.is_empty() {
+                let step = Job::merge(done.iter().chain(&outputs[..installed]), job.target);
+                self.install_job(tree, &step, &outputs)?;
+                installed = outputs.len();
+            }
+            let Some(key) = next else { return Ok(()) };
+            if installed > 0 {
+                self.note(Deed::Stretch);
+            }
+            stretch.start = key;
+            self.sweep();
+        }
+    }
+
+    pub(super) fn install_job(
+        &self,
+        tree: &Tree,
+        job: &Job,
+        outputs: &[Arc<FileInfo>],
+    ) -> Result<()> {
+        let inputs = job.numbers();
+        let written: Vec<_> =
+            outputs.iter().filter(|file| !inputs.contains(&file.number)).cloned().collect();
+        let mut ledger = self.ledger.lock();
+        let mut next = ledger.catalog.clone();
+        let table = next.tables.get_mut(&tree.id);
+        let Some(table) =
+            table.filter(|table| table.files().any(|file| inputs.contains(&file.number)))
+        else {
+            // The table was truncated or dropped meanwhile.
+            self.discard_unused(&written);
+            return Ok(());
+        };
+        job.apply(&mut table.runs, outputs);
+        table.totals.writes.compaction_bytes += written.iter().map(|file| file.bytes).sum::<u64>();
+        self.publish(&mut ledger, next, |_, _| {})?;
+        drop(ledger);
+        self.update_debt(tree);
+        Ok(())
+    }
+
+    pub(super) fn destination<'a>(
+        &'a self,
+        settings: &Settings,
+        compress: bool,
+        cancelled: &'a AtomicBool,
+    ) -> Destination<'a> {
+        Destination {
+            directory: &self.directory,
+            next_number: Box::new(|| self.next_file_number()),
+            format: Format {
+                block_bytes: self.config.sizes.block_bytes,
+                compress,
+                filter: settings.filter,
+            },
+            file_bytes: self.config.sizes.file_bytes,
+            boundaries: Vec::new(),
+            cancelled,
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Expired and deleted data goes unasked, under every strategy. `settle` only waits for what the
+//! background would do by itself.
+
+use std::time::Duration;
+
+use widerow::{Compression, Options};
+
+use crate::fixture::{
+    ALL_STRATEGIES, Fixture, NEVER, STRATEGIES, Texts, files_ending, files_of, fill, wait_until,
+};
+
+const SECOND: Duration = Duration::from_secs(1);
+const HOUR: Duration = Duration::from_hours(1);
+
+fn settled_bytes(fixture: &Fixture) -> u64 {
+    fixture.db.settle().unwrap();
+    let space = fixture.db.stats().total.space;
+    space.sstable_bytes + space.log_bytes
+}
+
+fn compacted_bytes(fixture: &Fixture) -> u64 {
+    fixture.db.settle().unwrap();
+    fixture.db.stats().total.writes.compaction_bytes
+}
+
+/// A table that only the triggers compact.
+fn neglected(fixture: &Fixture) -> Texts {
+    NEVER(fixture.builder("t")).compression(Compression::Never).open().unwrap()
+}
+
+/// How many dead rows it takes to find the first of partition "a", which must be `expected`.
+fn skipped_before(fixture: &Fixture, t: &Texts, expected: i32) -> u64 {
+    let skipped = || fixture.db.stats().total.reads.dead_rows_skipped;
+    let before = skipped();
+    assert_eq!(t.partition("a").next().unwrap().unwrap().0, expected);
+    skipped() - before
+}
+
+#[test]
+fn expired_data_levels_off_and_then_gives_all_its_disk_back() {
+    const LIVE_BYTES: u64 = 60 * 100 * 140;
+    for strategy in ALL_STRATEGIES {
+        let fixture = Fixture::new();
+        let t = strategy(fixture.builder("t").default_ttl(60 * SECOND));
+        let t: Texts = t.compression(Compression::Never).open().unwrap();
+        let mut most = 0;
+        for second in 0..600 {
+            fill(&t, &format!("series {}", second % 7), second * 100..(second + 1) * 100);
+            fixture.clock.advance(SECOND);
+            if second % 10 == 0 {
+                fixture.db.settle().unwrap();
+                most = most.max(fixture.db.stats().total.space.sstable_bytes);
+            }
+        }
+        assert!((LIVE_BYTES / 2..2 * LIVE_BYTES).contains(&most), "{most}");
+        // The last rows are still in the log.
+        fixture.clock.advance(75 * SECOND);
+        assert_eq!(settled_bytes(&fixture), 0);
+    }
+}
+
+#[test]
+fn the_background_empties_an_idle_database_by_itself() {
+    let fixture = Fixture::new();
+    let t: Texts = fixture.builder("t").default_ttl(60 * SECOND).open().unwrap();
+    fill(&t, "a", 0..5_000);
+    fixture.clock.advance(75 * SECOND);
+    // The lock, the manifest and its mirror.
+    wait_until("the files and the log are gone", || files_of(fixture.path()).len() == 3);
+}
+
+#[test]
+fn expired_rows_among_lasting_ones_go_at_once_if_many_and_within_an_hour_if_few() {
+    for (one_in, wait) in [(2, Duration::ZERO), (10, HOUR)] {
+        let fixture = Fixture::new();
+        let (t, mut random) = (neglected(&fixture), fastrand::Rng::with_seed(1));
+        let (brief, lasting): (Vec<_>, Vec<_>) = (0..1_000).partition(|_| random.u8(..one_in) == 0);
+        fill(&t.using_ttl(60 * SECOND), "a", brief);
+        fill(&t, "a", lasting.iter().copied());
+        fixture.db.flush().unwrap();
+        let before = settled_bytes(&fixture);
+        fixture.clock.advance(60 * SECOND + wait - SECOND);
+        assert_eq!(settled_bytes(&fixture), before);
+        fixture.clock.advance(SECOND);
+        assert!(settled_bytes(&fixture) < before * (lasting.len() as u64 + 20) / 1_000);
+        assert!(t.partition("a").map(|row| row.unwrap().0).eq(lasting));
+    }
+}
+
+#[test]
+fn deletes_give_back_the_disk_of_their_victims_and_then_their_own() {
+    let deletes: [fn(&Texts); 2] = [
+        |t| (1..10_000).for_each(|c| t.delete("a", c).unwrap()),
+        |t| t.delete_range("a", 1..).unwrap(),
+    ];
+    for (strategy, delete) in ALL_STRATEGIES.into_iter().flat_map(|s| deletes.map(|d| (s, d))) {
+        let mut fixture = Fixture::new();
+        let t: Texts = strategy(fixture.builder("t")).open().unwrap();
+        fill(&t, "a", 0..10_000);
+        fixture.db.flush().unwrap();
+        assert!(settled_bytes(&fixture) > 1_000_000);
+        delete(&t);
+        fixture.clock.advance(10 * SECOND);
+        assert!(settled_bytes(&fixture) < 2_000, "{:?}", fixture.db.stats().tables);
+        fixture.expect_everywhere("a", &[0]);
+    }
+}
+
+#[test]
+fn tombstones_in_their_grace_are_left_alone_however_often_they_are_read() {
+    let mut fixture = Fixture::new();
+    let t: Texts = NEVER(fixture.builder("t")).caller_timestamps(HOUR).open().unwrap();
+    fill(&t, "a", 0..=5_000);
+    fixture.db.flush().unwrap();
+    (0..5_000).for_each(|c| t.delete("a", c).unwrap());
+    fixture.db.flush().unwrap();
+    let once = compacted_bytes(&fixture);
+    assert!(settled_bytes(&fixture) < 200_000, "the victims are gone");
+    for _ in 0..5 {
+        fixture.reopen();
+        let t: Texts = NEVER(fixture.builder("t")).open().unwrap();
+        (0..5).for_each(|_| assert_eq!(skipped_before(&fixture, &t, 5_000), 5_000));
+        fixture.clock.advance(HOUR / 6);
+        assert_eq!(compacted_bytes(&fixture), once);
+    }
+    fixture.clock.advance(HOUR / 6);
+    assert!(settled_bytes(&fixture) < 2_000);
+}
+
+/// The late row keeps the expired file from being dropped unread, but not from going.
+#[test]
+fn a_late_row_does_not_keep_an_expired_file_on_disk() {
+    let mut fixture = Fixture::new();
+    let t: Texts =
+        NEVER(fixture.builder("t")).caller_timestamps(Duration::from_millis(1)).open().unwrap();
+    fill(&t.using_ttl(60 * SECOND), "a", (0..2_000).step_by(2));
+    fixture.db.flush().unwrap();
+    fill(&t.using_timestamp(1), "a", [500, 501]);
+    fixture.db.flush().unwrap();
+    fixture.clock.advance(61 * SECOND);
+    assert!(settled_bytes(&fixture) < 2_000);
+    fixture.expect_everywhere("a", &[501]);
+}
+
+fn kill_all_but_the_last_and_ask_for_the_first(rows: i32, options: &Options) {
+    let kills: [fn(&Texts, i32); 3] = [
+        |t, last| t.delete_range("a", ..last).unwrap(),
+        |t, last| (0..last).for_each(|c| t.delete("a", c).unwrap()),
+        |_, _| {},
+    ];
+    for (strategy, (way, kill)) in
+        STRATEGIES.into_iter().flat_map(|s| kills.into_iter().enumerate().map(move |k| (s, k)))
+    {
+        let fixture = Fixture::with(options.clone());
+        let t: Texts = strategy(fixture.builder("t")).open().unwrap();
+        fill(&t.using_ttl(if way == 2 { SECOND } else { Duration::ZERO }), "a", 0..rows);
+        fill(&t, "a", [rows]);
+        kill(&t, rows);
+        fixture.clock.advance(SECOND);
+        if way == 0 {
+            // A few rows for each run, and the memtable's, since it holds the newer row too.
+            let first = skipped_before(&fixture, &t, rows);
+            assert!(first < 100 + fixture.db.stats().memory.memtable_bytes / 100, "{first}");
+        }
+        wait_until("the read is cheap", || skipped_before(&fixture, &t, rows) < 100);
+    }
+}
+
+#[test]
+fn reads_that_crawl_over_dead_rows_become_cheap_unaided() {
+    kill_all_but_the_last_and_ask_for_the_first(20_000, &Options::new().memory_budget(1 << 20));
+}
+
+#[test]
+#[ignore = "writes a million rows, six times"]
+fn reads_that_crawl_over_a_million_dead_rows_become_cheap_unaided() {
+    kill_all_but_the_last_and_ask_for_the_first(1_000_000, &Options::new());
+}
+
+#[test]
+fn a_few_dead_rows_go_only_once_scans_have_paid_for_the_rewrite() {
+    let fixture = Fixture::new();
+    let t = neglected(&fixture);
+    fill(&t, "a", 0..1_000);
+    fixture.db.flush().unwrap();
+    (0..40).for_each(|c| t.delete("a", c).unwrap());
+    fixture.db.flush().unwrap();
+    (0..10).for_each(|_| assert_eq!(skipped_before(&fixture, &t, 40), 40));
+    assert_eq!(compacted_bytes(&fixture), 0);
+    for _ in 0..200 {
+        t.partition("a").next();
+    }
+    fixture.db.settle().unwrap();
+    assert_eq!(skipped_before(&fixture, &t, 40), 0);
+    assert_eq!(files_ending(fixture.path(), "sst").len(), 1);
+}
+
+#[test]
+fn a_large_merge_frees_its_inputs_as_it_goes() {
+    let (fixture, mut random) = (Fixture::new(), fastrand::Rng::with_seed(1));
+    let t = neglected(&fixture);
+    // Two layers of many files, each over all keys.
+    fill(&t, "a", (0..60_000).map(|c| 2 * c));
+    fixture.db.flush().unwrap();
+    fill(&t, "a", (0..60_000).map(|c| 2 * c + 1));
+    (0..100).for_each(|_| t.delete("a", random.i32(0..120_000)).unwrap());
+    fixture.db.flush().unwrap();
+    let (before, rows) = (settled_bytes(&fixture), t.scan().count());
+    fixture.db.compact().unwrap();
+    let table = fixture.db.stats().tables.remove(0);
+    assert_eq!((table.runs.len(), t.scan().count()), (1, rows));
+    assert!(table.usage.space.peak_disk_bytes < before * 5 / 4, "{before}: {table:?}");
+}
