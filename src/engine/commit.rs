@@ -129,8 +129,8 @@ impl Engine {
         let mut writer = self.writer.lock();
         self.check_writable()?;
         let (last, durable) = (self.log.appended(), self.log.durable());
-        // Without a segment, a flush is on its way.
-        let is_needed = last != writer.witness && writer.segment.is_some();
+        // Without segments, a flush is on its way.
+        let is_needed = last != writer.witness && !writer.segments.is_empty();
         if is_needed && !self.log.has_failed() && !self.manifest_in_doubt.load(Acquire) {
             self.append(&mut writer, &mut Record::default(), self.config.durability)?;
             if durable == last {

@@ -15,7 +15,7 @@ use crate::vfs::FileNumber;
 
 /// The longest that a table rests after a failed compaction, in ticks of the background thread.
 const LONGEST_REST: u32 = 64;
-/// While a strategy always has work, the triggers get one turn in this many.
+/// While a strategy always has work, the triggers get one turn in this many. So do the other tables.
 const TURNS: u64 = 8;
 
 /// A table at the start of a flush or a compaction.
@@ -122,16 +122,21 @@ impl Engine {
         }
     }
 
-    /// Runs one job that `accept` takes, for the table deepest in debt that has one. Returns whether
+    /// Runs one job that `accept` takes, mostly for the table deepest in debt that has one. Returns whether
     /// there was any.
     pub(super) fn compact_once(
         &self,
         cancelled: &AtomicBool,
         accept: impl Fn(&Tree, &[Run], Option<&Job>) -> bool,
     ) -> Result<bool> {
-        let _compacting = self.compacting.lock();
-        let mut trees = self.trees();
-        trees.sort_by_cached_key(|tree| std::cmp::Reverse(tree.debt.load(Relaxed)));
+        let (mut searches, mut trees) = (self.compacting.lock(), self.trees());
+        *searches += 1;
+        if searches.is_multiple_of(TURNS) && !trees.is_empty() {
+            let first = *searches / TURNS % trees.len() as u64;
+            trees.rotate_left(first as usize);
+        } else {
+            trees.sort_by_cached_key(|tree| std::cmp::Reverse(tree.debt.load(Relaxed)));
+        }
         for tree in trees {
             let worked = self.compact_table(&tree, cancelled, |runs, job| accept(&tree, runs, job));
             let mut setback = tree.setback.lock();

@@ -7,9 +7,11 @@ use std::sync::Arc;
 
 use super::compact::TableState;
 use super::{Deed, Engine, Tree};
-use crate::compaction::{Action, Destination, Inputs, Job, Stretch, Target, rewrite_stretch};
+use crate::compaction::{
+    Action, Destination, Inputs, Job, Stretch, Target, discards, rewrite_stretch,
+};
 use crate::error::Result;
-use crate::manifest::{Compression, Run, Settings};
+use crate::manifest::{Compression, Run, Settings, TableEntry};
 use crate::sstable::{FileInfo, Format};
 use crate::threading::AtomicBool;
 use crate::tree::SortedRun;
@@ -73,6 +75,7 @@ impl Engine {
         };
         // The inputs that the table still has, and the outputs, of which it has the first ones.
         let (mut rest, mut outputs, mut installed) = (job.clone(), Vec::new(), 0);
+        let mut done = Vec::new();
         loop {
             let (written, next) =
                 rewrite_stretch(Inputs::Runs(&inputs), &stretch, &purge, destination)
@@ -81,14 +84,17 @@ impl Engine {
             let ahead =
                 |run: &SortedRun| Some(SortedRun::new(run.within(next.as_ref()?, None).into()));
             inputs = inputs.iter().filter_map(ahead).collect();
-            let done = match &next {
+            done.extend(match &next {
                 Some(key) => rest.take_passed(key, job, &purge),
                 None => std::mem::take(&mut rest.files),
-            };
-            if !done.is_empty() {
+            });
+            // What is installed stays if the merge then fails, perhaps for want of disk.
+            let is_worthwhile = 2 * bytes_of(&done) >= bytes_of(&outputs[installed..]);
+            if !done.is_empty() && (is_worthwhile || next.is_none()) {
                 let step = Job::merge(done.iter().chain(&outputs[..installed]), job.target);
                 self.install_job(tree, &step, &outputs)?;
                 installed = outputs.len();
+                done.clear();
             }
             let Some(key) = next else { return Ok(()) };
             if installed > 0 {
@@ -110,11 +116,14 @@ impl Engine {
             outputs.iter().filter(|file| !inputs.contains(&file.number)).cloned().collect();
         let mut ledger = self.ledger.lock();
         let mut next = ledger.catalog.clone();
-        let table = next.tables.get_mut(&tree.id);
+        let may_go = |table: &&mut TableEntry| {
+            job.action != Action::Discard || discards(&table.settings.strategy)
+        };
+        let table = next.tables.get_mut(&tree.id).filter(may_go);
         let Some(table) =
             table.filter(|table| table.files().any(|file| inputs.contains(&file.number)))
         else {
-            // The table was truncated or dropped meanwhile.
+            // The table was truncated or dropped meanwhile, or has left FIFO.
             self.discard_unused(&written);
             return Ok(());
         };
@@ -145,4 +154,8 @@ impl Engine {
             cancelled,
         }
     }
+}
+
+fn bytes_of(files: &[Arc<FileInfo>]) -> u64 {
+    files.iter().map(|file| file.bytes).sum()
 }

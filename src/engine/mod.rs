@@ -88,8 +88,8 @@ impl Sizes {
 }
 
 pub(crate) struct Engine {
-    /// Held through a compaction.
-    compacting: Mutex<()>,
+    /// Held through a compaction. It counts the searches for one.
+    compacting: Mutex<u64>,
     /// Held through a flush.
     flushing: Mutex<()>,
     /// Held through a commit, but not through its sync.

@@ -45,7 +45,7 @@ fn times(amplification: f64) -> String {
 /// Timings give no advice, since they differ from run to run.
 pub(super) fn advise(outcomes: &[Outcome]) -> Vec<Advice> {
     let for_goal = |&(goal, figure, say): &Goal| {
-        let mut ranked: Vec<_> = outcomes.iter().filter(|of| !of.discarded_data).collect();
+        let mut ranked: Vec<_> = outcomes.iter().filter(|of| !of.may_discard).collect();
         ranked.sort_by(|a, b| figure(a).total_cmp(&figure(b)));
         let best = figure(ranked.first()?);
         let (chosen, rest) = ranked.split_at(ranked.partition_point(|of| figure(of) <= best * TIE));
@@ -65,14 +65,14 @@ pub(super) fn advise(outcomes: &[Outcome]) -> Vec<Advice> {
 pub(super) fn mark_frontier(outcomes: &mut [Outcome]) {
     let place =
         |of: &Outcome| [of.write_amplification, of.read_amplification, of.mean_space_amplification];
-    let rivals: Vec<_> = outcomes.iter().filter(|of| !of.discarded_data).map(place).collect();
+    let rivals: Vec<_> = outcomes.iter().filter(|of| !of.may_discard).map(place).collect();
     for outcome in outcomes {
         let own = place(outcome);
         let beats = |rival: &[f64; 3]| {
             let pairs = || rival.iter().zip(own);
             pairs().all(|(&a, b)| a <= b) && pairs().any(|(a, b)| a * TIE < b)
         };
-        outcome.on_frontier = !outcome.discarded_data && !rivals.iter().any(beats);
+        outcome.on_frontier = !outcome.may_discard && !rivals.iter().any(beats);
     }
 }
 
@@ -93,7 +93,7 @@ mod tests {
             write_amplification: write,
             read_amplification: read,
             mean_space_amplification: space,
-            discarded_data: name == "lossy",
+            may_discard: name == "lossy",
             ..Outcome::default()
         }))
     }

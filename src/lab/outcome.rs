@@ -55,9 +55,11 @@ pub struct Outcome {
     pub operations_per_second: f64,
     /// How long operations took.
     pub latency: Latency,
+    /// Whether it is free to throw data away. It is then never advised.
+    pub may_discard: bool,
     /// Whether it threw data away, and so answered differently from the others.
     pub discarded_data: bool,
-    /// Whether it kept all data, and no other that did is as good in write, read and mean space
+    /// Whether it keeps all data, and no other that did is as good in write, read and mean space
     /// amplification, and 2% better in one.
     pub on_frontier: bool,
     /// What it wrote and read.

@@ -115,7 +115,7 @@ impl Lab {
         let reference = among.iter().position(|contender| !contender.may_discard);
         for (position, contender) in among.iter().enumerate() {
             let (outcome, record) = self.try_out(script, &outline, contender, observer)?;
-            engines.push(outcome);
+            engines.push(Outcome { may_discard: contender.may_discard, ..outcome });
             records.push(record);
             if let Some(first) = reference.filter(|_| !contender.may_discard) {
                 compare([first, position].map(|at| (among[at].name(), &records[at])))?;
@@ -225,10 +225,11 @@ impl Lab {
     }
 
     fn caveats(&self, outline: &Outline, engines: &[Outcome], was_checked: bool) -> Vec<String> {
-        let discarders = engines.iter().filter(|outcome| outcome.discarded_data);
-        let mut caveats: Vec<_> = discarders
-            .map(|Outcome { name, .. }| format!("{name} threw data away, so it is not advised."))
-            .collect();
+        let warn = |Outcome { name, discarded_data, .. }: &Outcome| {
+            let deed = if *discarded_data { "threw" } else { "may throw" };
+            format!("{name} {deed} data away, so it is not advised.")
+        };
+        let mut caveats: Vec<_> = engines.iter().filter(|of| of.may_discard).map(warn).collect();
         if !was_checked {
             caveats.push("No engine ran that keeps all data, so no answer was checked.".to_owned());
         }

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use widerow::compaction::{Job, Plan, Run, Shape, Strategy, Target};
 use widerow::{Compression, Options};
 
 use crate::fixture::{
@@ -210,4 +211,31 @@ fn a_large_merge_frees_its_inputs_as_it_goes() {
     let table = fixture.db.stats().tables.remove(0);
     assert_eq!((table.runs.len(), t.scan().count()), (1, rows));
     assert!(table.usage.space.peak_disk_bytes < before * 5 / 4, "{before}: {table:?}");
+}
+
+#[test]
+fn a_table_that_is_always_in_debt_does_not_starve_another() {
+    struct Restless;
+
+    impl Strategy for Restless {
+        fn name(&self) -> &str {
+            "restless"
+        }
+
+        fn plan(&self, shape: &Shape<'_>) -> Plan {
+            let files = shape.runs.iter().flat_map(Run::files);
+            let job = Job::merge(files, Target::NewRun { level: 1 });
+            Plan::new((!shape.runs.is_empty()).then_some(job), 1)
+        }
+    }
+
+    let fixture = Fixture::new();
+    let busy: Texts = fixture.builder("busy").compaction(Restless).open().unwrap();
+    fill(&busy, "a", [1]);
+    fill(&neglected(&fixture).using_ttl(SECOND), "a", 0..100);
+    fixture.db.flush().unwrap();
+    let runs = || fixture.db.stats().tables[1].runs.len();
+    assert_eq!(runs(), 1);
+    fixture.clock.advance(HOUR);
+    wait_until("the expired file is gone", || runs() == 0);
 }

@@ -33,7 +33,7 @@ fn a_chart_can_be_had_alone_and_a_bad_place_is_refused_before_the_run() {
     sandbox.run(&["lab", "--rows", "100", "--report", "chart.svg"]).succeeds();
     let chart = std::fs::read_to_string(sandbox.path("chart.svg")).unwrap();
     assert!(chart.starts_with("<svg") && chart.contains("btree"));
-    for place in ["missing/report.html", "."] {
+    for place in ["missing/report.html", ".", "rows.csv"] {
         sandbox.run(&["lab", "--report", place]).fails_saying(&["cannot write the report to"]);
     }
 }

@@ -82,9 +82,9 @@ pub(super) fn phases(comparison: &Comparison) -> Markup {
 
 fn table(engines: &[Outcome], columns: &[Column<'_>]) -> Markup {
     let is_best = |Column { figure, marks_least, .. }: &Column<'_>, engine: &Outcome| {
-        let mut keepers = engines.iter().filter(|other| !other.discarded_data);
+        let mut keepers = engines.iter().filter(|other| !other.may_discard);
         let is_least = keepers.all(|other| figure(other) >= figure(engine));
-        *marks_least && is_least && !engine.discarded_data && figure(engine) > 0.0
+        *marks_least && is_least && !engine.may_discard && figure(engine) > 0.0
     };
     html! {
         .scrolls { table {

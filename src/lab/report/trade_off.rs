@@ -40,7 +40,7 @@ fn plot(
     let y = Axis::logarithmic(title, engines.iter().map(figure), times);
     let mut chart = chart(panel, (x, y), (4, 16))?;
 
-    let mut frontier: Vec<_> = engines.iter().filter(|of| !of.discarded_data).map(place).collect();
+    let mut frontier: Vec<_> = engines.iter().filter(|of| !of.may_discard).map(place).collect();
     frontier.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let mut lowest = f64::INFINITY;
     frontier.retain(|&(_, y)| {

@@ -51,6 +51,10 @@ fn an_engine_that_loses_rows_fails_the_experiment_unless_it_says_so() {
     let comparison = lab().run(&workload, &[fifo.may_discard(), leveled()]).unwrap();
     assert!(comparison.engines.iter().map(|engine| engine.discarded_data).eq([true, false]));
     assert!(comparison.advice.is_empty() && comparison.caveats[0].starts_with("fifo threw"));
+
+    let roomy = Contender::new(Fifo::keeping(u64::MAX)).may_discard();
+    let comparison = lab().run(&workload, &[roomy, leveled()]).unwrap();
+    assert!(comparison.advice.is_empty() && comparison.caveats[0].starts_with("fifo may throw"));
 }
 
 /// Gives the second engine another value in the last put, which nothing reads.
