@@ -55,6 +55,8 @@ pub struct Error(Arc<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
+    /// What to do about damage.
+    remedy: Option<&'static str>,
 }
 
 impl Error {
@@ -65,7 +67,7 @@ impl Error {
 
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Arc::new(Details { kind, message: message.to_string() }))
+        Self(Arc::new(Details { kind, message: message.to_string(), remedy: None }))
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {
@@ -86,8 +88,15 @@ impl Error {
     }
 
     pub(crate) fn damage(what: impl Display) -> Self {
-        let advice = "Restore a backup, or salvage what is left with `widerow repair`";
-        Self::new(ErrorKind::Corruption, format_args!("{what}. {advice}"))
+        let remedy = Some("Restore a backup, or salvage what is left with `widerow repair`");
+        Self(Arc::new(Details { kind: ErrorKind::Corruption, message: what.to_string(), remedy }))
+    }
+
+    /// The same damage with another remedy, where a repair cannot help. Any other error stays as it is.
+    #[cold]
+    pub(crate) fn beyond_repair(self, remedy: &'static str) -> Self {
+        let remedy = self.0.remedy.and(Some(remedy));
+        Self(Arc::new(Details { message: self.0.message.clone(), remedy, ..*self.0 }))
     }
 
     pub(crate) fn io(action: &str, path: &Path, cause: &io::Error) -> Self {
@@ -101,13 +110,14 @@ impl Error {
     /// The same error, with the place where it happened in front.
     #[cold]
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Self::new(self.kind(), format_args!("{place}: {self}"))
+        Self(Arc::new(Details { message: format!("{place}: {}", self.0.message), ..*self.0 }))
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        f.write_str(&self.0.message)?;
+        self.0.remedy.map_or(Ok(()), |remedy| write!(f, ". {remedy}"))
     }
 }
 

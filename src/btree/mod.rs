@@ -37,6 +37,7 @@ use crate::vfs::{Directory, Lock};
 use crate::wal::{GroupCommit, HEADER_BYTES, Record, Segment};
 
 const MAX_VALUE_BYTES: usize = 256 << 20;
+const REMEDY: &str = "A B-tree cannot be repaired: restore a copy, or load a new one";
 
 /// An ordered map of bytes to bytes in a directory, for one thread at a time.
 ///

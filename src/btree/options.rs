@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::BTree;
 use super::page::PageSize;
+use super::{BTree, REMEDY};
 use crate::engine::Sizes;
 use crate::error::{Error, Result};
 use crate::vfs::{Directory, OsVfs, Vfs};
@@ -90,6 +90,7 @@ impl BTreeOptions {
             )));
         }
         BTree::recover(Directory::new(vfs, path)?, self.clone())
+            .map_err(|error| error.beyond_repair(REMEDY))
     }
 
     pub(crate) fn log_limit(&self) -> usize {

@@ -6,6 +6,7 @@
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
+use super::REMEDY;
 use super::page::{LEAF, OVERFLOW, Page, PageId, PageSize};
 use super::space::Space;
 use super::stats::BTreeStats;
@@ -65,7 +66,7 @@ impl Pager {
 
     #[cold]
     pub fn damage(&self, id: PageId, what: &str) -> Error {
-        self.file.corruption(self.offset(id), what)
+        self.file.corruption(self.offset(id), what).beyond_repair(REMEDY)
     }
 
     #[inline]
@@ -178,7 +179,7 @@ impl Pager {
                 return Ok(slot);
             }
             Ok(()) => self.damage(id, "the page fails its checks"),
-            Err(error) => error,
+            Err(error) => error.beyond_repair(REMEDY),
         };
         self.vacant.push(slot);
         Err(error)

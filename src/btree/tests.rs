@@ -202,6 +202,23 @@ fn what_cannot_work_is_refused_and_harms_nothing() {
     assert_eq!(kind(small().open(database.path())), Some(ErrorKind::NotADatabase));
 }
 
+#[test]
+fn damage_is_not_sent_to_the_repair_of_databases() {
+    let harms: [fn(&mut Vec<u8>); 2] = [Vec::clear, |bytes| bytes.fill(1)];
+    for (name, harm) in [HEAD, PAGES].into_iter().flat_map(|name| harms.map(|harm| (name, harm))) {
+        let (directory, mut tree) = open(small());
+        tree.put(b"key", b"value").unwrap();
+        tree.close().unwrap();
+        let path = directory.path().join(name.to_string());
+        let mut bytes = std::fs::read(&path).unwrap();
+        harm(&mut bytes);
+        std::fs::write(path, bytes).unwrap();
+        let read = small().open(directory.path()).and_then(|mut tree| tree.get(b"key").map(drop));
+        let error = read.unwrap_err().to_string();
+        assert!(error.ends_with(REMEDY) && !error.contains("widerow repair"), "{error}");
+    }
+}
+
 /// Checksums stop rot, so this puts the right ones on wrong bytes.
 #[test]
 fn no_bytes_in_a_page_or_the_head_cause_a_panic() {

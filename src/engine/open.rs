@@ -202,7 +202,7 @@ pub(super) fn has_manifest(directory: &Directory) -> Result<bool> {
     let is_data = |name: &FileName| matches!(name, FileName::Log(_) | FileName::SsTable(_));
     let has_data = ours.contains(&FileName::Lock) && ours.iter().any(is_data);
     if has_data || ours.contains(&FileName::Mirror) {
-        return Err(directory.missing(FileName::Manifest));
+        return Err(manifest::with_remedy(directory, directory.missing(FileName::Manifest)));
     }
     let foreign = names.iter().filter(|name| !is_harmless(name));
     match foreign.filter(|name| FileName::parse(name).is_none_or(|name| is_data(&name))).min() {

@@ -30,6 +30,9 @@ pub(crate) const TOO_LONG: &str = "it is longer than any manifest";
 
 pub(crate) const OUTDATED: &str = "it is older than its mirror, as if put back from a copy";
 
+const BOTH_LOST: &str = "Its mirror is lost too, so no repair is possible. Restore a backup, or \
+                         print what is left of each file with `widerow inspect`";
+
 /// The step that turns a draft into the real thing.
 struct Rename {
     from: FileName,
@@ -41,6 +44,22 @@ const MIRROR: Rename = Rename { from: FileName::MirrorDraft, to: FileName::Mirro
 
 /// The catalog, and the size of the manifest and its mirror together.
 pub(crate) fn read(directory: &Directory) -> Result<(Catalog, u64)> {
+    read_alone(directory).map_err(|error| with_remedy(directory, error))
+}
+
+/// Damage to the manifest can be repaired only from the mirror.
+pub(crate) fn with_remedy(directory: &Directory, error: Error) -> Error {
+    let is_mirror_lost = || match contents(directory, FileName::Mirror) {
+        Ok(bytes) => matches!(decode(directory, &bytes), Ok(Err(_))),
+        Err(error) => error.kind() == ErrorKind::Corruption,
+    };
+    match error.kind() == ErrorKind::Corruption && is_mirror_lost() {
+        true => error.beyond_repair(BOTH_LOST),
+        false => error,
+    }
+}
+
+fn read_alone(directory: &Directory) -> Result<(Catalog, u64)> {
     let bytes = contents(directory, FileName::Manifest)?;
     let is_sound = |catalog: &Catalog| catalog.is_consistent() && catalog.has_keys_in_order();
     let catalog = decode(directory, &bytes)?

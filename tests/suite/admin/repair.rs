@@ -229,3 +229,19 @@ fn an_open_database_is_refused() {
     let fixture = Fixture::new();
     assert_refused(admin::repair(fixture.path(), |_| {}), ErrorKind::InUse, "in use");
 }
+
+#[test]
+fn a_repair_is_advised_only_while_the_mirror_is_left() {
+    let losses: [fn(&Path); 2] =
+        [|file| fs::remove_file(file).unwrap(), |file| fs::write(file, "rot").unwrap()];
+    for (lose_manifest, lose_mirror) in losses.into_iter().flat_map(|a| losses.map(|b| (a, b))) {
+        let remains = crashed_after(|_, t| t.put("a", 1, &value(1)).unwrap());
+        let refusal = || Db::open(remains.path()).err().unwrap().to_string();
+        lose_manifest(&remains.path().join("widerow.manifest"));
+        assert!(refusal().contains("`widerow repair`"), "{}", refusal());
+        lose_mirror(&remains.path().join("widerow.manifest.copy"));
+        let refusal = refusal();
+        assert!(refusal.contains("`widerow inspect`"), "{refusal}");
+        assert!(!refusal.contains("`widerow repair`"), "{refusal}");
+    }
+}
