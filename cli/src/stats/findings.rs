@@ -1,4 +1,6 @@
 //! Says in words why a disk is full or reads are slow, where the counters show a cause.
+//!
+//! Space is as it is now. Reads and stalls are totals over a whole life, and are worded as history.
 
 use std::time::Duration;
 
@@ -19,8 +21,15 @@ const NOTABLE_STALL: Duration = Duration::from_secs(1);
 pub fn of(stats: &Stats) -> Vec<String> {
     let of_table = |table: &TableStats| {
         let name = quote_name(&table.name);
-        let causes = [shadowed, expired, dead_rows, runs, false_positives];
-        causes.map(|cause| Some(format!("{name}: {}", cause(&table.usage)?)))
+        let usage = &table.usage;
+        let causes = [
+            shadowed(usage),
+            expired(usage),
+            dead_rows(usage),
+            runs(table),
+            false_positives(usage),
+        ];
+        causes.map(|cause| Some(format!("{name}: {}", cause?)))
     };
     let tables = stats.tables.iter().flat_map(of_table);
     tables.chain([pinned(&stats.total)]).chain(stalls(stats)).flatten().collect()
@@ -64,16 +73,20 @@ fn per_read(usage: &Usage, count: u64, notable: f64) -> Option<f64> {
 fn dead_rows(usage: &Usage) -> Option<String> {
     let rows = per_read(usage, usage.reads.dead_rows_skipped, NOTABLE_DEAD_ROWS_PER_READ)?;
     Some(format!(
-        "since its creation, the average read has passed {rows:.0} deleted or expired rows. Delete by range, or start \
-         scans past them."
+        "since the table was created, the average read has passed {rows:.0} deleted or expired \
+         rows. If reads are still slow, delete by range, or start scans past them."
     ))
 }
 
-fn runs(usage: &Usage) -> Option<String> {
-    let runs = per_read(usage, usage.reads.runs_consulted, NOTABLE_RUNS_PER_READ)?;
-    Some(format!(
-        "since its creation, the average read has consulted {runs:.0} runs. Leveled compaction keeps the fewest."
-    ))
+fn runs(TableStats { usage, runs, .. }: &TableStats) -> Option<String> {
+    let consulted = per_read(usage, usage.reads.runs_consulted, NOTABLE_RUNS_PER_READ)?;
+    (runs.len() as f64 >= NOTABLE_RUNS_PER_READ).then(|| {
+        format!(
+            "it has {} runs, and since the table was created the average read has consulted \
+             {consulted:.0}. Leveled compaction keeps the fewest.",
+            runs.len()
+        )
+    })
 }
 
 fn false_positives(usage: &Usage) -> Option<String> {
@@ -81,7 +94,8 @@ fn false_positives(usage: &Usage) -> Option<String> {
     (usage.reads.filter_probes >= ENOUGH_PROBES && share >= NOTABLE_FALSE_POSITIVE_SHARE).then(
         || {
             format!(
-                "{:.0}% of filter probes led to a block in vain. Give its filter more bits.",
+                "since the table was created, {:.0}% of filter probes have led to a block in vain. \
+                 If its filter is still the same, give it more bits.",
                 share * 100.0
             )
         },

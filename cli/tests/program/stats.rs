@@ -1,9 +1,12 @@
 //! `widerow stats`: the figures agree with what was done and with the disk, in a later process.
 
 use std::fs;
+use std::sync::Arc;
+use std::time::SystemTime;
 
 use serde_json::Value;
-use widerow::Table;
+use widerow::compaction::{Plan, Shape, Strategy};
+use widerow::{Clock, Options, Table};
 
 use crate::sandbox::{Sandbox, assert_says};
 
@@ -105,10 +108,20 @@ fn an_empty_database_has_numbers_for_programs_and_none_for_people() {
     assert_says(&sandbox.run(&["stats", "db"]).succeeds().stdout, &["Write amplification n/a"]);
 }
 
+/// Keeps the background from finding the database idle, and flushing its deletes.
+struct Stopped(SystemTime);
+
+impl Clock for Stopped {
+    fn now(&self) -> SystemTime {
+        self.0
+    }
+}
+
 #[test]
 fn it_says_why_the_disk_of_a_running_application_is_full_and_its_reads_are_slow() {
     let sandbox = Sandbox::after("");
-    let db = widerow::Db::open(sandbox.path("db")).unwrap();
+    let options = Options::new().clock(Arc::new(Stopped(SystemTime::now())));
+    let db = options.open(sandbox.path("db")).unwrap();
     let queue: Table<i32, i32, String> =
         db.table("queue").partition_key("p").clustering_key("c").open().unwrap();
     let fill = || (0..2000).for_each(|c| queue.put(0, c, &"x".repeat(1000)).unwrap());
@@ -122,7 +135,38 @@ fn it_says_why_the_disk_of_a_running_application_is_full_and_its_reads_are_slow(
     let report = || sandbox.run(&["stats", "db", "--exact"]).succeeds().stdout;
     assert_says(&report(), &["queue: 100% of its data (1.94 MiB) is overwritten or deleted"]);
     db.compact().unwrap();
-    assert_says(&report(), &["passed 1999 deleted or expired rows", "MiB of replaced files stay"]);
+    let history = "since the table was created, the average read has passed 1999 deleted";
+    assert_says(&report(), &[history, "MiB of replaced files stay"]);
+}
+
+struct NeverMerges;
+
+impl Strategy for NeverMerges {
+    fn name(&self) -> &str {
+        "never"
+    }
+
+    fn plan(&self, _: &Shape<'_>) -> Plan {
+        Plan::default()
+    }
+}
+
+#[test]
+fn many_runs_are_a_finding_only_until_they_are_merged() {
+    let sandbox = Sandbox::after("");
+    let db = widerow::Db::open(sandbox.path("db")).unwrap();
+    let t = db.table("t").partition_key("p").clustering_key("c").compaction(NeverMerges);
+    let t: Table<i32, i32, i32> = t.open().unwrap();
+    for c in 0..12 {
+        t.put(0, c, &c).unwrap();
+        // The flush stores the counts of reads.
+        assert!(c < 11 || t.partition(0).count() == 12);
+        db.flush().unwrap();
+    }
+    let findings = || sandbox.stats(&[])["findings"].to_string();
+    assert_says(&findings(), &["it has 12 runs", "since the table was created"]);
+    db.compact().unwrap();
+    assert_eq!(findings(), "[]");
 }
 
 #[test]
