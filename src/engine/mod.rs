@@ -22,6 +22,8 @@ mod report;
 mod segments;
 mod steps;
 mod tables;
+#[cfg(test)]
+mod tests;
 mod throttle;
 mod workers;
 

@@ -1,0 +1,88 @@
+//! Jobs that meet trouble halfway, on an engine without threads.
+
+use std::fs;
+use std::path::Path;
+
+use crate::compaction::{Fifo, Leveled, Plan, Shape, Strategy};
+use crate::{Compression, Db, ErrorKind, Options, Table};
+
+/// With it, a file holds 256 KiB.
+const SMALL_BUDGET: usize = 1 << 20;
+
+fn open(path: &Path, budget: usize) -> Db {
+    let mut options = Options::new().memory_budget(budget);
+    options.config.threads = false;
+    options.open(path).unwrap()
+}
+
+fn table(db: &Db, strategy: impl Strategy) -> Table<i32, i32, String> {
+    let t = db.table("t").partition_key("p").clustering_key("c");
+    t.compression(Compression::Never).compaction(strategy).open().unwrap()
+}
+
+fn flush(db: &Db, t: &Table<i32, i32, String>, rows: impl Iterator<Item = i32>) {
+    rows.for_each(|c| t.put(0, c, &format!("row {c:<1000}")).unwrap());
+    db.flush().unwrap();
+}
+
+/// Flushes 3 MB, as files that end at `ends`, and lets a merge of them fail at the last row. Returns
+/// how many bytes of the merge were kept, and by how many the table has grown.
+fn after_a_failed_merge(ends: &[i32]) -> (u64, i64) {
+    let directory = tempfile::tempdir().unwrap();
+    let db = open(directory.path(), 64 * SMALL_BUDGET);
+    let t = table(&db, Leveled::default());
+    ends.array_windows().for_each(|&[start, end]| flush(&db, &t, start..end));
+    db.close().unwrap();
+    for path in fs::read_dir(directory.path()).unwrap().map(|file| file.unwrap().path()) {
+        let mut bytes = fs::read(&path).unwrap();
+        if let Some(at) = bytes.windows(8).position(|text| text == b"row 2999") {
+            bytes[at] ^= 1;
+            fs::write(path, bytes).unwrap();
+        }
+    }
+
+    let db = open(directory.path(), SMALL_BUDGET);
+    let before = db.stats().total;
+    assert_eq!(db.compact().unwrap_err().kind(), ErrorKind::Corruption);
+    let after = db.stats().total;
+    let kept = after.writes.compaction_bytes - before.writes.compaction_bytes;
+    (kept, after.space.sstable_bytes as i64 - before.space.sstable_bytes as i64)
+}
+
+#[test]
+fn a_stretch_of_a_merge_is_installed_only_if_it_frees_enough() {
+    assert_eq!(after_a_failed_merge(&[0, 10, 3000]), (0, 0));
+    let (kept, growth) = after_a_failed_merge(&[0, 900, 3000]);
+    assert!(kept > 900_000 && growth < 300_000, "{kept}, {growth}");
+}
+
+/// Plans as FIFO does, and then does something before the job is run.
+struct FifoThen<F>(F);
+
+impl<F: Fn() + Send + Sync + 'static> Strategy for FifoThen<F> {
+    fn name(&self) -> &str {
+        "fifo, then"
+    }
+
+    fn plan(&self, shape: &Shape<'_>) -> Plan {
+        let plan = Fifo::keeping(1).plan(shape);
+        self.0();
+        plan
+    }
+}
+
+#[test]
+fn a_discard_is_dropped_if_the_table_has_left_fifo_meanwhile() {
+    for (leaves, rows) in [(false, 10), (true, 20)] {
+        let directory = tempfile::tempdir().unwrap();
+        let db = open(directory.path(), SMALL_BUDGET);
+        let t = table(&db, Fifo::keeping(1));
+        flush(&db, &t, 0..10);
+        flush(&db, &t, 10..20);
+
+        let (engine, other) = (&db.registry.engine, db.clone());
+        let meanwhile = move || _ = leaves.then(|| table(&other, Leveled::default()));
+        engine.run_next_job(&engine.trees()[0], &FifoThen(meanwhile)).unwrap();
+        assert_eq!(t.partition(0).count(), rows);
+    }
+}
