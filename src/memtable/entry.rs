@@ -3,7 +3,7 @@
 use super::arena::{Address, Appender, Arena};
 use crate::row::RowKey;
 
-pub(super) const HEADER_BYTES: usize = 24;
+pub(crate) const HEADER_BYTES: usize = 24;
 const NO_PREVIOUS: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]

@@ -8,9 +8,9 @@ use super::sorted::{Handle, Position, Probe, Sorted};
 use crate::row::{KeyHash, MergedRow, RowKey, StoredRow, compare};
 
 /// What a partition and a further row cost beside their entries, with their containers' slack.
-const PARTITION_BYTES: usize = 56;
-const WIDE_PARTITION_BYTES: usize = 160;
-const ROW_BYTES: usize = 24;
+pub(crate) const PARTITION_BYTES: usize = 56;
+pub(crate) const WIDE_PARTITION_BYTES: usize = 160;
+pub(crate) const ROW_BYTES: usize = 24;
 /// Updates to a small row pile up to this many bytes before they are folded.
 const MIN_UNFOLDED_BYTES: usize = 256;
 

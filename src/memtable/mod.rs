@@ -19,7 +19,11 @@ use std::sync::Arc;
 use arena::{Address, Arena};
 pub(crate) use cursor::MemtableCursor;
 use entry::Entry;
+#[cfg(feature = "lab")]
+pub(crate) use entry::HEADER_BYTES as ENTRY_BYTES;
 use index::Index;
+#[cfg(feature = "lab")]
+pub(crate) use index::{PARTITION_BYTES, ROW_BYTES, WIDE_PARTITION_BYTES};
 use sorted::{Handle, Probe, Sorted};
 use spans::Spans;
 

@@ -2,16 +2,17 @@
 
 use super::popularity::any;
 use crate::lab::{Keys, Workload};
+use crate::memtable;
 use crate::wal::HEADER_BYTES;
 
 /// A row's flags and stamp. An expiry, or a tombstone's age, comes on top.
 const ROW_HEADER_BYTES: f64 = 9.0;
 /// A memtable's entry header, and what its index keeps for a partition, for one that has
 /// a second row, and for each further row.
-const MEMTABLE_ENTRY_BYTES: f64 = 24.0;
-const MEMTABLE_PARTITION_BYTES: f64 = 56.0;
-const MEMTABLE_WIDE_PARTITION_BYTES: f64 = 160.0;
-const MEMTABLE_ROW_BYTES: f64 = 24.0;
+const MEMTABLE_ENTRY_BYTES: f64 = memtable::ENTRY_BYTES as f64;
+const MEMTABLE_PARTITION_BYTES: f64 = memtable::PARTITION_BYTES as f64;
+const MEMTABLE_WIDE_PARTITION_BYTES: f64 = memtable::WIDE_PARTITION_BYTES as f64;
+const MEMTABLE_ROW_BYTES: f64 = memtable::ROW_BYTES as f64;
 
 /// One kind of write.
 #[derive(Debug, Clone, Copy)]
