@@ -57,17 +57,27 @@ impl Report {
 /// Takes a seed's short history, and runs it again for each of its calls that change the disk, with
 /// a kill and then with a power cut in that call.
 pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
+    crash_in_each_call(seed, History::generate, |history, strike| {
+        let ops = strike.map(Op::Strike).into_iter().chain(history.ops.iter().cloned());
+        History { ops: ops.collect() }.report()
+    })
+}
+
+/// `run` puts the strike, if there is one, before the history's first operation.
+pub(super) fn crash_in_each_call<H>(
+    seed: u64,
+    generate: fn(Draw<'_>, Weather, usize) -> H,
+    run: fn(&H, Option<Strike>) -> Result<Report, Failure>,
+) -> Result<Coverage, Failure> {
     let mut draw = Draw::seeded(seed);
     let weather = draw.pick(&[Weather::Calm, Weather::Faults]);
-    let mut history = History::generate(draw, weather, SHORT_HISTORY_OPS);
-    let Report { mut coverage, trace, .. } = history.report()?;
+    let history = generate(draw, weather, SHORT_HISTORY_OPS);
+    let Report { mut coverage, trace, .. } = run(&history, None)?;
     let mut tears = Draw::seeded(!seed);
-    history.ops.insert(0, Op::Heal);
     for change in 0..trace.changes {
         for crash in [Crash::Kill, Crash::PowerCut] {
-            history.ops[0] =
-                Op::Strike(Strike::Crash { crash, after: Some(change), seed: tears.word() });
-            coverage += history.check()?;
+            let strike = Strike::Crash { crash, after: Some(change), seed: tears.word() };
+            coverage += run(&history, Some(strike))?.coverage;
         }
     }
     Ok(coverage)

@@ -9,15 +9,13 @@ mod tests;
 use std::fmt;
 
 use super::coverage::Coverage;
-use super::disk::{Crash, Rot};
+use super::disk::Rot;
 use super::draw::Draw;
-use super::fuzz::{Failure, Subject};
+use super::fuzz::{Failure, Subject, crash_in_each_call};
 use super::generate::Weather;
 use super::history::Strike;
 use super::shrink::{Shrink, shrink};
 use crate::Durability;
-
-const SHORT_HISTORY_OPS: usize = 24;
 
 /// Writes, reads, checkpoints, crashes and faults for a [`BTree`](crate::lab::BTree). As with a
 /// [`History`](super::History), any list is valid. It prints one to a line. Needs the feature `lab`.
@@ -87,19 +85,10 @@ impl BTreeHistory {
 
     /// As [`crash_everywhere`](super::crash_everywhere) does for the engine.
     pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
-        let mut draw = Draw::seeded(seed);
-        let weather = draw.pick(&[Weather::Calm, Weather::Faults]);
-        let mut history = Self::generate(draw, weather, SHORT_HISTORY_OPS);
-        let (report, mut tears) = (history.report()?, Draw::seeded(!seed));
-        let mut coverage = report.coverage;
-        history.ops.insert(0, Op::Heal);
-        for after in (0..report.trace.changes).map(Some) {
-            for crash in [Crash::Kill, Crash::PowerCut] {
-                history.ops[0] = Op::Strike(Strike::Crash { crash, after, seed: tears.word() });
-                coverage += history.check()?;
-            }
-        }
-        Ok(coverage)
+        crash_in_each_call(seed, Self::generate, |history, strike| {
+            let ops = strike.map(Op::Strike).into_iter().chain(history.ops.iter().copied());
+            Self { ops: ops.collect() }.report()
+        })
     }
 
     fn report(&self) -> Result<super::run::Report, Failure> {
