@@ -1,5 +1,7 @@
 //! Checks the manifest and its mirror, and picks the one to go by.
 
+use std::collections::BTreeSet;
+
 use super::report::{Damage, Report, outward_damage};
 use super::tables::{Schemas, schemas_of};
 use super::text::name;
@@ -24,11 +26,11 @@ impl Known {
 
 /// `None` if neither can be gone by.
 pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Option<Known>> {
-    let has_data = has_data(directory)?;
+    let present = directory.files()?;
     // In this order, a writer cannot make the mirror look the newer.
     let mirror = remains_of(directory, FileName::Mirror)?;
     let manifest = remains_of(directory, FileName::Manifest)?;
-    if manifest.len.is_none() && directory.files()?.contains(&FileName::UnfinishedBackup) {
+    if manifest.len.is_none() && present.contains(&FileName::UnfinishedBackup) {
         let (path, marker) = (directory.path().display(), FileName::UnfinishedBackup);
         let message = format!(
             "{path} is an unfinished backup, as {marker} shows, and no repair can finish it: if it \
@@ -36,7 +38,7 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
         );
         return Err(Error::new(ErrorKind::NotADatabase, message));
     }
-    if manifest.len.or(mirror.len).is_none() && !has_data {
+    if manifest.len.or(mirror.len).is_none() && !has_data(&present) {
         let message = format!("there is no widerow database in {}", directory.path().display());
         return Err(Error::new(ErrorKind::NotFound, message));
     }
@@ -103,9 +105,8 @@ pub(super) fn decode(
 }
 
 /// Other programs name their files as we do, but leave no lock of ours.
-fn has_data(directory: &Directory) -> Result<bool> {
-    let files = directory.files()?;
-    Ok(files.contains(&FileName::Lock) && files.iter().any(|name| name.number().is_some()))
+fn has_data(files: &BTreeSet<FileName>) -> bool {
+    files.contains(&FileName::Lock) && files.iter().any(|name| name.number().is_some())
 }
 
 /// What is wrong with a catalog, and can be put right.

@@ -99,7 +99,7 @@ impl<'a> Repair<'a> {
         }
         self.next.tables.values_mut().for_each(|table| part_overlapping_files(&mut table.runs));
 
-        let replaced = self.replaced_among(present, report)?;
+        let replaced = self.replaced_among(present, report);
         let mut originals = replaced.clone();
         originals.extend([FileName::Manifest, FileName::Mirror]);
         if report.stranded_commits > 0 {
@@ -188,11 +188,11 @@ impl<'a> Repair<'a> {
         &self,
         present: &BTreeSet<FileName>,
         report: &mut Report,
-    ) -> Result<BTreeSet<FileName>> {
+    ) -> BTreeSet<FileName> {
         let [before, after] = [&self.known.catalog, &self.next]
             .map(|catalog| catalog.files().map(|(name, _)| name).collect::<BTreeSet<_>>());
         // Mostly orphans. But with damage about, the manifest's word is not enough to destroy them.
-        let strays = &strays::find(self.directory, self.known)? - &after;
+        let strays = &strays::among(present, self.known) - &after;
         if !strays.is_empty() {
             report.notes.push(format!(
                 "{} does not name {}, now kept with the originals and no part of the database. If it \
@@ -202,7 +202,7 @@ impl<'a> Repair<'a> {
             ));
         }
         let dropped = before.difference(&after).filter(|name| present.contains(name));
-        Ok(dropped.copied().chain(strays).collect())
+        dropped.copied().chain(strays).collect()
     }
 
     /// Keeps `originals` and the report, durably, in a directory that was empty or missing.

@@ -11,12 +11,12 @@ use crate::error::Result;
 use crate::vfs::{Directory, FileName};
 use crate::wal::{self, Sequence};
 
-/// The logs and SSTables that `known` does not name.
-pub(super) fn find(directory: &Directory, known: &Known) -> Result<BTreeSet<FileName>> {
-    let mut strays = directory.files()?;
+/// The logs and SSTables among `present` that `known` does not name.
+pub(super) fn among(present: &BTreeSet<FileName>, known: &Known) -> BTreeSet<FileName> {
+    let mut strays = present.clone();
     strays.retain(|name| name.number().is_some());
     known.catalog.files().for_each(|(name, _)| _ = strays.remove(&name));
-    Ok(strays)
+    strays
 }
 
 /// Lays `later`, the loss of all commits past the mirror's log, on each stray that may hold some.
@@ -25,7 +25,7 @@ pub(super) fn examine(directory: &Directory, known: &Known, later: &Loss) -> Res
     if known.source != FileName::Mirror {
         return Ok(damage);
     }
-    for name in find(directory, known)? {
+    for name in among(&directory.files()?, known) {
         if may_be_newer(directory, known, name)? {
             let problem = "the mirror is older than this file, which may hold later commits";
             damage.push(Damage { losses: vec![later.clone()], ..Damage::new(name, 0, problem) });
