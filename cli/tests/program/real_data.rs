@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, assert_says};
 
+/// They are kept outside the repository.
+const DATA_SETS: &str = "../../shared/data";
+
 struct DataSet {
     file: &'static str,
     key: &'static str,
@@ -81,14 +84,13 @@ fn flight_routes() {
 type Row = BTreeMap<String, String>;
 
 fn check(data: &DataSet) {
-    let shared = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
-    if !shared.exists() {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", shared.display());
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(DATA_SETS).join(data.file);
+    if !path.exists() {
+        assert!(std::env::var_os("CI").is_none(), "{} is missing", path.display());
         // Not `eprintln!`, which the harness hides for a test that passes.
-        _ = writeln!(std::io::stderr(), "skipped {}: ../shared is missing", data.file);
+        _ = writeln!(std::io::stderr(), "skipped: {} is missing", path.display());
         return;
     }
-    let path = shared.join("data").join(data.file);
     let mut expected = BTreeMap::new();
     for row in csv::Reader::from_path(&path).unwrap().deserialize::<Row>() {
         let row = row.unwrap();
