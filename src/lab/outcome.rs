@@ -1,6 +1,6 @@
 //! What an experiment measured.
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::{Advice, Outline, Pace, Prediction};
 use crate::stats::{ReadStats, WriteStats};
@@ -17,7 +17,7 @@ pub struct Comparison {
     pub pace: Pace,
     /// In the order of the contenders.
     pub engines: Vec<Outcome>,
-    /// Which to choose for what.
+    /// Which to choose for what. Empty if the data fits in the memory budget, as a caveat then says.
     pub advice: Vec<Advice>,
     /// What the reader should know before trusting the figures.
     pub caveats: Vec<String>,
@@ -32,26 +32,33 @@ impl Comparison {
 
 /// One engine's results, over the whole script and once compaction had settled.
 ///
-/// A ratio is 0 where there is nothing to divide by.
+/// A ratio is 0 where there is nothing to divide by, and is then serialised as null.
 #[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Outcome {
     /// The contender's name.
     pub name: String,
     /// Bytes written to files ÷ user bytes written.
+    #[serde(serialize_with = "null_if_zero")]
     pub write_amplification: f64,
     /// Bytes touched by reads ÷ user bytes returned.
+    #[serde(serialize_with = "null_if_zero")]
     pub read_amplification: f64,
     /// Bytes on disk ÷ live user bytes, found exactly.
+    #[serde(serialize_with = "null_if_zero")]
     pub space_amplification: f64,
-    /// The most bytes ever on disk ÷ the same live bytes.
+    /// The most bytes ever on disk ÷ the same live bytes, those at the end. So where the data grows,
+    /// it can be below the mean.
+    #[serde(serialize_with = "null_if_zero")]
     pub peak_space_amplification: f64,
     /// Bytes on disk ÷ estimated live bytes, both summed over the second half of the samples. The
     /// end may fall just before a large merge or just after, so engines are ranked by this.
+    #[serde(serialize_with = "null_if_zero")]
     pub mean_space_amplification: f64,
     /// See [`Counters::total_cost`].
     pub total_cost: f64,
     /// Operations ÷ the time inside the engine, settling included.
+    #[serde(serialize_with = "null_if_zero")]
     pub operations_per_second: f64,
     /// How long operations took.
     pub latency: Latency,
@@ -81,6 +88,14 @@ pub struct Outcome {
     pub phases: Vec<PhaseOutcome>,
     /// The counters as they grew.
     pub samples: Vec<Sample>,
+}
+
+impl Outcome {
+    /// The blocks that the average read touched, if there was any read.
+    pub fn blocks_per_read(&self) -> Option<f64> {
+        let reads = self.counters.reads;
+        (reads.reads > 0).then(|| reads.blocks_per_read())
+    }
 }
 
 /// A sorted run, or a level of the B-tree.
@@ -124,12 +139,16 @@ impl Counters {
 #[non_exhaustive]
 pub struct Latency {
     /// The median.
+    #[serde(serialize_with = "null_if_zero")]
     pub p50_micros: f64,
     /// One in a hundred took longer.
+    #[serde(serialize_with = "null_if_zero")]
     pub p99_micros: f64,
     /// One in a thousand took longer.
+    #[serde(serialize_with = "null_if_zero")]
     pub p999_micros: f64,
     /// The longest.
+    #[serde(serialize_with = "null_if_zero")]
     pub max_micros: f64,
 }
 
@@ -147,9 +166,10 @@ pub struct PhaseOutcome {
     pub file_bytes: u64,
     /// Bytes touched by reads.
     pub bytes_touched: u64,
-    /// See [`Counters::total_cost`].
-    pub total_cost: f64,
+    /// See [`Counters::total_cost`]. `None` if it has no operations.
+    pub total_cost: Option<f64>,
     /// Operations ÷ the time inside the engine.
+    #[serde(serialize_with = "null_if_zero")]
     pub operations_per_second: f64,
     /// How long operations took.
     pub latency: Latency,
@@ -162,6 +182,7 @@ pub struct Sample {
     /// After how many.
     pub operations: u64,
     /// Since the start.
+    #[serde(serialize_with = "null_if_zero")]
     pub write_amplification: f64,
     /// Since the sample before, if any row was read meanwhile.
     pub read_amplification: Option<f64>,
@@ -186,4 +207,9 @@ pub(super) fn average_space(engines: &mut [Outcome]) {
 
 pub(super) fn ratio(cost: u64, use_: u64) -> f64 {
     if use_ == 0 { 0.0 } else { cost as f64 / use_ as f64 }
+}
+
+/// For a figure that is never truly 0, where a program would take a 0 for a perfect score.
+pub(super) fn null_if_zero<S: Serializer>(figure: &f64, output: S) -> Result<S::Ok, S::Error> {
+    (*figure != 0.0).then_some(figure).serialize(output)
 }

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::failure::require;
 use super::store::{SimulatedClock, Site, Trouble};
 use super::trial::{Record, Trial};
+use super::workload::{counted, grouped};
 use super::{Comparison, Contender, Failure, Outcome, Outline, Script, advice, outcome};
 
 const MIB: usize = 1 << 20;
@@ -128,7 +129,7 @@ impl Lab {
         outcome::average_space(&mut engines);
         advice::mark_frontier(&mut engines);
         Ok(Comparison {
-            advice: advice::advise(&engines),
+            advice: if self.is_too_small(&outline) { Vec::new() } else { advice::advise(&engines) },
             caveats: self.caveats(&outline, &engines, reference.is_some()),
             workload: outline,
             memory_budget: self.memory_budget,
@@ -146,7 +147,8 @@ impl Lab {
         let budget = self.memory_budget;
         require!(
             (MIB..=MAX_BUDGET).contains(&budget),
-            "a memory budget of {budget} bytes is not from 1 MiB to 64 GiB"
+            "the memory budget may be from 1 MiB to 64 GiB, not {}",
+            counted(budget as u64, "byte")
         );
         let times = [Some(outline.duration()), outline.ttl];
         require!(
@@ -166,7 +168,9 @@ impl Lab {
         let operations = outline.operations();
         require!(
             (1..=MAX_OPERATIONS).contains(&operations),
-            "{operations} operations are not from 1 to {MAX_OPERATIONS}"
+            "a run may have from 1 to {} operations, not {}",
+            grouped(MAX_OPERATIONS),
+            grouped(operations)
         );
         let space = rustix::fs::statvfs(&self.directory).map_err(|e| self.unusable(e.into()))?;
         let free = space.f_bavail.saturating_mul(space.f_frsize);
@@ -224,6 +228,11 @@ impl Lab {
         Ok((outcome, record))
     }
 
+    /// Then the B-tree evicts nothing and a strategy hardly merges, so a ranking would be by chance.
+    fn is_too_small(&self, outline: &Outline) -> bool {
+        outline.live_bytes < self.memory_budget as u64
+    }
+
     fn caveats(&self, outline: &Outline, engines: &[Outcome], was_checked: bool) -> Vec<String> {
         let warn = |Outcome { name, discarded_data, .. }: &Outcome| {
             let deed = if *discarded_data { "threw" } else { "may throw" };
@@ -233,7 +242,11 @@ impl Lab {
         if !was_checked {
             caveats.push("No engine ran that keeps all data, so no answer was checked.".to_owned());
         }
-        if outline.live_bytes < BUDGETS_FOR_THREE_LEVELS * self.memory_budget as u64 {
+        if self.is_too_small(outline) {
+            let caveat = "The data fits in the memory budget: too little to tell the engines apart, \
+                          so there is no advice. Use ten times as much data as memory.";
+            caveats.push(caveat.to_owned());
+        } else if outline.live_bytes < BUDGETS_FOR_THREE_LEVELS * self.memory_budget as u64 {
             let caveat = "The data is less than ten times the memory budget: too little to build \
                           three levels, which flatters every engine.";
             caveats.push(caveat.to_owned());

@@ -149,7 +149,7 @@ impl<'a> Trial<'a> {
             log_bytes: now.writes.log_bytes - before.writes.log_bytes,
             file_bytes,
             bytes_touched,
-            total_cost: ratio(file_bytes + bytes_touched, operations),
+            total_cost: (operations > 0).then(|| ratio(file_bytes + bytes_touched, operations)),
             operations_per_second: watch.per_second(),
             latency: watch.latency(),
         });

@@ -14,6 +14,8 @@ pub struct Key {
     /// The partition key, then the clustering key.
     pub columns: Vec<KeyColumn>,
     pub partition_columns: usize,
+    /// Whether a line may leave clustering columns empty, as a scan in the lab's trace does.
+    pub may_lack_clustering: bool,
 }
 
 #[derive(Clone)]
@@ -29,7 +31,11 @@ impl Key {
             name: column.name().to_owned(),
             is_descending: column.is_descending(),
         });
-        Self { columns: columns.collect(), partition_columns: schema.partition_key().len() }
+        Self {
+            columns: columns.collect(),
+            partition_columns: schema.partition_key().len(),
+            may_lack_clustering: false,
+        }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -114,7 +120,7 @@ fn parse(text: &str) -> Result<Key> {
     for (index, KeyColumn { name, .. }) in columns.iter().enumerate() {
         ensure!(columns[..index].iter().all(|other| other.name != *name), "{name} is there twice");
     }
-    Ok(Key { columns, partition_columns })
+    Ok(Key { columns, partition_columns, may_lack_clustering: false })
 }
 
 fn parse_columns(tokens: &[Token<'_>]) -> Result<Vec<KeyColumn>> {

@@ -59,8 +59,11 @@ pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
 
 fn check_key(mapping: &Mapping, record: &Record) -> Result<()> {
     let mut bytes = 0;
-    for column in &mapping.columns[..mapping.key.columns.len()] {
-        let text = mapping.key_text(column, record)?;
+    for (at, column) in mapping.columns[..mapping.key.columns.len()].iter().enumerate() {
+        let text = match mapping.key.may_lack_clustering && at >= mapping.key.partition_columns {
+            true => mapping.text(column, record).unwrap_or_default(),
+            false => mapping.key_text(column, record)?,
+        };
         bytes += text.len() + text.bytes().filter(|&byte| byte == 0).count();
     }
     ensure!(

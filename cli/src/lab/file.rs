@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
+use widerow::cql::quote_name;
 use widerow::lab::{Columns, Failure, Operation, Outline, RowId, Script};
 use widerow::{Row, Value};
 
@@ -39,8 +40,9 @@ impl FileScript {
     pub fn open(path: &Path, key: &Key, reading: &Reading, kind: Kind) -> Result<Self> {
         let source = Source::open(path)?;
         let name = source.name().to_owned();
+        let lenient = Key { may_lack_clustering: matches!(kind, Kind::Trace), ..key.clone() };
         let check = || {
-            let file = Checked::new(source, key.clone(), None, reading)?;
+            let file = Checked::new(source, lenient, None, reading)?;
             let columns = columns_of(&file, key, kind)?;
             let interval = Duration::from_millis(1);
             let outline = Outline { name: name.clone(), columns, interval, ..Outline::default() };
@@ -69,7 +71,8 @@ impl FileScript {
             Kind::Trace => counted(others, "other operation"),
         };
         self.outline.description = format!(
-            "Writes {writes} of {bytes} bytes in all by the key '{}', among {others}.",
+            "Writes {writes} of {} in all by the key '{}', among {others}.",
+            counted(bytes, "byte"),
             self.key
         );
         self.outline.phases = vec![("run".to_owned(), operations)];
@@ -89,11 +92,12 @@ impl FileScript {
             let cells = key.split_off(self.key.columns.len());
             let cells = names[key.len()..].iter().zip(cells);
             let row = cells.filter_map(|(name, value)| Some((name, value?))).collect();
-            let mut partition: Vec<_> = key.into_iter().flatten().collect();
+            let mut partition: Vec<_> = key.into_iter().map_while(|value| value).collect();
+            let empty = self.key.columns.get(partition.len()).map(|column| &*column.name);
             let clustering = partition.split_off(self.key.partition_columns);
             let id = RowId { partition, clustering };
             let Kind::Rows { read_share, scan_share, seed } = self.kind else {
-                return perform(&traced(id, row).with_context(|| format!("line {line}"))?);
+                return perform(&traced(id, empty, row).with_context(|| format!("line {line}"))?);
             };
             perform(&Operation::Put(id.clone(), row))?;
             reads.after(id, (read_share, scan_share, seed)).try_for_each(|read| perform(&read))
@@ -154,10 +158,11 @@ fn columns_of(file: &Checked, key: &Key, kind: Kind) -> Result<Columns> {
     Ok(columns)
 }
 
-fn traced(id: RowId, mut row: Row) -> Result<Operation> {
+/// `empty` is the first clustering column without a value.
+fn traced(id: RowId, empty: Option<&str>, mut row: Row) -> Result<Operation> {
     let (operation, limit) = (row.remove(OPERATION), row.remove(LIMIT));
     let name = operation.map(|name| name.to_string()).unwrap_or_default();
-    Ok(match name.trim().to_lowercase().as_str() {
+    let operation = match name.trim().to_lowercase().as_str() {
         "put" | "insert" => Operation::Put(id, row),
         "update" if row.is_empty() => bail!("an update needs a value to write"),
         "update" => Operation::Update(id, row),
@@ -172,7 +177,14 @@ fn traced(id: RowId, mut row: Row) -> Result<Operation> {
             Operation::Scan(id, rows.with_context(|| format!("{limit:?} is no number of rows"))?)
         }
         _ => bail!("{name:?} is not put, update, delete, get or scan"),
-    })
+    };
+    if let Some(column) = empty.filter(|_| !matches!(operation, Operation::Scan(..))) {
+        bail!(
+            "column {} is empty, and only a scan can do without its whole key",
+            quote_name(column)
+        );
+    }
+    Ok(operation)
 }
 
 /// About its user bytes.

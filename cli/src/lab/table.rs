@@ -9,13 +9,15 @@ use crate::terminal::printable;
 /// A heading, and how to fill the cells below it.
 type Column<T> = (&'static str, fn(&T) -> String);
 
+const NONE: &str = "n/a";
+
 const ENGINES: &[Column<Outcome>] = &[
     ("write", |of| ratio(of.write_amplification)),
     ("read", |of| ratio(of.read_amplification)),
     ("space", |of| ratio(of.space_amplification)),
     ("mean", |of| ratio(of.mean_space_amplification)),
     ("peak", |of| ratio(of.peak_space_amplification)),
-    ("blocks", |of| ratio(of.counters.reads.blocks_per_read())),
+    ("blocks", |of| of.blocks_per_read().map_or(NONE.to_owned(), |blocks| format!("{blocks:.2}"))),
     ("total cost", |of| count(of.total_cost)),
     ("ops/s", |of| count(of.operations_per_second)),
     ("p99", |of| time(of.latency.p99_micros)),
@@ -33,7 +35,7 @@ const PREDICTIONS: &[Column<Prediction>] = &[
 
 const GROWTH: &[Column<PhaseOutcome>] = &[
     ("Bytes to the log for each write", |of| count(of.log_bytes as f64 / of.operations as f64)),
-    ("Bytes to all files for each write", |of| count(of.total_cost)),
+    ("Bytes to all files for each write", phase_cost),
     ("Median time of a write", |of| time(of.latency.p50_micros)),
     ("Mean time of a write, with the work that it causes", |of| {
         time(1e6 / of.operations_per_second)
@@ -42,7 +44,8 @@ const GROWTH: &[Column<PhaseOutcome>] = &[
 
 const LEGEND: &str = "\
 write: bytes written to files / user bytes. read: bytes touched / bytes returned.
-space: bytes on disk / live bytes, exact at the end; its mean over the second half, and its peak.
+space: bytes on disk / live bytes, exact at the end. mean: the same, through the second half.
+peak: the most bytes on disk / the live bytes at the end, so below the mean if the data grows fast.
 blocks: touched by a read. total cost: bytes written and touched for each operation.
 Pareto: no other engine is as good in write, read and mean space, and better in one.";
 
@@ -54,7 +57,7 @@ pub fn render(comparison: &Comparison) -> String {
     let headings = ["engine"].into_iter().chain(ENGINES.iter().map(|&(heading, _)| heading));
     let mut parts = vec![heading(comparison), tabulate(headings, lines), LEGEND.to_owned()];
     if comparison.workload.phases.len() > 2 {
-        parts.push(by_phase(comparison, &("Total cost by phase", |of| count(of.total_cost))));
+        parts.push(by_phase(comparison, &("Total cost by phase", phase_cost)));
     }
     let advice = comparison.advice.iter().map(ToString::to_string);
     let advice: Vec<_> = advice.chain(comparison.caveats.iter().cloned()).collect();
@@ -122,7 +125,11 @@ fn tabulate<'a>(
 
 /// With nothing to divide by, a 0 would read as a perfect score.
 fn ratio(ratio: f64) -> String {
-    if ratio == 0.0 { "n/a".to_owned() } else { format!("{ratio:.2}") }
+    if ratio == 0.0 { NONE.to_owned() } else { format!("{ratio:.2}") }
+}
+
+fn phase_cost(phase: &PhaseOutcome) -> String {
+    phase.total_cost.map_or(NONE.to_owned(), count)
 }
 
 fn count(count: f64) -> String {

@@ -35,11 +35,38 @@ fn of_each<'a>(json: &'a Value, field: &'a str) -> impl Iterator<Item = &'a Valu
 #[test]
 fn it_prints_every_engine_with_advice_and_leaves_nothing() {
     let sandbox = Sandbox::new();
-    let printed = sandbox.run(&words("--rows 3000 --memory 1MiB")).succeeds();
+    let printed = sandbox.run(&words("--rows 9000 --operations 1000 --memory 1MiB")).succeeds();
     assert_says(&printed.stdout, &ENGINES);
     assert_says(&printed.stdout, &["total cost", "p99", "For the fewest writes, ", "too little"]);
     assert_says(&printed.stderr, &["[1/8] leveled", "[8/8] btree"]);
     assert_eq!(sandbox.path("").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_run_that_fits_in_memory_gives_no_advice_and_says_why() {
+    let printed = Sandbox::new().run(&words("--rows 1")).succeeds().stdout;
+    assert_says(&printed, &["Loads 1 row of", "then 1 operation (", "there is no advice"]);
+    assert!(!printed.contains("For the "), "{printed}");
+}
+
+#[test]
+fn a_figure_that_does_not_apply_is_null_and_a_true_zero_is_zero() {
+    let sandbox = Sandbox::new();
+    let engine = &json(&sandbox, "--rows 100 --operations 0")["engines"][0];
+    let idle = ["total_cost", "operations_per_second", "latency/p99_micros"];
+    let unread = ["/read_amplification", "/predicted/read_amplification"].map(String::from);
+    for path in idle.map(|figure| format!("/phases/1/{figure}")).iter().chain(&unread) {
+        assert_eq!(engine.pointer(path), Some(&Value::Null), "{path}");
+    }
+    assert!(engine["write_amplification"].as_f64() > Some(1.0));
+
+    // The memtable answers every read of so few rows.
+    for (operations, blocks) in [(0, "n/a"), (100, "0.00")] {
+        let flags = format!("--rows 100 --operations {operations} --engines leveled");
+        let printed = sandbox.run(&words(&flags)).succeeds().stdout;
+        let line = printed.lines().find(|line| line.trim().starts_with("leveled")).unwrap();
+        assert_eq!(line.split('|').nth(6).unwrap().trim(), blocks, "{printed}");
+    }
 }
 
 #[test]
@@ -105,9 +132,9 @@ fn as_a_table_grows_the_log_stays_flat_and_updates_in_place_cost_more() {
 #[test]
 fn senseless_flags_are_refused_at_once() {
     for (flags, phrase) in [
-        ("--rows 0", "0 rows are not from 1"),
-        ("--rows 18446744073709551615 --workload shifting", "rows are not from 1"),
-        ("--rows 90000000000", "operations are not from 1 to"),
+        ("--rows 0", "from 1 to 100,000,000,000 rows, not 0"),
+        ("--rows 18446744073709551615 --workload shifting", "rows, not 18446744073709551615"),
+        ("--rows 90000000000", "operations, not 180,000,000,000"),
         ("--rows 900000000 --value-size 4MiB", "MiB free"),
         ("--operations 18446744073709551615", "over the limit"),
         ("--value-size 5MiB", "over the limit of 4 MiB"),
@@ -116,7 +143,7 @@ fn senseless_flags_are_refused_at_once() {
         ("--read-share 95", "from 0 to 1"),
         ("--read-share NaN", "from 0 to 1"),
         ("--skew 1", "not between 0 and 1"),
-        ("--memory 100", "not from 1 MiB"),
+        ("--memory 100", "from 1 MiB to 64 GiB, not 100 bytes"),
         ("--workload ycsb-g", "ycsb-a"),
         ("--workload ycsb-a --read-share 0.5", "cannot be used with"),
         ("--engines btree,heap", "there is no engine \"heap\", only leveled"),
@@ -182,6 +209,17 @@ fn a_trace_is_replayed_as_it_stands() {
 }
 
 #[test]
+fn a_scan_without_a_clustering_key_begins_at_the_start_of_its_partition() {
+    let sandbox = Sandbox::new();
+    sandbox.write("trace.csv", TRACE.replace("scan,ada,2,,,5.0", "scan,ada,,,,2"));
+    let [first, second, third] = [24, 23, 17];
+    for (order, start) in [("(user),at", first), ("(user),at\tdesc", third)] {
+        let json = json(&sandbox, &format!("--trace trace.csv --key {order}"));
+        assert_eq!(user_bytes(&json)[1], second + (start + second), "{order}");
+    }
+}
+
+#[test]
 fn a_csv_file_is_loaded_among_reads() {
     let sandbox = Sandbox::new();
     let rows: String = (0..1000).map(|n| format!("s{},{},{n}.5\n", n % 10, n % 900)).collect();
@@ -198,6 +236,8 @@ fn a_bad_trace_is_refused_by_its_line() {
         (",,,5.0", ",,,-5", ["line 10", "\"-5\" is no number of rows"]),
         (",,21,", ",,,", ["line 6", "needs a value"]),
         ("get,bob,1", "get,,1", ["line 9", "a key needs a value"]),
+        ("get,bob,1", "get,bob,", ["line 9", "column at is empty, and only a scan"]),
+        ("scan,ada,2", "scan,,", ["line 10", "a key needs a value"]),
         ("op,", "action,", ["a column named op", "--csv"]),
     ] {
         let sandbox = Sandbox::new();

@@ -13,6 +13,7 @@ use lsm::Lsm;
 use serde::Serialize;
 
 use super::failure::require;
+use super::outcome::null_if_zero;
 use super::store::SimulatedClock;
 use super::{Contender, Counters, Failure, Lab, Level, Outline, Script, Workload};
 use crate::btree::BTreeOptions;
@@ -46,10 +47,13 @@ pub struct Prediction {
     /// The contender's name.
     pub name: String,
     /// Bytes written to files ÷ user bytes written.
+    #[serde(serialize_with = "null_if_zero")]
     pub write_amplification: f64,
     /// Bytes touched by reads ÷ user bytes returned. It is rougher than the other two.
+    #[serde(serialize_with = "null_if_zero")]
     pub read_amplification: f64,
     /// Bytes on disk ÷ live user bytes.
+    #[serde(serialize_with = "null_if_zero")]
     pub space_amplification: f64,
     /// What it would write and read.
     #[serde(flatten)]

@@ -12,7 +12,7 @@ mod trade_off;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::plot::Drawn;
-use super::workload::grouped;
+use super::workload::counted;
 use super::{Comparison, Outcome, Pace};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -173,8 +173,9 @@ impl Comparison {
             dl {
                 dt { "Write" } dd { "All bytes written to files ÷ the bytes of the keys and values written" }
                 dt { "Read" } dd { "The bytes of the blocks and rows touched, cached or not ÷ the bytes returned" }
-                dt { "Space" } dd { "Bytes on disk at the end, or at their peak ÷ the live bytes at the end, counted exactly" }
-                dt { "Mean space" } dd { "The same over the second half of the run, with the live bytes estimated" }
+                dt { "Space" } dd { "Bytes on disk ÷ live bytes, at the end and counted exactly" }
+                dt { "Mean space" } dd { "The same over the second half of the run, with the live bytes of each moment estimated" }
+                dt { "Peak space" } dd { "The most bytes on disk ÷ the live bytes at the end, so below the mean where the data grows fast" }
             }
         };
         let budget = self.memory_budget as f64 / f64::from(1 << 20);
@@ -190,9 +191,7 @@ impl Comparison {
 fn shape_in_words(engine: &Outcome) -> String {
     let words = if engine.counters.page_bytes > 0 { ["level", "page"] } else { ["run", "file"] };
     let counts = [engine.shape.len() as u64, engine.shape.iter().map(|level| level.parts).sum()];
-    let counted =
-        |(count, noun)| format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" });
-    counts.into_iter().zip(words).map(counted).collect::<Vec<_>>().join(", ")
+    format!("{}, {}", counted(counts[0], words[0]), counted(counts[1], words[1]))
 }
 
 fn section(title: &str, about: &str, body: Markup) -> Markup {

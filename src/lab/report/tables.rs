@@ -8,16 +8,28 @@ use super::plot::{bytes, short};
 use crate::lab::workload::grouped;
 use crate::lab::{Comparison, Outcome, Prediction};
 
+/// `None` where it does not apply.
+type Figure<'a> = Box<dyn Fn(&Outcome) -> Option<f64> + 'a>;
+
 struct Column<'a> {
     heading: &'a str,
-    figure: Box<dyn Fn(&Outcome) -> f64 + 'a>,
+    figure: Figure<'a>,
     spell: fn(f64) -> String,
     marks_least: bool,
 }
 
+/// Of a figure in which 0 means that it does not apply.
 fn column<'a>(
     heading: &'a str,
     figure: impl Fn(&Outcome) -> f64 + 'a,
+    spell: fn(f64) -> String,
+) -> Column<'a> {
+    column_with_zeros(heading, move |of| Some(figure(of)).filter(|&figure| figure > 0.0), spell)
+}
+
+fn column_with_zeros<'a>(
+    heading: &'a str,
+    figure: impl Fn(&Outcome) -> Option<f64> + 'a,
     spell: fn(f64) -> String,
 ) -> Column<'a> {
     Column { heading, figure: Box::new(figure), spell, marks_least: false }
@@ -34,7 +46,7 @@ pub(super) fn results(engines: &[Outcome]) -> Markup {
         contest(column("Space", |of| of.space_amplification, ratio)),
         contest(column("Mean space", |of| of.mean_space_amplification, ratio)),
         contest(column("Peak space", |of| of.peak_space_amplification, ratio)),
-        contest(column("Blocks per read", |of| of.counters.reads.blocks_per_read(), ratio)),
+        contest(column_with_zeros("Blocks per read", Outcome::blocks_per_read, ratio)),
         contest(column("Total cost", |of| of.total_cost, count)),
         column("Operations/s", |of| of.operations_per_second, count),
         column("p99", |of| of.latency.p99_micros, time),
@@ -75,8 +87,9 @@ pub(super) fn predictions(engines: &[Outcome]) -> Markup {
 
 pub(super) fn phases(comparison: &Comparison) -> Markup {
     let phases = comparison.workload.phases.iter().enumerate();
-    let columns = phases
-        .map(|(at, (name, _))| contest(column(name, move |of| of.phases[at].total_cost, count)));
+    let columns = phases.map(|(at, (name, _))| {
+        contest(column_with_zeros(name, move |of| of.phases[at].total_cost, count))
+    });
     table(&comparison.engines, &columns.collect::<Vec<_>>())
 }
 
@@ -84,7 +97,7 @@ fn table(engines: &[Outcome], columns: &[Column<'_>]) -> Markup {
     let is_best = |Column { figure, marks_least, .. }: &Column<'_>, engine: &Outcome| {
         let mut keepers = engines.iter().filter(|other| !other.may_discard);
         let is_least = keepers.all(|other| figure(other) >= figure(engine));
-        *marks_least && is_least && !engine.may_discard && figure(engine) > 0.0
+        *marks_least && is_least && !engine.may_discard && figure(engine).is_some()
     };
     html! {
         .scrolls { table {
@@ -97,8 +110,7 @@ fn table(engines: &[Outcome], columns: &[Column<'_>]) -> Markup {
                     th scope="row" { (swatch(at)) (engine.name) }
                     @for column in columns {
                         td.best[is_best(column, engine)] {
-                            @let figure = (column.figure)(engine);
-                            @if figure > 0.0 { ((column.spell)(figure)) } @else { "–" }
+                            ((column.figure)(engine).map_or("–".to_owned(), column.spell))
                         }
                     }
                 }

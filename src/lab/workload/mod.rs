@@ -163,8 +163,15 @@ impl Workload {
 
     fn check(&self) -> Result<(), Failure> {
         let Self { rows, fields, .. } = *self;
-        require!((1..=MAX_ROWS).contains(&rows), "{rows} rows are not from 1 to {MAX_ROWS}");
-        require!((1..=MAX_FIELDS).contains(&fields), "{fields} fields are not from 1 to 1000");
+        require!(
+            (1..=MAX_ROWS).contains(&rows),
+            "a workload may load from 1 to {} rows, not {rows}",
+            grouped(MAX_ROWS)
+        );
+        require!(
+            (1..=MAX_FIELDS).contains(&fields),
+            "a row may have from 1 to 1,000 fields, not {fields}"
+        );
         let bytes = self.value_bytes();
         require!(bytes <= MAX_ROW_BYTES, "a row of {bytes} bytes is over the limit of 4 MiB");
         require!(!self.interval.is_zero(), "the interval between operations is zero");
@@ -194,7 +201,7 @@ impl Workload {
         if phases.len() > 4 {
             phases = vec![format!("{} more phases", phases.len())];
         }
-        let load = format!("{} rows of {} bytes", grouped(self.rows), grouped(self.row_bytes()));
+        let load = format!("{} of {} bytes", counted(self.rows, "row"), grouped(self.row_bytes()));
         format!("{}. Loads {}.", self.about, [vec![load], phases].concat().join("; then "))
     }
 }
@@ -239,7 +246,7 @@ impl Phase {
             Skew::Zipf(theta) => format!("Zipf {theta}"),
             named => format!("{named:?}").to_lowercase(),
         };
-        format!("{} operations ({}; {skew})", grouped(self.operations), shares.join(", "))
+        format!("{} ({}; {skew})", counted(self.operations, "operation"), shares.join(", "))
     }
 }
 
@@ -249,6 +256,10 @@ pub(super) fn grouped(number: u64) -> String {
         ..1000 => number.to_string(),
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
     }
+}
+
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 impl Script for Workload {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Keys, Mix, Phase, Skew, Workload, grouped};
+use super::{Keys, Mix, Phase, Skew, Workload, counted};
 use crate::lab::Failure;
 
 /// A name, the usual number of rows, and the workload for any number.
@@ -82,10 +82,10 @@ impl Workload {
         let steps = (3..12).flat_map(|power| [1, 3].map(|digit| digit * 10u64.pow(power)));
         let sizes: Vec<_> = steps.take_while(|&size| size < rows).chain([rows]).collect();
         let phases = sizes.array_windows().map(|[from, to]| {
-            let name = format!("to {} rows", grouped(*to));
+            let name = format!("to {}", counted(*to, "row"));
             phase(&name, to - from, Mix { insert: 1.0, ..NONE }, Skew::Uniform)
         });
-        let about = format!("A table grows to {} rows by random inserts", grouped(rows));
+        let about = format!("A table grows to {} by random inserts", counted(rows, "row"));
         let workload = small_rows(&about, sizes[0], phases.collect());
         Ok(Self { name: "growth".to_owned(), field_bytes: 16, ..workload })
     }

@@ -43,9 +43,9 @@ fn all_engines_agree_on_every_workload_and_count_the_same_user_bytes() {
 
 #[test]
 fn an_engine_that_loses_rows_fails_the_experiment_unless_it_says_so() {
-    let (workload, fifo) = (workload("mixed", 5000), Contender::new(Fifo::keeping(100_000)));
+    let (workload, fifo) = (workload("mixed", 9000), Contender::new(Fifo::keeping(100_000)));
     let failure = failure(&workload, &[leveled(), fifo.clone()]);
-    let expected = "leveled and fifo gave different answers, first among operations 5001 to 6000";
+    let expected = "leveled and fifo gave different answers, first among operations 9001 to 10000";
     assert_eq!(failure.to_string(), expected);
 
     let comparison = lab().run(&workload, &[fifo.may_discard(), leveled()]).unwrap();
@@ -151,7 +151,7 @@ fn an_interrupted_experiment_leaves_no_files() {
 #[test]
 fn a_senseless_workload_is_refused() {
     let changes: [(fn(&mut Workload), _); 6] = [
-        (|it| it.rows = 0, "0 rows are not from 1"),
+        (|it| it.rows = 0, "rows, not 0"),
         (|it| it.field_bytes = u32::MAX, "over the limit of 4 MiB"),
         (|it| it.phases[0].mix.get = f64::NAN, "add up to 1"),
         (|it| it.phases[0].scan_rows = (2, 1), "2 to 1 rows"),
