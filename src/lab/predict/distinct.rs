@@ -143,6 +143,14 @@ impl Writes {
         partitions.map_or(f64::INFINITY, |count| period.scan_rows * count / period.mix.insert)
     }
 
+    /// How often an operation passes the deleted rows of each partition, as a queue's scan must.
+    pub fn passes_over_the_dead(&self, period: &Period) -> f64 {
+        match self.keys {
+            Keys::Queue { partitions } => period.mix.scan / f64::from(partitions),
+            _ => 0.0,
+        }
+    }
+
     /// How many records have been inserted and deleted by then. The oldest go first.
     pub fn records_at(&self, time: f64) -> (f64, f64) {
         let Some(period) = self.periods.iter().rfind(|period| period.start < time) else {

@@ -1,7 +1,7 @@
 //! Predictions, held against what the same experiments measure.
 
 use widerow::Compression;
-use widerow::compaction::{Job, Leveled, Plan, Shape, SizeTiered, Strategy, Target};
+use widerow::compaction::{Fifo, Job, Leveled, Plan, Shape, SizeTiered, Strategy, Target};
 use widerow::lab::{Contender, Lab, Script};
 
 use super::{among_all, lab, workload};
@@ -31,6 +31,18 @@ fn small_rows_that_are_overwritten_deleted_or_expire_are_predicted_within_15_per
     for name in ["write-heavy", "delete-heavy", "timeline", "time-series"] {
         assert_is_predicted(name, 60_000);
     }
+}
+
+/// FIFO merges nothing, so all that it rewrites is scrubs, most of which the scans ask for.
+#[test]
+#[ignore = "takes several seconds"]
+fn the_scrubs_of_a_queue_are_predicted_within_10_percent() {
+    let workload = workload("queue", 80_000);
+    let fifo = Contender::new(Fifo::keeping(u64::MAX));
+    let measured = lab().run(&workload, &[fifo]).unwrap().engines.remove(0);
+    let error =
+        measured.predicted.unwrap().write_amplification / measured.write_amplification - 1.0;
+    assert!(error.abs() <= 0.1, "{error}");
 }
 
 #[test]
