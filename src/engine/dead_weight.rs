@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Deed, Engine};
 use crate::compaction::Forecast;
-use crate::threading::{AtomicI64, AtomicU64};
+use crate::threading::{AtomicI64, AtomicU64, Mutex};
 use crate::time::{Millis, Stamp};
 
 /// How often a generation is sampled, and how long without a commit makes it idle.
@@ -18,6 +18,8 @@ const BYTES_PER_SKIPPED_ROW: usize = 32;
 /// What is known of the generation that takes the writes.
 #[derive(Default)]
 pub(super) struct DeadWeight {
+    /// Held from a look to its freeze, so that `settle` cannot return between the two.
+    looking: Mutex<()>,
     last_look: AtomicI64,
     skipped_rows: AtomicU64,
 }
@@ -36,6 +38,7 @@ impl DeadWeight {
 impl Engine {
     /// Freezes the memtables if a flush would pay, and returns whether it did.
     pub(super) fn freeze_dead_weight(&self) -> bool {
+        let _looking = self.dead_weight.looking.lock();
         if !self.frozen.lock().is_empty() || !(self.is_crawled() || self.holds_dead_data()) {
             return false;
         }
