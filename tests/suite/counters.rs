@@ -95,6 +95,7 @@ fn a_read_only_open_sees_the_files_that_a_snapshot_of_the_writer_pins() {
     let snapshot = fixture.db.snapshot().unwrap();
     fixture.db.compact().unwrap();
     fixture.db.compact().unwrap();
+    fixture.db.settle().unwrap();
     assert_eq!(look().tables[0].usage.space.pinned_bytes, flushed);
     assert_eq!(look().total.space.disk_bytes, bytes_of(files_of(fixture.path())));
     drop(snapshot);

@@ -164,12 +164,14 @@ fn a_database_in_format_version_1_opens_whole() {
     }
     assert!(!files_ending(stored, "log").is_empty());
 
-    fixture.move_to(copy_of(stored));
-    let stats = fixture.db.stats();
+    // A writer would soon compact the deleted rows away.
+    let stats = Options::new().read_only(true).open(copy_of(stored).path()).unwrap().stats();
     let table = |name| stats.tables.iter().find(|table| table.name == name).unwrap();
     let bytes = |name| table(name).usage.space.sstable_bytes;
     assert!(bytes("packed") * 2 < bytes("plain"));
     assert_ne!(table("counters").strategy, table("plain").strategy);
+
+    fixture.move_to(copy_of(stored));
     fixture.everywhere(|db| assert_whole(db, false));
 
     fixture.move_to(copy_of(stored));

@@ -103,6 +103,8 @@ fn a_scan_is_undisturbed_by_writes_compactions_and_a_truncate() {
     fill(&t, "a", 0..10_000);
     fixture.db.compact().unwrap();
     t.truncate().unwrap();
+    // The background, too, holds a view while it looks for work.
+    fixture.db.settle().unwrap();
     assert!(fixture.db.stats().total.space.pinned_bytes > 0);
     assert!(scan.eq((2..10_000).step_by(2)));
     assert_eq!(fixture.db.stats().total.space.pinned_bytes, 0);

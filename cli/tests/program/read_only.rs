@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 use widerow::{Db, Options};
@@ -17,8 +17,11 @@ const INCREMENT: &str = "UPDATE t SET n = n + 1 WHERE k = 1";
 /// A database that is open, with a counter at 2: half in an SSTable and half in the log.
 fn running() -> (Sandbox, Db) {
     let sandbox = Sandbox::after(&format!("{COUNTER}; {INCREMENT}"));
-    let db = Options::new().memory_budget(1 << 20).open(sandbox.path("db")).unwrap();
+    // A periodic sync would append to the log.
+    let options = Options::new().memory_budget(1 << 20).sync_interval(Duration::from_hours(1));
+    let db = options.open(sandbox.path("db")).unwrap();
     db.execute(INCREMENT).unwrap();
+    db.settle().unwrap();
     (sandbox, db)
 }
 
