@@ -1,10 +1,18 @@
-//! Leveled compaction: one run for each level, each a fixed ratio smaller than the one below.
+//! Leveled compaction: one run for each level, each smaller than the one below.
+//!
+//! A large level goes down file by file. A small one is cheaper to empty at once: when it cannot hold
+//! what comes from level 0, that merge takes it along to the next, like a carry in an addition.
 
 use std::sync::Arc;
 
 use super::job::{are_disjoint, hull};
 use super::tiers::MAX_RUNS_PER_JOB;
 use super::{FileInfo, Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
+
+/// The most files' worth of bytes that a merge from level 0 grows to by taking levels along.
+const MOST_FILES_CARRIED: u64 = 64;
+/// Levels of up to this many files only double, since a merge can take them along.
+const SMALL_LEVEL_FILES: u64 = 24;
 
 /// Keeps reads cheap and space tight, at the price of rewriting each row several times. The default.
 ///
@@ -24,7 +32,8 @@ impl Default for Leveled {
 impl Leveled {
     pub(super) const NAME: &str = "leveled";
 
-    /// How many times larger each level is than the one above: 10 by default, and at least 2.
+    /// How many times larger the last level is than the one above, and any other at most: 10 by
+    /// default, and at least 2.
     pub fn size_ratio(self, ratio: u32) -> Self {
         Self { size_ratio: ratio.max(2), ..self }
     }
@@ -32,6 +41,35 @@ impl Leveled {
     /// How many flushed runs gather before they are merged down: 4 by default, and at least 1.
     pub fn level_zero_runs(self, runs: u32) -> Self {
         Self { level_zero_runs: runs.max(1), ..self }
+    }
+}
+
+/// How many bytes each level may hold.
+struct Limits {
+    bytes: [u64; LAST_LEVEL as usize + 1],
+    /// The highest level that may hold any.
+    base: u8,
+}
+
+impl Limits {
+    /// They follow from the last level's size, and none is less than `least`.
+    fn new(shape: &Shape<'_>, ratio: u64, least: u64) -> Self {
+        let last = shape.runs.iter().filter(|run| run.level == LAST_LEVEL);
+        let last: u64 = last.map(Run::plain_bytes).sum();
+        let mut limits = Self { bytes: Default::default(), base: LAST_LEVEL };
+        limits.bytes[usize::from(LAST_LEVEL)] = u64::MAX;
+        // A small table may be a quarter stale, or every merge from level 0 would rewrite all of it.
+        let mut size = (last / ratio).max(least.min(last / 4));
+        while size >= least && limits.base > 1 {
+            limits.base -= 1;
+            limits.bytes[usize::from(limits.base)] = size;
+            size = (size / ratio).max((size / 2).min(SMALL_LEVEL_FILES * shape.file_bytes));
+        }
+        limits
+    }
+
+    fn of(&self, level: u8) -> u64 {
+        self.bytes[usize::from(level)]
     }
 }
 
@@ -79,7 +117,11 @@ impl<'a> Levels<'a> {
             return Job::relocate(files, target);
         }
         let below = self.run(level).map(|run| self.shape.overlap_and_small_neighbours(run, files));
-        Job::merge(files.iter().chain(below.unwrap_or_default()), target)
+        let below = below.unwrap_or_default();
+        // A merge into a new run frees its inputs as it goes.
+        let is_whole = self.run(level).is_some_and(|run| run.files().len() == below.len());
+        let target = if is_whole { Target::NewRun { level } } else { target };
+        Job::merge(files.iter().chain(below), target)
     }
 
     /// Takes down the file that makes the least work for each of its bytes.
@@ -102,16 +144,34 @@ impl<'a> Levels<'a> {
             .then(|| Job::relocate(largest.files(), Target::NewRun { level: LAST_LEVEL }))
     }
 
-    fn fresh_job(&self, base: u8, size_ratio: u64) -> Option<Job> {
+    /// Takes level 0 down to the first level that can hold it. `None` if it is too little to rewrite
+    /// the base level for.
+    fn fresh_job(&self, limits: &Limits, size_ratio: u64) -> Option<Job> {
+        let file_bytes = self.shape.file_bytes;
+        let worthwhile_job = |files: &[Arc<FileInfo>], level| {
+            let most = total(files).saturating_mul(2 * size_ratio).max(file_bytes / 64);
+            Some(self.push_down(files, level)).filter(|job| job.plain_bytes() <= most)
+        };
         let oldest = self.fresh.iter().take(MAX_RUNS_PER_JOB);
-        let files: Vec<_> = oldest.flat_map(|run| run.files()).cloned().collect();
-        let job = self.push_down(&files, base);
-        if job.plain_bytes()
-            <= total(&files).saturating_mul(2 * size_ratio).max(self.shape.file_bytes / 64)
-        {
-            return Some(job);
+        let mut files: Vec<_> = oldest.flat_map(|run| run.files()).cloned().collect();
+        let mut job = worthwhile_job(&files, limits.base)?;
+        for level in limits.base..LAST_LEVEL {
+            if self.bytes(level) + total(&files) <= limits.of(level) {
+                break;
+            }
+            files.clone_from(&job.files);
+            match worthwhile_job(&files, level + 1) {
+                Some(deeper) if deeper.plain_bytes() <= MOST_FILES_CARRIED * file_bytes => {
+                    job = deeper;
+                }
+                _ => break,
+            }
         }
-        // Too little to rewrite the base level for: let the runs of like size grow together first.
+        Some(job)
+    }
+
+    /// Lets the runs of like size on level 0 grow together.
+    fn gathering_job(&self) -> Option<Job> {
         let mut runs = self.fresh.clone();
         runs.sort_by_key(|run| run.plain_bytes());
         let first =
@@ -144,20 +204,14 @@ impl Strategy for Leveled {
         if let Some(job) = levels.founding_job() {
             return Plan::new(Some(job), 0);
         }
-        let base_bytes = shape.file_bytes * u64::from(self.level_zero_runs);
-
-        // Each level's size follows from the last one's. Level 0 empties into the base: the highest
-        // level that is still at least as large as it. Levels above that should hold nothing.
-        let (mut base, mut size) = (LAST_LEVEL, levels.bytes(LAST_LEVEL));
+        let least = shape.file_bytes * u64::from(self.level_zero_runs);
+        let limits = Limits::new(shape, ratio, least);
         let (mut debt, mut urgent) = (0, Vec::new());
-        for level in (1..LAST_LEVEL).rev() {
-            if size / ratio >= base_bytes {
-                (base, size) = (level, size / ratio);
-            }
-            let (bytes, allowed) = (levels.bytes(level), if level == base { size } else { 0 });
+        for level in 1..LAST_LEVEL {
+            let (bytes, allowed) = (levels.bytes(level), limits.of(level));
             if bytes > allowed {
                 debt += bytes - allowed;
-                urgent.push((bytes as f64 / allowed.max(base_bytes) as f64, level));
+                urgent.push((bytes as f64 / allowed.max(least) as f64, level));
             }
         }
         if levels.fresh.len() >= self.level_zero_runs as usize {
@@ -169,8 +223,8 @@ impl Strategy for Leveled {
 
         urgent.sort_by(|a, b| b.0.total_cmp(&a.0));
         let job = urgent.iter().find_map(|&(_, level)| match level {
-            0 => levels.fresh_job(base, ratio),
-            _ => levels.cheapest_job(level, base),
+            0 => levels.fresh_job(&limits, ratio).or_else(|| levels.gathering_job()),
+            _ => levels.cheapest_job(level, limits.base),
         });
         let debt = if job.is_some() { debt } else { 0 };
         Plan::new(job, debt)

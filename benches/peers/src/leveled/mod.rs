@@ -72,13 +72,12 @@ impl Comparison {
     pub fn run(&self) -> Result<String> {
         let memtable = self.memtable as usize * 1024;
         let level_zero = memtable * LEVEL_ZERO_RUNS as usize;
-        // RocksDB's first level is at most its base size, and widerow's at least. So the usual
-        // setting gives RocksDB one level more, and the wide one gives both the same levels.
+        // RocksDB's first level is at most its base size, which by default is that of level 0.
         let rocksdb = |base| -> Open { Box::new(move |path| rocksdb::open(path, memtable, base)) };
         let entries: [(_, Open); 3] = [
             ("widerow", Box::new(move |path| widerow::open(path, memtable))),
-            ("RocksDB, same levels", rocksdb(level_zero * SIZE_RATIO as usize)),
-            ("RocksDB, base as level 0", rocksdb(level_zero)),
+            ("RocksDB", rocksdb(level_zero)),
+            ("RocksDB, a level fewer", rocksdb(level_zero * SIZE_RATIO as usize)),
         ];
         let mut table = Table::new();
         table.load_style(ASCII_MARKDOWN);
