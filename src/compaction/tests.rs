@@ -22,6 +22,8 @@ struct Table {
     /// What each run costs reads between two flushes.
     toll: u64,
     tolls: std::collections::BTreeMap<FileNumber, u64>,
+    /// The rows' time to live. Nothing here removes them.
+    ttl_millis: Option<i64>,
     flushed: u64,
     merged: u64,
 }
@@ -39,6 +41,10 @@ impl Table {
     ) -> Vec<Arc<FileInfo>> {
         let count = bytes.div_ceil(FILE_BYTES).min(end - start);
         let edge = |at: u64| (start + (end - start) / count * at).to_be_bytes().to_vec();
+        let death = |stamp: Stamp| {
+            self.ttl_millis.map_or(Millis::NEVER, |ttl| Millis(stamp.millis().0 + ttl))
+        };
+        let (first_death, last_death) = (death(stamps.oldest), death(stamps.newest));
         let file = |at| {
             self.files += 1;
             let bytes = bytes / count + u64::from(at < bytes % count);
@@ -56,8 +62,8 @@ impl Table {
                 last_clustering: Vec::new(),
                 row_stamps: stamps,
                 newest: stamps.newest,
-                first_death: Millis::NEVER,
-                last_death: Millis::NEVER,
+                first_death,
+                last_death,
             })
         };
         (0..count).map(file).collect()
@@ -205,6 +211,16 @@ fn tiering_writes_least_leveling_keeps_fewest_runs_and_lazy_leveling_lies_betwee
 }
 
 #[test]
+fn leveled_empties_small_levels_at_once_and_so_writes_less_than_its_model() {
+    let mut table = Table::default();
+    let (merged, _) = table.load(&Leveled::default(), 700, |_| ALL_KEYS);
+    // The last two levels alone would cost (10 + 1) / 2 each.
+    assert!(merged < 11.0, "{merged}");
+    let last = table.runs.iter().map(Run::plain_bytes).max().unwrap();
+    assert!(table.bytes() - last < last / 6, "{last} of {}", table.bytes());
+}
+
+#[test]
 fn the_unified_number_trades_writes_for_runs() {
     let costs = [-8, -2, 0, 2, 8].map(|w| random_load(Unified::default().scaling([w]), 1000));
     assert!(costs.is_sorted_by(|a, b| a.0 > b.0 && a.1 < b.1), "{costs:?}");
@@ -282,4 +298,17 @@ fn adaptive_keeps_fewer_runs_the_more_reads_pay_and_undoes_nothing_when_they_sto
         load(&mut table).0
     });
     assert!(once_read <= never_read, "{once_read}, {never_read}");
+}
+
+#[test]
+fn adaptive_is_slower_to_mix_rows_that_expire_far_apart() {
+    let runs_after = |flushes, toll, ttl_millis| {
+        let mut table = Table { toll, ttl_millis, ..Table::default() };
+        table.load(&Adaptive::default(), flushes, |_| ALL_KEYS);
+        table.runs.len()
+    };
+    let ttls = [None, Some(1_000_000), Some(2_000)];
+    assert_eq!(ttls.map(|ttl| runs_after(8, 0, ttl)), [1, 1, 8]);
+    // The first run has paid for a merge of two, but not for the scrubs after it.
+    assert_eq!(ttls.map(|ttl| runs_after(2, FILE_BYTES, ttl)), [1, 1, 2]);
 }
