@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::popularity::{Classes, any};
+use super::popularity::{Classes, any, share_beyond_the_latest};
 use super::sizes::{RowSizes, Write};
 use crate::lab::{Keys, Mix, Phase, Skew, Workload};
 
@@ -141,6 +141,21 @@ impl Writes {
         let scans_newest = matches!(self.keys, Keys::Timeline { .. } | Keys::Series { .. });
         let partitions = self.partitions.filter(|_| scans_newest && period.mix.insert > 0.0);
         partitions.map_or(f64::INFINITY, |count| period.scan_rows * count / period.mix.insert)
+    }
+
+    /// At most what share of the gets at `now` ask for a record that was inserted before `time`.
+    pub fn share_asked_before(&self, period: &Period, time: f64, now: f64) -> f64 {
+        if period.skew != Skew::Latest {
+            return 1.0;
+        }
+        let (inserted, gone) = self.records_at(now);
+        share_beyond_the_latest(inserted - self.records_at(time).0, inserted - gone)
+    }
+
+    /// Whether it holds only rows of a queue whose turn has not come, so that no scan opens it.
+    pub fn is_behind_the_heads(&self, stretch: Stretch, now: f64) -> bool {
+        matches!(self.keys, Keys::Queue { .. })
+            && self.lowest_record(stretch).is_some_and(|lowest| lowest > self.records_at(now).1)
     }
 
     /// How often an operation passes the deleted rows of each partition, as a queue's scan must.

@@ -156,19 +156,27 @@ impl<'a> Lsm<'a> {
         if gets + scans == 0.0 {
             return;
         }
-        let mut runs: Vec<_> =
-            self.runs.iter().map(|run| self.files.origin(&run.files[0])).collect();
-        runs.sort_by(|a, b| b.last_write.total_cmp(&a.last_write));
-        let memtable = Stretch::new(self.flushed, self.now + operations / 2.0);
-        let mut reaches = 1.0 - self.writes.content(memtable).whole_hit;
+        let samples = self.runs.iter().map(|run| (&run.files[0], self.files.origin(&run.files[0])));
+        let mut runs: Vec<_> = samples.collect();
+        runs.sort_by(|a, b| b.1.last_write.total_cmp(&a.1.last_write));
+        let now = self.now + operations / 2.0;
+        let mut reaches = 1.0 - self.writes.content(Stretch::new(self.flushed, now)).whole_hit;
         let (mut consulted, mut blocks) = (0.0, 0.0);
-        for run in &runs {
+        for (newer_runs, (_, run)) in runs.iter().enumerate() {
+            // Gets that favour the latest rows have found them in the source before.
+            let older = reaches.min(self.writes.share_asked_before(period, run.last_write, now));
+            blocks += if newer_runs > 0 { gets * (reaches - older) } else { 0.0 };
+            reaches = older;
             (consulted, blocks) = (consulted + gets * reaches, blocks + gets * reaches * run.hit);
             reaches *= (1.0 - run.whole_hit).max(0.0);
         }
 
         let reach = self.writes.scan_reach(period);
-        let opened = runs.iter().filter(|run| run.last_write > self.now - reach).count() as f64;
+        let opened = runs.iter().filter(|(file, run)| {
+            run.last_write > self.now - reach
+                && (file.tombstones > 0 || !self.writes.is_behind_the_heads(run.stretch, now))
+        });
+        let opened = opened.count() as f64;
         let row = self.writes.sizes.put;
         let block = row.plain * (f64::from(self.sizes.block_bytes) / row.plain).floor().max(1.0);
         let stored_per_row = self.plain_bytes / self.writes.live_at(self.now).max(1.0);

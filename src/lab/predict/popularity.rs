@@ -25,6 +25,11 @@ fn zeta(ranks: f64, theta: f64) -> f64 {
     if ranks < 1.0 { ranks } else { 1.0 + integral(ranks + 0.5) - integral(1.5) }
 }
 
+/// The share of [`Skew::Latest`]'s picks among `keys` that miss the `latest` of them.
+pub(super) fn share_beyond_the_latest(latest: f64, keys: f64) -> f64 {
+    (1.0 - zeta(latest, YCSB_THETA) / zeta(keys.max(1.0), YCSB_THETA)).max(0.0)
+}
+
 impl Classes {
     pub fn new(bins: f64, is_skewed: bool) -> Self {
         let ends = std::iter::successors(Some(1.0), |end: &f64| Some((end * GROWTH).ceil()));
