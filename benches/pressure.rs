@@ -3,6 +3,7 @@
 //! `cargo bench --bench pressure -- memory` puts 2 GiB through a budget of 64 MiB.
 //! `cargo bench --bench pressure -- stalls` writes flat out, and prints each second's rate.
 //! docs/durability.md has the figures, and the command that slows the disk.
+//! `cargo bench --bench pressure -- bulk` races a bulk load against puts, for docs/tables.md.
 
 use std::error::Error;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,6 +24,7 @@ const TABLES: u32 = 50;
 const ROW_BYTES: u64 = 256;
 const ALL_ROWS: u32 = (2048 * MIB / ROW_BYTES) as u32;
 const WIDE_ROWS: u32 = (500 * MIB / ROW_BYTES) as u32;
+const BULK_ROWS: usize = 2_000_000;
 
 fn main() -> Result {
     let wanted = |name| {
@@ -34,6 +36,9 @@ fn main() -> Result {
     }
     if wanted("stalls") {
         stalls()?;
+    }
+    if wanted("bulk") {
+        bulk()?;
     }
     Ok(())
 }
@@ -123,6 +128,36 @@ fn memory() -> Result {
         true => Ok(()),
         false => Err(format!("the peak is over {} MiB", MOST_MEMORY / MIB).into()),
     }
+}
+
+/// Each way ends with its rows in SSTables and no compaction due.
+fn bulk() -> Result {
+    type Way<'a> = &'a dyn Fn(&Rows) -> widerow::Result<()>;
+    let values = values();
+    let rows = || {
+        let mut random = fastrand::Rng::with_seed(1);
+        values.iter().cycle().take(BULK_ROWS).map(move |v| (random.u32(..), random.u32(..), v))
+    };
+    let load: Way<'_> = &|table| {
+        let mut load = table.load()?;
+        rows().try_for_each(|(p, c, value)| load.put(p, c, value))?;
+        load.commit().map(drop)
+    };
+    let put: Way<'_> = &|table| rows().try_for_each(|(p, c, value)| table.put(p, c, value));
+
+    println!("{BULK_ROWS} random rows, with a budget of {} MiB", BUDGET / MIB);
+    for (name, write) in [("bulk load", load), ("puts", put)] {
+        let directory = tempfile::tempdir()?;
+        let db = Options::new().memory_budget(BUDGET as usize).open(directory.path())?;
+        let table = table(&db, 0)?;
+        peak_of(name, || Ok(write(&table)?))?;
+        peak_of("  flush and settle", || Ok(db.flush().and_then(|()| db.settle())?))?;
+        println!("  {} MiB written", db.stats().total.writes.file_bytes() / MIB);
+        if table.scan().count() != BULK_ROWS {
+            return Err("rows are missing".into());
+        }
+    }
+    Ok(())
 }
 
 fn stalls() -> Result {

@@ -64,7 +64,7 @@ mod vfs;
 mod wal;
 
 pub use db::Db;
-pub use engine::BackupStats;
+pub use engine::{BackupStats, Loaded};
 pub use error::{Error, ErrorKind, Result};
 pub use manifest::Compression;
 pub use options::Options;
@@ -72,7 +72,7 @@ pub use schema::keys::{AsKey, Key};
 pub use schema::rows::{Row, RowType};
 pub use schema::{Column, Schema};
 pub use sstable::Filter;
-pub use table::{Batch, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Update};
+pub use table::{Batch, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Update};
 pub use time::Clock;
 pub use uuid::Uuid;
 pub use value::{AsValue, Date, Scalar, Timestamp, Type, Value, ValueRef};

@@ -53,7 +53,9 @@ pub use job::{Job, Target};
 pub use lazy_leveling::LazyLeveling;
 pub use leveled::Leveled;
 pub(crate) use purge::Purge;
-pub(crate) use rewrite::{Destination, Inputs, Stretch, rewrite, rewrite_stretch};
+pub(crate) use rewrite::{
+    AddRow, Destination, Inputs, Stretch, rewrite, rewrite_stretch, write_rows,
+};
 pub use size_tiered::SizeTiered;
 pub use strategy::{LAST_LEVEL, Plan, Shape, Strategy};
 pub use time_window::TimeWindow;

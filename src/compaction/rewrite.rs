@@ -1,5 +1,5 @@
-//! Merges memtables or files into a run of new files. A flush and a compaction differ only in
-//! their inputs.
+//! Merges memtables or files into a run of new files. A flush, a compaction and a load differ only
+//! in their inputs.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Purge;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memtable::{Mark, Memtable};
-use crate::row::{Coalesced, Direction, KeyRange, Span, compare};
+use crate::row::{Coalesced, Direction, KeyRange, RowKey, Span, compare};
 use crate::sstable::{FileInfo, Format, Purpose, SsTableWriter};
 use crate::threading::AtomicBool;
 use crate::time::Stamp;
@@ -59,19 +59,29 @@ pub(crate) fn rewrite_stretch(
     destination: &Destination<'_>,
 ) -> Result<Written> {
     let huge_pages = matches!(inputs, Inputs::Runs(_)) && !destination.format.compress;
-    let (writer, created, finished) = Default::default();
-    let boundaries = &destination.boundaries[..];
-    let mut output =
-        Output { destination, huge_pages, boundaries, crossed: 0, writer, created, finished };
-    let result = merge_into(&mut output, inputs, stretch, purge)
-        .and_then(|next| output.finish_file().map(|()| next));
-    if result.is_err() {
-        output
-            .created
-            .iter()
-            .for_each(|&number| destination.directory.discard(FileName::SsTable(number)));
-    }
-    result.map(|next| (output.finished, next))
+    Output::write(destination, huge_pages, |output| merge_into(output, inputs, stretch, purge))
+}
+
+pub(crate) type AddRow<'a> = &'a mut dyn FnMut(RowKey<'_>, &[u8]) -> Result<()>;
+
+/// As [`rewrite`], for the rows that `feed` gives in key order.
+pub(crate) fn write_rows(
+    purge: &Purge,
+    destination: &Destination<'_>,
+    feed: impl FnOnce(AddRow<'_>) -> Result<()>,
+) -> Result<Vec<Arc<FileInfo>>> {
+    let mut cleaned = Vec::new();
+    let written = Output::write(destination, !destination.format.compress, |output| {
+        feed(&mut |key, row| {
+            output.check_cancelled()?;
+            let Some(row) = purge.clean(key, row, Stamp::MIN, &mut cleaned)? else { return Ok(()) };
+            if output.is_full() {
+                output.finish_file()?;
+            }
+            output.writer()?.add_row(key, row)
+        })
+    });
+    written.map(|(files, ())| files)
 }
 
 fn merge_into(
@@ -147,7 +157,25 @@ struct Output<'a> {
     finished: Vec<Arc<FileInfo>>,
 }
 
-impl Output<'_> {
+impl<'a> Output<'a> {
+    /// The files that `fill` writes, and what it returns. After an error none is left behind.
+    fn write<T>(
+        destination: &'a Destination<'a>,
+        huge_pages: bool,
+        fill: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(Vec<Arc<FileInfo>>, T)> {
+        let (writer, created, finished) = Default::default();
+        let boundaries = &destination.boundaries[..];
+        let mut output =
+            Self { destination, huge_pages, boundaries, crossed: 0, writer, created, finished };
+        let result = fill(&mut output).and_then(|value| output.finish_file().map(|()| value));
+        if result.is_err() {
+            let discard = |&number| destination.directory.discard(FileName::SsTable(number));
+            output.created.iter().for_each(discard);
+        }
+        result.map(|value| (output.finished, value))
+    }
+
     #[inline]
     fn writer(&mut self) -> Result<&mut SsTableWriter> {
         match &mut self.writer {

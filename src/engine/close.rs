@@ -21,6 +21,8 @@ impl Engine {
         }
         drop(writer);
         workers.stop(self);
+        // Loads see that it is closed, remove their files and make no more.
+        drop(self.loading.write());
         let result =
             if self.broken.load(Acquire) { self.check_writable() } else { self.put_in_order() };
         if result.is_err() {

@@ -76,6 +76,12 @@ impl Engine {
         let Commit { mut record, steps, stamping, durability } = commit;
         self.warm_up(steps);
         let mut writer = self.admit()?;
+        // A step must not miss a load over which its write would win.
+        while let Some(step) = steps.iter().find(|step| step.tree.arrival.floor().is_some()) {
+            drop(writer);
+            step.tree.arrival.wait();
+            writer = self.admit()?;
+        }
 
         let (now, first) = self.clock.now_with_stamp();
         let mut stamps =

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Deed, Engine, Tree};
-use crate::compaction::{Finding, Job, LAST_LEVEL, Plan, Purge, Shape, Target, discards};
+use crate::compaction::{Action, Finding, Job, LAST_LEVEL, Plan, Purge, Shape, Target, discards};
 use crate::error::{Error, Result};
 use crate::manifest::{Run, Settings};
 use crate::threading::AtomicBool;
@@ -24,10 +24,17 @@ pub(super) struct TableState {
     pub runs: Vec<Run>,
     pub view: View,
     next_stamp: Stamp,
+    /// A load is on its way, with rows that may be older than some in the files.
+    awaits_load: bool,
     now: Millis,
 }
 
 impl TableState {
+    /// A file that is discarded might be one that hides rows of the load.
+    fn allows(&self, job: &Job) -> bool {
+        !(self.awaits_load && job.action == Action::Discard)
+    }
+
     /// The view's runs, with only the files that are in `numbers`, or only those that are not.
     pub fn runs_where(&self, numbers: &BTreeSet<FileNumber>, listed: bool) -> Vec<SortedRun> {
         let runs = self.view.runs.iter().map(|run| {
@@ -171,8 +178,8 @@ impl Engine {
             return Ok(true);
         }
         tree.tolls.lock().charge(&state.runs, tree.reads.total(), self.config.sizes.block_bytes);
-        let planned =
-            self.plan(tree, &state.runs)?.job.filter(|job| accept(&state.runs, Some(job)));
+        let planned = self.plan(tree, &state.runs)?.job;
+        let planned = planned.filter(|job| state.allows(job) && accept(&state.runs, Some(job)));
         let is_triggers_turn =
             planned.is_none() || tree.turns.fetch_add(1, Relaxed) % TURNS == TURNS - 1;
         // A close must be quick, and the triggers would have to read before they could say.
@@ -203,7 +210,7 @@ impl Engine {
         let _compacting = self.compacting.lock();
         let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
         let plan = strategy.plan(&Shape::new(&state.runs, self.config.sizes.file_bytes));
-        let Some(job) = plan.job else { return Ok(()) };
+        let Some(job) = plan.job.filter(|job| state.allows(job)) else { return Ok(()) };
         job.check(&state.runs)?;
         self.run_job(tree, state, &job, &self.closed).map(|()| self.sweep())
     }
@@ -259,8 +266,9 @@ impl Engine {
 
     /// `None` if the table has been dropped.
     pub(super) fn state_of(&self, tree: &Tree) -> Result<Option<TableState>> {
-        // Before the view, so that every write below it is in the view.
+        // In this order and before the view, so that every write below both is in the view.
         let next_stamp = Stamp(self.last_stamp.load(Acquire)).next();
+        let floor = tree.arrival.floor();
         let ledger = self.ledger.lock();
         if ledger.lock.is_none() {
             return Err(self.closed_error());
@@ -269,7 +277,8 @@ impl Engine {
             settings: table.settings.clone(),
             runs: table.runs.clone(),
             view: View::clone(&tree.view.load()),
-            next_stamp,
+            next_stamp: floor.map_or(next_stamp, |floor| floor.min(next_stamp)),
+            awaits_load: floor.is_some(),
             now: self.clock.now(),
         }))
     }

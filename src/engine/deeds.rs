@@ -11,6 +11,8 @@ pub(crate) enum Deed {
     /// A merge freed some of its inputs before its end.
     Stretch,
     EarlyFlush,
+    /// A load spilled more runs than one merge takes.
+    MergePass,
 }
 
 #[cfg(any(test, feature = "sim"))]

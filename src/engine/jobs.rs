@@ -30,16 +30,10 @@ impl Engine {
         job: &Job,
         cancelled: &AtomicBool,
     ) -> Result<()> {
-        let compress = match state.settings.compression {
-            Compression::Never => false,
-            Compression::Cold => {
-                let limit = self.config.sizes.generation_bytes as u64 * GENERATIONS_KEPT_PLAIN;
-                // Or an opener with a larger budget, such as the program, would undo the compression.
-                state.runs.iter().map(Run::plain_bytes).sum::<u64>() > limit
-                    || job.files.iter().any(|file| file.compressed)
-            }
-            Compression::Always => true,
-        };
+        // Or an opener with a larger budget, such as the program, would undo the compression.
+        let stays_compressed = state.settings.compression == Compression::Cold
+            && job.files.iter().any(|file| file.compressed);
+        let compress = stays_compressed || self.compresses(&state, 0);
         match job.action {
             Action::Discard => return self.install_job(tree, job, &[]),
             Action::Move if job.files.iter().all(|file| file.compressed || !compress) => {
@@ -52,6 +46,18 @@ impl Engine {
             ..self.destination(&state.settings, compress, cancelled)
         };
         self.merge(tree, state, job, &destination)
+    }
+
+    /// Whether files that are to live long are compressed, once the table has grown by `new_bytes`.
+    pub(super) fn compresses(&self, state: &TableState, new_bytes: u64) -> bool {
+        match state.settings.compression {
+            Compression::Never => false,
+            Compression::Cold => {
+                let limit = self.config.sizes.generation_bytes as u64 * GENERATIONS_KEPT_PLAIN;
+                state.runs.iter().map(Run::plain_bytes).sum::<u64>() + new_bytes > limit
+            }
+            Compression::Always => true,
+        }
     }
 
     fn merge(

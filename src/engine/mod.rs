@@ -16,6 +16,7 @@ mod deeds;
 mod flush;
 mod jobs;
 mod ledger;
+mod load;
 mod open;
 mod read_only;
 mod report;
@@ -39,6 +40,8 @@ use dead_weight::DeadWeight;
 pub(crate) use deeds::Deed;
 use flush::Generation;
 use ledger::Ledger;
+pub use load::Loaded;
+pub(crate) use load::PendingLoad;
 use segments::Spare;
 pub(crate) use steps::Step;
 pub(crate) use tables::{Definition, Tree};
@@ -48,7 +51,7 @@ pub(crate) use workers::{Task, Workers};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::sstable::Shelf;
-use crate::threading::{AtomicBool, AtomicI64, AtomicU64, Mutex};
+use crate::threading::{AtomicBool, AtomicI64, AtomicU64, Mutex, RwLock};
 use crate::time::{Clock, SteadyClock};
 use crate::vfs::{Directory, FileNumber};
 use crate::wal::{Durability, GroupCommit};
@@ -90,6 +93,8 @@ impl Sizes {
 }
 
 pub(crate) struct Engine {
+    /// Shared by the loads that are making files, so that a close can wait for them.
+    loading: RwLock<()>,
     /// Held through a compaction. It counts the searches for one.
     compacting: Mutex<u64>,
     /// Held through a flush.
@@ -113,7 +118,7 @@ pub(crate) struct Engine {
     deeds: deeds::Deeds,
     signals: Signals,
     last_file: AtomicU64,
-    /// Every stamp up to this one has reached its memtable.
+    /// Every stamp up to this one has reached its memtable, or belongs to a load.
     last_stamp: AtomicI64,
     /// A change of manifest failed halfway, so the one on disk may not be the one in memory.
     manifest_in_doubt: AtomicBool,

@@ -59,6 +59,7 @@ impl Engine {
         catalog.totals.writes.manifest_bytes += manifest_bytes;
         let (trees, obsolete, pinned_by_writer, strays) = Default::default();
         Self {
+            loading: Default::default(),
             compacting: Mutex::default(),
             flushing: Mutex::default(),
             writer: Mutex::default(),
@@ -217,7 +218,7 @@ pub(super) fn has_manifest(directory: &Directory) -> Result<bool> {
     }
 }
 
-/// What an interrupted flush or compaction left, if every file that is needed is there.
+/// What an interrupted flush, compaction or load left, if every file that is needed is there.
 fn orphans(directory: &Directory, catalog: &Catalog) -> Result<BTreeSet<FileName>> {
     let mut orphans = directory.files()?;
     if let Some((name, _)) = catalog.files().find(|(name, _)| !orphans.remove(name)) {

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::commit::Writer;
 use super::compact::Setback;
 use super::ledger::Ledger;
+use super::load::Arrival;
 use super::{Engine, Task};
 use crate::compaction::{self, Strategy, Tolls, Triggers};
 use crate::error::{Error, ErrorKind, Result};
@@ -26,6 +27,7 @@ pub(crate) struct Tree {
     pub view: ArcSwap<View>,
     pub reads: ReadCounters,
     dropped: AtomicBool,
+    pub(super) arrival: Arrival,
     pub(super) strategy: Mutex<Option<Arc<dyn Strategy>>>,
     pub(super) debt: AtomicU64,
     pub(super) tolls: Mutex<Tolls>,
@@ -124,6 +126,7 @@ impl Engine {
             view: ArcSwap::default(),
             reads: ReadCounters::default(),
             dropped: AtomicBool::new(false),
+            arrival: Arrival::default(),
             strategy: Mutex::new(compaction::built_in(&table.settings.strategy)),
             debt: AtomicU64::new(0),
             tolls: Mutex::new(Tolls::since(table.totals.reads)),
@@ -203,7 +206,9 @@ impl Engine {
         self.sweep();
     }
 
-    fn lock_for_change(&self) -> Result<(MutexGuard<'_, Writer>, MutexGuard<'_, Ledger>)> {
+    pub(super) fn lock_for_change(
+        &self,
+    ) -> Result<(MutexGuard<'_, Writer>, MutexGuard<'_, Ledger>)> {
         // The first sync does nearly all the work, while others can still commit.
         self.sync()?;
         let writer = self.lock_sound_writer()?;

@@ -29,7 +29,7 @@ impl Catalog {
     fn has_room_to_count(&self) -> bool {
         let totals = self.tables.values().map(|table| table.totals).chain([self.totals]);
         let written = totals.map(|totals| totals.writes).flat_map(|writes| {
-            [writes.flush_bytes, writes.compaction_bytes, writes.manifest_bytes]
+            [writes.flush_bytes, writes.compaction_bytes, writes.load_bytes, writes.manifest_bytes]
         });
         let sstables = self.tables.values().flat_map(TableEntry::files);
         let sizes = sstables.flat_map(|file| [file.plain_bytes, file.rows]);

@@ -49,6 +49,8 @@ pub(super) enum Op {
     /// With the database's durability, unless it has its own.
     Write(Write, Option<Durability>),
     Batch(Vec<Write>, Durability),
+    /// Without a pace for its commit, it is dropped.
+    Load(TableNumber, Vec<Write>, Option<Pace>),
 
     /// From the snapshot in a slot, or from the present.
     Read(Read, Option<u8>),
@@ -67,7 +69,7 @@ pub(super) enum Op {
     Merge(TableNumber, u16, Pace),
     /// Flushes, and runs one job of a FIFO that keeps so many bytes.
     Discard(TableNumber, u16),
-    /// Lets the step that is halfway go on.
+    /// Lets the load and the step that are halfway go on.
     Resume,
     MoveClock(i32),
 

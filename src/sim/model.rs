@@ -23,6 +23,8 @@ pub(super) struct Model {
 pub(super) struct Table {
     pub layout: Layout,
     rows: BTreeMap<Key, Rc<Row>>,
+    /// Set only during a commit: see [`When`].
+    is_out_of_order: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -60,6 +62,8 @@ impl Cell {
 pub(super) struct When {
     pub now: i64,
     pub commit: u64,
+    /// It is a load, or overtakes one. So an older write may follow a newer.
+    pub is_out_of_order: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,7 +89,8 @@ impl Model {
     }
 
     pub fn create(&mut self, table: TableNumber, layout: &Layout) {
-        self.tables.insert(table, Rc::new(Table { layout: layout.clone(), rows: BTreeMap::new() }));
+        let empty = Table { layout: layout.clone(), rows: BTreeMap::new(), is_out_of_order: false };
+        self.tables.insert(table, Rc::new(empty));
     }
 
     pub fn change(&mut self, table: TableNumber, change: impl FnOnce(&mut Table)) {
@@ -123,7 +128,11 @@ impl Model {
                 Some(skew) => (when.now + i64::from(skew), CALLERS_ORDER),
                 None => (when.now, (when.commit << 20) + 2 * position),
             };
-            next.change(write.table, |table| outcome = table.write(write, stamp, when.now));
+            next.change(write.table, |table| {
+                table.is_out_of_order = when.is_out_of_order;
+                outcome = table.write(write, stamp, when.now);
+                table.is_out_of_order = false;
+            });
             if outcome == Outcome::ConditionFailed {
                 return outcome;
             }
@@ -238,8 +247,8 @@ impl Table {
     }
 
     fn delete(&mut self, key: Key, stamp: Stamp) {
-        // Without callers' timestamps no later write can be older, so nothing need be remembered.
-        if !self.layout.timestamps {
+        // If no later write can be older, nothing need be remembered.
+        if !self.layout.timestamps && !self.is_out_of_order {
             self.rows.remove(&key);
             return;
         }

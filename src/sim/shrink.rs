@@ -98,6 +98,12 @@ impl Shrink for Op {
                     |at| Op::Batch([&writes[..at], &writes[at + 1..]].concat(), durability);
                 alone.chain((0..writes.len()).map(without)).collect()
             }
+            Op::Load(table, ref writes, pace) => {
+                let without =
+                    |at| Op::Load(table, [&writes[..at], &writes[at + 1..]].concat(), pace);
+                let at_once = Op::Load(table, writes.clone(), pace.and(Some(Pace::AtOnce)));
+                (0..writes.len()).map(without).chain([at_once]).collect()
+            }
             Op::Read(read, _) => vec![Op::Read(read, None)],
             Op::Step(task, _) => vec![Op::Step(task, Pace::AtOnce)],
             Op::Merge(table, files, _) => vec![Op::Merge(table, files, Pace::AtOnce)],

@@ -46,8 +46,21 @@ pub(crate) struct Shelf {
     pub(super) blocks: Cache<BlockKey, Cached, ByBytes, FixedState>,
     descriptors: Cache<FileNumber, Arc<File>, UnitWeighter, FixedState>,
     budget: u64,
-    /// What open SSTables keep in memory. It comes out of the cache's share.
-    resident: Mutex<u64>,
+    claims: Mutex<Claims>,
+}
+
+/// What comes out of the cache's share of the memory.
+#[derive(Default)]
+struct Claims {
+    /// What open SSTables keep.
+    resident: u64,
+    lent: u64,
+}
+
+/// Memory that the cache does without, until this is dropped.
+pub(crate) struct Loan {
+    shelf: Arc<Shelf>,
+    bytes: usize,
 }
 
 impl Shelf {
@@ -58,11 +71,11 @@ impl Shelf {
         let kept = (directory.descriptor_limit() / SHARE_OF_DESCRIPTORS).clamp(2, MAX_DESCRIPTORS);
         let descriptors =
             Cache::with(kept, kept as u64, UnitWeighter, hasher(), DefaultLifecycle::default());
-        Self { directory, blocks, descriptors, budget, resident: Mutex::new(0) }
+        Self { directory, blocks, descriptors, budget, claims: Mutex::default() }
     }
 
     pub fn bytes(&self) -> u64 {
-        self.blocks.weight() + *self.resident.lock()
+        self.blocks.weight() + self.claims.lock().resident
     }
 
     /// Removes a file that no reader holds any more.
@@ -78,8 +91,45 @@ impl Shelf {
     }
 
     pub(super) fn change_resident(&self, change: i64) {
-        let mut resident = self.resident.lock();
-        *resident = resident.saturating_add_signed(change);
-        self.blocks.set_capacity(self.budget.saturating_sub(*resident).max(self.budget / 8));
+        let mut claims = self.claims.lock();
+        claims.resident = claims.resident.saturating_add_signed(change);
+        self.make_room_for(&claims);
+    }
+
+    fn make_room_for(&self, claims: &Claims) {
+        let left = self.budget.saturating_sub(claims.resident + claims.lent);
+        self.blocks.set_capacity(left.max(self.budget / 8));
+    }
+}
+
+impl Loan {
+    pub fn new(shelf: Arc<Shelf>) -> Self {
+        Self { shelf, bytes: 0 }
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Borrows `step` more, unless all loans together would pass `limit`, and says whether it did. The
+    /// first step is never refused, so that no borrower has to wait for another.
+    pub fn grow(&mut self, step: usize, limit: usize) -> bool {
+        let mut claims = self.shelf.claims.lock();
+        let may_grow = self.bytes == 0 || claims.lent + step as u64 <= limit as u64;
+        if may_grow {
+            self.bytes += step;
+            claims.lent += step as u64;
+            self.shelf.make_room_for(&claims);
+        }
+        may_grow
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let mut claims = self.shelf.claims.lock();
+        claims.lent -= self.bytes as u64;
+        self.shelf.make_room_for(&claims);
     }
 }

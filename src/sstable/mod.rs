@@ -27,7 +27,7 @@ mod writer;
 
 pub(crate) use audit::{Audit, Entry, Flaw, Keys, Sight, audit};
 pub(crate) use block::Bytes;
-pub(crate) use cache::Shelf;
+pub(crate) use cache::{Loan, Shelf};
 pub(crate) use copy::copy_checked;
 pub(crate) use cursor::SectionCursor;
 pub use filter::Filter;

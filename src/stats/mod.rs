@@ -143,6 +143,8 @@ counters! {
         flush_bytes,
         /// To SSTables, from other SSTables.
         compaction_bytes,
+        /// By bulk loads: their SSTables, and the rows that they spilled while sorting.
+        load_bytes,
         /// To the manifest and its mirror, which belong to no single table.
         manifest_bytes,
     }
@@ -151,17 +153,21 @@ counters! {
 impl WriteStats {
     /// All bytes written to files.
     pub fn file_bytes(&self) -> u64 {
-        sum([self.log_bytes, self.flush_bytes, self.compaction_bytes, self.manifest_bytes])
+        let Self { log_bytes, flush_bytes, compaction_bytes, load_bytes, manifest_bytes, .. } =
+            *self;
+        sum([log_bytes, flush_bytes, compaction_bytes, load_bytes, manifest_bytes])
     }
 
-    /// Write amplification as RocksDB reports it: without the log, and per byte flushed.
+    /// Write amplification as RocksDB reports it: without the log, and per byte flushed or loaded.
     pub fn amplification_per_flushed_byte(&self) -> f64 {
-        ratio(sum([self.flush_bytes, self.compaction_bytes]), self.flush_bytes)
+        let entered = sum([self.flush_bytes, self.load_bytes]);
+        ratio(sum([entered, self.compaction_bytes]), entered)
     }
 
-    /// Write amplification as Pebble reports it: with the log, and per byte logged.
+    /// Write amplification as Pebble reports it: with the log, and per byte logged or loaded.
     pub fn amplification_per_logged_byte(&self) -> f64 {
-        ratio(sum([self.log_bytes, self.flush_bytes, self.compaction_bytes]), self.log_bytes)
+        let entered = sum([self.log_bytes, self.load_bytes]);
+        ratio(sum([entered, self.flush_bytes, self.compaction_bytes]), entered)
     }
 }
 

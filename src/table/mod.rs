@@ -3,6 +3,7 @@
 mod batch;
 mod builder;
 mod definition;
+mod load;
 mod reader;
 mod registry;
 mod row_ref;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 pub use batch::Batch;
 pub use builder::TableBuilder;
+pub use load::Load;
 pub use reader::Reader;
 use registry::Entry;
 pub(crate) use registry::Registry;
@@ -144,6 +146,11 @@ impl<P: Key, C: Key, R: RowType> Table<P, C, R> {
     /// Deletes all rows of a partition. The cost does not depend on how many there are.
     pub fn delete_partition(&self, partition: impl AsKey<P>) -> Result<()> {
         self.target().commit(|staging, target| staging.delete_partition(target, &partition))
+    }
+
+    /// Begins a bulk load, whose puts have this handle's time to live and timestamp.
+    pub fn load(&self) -> Result<Load<P, C, R>> {
+        Load::new(self.clone())
     }
 }
 

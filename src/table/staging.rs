@@ -12,7 +12,7 @@ use crate::schema::Schema;
 use crate::schema::keys::{AsKey, EncodedKey};
 use crate::schema::rows::RowType;
 use crate::time::{Millis, Stamp};
-use crate::wal::{Durability, Record};
+use crate::wal::{Durability, HEADER_BYTES, Mutation, Record};
 
 /// What a handle adds to each of its writes.
 #[derive(Debug, Clone, Copy, Default)]
@@ -146,6 +146,21 @@ impl Staging {
 
     pub fn bytes(&self) -> usize {
         self.record.len()
+    }
+
+    /// Whether it has a condition or an increment.
+    pub fn reads_first(&self) -> bool {
+        !self.deferred.is_empty()
+    }
+
+    /// Hands its mutations to `take` in place of a commit, and is empty afterwards even if that fails.
+    #[inline]
+    pub fn drain(&mut self, mut take: impl FnMut(&Mutation<'_>) -> Result<()>) -> Result<()> {
+        let mut mutations = self.record.mutations(HEADER_BYTES..self.record.len());
+        let mut each = std::iter::from_fn(|| mutations.next().transpose());
+        let taken = each.try_for_each(|mutation| take(&mutation?));
+        self.record.truncate(HEADER_BYTES);
+        taken
     }
 
     #[inline]

@@ -34,6 +34,8 @@ pub(crate) enum FileName {
     UnfinishedBackup,
     Log(FileNumber),
     SsTable(FileNumber),
+    /// A load's sorted rows, in the instant between the making of the file and the removal of its name.
+    Spill(FileNumber),
     /// A file of the lab's B-tree, and so no part of a database.
     #[cfg(feature = "lab")]
     BTree(&'static str),
@@ -50,6 +52,7 @@ impl fmt::Display for FileName {
             Self::UnfinishedBackup => f.write_str("widerow.unfinished"),
             Self::Log(number) => write!(f, "{:06}.log", number.0),
             Self::SsTable(number) => write!(f, "{:06}.sst", number.0),
+            Self::Spill(number) => write!(f, "{:06}.spill", number.0),
             #[cfg(feature = "lab")]
             Self::BTree(part) => write!(f, "btree.{part}"),
         }
@@ -63,7 +66,8 @@ impl FileName {
         let number = FileNumber(name.split('.').next()?.parse().unwrap_or(0));
         [Self::Lock, Self::Manifest, Self::ManifestDraft, Self::Mirror, Self::MirrorDraft]
             .into_iter()
-            .chain([Self::UnfinishedBackup, Self::Log(number), Self::SsTable(number)])
+            .chain([Self::UnfinishedBackup])
+            .chain([Self::Log, Self::SsTable, Self::Spill].map(|name| name(number)))
             .find(|candidate| candidate.to_string() == name)
     }
 }

@@ -18,6 +18,7 @@ mod keys;
 #[cfg(feature = "lab")]
 mod lab;
 mod layering;
+mod load;
 mod read_only;
 mod recovery;
 mod refusals;

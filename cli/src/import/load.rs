@@ -1,53 +1,45 @@
-//! The second pass: writes the rows, a batch at a time.
+//! The second pass: writes the rows, as one bulk load.
 
 use anyhow::{Context, Result};
-use widerow::{Batch, Db, Table, Type};
+use widerow::{ErrorKind, Load, Loaded, Table, Type, Value};
 
 use super::mapping::Mapping;
 use super::records::Record;
 use super::sheet::Sheet;
-use crate::terminal::counted;
+use crate::terminal;
 
-const BATCH_BYTES: usize = 256 << 10;
+const NOTHING: &str = "nothing was imported";
 
-pub fn run(
-    db: &Db,
-    table: &Table,
-    sheet: &mut Sheet,
-    mapping: &Mapping,
-    types: &[Type],
-) -> Result<u64> {
-    let mut batch = db.batch();
-    let (mut added, mut committed) = (0, 0);
-    let loaded = sheet.for_each_row("Loading", |record| {
-        add(&mut batch, table, mapping, types, record)?;
-        added += 1;
-        if batch.bytes() >= BATCH_BYTES {
-            std::mem::replace(&mut batch, db.batch()).commit()?;
-            committed = added;
-        }
-        Ok(())
-    });
-    loaded.and_then(|rows| Ok(batch.commit().map(|()| rows)?)).with_context(|| {
-        format!(
-            "stopped after loading {}; it is safe to import again",
-            counted(committed, "record")
-        )
+pub fn run(table: &Table, sheet: &mut Sheet, mapping: &Mapping, types: &[Type]) -> Result<Loaded> {
+    let (mut load, mut key) = (table.load().context(NOTHING)?, Vec::new());
+    sheet
+        .for_each_row("Loading", |record| add(&mut load, table, (mapping, types), record, &mut key))
+        .context(NOTHING)?;
+    let _spinner = terminal::spinner("Writing");
+    load.commit().map_err(|error| {
+        let outcome = match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::Io => {
+                "the import is whole or absent, and it is safe to import again"
+            }
+            _ => NOTHING,
+        };
+        anyhow::Error::new(error).context(outcome)
     })
 }
 
 /// As an INSERT of the file's columns: an absent cell removes an older one, and other columns stay.
 fn add(
-    batch: &mut Batch,
+    load: &mut Load,
     table: &Table,
-    mapping: &Mapping,
-    types: &[Type],
+    (mapping, types): (&Mapping, &[Type]),
     record: &Record,
+    key: &mut Vec<Value>,
 ) -> Result<()> {
     let mut columns = mapping.columns.iter().zip(types);
-    let key = (columns.by_ref().take(mapping.key.columns.len()))
-        .map(|(column, &of)| mapping.parse(column, of, mapping.key_text(column, record)?, record))
-        .collect::<Result<Vec<_>>>()?;
+    key.clear();
+    for (column, &of) in columns.by_ref().take(mapping.key.columns.len()) {
+        key.push(mapping.parse(column, of, mapping.key_text(column, record)?, record)?);
+    }
     let (partition, clustering) = key.split_at(mapping.key.partition_columns);
     let mut update = table.update(partition, clustering).insert();
     for (column, &of) in columns {
@@ -56,5 +48,5 @@ fn add(
             None => update.remove(&column.name),
         };
     }
-    batch.update(update).with_context(|| format!("line {}", record.line))
+    load.update(update).with_context(|| format!("line {}", record.line))
 }

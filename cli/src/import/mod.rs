@@ -2,6 +2,7 @@
 //!
 //! The first pass ([`survey`]) checks every row and infers types from all of them. Only then are
 //! the database and the table created and the rows written ([`load`]), so a bad file changes nothing.
+//! The rows land whole or not at all.
 //!
 //! Bytes come from a [`source`], are split into [`records`], and form a [`sheet`] under a header,
 //! which a [`mapping`] ties to the table's columns. Numbers and dates are read in a [`notation`],
@@ -24,7 +25,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use widerow::cql::quote_name;
-use widerow::{Db, Schema, Table};
+use widerow::{Db, Loaded, Schema, Table};
 
 pub use self::checked::{Checked, Reading};
 pub use self::key::Key;
@@ -53,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let summary = match (database::find(&arguments.dir)?, &arguments.key) {
         (Some(db), key) => database::close_after(db, |db| {
             match (database::find_table(db, &arguments.table)?, key) {
-                (Some(table), _) => into_existing(db, &table, source, arguments),
+                (Some(table), _) => into_existing(&table, source, arguments),
                 (None, Some(key)) => {
                     Import::check(source, key.clone(), None, arguments)?.create(db)
                 }
@@ -74,7 +75,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     terminal::print(summary)
 }
 
-fn into_existing(db: &Db, table: &Table, source: Source, arguments: &Arguments) -> Result<String> {
+fn into_existing(table: &Table, source: Source, arguments: &Arguments) -> Result<String> {
     let schema = table.schema();
     let key = Key::of(&schema);
     if let Some(asked) = arguments.key.as_ref().filter(|asked| !asked.agrees_with(&key)) {
@@ -84,7 +85,7 @@ fn into_existing(db: &Db, table: &Table, source: Source, arguments: &Arguments) 
             arguments.table
         );
     }
-    Import::check(source, key, Some(&schema), arguments)?.load(db, table)
+    Import::check(source, key, Some(&schema), arguments)?.load(table)
 }
 
 struct Import {
@@ -119,34 +120,22 @@ impl Import {
         db.execute(&statement).with_context(|| format!("cannot create table {name}"))?;
         terminal::tell(&statement);
         let table = db.table(&self.table_name).open()?;
-        self.load(db, &table)
+        self.load(&table)
     }
 
-    fn load(mut self, db: &Db, table: &Table) -> Result<String> {
+    fn load(mut self, table: &Table) -> Result<String> {
         let was_empty = table.scan().next_ref()?.is_none();
         let Checked { sheet, mapping, survey } = &mut self.file;
-        let records = load::run(db, table, sheet, mapping, &survey.types)?;
-        let name = quote_name(table.name());
+        let Loaded { rows, overwrites, .. } = load::run(table, sheet, mapping, &survey.types)?;
+        let (records, name) = (rows + overwrites, quote_name(table.name()));
         if !was_empty {
             return Ok(format!("Imported {} into {name}.", counted(records, "record")));
         }
         // A key that is not unique loses data without an error, so the user should see the count.
-        let rows = count_rows(table)?;
         let summary = format!("Imported {} into {name}", counted(rows, "row"));
-        Ok(match records.saturating_sub(rows) {
+        Ok(match overwrites {
             0 => format!("{summary}."),
-            repeats => {
-                format!("{summary}; {repeats} of {records} records overwrote an earlier key.")
-            }
+            _ => format!("{summary}; {overwrites} of {records} records overwrote an earlier key."),
         })
     }
-}
-
-fn count_rows(table: &Table) -> Result<u64> {
-    let _spinner = terminal::spinner("Counting");
-    let (mut scan, mut rows) = (table.scan(), 0);
-    while scan.next_ref()?.is_some() {
-        rows += 1;
-    }
-    Ok(rows)
 }

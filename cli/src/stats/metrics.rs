@@ -56,6 +56,7 @@ impl Page {
             write(name, "log", usage.writes.log_bytes);
             write(name, "flush", usage.writes.flush_bytes);
             write(name, "compaction", usage.writes.compaction_bytes);
+            write(name, "load", usage.writes.load_bytes);
         }
         write("", "manifest", stats.total.writes.manifest_bytes);
 

@@ -17,6 +17,7 @@ const WRITES: &[Column] = &[
     ("log", |of| bytes(of.writes.log_bytes)),
     ("flush", |of| bytes(of.writes.flush_bytes)),
     ("compaction", |of| bytes(of.writes.compaction_bytes)),
+    ("load", |of| bytes(of.writes.load_bytes)),
     ("manifest", |of| bytes(of.writes.manifest_bytes)),
 ];
 
@@ -61,8 +62,8 @@ fn writes(stats: &Stats) -> String {
         HumanBytes(writes.file_bytes()),
         HumanBytes(writes.user_bytes),
         by_table(stats, WRITES),
-        ratio(writes.amplification_per_flushed_byte(), writes.flush_bytes),
-        ratio(writes.amplification_per_logged_byte(), writes.log_bytes),
+        ratio(writes.amplification_per_flushed_byte(), writes.flush_bytes.max(writes.load_bytes)),
+        ratio(writes.amplification_per_logged_byte(), writes.log_bytes.max(writes.load_bytes)),
     )
 }
 

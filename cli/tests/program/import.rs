@@ -1,5 +1,7 @@
 //! `widerow import`: keys, tables new and old, and files that are refused whole.
 
+use std::process::Command;
+
 use serde_json::json;
 use widerow::{Db, Table, Type};
 
@@ -83,6 +85,24 @@ fn columns_that_the_file_lacks_are_kept() {
     let imported = sandbox.import("AGE,Id\n31,1\n", &[]).succeeds();
     assert_eq!(imported.stdout, "Imported 1 record into t.\n");
     assert_eq!(sandbox.rows("SELECT * FROM t"), [json!({"id": 1, "name": "Ana", "age": 31})]);
+}
+
+#[test]
+fn an_import_that_the_disk_cuts_short_leaves_the_table_as_it_was() {
+    let sandbox = Sandbox::after(&format!("{PEOPLE} INSERT INTO t (id, age) VALUES (1, 30)"));
+    let rows: String = (0..40_000).map(|id| format!("{id},{id}\n")).collect();
+    sandbox.write("in.csv", format!("id,age\n{rows}"));
+    // With the signal ignored, a write past the limit on a file's size fails.
+    let limited = "trap '' XFSZ && ulimit -f 600 && exec \"$0\" import db t in.csv";
+    let mut call = Command::new("sh");
+    call.args(["-c", limited, env!("CARGO_BIN_EXE_widerow")]).current_dir(sandbox.path(""));
+    let output = call.output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    assert_says(&String::from_utf8_lossy(&output.stderr), &["safe to import again"]);
+    assert_eq!(sandbox.rows("SELECT age FROM t"), [json!({"age": 30})]);
+
+    sandbox.run(&["import", "db", "t", "in.csv"]).succeeds();
+    assert_eq!(sandbox.rows("SELECT count(*) FROM t"), [json!({"count": 40_000})]);
 }
 
 #[test]

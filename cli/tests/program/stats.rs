@@ -10,10 +10,11 @@ use widerow::{Clock, Options, Table};
 
 use crate::sandbox::{Sandbox, assert_says};
 
-/// 1,000 rows of 16 user bytes each.
+/// 1,000 rows of 16 user bytes each, of which one has been read.
 fn with_rows() -> Sandbox {
     let sandbox = Sandbox::after("CREATE TABLE t (k bigint PRIMARY KEY, v bigint)");
     load(&sandbox);
+    sandbox.cql("SELECT * FROM t WHERE k = 1").succeeds();
     sandbox
 }
 
@@ -31,7 +32,7 @@ fn the_amplifications_are_the_ratios_of_their_counters() {
     let stats = with_rows().stats(&[]);
     let Value::Object(stats) = &stats else { panic!("{stats}") };
     let (writes, reads, space) = (&stats["writes"], &stats["reads"], &stats["space"]);
-    let causes = ["log_bytes", "flush_bytes", "compaction_bytes", "manifest_bytes"];
+    let causes = ["log_bytes", "flush_bytes", "compaction_bytes", "load_bytes", "manifest_bytes"];
     let written: f64 = causes.iter().map(|cause| number(&writes[cause])).sum();
     for (name, expected) in [
         ("write_amplification", written / 16_000.0),
@@ -92,10 +93,13 @@ fn the_report_has_a_line_for_each_table_and_a_column_for_each_cause() {
     }
     let cells = |line| report.lines().nth(line).unwrap().split('|').map(str::trim).collect();
     let [headings, idle, t, all]: [Vec<_>; 4] = [1, 3, 4, 5].map(cells);
-    assert_eq!(headings[2..], ["user", "log", "flush", "compaction", "manifest"]);
+    assert_eq!(headings[2..], ["user", "log", "flush", "compaction", "load", "manifest"]);
     assert_eq!(idle[..3], ["idle", "n/a", "0 B"]);
     assert_eq!([t[0], t[2], all[0], all[2]], ["t", "15.62 KiB", "(all)", "15.62 KiB"]);
-    assert_says(&report, &["(estimated)", "RocksDB", "Pebble", "L0: 1 run, 1 file"]);
+    assert_says(
+        &report,
+        &["(estimated)", "RocksDB counts it, 1.00", "Pebble does, 1.00", "L0: 1 run, 1 file"],
+    );
 }
 
 #[test]

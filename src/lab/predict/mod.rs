@@ -109,6 +109,7 @@ impl Tally {
             log_bytes: self.log as u64,
             flush_bytes: self.flush as u64,
             compaction_bytes: self.compaction as u64,
+            load_bytes: 0,
             manifest_bytes: self.manifest as u64,
         };
         Prediction {

@@ -4,6 +4,7 @@
 //! common. That reaches corners which one even mix would not: a long life without a flush, say, or
 //! nothing but deletes on two keys.
 
+mod loads;
 mod rows;
 mod tables;
 mod visits;
@@ -44,6 +45,8 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (12, Weather::Calm, |g| g.batch()),
     (2, Weather::Calm, |g| g.fill()),
     (1, Weather::Calm, |g| g.bury()),
+    (2, Weather::Calm, |g| g.load()),
+    (1, Weather::Calm, |g| g.overtake_load()),
     (12, Weather::Calm, |g| g.read()),
     (1, Weather::Calm, |g| g.ops.push(Op::Check)),
     (2, Weather::Calm, |g| g.ops.push(Op::Snapshot(g.draw.byte_below(SNAPSHOT_SLOTS)))),

@@ -69,23 +69,32 @@ impl Runner {
     }
 
     fn begin_step(&mut self, db: &Db, task: Task) -> Verdict {
+        let engine = db.registry.engine.clone();
+        let (hold, thread, has_stopped) = self.run_until_sstable(move || _ = engine.step(task));
+        self.session()?.halfway = Some(Halfway { task, hold, thread });
+        if has_stopped { Ok(()) } else { self.resume() }
+    }
+
+    /// Runs `work` on a thread until it ends, or stops before its first SSTable, and says whether it has
+    /// stopped. Dropping the sender lets it go on.
+    pub(super) fn run_until_sstable<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> (Sender<()>, JoinHandle<T>, bool) {
         let ((report, stopped), (hold, held)) = (channel(), channel::<()>());
-        let (engine, disk) = (db.registry.engine.clone(), self.machine.disk.clone());
-        let report_halfway = report.clone();
+        let (disk, report_halfway) = (self.machine.disk.clone(), report.clone());
         disk.interrupt_next_sstable(Some(Box::new(move || {
             _ = report_halfway.send(());
             _ = held.recv();
         })));
         let thread = thread::spawn(move || {
-            let step = std::panic::AssertUnwindSafe(|| engine.step(task));
-            let outcome = std::panic::catch_unwind(step);
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
             // If it wrote no file, this drops the last sender and so ends the wait below.
             disk.interrupt_next_sstable(None);
             drop(report);
-            outcome.map_or_else(|panic| std::panic::resume_unwind(panic), drop);
+            outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
-        self.session()?.halfway = Some(Halfway { task, hold, thread });
-        stopped.recv().or_else(|_| self.resume())
+        (hold, thread, stopped.recv().is_ok())
     }
 
     pub(super) fn resume(&mut self) -> Verdict {
@@ -105,7 +114,7 @@ impl Runner {
             Op::Compact | Op::Settle | Op::Discard(..) | Op::Close => true,
             Op::Step(other, _) => other == task,
             Op::Merge(..) => task == Task::Compaction,
-            Op::Flush => task == Task::Flush,
+            Op::Flush | Op::Load(..) => task == Task::Flush,
             _ => task == Task::Flush && session.db.registry.engine.commit_needs_flush(),
         };
         if waits { self.resume() } else { Ok(()) }
@@ -141,6 +150,7 @@ impl Runner {
                 Deed::ScrubForReads => Event::ScrubForReads,
                 Deed::Stretch => Event::Stretch,
                 Deed::EarlyFlush => Event::EarlyFlush,
+                Deed::MergePass => Event::LoadMergedTwice,
             });
         }
     }

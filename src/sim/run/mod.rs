@@ -4,6 +4,7 @@ mod background;
 mod backup;
 mod discard;
 mod handle;
+mod load;
 mod losses;
 mod other;
 mod reads;
@@ -20,6 +21,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use background::Halfway;
 use handle::Handles;
+use load::HeldLoad;
 use reads::Frozen;
 use visit::Visitor;
 
@@ -52,6 +54,7 @@ struct Session {
     handles: Handles,
     snapshots: BTreeMap<u8, Frozen>,
     halfway: Option<Halfway>,
+    load: Option<HeldLoad>,
     /// The disk's life and trace when the open began.
     life: u64,
     start: Trace,
@@ -167,6 +170,7 @@ impl Runner {
             Op::Drop(table) => self.drop_table(db, table),
             Op::Write(ref write, durability) => self.write(write, durability),
             Op::Batch(ref writes, durability) => self.batch(db, writes, durability),
+            Op::Load(table, ref writes, pace) => self.load(db, table, writes, pace),
             Op::Read(read, slot) => self.read(read, slot),
             Op::Snapshot(slot) => self.take_snapshot(db, slot),
             Op::Release(slot) => self.session().map(|session| _ = session.snapshots.remove(&slot)),
@@ -194,6 +198,7 @@ impl Runner {
 
     /// The database, open and with no background step in the way of `op`.
     fn open_for(&mut self, op: &Op) -> Verdict<Db> {
+        self.make_load_way_for(op)?;
         self.make_way_for(op)?;
         if self.has_crashed() {
             self.end_session()?;

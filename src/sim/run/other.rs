@@ -15,9 +15,10 @@ impl Runner {
     /// A runner for `db`, which must be in one of `states`.
     pub(super) fn other(&self, db: Db, states: Vec<State>) -> Verdict<Self> {
         let disk = &self.machine.disk;
-        let (handles, snapshots, halfway) = Default::default();
+        let (handles, snapshots, halfway, load) = Default::default();
         let (life, start, setup) = (disk.life(), disk.trace(), self.setup);
-        let session = Session { db: db.clone(), handles, snapshots, halfway, life, start, setup };
+        let session =
+            Session { db: db.clone(), handles, snapshots, halfway, load, life, start, setup };
         let mut other = Self {
             session: Some(session),
             commits: self.commits,

@@ -1,6 +1,6 @@
 //! Ends a process, opens the database again, and checks what it finds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -28,7 +28,7 @@ impl Runner {
     }
 
     pub(super) fn end_session(&mut self) -> Verdict {
-        let resumed = self.resume();
+        let resumed = self.finish_load().and(self.resume());
         self.session = None;
         self.last_read = self.time_floor;
         resumed
@@ -74,9 +74,9 @@ impl Runner {
             (self.machine.disk.life(), self.machine.disk.trace(), self.setup);
         self.before = start;
         let db = self.machine.open_with(Options::new().durability(setup.durability), &setup)?;
-        let (handles, snapshots) = (BTreeMap::new(), BTreeMap::new());
+        let (handles, snapshots, halfway, load) = Default::default();
         self.session =
-            Some(Session { db: db.clone(), handles, snapshots, halfway: None, life, start, setup });
+            Some(Session { db: db.clone(), handles, snapshots, halfway, load, life, start, setup });
         Ok(db)
     }
 

@@ -10,11 +10,11 @@ use crate::sim::coverage::Event;
 use crate::sim::history::{self, Change, Condition, Expected, Write};
 use crate::sim::model::{Model, Outcome, When};
 use crate::sim::values::{COLUMN_NAMES, cell_value, row_of};
-use crate::{Batch, Db, Durability, ErrorKind, Result, Table, Update, Value};
+use crate::{Batch, Db, Durability, ErrorKind, Load, Result, Table, Update, Value};
 
 /// A write that fits its table, and a handle that carries its time to live and its timestamp.
-struct Prepared {
-    write: Write,
+pub(super) struct Prepared {
+    pub write: Write,
     handle: Rc<Handle>,
     table: Table,
 }
@@ -48,7 +48,7 @@ impl Runner {
         Ok(())
     }
 
-    fn prepare(&mut self, write: &Write) -> Verdict<Option<Prepared>> {
+    pub(super) fn prepare(&mut self, write: &Write) -> Verdict<Option<Prepared>> {
         let Some(handle) = self.session()?.handles.get(&write.table).cloned() else {
             return Ok(None);
         };
@@ -61,11 +61,15 @@ impl Runner {
             table = table.using_ttl(Duration::from_millis(ttl.into()));
         }
         if let Some(skew) = write.skew {
-            // Mid-millisecond, and so above all the engine's own stamps of that millisecond.
-            table = table.using_timestamp((self.now + i64::from(skew)) * 1000 + 500);
+            table = table.using_timestamp(self.timestamp(skew));
         }
         self.written.insert((write.table, write.key));
         Ok(Some(Prepared { write, handle, table }))
+    }
+
+    /// Mid-millisecond, and so above all the engine's own stamps of that millisecond.
+    pub(super) fn timestamp(&self, skew: i8) -> i64 {
+        (self.now + i64::from(skew)) * 1000 + 500
     }
 
     fn settle_commit(
@@ -76,7 +80,8 @@ impl Runner {
     ) -> Verdict {
         self.commits += 1;
         self.count_commit()?;
-        let when = When { now: self.now, commit: self.commits };
+        let is_out_of_order = self.session()?.load.is_some();
+        let when = When { now: self.now, commit: self.commits, is_out_of_order };
         let commit = |model: &mut Model| _ = model.commit(writes, when);
         let result = result.or_else(|error| match error.kind() {
             ErrorKind::ConditionFailed => Ok(Outcome::ConditionFailed),
@@ -102,7 +107,7 @@ impl Runner {
     }
 
     /// Looks whether it took effect, before the possible states multiply.
-    fn find_failed_write(&mut self, writes: &[Write]) -> Verdict {
+    pub(super) fn find_failed_write(&mut self, writes: &[Write]) -> Verdict {
         if self.has_crashed() || self.oracle.present().len() == 1 {
             return Ok(());
         }
@@ -179,6 +184,15 @@ impl Prepared {
             }
             Change::DeletePartition => batch.delete_partition(table, partition),
             _ => batch.delete(table, partition, clustering),
+        }
+    }
+
+    pub fn add_to_load(&self, load: &mut Load) -> Result<()> {
+        let (partition, clustering) = self.key();
+        match &self.write.change {
+            Change::Update(update) => load.update(self.update(update)),
+            Change::Put(cells) => load.put(partition, clustering, &row_of(cells)),
+            _ => Ok(()),
         }
     }
 

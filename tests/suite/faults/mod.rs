@@ -3,6 +3,8 @@
 mod journal;
 mod kill;
 mod limits;
+#[cfg(feature = "sim")]
+mod load;
 mod process;
 #[cfg(feature = "sim")]
 mod simulated;

@@ -80,6 +80,32 @@ fn no_increment_is_lost_to_a_freeze_or_to_another() {
     });
 }
 
+#[test]
+fn an_increment_is_overwritten_by_a_load_or_sees_it_and_a_close_leaves_the_load_whole_or_absent() {
+    explore(|| {
+        let world = &World::new();
+        let mut load = world.counts.load().unwrap();
+        (10..40).for_each(|key| load.put(key, (), &100).unwrap());
+        let (is_loaded, sum) = scope(|scope| {
+            let commit = scope.spawn(|| load.commit());
+            let compact = scope.spawn(|| world.db.compact());
+            let sum = (0..3).map(|_| world.counts.increment(10, (), "value", 1).unwrap()).max();
+            world.db.close().unwrap();
+            let outcomes = [commit.join().unwrap().map(drop), compact.join().unwrap()];
+            let mut errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
+            assert!(errors.all(|error| error.kind() == ErrorKind::Closed), "{outcomes:?}");
+            (outcomes[0].is_ok(), sum)
+        });
+        world.disk.crash(Crash::PowerCut);
+        let successor = World::on(world.disk.clone());
+        let found = [10, 11, 39].map(|key| successor.counts.get(key, ()).unwrap());
+        match is_loaded {
+            true => assert_eq!(found, [sum.max(Some(100)), Some(100), Some(100)]),
+            false => assert_eq!(found, [Some(3), None, None]),
+        }
+    });
+}
+
 /// The power fails just as one of the commits returns, when a sync that was skipped shows best.
 fn cut_the_power_under_synced_commits(world: &World) {
     let left = AtomicI64::new(draw(3 * WRITERS as u32).into());

@@ -1,0 +1,73 @@
+//! Gives a load's sorted writes their times, and makes one row of those that share a key.
+
+use std::ops::Range;
+
+use super::buffer::Entry;
+use crate::compaction::AddRow;
+use crate::error::Result;
+use crate::row::{RowKey, compare, merge_versions, stamp_fresh_row};
+use crate::time::{Millis, Stamp};
+
+/// The writes so far to one key.
+pub(super) struct Versions {
+    /// Each key's first write gets this stamp, and its later ones those that follow. Where nearly all
+    /// rows share one, it compresses to nothing.
+    first_stamp: Stamp,
+    now: Millis,
+    stamp: Stamp,
+    key: Vec<u8>,
+    split: usize,
+    bytes: Vec<u8>,
+    rows: Vec<Range<usize>>,
+    merged: Vec<u8>,
+    /// How many have been passed on.
+    pub keys: u64,
+}
+
+impl Versions {
+    pub fn new(first_stamp: Stamp, now: Millis) -> Self {
+        let (key, split, bytes, rows, merged, keys) = Default::default();
+        Self { first_stamp, now, stamp: first_stamp, key, split, bytes, rows, merged, keys }
+    }
+
+    #[inline]
+    pub fn add(&mut self, entry: Entry<'_>, add_row: AddRow<'_>) -> Result<()> {
+        if self.rows.is_empty() || compare(&self.key, entry.key.bytes).is_ne() {
+            self.pass_on(add_row)?;
+            entry.key.bytes.clone_into(&mut self.key);
+            (self.split, self.stamp) = (entry.key.split, self.first_stamp);
+        }
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(entry.row);
+        stamp_fresh_row(&mut self.bytes[start..], self.stamp, self.now);
+        self.stamp = self.stamp.next();
+        self.rows.push(start..self.bytes.len());
+        // Merging at each doubling keeps time linear and memory small, however often a key repeats.
+        if self.bytes.len() >= 2 * self.rows[0].len() { self.merge() } else { Ok(()) }
+    }
+
+    /// Ends the current key, if there is one.
+    #[inline]
+    pub fn pass_on(&mut self, add_row: AddRow<'_>) -> Result<()> {
+        if self.rows.len() > 1 {
+            self.merge()?;
+        }
+        if self.rows.pop().is_some() {
+            add_row(RowKey { bytes: &self.key, split: self.split }, &self.bytes)?;
+            self.bytes.clear();
+            self.keys += 1;
+        }
+        Ok(())
+    }
+
+    fn merge(&mut self) -> Result<()> {
+        let versions = self.rows.iter().map(|row| &self.bytes[row.clone()]);
+        if let Some(winner) = merge_versions(versions, &mut self.merged)? {
+            self.bytes[self.rows[winner].clone()].clone_into(&mut self.merged);
+        }
+        std::mem::swap(&mut self.bytes, &mut self.merged);
+        self.rows.clear();
+        self.rows.push(0..self.bytes.len());
+        Ok(())
+    }
+}
