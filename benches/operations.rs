@@ -100,6 +100,9 @@ fn read(c: &mut Criterion, place: &str, Bench { events, .. }: &Bench) {
     measure(c, &format!("get hit/{place}"), 1, |_| {
         events.get(random.i64(0..USERS), random.i64(0..ROWS_PER_USER))
     });
+    measure(c, &format!("get 100 hits/{place}"), 100, |_| {
+        events.get_many((0..100).map(|_| (random.i64(0..USERS), random.i64(0..ROWS_PER_USER))))
+    });
     measure(c, &format!("get miss/{place}"), 1, |_| events.get(random.i64(USERS..), 0));
     measure(c, &format!("newest 50/{place}"), 50, |_| {
         events

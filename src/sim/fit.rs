@@ -38,6 +38,7 @@ impl Layout {
     pub fn fit_read(&self, read: Read) -> Read {
         match read {
             Read::Get(table, key) => Read::Get(table, self.fit_key(key)),
+            Read::GetMany(table, keys) => Read::GetMany(table, keys.map(|key| self.fit_key(key))),
             Read::Scan(table, Scope::Partition(partition, range), walk) => {
                 let narrow = walk.narrow.map(|(after, range)| (after, self.fit_rows(range)));
                 let scope = Scope::Partition(partition, self.fit_rows(range));

@@ -255,6 +255,7 @@ pub(super) enum Edge {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Read {
     Get(TableNumber, Key),
+    GetMany(TableNumber, [Key; 5]),
     Scan(TableNumber, Scope, Walk),
 }
 
@@ -293,7 +294,7 @@ impl Walk {
 
 impl Read {
     pub fn table(self) -> TableNumber {
-        let (Self::Get(table, _) | Self::Scan(table, ..)) = self;
+        let (Self::Get(table, _) | Self::GetMany(table, _) | Self::Scan(table, ..)) = self;
         table
     }
 }

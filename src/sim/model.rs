@@ -155,6 +155,9 @@ impl Table {
     pub fn answer(&self, read: Read, order: &PartitionOrder, now: i64) -> Vec<(Key, Cells)> {
         let (scope, walk) = match read {
             Read::Get(_, key) => return Vec::from_iter(self.get(key, now).map(|row| (key, row))),
+            Read::GetMany(_, keys) => {
+                return keys.iter().filter_map(|&key| Some((key, self.get(key, now)?))).collect();
+            }
             Read::Scan(_, scope, walk) => (scope, walk),
         };
         let within = self.rows.iter().filter(|(key, _)| match scope {

@@ -15,13 +15,10 @@ use super::signposts::Signposts;
 use super::{FileInfo, SectionCursor, Shelf};
 use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
-use crate::prefetch::{prefetch, prefetch_line, prefetch_lines};
+use crate::prefetch::{prefetch, prefetch_line};
 use crate::row::KeyHash;
 use crate::stats::ReadStats;
 use crate::vfs::FileName;
-
-/// The lines that hold a typical row, or the heads and offsets of a block.
-const LINES_AHEAD: usize = 4;
 
 /// Why blocks are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,7 +79,19 @@ impl SsTable {
         }
     }
 
-    /// Likewise for the filter and a seek to `key`, which lies in `partition`.
+    /// Starts to load the row itself, if a shortcut leads there. It waits for what
+    /// [`prefetch_for`](Self::prefetch_for) has asked for.
+    #[inline]
+    pub fn prefetch_row(&self, hash: KeyHash) {
+        if let Some(Opened { map: Some(map), layout, .. }) = self.opened.get()
+            && let Some(shortcut) = layout.shortcuts.find(map, hash)
+            && let Some(bytes) = map.get(shortcut.block.offset as usize + frame::HEAD_BYTES..)
+        {
+            shortcut.prefetch_in(bytes);
+        }
+    }
+
+    /// Starts to load the filter, and what a seek to `key` in `partition` will need first.
     pub fn prefetch_for_seek(&self, partition: KeyHash, key: &[u8]) {
         self.prefetch_filter(partition);
         if let Some(Opened { map: Some(map), layout, row_posts, .. }) = self.opened.get()
@@ -157,9 +166,7 @@ impl SsTable {
         let Opened { map, layout, .. } = self.opened()?;
         if let Some(shortcut) = map.as_ref().and_then(|map| layout.shortcuts.find(map, hash)) {
             let bytes = self.bytes(&shortcut.block, Purpose::Query)?;
-            for start in [shortcut.offset, 0] {
-                prefetch_lines(bytes.get(start..).unwrap_or_default(), LINES_AHEAD);
-            }
+            shortcut.prefetch_in(&bytes);
             let block = Block::parse(bytes).map_err(|_| self.malformed(shortcut.block.offset))?;
             if let Some(row) = self.row_in(block, shortcut.block.offset, key, tally)? {
                 return Ok(Some(row));

@@ -14,7 +14,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::layout::BlockHandle;
-use crate::prefetch::{LINE_BYTES, prefetch_line};
+use crate::prefetch::{LINE_BYTES, prefetch_line, prefetch_lines};
 use crate::row::KeyHash;
 
 const SLOT_BYTES: usize = size_of::<u32>();
@@ -26,6 +26,8 @@ const MIN_ROW_BYTES: u64 = 50;
 const TAG_SHIFT: u32 = 22;
 const LINE_SHIFT: u32 = 16;
 const LAST_LINE: usize = (1 << (TAG_SHIFT - LINE_SHIFT)) - 1;
+/// The lines that hold a typical row, or the heads and offsets of a block.
+const LINES_AHEAD: usize = 4;
 
 /// Where a file's shortcuts lie.
 #[derive(Default, Serialize, Deserialize)]
@@ -45,6 +47,16 @@ pub(super) struct Shortcut {
     pub block: BlockHandle,
     /// Within the block, rounded down to a line.
     pub offset: usize,
+}
+
+impl Shortcut {
+    /// Asks for the lines of the block's payload that a search for the row will touch.
+    #[inline(always)]
+    pub fn prefetch_in(&self, payload: &[u8]) {
+        for start in [self.offset, 0] {
+            prefetch_lines(payload.get(start..).unwrap_or_default(), LINES_AHEAD);
+        }
+    }
 }
 
 #[inline]

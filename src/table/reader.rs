@@ -7,13 +7,18 @@ use std::sync::Arc;
 use super::row_ref::Types;
 use super::{Binding, RowRef, Scan, Snapshot};
 use crate::error::Result;
+use crate::memtable::Mark;
 use crate::row::KeyRange;
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, EncodedKey, Key};
 use crate::schema::rows::{Row, RowType};
 use crate::stats::ReadStats;
-use crate::tree::Moment;
+use crate::time::Millis;
+use crate::tree::{Moment, View};
 use crate::value::Value;
+
+/// How many gets overlap their waits. What is loaded for them must fit the nearest cache.
+const GETS_AT_ONCE: usize = 16;
 
 /// The reads of a [`Table`](super::Table), which has all these methods too.
 ///
@@ -100,6 +105,55 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
                 (&**current, (&[][..], registry.engine.clock.now()))
             }
         };
+        self.get_in(view, at, &encoded, use_row)
+    }
+
+    /// Reads several rows as of one instant, and returns them in the order of `keys`, which may repeat.
+    /// Where the rows lie in files, that is quicker than a get of each. Any error fails the whole call.
+    ///
+    /// ```
+    /// # let directory = tempfile::tempdir()?;
+    /// # let db = widerow::Db::open(directory.path())?;
+    /// let prices: widerow::Table<String, (), i32> = db.table("prices").partition_key("item").open()?;
+    /// prices.put("tea", (), &3)?;
+    /// assert_eq!(prices.get_many([("jam", ()), ("tea", ())])?, [None, Some(3)]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn get_many(
+        &self,
+        keys: impl IntoIterator<Item = (impl AsKey<P>, impl AsKey<C>)>,
+    ) -> Result<Vec<Option<R>>> {
+        let Binding { registry, entry, .. } = &*self.binding;
+        registry.engine.check_open()?;
+        let (Moment { view, marks, now }, mut keys) = (self.moment()?, keys.into_iter());
+        let (mut rows, mut group) = (Vec::new(), Vec::with_capacity(GETS_AT_ONCE));
+        loop {
+            group.clear();
+            for (partition, clustering) in keys.by_ref().take(GETS_AT_ONCE) {
+                let encoded = group.push_mut(EncodedKey::default());
+                let outcome = entry.keys.encode_row((&partition, &clustering), encoded);
+                outcome.map_err(|error| entry.blame(error))?;
+            }
+            view.prefetch(group.iter().map(EncodedKey::as_row_key));
+            rows.reserve(group.len());
+            for key in &group {
+                rows.push(self.get_in(&view, (&marks, now), key, |row| row.decode())?.transpose()?);
+            }
+            if group.len() < GETS_AT_ONCE {
+                return Ok(rows);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn get_in<T>(
+        &self,
+        view: &View,
+        at: (&[Mark], Millis),
+        encoded: &EncodedKey,
+        use_row: impl FnOnce(RowRef<'_, P, C, R>) -> T,
+    ) -> Result<Option<T>> {
+        let entry = &self.binding.entry;
         let (key, mut tally, mut returned) =
             (encoded.as_row_key(), ReadStats { reads: 1, ..ReadStats::default() }, 0);
         let found = view.get(key, at, &mut tally, |row, value_bytes| {

@@ -72,6 +72,20 @@ impl View {
         Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
     }
 
+    /// Starts to load what the gets of `keys` will need from files. A get waits first for the filters and
+    /// shortcuts and then for the row, and here all keys share each of those waits.
+    pub fn prefetch<'k>(&self, keys: impl Iterator<Item = RowKey<'k>>) {
+        let mut probes = SmallVec::<[(&SsTable, KeyHash); 64]>::new();
+        for key in keys {
+            let hash = KeyHash::of(key.bytes);
+            for file in self.runs.iter().filter_map(|run| run.file_for(key.bytes)) {
+                file.prefetch_for(hash);
+                probes.push((file, hash));
+            }
+        }
+        probes.iter().for_each(|(file, hash)| file.prefetch_row(*hash));
+    }
+
     fn find<'a>(
         &'a self,
         key: RowKey<'_>,

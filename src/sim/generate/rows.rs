@@ -194,8 +194,9 @@ impl Generator<'_> {
 
     pub(super) fn read(&mut self) {
         let (table, key) = (self.table(), self.key());
-        let read = match self.draw.below(4) {
+        let read = match self.draw.below(5) {
             0 => Read::Get(table, key),
+            4 => Read::GetMany(table, std::array::from_fn(|_| self.key())),
             1 => Read::Scan(table, Scope::Partitions(self.range()), self.walk()),
             _ => Read::Scan(table, Scope::Partition(key.0, self.range()), self.walk()),
         };

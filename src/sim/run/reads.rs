@@ -82,7 +82,9 @@ impl Runner {
         let looked = !found.is_empty()
             || matches!(
                 read,
-                Read::Get(..) | Read::Scan(_, Scope::Partitions(EVERYTHING), Walk::FORWARD)
+                Read::Get(..)
+                    | Read::GetMany(..)
+                    | Read::Scan(_, Scope::Partitions(EVERYTHING), Walk::FORWARD)
             );
         if frozen.is_none() && looked {
             self.last_read = now;
@@ -140,6 +142,12 @@ fn fetch(reader: &Reader, handle: &Handle, read: Read, found: &mut Vec<Found>) -
             let (partition, clustering) = (partitions.values(key.0), clusterings.values(key.1));
             let row = reader.get(partition, clustering)?;
             found.extend(row.map(|row| (partition.to_vec(), clustering.to_vec(), row)));
+        }
+        Read::GetMany(_, keys) => {
+            let keys = keys.map(|key| (partitions.values(key.0), clusterings.values(key.1)));
+            for ((partition, clustering), row) in keys.into_iter().zip(reader.get_many(keys)?) {
+                found.extend(row.map(|row| (partition.to_vec(), clustering.to_vec(), row)));
+            }
         }
         Read::Scan(_, Scope::Partition(partition, range), walk) => {
             let partition = partitions.values(partition);
