@@ -27,6 +27,9 @@ pub(super) fn run(db: &Db, statement: &Statement) -> Result<Rows> {
         Command::Batch(batch) => write::run_batch(db, batch, statement.at),
         Command::CreateTable(create) => schema::create_table(db, create),
         Command::AddColumns(add) => schema::add_columns(db, add),
+        Command::SetOptions { table, if_exists, options } => {
+            schema::set_options(db, table, *if_exists, options)
+        }
         Command::DropTable { table, if_exists } => schema::drop_table(db, table, *if_exists),
         Command::Truncate { table } => open(db, table)?.truncate().map_err(table.at.blame()),
     }

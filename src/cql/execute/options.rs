@@ -1,14 +1,12 @@
-//! The options of `CREATE TABLE`: which take effect, which are ignored, and which do not exist.
+//! A table's options: which take effect, which are ignored, and which do not exist.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
 use super::literal;
-use crate::compaction::{Leveled, SizeTiered, TimeWindow, Unified};
+use crate::compaction::{Adaptive, LazyLeveling, Leveled, SizeTiered, TimeWindow, Unified};
 use crate::cql::syntax::ast::{Literal, OptionValue, TableOption};
 use crate::{Compression, Result, TableBuilder};
-
-const DEFAULT_GC_GRACE: Duration = Duration::from_hours(10 * 24);
 
 /// Accepted so that a schema from Cassandra loads as it is. They change no answer.
 #[rustfmt::skip]
@@ -53,7 +51,6 @@ pub(super) fn apply<'a>(
     options: &[TableOption],
     holds_counters: bool,
 ) -> Result<TableBuilder<'a>> {
-    let mut grace = DEFAULT_GC_GRACE;
     let mut seen = HashSet::new();
     for option in options {
         let name = &option.name;
@@ -64,19 +61,20 @@ pub(super) fn apply<'a>(
             "compaction" => table = compaction(table, &Settings::of(option)?)?,
             "compression" => table = table.compression(compression(&Settings::of(option)?)?),
             "default_time_to_live" => match literal::ttl(&name.text, single(option)?)? {
-                Duration::ZERO => {}
-                _ if holds_counters => return Err(name.at.invalid("counters cannot expire")),
+                ttl if holds_counters && !ttl.is_zero() => {
+                    return Err(name.at.invalid("counters cannot expire"));
+                }
                 ttl => table = table.default_ttl(ttl),
             },
             "gc_grace_seconds" => {
                 let seconds = literal::integer(&name.text, single(option)?, 0..=i32::MAX.into())?;
-                grace = Duration::from_secs(seconds.unsigned_abs());
+                table = table.caller_timestamps(Duration::from_secs(seconds.unsigned_abs()));
             }
             other if IGNORED.contains(&other) => {}
             _ => return Err(name.at.syntax(format_args!("there is no table option {name}"))),
         }
     }
-    Ok(table.caller_timestamps(grace))
+    Ok(table)
 }
 
 fn single(TableOption { name, value }: &TableOption) -> Result<&Literal> {
@@ -89,26 +87,34 @@ fn single(TableOption { name, value }: &TableOption) -> Result<&Literal> {
 fn compaction<'a>(table: TableBuilder<'a>, settings: &Settings) -> Result<TableBuilder<'a>> {
     let class = settings.class()?;
     match class.text.trim_start_matches("org.apache.cassandra.db.compaction.") {
-        "LeveledCompactionStrategy" => {
+        "leveled" | "LeveledCompactionStrategy" => {
             settings.allow_only(&[COMPACTION_KEYS, LEVELED_KEYS].concat())?;
             Ok(table.compaction(Leveled::default()))
         }
-        "SizeTieredCompactionStrategy" => {
+        "size-tiered" | "SizeTieredCompactionStrategy" => {
             settings.allow_only(&[COMPACTION_KEYS, SIZE_TIERED_KEYS].concat())?;
             Ok(table.compaction(SizeTiered::default()))
         }
-        "TimeWindowCompactionStrategy" => {
+        "time-window" | "TimeWindowCompactionStrategy" => {
             settings.allow_only(&[COMPACTION_KEYS, SIZE_TIERED_KEYS, TIME_WINDOW_KEYS].concat())?;
             Ok(table.compaction(TimeWindow::default().window(window(settings)?)))
         }
-        "UnifiedCompactionStrategy" => {
+        "unified" | "UnifiedCompactionStrategy" => {
             settings.allow_only(&[COMPACTION_KEYS, UNIFIED_KEYS].concat())?;
             let numbers = settings.get("scaling_parameters").map(scaling).transpose()?;
             Ok(table.compaction(Unified::default().scaling(numbers.unwrap_or_default())))
         }
+        "lazy-leveling" => {
+            settings.allow_only(COMPACTION_KEYS)?;
+            Ok(table.compaction(LazyLeveling::default()))
+        }
+        "adaptive" => {
+            settings.allow_only(COMPACTION_KEYS)?;
+            Ok(table.compaction(Adaptive::default()))
+        }
         _ => Err(class.at.invalid(
-            "expected 'LeveledCompactionStrategy', 'SizeTieredCompactionStrategy', \
-             'TimeWindowCompactionStrategy' or 'UnifiedCompactionStrategy'",
+            "expected 'leveled', 'size-tiered', 'lazy-leveling', 'unified', 'time-window' or \
+             'adaptive', or Cassandra's name for one, such as 'LeveledCompactionStrategy'",
         )),
     }
 }
@@ -122,7 +128,9 @@ fn window(settings: &Settings) -> Result<Duration> {
     });
     let size = settings.get("compaction_window_size").map(|size| {
         let count = size.text.parse().ok().filter(|&count: &u32| count > 0);
-        count.ok_or_else(|| size.at.invalid("expected a window size of at least 1"))
+        count.ok_or_else(|| {
+            size.at.invalid(format_args!("expected a window size from 1 to {}", u32::MAX))
+        })
     });
     Ok(unit.unwrap_or(Ok(Duration::from_hours(24)))? * size.unwrap_or(Ok(1))?)
 }

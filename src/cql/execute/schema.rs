@@ -1,13 +1,16 @@
-//! `CREATE TABLE`, `ALTER TABLE ... ADD` and `DROP TABLE`.
+//! `CREATE TABLE`, `ALTER TABLE` and `DROP TABLE`.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use super::{columns, open, options};
 use crate::cql::position::Position;
 use crate::cql::syntax::ast::{
-    AddColumns, ColumnDefinition, CreateTable, Direction, Name, PrimaryKey,
+    AddColumns, ColumnDefinition, CreateTable, Direction, Name, PrimaryKey, TableOption,
 };
 use crate::{Db, ErrorKind, Result, Table, Type};
+
+const DEFAULT_GC_GRACE: Duration = Duration::from_hours(10 * 24);
 
 pub(super) fn create_table(db: &Db, create: &CreateTable) -> Result<()> {
     let CreateTable { table, columns, .. } = create;
@@ -20,7 +23,8 @@ pub(super) fn create_table(db: &Db, create: &CreateTable) -> Result<()> {
     let cells = cell_types(columns, key)?;
     let holds_counters = check_counters(cells.into_values(), table.at)?;
 
-    let mut builder = db.table(&table.text).fixed_columns().token_order();
+    let mut builder =
+        db.table(&table.text).fixed_columns().token_order().caller_timestamps(DEFAULT_GC_GRACE);
     for name in &key.partition {
         builder = builder.partition_key(&name.text);
     }
@@ -64,6 +68,20 @@ pub(super) fn add_columns(db: &Db, add: &AddColumns) -> Result<()> {
     let was = if columns::holds_counters(&schema) { Type::Counter } else { Type::Blob };
     check_counters(types.into_iter().chain([was]), at)?;
     builder.open().map(|_: Table| ()).map_err(at.blame())
+}
+
+pub(super) fn set_options(
+    db: &Db,
+    table: &Name,
+    if_exists: bool,
+    options: &[TableOption],
+) -> Result<()> {
+    let holds_counters = match open(db, table) {
+        Err(error) if if_exists && error.kind() == ErrorKind::NotFound => return Ok(()),
+        table => columns::holds_counters(&table?.schema()),
+    };
+    let builder = options::apply(db.table(&table.text), options, holds_counters)?;
+    builder.open().map(|_: Table| ()).map_err(table.at.blame())
 }
 
 pub(super) fn drop_table(db: &Db, table: &Name, if_exists: bool) -> Result<()> {

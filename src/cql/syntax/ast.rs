@@ -15,6 +15,7 @@ pub(crate) enum Command {
     Batch(Batch),
     CreateTable(CreateTable),
     AddColumns(AddColumns),
+    SetOptions { table: Name, if_exists: bool, options: Vec<TableOption> },
     DropTable { table: Name, if_exists: bool },
     Truncate { table: Name },
 }

@@ -44,7 +44,7 @@ fn the_compaction_class_picks_the_strategy() {
     assert_eq!(strategies, ["size-tiered", "leveled", "time-window", "unified"]);
     for (class, setting, reason) in [
         ("TimeWindow", "'compaction_window_unit': 'WEEKS'", "'MINUTES', 'HOURS' or 'DAYS'"),
-        ("TimeWindow", "'compaction_window_size': 0", "at least 1"),
+        ("TimeWindow", "'compaction_window_size': 0", "from 1 to"),
         ("Unified", "'scaling_parameters': 'T1'", "such as 'T4, N, L10'"),
         ("Unified", "'scaling_parameters': 'T4,'", "such as 'T4, N, L10'"),
     ] {
@@ -52,6 +52,38 @@ fn the_compaction_class_picks_the_strategy() {
         let statement = format!("CREATE TABLE t (k int PRIMARY KEY) WITH {options}");
         Session::after("").refuses(InvalidInput, &[(&statement, reason)]);
     }
+}
+
+#[test]
+fn alter_sets_the_options_that_it_names_and_keeps_the_others() {
+    let mut session = Session::after(
+        "CREATE TABLE t (k int PRIMARY KEY) WITH default_time_to_live = 5;
+         CREATE TABLE n (k int PRIMARY KEY, n counter);
+         INSERT INTO t (k) VALUES (1) USING TTL 0;
+         ALTER TABLE IF EXISTS missing WITH comment = 'x';",
+    );
+    for class in ["adaptive", "lazy-leveling", "leveled", "size-tiered", "time-window", "unified"] {
+        session.run(&format!("ALTER TABLE t WITH compaction = {{'class': '{class}'}}"));
+        session.run("ALTER TABLE t WITH comment = 'x' AND gc_grace_seconds = 60");
+        session = session.reopened();
+        let tables = session.db.stats().tables;
+        assert_eq!(tables.iter().find(|table| table.name == "t").unwrap().strategy, class);
+    }
+    session.run(
+        "INSERT INTO t (k) VALUES (2);
+         ALTER TABLE t WITH default_time_to_live = 0;
+         INSERT INTO t (k) VALUES (3) USING TIMESTAMP 7;",
+    );
+    session.wait(5);
+    assert_eq!(session.rows("SELECT k FROM t"), "1 3");
+    session.refuses(NotFound, &[("ALTER TABLE missing WITH comment = 'x'", "missing")]);
+    session.refuses(
+        InvalidInput,
+        &[
+            ("ALTER TABLE n WITH default_time_to_live = 1", "counters cannot expire"),
+            ("ALTER TABLE t WITH compaction = {'class': 'fifo'}", "'lazy-leveling'"),
+        ],
+    );
 }
 
 #[test]

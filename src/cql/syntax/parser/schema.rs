@@ -78,15 +78,22 @@ impl Parser<'_> {
         Ok(Command::CreateTable(create))
     }
 
-    /// `ALTER TABLE (IF EXISTS)? table ADD (IF NOT EXISTS)? (column | '(' columns ')')`
+    /// `ALTER TABLE (IF EXISTS)? table
+    /// (ADD (IF NOT EXISTS)? (column | '(' columns ')') | WITH option (AND option)*)`
     pub(super) fn alter(&mut self) -> Result<Command> {
         self.table_keyword("ALTER")?;
         let if_exists = self.eat_phrase("IF EXISTS")?;
         let table = self.table_name()?;
-        for action in ["ALTER", "DROP", "RENAME", "WITH"] {
+        for action in ["ALTER", "DROP", "RENAME"] {
             self.refuse(action, &format!("ALTER TABLE ... {action}"))?;
         }
-        self.expect("ADD")?;
+        if self.eat("WITH") {
+            let options = self.separated("AND", Self::option)?;
+            return Ok(Command::SetOptions { table, if_exists, options });
+        }
+        if !self.eat("ADD") {
+            return Err(self.expected("`ADD` or `WITH`"));
+        }
         let if_not_exists = self.eat_phrase("IF NOT EXISTS")?;
         let columns = if self.next.is("(") {
             self.list(Self::column_definition)?
@@ -176,7 +183,7 @@ impl Parser<'_> {
         TYPES.iter().any(|(name, _)| self.next.is(name)) || self.next.is_any(UNSUPPORTED_TYPES)
     }
 
-    /// `CLUSTERING ORDER BY '(' name (ASC | DESC) (',' ...)* ')' | name '=' option_value`
+    /// `CLUSTERING ORDER BY '(' name (ASC | DESC) (',' ...)* ')' | option`
     fn property(&mut self, create: &mut CreateTable) -> Result<()> {
         self.refuse("COMPACT", "COMPACT STORAGE")?;
         if self.eat_phrase("CLUSTERING ORDER BY")? {
@@ -186,11 +193,16 @@ impl Parser<'_> {
                 Ok(Ordering { column, direction })
             })?);
         } else {
-            let name = self.name("a table option")?;
-            self.expect("=")?;
-            create.options.push(TableOption { name, value: self.option_value()? });
+            create.options.push(self.option()?);
         }
         Ok(())
+    }
+
+    /// `name '=' option_value`
+    fn option(&mut self) -> Result<TableOption> {
+        let name = self.name("a table option")?;
+        self.expect("=")?;
+        Ok(TableOption { name, value: self.option_value()? })
     }
 
     /// `literal | word | '{' (literal ':' literal (',' ...)*)? '}'`
