@@ -16,7 +16,8 @@ const SMALL_LEVEL_FILES: u64 = 24;
 
 /// Keeps reads cheap and space tight, at the price of rewriting each row several times. The default.
 ///
-/// Levels are sized from the last one up, so about `1 / size_ratio` of the table is ever stale.
+/// Levels are sized from the last one up, so about `1 / size_ratio` of a large table is ever stale,
+/// and up to a quarter of a small one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Leveled {
     size_ratio: u32,

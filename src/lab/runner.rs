@@ -13,6 +13,7 @@ use super::store::{SimulatedClock, Site, Trouble};
 use super::trial::{Record, Trial};
 use super::workload::{counted, grouped};
 use super::{Comparison, Contender, Failure, Outcome, Outline, Script, advice, outcome};
+use crate::btree::{BTreeOptions, PageSize};
 
 const MIB: usize = 1 << 20;
 const MAX_BUDGET: usize = 64 << 30;
@@ -171,6 +172,12 @@ impl Lab {
             "a run may have from 1 to {} operations, not {}",
             grouped(MAX_OPERATIONS),
             grouped(operations)
+        );
+        let (key, limit) =
+            (outline.longest_key_bytes, PageSize(BTreeOptions::new().page_bytes).max_key());
+        require!(
+            key <= limit as u64 || among.iter().all(|contender| contender.lsm.is_some()),
+            "a key has {key} bytes, and the B-tree's may have {limit}: leave btree out of the engines"
         );
         let space = rustix::fs::statvfs(&self.directory).map_err(|e| self.unusable(e.into()))?;
         let free = space.f_bavail.saturating_mul(space.f_frsize);

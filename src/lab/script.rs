@@ -41,6 +41,8 @@ pub struct Outline {
     pub phases: Vec<(String, u64)>,
     /// About the most user bytes that are live at one time. It sizes FIFO and the need for disk.
     pub live_bytes: u64,
+    /// The user bytes of the longest key, or 0 if that is unknown. The B-tree has a limit.
+    pub longest_key_bytes: u64,
     /// How far the simulated clock moves with each operation.
     pub interval: Duration,
     /// How long each row lives.

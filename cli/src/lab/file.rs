@@ -53,14 +53,14 @@ impl FileScript {
 
     /// Plays it once to no engine, so that a bad line costs no wait.
     fn measured(mut self) -> Result<Self> {
-        let (mut operations, mut writes, mut bytes) = (0, 0, 0);
+        let (mut operations, mut writes, mut bytes, mut longest_key) = (0, 0, 0, 0);
         self.for_each("Checking", |operation| {
             operations += 1;
             if let Operation::Put(id, row) | Operation::Update(id, row) = operation {
-                let cells = row.iter().map(|(_, value)| value);
+                let key: u64 = id.partition.iter().chain(&id.clustering).map(size).sum();
+                longest_key = key.max(longest_key);
                 writes += 1;
-                bytes +=
-                    id.partition.iter().chain(&id.clustering).chain(cells).map(size).sum::<u64>();
+                bytes += key + row.iter().map(|(_, value)| size(value)).sum::<u64>();
             }
             Ok(())
         })?;
@@ -77,6 +77,7 @@ impl FileScript {
         );
         self.outline.phases = vec![("run".to_owned(), operations)];
         self.outline.live_bytes = bytes;
+        self.outline.longest_key_bytes = longest_key;
         Ok(self)
     }
 

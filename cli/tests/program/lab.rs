@@ -245,3 +245,11 @@ fn a_bad_trace_is_refused_by_its_line() {
         sandbox.run(&words("--trace trace.csv --key (user),at")).fails_saying(&phrases);
     }
 }
+
+#[test]
+fn a_key_that_is_too_long_for_the_btree_is_refused_before_any_engine_runs() {
+    let (sandbox, flags) = (Sandbox::new(), "--csv rows.csv --key name");
+    sandbox.write("rows.csv", format!("name,age\nada,36\n{},1\n", "x".repeat(2000)));
+    sandbox.run(&words(flags)).fails_saying(&["a key has 2000 bytes", "leave btree out"]);
+    sandbox.run(&words(&format!("{flags} --engines leveled"))).succeeds();
+}

@@ -139,6 +139,12 @@ impl<'a> Formula<'a> {
     }
 }
 
+/// Whether a little less memory would make it write far more. The formula is too smooth there.
+pub(super) fn is_near_a_cliff(writes: &Writes, memory_budget: usize) -> bool {
+    let pages = |budget| predict(writes, &BTreeOptions::new().memory_budget(budget)).pages;
+    pages(memory_budget / 3 * 2) > 2.0 * pages(memory_budget)
+}
+
 pub(super) fn predict(writes: &Writes, options: &BTreeOptions) -> Tally {
     let (formula, mut tally) =
         (Formula::new(writes, PageSize(options.page_bytes)), Tally::default());

@@ -38,6 +38,7 @@ pub(super) struct Lsm<'a> {
     real_files: f64,
     tolls: Tolls,
     jobs: usize,
+    has_discarded: bool,
     /// In operations: now, and when the memtable was last empty.
     now: f64,
     flushed: f64,
@@ -64,6 +65,7 @@ impl<'a> Lsm<'a> {
             real_files,
             tolls,
             jobs,
+            has_discarded: false,
             now,
             flushed,
             tally,
@@ -120,7 +122,11 @@ impl<'a> Lsm<'a> {
         };
         let mut shape: Vec<_> = self.runs.iter().map(level).collect();
         shape.sort_by_key(|run| run.level);
-        self.tally.disk = shape.iter().map(|run| run.bytes as f64).sum::<f64>() + self.manifests();
+        // Merges average how far their inputs were scrubbed, and so can lose count of live rows.
+        let rows = if self.has_discarded { 0.0 } else { self.writes.live_at(self.now) };
+        let least = self.writes.sizes.in_file(rows, rows * self.writes.sizes.put.plain);
+        let files: f64 = shape.iter().map(|run| run.bytes as f64).sum();
+        self.tally.disk = files.max(least) + self.manifests();
         Tally { shape, ..self.tally }
     }
 
@@ -245,6 +251,7 @@ impl<'a> Lsm<'a> {
     }
 
     fn perform(&mut self, job: &Job) {
+        self.has_discarded |= job.action == Action::Discard;
         let outputs = match job.action {
             Action::Discard => Vec::new(),
             Action::Move => job.files.clone(),

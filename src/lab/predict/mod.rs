@@ -17,6 +17,7 @@ use super::outcome::null_if_zero;
 use super::store::SimulatedClock;
 use super::{Contender, Counters, Failure, Lab, Level, Outline, Script, Workload};
 use crate::btree::BTreeOptions;
+use crate::compaction::{Adaptive, Strategy};
 use crate::engine::Sizes;
 use crate::manifest::Compression;
 use crate::stats::{ReadStats, WriteStats};
@@ -171,7 +172,7 @@ impl Lab {
                 Some(settings) => {
                     require!(
                         settings.compression == Compression::Never,
-                        "{name} compresses, which cannot be predicted"
+                        "the engine {name} compresses its files, and compression cannot be predicted"
                     );
                     let unsettled = |reason| Failure::Unsettled { engine: name.clone(), reason };
                     Lsm::new(&*settings.strategy, &writes, sizes, calendar)
@@ -183,15 +184,37 @@ impl Lab {
         };
         let engines = among.iter().map(predict).collect::<Result<_, _>>()?;
 
-        let mut caveats = Vec::new();
-        if writes
-            .partitions
-            .is_some_and(|count| count * (sizes.file_bytes as f64) < outline.live_bytes as f64)
-        {
-            let caveat = "The model spreads each flush over all keys. With partitions larger than a \
-                          file, as here, merges skip more than it expects.";
-            caveats.push(caveat.to_owned());
-        }
+        let caveats = self.doubts(&writes, &outline, among);
         Ok(Forecast { workload: outline, memory_budget: self.memory_budget, engines, caveats })
+    }
+
+    /// Where the model is known to be rough.
+    fn doubts(&self, writes: &Writes, outline: &Outline, among: &[Contender]) -> Vec<String> {
+        let file_bytes = Sizes::for_budget(self.memory_budget).file_bytes as f64;
+        let has_large_partitions =
+            writes.partitions.is_some_and(|count| count * file_bytes < outline.live_bytes as f64);
+        let has_adaptive = among
+            .iter()
+            .flat_map(|contender| &contender.lsm)
+            .any(|lsm| lsm.strategy.name() == Adaptive::default().name());
+        let has_btree = among.iter().any(|contender| contender.lsm.is_none());
+        let doubts = [
+            (
+                has_large_partitions,
+                "The model spreads each flush over all keys. With partitions larger than a file, as \
+                 here, merges skip more than it expects.",
+            ),
+            (
+                has_adaptive,
+                "adaptive merges a whole table at once. A run may have one such merge more or fewer, \
+                 which changes its write amplification by about 1.",
+            ),
+            (
+                has_btree && btree::is_near_a_cliff(writes, self.memory_budget),
+                "The B-tree's busiest pages barely fit its cache, so it may write several times as \
+                 much as predicted.",
+            ),
+        ];
+        doubts.into_iter().filter(|&(holds, _)| holds).map(|(_, doubt)| doubt.to_owned()).collect()
     }
 }

@@ -278,6 +278,7 @@ impl Script for Workload {
             live_bytes: (self.most_rows() * self.row_bytes() as f64) as u64,
             interval: self.interval,
             ttl: self.ttl,
+            ..Outline::default()
         })
     }
 

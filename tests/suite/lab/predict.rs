@@ -1,7 +1,9 @@
 //! Predictions, held against what the same experiments measure.
 
 use widerow::Compression;
-use widerow::compaction::{Fifo, Job, Leveled, Plan, Shape, SizeTiered, Strategy, Target};
+use widerow::compaction::{
+    Adaptive, Fifo, Job, Leveled, Plan, Shape, SizeTiered, Strategy, Target,
+};
 use widerow::lab::{Contender, Lab, Script};
 
 use super::{among_all, lab, workload};
@@ -57,6 +59,24 @@ fn more_than_can_be_run_is_predicted_and_costs_more_with_each_level() {
     let ([tiered, leveled], [large_tiered, large_leveled]) = (costs(3_000_000), costs(300_000_000));
     assert!(large_tiered > tiered + 2.0 && large_leveled > leveled + 6.0);
     assert!(large_leveled > 2.0 * large_tiered);
+}
+
+#[test]
+fn a_btree_whose_busy_pages_barely_fit_its_cache_comes_with_a_warning() {
+    let is_doubted = |budget| {
+        let lab = Lab::new().memory_budget(budget);
+        let caveats =
+            lab.predict(&workload("queue", 100_000), &[Contender::btree()]).unwrap().caveats;
+        caveats.iter().any(|caveat| caveat.contains("barely fit"))
+    };
+    assert!(is_doubted(1 << 20) && !is_doubted(2 << 20));
+}
+
+#[test]
+fn no_strategy_that_keeps_its_rows_is_predicted_to_take_less_space_than_they_do() {
+    let among = [Contender::new(Adaptive::default())];
+    let forecast = Lab::new().memory_budget(1 << 20).predict(&workload("queue", 100_000), &among);
+    assert!(forecast.unwrap().engines[0].space_amplification > 1.1);
 }
 
 /// Merges the first run into the one at a position, for ever.
