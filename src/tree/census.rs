@@ -111,6 +111,10 @@ impl Moment {
         for file in run.files.iter() {
             let len = file.info.plain_bytes as f64;
             while let Some(place) = places.next_if(|&place| place < start + len) {
+                // A file may hold only spans.
+                if file.info.rows == 0 {
+                    continue;
+                }
                 let sample = file.rows(Purpose::Query).and_then(|mut rows| {
                     let weight = rows.seek_fraction((place - start) / len)? / len;
                     Ok((weight, self.share(rows.key(), rows.row(), key_bytes)?))

@@ -213,3 +213,17 @@ fn an_estimate_that_meets_damage_says_so() {
     assert_says(&outcome.stdout, &["(incomplete)"]);
     assert_says(&outcome.stderr, &["widerow verify"]);
 }
+
+#[test]
+fn a_file_that_holds_only_a_range_delete_is_not_taken_for_damage() {
+    let sandbox = Sandbox::new();
+    for statements in [
+        "CREATE TABLE t (p int, c int, PRIMARY KEY (p, c)); INSERT INTO t (p, c) VALUES (1, 1)",
+        "DELETE FROM t WHERE p = 1 AND c > 5",
+    ] {
+        sandbox.run(&["cql", "db", "-e", statements]).succeeds();
+    }
+    let outcome = sandbox.run(&["stats", "db"]).succeeds();
+    assert!(!outcome.stdout.contains("incomplete"), "{}", outcome.stdout);
+    assert_eq!(outcome.stderr, "");
+}
