@@ -15,8 +15,9 @@ const LEAST_PARTS: u64 = 16;
 /// **Discards data.** For logs and caches that should keep their newest bytes and write each once.
 ///
 /// What goes is the oldest writes: a row that was updated since keeps only the newer cells, and no
-/// older value ever comes back. A run that another strategy merged has lost its order of time, and
-/// goes file by file in the order of its keys. The table cannot take callers' timestamps.
+/// older value ever comes back. A bulk load, or a run that another strategy merged, has no order of
+/// time, and goes file by file in the order of its keys. The table cannot take callers'
+/// timestamps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Fifo {
     kept_bytes: u64,

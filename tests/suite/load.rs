@@ -1,10 +1,14 @@
 //! Bulk loads.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use widerow::compaction::{Fifo, LAST_LEVEL};
-use widerow::{Compression, Db, ErrorKind, Load, Loaded, Options, Row, Table, Type, Value, admin};
+use widerow::{
+    Clock, Compression, Db, ErrorKind, Load, Loaded, Options, Row, Table, Type, Value, admin,
+};
 
 use crate::fixture::{
     ALL_STRATEGIES, Fixture, NEVER, Texts, assert_refused, assert_rows, files_ending, files_of,
@@ -212,6 +216,39 @@ fn no_increment_beside_a_commit_wins_over_the_load_without_having_seen_it() {
     }
     commit.join().unwrap().unwrap();
     assert_eq!(t.get(0, ()).unwrap(), Some(LOADED + after));
+}
+
+thread_local!(static INTERRUPTION: Cell<Option<Box<dyn FnOnce()>>> = const { Cell::new(None) });
+
+/// A read asks the time after it has taken its view, and before it looks into the memtables.
+struct InterruptingClock;
+
+impl Clock for InterruptingClock {
+    fn now(&self) -> SystemTime {
+        INTERRUPTION.take().into_iter().for_each(|interrupt| interrupt());
+        SystemTime::now()
+    }
+}
+
+#[test]
+fn a_read_that_misses_a_load_misses_the_writes_after_it_too() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = Options::new().clock(Arc::new(InterruptingClock)).open(directory.path()).unwrap();
+    let t: Texts = db.table("t").partition_key("p").clustering_key("c").open().unwrap();
+    let overtake = |partition: &'static str| {
+        let t = t.clone();
+        INTERRUPTION.set(Some(Box::new(move || {
+            load_of(&t, partition, 1).commit().unwrap();
+            t.put(partition, 1, &"after the load".to_owned()).unwrap();
+        })));
+    };
+    overtake("scan");
+    assert_eq!(t.partition("scan").count(), 0);
+    overtake("many");
+    assert_eq!(t.get_many([("many", 0), ("many", 1)]).unwrap(), [None, None]);
+    overtake("get");
+    assert_eq!(t.get("get", 1).unwrap(), None);
+    assert_eq!(t.scan().count(), 6);
 }
 
 #[test]

@@ -18,10 +18,12 @@ use buffer::Entry;
 use sorter::Sorter;
 use versions::Versions;
 
+use super::commit::Writer;
 use super::{Engine, Task, Tree};
 use crate::compaction::{LAST_LEVEL, write_rows};
 use crate::error::Result;
 use crate::manifest::Run;
+use crate::memtable::Memtable;
 use crate::row::StoredRow;
 use crate::sstable::FileInfo;
 use crate::stats::WriteStats;
@@ -136,11 +138,8 @@ impl Engine {
     /// Gives the load its place among the commits, and the table its floor.
     fn stamp_load(&self, tree: &Tree, load: &PendingLoad) -> Result<(StampRange, Millis)> {
         let mut writer = self.lock_sound_writer()?;
-        let (_, memtable) = writer.tables.get(&tree.id).ok_or_else(|| tree.dropped_error())?;
         // FIFO looks only at files, so what the load hides must be in one before the load is.
-        if memtable.bytes() > 0 {
-            self.freeze(&mut writer);
-        }
+        self.freeze_rows_of(tree, &mut writer)?;
         let (now, first) = self.clock.now_with_stamp();
         let last = first.max(Stamp(self.last_stamp.load(Acquire)));
         // All of its writes might go to one key.
@@ -185,7 +184,7 @@ impl Engine {
         written: WriteStats,
     ) -> Result<()> {
         // That syncs the log, or a crash could keep the load and lose a commit before it.
-        let (_writer, mut ledger) =
+        let (mut writer, mut ledger) =
             self.lock_for_change().inspect_err(|_| self.discard_unused(&files))?;
         let mut next = ledger.catalog.clone();
         let Some(table) = next.tables.get_mut(&tree.id) else {
@@ -198,7 +197,29 @@ impl Engine {
             let level = level_for(&run, &table.runs, self.config.sizes.file_bytes);
             table.runs.push(Run { level, ..run });
         }
-        self.publish(&mut ledger, next, |_, _| {})
+        // A reader that has the view without the load must see no later write either. So the
+        // memtable of that view takes no more: it is frozen, or dropped while it is empty.
+        if self.freeze_rows_of(tree, &mut writer)? {
+            self.signals.wake(Task::Flush);
+        }
+        let fresh = Arc::<Memtable>::default();
+        self.publish(&mut ledger, next, |id, memtables| {
+            if id == tree.id {
+                memtables[0] = fresh.clone();
+            }
+        })?;
+        writer.tables.entry(tree.id).and_modify(|(_, memtable)| *memtable = fresh);
+        Ok(())
+    }
+
+    /// Leaves the table's active memtable empty. Returns whether that took a freeze.
+    fn freeze_rows_of(&self, tree: &Tree, writer: &mut Writer) -> Result<bool> {
+        let (_, memtable) = writer.tables.get(&tree.id).ok_or_else(|| tree.dropped_error())?;
+        let has_rows = memtable.bytes() > 0;
+        if has_rows {
+            self.freeze(writer);
+        }
+        Ok(has_rows)
     }
 }
 
