@@ -131,7 +131,7 @@ impl Schema {
         self.dynamic
     }
 
-    #[inline]
+    #[inline(always)]
     fn position_of(&self, name: &str) -> Option<usize> {
         match self.columns.len() {
             ..=FEW_COLUMNS => self.columns.iter().position(|column| column.name == name),

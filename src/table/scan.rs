@@ -169,6 +169,7 @@ impl Walk {
     }
 
     /// Moves one end to its next row, and returns the size of that row's values.
+    #[inline(always)]
     fn advance(&mut self, direction: Direction) -> Result<Option<usize>> {
         if !matches!(self.state, State::Running(_)) {
             self.start()?;
@@ -180,7 +181,7 @@ impl Walk {
             let (own, other) = if forward { (front, back) } else { (back, front) };
             let cursor = match own {
                 Some(cursor) => cursor,
-                None => own.insert(Cursor::new(moment, range, direction, Purpose::Query)?),
+                None => start_end(own, (moment, range), direction)?,
             };
             let value_bytes = cursor.advance()?;
             let is_before = |other: &Cursor<'_>| match forward {
@@ -225,6 +226,16 @@ impl Walk {
         }
         self.state = State::Ended;
     }
+}
+
+/// Out of line, since a cursor is large and would weigh on the frame of every step.
+#[inline(never)]
+fn start_end<'e, 'a>(
+    end: &'e mut Option<Cursor<'a>>,
+    (moment, range): (&'a Moment, &'a KeyRange),
+    direction: Direction,
+) -> Result<&'e mut Cursor<'a>> {
+    Ok(end.insert(Cursor::new(moment, range, direction, Purpose::Query)?))
 }
 
 impl Drop for Walk {

@@ -10,11 +10,13 @@ use super::run::RunCursor;
 use crate::error::Result;
 use crate::memtable::{Mark, Memtable, MemtableCursor};
 use crate::row::{Direction, KeyHash, KeyRange, RowKey, compare, merge_versions};
-use crate::sstable::Purpose;
+use crate::sstable::{Purpose, SectionCursor};
 use crate::stats::ReadStats;
 use crate::time::Stamp;
 
 const SOURCES_AHEAD: usize = 4;
+/// Taking the lead costs a few steps' time, which would not pay where the sources take turns.
+const WINS_BEFORE_LEAD: u32 = 2;
 
 enum Source<'a> {
     /// With the highest stamp of its rows.
@@ -46,6 +48,13 @@ impl Source<'_> {
 }
 
 pub(crate) struct Merge<'a> {
+    /// The rows of the first source, taken out of it while it stays first. A step then touches no
+    /// other source, and compares just with `lead_limit`.
+    lead: Option<SectionCursor<'a>>,
+    /// The next source's key or the end of the range, whichever comes first.
+    lead_limit: SmallVec<[u8; 48]>,
+    /// The steps for which the first source has stayed first.
+    wins: u32,
     sources: Vec<Source<'a>>,
     /// The sources that have rows left, the next one first.
     order: SmallVec<[u32; 16]>,
@@ -85,6 +94,9 @@ impl<'a> Merge<'a> {
             runs.iter().filter_map(|run| RunCursor::new(run, range, direction)).map(Source::Run),
         );
         let mut merge = Self {
+            lead: None,
+            lead_limit: SmallVec::new(),
+            wins: 0,
             order: (0..sources.len() as u32).collect(),
             sources,
             current: 0,
@@ -113,32 +125,85 @@ impl<'a> Merge<'a> {
 
     #[inline(always)]
     pub fn key(&self) -> RowKey<'_> {
-        self.ranked(0).key()
+        match &self.lead {
+            Some(lead) => lead.key(),
+            None => self.ranked(0).key(),
+        }
     }
 
     #[inline(always)]
     pub fn row(&self) -> &[u8] {
-        match self.winner {
-            Some(rank) => self.ranked(rank).row(),
-            None => &self.merged,
+        match (&self.lead, self.winner) {
+            (Some(lead), _) => lead.row(),
+            (None, Some(rank)) => self.ranked(rank).row(),
+            (None, None) => &self.merged,
         }
     }
 
     /// Moves to the next row, and returns whether there is one.
     #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
+        let Some(lead) = &mut self.lead else { return self.advance_first() };
+        let found = lead.advance(self.direction, &mut self.tally)?;
+        let order = || compare(lead.key().bytes, &self.lead_limit);
+        let is_ahead = found
+            && match self.direction {
+                Direction::Forward => order().is_lt(),
+                Direction::Backward => order().is_gt(),
+            };
+        if is_ahead { Ok(true) } else { self.advance_after_lead(found) }
+    }
+
+    #[inline(never)]
+    fn advance_first(&mut self) -> Result<bool> {
         // Mostly one source holds the row, and it stays ahead of the others.
         if self.current == 1 {
             if self.step(0)? && !self.ranked(0).is_pending() {
-                self.winner = Some(0);
-                return Ok(self.arrive());
+                (self.winner, self.wins) = (Some(0), self.wins.saturating_add(1));
+                let has_row = self.arrive();
+                if has_row && self.wins >= WINS_BEFORE_LEAD {
+                    self.begin_lead();
+                }
+                return Ok(has_row);
             }
             self.current = 0;
         }
         self.advance_all()
     }
 
+    fn begin_lead(&mut self) {
+        let Source::Run(cursor) = &self.sources[self.order[0] as usize] else { return };
+        let rival = self.order.get(1).map(|&source| self.sources[source as usize].key().bytes);
+        let limits = rival.into_iter().chain(cursor.far_bound());
+        let limit = match self.direction {
+            Direction::Forward => limits.chain(self.range.end.as_deref()).min(),
+            Direction::Backward => limits.chain([&self.range.start[..]]).max(),
+        };
+        self.lead_limit = SmallVec::from_slice(limit.unwrap_or_default());
+        if let Source::Run(cursor) = &mut self.sources[self.order[0] as usize] {
+            self.lead = cursor.rows.take();
+        }
+    }
+
+    /// Gives the first source its rows back, if they are in the lead.
+    fn end_lead(&mut self) -> Option<&mut RunCursor<'a>> {
+        let rows = self.lead.take()?;
+        let Source::Run(cursor) = &mut self.sources[self.order[0] as usize] else { return None };
+        cursor.rows = Some(rows);
+        Some(cursor)
+    }
+
+    /// Finishes the step in which the lead reached its limit or, unless `found`, its file's end.
+    #[inline(never)]
+    fn advance_after_lead(&mut self, found: bool) -> Result<bool> {
+        let more = self.end_lead().is_some_and(|cursor| found || cursor.next_file());
+        self.reorder(0, more);
+        self.current = 0;
+        self.advance_all()
+    }
+
     fn advance_all(&mut self) -> Result<bool> {
+        self.wins = 0;
         for rank in (0..std::mem::take(&mut self.current)).rev() {
             self.step(rank)?;
         }
@@ -170,6 +235,7 @@ impl<'a> Merge<'a> {
     /// Passes over the rows up to `edge` in every source whose rows a span hides, from the current
     /// row on and up to the stamp `hidden`.
     pub fn skip_hidden(&mut self, edge: &[u8], hidden: Stamp) -> Result<()> {
+        self.end_lead();
         // The current row is hidden in all sources that have it, so each may move on.
         for rank in (0..std::mem::take(&mut self.current)).rev() {
             match &mut self.sources[self.order[rank] as usize] {

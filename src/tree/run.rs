@@ -97,8 +97,8 @@ pub(super) struct RunCursor<'a> {
     /// Those after the current one.
     files: &'a [Arc<SsTable>],
     file: Option<&'a SsTable>,
-    /// `None` while pending.
-    rows: Option<SectionCursor<'a>>,
+    /// `None` while pending, and while the merge has them in the lead.
+    pub rows: Option<SectionCursor<'a>>,
     /// Where to seek in `file`. No row of the file comes before it in the walk.
     bound: Vec<u8>,
     range: &'a KeyRange,
@@ -146,6 +146,12 @@ impl<'a> RunCursor<'a> {
             Some(rows) => rows.row(),
             None => &[],
         }
+    }
+
+    /// Where the walk leaves the current file.
+    pub fn far_bound(&self) -> Option<&'a [u8]> {
+        let info = &self.file?.info;
+        Some(if self.direction == Direction::Forward { &info.end } else { &info.start })
     }
 
     /// The highest stamp of any row in the current file.
@@ -211,7 +217,7 @@ impl<'a> RunCursor<'a> {
         self.rows.insert(file.rows(purpose)?).seek(&self.bound, self.direction, tally)
     }
 
-    fn next_file(&mut self) -> bool {
+    pub fn next_file(&mut self) -> bool {
         self.rows = None;
         while let Some(file) = take_next(&mut self.files, self.direction) {
             if file.info.rows > 0 && self.set_bound(file) {

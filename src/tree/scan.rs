@@ -41,14 +41,28 @@ impl<'a> Cursor<'a> {
     /// Moves to the next live row, and returns the size of its values.
     #[inline(always)]
     pub fn advance(&mut self) -> Result<Option<usize>> {
+        if !self.rows.advance()? {
+            return Ok(None);
+        }
+        match self.live_bytes()? {
+            None => self.pass_dead_rows(),
+            live => Ok(live),
+        }
+    }
+
+    /// The size of the current row's values, unless it is dead.
+    #[inline(always)]
+    fn live_bytes(&mut self) -> Result<Option<usize>> {
+        self.hidden_up_to = self.spans.hidden_up_to(self.rows.key().bytes)?;
+        Ok(self.row()?.user_bytes()?)
+    }
+
+    /// As `advance`, from a dead row.
+    #[inline(never)]
+    fn pass_dead_rows(&mut self) -> Result<Option<usize>> {
         let mut hidden_rows = 0;
-        while self.rows.advance()? {
-            self.hidden_up_to = self.spans.hidden_up_to(self.rows.key().bytes)?;
-            let row = self.row()?;
-            if let Some(user_bytes) = row.user_bytes()? {
-                return Ok(Some(user_bytes));
-            }
-            hidden_rows += u32::from(row.row.stamp() <= self.hidden_up_to);
+        loop {
+            hidden_rows += u32::from(self.row()?.row.stamp() <= self.hidden_up_to);
             self.rows.tally.dead_rows_skipped += 1;
             if let Some(crawls) = self.crawls {
                 crawls.count(self.rows.key(), self.rows.tally.dead_rows_skipped);
@@ -59,8 +73,13 @@ impl<'a> Cursor<'a> {
                 self.rows.skip_hidden(edge, self.hidden_up_to)?;
                 hidden_rows = 0;
             }
+            if !self.rows.advance()? {
+                return Ok(None);
+            }
+            if let live @ Some(_) = self.live_bytes()? {
+                return Ok(live);
+            }
         }
-        Ok(None)
     }
 
     #[inline(always)]

@@ -118,8 +118,11 @@ pub(super) fn decode<T>(
         Ok(input.array()?.map(|byte| byte ^ flip))
     }
     let (of, flip) = (column.value_type(), flip_of(column));
-    let int = |input: &mut Decoder<'_>| Ok(i32::from_be_bytes(fixed(input, flip)?) ^ i32::MIN);
-    let long = |input: &mut Decoder<'_>| Ok(i64::from_be_bytes(fixed(input, flip)?) ^ i64::MIN);
+    // Whole words flip at once, where `fixed` would take them apart.
+    let flips = i64::from(flip.cast_signed());
+    let int =
+        |input: &mut Decoder<'_>| Ok(i32::from_be_bytes(input.array()?) ^ flips as i32 ^ i32::MIN);
+    let long = |input: &mut Decoder<'_>| Ok(i64::from_be_bytes(input.array()?) ^ flips ^ i64::MIN);
     let copy: KeyBuffer;
     let value = match of {
         Type::Boolean => ValueRef::Boolean(input.u8()? != flip),
