@@ -43,12 +43,14 @@ pub(super) struct Opened {
     /// A bit for each block of the mapping whose checksum has held.
     checked: Box<[AtomicU64]>,
     resident_bytes: i64,
+    huge_page_bytes: u64,
 }
 
 impl Drop for SsTable {
     fn drop(&mut self) {
         if let Some(opened) = self.opened.get() {
             self.shelf.change_resident(-opened.resident_bytes);
+            self.shelf.return_huge_page_room(opened.huge_page_bytes);
         }
     }
 }
@@ -335,7 +337,10 @@ impl SsTable {
             let checked = (0..words).map(|_| AtomicU64::new(0)).collect();
             let (row_posts, span_posts) =
                 (Signposts::new(&layout.rows), Signposts::new(&layout.spans));
-            Opened { map: file.map(), layout, row_posts, span_posts, checked, resident_bytes }
+            let map = file.map();
+            let plain = map.as_deref().filter(|_| !self.info.compressed);
+            let huge_page_bytes = plain.map_or(0, |map| self.shelf.ask_for_huge_pages(map));
+            Opened { map, layout, row_posts, span_posts, checked, resident_bytes, huge_page_bytes }
         }))
     }
 
