@@ -50,7 +50,7 @@ impl Engine {
         copy.sync()?;
         let (mut catalog, moments) = self.capture()?;
         let (mut stats, last_file) = (BackupStats::default(), Cell::new(catalog.last_file));
-        let shelf = Arc::new(Shelf::new(copy.clone(), 0));
+        let shelf = Arc::new(Shelf::new(copy.clone(), 0, 0));
         for (table, moment) in catalog.tables.values_mut().zip(moments) {
             // The moment keeps these from being removed.
             for file in table.files() {

@@ -75,6 +75,9 @@ pub(crate) struct Sizes {
     /// Two generations are in memory at most: one that fills and one that is flushed.
     pub generation_bytes: usize,
     pub cache_bytes: usize,
+    /// Of files in the system's cache. They are not paid from the budget, which only tells how much
+    /// memory there surely is.
+    pub huge_page_bytes: usize,
     pub file_bytes: u64,
     pub block_bytes: u16,
 }
@@ -86,6 +89,7 @@ impl Sizes {
             generation_bytes,
             // An eighth is left for the buffers of a flush and a compaction.
             cache_bytes: budget - 2 * generation_bytes - generation_bytes / 2,
+            huge_page_bytes: budget / 4 * 3,
             file_bytes: generation_bytes.min(64 << 20) as u64,
             block_bytes: 4096,
         }

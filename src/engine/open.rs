@@ -67,7 +67,11 @@ impl Engine {
             frozen: Mutex::default(),
             flush_error: Mutex::default(),
             clock: SteadyClock::new(config.clock.clone(), catalog.last_time),
-            shelf: Arc::new(Shelf::new(directory.clone(), config.sizes.cache_bytes as u64)),
+            shelf: Arc::new(Shelf::new(
+                directory.clone(),
+                config.sizes.cache_bytes as u64,
+                config.sizes.huge_page_bytes,
+            )),
             log: GroupCommit::new(catalog.flushed),
             throttle: Throttle::new(config.sizes.generation_bytes, catalog.stalls),
             dead_weight: Default::default(),

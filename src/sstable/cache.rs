@@ -1,16 +1,14 @@
 //! What all SSTables of a database share: a bounded cache of blocks, and a few descriptors.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::FixedState;
-use memmap2::Mmap;
 use parking_lot::Mutex;
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{UnitWeighter, Weighter};
 
 use super::filter::ClassicShard;
+use super::huge_pages::HugePages;
 use crate::error::Result;
 use crate::vfs::{Directory, File, FileName, FileNumber};
 
@@ -20,9 +18,6 @@ const MAX_DESCRIPTORS: usize = 32;
 const SHARE_OF_DESCRIPTORS: usize = 8;
 /// The cache's own memory for each entry, and the allocator's.
 const ENTRY_OVERHEAD: u64 = 160;
-/// Huge pages that do not stay in memory would be read again and again. This many times the cache's
-/// size is still within the memory budget.
-const HUGE_PAGE_CACHES: u64 = 2;
 
 /// A file and an offset in it.
 pub(super) type BlockKey = (FileNumber, u64);
@@ -50,11 +45,10 @@ pub(crate) struct Shelf {
     pub directory: Directory,
     /// Blocks that cannot be used where they lie: compressed ones, and all without mappings.
     pub(super) blocks: Cache<BlockKey, Cached, ByBytes, FixedState>,
+    pub(super) huge_pages: HugePages,
     descriptors: Cache<FileNumber, Arc<File>, UnitWeighter, FixedState>,
     budget: u64,
     claims: Mutex<Claims>,
-    /// How many more bytes of files may be read in huge pages.
-    huge_page_room: AtomicU64,
 }
 
 /// What comes out of the cache's share of the memory.
@@ -72,15 +66,15 @@ pub(crate) struct Loan {
 }
 
 impl Shelf {
-    pub fn new(directory: Directory, budget: u64) -> Self {
+    pub fn new(directory: Directory, budget: u64, huge_page_bytes: usize) -> Self {
         let hasher = FixedState::default;
         let entries = (budget / 4096).max(1) as usize;
         let blocks = Cache::with(entries, budget, ByBytes, hasher(), DefaultLifecycle::default());
         let kept = (directory.descriptor_limit() / SHARE_OF_DESCRIPTORS).clamp(2, MAX_DESCRIPTORS);
         let descriptors =
             Cache::with(kept, kept as u64, UnitWeighter, hasher(), DefaultLifecycle::default());
-        let huge_page_room = AtomicU64::new(budget.saturating_mul(HUGE_PAGE_CACHES));
-        Self { directory, blocks, descriptors, budget, claims: Mutex::default(), huge_page_room }
+        let huge_pages = HugePages::new(huge_page_bytes);
+        Self { directory, blocks, huge_pages, descriptors, budget, claims: Mutex::default() }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -103,23 +97,6 @@ impl Shelf {
         let mut claims = self.claims.lock();
         claims.resident = claims.resident.saturating_add_signed(change);
         self.make_room_for(&claims);
-    }
-
-    /// Has what is missing from the page cache read in huge pages, which spare reads in place many
-    /// misses of the TLB. Returns the room that this took.
-    pub(super) fn ask_for_huge_pages(&self, map: &Mmap) -> u64 {
-        let bytes = map.len() as u64;
-        let take = |room: u64| room.checked_sub(bytes);
-        if self.huge_page_room.fetch_update(Relaxed, Relaxed, take).is_err() {
-            return 0;
-        }
-        #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
-        bytes
-    }
-
-    pub(super) fn return_huge_page_room(&self, bytes: u64) {
-        self.huge_page_room.fetch_add(bytes, Relaxed);
     }
 
     fn make_room_for(&self, claims: &Claims) {

@@ -16,6 +16,7 @@ mod copy;
 mod cursor;
 mod filter;
 mod frame;
+mod huge_pages;
 mod info;
 mod layout;
 mod outline;

@@ -10,6 +10,7 @@ use super::block::{Block, Bytes};
 use super::cache::Cached;
 use super::filter::{self, Filter, Portable};
 use super::frame::{self, LZ4_MAX_RATIO};
+use super::huge_pages::Grant;
 use super::layout::{BlockHandle, Layout, MAGIC, TRAILER_BYTES};
 use super::signposts::Signposts;
 use super::{FileInfo, SectionCursor, Shelf};
@@ -43,14 +44,13 @@ pub(super) struct Opened {
     /// A bit for each block of the mapping whose checksum has held.
     checked: Box<[AtomicU64]>,
     resident_bytes: i64,
-    huge_page_bytes: u64,
+    _huge_pages: Option<Grant>,
 }
 
 impl Drop for SsTable {
     fn drop(&mut self) {
         if let Some(opened) = self.opened.get() {
             self.shelf.change_resident(-opened.resident_bytes);
-            self.shelf.return_huge_page_room(opened.huge_page_bytes);
         }
     }
 }
@@ -339,8 +339,8 @@ impl SsTable {
                 (Signposts::new(&layout.rows), Signposts::new(&layout.spans));
             let map = file.map();
             let plain = map.as_deref().filter(|_| !self.info.compressed);
-            let huge_page_bytes = plain.map_or(0, |map| self.shelf.ask_for_huge_pages(map));
-            Opened { map, layout, row_posts, span_posts, checked, resident_bytes, huge_page_bytes }
+            let _huge_pages = plain.and_then(|map| self.shelf.huge_pages.ask_for(map));
+            Opened { map, layout, row_posts, span_posts, checked, resident_bytes, _huge_pages }
         }))
     }
 

@@ -51,7 +51,7 @@ pub(crate) struct Merge<'a> {
     /// The rows of the first source, taken out of it while it stays first. A step then touches no
     /// other source, and compares just with `lead_limit`.
     lead: Option<SectionCursor<'a>>,
-    /// The next source's key or the end of the range, whichever comes first.
+    /// The nearest of the next source's key, the end of the range and the end of the lead's file.
     lead_limit: SmallVec<[u8; 48]>,
     /// The steps for which the first source has stayed first.
     wins: u32,
