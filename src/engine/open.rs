@@ -39,10 +39,17 @@ impl Engine {
         // A process that died after renaming the manifest may have left the old one on the disk.
         directory.sync()?;
         let orphans = orphans(&directory, &catalog)?;
-        // A stale mirror may name some of them. On a full disk, it stays until the next change.
-        manifest::mend_mirror(&directory)
-            .or_else(|error| (error.kind() == ErrorKind::StorageFull).then_some(()).ok_or(error))?;
+        let mend_mirror = || match manifest::mend_mirror(&directory) {
+            Err(error) if error.kind() == ErrorKind::StorageFull => Ok(false),
+            other => other.map(|()| true),
+        };
+        // A stale mirror may name some of the orphans. On a full disk, they must first make room for
+        // it, and if that is too little, it stays stale until the next change.
+        let is_mended = mend_mirror()?;
         orphans.into_iter().for_each(|name| directory.discard(name));
+        if !is_mended {
+            mend_mirror()?;
+        }
 
         let engine = Self::new(directory, config, catalog, manifest_bytes, Some(lock));
         engine.recover()?;

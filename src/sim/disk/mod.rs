@@ -59,6 +59,8 @@ pub(crate) struct Trace {
     pub failures: u64,
     /// Those of them that a full disk does not explain.
     pub hard_failures: u64,
+    /// Whether any of them reported a full disk, of either kind.
+    pub was_full: bool,
     /// How often bytes were lost that had been written and not synced.
     pub losses: u64,
     /// A hash of every call and every byte written.
@@ -179,6 +181,7 @@ impl State {
             self.coverage.count(fault.event());
             self.trace.failures += 1;
             self.trace.hard_failures += u64::from(fault != Fault::DiskFull);
+            self.trace.was_full |= fault.error().kind() == io::ErrorKind::StorageFull;
             return Err(fault.error());
         }
         act(self, Effect::Whole)

@@ -22,8 +22,7 @@ impl Runner {
 
     /// An open on a full disk cannot make or mend the mirror.
     pub(super) fn was_ever_full(&self) -> bool {
-        let trace = self.machine.disk.trace();
-        trace.failures > trace.hard_failures
+        self.machine.disk.trace().was_full
     }
 }
 

@@ -1,10 +1,13 @@
 //! Each fault that the fuzzer has found in the engine, by itself.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crate::engine::Task;
 use crate::sim::history::Setup;
+use crate::sim::machine::DIRECTORY;
 use crate::sim::{Crash, Fault, Lasting, Machine};
+use crate::vfs::{Directory, FileName};
 use crate::{Db, Durability, ErrorKind, Options, Table};
 
 type Numbers = Table<i64, i64, String>;
@@ -82,4 +85,24 @@ fn a_compaction_after_recovery_on_a_full_disk_forgets_no_durable_commit() {
     assert!(db.stats().tables[0].runs.is_empty());
     machine.crash(Crash::Kill);
     assert_eq!(numbers(&open()).scan().count(), 1);
+}
+
+#[test]
+fn an_open_mends_the_mirror_once_the_orphans_have_made_room() {
+    for fault in [Fault::DiskFull, Fault::DiskFullCopyOnWrite] {
+        let mended_after_a_failure = (0..8).filter(|&calls| {
+            let machine = Machine::new(0);
+            let open = || machine.open_with(Options::new(), &Setup::default());
+            open().unwrap().close().unwrap();
+            let directory =
+                Directory::new(machine.disk.mount(false), Path::new(DIRECTORY)).unwrap();
+            directory.discard(FileName::Mirror);
+
+            machine.fail_after(calls, fault, Lasting::Once);
+            let Ok(_db) = open() else { return false };
+            assert!(directory.files().unwrap().contains(&FileName::Mirror), "{fault:?} at {calls}");
+            machine.disk.trace().was_full
+        });
+        assert!(mended_after_a_failure.count() > 0, "{fault:?}");
+    }
 }
