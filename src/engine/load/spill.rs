@@ -107,9 +107,12 @@ impl Spill {
         }
         while let Some(mut first) = cursors.peek_mut() {
             visit(first.entry())?;
-            if !first.advance(self)? {
+            let advanced = first.advance(self);
+            // After an error it stands on no entry either, and the heap must not compare it.
+            if !matches!(advanced, Ok(true)) {
                 PeekMut::pop(first);
             }
+            advanced?;
         }
         Ok(())
     }

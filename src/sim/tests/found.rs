@@ -106,3 +106,23 @@ fn an_open_mends_the_mirror_once_the_orphans_have_made_room() {
         assert!(mended_after_a_failure.count() > 0, "{fault:?}");
     }
 }
+
+/// The failed read leaves a run's cursor beyond its chunk, where that is shorter than the one before.
+#[test]
+fn a_load_that_cannot_read_its_spill_fails_and_leaves_no_row() {
+    let setup = Setup { generation_bytes: 2048, ..Setup::default() };
+    let failures = (0..200).filter(|&calls| {
+        let machine = Machine::new(0);
+        let table = numbers(&machine.open_with(Options::new(), &setup).unwrap());
+        let mut load = table.load().unwrap();
+        for row in 0..200 {
+            load.put(row * 37 % 200, 0, &"x".repeat(row as usize * 53 % 300)).unwrap();
+        }
+        machine.fail_after(calls, Fault::ReadFails, Lasting::Once);
+        let has_failed = load.commit().is_err();
+        machine.heal();
+        assert_eq!(table.scan().count(), if has_failed { 0 } else { 200 }, "{calls}");
+        has_failed
+    });
+    assert!(failures.count() > 20);
+}
