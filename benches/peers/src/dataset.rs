@@ -4,12 +4,15 @@
 //! making one neither hides an engine's speed nor takes its place in the processor's caches, and a
 //! read can be checked without a copy of the data.
 
+use std::sync::LazyLock;
+
 use clap::{Args, value_parser};
 
 pub type Key = [u8; 16];
 pub type Value = [u8; VALUE_BYTES];
 
 const VALUE_BYTES: usize = 100;
+const LARGE_VALUE_BYTES: usize = 10_000;
 const EVENTS_PER_USER: u64 = 200;
 /// In milliseconds since 1970.
 const FIRST_EVENT_TIME: i64 = 1_700_000_000_000;
@@ -21,6 +24,10 @@ pub enum Shape {
     Ascending,
     /// Users take turns to append an [`Event`].
     Timeline,
+    /// One timeline, in which each event comes after all before it in the order of reading.
+    Queue,
+    /// As `Random`, with values of 10 KB that live for an hour.
+    Large,
 }
 
 #[derive(Clone, Copy, Args)]
@@ -33,7 +40,7 @@ pub struct Size {
 #[derive(Clone, Copy, Debug)]
 pub struct Dataset {
     pub shape: Shape,
-    /// At least [`EVENTS_PER_USER`].
+    /// Of timelines, at least [`EVENTS_PER_USER`].
     pub rows: u64,
 }
 
@@ -41,16 +48,27 @@ impl Dataset {
     /// The key of `row`. Rows beyond the last have keys too, which no stored row shares.
     pub fn key(self, row: u64) -> Key {
         match self.shape {
-            Shape::Random => concatenate(scramble(row), scramble(!row)),
+            Shape::Random | Shape::Large => concatenate(scramble(row), scramble(!row)),
             Shape::Ascending => concatenate(0, row),
-            Shape::Timeline => self.event(row).key(),
+            Shape::Timeline | Shape::Queue => self.event(row).key(),
         }
     }
 
     pub fn event(self, row: u64) -> Event {
+        if self.shape == Shape::Queue {
+            return Event { user: 0, time: FIRST_EVENT_TIME - row as i64 };
+        }
         // Scrambled, or each turn of the users would be an ascending run of keys.
         let user = scramble(row % self.users()) >> 1;
         Event { user: user as i64, time: event_time(row) }
+    }
+
+    /// Lends the value of a row, or of an [`edition`] of it.
+    pub fn with_value<T>(self, row: u64, use_value: impl FnOnce(&[u8]) -> T) -> T {
+        match self.shape {
+            Shape::Large => use_value(large_value(row)),
+            _ => use_value(&value(row)),
+        }
     }
 
     /// The number of timelines. A user's rows are this far apart, so any stretch of this many rows
@@ -88,6 +106,20 @@ pub fn event_time(row: u64) -> i64 {
     FIRST_EVENT_TIME + row as i64
 }
 
+/// What stands for a row in the functions of values, once it has been overwritten so many `times`.
+pub fn edition(row: u64, times: u16) -> u64 {
+    row | u64::from(times) << 40
+}
+
+/// Hexadecimal digits, cut from a pool that is far larger than any block that an engine compresses.
+fn large_value(row: u64) -> &'static [u8] {
+    static POOL: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        (0..1 << 18).flat_map(|word| format!("{:016x}", scramble(word)).into_bytes()).collect()
+    });
+    let start = scramble(row) as usize % (POOL.len() - LARGE_VALUE_BYTES);
+    &POOL[start..][..LARGE_VALUE_BYTES]
+}
+
 /// Fifty random bytes, twice: it compresses by half, in the way of `db_bench`'s values.
 pub fn value(row: u64) -> Value {
     const HALF: usize = VALUE_BYTES / 2;
@@ -115,9 +147,17 @@ fn concatenate(high: u64, low: u64) -> Key {
 }
 
 /// SplitMix64's output function. It is a bijection, so distinct rows never collide.
-fn scramble(number: u64) -> u64 {
+pub fn scramble(number: u64) -> u64 {
     let mut bits = number.wrapping_add(0x9e37_79b9_7f4a_7c15);
     bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     bits ^ (bits >> 31)
+}
+
+/// The row that has this key among random ones: the inverse of [`scramble`].
+pub fn row_of_random(key: &Key) -> u64 {
+    let mut bits = (u128::from_be_bytes(*key) >> 64) as u64;
+    bits = (bits ^ (bits >> 31) ^ (bits >> 62)).wrapping_mul(0x3196_42b2_d24d_8ec3);
+    bits = (bits ^ (bits >> 27) ^ (bits >> 54)).wrapping_mul(0x96de_1b17_3f11_9089);
+    (bits ^ (bits >> 30) ^ (bits >> 60)).wrapping_sub(0x9e37_79b9_7f4a_7c15)
 }

@@ -28,7 +28,7 @@ use crate::race::Race;
 use crate::trial::Trial;
 use crate::workload::Workload;
 
-/// Races widerow against RocksDB, fjall and redb. Progress goes to standard error.
+/// Races widerow against RocksDB, fjall, LMDB and redb. Progress goes to standard error.
 #[derive(Parser)]
 #[command(
     bin_name = "run",

@@ -6,16 +6,17 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fs;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::Path;
+use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use crate::dataset::{Shape, Size};
 use crate::engine::Engine;
 use crate::trial::{Measurement, Trial};
-use crate::workload::Workload;
+use crate::workload::{Start, Workload};
 
 pub struct Race {
     pub workloads: Vec<Workload>,
@@ -32,7 +33,7 @@ pub struct Cell {
     pub measurements: Vec<Measurement>,
 }
 
-/// The databases that read workloads share. Each is loaded once, and reopened by every trial.
+/// The databases that workloads share. Each is loaded once, and reopened or copied by every trial.
 type Loaded = HashMap<(Engine, &'static str, Shape), TempDir>;
 
 impl Race {
@@ -45,11 +46,16 @@ impl Race {
         for &workload in &self.workloads {
             loaded.retain(|&(_, _, shape), _| shape == workload.shape());
             let mut cells = self.cells(workload);
+            let pace = if workload == Workload::PacedPuts {
+                self.top_rate_of_rocksdb(scratch)?
+            } else {
+                None
+            };
             for round in 1..=self.rounds.get() {
                 for cell in &mut cells {
                     let (engine, setup) = (cell.engine, cell.setup);
                     let measurement = self
-                        .measure(cell, scratch, &mut loaded)
+                        .measure(cell, pace, scratch, &mut loaded)
                         .with_context(|| format!("{workload} on {engine} ({setup})"))?;
                     let rate = measurement.timing.per_second();
                     eprintln!("{workload} {round}/{}: {engine} ({setup}) {rate:.0}/s", self.rounds);
@@ -71,19 +77,46 @@ impl Race {
         cells
     }
 
-    fn measure(&self, cell: &Cell, scratch: &Path, loaded: &mut Loaded) -> Result<Measurement> {
+    fn top_rate_of_rocksdb(&self, scratch: &Path) -> Result<Option<NonZeroU64>> {
+        let (engine, workload, mut top) = (Engine::Rocksdb, Workload::RandomPuts, 0.0);
+        for setup in engine.setups(workload) {
+            let cell = Cell { workload, engine, setup, measurements: Vec::new() };
+            top = self
+                .measure(&cell, None, scratch, &mut Loaded::new())?
+                .timing
+                .per_second()
+                .max(top);
+        }
+        Ok(NonZeroU64::new(top as u64))
+    }
+
+    fn measure(
+        &self,
+        cell: &Cell,
+        pace: Option<NonZeroU64>,
+        scratch: &Path,
+        loaded: &mut Loaded,
+    ) -> Result<Measurement> {
         let &Cell { workload, engine, setup, .. } = cell;
         let new_directory = || TempDir::with_prefix_in(format!("{engine}-"), scratch);
         let trial = |directory: &TempDir| {
-            let directory = directory.path().to_owned();
-            let setup = Some(setup.to_owned());
-            Trial { engine, workload, directory, setup, size: self.size, load: false, reads: None }
+            let (directory, setup) = (directory.path().to_owned(), Some(setup.to_owned()));
+            Trial {
+                engine,
+                workload,
+                directory,
+                setup,
+                size: self.size,
+                load: false,
+                reads: None,
+                pace,
+            }
         };
-        if !workload.only_reads() {
+        if workload.start() == Start::Empty {
             let directory = new_directory()?;
             return trial(&directory).spawn();
         }
-        let directory = match loaded.entry((engine, setup, workload.shape())) {
+        let original = match loaded.entry((engine, setup, workload.shape())) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => {
                 eprintln!("{workload}: loading {engine} ({setup})");
@@ -92,6 +125,13 @@ impl Race {
                 directory
             }
         };
-        trial(directory).spawn()
+        if workload.start() == Start::Loaded {
+            return trial(original).spawn();
+        }
+        let copy = new_directory()?;
+        // It keeps the holes in LMDB's file, which is as large as its map.
+        let status = Command::new("cp").arg("-aT").args([original.path(), copy.path()]).status()?;
+        ensure!(status.success(), "copying the database failed with {status}");
+        trial(&copy).spawn()
     }
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::engine::Engine;
 use crate::footprint::Footprint;
 use crate::race::Cell;
-use crate::workload::Workload;
+use crate::workload::{Tail, Workload};
 
 #[derive(Serialize)]
 pub struct Standing {
@@ -13,9 +13,12 @@ pub struct Standing {
     pub engine: Engine,
     #[serde(flatten)]
     pub best: Score,
-    /// widerow's rate over its fastest peer's, or the B-tree's over redb's; absent from the others.
+    /// widerow's rate over the better of RocksDB's and fjall's, or the B-tree's over redb's; absent from the others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ratio_to_fastest_peer: Option<f64>,
+    /// widerow's rate over this engine's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub widerows_lead: Option<f64>,
     /// Fastest first.
     pub other_setups: Vec<Score>,
 }
@@ -29,6 +32,8 @@ pub struct Score {
     pub spread: f64,
     /// For writes, the rate without the wait for compaction.
     pub foreground_per_second: Option<f64>,
+    /// Of paced puts: the median of each figure over the rounds.
+    pub tail: Option<Tail>,
     #[serde(flatten)]
     pub footprint: Footprint,
 }
@@ -47,6 +52,9 @@ fn compare_with_peers(standings: &mut [Standing]) {
         let peers = rates.iter().filter(|(engine, _)| ours.engine.peers().contains(engine));
         let fastest_peer = peers.map(|&(_, rate)| rate).reduce(f64::max);
         ours.ratio_to_fastest_peer = fastest_peer.map(|rate| ours.best.per_second / rate);
+        let widerow =
+            rates.iter().find(|&&(engine, _)| engine == Engine::Widerow && engine != ours.engine);
+        ours.widerows_lead = widerow.map(|(_, rate)| rate / ours.best.per_second);
     }
 }
 
@@ -56,7 +64,14 @@ impl Standing {
         let mut scores: Vec<_> = setups.iter().map(Score::of).collect();
         scores.sort_by(|a, b| b.per_second.total_cmp(&a.per_second));
         let best = scores.remove(0);
-        Self { workload, engine, best, ratio_to_fastest_peer: None, other_setups: scores }
+        Self {
+            workload,
+            engine,
+            best,
+            ratio_to_fastest_peer: None,
+            widerows_lead: None,
+            other_setups: scores,
+        }
     }
 }
 
@@ -67,7 +82,15 @@ impl Score {
         let (slowest, median, fastest) =
             (rounds[0], rounds[rounds.len() / 2], rounds[rounds.len() - 1]);
         let per_second = median.timing.per_second();
+        let middle = |figure: fn(Tail) -> f64| {
+            let mut figures: Vec<_> =
+                rounds.iter().filter_map(|round| round.timing.tail).map(figure).collect();
+            figures.sort_by(f64::total_cmp);
+            figures.get(figures.len() / 2).copied()
+        };
+        let tail = middle(|tail| tail.p999_micros).zip(middle(|tail| tail.slowest_micros));
         Self {
+            tail: tail.map(|(p999_micros, slowest_micros)| Tail { p999_micros, slowest_micros }),
             setup: cell.setup,
             per_second,
             spread: (fastest.timing.per_second() - slowest.timing.per_second()) / per_second,
@@ -87,7 +110,12 @@ mod tests {
 
     fn cell(engine: Engine, setup: &'static str, rates: [u64; 3]) -> Cell {
         let measurements = rates.map(|operations| Measurement {
-            timing: Timing { operations, elapsed: Duration::from_secs(1), foreground: None },
+            timing: Timing {
+                operations,
+                elapsed: Duration::from_secs(1),
+                foreground: None,
+                tail: None,
+            },
             footprint: Footprint::default(),
         });
         Cell { workload: Workload::GetsHit, engine, setup, measurements: measurements.into() }
@@ -102,11 +130,12 @@ mod tests {
             cell(Engine::Redb, "default", [150, 150, 150]),
             cell(Engine::Btree, "default", [300, 300, 300]),
         ]);
-        let [ours, rocksdb, _redb, btree] = &standings[..] else {
+        let [ours, rocksdb, redb, btree] = &standings[..] else {
             panic!("not one for each engine")
         };
         assert_eq!((ours.ratio_to_fastest_peer, ours.best.spread), (Some(0.5), 0.2));
         assert_eq!((btree.ratio_to_fastest_peer, rocksdb.ratio_to_fastest_peer), (Some(2.0), None));
+        assert_eq!((ours.widerows_lead, redb.widerows_lead), (None, Some(100.0 / 150.0)));
         assert_eq!((rocksdb.best.setup, rocksdb.other_setups[0].per_second), ("steady", 60.0));
     }
 }

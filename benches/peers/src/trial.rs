@@ -12,11 +12,10 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 
-use crate::contents;
-use crate::dataset::{Dataset, Size};
+use crate::dataset::Size;
 use crate::engine::{Engine, Store, Task};
 use crate::footprint::Footprint;
-use crate::workload::{self, Timing, Workload};
+use crate::workload::{Start, Terms, Timing, Workload};
 
 #[derive(Args)]
 pub struct Trial {
@@ -24,7 +23,7 @@ pub struct Trial {
 
     pub workload: Workload,
 
-    /// The database, which is kept: new for writes and for --load, and loaded for reads
+    /// The database, which is kept: new for --load and for a workload that starts empty, else loaded
     pub directory: PathBuf,
 
     /// One of the engine's set-ups [default: its first for the workload]
@@ -34,13 +33,17 @@ pub struct Trial {
     #[command(flatten)]
     pub size: Size,
 
-    /// Only load the database, for later trials of reads
+    /// Only load the database, for later trials
     #[arg(long)]
     pub load: bool,
 
     /// The reads to time, in place of the workload's own number
     #[arg(long)]
     pub reads: Option<NonZeroU64>,
+
+    /// The puts a second of paced-puts [default: flat out]
+    #[arg(long)]
+    pub pace: Option<NonZeroU64>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -52,13 +55,14 @@ pub struct Measurement {
 impl Trial {
     /// Runs the trial in a child process and waits for it.
     pub fn spawn(&self) -> Result<Measurement> {
-        let Self { engine, workload, directory, setup, size, load, reads } = self;
+        let Self { engine, workload, directory, setup, size, load, reads, pace } = self;
         // No trial should pay for writing back what an earlier one left dirty.
         rustix::fs::syncfs(File::open(directory)?)?;
         let output = Command::new(current_exe()?)
             .args(["trial", &format!("--rows={}", size.rows)])
             .args(setup.as_ref().map(|setup| format!("--setup={setup}")))
             .args(reads.map(|reads| format!("--reads={reads}")))
+            .args(pace.map(|pace| format!("--pace={pace}")))
             .args(load.then_some("--load"))
             .args(["--", &engine.to_string(), &workload.to_string()])
             .arg(directory)
@@ -72,10 +76,10 @@ impl Trial {
     pub fn measure(&self) -> Result<Measurement> {
         let is_new = self.directory.read_dir().map_or(true, |mut files| files.next().is_none());
         let directory = self.directory.display();
-        if self.workload.only_reads() && !self.load {
+        if self.workload.start() != Start::Empty && !self.load {
             ensure!(!is_new, "{directory} holds no database: run this trial with --load first");
         } else {
-            ensure!(is_new, "{directory} is not empty, and writes are timed on a new database");
+            ensure!(is_new, "{directory} is not empty, and this trial needs a new database");
         }
         self.engine.dispatch(self)
     }
@@ -93,19 +97,20 @@ impl Task for &Trial {
         let setup = setup.with_context(|| {
             format!("{engine}'s set-ups for {workload} are {:?}", engine.setups(workload))
         })?;
-        let dataset = Dataset { shape: workload.shape(), rows: self.size.rows };
-        let mut store = S::open(&self.directory, &setup.tuning, dataset.shape)?;
-        let timing = if self.load {
-            workload::load(&mut store, dataset)?
-        } else {
-            workload.run(&mut store, dataset, self.reads)?
+        let open = || S::open(&self.directory, &setup.tuning, workload);
+        let terms = Terms {
+            rows: self.size.rows,
+            reads: self.reads,
+            pace: self.pace,
+            directory: &self.directory,
         };
+        let (store, contents, timing) =
+            if self.load { workload.load(open, terms)? } else { workload.run(open, terms)? };
         let footprint = Footprint::measure(&self.directory)?;
         if self.load {
-            // Each trial of reads verifies the contents as it warms up.
             store.prepare_for_reads()?;
-        } else if !workload.only_reads() {
-            contents::verify(&store, dataset)?;
+        } else {
+            contents.verify(&store)?;
         }
         Ok(Measurement { timing, footprint })
     }
@@ -121,7 +126,16 @@ mod tests {
 
     fn trial(engine: Engine, workload: Workload, directory: &Path) -> Trial {
         let (directory, size) = (directory.to_owned(), Size { rows: 1_234 });
-        Trial { engine, workload, directory, setup: None, size, load: false, reads: None }
+        Trial {
+            engine,
+            workload,
+            directory,
+            setup: None,
+            size,
+            load: false,
+            reads: None,
+            pace: None,
+        }
     }
 
     #[test]
@@ -129,9 +143,8 @@ mod tests {
         for &engine in Engine::value_variants() {
             for &workload in Workload::value_variants() {
                 let setups = engine.setups(workload);
-                let only_reads = matches!(engine, Engine::Redb | Engine::Btree);
-                let sits_out = only_reads && !workload.only_reads();
-                assert!(sits_out || !setups.is_empty(), "{engine} has no set-up for {workload}");
+                let races_all = matches!(engine, Engine::Widerow | Engine::Rocksdb | Engine::Fjall);
+                assert!(!races_all || !setups.is_empty(), "{engine} has no set-up for {workload}");
                 for setup in setups {
                     let directory = tempfile::tempdir().unwrap();
                     let mut trial = trial(engine, workload, directory.path());
@@ -142,7 +155,7 @@ mod tests {
                             panic!("{workload} on {engine} ({setup}): {error:#}");
                         }
                     };
-                    if workload.only_reads() {
+                    if workload.start() != Start::Empty {
                         measure(true);
                     }
                     measure(false);

@@ -1,30 +1,26 @@
 //! The B-tree of widerow's lab, on its defaults. It is no peer: it is here to be held against redb.
 
-use std::cell::{RefCell, RefMut};
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use widerow::lab::{BTree, BTreeOptions};
 
-use super::{MEMORY_BYTES, Reader, Setup, Store};
-use crate::dataset::{Event, Key, Shape, Value};
-use crate::workload::Workload::*;
+use super::{Client, MEMORY_BYTES, Setup, Store};
+use crate::dataset::{Event, Key};
+use crate::workload::Workload::{self, *};
 
-pub struct Btree(RefCell<BTree>);
+pub struct Btree(Mutex<BTree>);
 
 impl Store for Btree {
     type Tuning = ();
-    type Reader<'a> = RefMut<'a, BTree>;
+    type Client<'a> = MutexGuard<'a, BTree>;
 
     const SETUPS: &[Setup<()>] =
         &[Setup { name: "default", workloads: &[GetsHit, GetsMiss, Newest50], tuning: () }];
 
-    fn open(directory: &Path, (): &(), _: Shape) -> Result<Self> {
+    fn open(directory: &Path, (): &(), _: Workload) -> Result<Self> {
         Ok(Self(BTreeOptions::new().memory_budget(MEMORY_BYTES).open(directory)?.into()))
-    }
-
-    fn put(&mut self, key: &Key, value: &Value) -> Result<()> {
-        Ok(self.0.get_mut().put(key, value)?)
     }
 
     /// Nothing runs in the background.
@@ -36,12 +32,12 @@ impl Store for Btree {
         Ok(())
     }
 
-    fn reader(&self) -> Self::Reader<'_> {
-        self.0.borrow_mut()
+    fn client(&self) -> Self::Client<'_> {
+        self.0.lock().expect("a panic ends the trial")
     }
 
     fn scan(&self, mut visit: impl FnMut(&[u8], &[u8])) -> Result<()> {
-        let mut tree = self.0.borrow_mut();
+        let mut tree = self.client();
         let mut scan = tree.scan(..)?;
         while let Some((key, value)) = scan.next_entry()? {
             visit(key, value);
@@ -50,7 +46,11 @@ impl Store for Btree {
     }
 }
 
-impl Reader for RefMut<'_, BTree> {
+impl Client for MutexGuard<'_, BTree> {
+    fn put(&mut self, key: &Key, value: &[u8]) -> Result<()> {
+        Ok(BTree::put(self, key, value)?)
+    }
+
     fn get<T>(&mut self, key: &Key, inspect: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
         Ok(BTree::get(self, key)?.map(inspect))
     }

@@ -1,8 +1,7 @@
 //! fjall and its set-ups.
 //!
-//! By default an insert hands its journal record to the system, unsynced. A write workload fills
-//! only memtables and a read workload only the block cache, so either may have the whole of the
-//! memory. Pinned indexes and filters come on top of that.
+//! By default an insert hands its journal record to the system, unsynced. The block cache has the
+//! whole of the memory, and memtables, pinned indexes and filters come on top of that.
 
 use std::convert::identity;
 use std::path::Path;
@@ -16,28 +15,50 @@ use fjall::config::{
     BlockSizePolicy, CompressionPolicy, HashRatioPolicy, PartitioningPolicy, PinningPolicy,
     RestartIntervalPolicy,
 };
-use fjall::{CompressionType, Database, Keyspace, KeyspaceCreateOptions};
+use fjall::{
+    CompressionType, Database, Keyspace, KeyspaceCreateOptions, KvSeparationOptions, PersistMode,
+};
 
-use super::{MEMORY_BYTES, MIB, Reader, Setup, Store};
-use crate::dataset::{Event, Key, Shape, Value};
-use crate::workload::Workload::*;
+use super::{Client, MEMORY_BYTES, MIB, Setup, Store};
+use crate::dataset::{Event, Key, Value};
+use crate::workload::Workload::{self, *};
 
 type Tuning = fn(KeyspaceCreateOptions) -> KeyspaceCreateOptions;
 
+#[rustfmt::skip]
 const SETUPS: &[Setup<Tuning>] = &[
-    Setup {
-        name: "default",
-        workloads: &[RandomPuts, AscendingPuts, TimelineAppends, GetsHit, Newest50],
-        tuning: identity,
-    },
+    Setup { name: "default", workloads: &[AscendingPuts, SyncedPuts, SyncedPuts16, LargePuts, ColdGets], tuning: identity },
     Setup {
         name: "small-memtables",
-        workloads: &[RandomPuts, AscendingPuts, TimelineAppends],
+        workloads: &[
+            RandomPuts, AscendingPuts, TimelineAppends, Overwrites, Batches, TwoWriters, PacedPuts,
+            Reopen,
+        ],
         tuning: small_memtables,
     },
-    Setup { name: "hashed-blocks", workloads: &[GetsHit, GetsMiss], tuning: hashed_blocks },
-    Setup { name: "large-blocks", workloads: &[Newest50], tuning: large_blocks },
+    Setup {
+        name: "hashed-blocks",
+        workloads: &[
+            GetsHit, GetsMiss, ZipfGets, YcsbA, YcsbB, YcsbD, YcsbF, WriterAndReader, ColdGets,
+        ],
+        tuning: hashed_blocks,
+    },
+    Setup { name: "large-blocks", workloads: &[Newest50, Scans50, FullScan, YcsbE], tuning: large_blocks },
+    Setup { name: "values-apart", workloads: &[LargePuts, LargeOverwrites], tuning: values_apart },
+    Setup { name: "eager-flushes", workloads: &[Queue], tuning: eager_flushes },
 ];
+
+fn values_apart(options: KeyspaceCreateOptions) -> KeyspaceCreateOptions {
+    options
+        .with_kv_separation(Some(KvSeparationOptions::default().compression(CompressionType::None)))
+}
+
+/// Scans step over tombstones until a compaction has dropped them.
+fn eager_flushes(options: KeyspaceCreateOptions) -> KeyspaceCreateOptions {
+    options
+        .max_memtable_size(64 << 10)
+        .compaction_strategy(Arc::new(Leveled::default().with_l0_threshold(1)))
+}
 
 /// Inserts are faster while a memtable fits the processor's cache. Compaction waits nearly as long
 /// as it can: writes slow down at 20 runs in level 0.
@@ -71,26 +92,23 @@ fn pinned_indexes(options: KeyspaceCreateOptions) -> KeyspaceCreateOptions {
 pub struct Fjall {
     keyspace: Keyspace,
     db: Database,
+    is_synced: bool,
 }
 
 impl Store for Fjall {
     type Tuning = Tuning;
-    type Reader<'a> = &'a Keyspace;
+    type Client<'a> = &'a Self;
 
     const SETUPS: &[Setup<Tuning>] = SETUPS;
 
-    fn open(directory: &Path, tuning: &Tuning, _: Shape) -> Result<Self> {
+    fn open(directory: &Path, tuning: &Tuning, workload: Workload) -> Result<Self> {
         let db = Database::builder(directory)
             .cache_size(MEMORY_BYTES as u64)
             // fjall's default, except on one core: with a lone worker, a load can hang.
             .worker_threads(available_parallelism()?.get().clamp(2, 4))
             .open()?;
         let keyspace = db.keyspace("race", || tuning(KeyspaceCreateOptions::default()))?;
-        Ok(Self { keyspace, db })
-    }
-
-    fn put(&mut self, key: &Key, value: &Value) -> Result<()> {
-        Ok(self.keyspace.insert(key, value)?)
+        Ok(Self { keyspace, db, is_synced: workload.is_synced() })
     }
 
     /// fjall has no call for this, so its counters are polled. They read as idle for a moment while
@@ -114,8 +132,8 @@ impl Store for Fjall {
         Ok(self.keyspace.major_compact()?)
     }
 
-    fn reader(&self) -> &Keyspace {
-        &self.keyspace
+    fn client(&self) -> &Self {
+        self
     }
 
     fn scan(&self, mut visit: impl FnMut(&[u8], &[u8])) -> Result<()> {
@@ -127,13 +145,45 @@ impl Store for Fjall {
     }
 }
 
-impl Reader for &Keyspace {
+impl Client for &Fjall {
+    fn put(&mut self, key: &Key, value: &[u8]) -> Result<()> {
+        self.keyspace.insert(key, value)?;
+        if self.is_synced {
+            self.db.persist(PersistMode::SyncData)?;
+        }
+        Ok(())
+    }
+
+    fn put_all(&mut self, rows: &[(Key, Value)]) -> Result<()> {
+        let mut batch = self.db.batch();
+        rows.iter().for_each(|(key, value)| batch.insert(&self.keyspace, key, value));
+        Ok(batch.commit()?)
+    }
+
+    /// Each event is written once, so its tombstone may go as soon as it meets it.
+    fn remove(&mut self, event: Event) -> Result<()> {
+        Ok(self.keyspace.remove_weak(event.key())?)
+    }
+
+    fn scan_from(
+        &mut self,
+        start: &Key,
+        limit: usize,
+        mut visit: impl FnMut(&[u8], &[u8]),
+    ) -> Result<()> {
+        for row in self.keyspace.range(*start..).take(limit) {
+            let (key, value) = row.into_inner()?;
+            visit(&key, &value);
+        }
+        Ok(())
+    }
+
     fn get<T>(&mut self, key: &Key, inspect: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
-        Ok(Keyspace::get(self, key)?.map(|value| inspect(&value)))
+        Ok(self.keyspace.get(key)?.map(|value| inspect(&value)))
     }
 
     fn newest(&mut self, user: i64, limit: usize, mut visit: impl FnMut(i64, &[u8])) -> Result<()> {
-        for row in self.prefix(Event::prefix(user)).take(limit) {
+        for row in self.keyspace.prefix(Event::prefix(user)).take(limit) {
             let (key, value) = row.into_inner()?;
             visit(Event::time_in(&key).context("a key is not an event's")?, &value);
         }

@@ -1,89 +1,219 @@
-//! The workloads: what each does, what of it is timed, and how its reads are checked.
+//! The list of workloads, and the size of each.
 //!
-//! To add one, give it a variant and a function here, and enter each engine's set-ups for it.
+//! To add one, give it a variant here and a function beside its kind, and enter each engine's set-ups
+//! for it.
+
+mod mixed;
+mod opens;
+mod reads;
+mod timing;
+mod writes;
 
 use std::fmt;
 use std::num::NonZeroU64;
-use std::time::{Duration, Instant};
+use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
-use fastrand::Rng;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::contents;
-use crate::dataset::{self, Dataset, Shape};
-use crate::engine::{Reader, Store};
+use self::mixed::Mix;
+pub use self::timing::{Tail, Timing};
+use crate::contents::Contents;
+use crate::dataset::{Dataset, Shape};
+use crate::engine::Store;
 
-const NEWEST_EVENTS: usize = 50;
-const READ_SEED: u64 = 1;
+const SEED: u64 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Workload {
-    /// Put each row, under a random key
-    RandomPuts,
     /// Put each row, under a key above all before it
     AscendingPuts,
-    /// Append 200 events to each of many users' timelines, interleaved
-    TimelineAppends,
+    /// Put each row, under a random key
+    RandomPuts,
+    /// As random-puts, in batches of 1,000
+    Batches,
+    /// As random-puts, from two threads
+    TwoWriters,
+    /// As random-puts, at RocksDB's top rate, and time each
+    PacedPuts,
+    /// Put a 200th of the rows, each with a sync
+    SyncedPuts,
+    /// Put a 50th of the rows, each with a sync, from 16 threads
+    #[value(name = "synced-puts-16")]
+    #[serde(rename = "synced-puts-16")]
+    SyncedPuts16,
+    /// Open after random-puts and a clean close, and get a row
+    Reopen,
+    /// Overwrite rows picked at random
+    Overwrites,
     /// Get rows at random
     GetsHit,
     /// Get absent keys that fall among the stored ones
     GetsMiss,
+    /// Get rows of which a few are popular: YCSB C
+    ZipfGets,
+    /// Open with no file in the page cache, and get a 100th of the rows
+    ColdGets,
+    /// Read 50 rows from a random key up
+    #[value(name = "scans-50")]
+    #[serde(rename = "scans-50")]
+    Scans50,
+    /// Read every row
+    FullScan,
+    /// Half gets, half overwrites
+    YcsbA,
+    /// 95% gets, 5% overwrites
+    YcsbB,
+    /// 95% gets of the latest rows, 5% inserts
+    YcsbD,
+    /// 95% scans of up to 100 rows, 5% inserts
+    YcsbE,
+    /// Half gets, half gets followed by an overwrite
+    YcsbF,
+    /// One thread inserts rows while another gets as many
+    WriterAndReader,
+    /// Append 200 events to each of many users' timelines, interleaved
+    TimelineAppends,
     /// Read the newest 50 events of users picked at random
     #[value(name = "newest-50")]
     #[serde(rename = "newest-50")]
     Newest50,
+    /// Append a row, read the first and delete that, for a 100th of the rows
+    Queue,
+    /// Put a 20th of the rows, with values of 10 KB
+    LargePuts,
+    /// Overwrite as many of those, picked at random
+    LargeOverwrites,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Timing {
-    pub operations: u64,
-    /// For writes, until compaction has settled.
-    pub elapsed: Duration,
-    /// For writes, until the last one has returned.
-    pub foreground: Option<Duration>,
+/// The database that a workload needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    Empty,
+    /// It leaves that unchanged.
+    Loaded,
+    CopyOfLoaded,
 }
 
-impl Timing {
-    pub fn per_second(self) -> f64 {
-        self.operations as f64 / self.elapsed.as_secs_f64()
-    }
-
-    pub fn foreground_per_second(self) -> Option<f64> {
-        Some(self.operations as f64 / self.foreground?.as_secs_f64())
-    }
+#[derive(Clone, Copy)]
+pub struct Terms<'a> {
+    /// The size of the race, from which each workload's follows.
+    pub rows: u64,
+    /// In place of the number of reads that follows from it.
+    pub reads: Option<NonZeroU64>,
+    /// Puts a second.
+    pub pace: Option<NonZeroU64>,
+    pub directory: &'a Path,
 }
+
+/// The store, still open; what it should now hold; and the time that it took.
+pub type Outcome<S> = (S, Contents, Timing);
+
+use Workload::*;
 
 impl Workload {
+    #[rustfmt::skip]
+    pub const ALL: &[Self] = &[
+        AscendingPuts, RandomPuts, Batches, TwoWriters, PacedPuts, SyncedPuts, SyncedPuts16, Reopen,
+        Overwrites, GetsHit, GetsMiss, ZipfGets, ColdGets, Scans50, FullScan, YcsbA, YcsbB, YcsbD,
+        YcsbE, YcsbF, WriterAndReader, TimelineAppends, Newest50, Queue, LargePuts, LargeOverwrites,
+    ];
+
     pub fn shape(self) -> Shape {
         match self {
-            Self::RandomPuts | Self::GetsHit | Self::GetsMiss => Shape::Random,
-            Self::AscendingPuts => Shape::Ascending,
-            Self::TimelineAppends | Self::Newest50 => Shape::Timeline,
+            AscendingPuts => Shape::Ascending,
+            TimelineAppends | Newest50 => Shape::Timeline,
+            Queue => Shape::Queue,
+            LargePuts | LargeOverwrites => Shape::Large,
+            _ => Shape::Random,
         }
     }
 
-    /// Whether it needs a loaded database and leaves it unchanged. The others start empty.
-    pub fn only_reads(self) -> bool {
-        matches!(self, Self::GetsHit | Self::GetsMiss | Self::Newest50)
-    }
-
-    /// `reads` replaces the number of reads that follows from the size of the dataset.
-    pub fn run(
-        self,
-        store: &mut impl Store,
-        dataset: Dataset,
-        reads: Option<NonZeroU64>,
-    ) -> Result<Timing> {
-        let reads_or = |usual| reads.map_or(usual, NonZeroU64::get);
+    pub fn start(self) -> Start {
         match self {
-            Self::RandomPuts | Self::AscendingPuts | Self::TimelineAppends => load(store, dataset),
-            Self::GetsHit => time_reads(store, dataset, reads_or(dataset.rows / 4), get_present),
-            Self::GetsMiss => time_reads(store, dataset, reads_or(dataset.rows), get_absent),
-            Self::Newest50 => time_reads(store, dataset, reads_or(dataset.rows / 20), read_newest),
+            GetsHit | GetsMiss | ZipfGets | ColdGets | Scans50 | FullScan | Newest50 => {
+                Start::Loaded
+            }
+            Overwrites | YcsbA | YcsbB | YcsbD | YcsbE | YcsbF | WriterAndReader
+            | LargeOverwrites => Start::CopyOfLoaded,
+            _ => Start::Empty,
         }
+    }
+
+    /// Whether each put must survive a power cut.
+    pub fn is_synced(self) -> bool {
+        matches!(self, SyncedPuts | SyncedPuts16)
+    }
+
+    fn dataset(self, rows: u64) -> Dataset {
+        let share = match self {
+            LargePuts | LargeOverwrites => 20,
+            SyncedPuts16 => 50,
+            SyncedPuts => 200,
+            Queue => 2000,
+            _ => 1,
+        };
+        Dataset { shape: self.shape(), rows: rows.div_ceil(share) }
+    }
+
+    /// Writes what a workload that does not start empty needs.
+    pub fn load<S: Store>(
+        self,
+        open: impl Fn() -> Result<S>,
+        terms: Terms<'_>,
+    ) -> Result<Outcome<S>> {
+        let (store, dataset) = (open()?, self.dataset(terms.rows));
+        let timing = writes::load(&store, dataset, 1)?;
+        Ok((store, Contents::of(dataset), timing))
+    }
+
+    pub fn run<S: Store>(
+        self,
+        open: impl Fn() -> Result<S>,
+        terms: Terms<'_>,
+    ) -> Result<Outcome<S>> {
+        let (rows, dataset) = (terms.rows, self.dataset(terms.rows));
+        let reads_or = |usual| terms.reads.map_or(usual, NonZeroU64::get);
+        match self {
+            Reopen => return opens::reopen(open, dataset),
+            ColdGets => {
+                return opens::cold_gets(open, dataset, terms.directory, reads_or(rows / 100));
+            }
+            _ => {}
+        }
+        let (opened, mut expected) = (open()?, Contents::of(dataset));
+        let (store, contents) = (&opened, &mut expected);
+        if self.start() != Start::Empty {
+            // It also fills caches and mappings.
+            store.settle().and_then(|()| contents.verify(store))?;
+        }
+        let timing = match self {
+            AscendingPuts | RandomPuts | TimelineAppends | SyncedPuts | LargePuts => {
+                writes::load(store, dataset, 1)
+            }
+            TwoWriters => writes::load(store, dataset, 2),
+            SyncedPuts16 => writes::load(store, dataset, 16),
+            Batches => writes::batches(store, dataset),
+            PacedPuts => writes::paced(store, dataset, terms.pace),
+            Overwrites | LargeOverwrites => writes::overwrite(store, contents),
+            GetsHit => reads::gets_that_hit(store, contents, reads_or(rows / 4)),
+            GetsMiss => reads::gets_that_miss(store, dataset, reads_or(rows)),
+            Scans50 => reads::scans(store, dataset, reads_or(rows / 20)),
+            Newest50 => reads::newest(store, dataset, reads_or(rows / 20)),
+            FullScan => reads::full_scan(store, dataset),
+            ZipfGets => mixed::ycsb(store, contents, Mix::C, reads_or(rows / 2)),
+            YcsbA => mixed::ycsb(store, contents, Mix::A, rows / 2),
+            YcsbB => mixed::ycsb(store, contents, Mix::B, rows / 2),
+            YcsbD => mixed::ycsb(store, contents, Mix::D, rows / 2),
+            YcsbE => mixed::ycsb(store, contents, Mix::E, rows / 20),
+            YcsbF => mixed::ycsb(store, contents, Mix::F, rows / 2),
+            WriterAndReader => mixed::writer_and_reader(store, contents, rows / 2),
+            Queue => mixed::queue(store, contents, rows / 100),
+            Reopen | ColdGets => unreachable!("they open the store themselves"),
+        }?;
+        Ok((opened, expected, timing))
     }
 }
 
@@ -91,69 +221,6 @@ impl fmt::Display for Workload {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)
     }
-}
-
-/// Writes every row, one call each, and waits for the work that this leaves behind.
-pub fn load(store: &mut impl Store, dataset: Dataset) -> Result<Timing> {
-    let start = Instant::now();
-    for row in 0..dataset.rows {
-        let value = dataset::value(row);
-        match dataset.shape {
-            Shape::Random | Shape::Ascending => store.put(&dataset.key(row), &value)?,
-            Shape::Timeline => store.append(dataset.event(row), &value)?,
-        }
-    }
-    let foreground = Some(start.elapsed());
-    store.settle()?;
-    Ok(Timing { operations: dataset.rows, elapsed: start.elapsed(), foreground })
-}
-
-/// Warms up with a scan of every row, which fills caches and mappings, and a fifth as many reads as
-/// are timed. The timed reads go on with the random sequence; they do not repeat it.
-fn time_reads<'a, S: Store>(
-    store: &'a S,
-    dataset: Dataset,
-    operations: u64,
-    read: impl Fn(&mut S::Reader<'a>, Dataset, &mut Rng) -> Result<()>,
-) -> Result<Timing> {
-    store.settle()?;
-    contents::verify(store, dataset)?;
-    let mut reader = store.reader();
-    let mut rng = Rng::with_seed(READ_SEED);
-    let mut repeat = |times| (0..times).try_for_each(|_| read(&mut reader, dataset, &mut rng));
-    repeat(operations / 5)?;
-    let start = Instant::now();
-    repeat(operations)?;
-    Ok(Timing { operations, elapsed: start.elapsed(), foreground: None })
-}
-
-fn get_present(reader: &mut impl Reader, dataset: Dataset, rng: &mut Rng) -> Result<()> {
-    let row = rng.u64(..dataset.rows);
-    let right = reader.get(&dataset.key(row), |value| dataset::is_value_of(row, value))?;
-    ensure!(right == Some(true), "row {row} is missing or has a wrong value");
-    Ok(())
-}
-
-fn get_absent(reader: &mut impl Reader, dataset: Dataset, rng: &mut Rng) -> Result<()> {
-    let row = dataset.rows + rng.u64(..dataset.rows);
-    let found = reader.get(&dataset.key(row), |_| ())?;
-    ensure!(found.is_none(), "row {row} was found, but never written");
-    Ok(())
-}
-
-fn read_newest(reader: &mut impl Reader, dataset: Dataset, rng: &mut Rng) -> Result<()> {
-    let users = dataset.users();
-    let newest_row = dataset.rows - 1 - rng.u64(..users);
-    let user = dataset.event(newest_row).user;
-    let (mut row, mut seen, mut right) = (newest_row, 0, true);
-    reader.newest(user, NEWEST_EVENTS, |time, value| {
-        right &= time == dataset::event_time(row) && dataset::is_value_of(row, value);
-        row = row.saturating_sub(users);
-        seen += 1;
-    })?;
-    ensure!(seen == NEWEST_EVENTS, "user {user} gave {seen} events, not {NEWEST_EVENTS}");
-    ensure!(right, "user {user} gave wrong events, or in a wrong order");
-    Ok(())
 }
 
 #[cfg(test)]
