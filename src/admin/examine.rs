@@ -32,7 +32,8 @@ pub(super) struct Examined<'a> {
 impl Examined<'_> {
     pub fn add_to(self, report: &mut Report) {
         report.count_file(&self.remains);
-        report.rows += self.intact_rows;
+        // A row that is kept apart counts where its ticket is.
+        report.rows += if self.file.info.is_value_file { 0 } else { self.intact_rows };
         report.lost_rows += self.file.info.rows.saturating_sub(self.intact_rows);
         report.damage.extend(self.damage);
     }
@@ -144,6 +145,7 @@ impl Listed<'_> {
     fn hides_others(&self, keys: &sstable::Keys) -> bool {
         let has_older = |other: &FileInfo| {
             other.number != self.info.number
+                && !other.is_value_file
                 && other.row_stamps.oldest <= self.info.newest
                 && other.start < keys.end
                 && keys.start < other.end

@@ -4,7 +4,7 @@
 //! published, and only then do the originals go. Before that they get a second name in a directory
 //! of their own, beside the report. So a crash leaves the database as it was, or repaired.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::examine::{self, Examined};
@@ -14,8 +14,9 @@ use super::report::{Progress, Report};
 use super::strays;
 use super::text::counted;
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifest::{Catalog, Draft, Run};
+use crate::manifest::{Catalog, Draft, Run, TableEntry};
 use crate::options::Options;
+use crate::row::Ticket;
 use crate::sstable::{Entry, FileInfo, Format, Sight, SsTableWriter};
 use crate::vfs::{Directory, FileName, FileNumber};
 use crate::wal::{self, Intact, Record};
@@ -35,7 +36,14 @@ pub(crate) fn repair_in(
     let mut next = known.catalog.clone();
     next.changes = next.changes.saturating_add(1);
     next.last_file = present.iter().filter_map(|name| name.number()).fold(next.last_file, Ord::max);
-    let mut repair = Repair { directory, known: &known, next, created: Vec::new(), aside: None };
+    let mut repair = Repair {
+        directory,
+        known: &known,
+        next,
+        salvaged: BTreeMap::new(),
+        created: Vec::new(),
+        aside: None,
+    };
     let prepared = repair.prepare(&present, tear_is, &mut report, progress).inspect_err(|_| {
         repair.created.iter().for_each(|&name| directory.discard(name));
         repair.aside.iter().for_each(Directory::discard_all);
@@ -62,6 +70,8 @@ struct Repair<'a> {
     directory: &'a Directory,
     known: &'a Known,
     next: Catalog,
+    /// For each damaged value file, the new one in which each key's row has survived.
+    salvaged: BTreeMap<FileNumber, BTreeMap<Vec<u8>, FileNumber>>,
     /// What to take back if preparing fails. Every original is still in its place then.
     created: Vec<FileName>,
     aside: Option<Directory>,
@@ -88,7 +98,9 @@ impl<'a> Repair<'a> {
         found.damage.extend(strays);
         found.add_to(report);
         examine::each_sstable(self.directory, self.known, progress, |examined| {
-            if !examined.damage.is_empty() {
+            // Value files come first, so it is known by now which tickets must change.
+            let mut claimed = examined.file.info.claims.keys();
+            if !examined.damage.is_empty() || claimed.any(|file| self.salvaged.contains_key(file)) {
                 self.rewrite_sstable(&examined)?;
             }
             examined.add_to(report);
@@ -98,6 +110,7 @@ impl<'a> Repair<'a> {
             return Ok(None);
         }
         self.next.tables.values_mut().for_each(|table| part_overlapping_files(&mut table.runs));
+        self.next.tables.values_mut().for_each(TableEntry::forget_unclaimed_files);
 
         let replaced = self.replaced_among(present, report);
         let mut originals = replaced.clone();
@@ -156,31 +169,57 @@ impl<'a> Repair<'a> {
             compress: file.info.compressed,
             filter: file.table.settings.filter,
         };
-        let mut writer = None;
+        let is_value_file = file.info.is_value_file;
+        let create =
+            if is_value_file { SsTableWriter::create_value_file } else { SsTableWriter::create };
+        let (mut writer, mut survivors, mut redirected) = (None, BTreeMap::new(), Vec::new());
         file.audit(remains, &mut |sight| {
-            let (Sight::Entry(entry), false) = (sight, *is_foreign) else { return Ok(()) };
+            let (Sight::Entry(mut entry), false) = (sight, *is_foreign) else { return Ok(()) };
+            if let Entry::Row(key, row) = entry
+                && let Some(ticket) = Ticket::of(row)
+            {
+                let Some(ticket) = self.redirect(file.info, key.bytes, ticket) else {
+                    return Ok(());
+                };
+                row.clone_into(&mut redirected);
+                ticket.fill_in(&mut redirected);
+                entry = Entry::Row(key, &redirected);
+            }
             let writer = match &mut writer {
                 Some(writer) => writer,
                 none => {
-                    let number = self.new_file(FileName::SsTable);
-                    none.insert(SsTableWriter::create(self.directory, number, format)?)
+                    none.insert(create(self.directory, self.new_file(FileName::SsTable), format)?)
                 }
             };
             match entry {
-                Entry::Row(key, row) => writer.add_row(key, row),
+                Entry::Row(key, row) => {
+                    survivors.extend(is_value_file.then(|| (key.bytes.to_vec(), writer.number())));
+                    writer.add_row(key, row)
+                }
                 Entry::Span(span) => writer.add_span(&span),
             }
         })?;
+        self.salvaged.extend(is_value_file.then_some((file.info.number, survivors)));
         let salvaged = writer.map(SsTableWriter::finish).transpose()?.map(Arc::new);
         let Some(table) = self.next.tables.get_mut(&file.id) else { return Ok(()) };
         table.totals.writes.compaction_bytes += salvaged.as_ref().map_or(0, |new| new.bytes);
         let replace = |old: Arc<FileInfo>| {
             if old.number == file.info.number { salvaged.clone() } else { Some(old) }
         };
-        for run in &mut table.runs {
-            run.files = run.files.drain(..).filter_map(replace).collect();
+        let runs = table.runs.iter_mut().map(|run| &mut run.files);
+        for files in runs.chain([&mut table.value_files]) {
+            *files = files.drain(..).filter_map(replace).collect();
         }
         Ok(())
+    }
+
+    /// Where a ticket of `file` must lead after the repair. `None` if its row is lost.
+    fn redirect(&self, file: &FileInfo, key: &[u8], ticket: Ticket) -> Option<Ticket> {
+        file.claims.get(&ticket.file)?;
+        match self.salvaged.get(&ticket.file) {
+            Some(survivors) => Some(Ticket { file: *survivors.get(key)?, ..ticket }),
+            None => Some(ticket),
+        }
     }
 
     /// The logs and SSTables that the new manifest lets go.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::report::{Keys, Prefix};
 use crate::error::{Malformed, Result};
 use crate::manifest::Catalog;
-use crate::row::{RowKey, State, StoredRow};
+use crate::row::{RowKey, State, StoredRow, Ticket};
 use crate::schema::Schema;
 use crate::sstable::Entry;
 use crate::value::Value;
@@ -26,6 +26,9 @@ pub(super) fn entry_fits(schema: Option<&Schema>, entry: &Entry<'_>) -> bool {
 }
 
 pub(super) fn mutation_fits(schema: Option<&Schema>, mutation: &Mutation<'_>) -> bool {
+    if Ticket::is(mutation.row) {
+        return false;
+    }
     if mutation.span_end.is_none() {
         return row_fits(schema, mutation.key, mutation.row);
     }
@@ -45,6 +48,7 @@ fn partition_fits(schema: Option<&Schema>, partition: &[u8]) -> bool {
 }
 
 fn check_cells(schema: Option<&Schema>, row: &[u8]) -> Result<(), Malformed> {
+    let schema = schema.filter(|_| !Ticket::is(row));
     let (mut cells, mut previous) = (StoredRow::parse(row)?.cells(), None);
     while let Some(cell) = cells.next()? {
         if previous.replace(cell.slot) >= Some(cell.slot) {

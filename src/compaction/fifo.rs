@@ -33,11 +33,14 @@ impl Fifo {
 
     fn discarding(&self, shape: &Shape<'_>) -> Option<Job> {
         let mut files: Vec<_> = shape.runs.iter().flat_map(Run::files).collect();
-        let mut spare =
-            files.iter().map(|file| file.bytes).sum::<u64>().checked_sub(self.kept_bytes)?;
+        let mut spare = files
+            .iter()
+            .map(|file| file.bytes_with_claims())
+            .sum::<u64>()
+            .checked_sub(self.kept_bytes)?;
         files.sort_by_key(|file| (file.newest, file.number));
         let mut gone = 0;
-        while let Some(&file) = files.get(gone).filter(|file| file.bytes <= spare) {
+        while let Some(&file) = files.get(gone).filter(|file| file.bytes_with_claims() <= spare) {
             let is_entangled = |run: &&Run| {
                 let mut others = run.overlapping(file.keys()).iter();
                 others.any(|other| {
@@ -54,7 +57,7 @@ impl Fifo {
             if shape.runs.iter().any(|run| is_entangled(&run)) {
                 break;
             }
-            (gone, spare) = (gone + 1, spare - file.bytes);
+            (gone, spare) = (gone + 1, spare - file.bytes_with_claims());
         }
         (gone > 0).then(|| Job::discard(files[..gone].iter().copied()))
     }

@@ -43,7 +43,9 @@ impl Forecast {
             let along = (sample + (sample * GOLDEN_RATIO + 0.5).fract()) / samples as f64;
             let mut rows = file.rows(Purpose::Query)?;
             let weight = rows.seek_fraction(along)? / samples as f64;
-            let (key, row) = (rows.key(), rows.row());
+            let (key, stored, tally) = (rows.key(), rows.row(), &mut ReadStats::default());
+            let redeemed = file.redeem((key.bytes, stored), Purpose::Query, tally)?;
+            let row = redeemed.as_deref().unwrap_or(stored);
             let left = purge.scrub(key, row, Stamp::MIN, &mut cleaned)?;
             forecast.add_row(key, row, left, weight, purge)?;
         }

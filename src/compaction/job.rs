@@ -14,6 +14,8 @@ pub struct Job {
     pub(crate) files: Vec<Arc<FileInfo>>,
     pub(crate) target: Target,
     pub(crate) action: Action,
+    /// The value files that it is meant to vacate. The engine may add others.
+    pub(crate) vacated: BTreeSet<FileNumber>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +45,8 @@ pub enum Target {
 impl Job {
     /// Merges any files into sorted ones, and drops what is overwritten, deleted or expired.
     pub fn merge<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>, target: Target) -> Self {
-        Self { files: files.into_iter().cloned().collect(), target, action: Action::Merge }
+        let files = files.into_iter().cloned().collect();
+        Self { files, target, action: Action::Merge, vacated: BTreeSet::new() }
     }
 
     /// Moves files that do not overlap each other. They are rewritten only if they are still to be

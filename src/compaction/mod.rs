@@ -29,7 +29,9 @@ mod forecast;
 mod job;
 mod lazy_leveling;
 mod leveled;
+mod output;
 mod purge;
+pub(crate) mod reclaim;
 mod rewrite;
 mod scrub;
 mod size_tiered;
@@ -52,10 +54,9 @@ pub(crate) use job::Action;
 pub use job::{Job, Target};
 pub use lazy_leveling::LazyLeveling;
 pub use leveled::Leveled;
+pub(crate) use output::Destination;
 pub(crate) use purge::Purge;
-pub(crate) use rewrite::{
-    AddRow, Destination, Inputs, Stretch, rewrite, rewrite_stretch, write_rows,
-};
+pub(crate) use rewrite::{AddRow, Inputs, Stretch, rewrite, rewrite_stretch, write_rows};
 pub use size_tiered::SizeTiered;
 pub use strategy::{LAST_LEVEL, Plan, Shape, Strategy};
 pub use time_window::TimeWindow;

@@ -1,33 +1,23 @@
 //! Merges memtables or files into a run of new files. A flush, a compaction and a load differ only
 //! in their inputs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
-use super::Purge;
-use crate::error::{Error, ErrorKind, Result};
+use super::output::Output;
+use super::{Destination, Purge};
+use crate::error::Result;
 use crate::memtable::{Mark, Memtable};
-use crate::row::{Coalesced, Direction, KeyRange, RowKey, Span, compare};
-use crate::sstable::{FileInfo, Format, Purpose, SsTableWriter};
-use crate::threading::AtomicBool;
+use crate::row::{Coalesced, Direction, KeyRange, MergedRow, RowKey, Span, Ticket};
+use crate::sstable::{FileInfo, Purpose};
+use crate::stats::ReadStats;
 use crate::time::Stamp;
 use crate::tree::{Merge, SortedRun, SpansOf};
-use crate::vfs::{Directory, FileName, FileNumber};
+use crate::vfs::FileNumber;
 
 pub(crate) enum Inputs<'a> {
     Memtable(&'a Memtable, &'a Mark),
     Runs(&'a [SortedRun]),
-}
-
-pub(crate) struct Destination<'a> {
-    pub directory: &'a Directory,
-    pub next_number: Box<dyn Fn() -> FileNumber + 'a>,
-    pub format: Format,
-    pub file_bytes: u64,
-    /// Keys, in order, at which a file that is large enough had better end.
-    pub boundaries: Vec<Vec<u8>>,
-    /// Once set, the work is abandoned.
-    pub cancelled: &'a AtomicBool,
 }
 
 /// A part of a compaction.
@@ -37,18 +27,67 @@ pub(crate) struct Stretch {
     pub files: u64,
     /// Whether each row is also looked up in the files outside the job.
     pub scrubs: bool,
+    /// The value files out of which it moves the rows that it has tickets for.
+    pub vacated: BTreeSet<FileNumber>,
+}
+
+impl Stretch {
+    #[inline(always)]
+    fn clean<'a>(
+        &self,
+        purge: &Purge,
+        (key, row): (RowKey<'_>, &'a [u8]),
+        hidden_up_to: Stamp,
+        cleaned: &'a mut Vec<u8>,
+    ) -> Result<Option<&'a [u8]>> {
+        match self.scrubs {
+            true => purge.scrub(key, row, hidden_up_to, cleaned),
+            false => purge.clean(key, row, hidden_up_to, cleaned),
+        }
+    }
+
+    /// As `clean`, for the ticket that `rows` stand on. Its row is read only if that is to move, or
+    /// has lost some of its cells.
+    #[inline(never)]
+    fn clean_ticket<'a>(
+        &self,
+        purge: &Purge,
+        (rows, ticket): (&'a Merge<'_>, Ticket),
+        hidden_up_to: Stamp,
+        cleaned: &'a mut Vec<u8>,
+    ) -> Result<Option<&'a [u8]>> {
+        let (key, stored, file, scratch) = (rows.key(), rows.row(), rows.file()?, &mut Vec::new());
+        let Some(left) = self.clean(purge, (key, stored), hidden_up_to, scratch)? else {
+            return Ok(None);
+        };
+        let left = MergedRow::of([left])?;
+        if !left.has_values() {
+            left.encode(cleaned);
+            return Ok(Some(cleaned));
+        }
+        if left == MergedRow::of([stored])? && !self.vacated.contains(&ticket.file) {
+            return file.value_file(ticket).map(|_| Some(stored));
+        }
+        let row = file.redeem((key.bytes, stored), Purpose::Rewrite, &mut ReadStats::default())?;
+        let (row, scratch) = (row.as_deref().unwrap_or(stored), &mut Vec::new());
+        Ok(self.clean(purge, (key, row), hidden_up_to, scratch)?.map(|left| {
+            left.clone_into(cleaned);
+            &cleaned[..]
+        }))
+    }
 }
 
 /// New files, and the key at which the next stretch starts, if any is left.
 type Written = (Vec<Arc<FileInfo>>, Option<Vec<u8>>);
 
-/// Returns the new files, synced and in key order. After an error none is left behind.
+/// Returns the new files, synced and in key order, with their value files among them. After an error none is left behind.
 pub(crate) fn rewrite(
     inputs: Inputs<'_>,
     purge: &Purge,
     destination: &Destination<'_>,
 ) -> Result<Vec<Arc<FileInfo>>> {
-    let whole = Stretch { start: Vec::new(), files: u64::MAX, scrubs: false };
+    let whole =
+        Stretch { start: Vec::new(), files: u64::MAX, scrubs: false, vacated: BTreeSet::new() };
     rewrite_stretch(inputs, &whole, purge, destination).map(|(files, _)| files)
 }
 
@@ -78,7 +117,7 @@ pub(crate) fn write_rows(
             if output.is_full() {
                 output.finish_file()?;
             }
-            output.writer()?.add_row(key, row)
+            output.add_row(key, row)
         })
     });
     written.map(|(files, ())| files)
@@ -125,9 +164,11 @@ fn merge_into(
         let covering = ahead.as_mut().filter(|(span, _)| *span.start <= *key.bytes);
         let hidden_up_to = covering.as_ref().map_or(Stamp::MIN, |(span, _)| span.deletion.stamp);
         output.check_cancelled()?;
-        let row = match stretch.scrubs {
-            true => purge.scrub(key, rows.row(), hidden_up_to, &mut cleaned)?,
-            false => purge.clean(key, rows.row(), hidden_up_to, &mut cleaned)?,
+        let row = match Ticket::of(rows.row()) {
+            None => stretch.clean(purge, (key, rows.row()), hidden_up_to, &mut cleaned)?,
+            Some(ticket) => {
+                stretch.clean_ticket(purge, (&rows, ticket), hidden_up_to, &mut cleaned)?
+            }
         };
         let Some(row) = row else { continue };
         if output.ends_at_boundary(key.bytes) || output.is_full() {
@@ -142,101 +183,6 @@ fn merge_into(
                 return Ok(Some(key.bytes.to_vec()));
             }
         }
-        output.writer()?.add_row(key, row)?;
-    }
-}
-
-struct Output<'a> {
-    destination: &'a Destination<'a>,
-    huge_pages: bool,
-    /// Those still ahead, and how many the current file has crossed.
-    boundaries: &'a [Vec<u8>],
-    crossed: u64,
-    writer: Option<SsTableWriter>,
-    created: Vec<FileNumber>,
-    finished: Vec<Arc<FileInfo>>,
-}
-
-impl<'a> Output<'a> {
-    /// The files that `fill` writes, and what it returns. After an error none is left behind.
-    fn write<T>(
-        destination: &'a Destination<'a>,
-        huge_pages: bool,
-        fill: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<(Vec<Arc<FileInfo>>, T)> {
-        let (writer, created, finished) = Default::default();
-        let boundaries = &destination.boundaries[..];
-        let mut output =
-            Self { destination, huge_pages, boundaries, crossed: 0, writer, created, finished };
-        let result = fill(&mut output).and_then(|value| output.finish_file().map(|()| value));
-        if result.is_err() {
-            let discard = |&number| destination.directory.discard(FileName::SsTable(number));
-            output.created.iter().for_each(discard);
-        }
-        result.map(|value| (output.finished, value))
-    }
-
-    #[inline]
-    fn writer(&mut self) -> Result<&mut SsTableWriter> {
-        match &mut self.writer {
-            Some(writer) => Ok(writer),
-            none => {
-                let Destination { directory, next_number, format, .. } = self.destination;
-                let number = next_number();
-                self.created.push(number);
-                let writer = none.insert(SsTableWriter::create(directory, number, *format)?);
-                if self.huge_pages {
-                    writer.use_huge_pages();
-                }
-                Ok(writer)
-            }
-        }
-    }
-
-    /// Adds a span that ends before the next row. No row so far lies past it, so the file may end.
-    fn add_span(&mut self, span: &Span) -> Result<()> {
-        self.check_cancelled()?;
-        self.writer()?.add_span(span)?;
-        if self.is_full() { self.finish_file() } else { Ok(()) }
-    }
-
-    /// Whether a boundary lies before `key`, and the file should end there. The more of them it has
-    /// crossed, the sooner the next will come, so the fuller the file must be.
-    #[inline]
-    fn ends_at_boundary(&mut self, key: &[u8]) -> bool {
-        let mut ends = false;
-        while self.boundaries.first().is_some_and(|next| compare(next, key).is_le()) {
-            self.boundaries = &self.boundaries[1..];
-            let Some(writer) = &self.writer else { continue };
-            let percent = (50 + 5 * self.crossed).min(90);
-            ends |= 100 * writer.plain_bytes() >= percent * self.destination.file_bytes;
-            self.crossed += 1;
-        }
-        ends
-    }
-
-    #[inline]
-    fn is_full(&self) -> bool {
-        self.writer
-            .as_ref()
-            .is_some_and(|writer| writer.plain_bytes() >= self.destination.file_bytes)
-    }
-
-    #[inline]
-    fn check_cancelled(&self) -> Result<()> {
-        match self.destination.cancelled.load(Relaxed) {
-            true => {
-                Err(Error::new(ErrorKind::Closed, "the database was closed during a compaction"))
-            }
-            false => Ok(()),
-        }
-    }
-
-    fn finish_file(&mut self) -> Result<()> {
-        self.crossed = 0;
-        if let Some(writer) = self.writer.take() {
-            self.finished.push(Arc::new(writer.finish()?));
-        }
-        Ok(())
+        output.add_row(key, row)?;
     }
 }

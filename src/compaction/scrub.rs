@@ -16,7 +16,7 @@ use crate::sstable::{Bytes, Purpose};
 use crate::stats::ReadStats;
 use crate::time::Stamp;
 
-/// What the files outside the job hold of one row.
+/// What the files outside the job hold of one row. A ticket will do, since no value matters here.
 struct Elsewhere<'a> {
     versions: SmallVec<[Bytes<'a>; 2]>,
     hidden_up_to: Stamp,

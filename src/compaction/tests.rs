@@ -64,6 +64,8 @@ impl Table {
                 newest: stamps.newest,
                 first_death,
                 last_death,
+                is_value_file: false,
+                claims: Default::default(),
             })
         };
         (0..count).map(file).collect()

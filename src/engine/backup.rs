@@ -12,7 +12,7 @@ use super::Engine;
 use super::open::is_harmless;
 use crate::compaction::{Destination, Inputs, Purge, rewrite};
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifest::{Catalog, Compression, Draft, Run, TableEntry};
+use crate::manifest::{Catalog, Compression, Draft, TableEntry};
 use crate::sstable::{FileInfo, Purpose, Shelf, SsTable, copy_checked};
 use crate::threading::AtomicBool;
 use crate::time::{Millis, Stamp};
@@ -90,7 +90,7 @@ impl Engine {
     /// right there. Whatever the trouble is, a copy will then get round it or name it.
     fn link(&self, file: &Arc<FileInfo>, copy: &Arc<Shelf>) -> bool {
         self.directory.link(FileName::SsTable(file.number), &copy.directory).is_ok()
-            && SsTable::new(file.clone(), copy.clone()).rows(Purpose::Query).is_ok()
+            && SsTable::new(file.clone(), Box::default(), copy.clone()).rows(Purpose::Query).is_ok()
     }
 
     /// Adds a run to `table` for each memtable, as a flush would, and returns their bytes.
@@ -123,7 +123,8 @@ impl Engine {
         for (memtable, mark) in moment.view.memtables.iter().zip(&moment.marks).rev() {
             let files = rewrite(Inputs::Memtable(memtable, mark), &keep_tombstones, &destination)?;
             bytes += files.iter().map(|file| file.bytes).sum::<u64>();
-            table.runs.extend((!files.is_empty()).then_some(Run { level: 0, files }));
+            let run = table.adopt(files);
+            table.runs.extend(run);
         }
         table.totals.writes.flush_bytes += bytes;
         Ok(bytes)

@@ -9,7 +9,7 @@ use crate::threading::AtomicBool;
 /// A program that only ever runs briefly leaves no time for background work. So closing runs the
 /// jobs that are quick, and any job once a table has this many runs.
 const TOO_MANY_RUNS: usize = 16;
-const QUICK_JOB_BYTES: u64 = 8 << 20;
+pub(super) const QUICK_JOB_BYTES: u64 = 8 << 20;
 const MAX_JOBS: usize = 64;
 
 impl Engine {

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Deed, Engine, Tree};
+use crate::compaction::reclaim::Claims;
 use crate::compaction::{Action, Finding, Job, LAST_LEVEL, Plan, Purge, Shape, Target, discards};
 use crate::error::{Error, Result};
 use crate::manifest::{Run, Settings};
+use crate::sstable::FileInfo;
 use crate::threading::AtomicBool;
 use crate::time::{Millis, Stamp};
 use crate::tree::{SortedRun, View};
@@ -22,6 +25,7 @@ const TURNS: u64 = 8;
 pub(super) struct TableState {
     pub settings: Settings,
     pub runs: Vec<Run>,
+    pub value_files: Vec<Arc<FileInfo>>,
     pub view: View,
     next_stamp: Stamp,
     /// A load is on its way, with rows that may be older than some in the files.
@@ -33,6 +37,10 @@ impl TableState {
     /// A file that is discarded might be one that hides rows of the load.
     fn allows(&self, job: &Job) -> bool {
         !(self.awaits_load && job.action == Action::Discard)
+    }
+
+    pub fn claims(&self) -> Claims {
+        Claims::of(&self.runs, &self.value_files)
     }
 
     /// The view's runs, with only the files that are in `numbers`, or only those that are not.
@@ -108,9 +116,20 @@ impl Engine {
             let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
             self.run_job(tree, state, &job, &self.closed)?;
         }
-        drop(compacting);
         self.sweep();
+        while self.reclaim_a_file(tree)? {
+            self.sweep();
+        }
+        drop(compacting);
         Ok(())
+    }
+
+    /// Returns whether there was a value file to vacate.
+    fn reclaim_a_file(&self, tree: &Tree) -> Result<bool> {
+        let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
+        let terms = self.terms_of_vacating(&state);
+        let Some(job) = state.claims().thorough_job(&state.runs, terms) else { return Ok(false) };
+        self.run_job(tree, state, &job, &self.closed).map(|()| true)
     }
 
     /// One step of the background thread. It leaves alone the tables that are resting.
@@ -183,13 +202,17 @@ impl Engine {
         let is_triggers_turn =
             planned.is_none() || tree.turns.fetch_add(1, Relaxed) % TURNS == TURNS - 1;
         // A close must be quick, and the triggers would have to read before they could say.
-        let finding = match is_triggers_turn && !self.closed.load(Acquire) {
-            true => self.ask_triggers(tree, &state),
-            false => Finding::Nothing,
+        let (finding, reclaim) = match is_triggers_turn && !self.closed.load(Acquire) {
+            true => {
+                let terms = self.terms_of_vacating(&state);
+                (self.ask_triggers(tree, &state), state.claims().job(&state.runs, terms))
+            }
+            false => (Finding::Nothing, None),
         };
         let (job, deed) = match (finding, planned) {
             (Finding::Scrub { job, is_for_reads: true }, _) => (job, Deed::ScrubForReads),
             (Finding::Scrub { job, .. }, _) => (job, Deed::Scrub),
+            _ if let Some(job) = reclaim => (job, Deed::Reclaim),
             (_, Some(job)) => {
                 let name = tree.strategy.lock().as_ref().map(|strategy| strategy.name().to_owned());
                 (job, Deed::Planned(name.unwrap_or_default()))
@@ -276,6 +299,7 @@ impl Engine {
         Ok(ledger.catalog.tables.get(&tree.id).map(|table| TableState {
             settings: table.settings.clone(),
             runs: table.runs.clone(),
+            value_files: table.value_files.clone(),
             view: View::clone(&tree.view.load()),
             next_stamp: floor.map_or(next_stamp, |floor| floor.min(next_stamp)),
             awaits_load: floor.is_some(),

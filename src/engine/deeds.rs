@@ -8,6 +8,8 @@ pub(crate) enum Deed {
     Planned(String),
     Scrub,
     ScrubForReads,
+    /// A job only for the sake of sparse value files.
+    Reclaim,
     /// A merge freed some of its inputs before its end.
     Stretch,
     EarlyFlush,

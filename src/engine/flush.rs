@@ -6,7 +6,7 @@ use super::commit::Writer;
 use super::{Engine, Task, Tree};
 use crate::compaction::{Inputs, rewrite};
 use crate::error::Result;
-use crate::manifest::{Compression, Run};
+use crate::manifest::Compression;
 use crate::memtable::Memtable;
 use crate::sstable::FileInfo;
 use crate::threading::{AtomicBool, Instant};
@@ -103,7 +103,7 @@ impl Engine {
         state.view.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
         let never = AtomicBool::new(false);
         let compress = state.settings.compression == Compression::Always;
-        let destination = self.destination(&state.settings, compress, &never);
+        let destination = self.destination_in(&state, compress, &never);
         let purge = state.into_purge(&Default::default());
         rewrite(Inputs::Memtable(memtable, &memtable.mark()), &purge, &destination)
     }
@@ -127,7 +127,8 @@ impl Engine {
             };
             table.totals.writes += memtable.written();
             table.totals.writes.flush_bytes += files.iter().map(|file| file.bytes).sum::<u64>();
-            table.runs.extend((!files.is_empty()).then_some(Run { level: 0, files }));
+            let run = table.adopt(files);
+            table.runs.extend(run);
         }
         self.publish(&mut ledger, next, |id, memtables| {
             if let Ok(position) =

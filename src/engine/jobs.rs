@@ -4,9 +4,12 @@
 //! disk back. Between two stretches some rows are stored twice, which the rule for merging allows.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
 
+use super::close::QUICK_JOB_BYTES;
 use super::compact::TableState;
 use super::{Deed, Engine, Tree};
+use crate::compaction::reclaim::Terms;
 use crate::compaction::{
     Action, Destination, Inputs, Job, Stretch, Target, discards, rewrite_stretch,
 };
@@ -43,7 +46,7 @@ impl Engine {
         }
         let destination = Destination {
             boundaries: job.boundaries(&state.runs).into_iter().map(Vec::from).collect(),
-            ..self.destination(&state.settings, compress, cancelled)
+            ..self.destination_in(&state, compress, cancelled)
         };
         self.merge(tree, state, job, &destination)
     }
@@ -60,6 +63,15 @@ impl Engine {
         }
     }
 
+    pub(super) fn terms_of_vacating(&self, state: &TableState) -> Terms {
+        let keeps_apart = apart_bytes(&state.settings).is_some();
+        let mut terms = Terms::new(keeps_apart, self.config.sizes.file_bytes);
+        if self.closed.load(Acquire) {
+            terms.most_copied = terms.most_copied.min(QUICK_JOB_BYTES);
+        }
+        terms
+    }
+
     fn merge(
         &self,
         tree: &Tree,
@@ -67,6 +79,8 @@ impl Engine {
         job: &Job,
         destination: &Destination<'_>,
     ) -> Result<()> {
+        let mut vacated = state.claims().to_vacate(&job.files, self.terms_of_vacating(&state));
+        vacated.extend(&job.vacated);
         let numbers = job.numbers();
         let (mut inputs, purge) = (state.runs_where(&numbers, true), state.into_purge(&numbers));
         let files = match job.target {
@@ -78,6 +92,7 @@ impl Engine {
             start: Vec::new(),
             files: files.max(LEAST_FILES_PER_STRETCH),
             scrubs: job.action == Action::Scrub,
+            vacated,
         };
         // The inputs that the table still has, and the outputs, of which it has the first ones.
         let (mut rest, mut outputs, mut installed) = (job.clone(), Vec::new(), 0);
@@ -133,12 +148,28 @@ impl Engine {
             self.discard_unused(&written);
             return Ok(());
         };
-        job.apply(&mut table.runs, outputs);
+        table.value_files.extend(written.iter().filter(|file| file.is_value_file).cloned());
+        let in_run: Vec<_> = outputs.iter().filter(|file| !file.is_value_file).cloned().collect();
+        job.apply(&mut table.runs, &in_run);
         table.totals.writes.compaction_bytes += written.iter().map(|file| file.bytes).sum::<u64>();
         self.publish(&mut ledger, next, |_, _| {})?;
         drop(ledger);
         self.update_debt(tree);
         Ok(())
+    }
+
+    /// Value files live long from the start, so they are compressed as compactions' files would be.
+    pub(super) fn destination_in<'a>(
+        &'a self,
+        state: &TableState,
+        compress: bool,
+        cancelled: &'a AtomicBool,
+    ) -> Destination<'a> {
+        let apart = state.value_files.iter().map(|file| file.plain_bytes).sum();
+        Destination {
+            compress_value_files: compress || self.compresses(state, apart),
+            ..self.destination(&state.settings, compress, cancelled)
+        }
     }
 
     pub(super) fn destination<'a>(
@@ -156,10 +187,17 @@ impl Engine {
                 filter: settings.filter,
             },
             file_bytes: self.config.sizes.file_bytes,
+            apart_bytes: apart_bytes(settings).map_or(usize::MAX, |bytes| bytes as usize),
+            compress_value_files: compress,
             boundaries: Vec::new(),
             cancelled,
         }
     }
+}
+
+/// FIFO writes each row once anyway, and must know its files' true sizes.
+fn apart_bytes(settings: &Settings) -> Option<u32> {
+    settings.apart_bytes.filter(|_| !discards(&settings.strategy))
 }
 
 fn bytes_of(files: &[Arc<FileInfo>]) -> u64 {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Engine, Tree};
 use crate::error::Result;
-use crate::manifest::{Catalog, Draft, Retired, Run};
+use crate::manifest::{Catalog, Draft, Retired, TableEntry};
 use crate::memtable::Memtable;
 use crate::sstable::{FileInfo, SsTable};
 use crate::time::Stamp;
@@ -62,6 +62,7 @@ impl Engine {
         if ledger.lock.is_none() {
             return Err(self.closed_error());
         }
+        next.tables.values_mut().for_each(TableEntry::forget_unclaimed_files);
         let before: BTreeSet<_> = ledger.catalog.files().collect();
         let after: BTreeSet<_> = next.files().collect();
         let on_disk =
@@ -88,8 +89,8 @@ impl Engine {
         ledger.catalog = next;
 
         for (&id, tree) in &ledger.trees {
-            let runs = ledger.catalog.tables.get(&id).map_or(&[][..], |table| &table.runs);
-            let replaced = self.show(tree, runs, |memtables| edit_memtables(id, memtables));
+            let table = ledger.catalog.tables.get(&id);
+            let replaced = self.show(tree, table, |memtables| edit_memtables(id, memtables));
             ledger.obsolete.extend(replaced.into_iter().map(|file| (id, file)));
         }
         for &(name, _) in
@@ -119,25 +120,29 @@ impl Engine {
         }
     }
 
-    /// Gives a tree a view of `runs`, and returns the files that it no longer shows.
+    /// Gives a tree a view of the files of `table`, and returns the files that it no longer shows.
     pub(super) fn show(
         &self,
         tree: &Tree,
-        runs: &[Run],
+        table: Option<&TableEntry>,
         edit_memtables: impl Fn(&mut Vec<Arc<Memtable>>),
     ) -> Vec<Arc<SsTable>> {
         let view = tree.view.load();
         let files = view.runs.iter().flat_map(|run| run.files.iter());
+        let files = files.flat_map(|file| file.value_files.iter().chain([file]));
         let mut shown: BTreeMap<_, _> =
             files.map(|file| (file.info.number, file.clone())).collect();
-        let mut open = |info: &Arc<FileInfo>| {
-            shown
-                .remove(&info.number)
-                .unwrap_or_else(|| Arc::new(SsTable::new(info.clone(), self.shelf.clone())))
+        let mut open = |info: &Arc<FileInfo>, value_files: &BTreeMap<_, Arc<SsTable>>| {
+            shown.remove(&info.number).unwrap_or_else(|| {
+                let claimed = info.claims.keys().filter_map(|number| value_files.get(number));
+                Arc::new(SsTable::new(info.clone(), claimed.cloned().collect(), self.shelf.clone()))
+            })
         };
-        let mut runs: Vec<_> = runs
-            .iter()
-            .map(|run| SortedRun::new(run.files.iter().map(&mut open).collect()))
+        let value_files = table.iter().flat_map(|table| &table.value_files);
+        let value_files =
+            value_files.map(|info| (info.number, open(info, &BTreeMap::new()))).collect();
+        let mut runs: Vec<_> = (table.iter().flat_map(|table| &table.runs))
+            .map(|run| SortedRun::new(run.files.iter().map(|f| open(f, &value_files)).collect()))
             .collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.newest));
         // A freeze may change the memtables meanwhile.
@@ -152,13 +157,20 @@ impl Engine {
 
     /// Removes the replaced files that no reader holds any more.
     pub(super) fn sweep(&self) {
-        let mut ledger = self.ledger.lock();
-        if ledger.lock.is_some() {
+        loop {
+            let mut ledger = self.ledger.lock();
+            if ledger.lock.is_none() {
+                return;
+            }
             let unheld: Vec<_> =
                 ledger.obsolete.extract_if(.., |(_, file)| Arc::strong_count(file) == 1).collect();
             // Freeing a large file is slow, and no number is used twice, so this needs no lock.
             drop(ledger);
+            let held_others = unheld.iter().any(|(_, file)| !file.value_files.is_empty());
             unheld.into_iter().for_each(|(_, file)| self.shelf.discard(file.info.number));
+            if !held_others {
+                return;
+            }
         }
     }
 

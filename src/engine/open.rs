@@ -11,7 +11,7 @@ use super::throttle::Throttle;
 use super::{Config, Engine};
 use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::manifest::{self, Catalog};
-use crate::row::StoredRow;
+use crate::row::{StoredRow, Ticket};
 use crate::sstable::Shelf;
 use crate::threading::Mutex;
 use crate::time::SteadyClock;
@@ -175,6 +175,9 @@ impl Engine {
         mutation: &Mutation<'_>,
         header_bytes: usize,
     ) -> Result<(), Malformed> {
+        if Ticket::is(mutation.row) {
+            return Err(Malformed);
+        }
         let row = StoredRow::parse(mutation.row)?;
         let mut cells = row.cells();
         while cells.next()?.is_some() {}

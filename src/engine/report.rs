@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::ledger::Ledger;
 use super::{Engine, Tree};
+use crate::compaction::reclaim::Claims;
 use crate::manifest::TableEntry;
-use crate::stats::{MemoryStats, RunStats, SpaceStats, Stats, TableStats, Usage, sum};
+use crate::stats::{ApartStats, MemoryStats, RunStats, SpaceStats, Stats, TableStats, Usage, sum};
 
 impl Engine {
     /// All but the live and dead bytes, which take a table's types to measure.
@@ -68,6 +69,11 @@ fn table_stats(ledger: &Ledger, table: &TableEntry, tree: &Tree) -> TableStats {
         name: table.name.clone(),
         strategy: table.settings.strategy.name.clone(),
         runs,
+        apart: ApartStats {
+            files: table.value_files.len(),
+            bytes: table.value_files.iter().map(|file| file.bytes).sum(),
+            unclaimed_bytes: Claims::of(&table.runs, &table.value_files).unclaimed_bytes(),
+        },
         debt_bytes: tree.debt.load(Relaxed),
         usage: Usage {
             writes,

@@ -106,10 +106,10 @@ impl Engine {
             .ok_or_else(|| Error::invalid("too many tables have been created"))?;
         next.last_table = TableId(id);
         let Definition { schema, settings, strategy } = definition;
-        let (truncated, runs, totals) = Default::default();
+        let (name, (truncated, runs, value_files, totals)) = (name.to_owned(), Default::default());
         next.tables.insert(
             TableId(id),
-            TableEntry { name: name.to_owned(), schema, settings, truncated, runs, totals },
+            TableEntry { name, schema, settings, truncated, runs, value_files, totals },
         );
         self.publish(&mut ledger, next, |_, _| {})?;
         let tree = self.plant(&mut writer, &mut ledger, TableId(id));
@@ -135,7 +135,7 @@ impl Engine {
             setback: Mutex::new(None),
         });
         tree.reads.add(table.totals.reads);
-        self.show(&tree, &table.runs, |memtables| memtables.push(memtable.clone()));
+        self.show(&tree, Some(table), |memtables| memtables.push(memtable.clone()));
         writer.tables.insert(id, (tree.clone(), memtable));
         ledger.trees.insert(id, tree.clone());
         tree

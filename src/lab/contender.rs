@@ -23,14 +23,17 @@ pub(super) struct LsmSettings {
     pub strategy: Arc<dyn Strategy>,
     pub compression: Compression,
     pub filter: Filter,
+    pub apart_bytes: Option<u32>,
 }
 
 impl Contender {
-    /// Widerow under any strategy, by that strategy's name, without compression.
+    /// Widerow under any strategy, by that strategy's name. It compresses nothing, and keeps no
+    /// rows apart.
     pub fn new(strategy: impl Strategy) -> Self {
         let name = strategy.name().to_owned();
         let (compression, filter) = (Compression::Never, Filter::default());
-        let lsm = LsmSettings { strategy: Arc::new(strategy), compression, filter };
+        let lsm =
+            LsmSettings { strategy: Arc::new(strategy), compression, filter, apart_bytes: None };
         Self { name, lsm: Some(lsm), may_discard: false }
     }
 
@@ -77,6 +80,13 @@ impl Contender {
     #[must_use]
     pub fn filter(self, filter: Filter) -> Self {
         Self { lsm: self.lsm.map(|lsm| LsmSettings { filter, ..lsm }), ..self }
+    }
+
+    /// The same with [rows kept apart](crate::TableBuilder::rows_apart) from this size on. The B-tree
+    /// has its overflow pages.
+    #[must_use]
+    pub fn rows_apart(self, from_bytes: Option<u32>) -> Self {
+        Self { lsm: self.lsm.map(|lsm| LsmSettings { apart_bytes: from_bytes, ..lsm }), ..self }
     }
 
     /// Says that it throws data away by design, as FIFO does. Answers that differ from the others'

@@ -20,6 +20,8 @@ pub enum Sweep {
     FilterKind,
     /// Which files are compressed, under leveled compaction.
     Compression,
+    /// The size from which rows are kept apart, under leveled compaction.
+    RowsApart,
 }
 
 impl Sweep {
@@ -49,6 +51,10 @@ impl Sweep {
                 compressed(Compression::Cold).named("cold"),
                 compressed(Compression::Always).named("always"),
             ],
+            Self::RowsApart => Vec::from([None, Some(4096), Some(1024), Some(100)].map(|bytes| {
+                let name = bytes.map_or("never".to_owned(), |bytes| format!("from {bytes} B"));
+                Contender::new(Leveled::default()).rows_apart(bytes).named(name)
+            })),
         }
     }
 }

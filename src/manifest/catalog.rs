@@ -1,6 +1,6 @@
 //! What the manifest says. The order of fields and variants here is the file format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -73,13 +73,32 @@ pub(crate) struct TableEntry {
     /// Replay skips this table's commits up to here.
     pub truncated: Sequence,
     pub runs: Vec<Run>,
+    /// Those that the runs' tickets lead to.
+    pub value_files: Vec<Arc<FileInfo>>,
     /// Its user and log bytes count only commits that replay would not count again.
     pub totals: Totals,
 }
 
 impl TableEntry {
+    /// All of its SSTables, the value files first.
     pub fn files(&self) -> impl Iterator<Item = &Arc<FileInfo>> {
-        self.runs.iter().flat_map(|run| &run.files)
+        self.value_files.iter().chain(self.runs.iter().flat_map(Run::files))
+    }
+
+    /// Takes in the value files among new `files`, and returns the others as a run on level 0.
+    pub fn adopt(&mut self, mut files: Vec<Arc<FileInfo>>) -> Option<Run> {
+        self.value_files.extend(files.extract_if(.., |file| file.is_value_file));
+        (!files.is_empty()).then_some(Run { level: 0, files })
+    }
+
+    pub fn claimed_files(&self) -> BTreeSet<FileNumber> {
+        let files = self.runs.iter().flat_map(Run::files);
+        files.flat_map(|file| file.claims.keys().copied()).collect()
+    }
+
+    pub fn forget_unclaimed_files(&mut self) {
+        let claimed = self.claimed_files();
+        self.value_files.retain(|file| claimed.contains(&file.number));
     }
 
     pub fn bytes(&self) -> u64 {
@@ -100,6 +119,8 @@ pub(crate) struct Settings {
     pub strategy: StrategySpec,
     pub compression: Compression,
     pub filter: Filter,
+    /// The size from which a row is kept apart, if any is.
+    pub apart_bytes: Option<u32>,
     /// How long tombstones are kept. `None` if the table takes no callers' timestamps, so that no
     /// later write can be older than a tombstone.
     pub grace: Option<Duration>,

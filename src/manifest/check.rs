@@ -21,6 +21,7 @@ impl Catalog {
                 id <= self.last_table
                     && table.truncated <= self.durable
                     && names.insert(&table.name)
+                    && table.has_its_value_files()
             })
             && self.flushed <= self.durable
             && self.has_room_to_count()
@@ -32,7 +33,8 @@ impl Catalog {
             [writes.flush_bytes, writes.compaction_bytes, writes.load_bytes, writes.manifest_bytes]
         });
         let sstables = self.tables.values().flat_map(TableEntry::files);
-        let sizes = sstables.flat_map(|file| [file.plain_bytes, file.rows]);
+        let sizes = sstables
+            .flat_map(|file| file.claims.values().copied().chain([file.plain_bytes, file.rows]));
         let sizes = sizes.chain(self.files().map(|(_, bytes)| bytes));
         written.chain([self.last_file.0, self.durable.0]).all(|count| count < MAX_COUNT)
             && sizes.fold(0, u64::saturating_add) < MAX_SIZE
@@ -42,6 +44,15 @@ impl Catalog {
     pub(super) fn has_keys_in_order(&self) -> bool {
         let mut runs = self.tables.values().flat_map(|table| &table.runs);
         runs.all(|run| run.is_sorted() && run.files.iter().all(|file| file.start < file.end))
+    }
+}
+
+impl TableEntry {
+    fn has_its_value_files(&self) -> bool {
+        let listed: BTreeSet<_> = self.value_files.iter().map(|file| file.number).collect();
+        listed == self.claimed_files()
+            && self.value_files.iter().all(|file| file.is_value_file && file.claims.is_empty())
+            && self.runs.iter().flat_map(Run::files).all(|file| !file.is_value_file)
     }
 }
 

@@ -25,6 +25,9 @@ pub(super) const HAS_EXPIRY: u8 = 1 << 2;
 pub(super) const HAS_WRITTEN: u8 = 1 << 3;
 /// Some cell is dead, or has an age or an end of its own.
 pub(super) const MIXED: u8 = 1 << 4;
+/// The row is a [`Ticket`](super::Ticket), and so many bytes follow its cells.
+pub(super) const IS_TICKET: u8 = 1 << 5;
+pub(super) const TICKET_BYTES: usize = 12;
 
 const HAS_PATH: u64 = 1 << 2;
 const HAS_AGE: u64 = 1 << 1;
@@ -129,6 +132,9 @@ impl<'a> StoredRow<'a> {
         let written = if flags & HAS_WRITTEN != 0 { Some(Millis(input.i64()?)) } else { None };
         let defaults = Defaults { stamp, expiry, written };
         let age = if flags & DELETES != 0 { input.varint()? } else { (flags & REPLACES).into() };
+        if flags & IS_TICKET != 0 {
+            input.0 = input.0.split_last_chunk::<TICKET_BYTES>().ok_or(Malformed)?.0;
+        }
         Ok(Self { flags, deletion_stamp: defaults.aged(age)?, defaults, cells: input.0 })
     }
 

@@ -85,9 +85,20 @@ pub(crate) fn merge_versions<'a>(
     versions: impl Iterator<Item = &'a [u8]> + Clone,
     merged: &mut Vec<u8>,
 ) -> Result<Option<usize>, Malformed> {
+    let survivor = sole_survivor(versions.clone())?;
+    if survivor.is_none() {
+        MergedRow::of(versions)?.encode(merged);
+    }
+    Ok(survivor)
+}
+
+/// The position of the version that hides all the others, if one does. Any may be a ticket.
+pub(crate) fn sole_survivor<'a>(
+    versions: impl Iterator<Item = &'a [u8]>,
+) -> Result<Option<usize>, Malformed> {
     let mut newest: Option<(usize, StoredRow<'_>)> = None;
     let mut runner_up = Stamp::MIN;
-    for (position, version) in versions.clone().enumerate() {
+    for (position, version) in versions.enumerate() {
         let row = StoredRow::parse(version)?;
         let loser = match newest {
             Some((_, best)) if best.stamp() >= row.stamp() => Some(row),
@@ -95,11 +106,5 @@ pub(crate) fn merge_versions<'a>(
         };
         runner_up = runner_up.max(loser.map_or(Stamp::MIN, |loser| loser.stamp()));
     }
-    match newest {
-        Some((position, row)) if row.hides_up_to() >= runner_up => Ok(Some(position)),
-        _ => {
-            MergedRow::of(versions)?.encode(merged);
-            Ok(None)
-        }
-    }
+    Ok(newest.filter(|(_, row)| row.hides_up_to() >= runner_up).map(|(position, _)| position))
 }

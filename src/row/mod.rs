@@ -6,15 +6,17 @@ mod fresh;
 mod key;
 mod merge;
 mod span;
+mod ticket;
 
 pub(crate) use encoding::{LiveCells, LiveRow, StoredRow};
 pub(crate) use fresh::{Effect, FreshRow, Timing, stamp_fresh_row};
 pub(crate) use key::{
     Direction, KeyHash, KeyRange, RowKey, common_prefix_len, compare, just_after,
 };
-pub(crate) use merge::{MergedRow, merge_versions};
+pub(crate) use merge::{MergedRow, merge_versions, sole_survivor};
 use serde::{Deserialize, Serialize};
 pub(crate) use span::{Coalesced, Span, SpanSource, Sweep};
+pub(crate) use ticket::Ticket;
 
 use crate::time::{Millis, Stamp};
 

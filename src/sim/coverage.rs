@@ -35,6 +35,7 @@ events! {
         Discard "FIFO job that discarded live cells",
         Scrub "file scrubbed of dead data",
         ScrubForReads "file scrubbed after scans had crawled over it",
+        Reclaim "job that moved large rows out of sparse value files",
         Stretch "merge that freed inputs before its end",
         EarlyFlush "memtables flushed for their dead data",
     }

@@ -165,6 +165,7 @@ pub(super) struct Tuning {
     pub strategy: StrategyChoice,
     pub compression: Compression,
     pub filter: Filter,
+    pub apart_bytes: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -226,6 +226,7 @@ impl<E> Auditor<'_, '_, E> {
         let end = std::mem::take(&mut self.found.end).max(self.rows.floor.clone());
         let (bytes, compressed) = (expected.bytes, expected.compressed);
         (self.found.end, self.found.bytes, self.found.compressed) = (end, bytes, compressed);
+        self.found.is_value_file = expected.is_value_file;
         if is_whole && self.found != *expected {
             let problem = "its contents are not what the manifest says of them";
             let flaw = self.whole_file_flaw(len, expected, problem)?;

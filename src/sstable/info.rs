@@ -1,9 +1,11 @@
 //! What the manifest knows of a file, so that reads and strategies can judge it unopened.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::Malformed;
-use crate::row::{RowKey, Span, State, StoredRow, compare};
+use crate::row::{RowKey, Span, State, StoredRow, Ticket, compare};
 use crate::time::{Millis, Stamp, StampRange};
 use crate::vfs::FileNumber;
 
@@ -32,10 +34,14 @@ pub struct FileInfo {
     /// When its first and its last cell expires or was deleted.
     pub(crate) first_death: Millis,
     pub(crate) last_death: Millis,
+    /// It is in no run, and holds large rows that are reached only by their tickets.
+    pub(crate) is_value_file: bool,
+    /// The plain bytes that its tickets stand for, in each value file.
+    pub(crate) claims: BTreeMap<FileNumber, u64>,
 }
 
 impl FileInfo {
-    /// Its size on disk.
+    /// Its size on disk, without the large rows that are kept apart.
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
@@ -78,6 +84,8 @@ impl FileInfo {
             newest: Stamp::MIN,
             first_death: Millis::NEVER,
             last_death: Millis(i64::MIN),
+            is_value_file: false,
+            claims: BTreeMap::new(),
         }
     }
 
@@ -95,6 +103,9 @@ impl FileInfo {
             clustering.clone_into(&mut self.last_clustering);
         } else if compare(clustering, &self.first_clustering).is_lt() {
             clustering.clone_into(&mut self.first_clustering);
+        }
+        if let Some(ticket) = Ticket::of(bytes) {
+            *self.claims.entry(ticket.file).or_default() += u64::from(ticket.plain_bytes);
         }
         self.rows += 1;
         self.plain_bytes += (key.bytes.len() + bytes.len()) as u64;
@@ -142,6 +153,11 @@ impl FileInfo {
     fn add_death(&mut self, time: Millis) {
         self.first_death = self.first_death.min(time);
         self.last_death = self.last_death.max(time);
+    }
+
+    /// With the rows that its tickets stand for.
+    pub(crate) fn bytes_with_claims(&self) -> u64 {
+        self.bytes + self.claims.values().sum::<u64>()
     }
 
     #[inline]

@@ -21,6 +21,7 @@ mod info;
 mod layout;
 mod outline;
 mod reader;
+mod redeem;
 mod shortcuts;
 mod signposts;
 mod survey;

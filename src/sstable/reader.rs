@@ -32,6 +32,8 @@ pub(crate) enum Purpose {
 
 pub(crate) struct SsTable {
     pub info: Arc<FileInfo>,
+    /// Those that its tickets lead to, by number. Whoever holds this file keeps them on disk too.
+    pub value_files: Box<[Arc<SsTable>]>,
     shelf: Arc<Shelf>,
     opened: OnceLock<Opened>,
 }
@@ -56,8 +58,8 @@ impl Drop for SsTable {
 }
 
 impl SsTable {
-    pub fn new(info: Arc<FileInfo>, shelf: Arc<Shelf>) -> Self {
-        Self { info, shelf, opened: OnceLock::new() }
+    pub fn new(info: Arc<FileInfo>, value_files: Box<[Arc<Self>]>, shelf: Arc<Shelf>) -> Self {
+        Self { info, value_files, shelf, opened: OnceLock::new() }
     }
 
     pub fn rows(&self, purpose: Purpose) -> Result<SectionCursor<'_>> {
@@ -157,7 +159,7 @@ impl SsTable {
         }
     }
 
-    /// The row at `key`, whose hash is `hash`.
+    /// The row or the ticket at `key`, whose hash is `hash`.
     #[inline]
     pub fn get(
         &self,
@@ -174,19 +176,24 @@ impl SsTable {
                 return Ok(Some(row));
             }
         }
-        self.get_by_index(key, tally)
+        self.get_by_index(key, Purpose::Query, tally)
     }
 
-    fn get_by_index(&self, key: &[u8], tally: &mut ReadStats) -> Result<Option<Bytes<'_>>> {
+    pub(super) fn get_by_index(
+        &self,
+        key: &[u8],
+        purpose: Purpose,
+        tally: &mut ReadStats,
+    ) -> Result<Option<Bytes<'_>>> {
         let Opened { layout: Layout { rows, .. }, row_posts, .. } = self.opened()?;
         let Some((_, index_handle)) = rows.get(row_posts.index_block_for(rows, key)) else {
             return Ok(None);
         };
-        let index = self.block(index_handle, Purpose::Query)?;
+        let index = self.block(index_handle, purpose)?;
         let handle = position_in_index(&index, key)
             .and_then(|position| handle_at(&index, position))
             .map_err(|_| self.malformed(index_handle.offset))?;
-        self.row_in(self.block(&handle, Purpose::Query)?, handle.offset, key, tally)
+        self.row_in(self.block(&handle, purpose)?, handle.offset, key, tally)
     }
 
     /// Searches the block at `offset`.
@@ -349,7 +356,7 @@ impl SsTable {
         self.corruption(offset, "a block is malformed")
     }
 
-    fn corruption(&self, offset: u64, what: &str) -> Error {
+    pub(super) fn corruption(&self, offset: u64, what: &str) -> Error {
         Error::corruption(
             &self.shelf.directory.path_of(FileName::SsTable(self.info.number)),
             offset,

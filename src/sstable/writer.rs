@@ -79,6 +79,22 @@ impl SsTableWriter {
         self.output.write_bytes = HUGE_PAGE_BYTES;
     }
 
+    /// One that is reached only by tickets, and so needs no filter.
+    pub fn create_value_file(
+        directory: &Directory,
+        number: FileNumber,
+        format: Format,
+    ) -> Result<Self> {
+        let mut writer =
+            Self::create(directory, number, Format { filter: Filter::None, ..format })?;
+        writer.info.is_value_file = true;
+        Ok(writer)
+    }
+
+    pub fn number(&self) -> FileNumber {
+        self.info.number
+    }
+
     pub fn plain_bytes(&self) -> u64 {
         self.info.plain_bytes
     }

@@ -42,6 +42,8 @@ pub struct TableStats {
     pub strategy: String,
     /// Its sorted runs, by level.
     pub runs: Vec<RunStats>,
+    /// Its large rows, which lie outside the runs.
+    pub apart: ApartStats,
     /// The bytes by which compaction is behind, as the strategy sees it.
     pub debt_bytes: u64,
     /// Its counters.
@@ -58,6 +60,18 @@ pub struct RunStats {
     pub files: usize,
     /// Their size on disk.
     pub bytes: u64,
+}
+
+/// The value files, in which a table [keeps large rows apart](crate::TableBuilder::rows_apart).
+#[derive(Debug, Clone, Copy, Serialize)]
+#[non_exhaustive]
+pub struct ApartStats {
+    /// How many there are.
+    pub files: usize,
+    /// Their size on disk, which is part of [`SpaceStats::sstable_bytes`].
+    pub bytes: u64,
+    /// The rows in them that compaction has found to be dead, before compression. They await reclaiming.
+    pub unclaimed_bytes: u64,
 }
 
 /// The counters of a table or of a database.
@@ -206,7 +220,7 @@ impl ReadStats {
 pub struct SpaceStats {
     /// The sum of the next four.
     pub disk_bytes: u64,
-    /// Current SSTables.
+    /// Current SSTables, value files included.
     pub sstable_bytes: u64,
     /// Replaced SSTables that a snapshot or a scan still reads.
     pub pinned_bytes: u64,

@@ -16,6 +16,9 @@ use crate::schema::{Schema, check_name};
 use crate::sstable::Filter;
 use crate::value::Type;
 
+/// Such a row would have a block to itself anyway.
+const DEFAULT_APART_BYTES: u32 = 4096;
+
 /// Describes a table, from [`Db::table`](crate::Db::table).
 ///
 /// For a table that exists, keys must match, new columns are added without a rewrite, the settings
@@ -52,11 +55,13 @@ pub struct TableBuilder<'a> {
     strategy: Option<Arc<dyn Strategy>>,
     compression: Option<Compression>,
     filter: Option<Filter>,
+    apart_bytes: Option<Option<u32>>,
 }
 
 impl<'a> TableBuilder<'a> {
     pub(crate) fn new(registry: &'a Arc<Registry>, name: &str) -> Self {
-        let (columns, default_ttl, grace, strategy, compression, filter) = Default::default();
+        let (columns, default_ttl, grace, strategy, compression, filter, apart_bytes) =
+            Default::default();
         Self {
             registry,
             name: name.to_owned(),
@@ -66,6 +71,7 @@ impl<'a> TableBuilder<'a> {
             strategy,
             compression,
             filter,
+            apart_bytes,
         }
     }
 
@@ -140,6 +146,15 @@ impl<'a> TableBuilder<'a> {
         Self { filter: Some(filter), ..self }
     }
 
+    /// The size in bytes from which a row is kept apart from now on, or `None` for never. A new
+    /// table's default is 4,096.
+    ///
+    /// Such a row is written once, to a value file, and compactions copy only a small ticket for it. A
+    /// read costs one more lookup, and dead rows stay until they are half of their file.
+    pub fn rows_apart(self, from_bytes: Option<u32>) -> Self {
+        Self { apart_bytes: Some(from_bytes), ..self }
+    }
+
     /// Opens the table, and creates it if it is missing and a partition key was named.
     ///
     /// # Errors
@@ -191,7 +206,11 @@ impl<'a> TableBuilder<'a> {
             self.columns.extend(Arc::new(self.columns.new_schema(types)?), types)?;
         let schema = Arc::unwrap_or_clone(self.with_times(schema));
         let default = Arc::new(Leveled::default());
-        let settings = Settings { strategy: compaction::spec_of(&*default), ..Settings::default() };
+        let settings = Settings {
+            strategy: compaction::spec_of(&*default),
+            apart_bytes: Some(DEFAULT_APART_BYTES),
+            ..Settings::default()
+        };
         let definition = self.applied_to(Definition {
             schema: schema.to_bytes()?,
             settings,
@@ -210,7 +229,8 @@ impl<'a> TableBuilder<'a> {
         let has_settings = self.grace.is_some()
             || self.strategy.is_some()
             || self.compression.is_some()
-            || self.filter.is_some();
+            || self.filter.is_some()
+            || self.apart_bytes.is_some();
         if has_settings || !Arc::ptr_eq(&schema, &before) {
             let definition =
                 Definition { schema: schema.to_bytes()?, ..engine.definition(&entry.tree)? };
@@ -235,6 +255,7 @@ impl<'a> TableBuilder<'a> {
             strategy: self.strategy.as_deref().map_or(settings.strategy, compaction::spec_of),
             compression: self.compression.unwrap_or(settings.compression),
             filter: self.filter.unwrap_or(settings.filter),
+            apart_bytes: self.apart_bytes.unwrap_or(settings.apart_bytes),
             grace: self.grace.or(settings.grace),
         };
         Definition { schema, settings, strategy: self.strategy.clone().or(strategy) }

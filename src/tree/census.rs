@@ -80,6 +80,7 @@ impl Moment {
         for rows in memtables.chain(runs) {
             let mut rows = rows?;
             while rows.advance()? {
+                rows.redeem()?;
                 let version = StoredRow::parse(rows.row())?;
                 census = census.plus(self.weigh(key_bytes(rows.key()), version)?);
             }
@@ -117,7 +118,9 @@ impl Moment {
                 }
                 let sample = file.rows(Purpose::Query).and_then(|mut rows| {
                     let weight = rows.seek_fraction((place - start) / len)? / len;
-                    Ok((weight, self.share(rows.key(), rows.row(), key_bytes)?))
+                    let (key, stored, tally) = (rows.key(), rows.row(), &mut ReadStats::default());
+                    let row = file.redeem((key.bytes, stored), Purpose::Query, tally)?;
+                    Ok((weight, self.share(key, row.as_deref().unwrap_or(stored), key_bytes)?))
                 });
                 let (weight, share) = sample.unwrap_or((0.0, Census::UNREADABLE));
                 (census, weights) = (census.plus(share.times(weight)), weights + weight);

@@ -125,7 +125,10 @@ impl View {
             let probes = tally.filter_probes;
             if may_hold_row && file.may_contain(key_hash, tally)? {
                 match file.get(key.bytes, key_hash, tally)? {
-                    Some(version) => found.add_version(version)?,
+                    Some(stored) => {
+                        let row = file.redeem((key.bytes, &stored), Purpose::Query, tally)?;
+                        found.add_version(row.unwrap_or(stored))?;
+                    }
                     None => tally.false_positives += tally.filter_probes - probes,
                 }
             }

@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 
 use super::SortedRun;
 use super::run::RunCursor;
-use crate::error::Result;
+use crate::error::{Malformed, Result};
 use crate::memtable::{Mark, Memtable, MemtableCursor};
-use crate::row::{Direction, KeyHash, KeyRange, RowKey, compare, merge_versions};
-use crate::sstable::{Purpose, SectionCursor};
+use crate::row::{Direction, KeyHash, KeyRange, MergedRow, RowKey, Ticket, compare, sole_survivor};
+use crate::sstable::{Bytes, Purpose, SectionCursor, SsTable};
 use crate::stats::ReadStats;
 use crate::time::Stamp;
 
@@ -24,7 +24,7 @@ enum Source<'a> {
     Run(RunCursor<'a>),
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
     #[inline(always)]
     fn key(&self) -> RowKey<'_> {
         match self {
@@ -38,6 +38,13 @@ impl Source<'_> {
         match self {
             Self::Memtable(cursor, _) => cursor.row(),
             Self::Run(cursor) => cursor.row(),
+        }
+    }
+
+    fn file(&self) -> Option<&'a SsTable> {
+        match self {
+            Self::Memtable(..) => None,
+            Self::Run(cursor) => cursor.file,
         }
     }
 
@@ -131,6 +138,7 @@ impl<'a> Merge<'a> {
         }
     }
 
+    /// It may be a ticket.
     #[inline(always)]
     pub fn row(&self) -> &[u8] {
         match (&self.lead, self.winner) {
@@ -138,6 +146,33 @@ impl<'a> Merge<'a> {
             (None, Some(rank)) => self.ranked(rank).row(),
             (None, None) => &self.merged,
         }
+    }
+
+    /// The file that has the current row as it is stored.
+    pub fn file(&self) -> Result<&'a SsTable> {
+        Ok(self.winner.and_then(|rank| self.ranked(rank).file()).ok_or(Malformed)?)
+    }
+
+    /// If the current row is a ticket, puts the row itself in its place.
+    #[inline(always)]
+    pub fn redeem(&mut self) -> Result<()> {
+        if Ticket::is(self.row()) { self.redeem_ticket() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn redeem_ticket(&mut self) -> Result<()> {
+        self.end_lead();
+        let row = self.redeemed(self.winner.ok_or(Malformed)?)?.ok_or(Malformed)?;
+        row[..].clone_into(&mut self.merged);
+        (self.winner, self.wins) = (None, 0);
+        Ok(())
+    }
+
+    /// `None` if the source stands on no ticket.
+    fn redeemed(&mut self, rank: usize) -> Result<Option<Bytes<'a>>> {
+        let source = &self.sources[self.order[rank] as usize];
+        let Some(file) = source.file() else { return Ok(None) };
+        file.redeem((source.key().bytes, source.row()), self.purpose, &mut self.tally)
     }
 
     /// Moves to the next row, and returns whether there is one.
@@ -225,11 +260,22 @@ impl<'a> Merge<'a> {
         self.current = tied;
         self.winner = Some(0);
         if tied > 1 {
-            let versions =
-                self.order[..tied].iter().map(|&source| self.sources[source as usize].row());
-            self.winner = merge_versions(versions, &mut self.merged)?;
+            self.merge_current()?;
         }
         Ok(self.arrive())
+    }
+
+    fn merge_current(&mut self) -> Result<()> {
+        self.winner = sole_survivor((0..self.current).map(|rank| self.ranked(rank).row()))?;
+        if self.winner.is_none() {
+            let redeemed = (0..self.current).map(|rank| self.redeemed(rank));
+            let redeemed = redeemed.collect::<Result<SmallVec<[_; 4]>>>()?;
+            let versions = redeemed.iter().zip(&self.order).map(|(redeemed, &source)| {
+                redeemed.as_deref().unwrap_or_else(|| self.sources[source as usize].row())
+            });
+            MergedRow::of(versions)?.encode(&mut self.merged);
+        }
+        Ok(())
     }
 
     /// Passes over the rows up to `edge` in every source whose rows a span hides, from the current

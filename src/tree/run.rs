@@ -96,7 +96,7 @@ impl SpanSource for SpansOf<'_> {
 pub(super) struct RunCursor<'a> {
     /// Those after the current one.
     files: &'a [Arc<SsTable>],
-    file: Option<&'a SsTable>,
+    pub file: Option<&'a SsTable>,
     /// `None` while pending, and while the merge has them in the lead.
     pub rows: Option<SectionCursor<'a>>,
     /// Where to seek in `file`. No row of the file comes before it in the walk.

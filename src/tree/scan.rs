@@ -2,7 +2,7 @@
 
 use super::{Crawls, Merge, Moment, SpansOf};
 use crate::error::Result;
-use crate::row::{Direction, KeyRange, LiveRow, RowKey, StoredRow, Sweep};
+use crate::row::{Direction, KeyRange, LiveRow, RowKey, StoredRow, Sweep, Ticket};
 use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::{Millis, Stamp};
@@ -54,6 +54,11 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn live_bytes(&mut self) -> Result<Option<usize>> {
         self.hidden_up_to = self.spans.hidden_up_to(self.rows.key().bytes)?;
+        let bytes = self.row()?.user_bytes()?;
+        if bytes.is_none() || !Ticket::is(self.rows.row()) {
+            return Ok(bytes);
+        }
+        self.rows.redeem()?;
         Ok(self.row()?.user_bytes()?)
     }
 

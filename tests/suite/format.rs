@@ -79,6 +79,8 @@ fn write(fixture: &Fixture) {
     // Enough blocks of large enough rows for the file to have shortcuts.
     let roomy: Texts = fixture.builder("roomy").open().unwrap();
     (0..ROOMY_ROWS).for_each(|c| roomy.put("p", c, &roomy_text(c)).unwrap());
+    // One that lies in a value file.
+    roomy.put("apart", 0, &roomy_text(0).repeat(3)).unwrap();
     db.compact().unwrap();
 
     for p in [0, 1] {
@@ -122,7 +124,8 @@ fn assert_whole(db: &Db, ttl_has_passed: bool) {
         ["brief", "counters", "dynamic", "keyed", "packed", "plain", "roomy", "stamped", "typed"];
     assert_eq!(db.table_names(), names);
     let rows = names.map(|name| untyped(db, name).scan().map(Result::unwrap).count());
-    assert_eq!(rows, [if ttl_has_passed { 2 } else { 4 }, 2, 2, 2, 8, 8, 16, 2, 2]);
+    assert_eq!(rows, [if ttl_has_passed { 2 } else { 4 }, 2, 2, 2, 8, 8, 17, 2, 2]);
+    assert_eq!(texts(db, "roomy").get("apart", 0).unwrap(), Some(roomy_text(0).repeat(3)));
     for c in 0..ROOMY_ROWS {
         assert_eq!(texts(db, "roomy").get("p", c).unwrap(), Some(roomy_text(c)));
     }

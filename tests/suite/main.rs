@@ -18,6 +18,7 @@ mod get_many;
 mod keys;
 #[cfg(feature = "lab")]
 mod lab;
+mod large_rows;
 mod layering;
 mod load;
 mod read_only;

@@ -65,6 +65,7 @@ enum Setting {
     FilterBits,
     FilterKind,
     Compression,
+    RowsApart,
 }
 
 fn size(text: &str) -> Result<u64> {
@@ -114,6 +115,7 @@ impl Arguments {
                 Setting::FilterBits => Sweep::FilterBits,
                 Setting::FilterKind => Sweep::FilterKind,
                 Setting::Compression => Sweep::Compression,
+                Setting::RowsApart => Sweep::RowsApart,
             };
             return Ok(sweep.contenders());
         }

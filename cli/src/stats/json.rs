@@ -1,7 +1,7 @@
 //! The statistics for programs. The database and each table have the same figures, in one shape.
 
 use serde::Serialize;
-use widerow::stats::{RunStats, Stats, TableStats, Usage};
+use widerow::stats::{ApartStats, RunStats, Stats, TableStats, Usage};
 
 #[derive(Serialize)]
 struct Database<'a> {
@@ -21,6 +21,7 @@ struct Table<'a> {
     strategy: &'a str,
     debt_bytes: u64,
     runs: &'a [RunStats],
+    apart: ApartStats,
 }
 
 #[derive(Serialize)]
@@ -46,8 +47,8 @@ pub fn render(stats: &Stats) -> serde_json::Result<String> {
 }
 
 fn table(stats: &TableStats) -> Table<'_> {
-    let TableStats { name, strategy, runs, debt_bytes, usage, .. } = stats;
-    Table { name, figures: figures(*usage), strategy, debt_bytes: *debt_bytes, runs }
+    let TableStats { name, strategy, runs, apart, debt_bytes, usage, .. } = stats;
+    Table { name, figures: figures(*usage), strategy, debt_bytes: *debt_bytes, runs, apart: *apart }
 }
 
 fn figures(usage: Usage) -> Figures {

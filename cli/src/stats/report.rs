@@ -3,7 +3,7 @@
 
 use indicatif::{HumanBytes, HumanCount};
 use widerow::cql::quote_name;
-use widerow::stats::{RunStats, Stats, Usage};
+use widerow::stats::{Stats, TableStats, Usage};
 
 use crate::grid::{Cell, Grid};
 use crate::terminal::counted;
@@ -97,7 +97,7 @@ fn space(stats: &Stats) -> String {
 fn compaction(stats: &Stats) -> String {
     let lines = stats.tables.iter().map(|table| {
         let (name, strategy) = (Cell::text(&quote_name(&table.name)), Cell::text(&table.strategy));
-        vec![name, strategy, bytes(table.debt_bytes), Cell::text(&levels(&table.runs))]
+        vec![name, strategy, bytes(table.debt_bytes), Cell::text(&levels(table))]
     });
     let debt = HumanBytes(stats.tables.iter().map(|table| table.debt_bytes).sum());
     format!(
@@ -108,12 +108,16 @@ fn compaction(stats: &Stats) -> String {
     )
 }
 
-fn levels(runs: &[RunStats]) -> String {
+fn levels(TableStats { runs, apart, .. }: &TableStats) -> String {
     let levels = runs.chunk_by(|a, b| a.level == b.level).map(|level| {
         let files = counted(level.iter().map(|run| run.files as u64).sum(), "file");
         let bytes = HumanBytes(level.iter().map(|run| run.bytes).sum());
         format!("L{}: {}, {files}, {bytes}", level[0].level, counted(level.len() as u64, "run"))
     });
+    let levels = levels.chain((apart.files > 0).then(|| {
+        let (files, bytes) = (counted(apart.files as u64, "file"), HumanBytes(apart.bytes));
+        format!("apart: {files}, {bytes}, {} unclaimed", HumanBytes(apart.unclaimed_bytes))
+    }));
     if runs.is_empty() { "no files".to_owned() } else { levels.collect::<Vec<_>>().join("; ") }
 }
 

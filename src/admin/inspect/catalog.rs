@@ -45,6 +45,12 @@ impl<E: From<Error>> Page<'_, E> {
             settings.compression,
             settings.filter
         ))?;
+        if let Some(bytes) = settings.apart_bytes {
+            self.line(format_args!(
+                "  rows are kept apart from {}",
+                counted(bytes.into(), "byte")
+            ))?;
+        }
         if let Some(ttl) = schema.default_ttl {
             self.line(format_args!("  default time to live: {ttl:?}"))?;
         }
@@ -58,9 +64,11 @@ impl<E: From<Error>> Page<'_, E> {
     }
 
     fn runs(&mut self, table: &TableEntry, schema: &Schema) -> Result<(), E> {
-        for run in &table.runs {
-            self.line(format_args!("  run on level {}", run.level))?;
-            for file in &run.files {
+        let runs = table.runs.iter().map(|run| (format!("run on level {}", run.level), &run.files));
+        let apart = Some(&table.value_files).filter(|files| !files.is_empty());
+        for (title, files) in runs.chain(apart.map(|files| ("value files".to_owned(), files))) {
+            self.line(format_args!("  {title}"))?;
+            for file in files {
                 self.line(format_args!(
                     "    {}: {}, {}, {}, {}",
                     FileName::SsTable(file.number),

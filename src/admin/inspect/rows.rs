@@ -5,10 +5,11 @@ use std::fmt::{self, Display};
 use crate::admin::tables::{keys_between, named};
 use crate::admin::text::{name, prefix, value};
 use crate::error::Malformed;
-use crate::row::{Cell, Deletion, RowKey, Slot, State, StoredRow};
+use crate::row::{Cell, Deletion, RowKey, Slot, State, StoredRow, Ticket};
 use crate::schema::Schema;
 use crate::time::{Millis, Stamp};
 use crate::value::{Timestamp, ValueRef};
+use crate::vfs::FileName;
 
 #[derive(Clone, Copy)]
 pub(super) struct Legend<'a>(pub Option<&'a Schema>);
@@ -37,10 +38,10 @@ impl Legend<'_> {
     }
 
     fn change(self, key: &str, row: &[u8]) -> Result<String, Malformed> {
-        let row = StoredRow::parse(row)?;
+        let (ticket, row) = (Ticket::of(row), StoredRow::parse(row)?);
         let (mut stored, mut cells) = (row.cells(), Vec::new());
         while let Some(cell) = stored.next()? {
-            cells.push(self.cell(&cell, row.stamp())?);
+            cells.push(self.cell(&cell, row.stamp(), ticket)?);
         }
         let (at, cells) = (stamped(row.stamp()), cells.join(", "));
         Ok(match row.deletion() {
@@ -57,7 +58,12 @@ impl Legend<'_> {
         })
     }
 
-    fn cell(self, cell: &Cell<'_>, row_stamp: Stamp) -> Result<String, Malformed> {
+    fn cell(
+        self,
+        cell: &Cell<'_>,
+        row_stamp: Stamp,
+        ticket: Option<Ticket>,
+    ) -> Result<String, Malformed> {
         let column = match (self.0.and_then(|schema| schema.name_of(cell.slot)), cell.slot) {
             (Some(column), _) => name(column).to_string(),
             (None, Slot::MARKER) => "(row marker)".to_owned(),
@@ -68,6 +74,9 @@ impl Legend<'_> {
             State::Deleted => format!("{column} deleted"),
             State::Expired => format!("{column} expired"),
             State::Written if cell.slot == Slot::MARKER => column,
+            State::Written if let Some(ticket) = ticket => {
+                format!("{column} in {}", FileName::SsTable(ticket.file))
+            }
             State::Written => {
                 let typed = self.0.map(|schema| schema.read_cell(cell)).transpose()?.flatten();
                 let own = typed.map_or(ValueRef::Blob(cell.value), |(_, stored)| stored.value());

@@ -160,7 +160,7 @@ impl Engine {
     ) -> Result<(Vec<Arc<FileInfo>>, u64)> {
         let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
         let compress = self.compresses(&state, load.plain_bytes);
-        let destination = self.destination(&state.settings, compress, &self.closed);
+        let destination = self.destination_in(&state, compress, &self.closed);
         // The floor is for others. So a cell that the load removes leaves no tombstone without a use.
         let mut purge = state.into_purge(&Default::default());
         purge.next_stamp = stamps.newest.next();
@@ -192,8 +192,7 @@ impl Engine {
             return Err(tree.dropped_error());
         };
         table.totals.writes += written;
-        if !files.is_empty() {
-            let run = Run { level: 0, files };
+        if let Some(run) = table.adopt(files) {
             let level = level_for(&run, &table.runs, self.config.sizes.file_bytes);
             table.runs.push(Run { level, ..run });
         }

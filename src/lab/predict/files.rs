@@ -244,6 +244,8 @@ impl Files<'_> {
             first_death: calendar
                 .millis(first_write + if tombstones < 1.0 { lifetime } else { 0.0 }),
             last_death: calendar.millis(last_write + lifetime),
+            is_value_file: false,
+            claims: Default::default(),
         })
     }
 }

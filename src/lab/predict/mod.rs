@@ -136,7 +136,8 @@ impl Lab {
     /// Predicts what [`run`](Self::run) would measure, and touches no disk.
     ///
     /// Each strategy's own `plan` is run on files that are only metadata, whose sizes come from
-    /// counting distinct keys. The B-tree has a formula. Compression is not modelled.
+    /// counting distinct keys. The B-tree has a formula. Compression and rows kept apart
+    /// are not modelled.
     ///
     /// ```
     /// use widerow::compaction::Leveled;
@@ -173,6 +174,10 @@ impl Lab {
                     require!(
                         settings.compression == Compression::Never,
                         "the engine {name} compresses its files, and compression cannot be predicted"
+                    );
+                    require!(
+                        settings.apart_bytes.is_none(),
+                        "the engine {name} keeps rows apart, and that cannot be predicted"
                     );
                     let unsettled = |reason| Failure::Unsettled { engine: name.clone(), reason };
                     Lsm::new(&*settings.strategy, &writes, sizes, calendar)

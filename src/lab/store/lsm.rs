@@ -41,6 +41,7 @@ impl Lsm {
             .shared_compaction(settings.strategy.clone())
             .compression(settings.compression)
             .filter(settings.filter)
+            .rows_apart(settings.apart_bytes)
             .default_ttl(site.outline.ttl.unwrap_or(Duration::ZERO));
         for (name, of) in &columns.partition {
             table = table.partition_key(name).column(name, *of);

@@ -76,6 +76,7 @@ impl Generator<'_> {
             strategy,
             compression: draw.pick(&[Compression::Cold, Compression::Never, Compression::Always]),
             filter: draw.pick(&filters),
+            apart_bytes: draw.pick(&[None, Some(0), Some(0), Some(300)]),
         }
     }
 }

@@ -148,6 +148,7 @@ impl Runner {
                 },
                 Deed::Scrub => Event::Scrub,
                 Deed::ScrubForReads => Event::ScrubForReads,
+                Deed::Reclaim => Event::Reclaim,
                 Deed::Stretch => Event::Stretch,
                 Deed::EarlyFlush => Event::EarlyFlush,
                 Deed::MergePass => Event::LoadMergedTwice,

@@ -142,7 +142,10 @@ fn described<'a>(mut builder: TableBuilder<'a>, layout: &Layout) -> TableBuilder
 }
 
 fn tuned<'a>(builder: TableBuilder<'a>, layout: &Layout, tuning: Tuning) -> TableBuilder<'a> {
-    let builder = builder.compression(tuning.compression).filter(tuning.filter);
+    let builder = builder
+        .compression(tuning.compression)
+        .filter(tuning.filter)
+        .rows_apart(tuning.apart_bytes);
     match tuning.strategy {
         StrategyChoice::Leveled { ratio, runs } => {
             builder.compaction(Leveled::default().size_ratio(ratio).level_zero_runs(runs))
