@@ -142,8 +142,9 @@ impl SteadyClock {
     #[inline]
     fn micros(&self) -> i64 {
         // A clock gone wild must still leave stamps to hand out.
-        const LATEST: u128 = Stamp::MAX_MICROS as u128 / 8 * 7;
+        const LATEST: u64 = Stamp::MAX_MICROS as u64 / 8 * 7;
         let since_epoch = self.clock.now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        since_epoch.as_micros().min(LATEST) as i64
+        (since_epoch.as_secs().min(LATEST / 1_000_000) * 1_000_000
+            + u64::from(since_epoch.subsec_micros())) as i64
     }
 }

@@ -13,6 +13,10 @@ use super::{FileInfo, Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
 const MOST_FILES_CARRIED: u64 = 64;
 /// Levels of up to this many files only double, since a merge can take them along.
 const SMALL_LEVEL_FILES: u64 = 24;
+/// A byte that a reader waits for counts as this many that the background merges.
+const WEIGHT_OF_READS: u64 = 8;
+/// Even the smallest merge costs several syncs.
+const LEAST_TOLL: u64 = 4 << 20;
 
 /// Keeps reads cheap and space tight, at the price of rewriting each row several times. The default.
 ///
@@ -22,11 +26,12 @@ const SMALL_LEVEL_FILES: u64 = 24;
 pub struct Leveled {
     size_ratio: u32,
     level_zero_runs: u32,
+    follows_reads: bool,
 }
 
 impl Default for Leveled {
     fn default() -> Self {
-        Self { size_ratio: 10, level_zero_runs: 4 }
+        Self { size_ratio: 10, level_zero_runs: 4, follows_reads: true }
     }
 }
 
@@ -42,6 +47,13 @@ impl Leveled {
     /// How many flushed runs gather before they are merged down: 4 by default, and at least 1.
     pub fn level_zero_runs(self, runs: u32) -> Self {
         Self { level_zero_runs: runs.max(1), ..self }
+    }
+
+    /// Whether that number follows the reads, as it does by default. Twice as many runs then gather while
+    /// no read suffers from them, and fewer are merged down once the reads since the last flush have paid
+    /// for it. Without, this is the leveled compaction of the textbooks.
+    pub fn follows_reads(self, follows_reads: bool) -> Self {
+        Self { follows_reads, ..self }
     }
 }
 
@@ -171,6 +183,21 @@ impl<'a> Levels<'a> {
         Some(job)
     }
 
+    fn fresh_tolls(&self) -> impl Iterator<Item = u64> {
+        let tolls = self.shape.runs.iter().zip(self.shape.tolls);
+        tolls.filter(|(run, _)| run.level == 0).map(|(_, &toll)| toll)
+    }
+
+    /// Takes level 0 down, if the reads since its youngest run have paid for that.
+    fn paid_job(&self, base: u8) -> Option<Job> {
+        let spared = self.fresh.len().min(self.shape.runs.len().checked_sub(1)?) as u64;
+        let paid = self.fresh_tolls().min()?.saturating_mul(spared);
+        let paid = paid.checked_sub(LEAST_TOLL)?.saturating_mul(WEIGHT_OF_READS);
+        let oldest = self.fresh.iter().take(MAX_RUNS_PER_JOB);
+        let files: Vec<_> = oldest.flat_map(|run| run.files()).cloned().collect();
+        Some(self.push_down(&files, base)).filter(|job| job.plain_bytes() <= paid)
+    }
+
     /// Lets the runs of like size on level 0 grow together.
     fn gathering_job(&self) -> Option<Job> {
         let mut runs = self.fresh.clone();
@@ -197,7 +224,7 @@ impl Strategy for Leveled {
     }
 
     fn parameters(&self) -> Vec<u64> {
-        vec![self.size_ratio.into(), self.level_zero_runs.into()]
+        vec![self.size_ratio.into(), self.level_zero_runs.into(), self.follows_reads.into()]
     }
 
     fn plan(&self, shape: &Shape<'_>) -> Plan {
@@ -215,11 +242,13 @@ impl Strategy for Leveled {
                 urgent.push((bytes as f64 / allowed.max(least) as f64, level));
             }
         }
-        if levels.fresh.len() >= self.level_zero_runs as usize {
+        let is_unread = self.follows_reads && levels.fresh_tolls().all(|toll| toll == 0);
+        let gathered = self.level_zero_runs as usize * if is_unread { 2 } else { 1 };
+        if levels.fresh.len() >= gathered {
             let mut sizes: Vec<_> = levels.fresh.iter().map(|run| run.plain_bytes()).collect();
             sizes.sort_unstable();
-            debt += sizes.iter().rev().skip(self.level_zero_runs as usize - 1).sum::<u64>();
-            urgent.push((sizes.len() as f64 / f64::from(self.level_zero_runs), 0));
+            debt += sizes.iter().rev().skip(gathered - 1).sum::<u64>();
+            urgent.push((sizes.len() as f64 / gathered as f64, 0));
         }
 
         urgent.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -228,6 +257,7 @@ impl Strategy for Leveled {
             _ => levels.cheapest_job(level, limits.base),
         });
         let debt = if job.is_some() { debt } else { 0 };
-        Plan::new(job, debt)
+        let paid = || self.follows_reads.then(|| levels.paid_job(limits.base)).flatten();
+        Plan::new(job.or_else(paid), debt)
     }
 }

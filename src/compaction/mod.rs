@@ -75,8 +75,9 @@ pub(crate) fn spec_of(strategy: &dyn Strategy) -> StrategySpec {
 /// The strategy that a table stored, if it is one of ours.
 pub(crate) fn built_in(spec: &StrategySpec) -> Option<Arc<dyn Strategy>> {
     Some(match (&spec.name[..], &spec.parameters[..]) {
-        (Leveled::NAME, &[ratio, runs]) => {
-            Arc::new(Leveled::default().size_ratio(ratio as u32).level_zero_runs(runs as u32))
+        (Leveled::NAME, &[ratio, runs, follows]) => {
+            let leveled = Leveled::default().size_ratio(ratio as u32).level_zero_runs(runs as u32);
+            Arc::new(leveled.follows_reads(follows != 0))
         }
         (SizeTiered::NAME, &[runs]) => Arc::new(SizeTiered::default().runs_per_tier(runs as u32)),
         (LazyLeveling::NAME, &[ratio, runs]) => {

@@ -17,6 +17,8 @@ pub(crate) struct Destination<'a> {
     /// Rows of this size or more go to value files.
     pub apart_bytes: usize,
     pub compress_value_files: bool,
+    /// Whether the files will be read soon and often, so that plain ones are worth huge pages.
+    pub is_hot: bool,
     /// Keys, in order, at which a file that is large enough had better end.
     pub boundaries: Vec<Vec<u8>>,
     /// Once set, the work is abandoned.
@@ -25,7 +27,6 @@ pub(crate) struct Destination<'a> {
 
 pub(super) struct Output<'a> {
     destination: &'a Destination<'a>,
-    huge_pages: bool,
     /// Those still ahead, and how many the current file has crossed.
     boundaries: &'a [Vec<u8>],
     crossed: u64,
@@ -41,14 +42,12 @@ impl<'a> Output<'a> {
     /// The files that `fill` writes, and what it returns. After an error none is left behind.
     pub fn write<T>(
         destination: &'a Destination<'a>,
-        huge_pages: bool,
         fill: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(Vec<Arc<FileInfo>>, T)> {
         let (writer, value_writer, ticket, created, finished) = Default::default();
         let boundaries = &destination.boundaries[..];
         let mut output = Self {
             destination,
-            huge_pages,
             boundaries,
             crossed: 0,
             writer,
@@ -74,7 +73,7 @@ impl<'a> Output<'a> {
                 let number = next_number();
                 self.created.push(number);
                 let writer = none.insert(SsTableWriter::create(directory, number, *format)?);
-                if self.huge_pages {
+                if self.destination.is_hot && !format.compress {
                     writer.use_huge_pages();
                 }
                 Ok(writer)

@@ -97,8 +97,7 @@ pub(crate) fn rewrite_stretch(
     purge: &Purge,
     destination: &Destination<'_>,
 ) -> Result<Written> {
-    let huge_pages = matches!(inputs, Inputs::Runs(_)) && !destination.format.compress;
-    Output::write(destination, huge_pages, |output| merge_into(output, inputs, stretch, purge))
+    Output::write(destination, |output| merge_into(output, inputs, stretch, purge))
 }
 
 pub(crate) type AddRow<'a> = &'a mut dyn FnMut(RowKey<'_>, &[u8]) -> Result<()>;
@@ -110,7 +109,7 @@ pub(crate) fn write_rows(
     feed: impl FnOnce(AddRow<'_>) -> Result<()>,
 ) -> Result<Vec<Arc<FileInfo>>> {
     let mut cleaned = Vec::new();
-    let written = Output::write(destination, !destination.format.compress, |output| {
+    let written = Output::write(destination, |output| {
         feed(&mut |key, row| {
             output.check_cancelled()?;
             let Some(row) = purge.clean(key, row, Stamp::MIN, &mut cleaned)? else { return Ok(()) };

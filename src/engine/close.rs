@@ -30,6 +30,7 @@ impl Engine {
         }
         let _idle = (self.compacting.lock(), self.flushing.lock());
         self.sweep();
+        self.recycled.lock().take();
         self.directory.release();
         self.ledger.lock().lock = None;
         result

@@ -108,8 +108,8 @@ impl Engine {
             memory = writer.apply(&record)?;
             self.last_stamp.store(stamps.last.0, Release);
         }
-        let fill = writer.memory as f64 / self.config.sizes.generation_bytes as f64;
-        let pause = self.throttle.pause(&mut writer.delay_owed, memory, fill);
+        let filled = writer.memory;
+        let pause = self.throttle.pause(&mut writer.delay_owed, memory, filled);
         let sequence = self.log.appended();
         drop(writer);
 
@@ -219,7 +219,10 @@ impl Writer {
     fn apply(&mut self, record: &Record) -> Result<usize, Malformed> {
         let mut memtables: SmallVec<[MemtableWriter<'_>; 2]> = SmallVec::new();
         for table in record.tables() {
-            memtables.push(self.tables.get(table).ok_or(Malformed)?.1.write());
+            let (tree, memtable) = self.tables.get(table).ok_or(Malformed)?;
+            let memtable = memtable.write();
+            memtable.tell(&tree.whereabouts);
+            memtables.push(memtable);
         }
         let (mut memory, mut header_bytes) = (0, HEADER_BYTES);
         let mut mutations = record.mutations(HEADER_BYTES..record.len());

@@ -1,6 +1,8 @@
 //! Freezes a generation, writes its memtables to SSTables, and installs them in one change.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+use std::time::Duration;
 
 use super::commit::Writer;
 use super::{Engine, Task, Tree};
@@ -10,9 +12,12 @@ use crate::manifest::Compression;
 use crate::memtable::Memtable;
 use crate::sstable::FileInfo;
 use crate::threading::{AtomicBool, Instant};
+use crate::time::Stamp;
 use crate::tree::View;
 use crate::vfs::FileNumber;
-use crate::wal::Sequence;
+use crate::wal::{Sequence, TableId};
+
+const PAUSE: Duration = Duration::from_secs(1);
 
 /// Memtables that take no more writes, and the log segments that hold the same commits.
 pub(super) struct Generation {
@@ -37,14 +42,16 @@ impl Engine {
         if writer.segments.is_empty() {
             return;
         }
-        let mut memtables = Vec::new();
+        let (mut memtables, mut recycled) = (Vec::new(), self.recycled.lock().take());
         for (tree, memtable) in
             writer.tables.values_mut().filter(|(_, memtable)| memtable.bytes() > 0)
         {
-            memtables.push((tree.clone(), std::mem::take(memtable)));
+            let fits = |(id, _): &mut (TableId, _)| *id == tree.id && self.is_dominant(memtable);
+            let next = recycled.take_if(fits).map(|(_, next)| next).unwrap_or_default();
+            memtables.push((tree.clone(), std::mem::replace(memtable, Arc::new(next))));
             tree.view.rcu(|view| {
                 let memtables = [&*memtable].into_iter().chain(&view.memtables).cloned().collect();
-                View { memtables, runs: view.runs.clone(), crawls: view.crawls.clone() }
+                View { memtables, ..View::clone(view) }
             });
         }
         writer.segment = None;
@@ -74,8 +81,34 @@ impl Engine {
             let mut frozen = self.frozen.lock();
             frozen.pop_front();
             self.throttle.set_flush_pending(!frozen.is_empty());
+            drop(frozen);
+            self.recycle(oldest);
         }
         Ok(())
+    }
+
+    fn is_dominant(&self, memtable: &Memtable) -> bool {
+        memtable.bytes() >= self.config.sizes.generation_bytes / 4 * 3
+    }
+
+    /// Keeps a memtable that no reader holds any more, and whose like will probably be needed again.
+    fn recycle(&self, generation: Arc<Generation>) {
+        let memtables = Arc::into_inner(generation).into_iter().flat_map(|own| own.memtables);
+        for (tree, memtable) in memtables.filter(|(_, memtable)| self.is_dominant(memtable)) {
+            let recycled = Arc::into_inner(memtable).map(|memtable| (tree.id, memtable.recycled()));
+            // If a freeze has come first, a third generation would pass the budget.
+            if self.frozen.lock().is_empty() {
+                *self.recycled.lock() = recycled;
+            }
+        }
+    }
+
+    /// Gives its memory back, once the writes have paused.
+    pub(super) fn release_recycled(&self) {
+        let last_write = Stamp(self.last_stamp.load(Acquire)).millis();
+        if self.recycled.lock().is_some() && last_write < self.clock.now().before(PAUSE) {
+            let _released = self.recycled.lock().take();
+        }
     }
 
     fn flush_generation(&self, generation: &Generation) -> Result<()> {

@@ -21,6 +21,8 @@ use crate::tree::SortedRun;
 
 /// Up to this size a table is likely to stay in the page cache, where plain blocks are read in place.
 const GENERATIONS_KEPT_PLAIN: u64 = 16;
+/// A table is being read if its runs' tolls are this part of a job's bytes.
+const HOT_PART: u64 = 8;
 /// Each stretch costs a change of the manifest.
 const MOST_STRETCHES: u64 = 8;
 const LEAST_FILES_PER_STRETCH: u64 = 4;
@@ -45,6 +47,8 @@ impl Engine {
             Action::Move | Action::Merge | Action::Scrub => {}
         }
         let destination = Destination {
+            is_hot: tree.tolls.lock().of(&state.runs).iter().sum::<u64>()
+                >= job.plain_bytes() / HOT_PART,
             boundaries: job.boundaries(&state.runs).into_iter().map(Vec::from).collect(),
             ..self.destination_in(&state, compress, cancelled)
         };
@@ -189,6 +193,7 @@ impl Engine {
             file_bytes: self.config.sizes.file_bytes,
             apart_bytes: apart_bytes(settings).map_or(usize::MAX, |bytes| bytes as usize),
             compress_value_files: compress,
+            is_hot: false,
             boundaries: Vec::new(),
             cancelled,
         }

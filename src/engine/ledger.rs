@@ -148,7 +148,7 @@ impl Engine {
         // A freeze may change the memtables meanwhile.
         tree.view.rcu(|view| {
             let (memtables, crawls) = (view.memtables.clone(), view.crawls.clone());
-            let mut view = View { memtables, runs: runs.clone(), crawls };
+            let mut view = View { memtables, runs: runs.clone(), crawls, number: view.number + 1 };
             edit_memtables(&mut view.memtables);
             view
         });

@@ -50,11 +50,12 @@ use workers::Signals;
 pub(crate) use workers::{Task, Workers};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::memtable::Memtable;
 use crate::sstable::Shelf;
 use crate::threading::{AtomicBool, AtomicI64, AtomicU64, Mutex, RwLock};
 use crate::time::{Clock, SteadyClock};
 use crate::vfs::{Directory, FileNumber};
-use crate::wal::{Durability, GroupCommit};
+use crate::wal::{Durability, GroupCommit, TableId};
 
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -109,6 +110,8 @@ pub(crate) struct Engine {
     ledger: Mutex<Ledger>,
     /// Oldest first.
     frozen: Mutex<VecDeque<Arc<Generation>>>,
+    /// A flushed memtable that filled its generation nearly alone, emptied for the same table.
+    recycled: Mutex<Option<(TableId, Memtable)>>,
     flush_error: Mutex<Option<Error>>,
 
     pub config: Config,

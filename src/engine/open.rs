@@ -72,6 +72,7 @@ impl Engine {
             writer: Mutex::default(),
             spare: Mutex::default(),
             frozen: Mutex::default(),
+            recycled: Mutex::default(),
             flush_error: Mutex::default(),
             clock: SteadyClock::new(config.clock.clone(), catalog.last_time),
             shelf: Arc::new(Shelf::new(

@@ -2,14 +2,18 @@
 //!
 //! They start small and grow with the load, so a quiet database takes little disk.
 
+use std::time::Duration;
+
 use super::commit::Writer;
 use super::{Engine, Task};
 use crate::error::Result;
+use crate::threading::Instant;
 use crate::wal::{Durability, Record, Segment, SegmentInfo};
 
 const SMALLEST_SEGMENT_BYTES: usize = 64 << 10;
 const LARGEST_SEGMENT_BYTES: usize = 16 << 20;
 const GROWTH: usize = 8;
+const QUICK_FILL: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Spare {
@@ -17,7 +21,9 @@ pub(super) struct Spare {
     segment: Option<Segment>,
     /// The size of the segment before, if it was made without trouble.
     last_bytes: usize,
-    wanted: bool,
+    /// By a commit of this durability.
+    wanted: Option<Durability>,
+    last_made: Option<Instant>,
 }
 
 impl Engine {
@@ -47,7 +53,7 @@ impl Engine {
             && (half_used || writer.memory > self.config.sizes.generation_bytes / 2)
         {
             writer.spare_requested = true;
-            self.spare.lock().wanted = true;
+            self.spare.lock().wanted = Some(durability);
             self.signals.wake(Task::Log);
         }
         Ok(())
@@ -56,7 +62,7 @@ impl Engine {
     #[cold]
     fn next_segment(&self, writer: &mut Writer, record_bytes: usize) -> Result<Segment> {
         let mut spare = self.spare.lock();
-        (spare.wanted, writer.spare_requested) = (false, false);
+        (spare.wanted, writer.spare_requested) = (None, false);
         // Segments are replayed in the order of their making, so one that is passed over stays empty.
         if let Some(too_small) = spare.segment.take_if(|segment| segment.room() < record_bytes) {
             writer.segment = None;
@@ -76,8 +82,17 @@ impl Engine {
 
     pub(super) fn prepare_spare(&self) -> Result<()> {
         let mut spare = self.spare.lock();
-        if std::mem::take(&mut spare.wanted) && spare.segment.is_none() {
-            spare.segment = Some(self.create_segment(&mut spare, 0)?);
+        if let Some(durability) = spare.wanted.take().filter(|_| spare.segment.is_none()) {
+            let segment = self.create_segment(&mut spare, 0)?;
+            let last_made = spare.last_made.replace(Instant::now());
+            let fills_quickly = last_made.is_some_and(|last| last.elapsed() < QUICK_FILL);
+            if fills_quickly
+                && durability == Durability::Process
+                && segment.room() >= LARGEST_SEGMENT_BYTES
+            {
+                segment.prefault();
+            }
+            spare.segment = Some(segment);
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ impl Engine {
         for Step { tree, key, .. } in steps {
             let at = (&[][..], self.clock.high_water());
             // The read under the lock reports any error.
-            _ = tree.view.load().get(*key, at, &mut ReadStats::default(), |_, _| ());
+            _ = tree.view.load().look_up(*key).get(at, &mut ReadStats::default(), |_, _| ());
         }
     }
 
@@ -51,7 +51,7 @@ impl Engine {
             let view = pending.view_of(step.tree, &record)?;
             let (start, mut tally) = (record.len(), ReadStats { reads: 1, ..ReadStats::default() });
             let decided =
-                view.get(step.key, (&[], stamps.now), &mut tally, |row, value_bytes| {
+                view.look_up(step.key).get((&[], stamps.now), &mut tally, |row, value_bytes| {
                     ((step.decide)(Some(row), &mut record), value_bytes)
                 })?;
             let (outcome, value_bytes) =

@@ -13,7 +13,7 @@ use super::{Engine, Task};
 use crate::compaction::{self, Strategy, Tolls, Triggers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Settings, TableEntry};
-use crate::memtable::Memtable;
+use crate::memtable::{Memtable, Whereabouts};
 use crate::stats::{ReadCounters, WriteStats};
 use crate::threading::{ArcSwap, AtomicBool, AtomicU64, Mutex, MutexGuard};
 use crate::time::SteadyClock;
@@ -26,6 +26,7 @@ pub(crate) struct Tree {
     pub name: String,
     pub view: ArcSwap<View>,
     pub reads: ReadCounters,
+    pub whereabouts: Whereabouts,
     dropped: AtomicBool,
     pub(super) arrival: Arrival,
     pub(super) strategy: Mutex<Option<Arc<dyn Strategy>>>,
@@ -125,6 +126,7 @@ impl Engine {
             name: table.name.clone(),
             view: ArcSwap::default(),
             reads: ReadCounters::default(),
+            whereabouts: Whereabouts::default(),
             dropped: AtomicBool::new(false),
             arrival: Arrival::default(),
             strategy: Mutex::new(compaction::built_in(&table.settings.strategy)),

@@ -25,6 +25,9 @@ pub(super) enum Reason {
 
 pub(super) struct Throttle {
     generation_bytes: usize,
+    /// Up to these there is no pressure.
+    easy_debt: u64,
+    easy_memory: usize,
     flush_pending: AtomicBool,
     /// Of all tables.
     debt: AtomicU64,
@@ -40,6 +43,8 @@ impl Throttle {
             [earlier.flush, earlier.compaction].map(|time| AtomicU64::new(time.as_nanos() as u64));
         Self {
             generation_bytes,
+            easy_debt: (DEBT_WITHOUT_PRESSURE * generation_bytes as f64) as u64,
+            easy_memory: (FILL_WITHOUT_PRESSURE * generation_bytes as f64) as usize,
             flush_pending,
             debt,
             picos_per_byte: AtomicU64::new(2000),
@@ -66,13 +71,26 @@ impl Throttle {
     }
 
     /// Charges a commit of `bytes` to `owed`, and returns a pause once that is worth sleeping for.
-    #[inline]
-    pub fn pause(&self, owed: &mut f64, bytes: usize, fill: f64) -> Option<(Reason, Duration)> {
-        let debt = self.debt.load(Relaxed) as f64 / self.generation_bytes as f64;
-        let fill = if self.flush_pending.load(Relaxed) { fill } else { 0.0 };
-        if debt <= DEBT_WITHOUT_PRESSURE && fill <= FILL_WITHOUT_PRESSURE {
+    /// `memory` is what the generation that takes the writes holds.
+    #[inline(always)]
+    pub fn pause(&self, owed: &mut f64, bytes: usize, memory: usize) -> Option<(Reason, Duration)> {
+        let debt = self.debt.load(Relaxed);
+        let memory = if self.flush_pending.load(Relaxed) { memory } else { 0 };
+        if debt <= self.easy_debt && memory <= self.easy_memory {
             return None;
         }
+        let [debt, fill] =
+            [debt as f64, memory as f64].map(|bytes| bytes / self.generation_bytes as f64);
+        self.pause_under_pressure(owed, bytes, debt, fill)
+    }
+
+    fn pause_under_pressure(
+        &self,
+        owed: &mut f64,
+        bytes: usize,
+        debt: f64,
+        fill: f64,
+    ) -> Option<(Reason, Duration)> {
         let by_debt =
             (debt - DEBT_WITHOUT_PRESSURE) / (DEBT_AT_FULL_PRESSURE - DEBT_WITHOUT_PRESSURE);
         let by_fill = (fill - FILL_WITHOUT_PRESSURE) / (1.0 - FILL_WITHOUT_PRESSURE);
@@ -113,7 +131,7 @@ mod tests {
     fn pause_for_one_mib(debt_in_generations: u64) -> Duration {
         let throttle = Throttle::new(MIB, StallStats::default());
         throttle.set_debt(&AtomicU64::new(0), debt_in_generations * MIB as u64);
-        throttle.pause(&mut 0.0, MIB, 0.0).map_or(Duration::ZERO, |(_, pause)| pause)
+        throttle.pause(&mut 0.0, MIB, 0).map_or(Duration::ZERO, |(_, pause)| pause)
     }
 
     #[test]
@@ -128,9 +146,9 @@ mod tests {
     #[test]
     fn a_full_memtable_slows_writers_only_while_a_flush_is_pending() {
         let throttle = Throttle::new(MIB, StallStats::default());
-        assert!(throttle.pause(&mut 0.0, MIB, 0.99).is_none());
+        assert!(throttle.pause(&mut 0.0, MIB, MIB - 100).is_none());
         throttle.set_flush_pending(true);
-        assert!(throttle.pause(&mut 0.0, MIB, 0.5).is_none());
-        assert!(matches!(throttle.pause(&mut 0.0, MIB, 0.99), Some((Reason::Flush, _))));
+        assert!(throttle.pause(&mut 0.0, MIB, MIB / 2).is_none());
+        assert!(matches!(throttle.pause(&mut 0.0, MIB, MIB - 100), Some((Reason::Flush, _))));
     }
 }

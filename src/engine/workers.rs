@@ -69,6 +69,7 @@ impl Engine {
                     self.freeze(&mut self.writer.lock());
                 }
                 self.freeze_dead_weight();
+                self.release_recycled();
                 self.sweep();
             }
             Task::Compaction => self.shorten_rests(),

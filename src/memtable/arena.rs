@@ -8,23 +8,25 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
-use memmap2::MmapMut;
-
-use crate::prefetch::prefetch_lines;
+use super::memory::Memory;
+use crate::prefetch::{prefetch_after, prefetch_lines};
 
 const ALIGN: usize = 8;
+const PREFETCH_DISTANCE: usize = 1024;
 /// Each chunk is twice the one before, so an idle table costs little and an address is 32 bits.
 const FIRST_CHUNK_BYTES: usize = 4096;
 const CHUNKS: usize = 23;
-/// From this size a chunk is mapped: its unused end then costs nothing, and the system gets it all
-/// back after a flush. An allocator would keep it, beside the next generation's chunks of other sizes.
-const MAPPED_CHUNK_BYTES: usize = 32 << 10;
-#[cfg(target_os = "linux")]
-const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Where something was appended. Later appends have higher addresses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Address(pub u32);
+
+impl Address {
+    /// Where so many bytes that were appended here end.
+    pub fn after(self, bytes: usize) -> Self {
+        Self(self.0 + bytes.div_ceil(ALIGN) as u32)
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Arena {
@@ -35,14 +37,8 @@ struct Chunk {
     start: NonNull<u8>,
     /// The bytes below this are final.
     filled: AtomicUsize,
+    /// Owns the bytes, and is never used to reach them.
     _memory: Memory,
-}
-
-/// Owns a chunk's bytes, and is never used to reach them.
-#[expect(dead_code)]
-enum Memory {
-    Heap(Vec<u8>),
-    Mapped(MmapMut),
 }
 
 // SAFETY: `start` points into `_memory`, which may move between threads.
@@ -52,23 +48,8 @@ unsafe impl Sync for Chunk {}
 
 impl Chunk {
     fn new(bytes: usize) -> Self {
-        let mapped = (bytes >= MAPPED_CHUNK_BYTES).then(|| MmapMut::map_anon(bytes).ok()).flatten();
-        let (start, memory) = match mapped {
-            Some(mut map) => {
-                // Huge pages spare a large memtable most of its page faults and TLB misses.
-                #[cfg(target_os = "linux")]
-                if bytes >= HUGE_PAGE_BYTES {
-                    _ = map.advise(memmap2::Advice::HugePage);
-                }
-                (map.as_mut_ptr(), Memory::Mapped(map))
-            }
-            None => {
-                let mut heap = vec![0; bytes];
-                (heap.as_mut_ptr(), Memory::Heap(heap))
-            }
-        };
-        // SAFETY: neither a `Vec` nor a mapping has a null pointer.
-        let start = unsafe { NonNull::new_unchecked(start) };
+        let mut memory = Memory::zeroed(bytes);
+        let start = NonNull::from(&mut *memory).cast();
         Self { start, filled: AtomicUsize::new(0), _memory: memory }
     }
 }
@@ -91,6 +72,15 @@ impl Arena {
         let filled =
             unsafe { std::slice::from_raw_parts(chunk.start.as_ptr(), chunk.filled.load(Acquire)) };
         &filled[offset - chunk_start..]
+    }
+
+    /// The first address that is in use from `start` up to `end`. A chunk's end may be unused.
+    pub fn first_from(&self, mut start: Address, end: Address) -> Option<Address> {
+        while start < end && self.bytes_from(start).is_empty() {
+            let (index, chunk_start) = locate(start.0 as usize * ALIGN);
+            start = Address(0).after(chunk_start + (FIRST_CHUNK_BYTES << index));
+        }
+        (start < end).then_some(start)
     }
 
     /// Starts to load the first `lines` of what was appended at `address`.
@@ -117,9 +107,17 @@ impl Appender {
         Address((self.offset / ALIGN) as u32)
     }
 
-    #[inline]
+    /// Starts again, in the same memory if nobody else has the arena.
+    pub fn clear(&mut self) {
+        let Some(arena) = Arc::get_mut(&mut self.arena) else { return *self = Self::default() };
+        let chunks = arena.chunks.iter_mut().filter_map(OnceLock::get_mut);
+        chunks.for_each(|chunk| *chunk.filled.get_mut() = 0);
+        self.offset = 0;
+    }
+
+    #[inline(always)]
     pub fn append(&mut self, parts: [&[u8]; 3]) -> Address {
-        let len = parts.iter().map(|part| part.len()).sum::<usize>().next_multiple_of(ALIGN);
+        let len = (parts[0].len() + parts[1].len() + parts[2].len()).next_multiple_of(ALIGN);
         let (mut index, mut chunk_start) = locate(self.offset);
         while self.offset - chunk_start + len > FIRST_CHUNK_BYTES << index {
             chunk_start += FIRST_CHUNK_BYTES << index;
@@ -140,6 +138,8 @@ impl Appender {
         }
         chunk.filled.store(filled, Release);
         self.offset += len;
+        // Or the next unlock would wait for the next entry's lines to arrive.
+        prefetch_after(chunk.start.as_ptr().wrapping_add(filled + PREFETCH_DISTANCE), len);
         address
     }
 }

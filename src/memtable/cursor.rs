@@ -2,12 +2,10 @@
 //!
 //! It takes addresses a batch at a time and holds no lock in between, so a slow scan delays nobody.
 
-use smallvec::SmallVec;
-
 use super::arena::{Address, Arena};
 use super::entry::Entry;
 use super::index::{Partition, clustering_probe};
-use super::sorted::{Handle, Position, Probe};
+use super::sorted::{Handle, Position};
 use super::{Mark, Memtable};
 use crate::error::Malformed;
 use crate::row::{Direction, KeyHash, RowKey, just_after, merge_versions};
@@ -16,7 +14,7 @@ const FIRST_BATCH: usize = 16;
 const LARGEST_BATCH: usize = 256;
 /// In key order, rows lie all over the arena. So each is asked for this long before its turn.
 const ROWS_AHEAD: usize = 8;
-const LINES_AHEAD: usize = 4;
+const LINES_AHEAD: usize = 3;
 
 pub(crate) struct MemtableCursor<'a> {
     memtable: &'a Memtable,
@@ -73,6 +71,7 @@ impl<'a> MemtableCursor<'a> {
     pub fn seek(&mut self, from: Option<&[u8]>) -> Result<bool, Malformed> {
         self.batch_limit = FIRST_BATCH;
         self.fetch(from);
+        self.prefetch_first();
         self.advance()
     }
 
@@ -109,13 +108,20 @@ impl<'a> MemtableCursor<'a> {
             Direction::Forward => self.fetch(Some(&just_after(last))),
             Direction::Backward => self.fetch(Some(last)),
         }
+        self.prefetch_first();
         true
+    }
+
+    fn prefetch_first(&self) {
+        let first = self.batch.iter().take(ROWS_AHEAD + 1);
+        first.for_each(|&address| self.memtable.arena.prefetch(address, LINES_AHEAD));
     }
 
     fn fetch(&mut self, from: Option<&[u8]>) {
         let (memtable, direction) = (self.memtable, self.direction);
         let arena = &*memtable.arena;
         self.batch.clear();
+        self.batch.reserve(self.batch_limit);
         self.taken = 0;
         let mut batch =
             Batch { addresses: &mut self.batch, limit: self.batch_limit, arena, direction };
@@ -123,7 +129,7 @@ impl<'a> MemtableCursor<'a> {
             let index = &memtable.contents.read().index;
             if let Some(number) = index.find_partition(arena, partition, hash) {
                 batch.add(
-                    &index.partitions[number],
+                    index.partition(number),
                     from.and_then(|from| from.strip_prefix(partition)),
                 );
             }
@@ -132,27 +138,23 @@ impl<'a> MemtableCursor<'a> {
 
         let order = memtable.order.read();
         let index = &memtable.contents.read().index;
-        let partition_of = |handle: Handle| {
-            &index.partitions[Entry::read(arena, handle.address()).partition as usize]
-        };
+        let partition_of = |handle: Handle| index.partition(handle.number());
         let position = match (from, direction) {
-            (Some(from), _) => {
-                order.search(&Probe::new(from, |address| memtable.partition_at(address))).0
-            }
+            (Some(from), _) => memtable.position_in(&order, index, from),
             (None, Direction::Forward) => Position::default(),
             (None, Direction::Backward) => order.end(),
         };
         // A key inside a partition sorts just after that partition's own key.
         let mut before = order.before(position).peekable();
         if let (Some(&handle), Some(from)) = (before.peek(), from)
-            && let Some(clustering) = from.strip_prefix(memtable.partition_at(handle.address()))
+            && let Some(clustering) = from.strip_prefix(index.partition_key(arena, handle.number()))
         {
             batch.add(partition_of(handle), Some(clustering));
             before.next();
         }
         match direction {
-            Direction::Forward => batch.add_whole(order.after(position), partition_of),
-            Direction::Backward => batch.add_whole(before, partition_of),
+            Direction::Forward => batch.add_whole(order.after(position).map(partition_of)),
+            Direction::Backward => batch.add_whole(before.map(partition_of)),
         }
     }
 }
@@ -165,42 +167,32 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Adds whole partitions. It finds several before it adds any, so that the waits overlap.
-    fn add_whole<'p>(
-        &mut self,
-        mut handles: impl Iterator<Item = Handle>,
-        partition_of: impl Fn(Handle) -> &'p Partition,
-    ) {
-        loop {
-            let group: SmallVec<[Handle; FIRST_BATCH]> =
-                handles.by_ref().take(FIRST_BATCH).collect();
-            group.iter().for_each(|handle| self.arena.prefetch(handle.address(), 1));
-            let partitions: SmallVec<[_; FIRST_BATCH]> =
-                group.iter().map(|&handle| partition_of(handle)).collect();
-            for partition in &partitions {
-                self.add(partition, None);
-            }
-            if partitions.is_empty() || self.addresses.len() == self.limit {
+    fn add_whole<'p>(&mut self, partitions: impl Iterator<Item = Partition<'p>>) {
+        for partition in partitions {
+            if self.addresses.len() == self.limit {
                 return;
             }
+            self.add(partition, None);
         }
     }
 
     /// Adds a partition's rows, from a clustering key on.
-    #[inline]
-    fn add(&mut self, partition: &Partition, from: Option<&[u8]>) {
+    #[inline(always)]
+    fn add(&mut self, partition: Partition<'_>, from: Option<&[u8]>) {
         let (room, forward) =
             (self.limit - self.addresses.len(), self.direction == Direction::Forward);
         if room == 0 {
             return;
         }
-        self.addresses.reserve(room);
-        let Some(rows) = &partition.rows else {
-            let clustering = || Entry::read(self.arena, partition.first).key.clustering();
-            if from.is_none_or(|from| (clustering() >= from) == forward) {
-                self.addresses.push(partition.first);
+        let rows = match partition {
+            Partition::Wide(rows) => rows,
+            Partition::Single(only) => {
+                let clustering = || Entry::read(self.arena, only).key.clustering();
+                if from.is_none_or(|from| (clustering() >= from) == forward) {
+                    self.addresses.push(only);
+                }
+                return;
             }
-            return;
         };
         let position = match from {
             Some(from) => rows.search(&clustering_probe(self.arena, from)).0,

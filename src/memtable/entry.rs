@@ -3,15 +3,13 @@
 use super::arena::{Address, Appender, Arena};
 use crate::row::RowKey;
 
-pub(crate) const HEADER_BYTES: usize = 24;
+pub(crate) const HEADER_BYTES: usize = 20;
 const NO_PREVIOUS: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub(super) struct Entry<'a> {
     pub key: RowKey<'a>,
     pub row: &'a [u8],
-    /// The partition's position in the memtable's list.
-    pub partition: u32,
     pub previous: Option<Address>,
     /// Zero if this version says all that the memtable knows of the row. Otherwise, how many more
     /// bytes of updates may pile on before they are folded into one.
@@ -19,7 +17,7 @@ pub(super) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn read(arena: &'a Arena, address: Address) -> Self {
         let (header, rest) = arena.bytes_from(address).split_at(HEADER_BYTES);
         let field = |index: usize| u32::from_ne_bytes(header.as_chunks().0[index]);
@@ -27,9 +25,8 @@ impl<'a> Entry<'a> {
         Self {
             key: RowKey { bytes: key, split: field(1) as usize },
             row: &rest[..field(2) as usize],
-            partition: field(3),
-            previous: (field(4) != NO_PREVIOUS).then_some(Address(field(4))),
-            fold_after: field(5),
+            previous: (field(3) != NO_PREVIOUS).then_some(Address(field(3))),
+            fold_after: field(4),
         }
     }
 
@@ -39,11 +36,21 @@ impl<'a> Entry<'a> {
             self.key.bytes.len() as u32,
             self.key.split as u32,
             self.row.len() as u32,
-            self.partition,
             self.previous.map_or(NO_PREVIOUS, |address| address.0),
             self.fold_after,
         ];
         appender.append([header.map(u32::to_ne_bytes).as_flattened(), self.key.bytes, self.row])
+    }
+
+    /// All that were appended from `start` up to `end`.
+    pub fn between(arena: &'a Arena, start: Address, end: Address) -> impl Iterator<Item = Self> {
+        let mut next = start;
+        std::iter::from_fn(move || {
+            let address = arena.first_from(next, end)?;
+            let entry = Self::read(arena, address);
+            next = address.after(HEADER_BYTES + entry.key.bytes.len() + entry.row.len());
+            Some(entry)
+        })
     }
 
     /// The row's newest version below `end`, starting from its newest of all.

@@ -1,11 +1,10 @@
 //! Finds a memtable's rows: a hash table of partitions, each with its rows in order.
 
-use hashbrown::HashTable;
-
 use super::arena::{Address, Appender, Arena};
 use super::entry::{self, Entry};
+use super::slots::Slots;
 use super::sorted::{Handle, Position, Probe, Sorted};
-use crate::row::{KeyHash, MergedRow, RowKey, StoredRow, compare};
+use crate::row::{KeyHash, MergedRow, RowKey, StoredRow, compare, head_of};
 
 /// What a partition and a further row cost beside their entries, with their containers' slack.
 pub(crate) const PARTITION_BYTES: usize = 56;
@@ -14,27 +13,40 @@ pub(crate) const ROW_BYTES: usize = 24;
 /// Updates to a small row pile up to this many bytes before they are folded.
 const MIN_UNFOLDED_BYTES: usize = 256;
 
-pub(super) struct Partition {
-    /// The newest version of the partition's first row. Any would do to tell its key.
-    pub first: Address,
-    /// All of its rows, once there are two.
-    pub rows: Option<Box<Sorted>>,
+/// The address of its one row or, from [`WIDE`] up, its place among the wide ones. It is so small
+/// because a flush visits these in the order of their keys, and so at random.
+#[derive(Clone, Copy)]
+struct Link(u32);
+
+/// No memtable has 16 GiB, so no address gets this far.
+const WIDE: u32 = 1 << 31;
+
+struct Wide {
+    /// Of any row, to tell the partition's key.
+    first: Address,
+    /// The length and the head of that key. A short one is then told without a visit to the arena.
+    key_len: u32,
+    key_head: u64,
+    rows: Sorted,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Partition<'a> {
+    /// The newest version of its one row.
+    Single(Address),
+    Wide(&'a Sorted),
 }
 
 #[derive(Default)]
 pub(super) struct Index {
     pub appender: Appender,
-    /// Half of a partition's hash, which spares a rehash the keys, and its place in `partitions`.
-    by_hash: HashTable<(u32, u32)>,
+    /// Leads to places in `partitions`.
+    pub by_hash: Slots,
     /// In the order of their arrival.
-    pub partitions: Vec<Partition>,
+    partitions: Vec<Link>,
+    wide: Vec<Wide>,
     pub rows: usize,
     pub bytes: usize,
-}
-
-#[inline]
-fn spread(half: u32) -> u64 {
-    u64::from(half).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 pub(super) fn clustering_probe<'k, 'a>(
@@ -47,16 +59,47 @@ pub(super) fn clustering_probe<'k, 'a>(
 impl Index {
     #[inline]
     pub fn find_partition(&self, arena: &Arena, partition: &[u8], hash: KeyHash) -> Option<usize> {
-        let half = hash.0 as u32;
-        let matches = |&(other, number): &(u32, u32)| {
-            other == half
-                && compare(
-                    Entry::read(arena, self.partitions[number as usize].first).key.partition(),
-                    partition,
-                )
-                .is_eq()
-        };
-        self.by_hash.find(spread(half), matches).map(|&(_, number)| number as usize)
+        self.by_hash.find(hash, |number| match self.partitions[number] {
+            Link(link @ WIDE..) if partition.len() <= size_of::<u64>() => {
+                let wide = &self.wide[(link - WIDE) as usize];
+                (wide.key_len as usize, wide.key_head) == (partition.len(), head_of(partition))
+            }
+            _ => compare(self.partition_key(arena, number), partition).is_eq(),
+        })
+    }
+
+    #[inline(always)]
+    pub fn partition_key<'a>(&self, arena: &'a Arena, number: usize) -> &'a [u8] {
+        Entry::read(arena, self.any_row_of(number)).key.partition()
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.partitions.len()
+    }
+
+    #[inline(always)]
+    pub fn partition(&self, number: usize) -> Partition<'_> {
+        match self.partitions[number] {
+            Link(link @ WIDE..) => Partition::Wide(&self.wide[(link - WIDE) as usize].rows),
+            Link(address) => Partition::Single(Address(address)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn any_row_of(&self, number: usize) -> Address {
+        match self.partitions[number] {
+            Link(link @ WIDE..) => self.wide[(link - WIDE) as usize].first,
+            Link(address) => Address(address),
+        }
+    }
+
+    /// Empties it, and keeps its memory. Nobody else may have the arena.
+    pub fn clear(&mut self) {
+        self.appender.clear();
+        self.by_hash.clear();
+        self.partitions.clear();
+        self.wide.clear();
+        (self.rows, self.bytes) = (0, 0);
     }
 
     /// The newest version of the row at `key`.
@@ -67,13 +110,13 @@ impl Index {
         key: RowKey<'_>,
         partition_hash: KeyHash,
     ) -> Option<Address> {
-        let partition =
-            &self.partitions[self.find_partition(arena, key.partition(), partition_hash)?];
-        match &partition.rows {
-            Some(rows) => {
+        match self.partition(self.find_partition(arena, key.partition(), partition_hash)?) {
+            Partition::Wide(rows) => {
                 rows.search(&clustering_probe(arena, key.clustering())).1.map(Handle::address)
             }
-            None => (Entry::read(arena, partition.first).key == key).then_some(partition.first),
+            Partition::Single(only) => {
+                compare(Entry::read(arena, only).key.bytes, key.bytes).is_eq().then_some(only)
+            }
         }
     }
 
@@ -83,24 +126,27 @@ impl Index {
         let Some(number) = self.find_partition(arena, key.partition(), hash) else {
             return self.insert_partition(key, row, hash);
         };
-        let entry = Entry { key, row, partition: number as u32, previous: None, fold_after: 0 };
+        let entry = Entry { key, row, previous: None, fold_after: 0 };
         let (appender, bytes) = (&mut self.appender, &mut self.bytes);
-        let partition = &mut self.partitions[number];
-        let rows = match &mut partition.rows {
-            Some(rows) => rows,
-            None => {
-                let only = Entry::read(arena, partition.first).key;
-                if only == key {
-                    partition.first =
-                        append_version(arena, appender, bytes, entry, partition.first);
-                    return;
-                }
-                *bytes += WIDE_PARTITION_BYTES;
-                let rows = partition.rows.insert(Box::default());
-                rows.insert(Position::default(), Handle::new(only.clustering(), partition.first));
-                rows
+        let Link(link) = &mut self.partitions[number];
+        if *link < WIDE {
+            let (first, mut rows) = (Address(*link), Sorted::default());
+            let only = Entry::read(arena, first).key;
+            if compare(only.bytes, key.bytes).is_eq() {
+                *link = append_version(arena, appender, bytes, entry, first).0;
+                return;
             }
-        };
+            *bytes += WIDE_PARTITION_BYTES;
+            rows.insert(Position::default(), Handle::new(only.clustering(), first));
+            *link = WIDE + self.wide.len() as u32;
+            self.wide.push(Wide {
+                first,
+                key_len: key.split as u32,
+                key_head: head_of(key.partition()),
+                rows,
+            });
+        }
+        let rows = &mut self.wide[(*link - WIDE) as usize].rows;
         match rows.search(&clustering_probe(arena, key.clustering())) {
             (position, Some(previous)) => {
                 let address = append_version(arena, appender, bytes, entry, previous.address());
@@ -119,11 +165,11 @@ impl Index {
 
     #[inline]
     fn insert_partition(&mut self, key: RowKey<'_>, row: &[u8], hash: KeyHash) {
-        let (half, number) = (hash.0 as u32, self.partitions.len() as u32);
-        let entry = Entry { key, row, partition: number, previous: None, fold_after: 0 };
+        let number = self.partitions.len() as u32;
+        let entry = Entry { key, row, previous: None, fold_after: 0 };
         let first = append(&mut self.appender, &mut self.bytes, entry);
-        self.partitions.push(Partition { first, rows: None });
-        self.by_hash.insert_unique(spread(half), (half, number), |&(half, _)| spread(half));
+        self.partitions.push(Link(first.0));
+        self.by_hash.insert(hash, number);
         self.bytes += PARTITION_BYTES;
         self.rows += 1;
     }

@@ -10,27 +10,34 @@
 mod arena;
 mod cursor;
 mod entry;
+mod gaps;
 mod index;
+mod memory;
+mod slots;
 mod sorted;
 mod spans;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use arena::{Address, Arena};
 pub(crate) use cursor::MemtableCursor;
 use entry::Entry;
 #[cfg(feature = "lab")]
 pub(crate) use entry::HEADER_BYTES as ENTRY_BYTES;
-use index::Index;
+use gaps::Gaps;
+pub(crate) use gaps::{Gap, Stage};
+use index::{Index, Partition};
 #[cfg(feature = "lab")]
 pub(crate) use index::{PARTITION_BYTES, ROW_BYTES, WIDE_PARTITION_BYTES};
-use sorted::{Handle, Probe, Sorted};
+pub(crate) use slots::Whereabouts;
+use sorted::{Handle, Position, Probe, Sorted};
 use spans::Spans;
 
 use crate::error::Malformed;
 use crate::row::{KeyHash, RowKey, Span, StoredRow};
 use crate::stats::WriteStats;
-use crate::threading::{RwLock, RwLockWriteGuard};
+use crate::threading::{AtomicBool, RwLock, RwLockWriteGuard};
 use crate::time::{Stamp, StampRange};
 
 /// A span, its two keys' counts, and its copy while layers merge.
@@ -38,8 +45,11 @@ const SPAN_BYTES: usize = 2 * size_of::<Span>() + 64;
 
 pub(crate) struct Memtable {
     arena: Arc<Arena>,
+    /// Cleared before the first write, so that until then a get needs no lock.
+    is_blank: AtomicBool,
     contents: RwLock<Contents>,
-    /// The partitions that have been put in order so far. Locked before `contents`.
+    /// The partitions that have been put in order so far, with their numbers for addresses. Locked
+    /// before `contents`.
     order: RwLock<Sorted>,
 }
 
@@ -49,6 +59,9 @@ struct Contents {
     spans: Spans,
     row_stamps: StampRange,
     written: WriteStats,
+    /// Of rows and spans.
+    writes: u64,
+    gaps: Gaps,
 }
 
 /// A memtable as it was at one moment.
@@ -57,21 +70,47 @@ pub(crate) struct Mark {
     end: Address,
     pub spans: Spans,
     pub row_stamps: StampRange,
+    pub writes: u64,
+    pub has_gaps: bool,
 }
 
 impl Default for Memtable {
     fn default() -> Self {
-        let contents = Contents::default();
-        let arena = contents.index.appender.arena().clone();
-        Self { arena, contents: RwLock::new(contents), order: RwLock::default() }
+        Self::with(Index::default())
     }
 }
 
 impl Memtable {
+    fn with(index: Index) -> Self {
+        let contents = Contents { index, ..Contents::default() };
+        let arena = contents.index.appender.arena().clone();
+        Self {
+            arena,
+            is_blank: AtomicBool::new(true),
+            contents: RwLock::new(contents),
+            order: RwLock::default(),
+        }
+    }
+
+    /// An empty one in the same memory, which spares its writer the page faults and the rehashes.
+    pub fn recycled(self) -> Self {
+        drop(self.arena);
+        let mut index = std::mem::take(&mut self.contents.write().index);
+        index.clear();
+        Self::with(index)
+    }
+
     /// Keeps readers out until the commit has been applied.
     #[inline]
     pub fn write(&self) -> MemtableWriter<'_> {
-        MemtableWriter { arena: &self.arena, contents: self.contents.write() }
+        let contents = self.contents.write();
+        self.is_blank.store(false, Release);
+        MemtableWriter { arena: &self.arena, contents }
+    }
+
+    #[inline(always)]
+    pub fn is_blank(&self) -> bool {
+        self.is_blank.load(Acquire)
     }
 
     pub fn mark(&self) -> Mark {
@@ -80,6 +119,8 @@ impl Memtable {
             end: contents.index.appender.end(),
             spans: contents.spans.clone(),
             row_stamps: contents.row_stamps,
+            writes: contents.writes,
+            has_gaps: !contents.gaps.is_empty(),
         }
     }
 
@@ -123,45 +164,68 @@ impl Memtable {
     pub fn sample(&self, count: usize) -> Vec<(RowKey<'_>, &[u8], f64)> {
         let index = &self.contents.read().index;
         let stride = index.rows.div_ceil(count).max(1);
-        let rows = index.partitions.iter().flat_map(|partition| {
-            let many = partition.rows.iter().flat_map(|rows| rows.after(Default::default()));
-            many.map(Handle::address).chain(partition.rows.is_none().then_some(partition.first))
+        let rows = (0..index.partitions()).flat_map(|number| {
+            let (many, only) = match index.partition(number) {
+                Partition::Wide(rows) => (Some(rows.after(Position::default())), None),
+                Partition::Single(only) => (None, Some(only)),
+            };
+            many.into_iter().flatten().map(Handle::address).chain(only)
         });
         let weight = index.rows as f64 / index.rows.div_ceil(stride) as f64;
         let entries = rows.step_by(stride).map(|address| Entry::read(&self.arena, address));
         entries.map(|entry| (entry.key, entry.row, weight)).collect()
     }
 
-    fn partition_at(&self, address: Address) -> &[u8] {
-        Entry::read(&self.arena, address).key.partition()
+    /// The gap around `key`, if a reader at `stage` may jump it.
+    pub fn gap_around(&self, key: &[u8], stage: Stage) -> Option<Gap> {
+        self.contents.read().gaps.find(key, stage).cloned()
+    }
+
+    /// Keeps a gap that a reader found as of `mark`, unless more than `patience` writes since would
+    /// have to be held against it.
+    pub fn add_gap(&self, gap: Gap, mark: &Mark, patience: u64) {
+        let Contents { index, gaps, writes, .. } = &mut *self.contents.write();
+        if *writes - mark.writes <= patience {
+            gaps.add(gap);
+            let since = Entry::between(&self.arena, mark.end, index.appender.end());
+            since.for_each(|entry| gaps.revive(entry.key.bytes));
+        }
     }
 
     /// Puts the partitions that arrived since the last call in order. Writers wait only while
     /// their addresses are copied.
     fn update_order(&self) {
-        if self.order.read().len() == self.contents.read().index.partitions.len() {
+        if self.order.read().len() == self.contents.read().index.partitions() {
             return;
         }
         let mut order = self.order.write();
-        let firsts: Vec<Address> = self.contents.read().index.partitions[order.len()..]
-            .iter()
-            .map(|partition| partition.first)
-            .collect();
-        let key_at = |address| self.partition_at(address);
-        let mut arrivals: Vec<Handle> =
-            firsts.into_iter().map(|first| Handle::new(key_at(first), first)).collect();
+        let (ordered, contents) = (order.len(), self.contents.read());
+        let numbers = ordered..contents.index.partitions();
+        let firsts: Vec<_> =
+            numbers.clone().map(|number| contents.index.any_row_of(number)).collect();
+        drop(contents);
+        let key_of =
+            |number: usize| Entry::read(&self.arena, firsts[number - ordered]).key.partition();
+        let mut arrivals: Vec<_> =
+            numbers.map(|number| Handle::new(key_of(number), Address(number as u32))).collect();
         arrivals.sort_unstable();
         for tied in arrivals.chunk_by_mut(|a, b| a.head() == b.head()) {
-            tied.sort_by_cached_key(|handle| key_at(handle.address()));
+            tied.sort_by_cached_key(|handle| key_of(handle.number()));
         }
-        let only_appending = order.len() == 0;
+        if ordered == 0 {
+            return *order = Sorted::of(&arrivals);
+        }
         for handle in arrivals {
-            let position = match only_appending {
-                true => order.end(),
-                false => order.search(&Probe::new(key_at(handle.address()), key_at)).0,
-            };
+            let position =
+                self.position_in(&order, &self.contents.read().index, key_of(handle.number()));
             order.insert(position, handle);
         }
+    }
+
+    /// Before the first partition whose key is not below `key`.
+    fn position_in(&self, order: &Sorted, index: &Index, key: &[u8]) -> Position {
+        let key_at = |number: Address| index.partition_key(&self.arena, number.0 as usize);
+        order.search(&Probe::new(key, key_at)).0
     }
 }
 
@@ -181,6 +245,7 @@ impl MemtableWriter<'_> {
     ) -> Result<usize, Malformed> {
         let (contents, parsed) = (&mut *self.contents, StoredRow::parse(row)?);
         let before = contents.index.bytes;
+        contents.writes += 1;
         if let Some(end) = span_end {
             let deletion = parsed.deletion().ok_or(Malformed)?;
             contents.spans.add(Span {
@@ -193,8 +258,16 @@ impl MemtableWriter<'_> {
         } else {
             contents.row_stamps.include(parsed.stamp());
             contents.index.insert(self.arena, key, row);
+            if !contents.gaps.is_empty() {
+                contents.gaps.revive(key.bytes);
+            }
         }
         Ok(contents.index.bytes - before)
+    }
+
+    #[inline]
+    pub fn tell(&self, whereabouts: &Whereabouts) {
+        whereabouts.note(&self.contents.index.by_hash);
     }
 
     #[inline]

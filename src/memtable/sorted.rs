@@ -9,32 +9,40 @@ use std::collections::VecDeque;
 use smallvec::SmallVec;
 
 use super::arena::Address;
+use crate::row::{compare, head_of};
 
 const LEAF_HANDLES: usize = 128;
+const FIRST_CAPACITY: usize = 4;
 
 /// An entry's address behind the first 12 bytes of its key, which settle most comparisons without
 /// a visit to the arena.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Handle(u128);
 
 impl Handle {
     #[inline]
     pub fn new(key: &[u8], address: Address) -> Self {
-        let head = match key.first_chunk::<12>() {
-            Some(&[a, b, c, d, e, f, g, h, i, j, k, l]) => {
-                u128::from_be_bytes([a, b, c, d, e, f, g, h, i, j, k, l, 0, 0, 0, 0])
-            }
-            None => key
-                .iter()
-                .zip((0..16).rev())
-                .fold(0, |head, (&byte, place)| head | u128::from(byte) << (8 * place)),
-        };
+        let rest = key.get(8..).map_or(0, |rest| {
+            let padded = || {
+                rest.iter()
+                    .zip([24, 16, 8])
+                    .fold(0, |all, (&byte, place)| all | u32::from(byte) << place)
+            };
+            rest.first_chunk().copied().map_or_else(padded, u32::from_be_bytes)
+        });
+        let head = u128::from(head_of(key)) << 64 | u128::from(rest) << 32;
         Self(head | u128::from(address.0))
     }
 
     #[inline]
     pub fn address(self) -> Address {
         Address(self.0 as u32)
+    }
+
+    /// Of a handle that has a partition's number for its address.
+    #[inline]
+    pub fn number(self) -> usize {
+        self.0 as u32 as usize
     }
 
     #[inline]
@@ -59,7 +67,10 @@ impl<'k, 'a, F: Fn(Address) -> &'a [u8]> Probe<'k, F> {
     /// How the key of `handle` compares with ours.
     #[inline]
     fn order_of(&self, handle: Handle) -> Ordering {
-        handle.head().cmp(&self.head).then_with(|| (self.key_at)(handle.address()).cmp(self.key))
+        handle
+            .head()
+            .cmp(&self.head)
+            .then_with(|| compare((self.key_at)(handle.address()), self.key))
     }
 }
 
@@ -79,10 +90,25 @@ struct Leaf {
 #[derive(Default)]
 pub(super) struct Sorted {
     leaves: SmallVec<[Leaf; 1]>,
+    /// A copy of the first handle, so that adding before it waits for no leaf.
+    first: Handle,
     len: usize,
 }
 
 impl Sorted {
+    /// `handles` must be in order.
+    pub fn of(handles: &[Handle]) -> Self {
+        let leaf = |handles: &[Handle]| Leaf {
+            last: handles[handles.len() - 1],
+            handles: handles.to_vec().into(),
+        };
+        Self {
+            leaves: handles.chunks(LEAF_HANDLES).map(leaf).collect(),
+            first: handles.first().copied().unwrap_or_default(),
+            len: handles.len(),
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -102,7 +128,7 @@ impl Sorted {
         if self.leaves.last().is_none_or(|leaf| probe.order_of(leaf.last).is_lt()) {
             return (self.end(), None);
         }
-        if probe.order_of(self.leaves[0].handles[0]).is_gt() {
+        if probe.order_of(self.first).is_gt() {
             return (Position::default(), None);
         }
         let leaf = self.leaves.partition_point(|leaf| probe.order_of(leaf.last).is_lt());
@@ -122,6 +148,9 @@ impl Sorted {
     #[inline]
     pub fn insert(&mut self, position: Position, handle: Handle) {
         self.len += 1;
+        if (position.leaf, position.index) == (0, 0) {
+            self.first = handle;
+        }
         match self.leaves.get_mut(position.leaf) {
             Some(leaf) if leaf.handles.len() < LEAF_HANDLES => leaf.insert(position.index, handle),
             _ => self.insert_with_new_leaf(position, handle),
@@ -129,7 +158,11 @@ impl Sorted {
     }
 
     fn insert_with_new_leaf(&mut self, Position { leaf, index }: Position, handle: Handle) {
-        let alone = || Leaf { last: handle, handles: VecDeque::from([handle]) };
+        let alone = || {
+            let mut handles = VecDeque::with_capacity(FIRST_CAPACITY);
+            handles.push_back(handle);
+            Leaf { last: handle, handles }
+        };
         // At the two ends, leave the full leaf full: the next key will go the same way.
         if leaf == 0 && index == 0 {
             return self.leaves.insert(0, alone());

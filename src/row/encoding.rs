@@ -56,7 +56,7 @@ impl Defaults {
     }
 
     /// Writes a row's head, with a deletion of the given age.
-    #[inline]
+    #[inline(always)]
     pub fn put_head(&self, out: &mut Vec<u8>, deletion_age: Option<u64>) {
         let flag = |flag: u8, on: bool| if on { flag } else { 0 };
         let spelled_age = deletion_age.filter(|&age| age != 1);
@@ -128,6 +128,11 @@ impl<'a> StoredRow<'a> {
         let mut input = Decoder(bytes);
         let flags = input.u8()?;
         let stamp = Stamp(input.i64()?);
+        if flags == REPLACES {
+            // A plain put, as most rows are.
+            let defaults = Defaults { stamp, expiry: Millis::NEVER, written: None };
+            return Ok(Self { flags, deletion_stamp: defaults.aged(1)?, defaults, cells: input.0 });
+        }
         let expiry = if flags & HAS_EXPIRY != 0 { Millis(input.i64()?) } else { Millis::NEVER };
         let written = if flags & HAS_WRITTEN != 0 { Some(Millis(input.i64()?)) } else { None };
         let defaults = Defaults { stamp, expiry, written };
@@ -136,6 +141,21 @@ impl<'a> StoredRow<'a> {
             input.0 = input.0.split_last_chunk::<TICKET_BYTES>().ok_or(Malformed)?.0;
         }
         Ok(Self { flags, deletion_stamp: defaults.aged(age)?, defaults, cells: input.0 })
+    }
+
+    /// Whether these bytes are certain, at a glance, to be a whole row that lives unless a span hides it.
+    #[inline(always)]
+    pub fn is_plainly_live(bytes: &[u8], now: Millis) -> bool {
+        let Some((&[flags, _, _, _, _, _, _, _, _], rest)) = bytes.split_first_chunk() else {
+            return false;
+        };
+        match flags & !REPLACES {
+            0 => !rest.is_empty(),
+            HAS_EXPIRY => rest.split_first_chunk().is_some_and(|(expiry, cells)| {
+                now.0 < i64::from_le_bytes(*expiry) && !cells.is_empty()
+            }),
+            _ => false,
+        }
     }
 
     /// The highest stamp in the row.
@@ -203,6 +223,25 @@ impl<'a> Cells<'a> {
         Ok(Some(Cell { slot: Slot { column, path }, stamp, state, end, value }))
     }
 
+    /// As `next`, in a row that has a [uniform expiry](StoredRow::uniform_expiry).
+    #[inline(always)]
+    fn next_uniform(&mut self) -> Result<Option<Cell<'a>>, Malformed> {
+        if self.input.is_empty() {
+            return Ok(None);
+        }
+        let input = &mut self.input;
+        let tag = input.varint()?;
+        let column = ColumnId((tag >> 3).try_into().map_err(|_| Malformed)?);
+        let path = match tag & (HAS_PATH | HAS_AGE | HAS_END) {
+            0 => None,
+            HAS_PATH => Some(input.bytes()?),
+            _ => return Err(Malformed),
+        };
+        let size = input.number::<usize>()?;
+        let value = input.take(size.wrapping_sub(2))?;
+        Ok(Some(self.defaults.cell(Slot { column, path }, State::Written, value)))
+    }
+
     pub(super) fn bytes_left(&self) -> usize {
         self.input.0.len()
     }
@@ -219,33 +258,63 @@ pub(crate) struct LiveRow<'a> {
 impl<'a> LiveRow<'a> {
     #[inline]
     pub fn cells(&self) -> LiveCells<'a> {
-        LiveCells { cells: self.row.cells(), hidden_up_to: self.hidden_up_to, now: self.now }
+        LiveCells {
+            cells: self.row.cells(),
+            is_all_live: self.is_all_live(),
+            hidden_up_to: self.hidden_up_to,
+            now: self.now,
+        }
+    }
+
+    /// Whether it is certain, from the head alone, that every cell lives.
+    #[inline(always)]
+    fn is_all_live(&self) -> bool {
+        self.row.uniform_expiry().is_some_and(|expiry| self.now < expiry)
+            && self.row.stamp() > self.hidden_up_to
     }
 
     /// The bytes of its values and paths, or `None` if no cell lives and the row is absent.
     #[inline(always)]
     pub fn user_bytes(&self) -> Result<Option<usize>, Malformed> {
-        let (mut cells, mut bytes) = (self.cells(), None);
-        while let Some(cell) = cells.next()? {
-            *bytes.get_or_insert(0) += cell.value.len() + cell.slot.path.map_or(0, <[u8]>::len);
+        let bytes_of = |cell: Cell<'_>| cell.value.len() + cell.slot.path.map_or(0, <[u8]>::len);
+        if !self.is_all_live() {
+            return self.fold(None, |bytes, cell| Some(bytes.unwrap_or(0) + bytes_of(cell)));
         }
-        Ok(bytes)
+        let (mut cells, mut bytes) = (self.row.cells(), 0);
+        while let Some(cell) = cells.next_uniform()? {
+            bytes += bytes_of(cell);
+        }
+        Ok(Some(bytes))
     }
 
     #[inline(always)]
     pub fn get(&self, slot: Slot<'_>) -> Result<Option<&'a [u8]>, Malformed> {
-        let mut cells = self.cells();
-        while let Some(cell) = cells.next()? {
+        if !self.is_all_live() {
+            return self
+                .fold(None, |found, cell| found.or((cell.slot == slot).then_some(cell.value)));
+        }
+        let mut cells = self.row.cells();
+        while let Some(cell) = cells.next_uniform()? {
             if cell.slot == slot {
                 return Ok(Some(cell.value));
             }
         }
         Ok(None)
     }
+
+    #[inline(never)]
+    fn fold<T>(self, mut sum: T, add: impl Fn(T, Cell<'a>) -> T) -> Result<T, Malformed> {
+        let mut cells = self.cells();
+        while let Some(cell) = cells.next()? {
+            sum = add(sum, cell);
+        }
+        Ok(sum)
+    }
 }
 
 pub(crate) struct LiveCells<'a> {
     cells: Cells<'a>,
+    is_all_live: bool,
     hidden_up_to: Stamp,
     now: Millis,
 }
@@ -253,6 +322,9 @@ pub(crate) struct LiveCells<'a> {
 impl<'a> LiveCells<'a> {
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Cell<'a>>, Malformed> {
+        if self.is_all_live {
+            return self.cells.next_uniform();
+        }
         while let Some(cell) = self.cells.next()? {
             if cell.is_live(self.now) && cell.stamp > self.hidden_up_to {
                 return Ok(Some(cell));

@@ -31,7 +31,7 @@ pub(crate) struct FreshRow<'a> {
 }
 
 impl<'a> FreshRow<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn begin(out: &'a mut Vec<u8>, effect: Effect, timing: Timing) -> Self {
         let defaults = Defaults {
             stamp: timing.stamp.unwrap_or_default(),
@@ -50,7 +50,7 @@ impl<'a> FreshRow<'a> {
     }
 
     /// Writes a cell, or with `None` deletes it. Any order will do; a slot's last write counts.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, slot: Slot<'_>, value: Option<&[u8]>) {
         let state = if value.is_some() { State::Written } else { State::Deleted };
         let cell = self.defaults.cell(slot, state, value.unwrap_or_default());

@@ -83,6 +83,13 @@ pub(crate) fn just_after(key: &[u8]) -> Vec<u8> {
     [key, &[0]].concat()
 }
 
+/// The first eight bytes. Keys whose heads differ compare as those do.
+#[inline(always)]
+pub(crate) fn head_of(key: &[u8]) -> u64 {
+    let padded = || std::array::from_fn(|index| key.get(index).copied().unwrap_or(0));
+    u64::from_be_bytes(key.first_chunk().copied().unwrap_or_else(padded))
+}
+
 #[inline]
 pub(crate) fn common_prefix_len(a: &[u8], b: &[u8]) -> usize {
     let mut len = 0;

@@ -11,7 +11,7 @@ mod ticket;
 pub(crate) use encoding::{LiveCells, LiveRow, StoredRow};
 pub(crate) use fresh::{Effect, FreshRow, Timing, stamp_fresh_row};
 pub(crate) use key::{
-    Direction, KeyHash, KeyRange, RowKey, common_prefix_len, compare, just_after,
+    Direction, KeyHash, KeyRange, RowKey, common_prefix_len, compare, head_of, just_after,
 };
 pub(crate) use merge::{MergedRow, merge_versions, sole_survivor};
 use serde::{Deserialize, Serialize};

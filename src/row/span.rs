@@ -82,6 +82,7 @@ impl<S: SpanSource> Sweep<S> {
         self.edge.as_ref()
     }
 
+    #[inline(never)]
     fn move_to(&mut self, key: &[u8]) -> Result<()> {
         let direction = self.direction;
         let forward = direction == Direction::Forward;

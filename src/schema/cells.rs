@@ -145,7 +145,7 @@ impl Schema {
     }
 
     /// A cell's name and value. `None` for the row marker.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read_cell<'a>(
         &'a self,
         cell: &Cell<'a>,
@@ -203,7 +203,7 @@ impl<'a> Place<'a> {
     }
 
     /// Lends the bytes of a cell that holds `value` to `write`.
-    #[inline]
+    #[inline(always)]
     pub fn encode(self, value: Stored<'_>, write: impl FnOnce(&[u8])) -> Result<()> {
         self.convert(value.value())?.with_bytes(|bytes| {
             if bytes.len() > MAX_VALUE_BYTES {

@@ -139,9 +139,14 @@ impl Schema {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn column_with_id(&self, id: ColumnId) -> Option<&Column> {
-        self.columns.binary_search_by_key(&id, |column| column.id).ok().map(|at| &self.columns[at])
+        // Ids rise, and have no gaps unless a column was dropped.
+        let likely = id.0.checked_sub(self.columns.first()?.id.0)?;
+        self.columns.get(likely as usize).filter(|column| column.id == id).or_else(|| {
+            let position = self.columns.binary_search_by_key(&id, |column| column.id);
+            position.ok().map(|position| &self.columns[position])
+        })
     }
 
     /// Adds a column whose name is free.

@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
+use super::Bytes;
 use super::FileInfo;
-use super::block::{Block, Bytes};
+use super::block::{Block, KeyBuffer};
 use super::frame::Kind;
 use super::layout::decode_span;
 use super::outline::Outline;
@@ -161,11 +162,12 @@ impl<E> Auditor<'_, '_, E> {
     }
 
     fn read_entries(&mut self, bytes: &Range<u64>, kind: Kind, plain: &[u8]) -> Result<(), E> {
-        let Ok(block) = Block::parse(Bytes::Borrowed(plain)) else {
+        let Ok(block) = Block::parse(Bytes::borrowed(plain)) else {
             let problem = format!("a block of {kind} is malformed");
             return self.add_flaw(bytes.clone(), problem, Some(kind));
         };
-        let (mut key, mut after_flaw) = (block.prefix().to_vec(), false);
+        let (mut key, mut after_flaw) = (KeyBuffer::default(), false);
+        block.begin_key(&mut key);
         for position in 0..block.len() {
             let entry = decode_entry(&block, position, kind, &mut key);
             match entry.map_err(|_| "is malformed").and_then(|entry| self.admit(entry)) {
@@ -258,12 +260,11 @@ impl<E> Auditor<'_, '_, E> {
     }
 }
 
-/// Completes `key`, which begins with the block's prefix.
 fn decode_entry<'a>(
     block: &'a Block<'_>,
     position: usize,
     kind: Kind,
-    key: &'a mut Vec<u8>,
+    key: &'a mut KeyBuffer,
 ) -> Result<Entry<'a>, Malformed> {
     let value = &block.bytes[block.read(position, key)?];
     if kind == Kind::Spans {

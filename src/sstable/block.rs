@@ -10,8 +10,8 @@
 
 use std::cmp::Ordering;
 use std::ops::{Deref, Range};
-use std::sync::Arc;
 
+use super::Bytes;
 use crate::codec::{Decoder, put_bytes, put_varint};
 use crate::error::Malformed;
 use crate::row::{common_prefix_len, compare};
@@ -20,36 +20,8 @@ const HEAD_BYTES: usize = 4;
 /// An entry's head, offset and suffix length.
 const ENTRY_OVERHEAD: usize = 7;
 
-/// Bytes in a mapped file or a memtable, or in the cache.
-#[derive(Clone)]
-pub(crate) enum Bytes<'a> {
-    Borrowed(&'a [u8]),
-    Shared(Arc<[u8]>, Range<usize>),
-}
-
-impl Deref for Bytes<'_> {
-    type Target = [u8];
-
-    #[inline(always)]
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Borrowed(bytes) => bytes,
-            Self::Shared(bytes, range) => &bytes[range.clone()],
-        }
-    }
-}
-
-impl Bytes<'_> {
-    #[inline]
-    pub fn slice(self, range: Range<usize>) -> Self {
-        match self {
-            Self::Borrowed(bytes) => Self::Borrowed(&bytes[range]),
-            Self::Shared(bytes, whole) => {
-                Self::Shared(bytes, whole.start + range.start..whole.start + range.end)
-            }
-        }
-    }
-}
+/// A tail of up to this many bytes is copied by two words, without a call.
+const SHORT_TAIL_BYTES: usize = 16;
 
 #[inline]
 fn split_head(suffix: &[u8]) -> ([u8; HEAD_BYTES], &[u8]) {
@@ -124,18 +96,59 @@ impl BlockBuilder {
     }
 }
 
+/// The key of a block's entry. Its buffer is longer, so that most steps copy a fixed number of bytes.
+#[derive(Default)]
+pub(super) struct KeyBuffer {
+    padded: Vec<u8>,
+    len: usize,
+}
+
+impl Deref for KeyBuffer {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.padded[..self.len]
+    }
+}
+
+impl KeyBuffer {
+    #[inline(never)]
+    fn set_tail(&mut self, at: usize, tail: &[u8]) {
+        self.padded.resize(self.padded.len().max(at + tail.len()), 0);
+        self.padded[at..][..tail.len()].copy_from_slice(tail);
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Block<'a> {
     pub bytes: Bytes<'a>,
     count: usize,
-    prefix_start: usize,
+    prefix_len: usize,
     heads_start: usize,
+    offsets_start: usize,
+    entries_start: usize,
 }
 
 /// One entry, with its value as a place in the block.
 struct Entry<'b> {
     suffix_len: usize,
-    tail: &'b [u8],
-    value: Range<usize>,
+    tail_len: usize,
+    /// The tail, then the value.
+    rest: &'b [u8],
+    end: usize,
+}
+
+impl Entry<'_> {
+    #[inline(always)]
+    fn tail(&self) -> &[u8] {
+        &self.rest[..self.tail_len]
+    }
+
+    #[inline(always)]
+    fn value(&self) -> Range<usize> {
+        self.end - (self.rest.len() - self.tail_len)..self.end
+    }
 }
 
 impl<'a> Block<'a> {
@@ -145,10 +158,12 @@ impl<'a> Block<'a> {
         let count = usize::from(u16::from_le_bytes(input.array()?));
         let prefix_len = input.bytes()?.len();
         let heads_start = bytes.len() - input.0.len();
-        if count == 0 || input.0.len() < count * (HEAD_BYTES + 2) {
+        let offsets_start = heads_start + count * HEAD_BYTES;
+        let entries_start = offsets_start + count * 2;
+        if count == 0 || bytes.len() < entries_start {
             return Err(Malformed);
         }
-        Ok(Self { bytes, count, prefix_start: heads_start - prefix_len, heads_start })
+        Ok(Self { bytes, count, prefix_len, heads_start, offsets_start, entries_start })
     }
 
     #[inline]
@@ -157,48 +172,66 @@ impl<'a> Block<'a> {
     }
 
     #[inline]
-    pub fn prefix(&self) -> &[u8] {
-        &self.bytes[self.prefix_start..self.heads_start]
+    fn prefix(&self) -> &[u8] {
+        &self.bytes[self.heads_start - self.prefix_len..self.heads_start]
     }
 
     #[inline]
     fn heads(&self) -> &[[u8; HEAD_BYTES]] {
-        self.bytes[self.heads_start..][..self.count * HEAD_BYTES].as_chunks().0
+        self.bytes[self.heads_start..self.offsets_start].as_chunks().0
     }
 
+    #[inline(always)]
+    fn array_at<const N: usize>(&self, at: usize) -> Result<[u8; N], Malformed> {
+        self.bytes.get(at..).and_then(<[u8]>::first_chunk).copied().ok_or(Malformed)
+    }
+
+    /// `index` must be below [`len`](Self::len).
     #[inline(always)]
     fn entry(&self, index: usize) -> Result<Entry<'_>, Malformed> {
-        let bytes = &*self.bytes;
-        let offsets_start = self.heads_start + self.count * HEAD_BYTES;
-        let entries_start = offsets_start + self.count * 2;
-        let (offsets, _) = bytes[offsets_start..entries_start].as_chunks();
-        let place = |offset: &[u8; 2]| entries_start + usize::from(u16::from_le_bytes(*offset));
-        let start = place(offsets.get(index).ok_or(Malformed)?);
-        let end = offsets.get(index + 1).map_or(bytes.len(), place);
-        let mut input = Decoder(bytes.get(start..end).ok_or(Malformed)?);
+        // An entry has two bytes at least, so this stays inside the block even for the last one.
+        let offsets = u32::from_le_bytes(self.array_at(self.offsets_start + 2 * index)?) as usize;
+        let start = self.entries_start + (offsets & 0xffff);
+        let end = if index + 1 < self.count {
+            self.entries_start + (offsets >> 16)
+        } else {
+            self.bytes.len()
+        };
+        let mut input = Decoder(self.bytes.get(start..end).ok_or(Malformed)?);
         let suffix_len: usize = input.number()?;
-        let tail = input.take(suffix_len.saturating_sub(HEAD_BYTES))?;
-        Ok(Entry { suffix_len, tail, value: end - input.0.len()..end })
+        let tail_len = suffix_len.saturating_sub(HEAD_BYTES);
+        let entry = Entry { suffix_len, tail_len, rest: input.0, end };
+        if tail_len <= entry.rest.len() { Ok(entry) } else { Err(Malformed) }
     }
 
-    #[inline]
-    pub fn value(&self, index: usize) -> Result<Range<usize>, Malformed> {
-        Ok(self.entry(index)?.value)
-    }
-
-    /// Completes `key`, which already begins with the prefix, and returns the place of the value.
     #[inline(always)]
-    pub fn read(&self, index: usize, key: &mut Vec<u8>) -> Result<Range<usize>, Malformed> {
-        let (entry, prefix_len) = (self.entry(index)?, self.heads_start - self.prefix_start);
-        key.truncate(prefix_len);
-        key.extend_from_slice(&self.heads()[index]);
-        // A copy of a fixed length needs no call.
-        match self.bytes[entry.value.start - entry.tail.len()..].first_chunk::<16>() {
-            Some(padded) if entry.tail.len() <= padded.len() => key.extend_from_slice(padded),
-            _ => key.extend_from_slice(entry.tail),
+    pub fn value(&self, index: usize) -> Result<Range<usize>, Malformed> {
+        Ok(self.entry(index)?.value())
+    }
+
+    /// Call before the first [`read`](Self::read) in this block.
+    pub fn begin_key(&self, key: &mut KeyBuffer) {
+        let least = self.prefix_len + HEAD_BYTES + SHORT_TAIL_BYTES;
+        key.padded.resize(key.padded.len().max(least), 0);
+        key.padded[..self.prefix_len].copy_from_slice(self.prefix());
+    }
+
+    /// Completes `key`, and returns the place of the value.
+    #[inline(always)]
+    pub fn read(&self, index: usize, key: &mut KeyBuffer) -> Result<Range<usize>, Malformed> {
+        let entry = self.entry(index)?;
+        let head: [u8; HEAD_BYTES] = self.array_at(self.heads_start + index * HEAD_BYTES)?;
+        key.len = self.prefix_len + entry.suffix_len;
+        let room = key.padded.get_mut(self.prefix_len..).and_then(<[u8]>::first_chunk_mut);
+        let room: &mut [u8; HEAD_BYTES + SHORT_TAIL_BYTES] = room.ok_or(Malformed)?;
+        room[..HEAD_BYTES].copy_from_slice(&head);
+        match entry.rest.first_chunk::<SHORT_TAIL_BYTES>() {
+            Some(padded) if entry.tail_len <= SHORT_TAIL_BYTES => {
+                room[HEAD_BYTES..].copy_from_slice(padded)
+            }
+            _ => key.set_tail(self.prefix_len + HEAD_BYTES, entry.tail()),
         }
-        key.truncate(prefix_len + entry.suffix_len);
-        Ok(entry.value)
+        Ok(entry.value())
     }
 
     /// The position of the first key that is not below `key`, and whether it is equal.
@@ -214,12 +247,7 @@ impl<'a> Block<'a> {
         let ((head, tail), heads) = (split_head(suffix), self.heads());
         let below =
             |other: &[u8; HEAD_BYTES]| u32::from_be_bytes(*other) < u32::from_be_bytes(head);
-        // Counting is vectorised, where each step of a binary search waits for the one before.
-        let mut low = if heads.len() <= 64 {
-            heads.iter().filter(|other| below(other)).count()
-        } else {
-            heads.partition_point(below)
-        };
+        let mut low = heads.partition_point(below);
         let mut high = match heads.get(low..low + 2) {
             Some([_, next]) if *next != head => low + usize::from(heads[low] == head),
             _ => low + heads[low..].partition_point(|other| *other == head),
@@ -227,7 +255,7 @@ impl<'a> Block<'a> {
         while low < high {
             let middle = low.midpoint(high);
             let entry = self.entry(middle)?;
-            match compare(entry.tail, tail).then(entry.suffix_len.cmp(&suffix.len())) {
+            match compare(entry.tail(), tail).then(entry.suffix_len.cmp(&suffix.len())) {
                 Ordering::Less => low = middle + 1,
                 Ordering::Equal => return Ok((middle, true)),
                 Ordering::Greater => high = middle,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::block::Block;
+use super::block::{Block, KeyBuffer};
 use super::layout::{Section, decode_span};
 use super::reader::{handle_at, position_in_index};
 use super::signposts::Signposts;
@@ -15,7 +15,8 @@ use crate::stats::ReadStats;
 
 const PREFETCH_DISTANCE: usize = 3072;
 
-/// A block, where it lies in the file, and a position in it.
+/// A block, where it lies in the file, and a position in it. Before the first seek, the block is empty.
+#[derive(Default)]
 struct Place<'a> {
     block: Block<'a>,
     offset: u64,
@@ -48,9 +49,9 @@ pub(crate) struct SectionCursor<'a> {
     signposts: &'a Signposts,
     purpose: Purpose,
     index_number: usize,
-    index: Option<Place<'a>>,
-    entries: Option<Place<'a>>,
-    key: Vec<u8>,
+    index: Place<'a>,
+    entries: Place<'a>,
+    key: KeyBuffer,
     /// Every entry's value begins with the length of its partition.
     split: usize,
     value: Range<usize>,
@@ -63,7 +64,7 @@ impl<'a> SectionCursor<'a> {
         (section, signposts): (&'a Section, &'a Signposts),
         purpose: Purpose,
     ) -> Self {
-        let (index, entries, key) = (None, None, Vec::with_capacity(64));
+        let (index, entries, key) = Default::default();
         Self {
             file,
             section,
@@ -86,10 +87,7 @@ impl<'a> SectionCursor<'a> {
 
     #[inline(always)]
     pub fn row(&self) -> &[u8] {
-        match &self.entries {
-            Some(place) => &place.block.bytes[self.row_start..self.value.end],
-            None => &[],
-        }
+        &self.entries.block.bytes[self.row_start..self.value.end]
     }
 
     /// Moves to the first row at or after `key`; backward, to the last row before it.
@@ -106,7 +104,7 @@ impl<'a> SectionCursor<'a> {
             Direction::Backward => (&self.file.info.start[..], key),
         };
         if found && !(start..end).contains(&&self.key[..]) {
-            return Err(self.file.malformed(self.entries.as_ref().map_or(0, |place| place.offset)));
+            return Err(self.file.malformed(self.entries.offset));
         }
         Ok(found)
     }
@@ -131,9 +129,7 @@ impl<'a> SectionCursor<'a> {
 
     #[inline(always)]
     pub fn advance(&mut self, direction: Direction, tally: &mut ReadStats) -> Result<bool> {
-        if self.entries.as_mut().is_some_and(|place| place.step(direction))
-            || self.next_block(direction, tally)?
-        {
+        if self.entries.step(direction) || self.next_block(direction, tally)? {
             self.read_entry()?;
             if direction == Direction::Forward {
                 // In a mapped file, this reaches into the next block before the walk does.
@@ -179,7 +175,7 @@ impl<'a> SectionCursor<'a> {
     }
 
     fn span(&self) -> Result<Span> {
-        let place = self.entries.as_ref().ok_or(Malformed)?;
+        let place = &self.entries;
         decode_span(&self.key, &place.block.bytes[self.value.clone()])
             .map_err(|_| self.file.malformed(place.offset))
     }
@@ -189,7 +185,7 @@ impl<'a> SectionCursor<'a> {
         let near_end = |block: &Block<'_>| {
             Ok(if direction == Direction::Forward { 0 } else { block.len() - 1 })
         };
-        if !self.index.as_mut().is_some_and(|place| place.step(direction)) {
+        if !self.index.step(direction) {
             if !step(&mut self.index_number, self.section.len(), direction) {
                 return Ok(false);
             }
@@ -205,7 +201,7 @@ impl<'a> SectionCursor<'a> {
         let (_, handle) = self.section.get(self.index_number).ok_or(Malformed)?;
         let block = self.file.block(handle, self.purpose)?;
         let position = position(&block).map_err(|_| self.file.malformed(handle.offset))?;
-        self.index = Some(Place { block, offset: handle.offset, position });
+        self.index = Place { block, offset: handle.offset, position };
         Ok(())
     }
 
@@ -214,21 +210,21 @@ impl<'a> SectionCursor<'a> {
         tally: &mut ReadStats,
         position: impl FnOnce(&Block<'_>) -> Result<usize, Malformed>,
     ) -> Result<()> {
-        let index = self.index.as_ref().ok_or(Malformed)?;
+        let index = &self.index;
         let handle = handle_at(&index.block, index.position)
             .map_err(|_| self.file.malformed(index.offset))?;
         let block = self.file.block(&handle, self.purpose)?;
         tally.blocks += 1;
         tally.bytes_touched += block.bytes.len() as u64;
         let position = position(&block).map_err(|_| self.file.malformed(handle.offset))?;
-        block.prefix().clone_into(&mut self.key);
-        self.entries = Some(Place { block, offset: handle.offset, position });
+        block.begin_key(&mut self.key);
+        self.entries = Place { block, offset: handle.offset, position };
         Ok(())
     }
 
     #[inline(always)]
     fn read_entry(&mut self) -> Result<()> {
-        let Place { block, offset, position } = self.entries.as_ref().ok_or(Malformed)?;
+        let Place { block, offset, position } = &self.entries;
         let malformed = |_| self.file.malformed(*offset);
         self.value = block.read(*position, &mut self.key).map_err(malformed)?;
         let mut value = Decoder(&block.bytes[self.value.clone()]);

@@ -65,20 +65,21 @@ pub(super) fn locate_line(line: usize) -> (usize, usize) {
     (line / SHARD_LINES, line % SHARD_LINES * LINE_BYTES)
 }
 
-/// The bits of a line that stand for `hash`, each as a byte's index and a mask.
+/// The bits of a line that stand for `hash`, each as a word's index and a place in that.
 #[inline]
-fn bits(hash: KeyHash, bits_per_key: u8) -> impl Iterator<Item = (usize, u8)> {
+fn bits(hash: KeyHash, bits_per_key: u8) -> impl Iterator<Item = (usize, u32)> {
     let probes = (u32::from(bits_per_key) * 2 / 3).clamp(1, 12);
     let mut state = hash.0 as u32;
     (0..probes).map(move |_| {
         state = state.wrapping_mul(0x9e37_79b9);
-        ((state >> 26) as usize, 1 << (state >> 23 & 7))
+        ((state >> 29) as usize, state >> 23 & 63)
     })
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn line_contains(line: &[u8; LINE_BYTES], hash: KeyHash, bits_per_key: u8) -> bool {
-    bits(hash, bits_per_key).fold(true, |all, (byte, mask)| all & (line[byte] & mask != 0))
+    let word = |index: usize| u64::from_le_bytes(line.as_chunks().0[index]);
+    bits(hash, bits_per_key).fold(1, |all, (index, place)| all & word(index) >> place) != 0
 }
 
 pub(super) fn parse_classic(bytes: &[u8]) -> Result<ClassicShard, Malformed> {
@@ -94,15 +95,20 @@ pub(super) fn build(kind: Filter, hashes: &[KeyHash]) -> Result<(u32, Vec<Vec<u8
     match kind {
         Filter::None => Ok((0, Vec::new())),
         Filter::Blocked(bits_per_key) => {
-            let mut lines = vec![[0; LINE_BYTES]; size(bits_per_key).div_ceil(LINE_BYTES)];
+            let mut lines = vec![[0_u64; LINE_BYTES / 8]; size(bits_per_key).div_ceil(LINE_BYTES)];
             let count = lines.len() as u32;
             for &hash in hashes {
                 let line = &mut lines[bucket_of(hash, count)];
-                bits(hash, bits_per_key).for_each(|(byte, mask)| line[byte] |= mask);
+                bits(hash, bits_per_key).for_each(|(index, place)| line[index] |= 1 << place);
             }
             Ok((
                 count,
-                lines.chunks(SHARD_LINES).map(|shard| shard.as_flattened().to_vec()).collect(),
+                lines
+                    .chunks(SHARD_LINES)
+                    .map(|shard| {
+                        shard.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect()
+                    })
+                    .collect(),
             ))
         }
         Filter::Classic(bits_per_key) => {

@@ -160,8 +160,11 @@ impl FileInfo {
         self.bytes + self.claims.values().sum::<u64>()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn may_hold_clustering(&self, clustering: &[u8]) -> bool {
+        if clustering.is_empty() {
+            return self.rows > 0 && self.first_clustering.is_empty();
+        }
         self.rows > 0
             && compare(&self.first_clustering, clustering).is_le()
             && compare(clustering, &self.last_clustering).is_le()

@@ -11,6 +11,7 @@
 
 mod audit;
 mod block;
+mod bytes;
 mod cache;
 mod copy;
 mod cursor;
@@ -28,7 +29,7 @@ mod survey;
 mod writer;
 
 pub(crate) use audit::{Audit, Entry, Flaw, Keys, Sight, audit};
-pub(crate) use block::Bytes;
+pub(crate) use bytes::Bytes;
 pub(crate) use cache::{Loan, Shelf};
 pub(crate) use copy::copy_checked;
 pub(crate) use cursor::SectionCursor;

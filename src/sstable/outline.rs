@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::Bytes;
 use super::audit::Entry;
-use super::block::{Block, Bytes};
+use super::block::{Block, KeyBuffer};
 use super::filter::{self, Filter, FilterLayout, Portable};
 use super::frame::{HEAD_BYTES, Head, Kind};
 use super::layout::{BlockHandle, Layout, Section};
@@ -172,11 +173,12 @@ impl<'a> Outline<'a> {
 }
 
 fn index_entries(plain: &[u8]) -> Result<Section, Malformed> {
-    let block = Block::parse(Bytes::Borrowed(plain))?;
+    let block = Block::parse(Bytes::borrowed(plain))?;
     let entry = |position| {
-        let mut key = block.prefix().to_vec();
+        let mut key = KeyBuffer::default();
+        block.begin_key(&mut key);
         let value = block.read(position, &mut key)?;
-        Ok((key, BlockHandle::decode(&block.bytes[value])?))
+        Ok((key.to_vec(), BlockHandle::decode(&block.bytes[value])?))
     };
     (0..block.len()).map(entry).collect()
 }

@@ -1,19 +1,20 @@
 //! Reads an SSTable, in place where it is mapped. The file is opened on first use.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use memmap2::Mmap;
 
-use super::block::{Block, Bytes};
+use super::block::Block;
 use super::cache::Cached;
 use super::filter::{self, Filter, Portable};
 use super::frame::{self, LZ4_MAX_RATIO};
 use super::huge_pages::Grant;
 use super::layout::{BlockHandle, Layout, MAGIC, TRAILER_BYTES};
 use super::signposts::Signposts;
-use super::{FileInfo, SectionCursor, Shelf};
+use super::{Bytes, FileInfo, SectionCursor, Shelf};
 use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
 use crate::prefetch::{prefetch, prefetch_line};
@@ -73,7 +74,7 @@ impl SsTable {
     }
 
     /// Starts to load what the filter and [`get`](Self::get) will need first, if that costs no I/O.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch_for(&self, hash: KeyHash) {
         self.prefetch_filter(hash);
         if let Some(Opened { map: Some(map), layout, .. }) = self.opened.get()
@@ -96,8 +97,8 @@ impl SsTable {
     }
 
     /// Starts to load the filter, and what a seek to `key` in `partition` will need first.
-    pub fn prefetch_for_seek(&self, partition: KeyHash, key: &[u8]) {
-        self.prefetch_filter(partition);
+    pub fn prefetch_for_seek(&self, partition: Option<KeyHash>, key: &[u8]) {
+        partition.inspect(|&hash| self.prefetch_filter(hash));
         if let Some(Opened { map: Some(map), layout, row_posts, .. }) = self.opened.get()
             && let Some((_, index)) = layout.rows.get(row_posts.index_block_for(&layout.rows, key))
             && let Ok(extent) = self.extent(index)
@@ -121,7 +122,7 @@ impl SsTable {
     }
 
     /// Whether the filter lets a partition or a whole key through.
-    #[inline]
+    #[inline(always)]
     pub fn may_contain(&self, hash: KeyHash, tally: &mut ReadStats) -> Result<bool> {
         let filter = &self.opened()?.layout.filter;
         let shard =
@@ -207,14 +208,7 @@ impl SsTable {
     ) -> Result<Option<Bytes<'a>>> {
         tally.blocks += 1;
         tally.bytes_touched += block.bytes.len() as u64;
-        let find = || -> Result<_, Malformed> {
-            let (position, true) = block.search(key)? else { return Ok(None) };
-            let value = block.value(position)?;
-            let mut row = Decoder(&block.bytes[value.clone()]);
-            row.varint()?;
-            Ok(Some(value.end - row.0.len()..value.end))
-        };
-        let row = find().map_err(|_| self.malformed(offset))?;
+        let row = place_of_row(&block, key).map_err(|_| self.malformed(offset))?;
         Ok(row.map(|row| block.bytes.slice(row)))
     }
 
@@ -239,7 +233,7 @@ impl SsTable {
             self.check(handle, stored)?;
             word.map(|word| word.fetch_or(bit, Relaxed));
         }
-        Ok(Bytes::Borrowed(&stored[frame::HEAD_BYTES..][..handle.stored as usize]))
+        Ok(Bytes::borrowed(&stored[frame::HEAD_BYTES..][..handle.stored as usize]))
     }
 
     #[inline(never)]
@@ -259,8 +253,7 @@ impl SsTable {
             self.shelf.blocks.insert(key, Cached::Block(bytes.clone()));
             bytes
         };
-        let whole = 0..bytes.len();
-        Ok(Bytes::Shared(bytes, whole))
+        Ok(Bytes::shared(bytes))
     }
 
     /// Reads, checks and decompresses a block.
@@ -293,7 +286,7 @@ impl SsTable {
 
     /// Where a block's frame lies.
     #[inline]
-    fn extent(&self, handle: &BlockHandle) -> Result<std::ops::Range<usize>> {
+    fn extent(&self, handle: &BlockHandle) -> Result<Range<usize>> {
         match handle.offset.checked_add(u64::from(handle.stored) + frame::OVERHEAD as u64) {
             Some(end) if end <= self.info.bytes => Ok(handle.offset as usize..end as usize),
             _ => Err(self.malformed(handle.offset)),
@@ -363,6 +356,15 @@ impl SsTable {
             what,
         )
     }
+}
+
+#[inline(always)]
+fn place_of_row(block: &Block<'_>, key: &[u8]) -> Result<Option<Range<usize>>, Malformed> {
+    let (position, true) = block.search(key)? else { return Ok(None) };
+    let value = block.value(position)?;
+    let mut row = Decoder(&block.bytes[value.clone()]);
+    row.varint()?;
+    Ok(Some(value.end - row.0.len()..value.end))
 }
 
 /// The entry of an index block under which `key` would lie.

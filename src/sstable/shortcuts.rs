@@ -79,13 +79,12 @@ impl Shortcuts {
         lines.as_chunks().0.get(line)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, file: &[u8], hash: KeyHash) -> Option<Shortcut> {
         let (slots, tag) = (self.line(file, hash)?.as_chunks().0, tag_of(hash));
-        // Without a branch, which would be mispredicted each time. Of two that match, the higher wins.
+        // Without a branch, which would be mispredicted each time. Two that match spoil each other.
         let matching = |slot: u32| if slot >> TAG_SHIFT == tag { slot } else { 0 };
-        let slot =
-            slots.iter().fold(0, |found, &slot| matching(u32::from_le_bytes(slot)).max(found));
+        let slot = slots.iter().fold(0, |found, &slot| matching(u32::from_le_bytes(slot)) | found);
         let ordinal = usize::from(slot as u16);
         // Blocks are about equally long. A look nearby overlaps the walk of the page tables with the
         // wait for the block's exact place.

@@ -3,19 +3,13 @@
 use std::cmp::Ordering;
 
 use super::layout::Section;
-use crate::row::{common_prefix_len, compare};
+use crate::row::{common_prefix_len, compare, head_of};
 
 /// For each index block of a section, eight bytes of its first key: those after the prefix that all
 /// of them share.
 pub(super) struct Signposts {
     prefix: Box<[u8]>,
     heads: Box<[u64]>,
-}
-
-#[inline]
-fn head_of(suffix: &[u8]) -> u64 {
-    let padded = || std::array::from_fn(|index| suffix.get(index).copied().unwrap_or(0));
-    u64::from_be_bytes(suffix.first_chunk().copied().unwrap_or_else(padded))
 }
 
 impl Signposts {

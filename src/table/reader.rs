@@ -4,6 +4,8 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::row_ref::Types;
 use super::{Binding, RowRef, Scan, Snapshot};
 use crate::error::Result;
@@ -14,7 +16,7 @@ use crate::schema::keys::{AsKey, EncodedKey, Key};
 use crate::schema::rows::{Row, RowType};
 use crate::stats::ReadStats;
 use crate::time::Millis;
-use crate::tree::{Moment, View};
+use crate::tree::{Lookup, Moment};
 use crate::value::Value;
 
 /// How many gets overlap their waits. What is loaded for them must fit the nearest cache.
@@ -97,15 +99,20 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
             .map_err(|error| entry.blame(error))?;
         registry.engine.check_open()?;
         let current;
-        let (view, at) = match &self.moment {
-            Some(moment) => (&*moment.view, (&moment.marks[..], moment.now)),
+        let view = match &self.moment {
+            Some(moment) => &*moment.view,
             None => {
                 current = entry.tree.view.load();
                 entry.tree.check_exists()?;
-                (&**current, (&[][..], registry.engine.clock.now()))
+                &**current
             }
         };
-        self.get_in(view, at, &encoded, use_row)
+        let lookup = view.look_up(encoded.as_row_key());
+        let at = match &self.moment {
+            Some(moment) => (&moment.marks[..], moment.now),
+            None => (&[][..], registry.engine.clock.now()),
+        };
+        self.finish_get(&lookup, at, &encoded, use_row)
     }
 
     /// Reads several rows as of one instant, and returns them in the order of `keys`, which may repeat.
@@ -134,10 +141,14 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
                 let outcome = entry.keys.encode_row((&partition, &clustering), encoded);
                 outcome.map_err(|error| entry.blame(error))?;
             }
-            view.prefetch(group.iter().map(EncodedKey::as_row_key));
+            let lookups = group.iter().map(|key| view.look_up(key.as_row_key()));
+            let lookups: SmallVec<[_; GETS_AT_ONCE]> = lookups.collect();
+            lookups.iter().for_each(Lookup::prefetch_row);
             rows.reserve(group.len());
-            for key in &group {
-                rows.push(self.get_in(&view, (&marks, now), key, |row| row.decode())?.transpose()?);
+            for (lookup, key) in lookups.iter().zip(&group) {
+                rows.push(
+                    self.finish_get(lookup, (&marks, now), key, |row| row.decode())?.transpose()?,
+                );
             }
             if group.len() < GETS_AT_ONCE {
                 return Ok(rows);
@@ -146,9 +157,9 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
     }
 
     #[inline(always)]
-    fn get_in<T>(
+    fn finish_get<T>(
         &self,
-        view: &View,
+        lookup: &Lookup<'_>,
         at: (&[Mark], Millis),
         encoded: &EncodedKey,
         use_row: impl FnOnce(RowRef<'_, P, C, R>) -> T,
@@ -156,7 +167,7 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
         let entry = &self.binding.entry;
         let (key, mut tally, mut returned) =
             (encoded.as_row_key(), ReadStats { reads: 1, ..ReadStats::default() }, 0);
-        let found = view.get(key, at, &mut tally, |row, value_bytes| {
+        let found = lookup.get(at, &mut tally, |row, value_bytes| {
             returned = encoded.user_bytes + value_bytes;
             use_row(RowRef::new(&self.binding, &entry.schema.load(), key, row))
         });

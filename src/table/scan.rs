@@ -145,36 +145,33 @@ impl Walk {
         &mut self,
         direction: Direction,
     ) -> Result<Option<RowRef<'_, P, C, R>>> {
-        let value_bytes = match self.advance(direction) {
-            Ok(Some(value_bytes)) => value_bytes,
-            end => {
-                self.stop();
-                return end.map(|_| None);
-            }
-        };
+        if let end @ (Ok(false) | Err(_)) = self.advance(direction) {
+            self.stop();
+            return end.map(|_| None);
+        }
         let State::Running(running) = &self.state else { return Ok(None) };
         let Ends { front, back } = running.borrow_dependent();
         let Some(cursor) = (if direction == Direction::Forward { front } else { back }) else {
             return Ok(None);
         };
-        let key = cursor.key();
+        let (key, row) = (cursor.key(), cursor.row()?);
         let key_bytes = self.key_bytes.unwrap_or_else(|| {
             let (keys, (_, range)) = (&self.schema.keys, running.borrow_owner());
             let bytes = keys.user_bytes(key);
             self.key_bytes = keys.has_one_size(range.split.is_some()).then_some(bytes);
             bytes
         });
-        self.bytes_returned += key_bytes + value_bytes;
-        Ok(Some(RowRef::new(&self.binding, &self.schema, key, cursor.row()?)))
+        self.bytes_returned += key_bytes + row.user_bytes()?.unwrap_or(0);
+        Ok(Some(RowRef::new(&self.binding, &self.schema, key, row)))
     }
 
-    /// Moves one end to its next row, and returns the size of that row's values.
+    /// Moves one end to its next row, and returns whether there is one.
     #[inline(always)]
-    fn advance(&mut self, direction: Direction) -> Result<Option<usize>> {
+    fn advance(&mut self, direction: Direction) -> Result<bool> {
         if !matches!(self.state, State::Running(_)) {
             self.start()?;
         }
-        let State::Running(running) = &mut self.state else { return Ok(None) };
+        let State::Running(running) = &mut self.state else { return Ok(false) };
         self.binding.registry.engine.check_open()?;
         running.with_dependent_mut(|(moment, range), Ends { front, back }| {
             let forward = direction == Direction::Forward;
@@ -183,12 +180,12 @@ impl Walk {
                 Some(cursor) => cursor,
                 None => start_end(own, (moment, range), direction)?,
             };
-            let value_bytes = cursor.advance()?;
+            let has_row = cursor.advance()?;
             let is_before = |other: &Cursor<'_>| match forward {
                 true => cursor.key().bytes < other.key().bytes,
                 false => cursor.key().bytes > other.key().bytes,
             };
-            Ok(value_bytes.filter(|_| other.as_ref().is_none_or(is_before)))
+            Ok(has_row && other.as_ref().is_none_or(is_before))
         })
     }
 

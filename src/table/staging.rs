@@ -185,13 +185,9 @@ impl Staging {
         how: (Effect, Timing),
         fill: impl FnOnce(&mut FreshRow<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.record.push(
-            target.binding.entry.tree.id,
-            (key.as_row_key(), key.user_bytes),
-            None,
-            how,
-            fill,
-        )
+        let tree = &target.binding.entry.tree;
+        tree.whereabouts.prefetch(key.as_row_key().partition());
+        self.record.push(tree.id, (key.as_row_key(), key.user_bytes), None, how, fill)
     }
 
     pub fn delete<P, C>(

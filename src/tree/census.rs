@@ -69,7 +69,8 @@ impl Moment {
         let (everything, way) = (KeyRange::default(), (Direction::Forward, Purpose::Rewrite));
         let mut census = Census::default();
         let mut cursor = Cursor::new(self, &everything, way.0, way.1)?;
-        while let Some(value_bytes) = cursor.advance()? {
+        while cursor.advance()? {
+            let value_bytes = cursor.row()?.user_bytes()?.unwrap_or(0);
             census.live += (key_bytes(cursor.key()) + value_bytes) as f64;
         }
         // Each source alone, so that no version hides another.
@@ -134,8 +135,7 @@ impl Moment {
     /// All that one stored version of a row accounts for.
     fn share(&self, key: RowKey<'_>, version: &[u8], key_bytes: KeyBytes<'_>) -> Result<Census> {
         let (version, key_bytes) = (StoredRow::parse(version)?, key_bytes(key));
-        let live = self.view.get(
-            key,
+        let live = self.view.look_up(key).get(
             (&self.marks, self.now),
             &mut ReadStats::default(),
             |row, value_bytes| {

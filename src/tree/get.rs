@@ -20,7 +20,7 @@ struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    #[inline]
+    #[inline(always)]
     fn add_version(&mut self, version: Bytes<'a>) -> Result<()> {
         self.settled_up_to = self.settled_up_to.max(StoredRow::parse(&version)?.hides_up_to());
         self.versions.push(version);
@@ -42,13 +42,45 @@ impl<'a> Found<'a> {
     }
 }
 
+/// A get whose first waits for memory have begun.
+pub(crate) struct Lookup<'a> {
+    view: &'a View,
+    key: RowKey<'a>,
+    partition_hash: KeyHash,
+    key_hash: KeyHash,
+    /// Those whose keys include this one, from the run with the highest stamps down.
+    files: SmallVec<[&'a SsTable; 8]>,
+}
+
 impl View {
-    /// Lends the row at `key` and the size of its values to `use_row`, if it lives. Without `marks`,
-    /// memtables are read as they are now.
-    #[inline]
+    /// Asks for the lines of all filters at once. Whatever is done before [`Lookup::get`] overlaps that.
+    #[inline(always)]
+    pub fn look_up<'a>(&'a self, key: RowKey<'a>) -> Lookup<'a> {
+        let partition_hash = KeyHash::of(key.partition());
+        let key_hash =
+            if key.clustering().is_empty() { partition_hash } else { KeyHash::of(key.bytes) };
+        let mut files = SmallVec::new();
+        for run in &self.runs {
+            if let Some(file) = run.file_for(key.bytes) {
+                file.prefetch_for(key_hash);
+                files.push(file);
+            }
+        }
+        Lookup { view: self, key, partition_hash, key_hash, files }
+    }
+}
+
+impl<'a> Lookup<'a> {
+    /// Starts to load the row itself, once the first wait is over.
+    pub fn prefetch_row(&self) {
+        self.files.iter().for_each(|file| file.prefetch_row(self.key_hash));
+    }
+
+    /// Lends the row and the size of its values to `use_row`, if it lives. Without `marks`, memtables
+    /// are read as they are now.
+    #[inline(always)]
     pub fn get<T>(
         &self,
-        key: RowKey<'_>,
         (marks, now): (&[Mark], Millis),
         tally: &mut ReadStats,
         use_row: impl FnOnce(LiveRow<'_>, usize) -> T,
@@ -58,7 +90,7 @@ impl View {
             hidden_up_to: Stamp::MIN,
             settled_up_to: Stamp::MIN,
         };
-        self.find(key, marks, &mut found, tally)?;
+        self.find(marks, &mut found, tally)?;
         let mut merged = Vec::new();
         let bytes = match &found.versions[..] {
             [] => return Ok(None),
@@ -72,47 +104,21 @@ impl View {
         Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
     }
 
-    /// Starts to load what the gets of `keys` will need from files. A get waits first for the filters and
-    /// shortcuts and then for the row, and here all keys share each of those waits.
-    pub fn prefetch<'k>(&self, keys: impl Iterator<Item = RowKey<'k>>) {
-        let mut probes = SmallVec::<[(&SsTable, KeyHash); 64]>::new();
-        for key in keys {
-            let hash = KeyHash::of(key.bytes);
-            for file in self.runs.iter().filter_map(|run| run.file_for(key.bytes)) {
-                file.prefetch_for(hash);
-                probes.push((file, hash));
+    fn find(&self, marks: &[Mark], found: &mut Found<'a>, tally: &mut ReadStats) -> Result<()> {
+        let &Self { view, key, partition_hash, key_hash, .. } = self;
+        for (position, memtable) in view.memtables.iter().enumerate() {
+            if memtable.is_blank() {
+                continue;
             }
-        }
-        probes.iter().for_each(|(file, hash)| file.prefetch_row(*hash));
-    }
-
-    fn find<'a>(
-        &'a self,
-        key: RowKey<'_>,
-        marks: &[Mark],
-        found: &mut Found<'a>,
-        tally: &mut ReadStats,
-    ) -> Result<()> {
-        let partition_hash = KeyHash::of(key.partition());
-        let key_hash =
-            if key.clustering().is_empty() { partition_hash } else { KeyHash::of(key.bytes) };
-        for (position, memtable) in self.memtables.iter().enumerate() {
             let (versions, hidden_up_to) = memtable.get(key, partition_hash, marks.get(position));
             found.add_span(hidden_up_to);
             for version in versions.into_iter().flatten() {
                 tally.bytes_touched += (key.bytes.len() + version.len()) as u64;
-                found.add_version(Bytes::Borrowed(version))?;
+                found.add_version(Bytes::borrowed(version))?;
             }
         }
-        // With callers' timestamps a newer file need not hold newer data: only stamps may decide.
-        let runs = self.runs.iter().take_while(|run| run.newest > found.settled_up_to);
-        let mut files = SmallVec::<[&SsTable; 16]>::new();
-        for file in runs.filter_map(|run| run.file_for(key.bytes)) {
-            // So that the waits for all the filters overlap.
-            file.prefetch_for(key_hash);
-            files.push(file);
-        }
-        for &file in &files {
+        for &file in &self.files {
+            // With callers' timestamps a newer file need not hold newer data: only stamps may decide.
             if file.info.newest <= found.settled_up_to {
                 continue;
             }

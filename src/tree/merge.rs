@@ -9,14 +9,18 @@ use super::SortedRun;
 use super::run::RunCursor;
 use crate::error::{Malformed, Result};
 use crate::memtable::{Mark, Memtable, MemtableCursor};
-use crate::row::{Direction, KeyHash, KeyRange, MergedRow, RowKey, Ticket, compare, sole_survivor};
+use crate::row::{
+    Direction, KeyHash, KeyRange, MergedRow, RowKey, Ticket, compare, head_of, sole_survivor,
+};
 use crate::sstable::{Bytes, Purpose, SectionCursor, SsTable};
 use crate::stats::ReadStats;
 use crate::time::Stamp;
 
 const SOURCES_AHEAD: usize = 4;
 /// Taking the lead costs a few steps' time, which would not pay where the sources take turns.
-const WINS_BEFORE_LEAD: u32 = 2;
+const WINS_BEFORE_LEAD: u32 = 12;
+/// Within a partition they seldom do.
+const WINS_BEFORE_LEAD_IN_PARTITION: u32 = 1;
 
 enum Source<'a> {
     /// With the highest stamp of its rows.
@@ -54,6 +58,13 @@ impl<'a> Source<'a> {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Rank {
+    /// Of the source's key, and inverted in a backward merge. It settles most comparisons.
+    head: u64,
+    source: usize,
+}
+
 pub(crate) struct Merge<'a> {
     /// The rows of the first source, taken out of it while it stays first. A step then touches no
     /// other source, and compares just with `lead_limit`.
@@ -64,7 +75,7 @@ pub(crate) struct Merge<'a> {
     wins: u32,
     sources: Vec<Source<'a>>,
     /// The sources that have rows left, the next one first.
-    order: SmallVec<[u32; 16]>,
+    order: Vec<Rank>,
     /// How many of them, from the front, are at the current key.
     current: usize,
     /// The source that has the current row, unless it is in `merged`.
@@ -104,7 +115,7 @@ impl<'a> Merge<'a> {
             lead: None,
             lead_limit: SmallVec::new(),
             wins: 0,
-            order: (0..sources.len() as u32).collect(),
+            order: (0..sources.len()).map(|source| Rank { head: 0, source }).collect(),
             sources,
             current: 0,
             winner: None,
@@ -118,8 +129,8 @@ impl<'a> Merge<'a> {
         (0..merge.order.len()).rev().for_each(|rank| _ = merge.sink(rank));
         // So that the waits of the first seeks overlap.
         for rank in 0..merge.order.len().min(SOURCES_AHEAD) {
-            if let (Source::Run(cursor), Some(partition)) = (merge.ranked(rank), merge.partition) {
-                cursor.prefetch(partition);
+            if let Source::Run(cursor) = merge.ranked(rank) {
+                cursor.prefetch(merge.partition);
             }
         }
         Ok(merge)
@@ -127,7 +138,7 @@ impl<'a> Merge<'a> {
 
     #[inline(always)]
     fn ranked(&self, rank: usize) -> &Source<'a> {
-        &self.sources[self.order[rank] as usize]
+        &self.sources[self.order[rank].source]
     }
 
     #[inline(always)]
@@ -154,13 +165,10 @@ impl<'a> Merge<'a> {
     }
 
     /// If the current row is a ticket, puts the row itself in its place.
-    #[inline(always)]
     pub fn redeem(&mut self) -> Result<()> {
-        if Ticket::is(self.row()) { self.redeem_ticket() } else { Ok(()) }
-    }
-
-    #[inline(never)]
-    fn redeem_ticket(&mut self) -> Result<()> {
+        if !Ticket::is(self.row()) {
+            return Ok(());
+        }
         self.end_lead();
         let row = self.redeemed(self.winner.ok_or(Malformed)?)?.ok_or(Malformed)?;
         row[..].clone_into(&mut self.merged);
@@ -170,7 +178,7 @@ impl<'a> Merge<'a> {
 
     /// `None` if the source stands on no ticket.
     fn redeemed(&mut self, rank: usize) -> Result<Option<Bytes<'a>>> {
-        let source = &self.sources[self.order[rank] as usize];
+        let source = &self.sources[self.order[rank].source];
         let Some(file) = source.file() else { return Ok(None) };
         file.redeem((source.key().bytes, source.row()), self.purpose, &mut self.tally)
     }
@@ -191,12 +199,22 @@ impl<'a> Merge<'a> {
 
     #[inline(never)]
     fn advance_first(&mut self) -> Result<bool> {
-        // Mostly one source holds the row, and it stays ahead of the others.
+        // Mostly one source holds each row.
         if self.current == 1 {
-            if self.step(0)? && !self.ranked(0).is_pending() {
-                (self.winner, self.wins) = (Some(0), self.wins.saturating_add(1));
+            let source = self.order[0].source;
+            let is_alone = self.step(0)?
+                || match self.order[..] {
+                    [first, second, ..] => first.head < second.head,
+                    _ => !self.order.is_empty(),
+                };
+            if is_alone && !self.ranked(0).is_pending() {
+                self.wins =
+                    if self.order[0].source == source { self.wins.saturating_add(1) } else { 0 };
+                self.winner = Some(0);
                 let has_row = self.arrive();
-                if has_row && self.wins >= WINS_BEFORE_LEAD {
+                let enough =
+                    self.partition.map_or(WINS_BEFORE_LEAD, |_| WINS_BEFORE_LEAD_IN_PARTITION);
+                if has_row && (self.wins >= enough || self.order.len() == 1) {
                     self.begin_lead();
                 }
                 return Ok(has_row);
@@ -207,15 +225,15 @@ impl<'a> Merge<'a> {
     }
 
     fn begin_lead(&mut self) {
-        let Source::Run(cursor) = &self.sources[self.order[0] as usize] else { return };
-        let rival = self.order.get(1).map(|&source| self.sources[source as usize].key().bytes);
+        let Source::Run(cursor) = &self.sources[self.order[0].source] else { return };
+        let rival = self.order.get(1).map(|rank| self.sources[rank.source].key().bytes);
         let limits = rival.into_iter().chain(cursor.far_bound());
         let limit = match self.direction {
             Direction::Forward => limits.chain(self.range.end.as_deref()).min(),
             Direction::Backward => limits.chain([&self.range.start[..]]).max(),
         };
         self.lead_limit = SmallVec::from_slice(limit.unwrap_or_default());
-        if let Source::Run(cursor) = &mut self.sources[self.order[0] as usize] {
+        if let Source::Run(cursor) = &mut self.sources[self.order[0].source] {
             self.lead = cursor.rows.take();
         }
     }
@@ -223,7 +241,7 @@ impl<'a> Merge<'a> {
     /// Gives the first source its rows back, if they are in the lead.
     fn end_lead(&mut self) -> Option<&mut RunCursor<'a>> {
         let rows = self.lead.take()?;
-        let Source::Run(cursor) = &mut self.sources[self.order[0] as usize] else { return None };
+        let Source::Run(cursor) = &mut self.sources[self.order[0].source] else { return None };
         cursor.rows = Some(rows);
         Some(cursor)
     }
@@ -247,11 +265,8 @@ impl<'a> Merge<'a> {
                 self.order.clear();
                 return Ok(false);
             }
-            let key = self.key().bytes;
-            let tied = 1
-                + (1..self.order.len())
-                    .take_while(|&rank| compare(self.ranked(rank).key().bytes, key).is_eq())
-                    .count();
+            let tied =
+                1 + (1..self.order.len()).take_while(|&rank| self.compare(0, rank).is_eq()).count();
             match (0..tied).find(|&rank| self.ranked(rank).is_pending()) {
                 Some(rank) => _ = self.step(rank)?,
                 None => break tied,
@@ -270,21 +285,21 @@ impl<'a> Merge<'a> {
         if self.winner.is_none() {
             let redeemed = (0..self.current).map(|rank| self.redeemed(rank));
             let redeemed = redeemed.collect::<Result<SmallVec<[_; 4]>>>()?;
-            let versions = redeemed.iter().zip(&self.order).map(|(redeemed, &source)| {
-                redeemed.as_deref().unwrap_or_else(|| self.sources[source as usize].row())
+            let versions = redeemed.iter().zip(&self.order).map(|(redeemed, rank)| {
+                redeemed.as_deref().unwrap_or_else(|| self.sources[rank.source].row())
             });
             MergedRow::of(versions)?.encode(&mut self.merged);
         }
         Ok(())
     }
 
-    /// Passes over the rows up to `edge` in every source whose rows a span hides, from the current
-    /// row on and up to the stamp `hidden`.
+    /// Passes over the rows up to `edge`, from the current one on, in the sources that have that one
+    /// and nothing newer than `hidden`.
     pub fn skip_hidden(&mut self, edge: &[u8], hidden: Stamp) -> Result<()> {
         self.end_lead();
         // The current row is hidden in all sources that have it, so each may move on.
         for rank in (0..std::mem::take(&mut self.current)).rev() {
-            match &mut self.sources[self.order[rank] as usize] {
+            match &mut self.sources[self.order[rank].source] {
                 Source::Run(cursor) if cursor.newest() <= hidden => {
                     cursor.skip_to(edge, hidden);
                     self.sink(rank);
@@ -294,6 +309,27 @@ impl<'a> Merge<'a> {
                     self.reorder(rank, more);
                 }
                 _ => _ = self.step(rank)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes over all rows up to `edge`, which lies past the current one.
+    pub fn jump_to(&mut self, edge: &[u8]) -> Result<()> {
+        self.end_lead();
+        self.current = 0;
+        let forward = self.direction == Direction::Forward;
+        if if forward { !self.range.ends_after(edge) } else { *edge <= *self.range.start } {
+            self.order.clear();
+        }
+        for rank in (0..self.order.len()).rev() {
+            let source = &mut self.sources[self.order[rank].source];
+            if compare(source.key().bytes, edge).is_lt() == forward {
+                let more = match source {
+                    Source::Memtable(cursor, _) => cursor.seek(Some(edge))?,
+                    Source::Run(cursor) => cursor.jump_to(edge),
+                };
+                self.reorder(rank, more);
             }
         }
         Ok(())
@@ -323,7 +359,7 @@ impl<'a> Merge<'a> {
     /// Advances one source. Returns whether it is still strictly ahead of those behind it.
     #[inline(always)]
     fn step(&mut self, rank: usize) -> Result<bool> {
-        let more = match &mut self.sources[self.order[rank] as usize] {
+        let more = match &mut self.sources[self.order[rank].source] {
             Source::Memtable(cursor, _) => cursor.advance()?,
             Source::Run(cursor) => cursor.advance(self.partition, self.purpose, &mut self.tally)?,
         };
@@ -338,14 +374,23 @@ impl<'a> Merge<'a> {
         more && self.sink(rank)
     }
 
+    /// `Less` if the first comes sooner.
+    #[inline(always)]
+    fn compare(&self, rank: usize, other: usize) -> Ordering {
+        self.order[rank].head.cmp(&self.order[other].head).then_with(|| {
+            let order = compare(self.ranked(rank).key().bytes, self.ranked(other).key().bytes);
+            if self.direction == Direction::Forward { order } else { order.reverse() }
+        })
+    }
+
     /// Moves a source back to its place. Returns whether it is strictly ahead of those behind it
     /// without having moved.
     #[inline(always)]
     fn sink(&mut self, start: usize) -> bool {
-        let mut rank = start;
+        let (mut rank, head) = (start, head_of(self.ranked(start).key().bytes));
+        self.order[rank].head = if self.direction == Direction::Forward { head } else { !head };
         while rank + 1 < self.order.len() {
-            let order = compare(self.ranked(rank).key().bytes, self.ranked(rank + 1).key().bytes);
-            match if self.direction == Direction::Forward { order } else { order.reverse() } {
+            match self.compare(rank, rank + 1) {
                 Ordering::Less => break,
                 Ordering::Equal => return false,
                 Ordering::Greater => self.order.swap(rank, rank + 1),

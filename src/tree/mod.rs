@@ -5,6 +5,7 @@
 
 mod census;
 mod crawls;
+mod dead_rows;
 mod get;
 mod merge;
 mod run;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 pub(crate) use census::{Census, KeyBytes};
 pub(crate) use crawls::Crawl;
 use crawls::Crawls;
+pub(crate) use get::Lookup;
 pub(crate) use merge::Merge;
 pub(crate) use run::{SortedRun, SpansOf};
 pub(crate) use scan::Cursor;
@@ -31,6 +33,8 @@ pub(crate) struct View {
     pub runs: Vec<SortedRun>,
     /// Shared by all views of the table.
     pub crawls: Arc<Crawls>,
+    /// Rises with each change of files.
+    pub number: u64,
 }
 
 /// A table as of one instant: what a snapshot or a scan holds.

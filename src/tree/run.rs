@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::row::{Direction, KeyHash, KeyRange, RowKey, Span, SpanSource, compare};
+use crate::row::{Direction, KeyHash, KeyRange, RowKey, Span, SpanSource, compare, head_of};
 use crate::sstable::{Purpose, SectionCursor, SsTable};
 use crate::stats::ReadStats;
 use crate::time::Stamp;
@@ -13,15 +13,18 @@ pub(crate) struct SortedRun {
     pub files: Arc<[Arc<SsTable>]>,
     pub newest: Stamp,
     has_spans: bool,
+    /// The head of each file's end, so that finding a file visits no other.
+    ends: Arc<[u64]>,
 }
 
 impl SortedRun {
     pub fn new(files: Arc<[Arc<SsTable>]>) -> Self {
         let newest = files.iter().map(|file| file.info.newest).max().unwrap_or(Stamp::MIN);
-        Self { has_spans: files.iter().any(|file| file.info.spans > 0), newest, files }
+        let ends = files.iter().map(|file| head_of(&file.info.end)).collect();
+        Self { has_spans: files.iter().any(|file| file.info.spans > 0), newest, ends, files }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn file_for(&self, key: &[u8]) -> Option<&SsTable> {
         let file = self.files.get(self.files_below(key))?;
         compare(&file.info.start, key).is_le().then_some(file)
@@ -36,9 +39,14 @@ impl SortedRun {
         &rest[..rest.partition_point(begins_in_time)]
     }
 
-    #[inline]
+    #[inline(always)]
     fn files_below(&self, key: &[u8]) -> usize {
-        self.files.partition_point(|file| compare(&file.info.end, key).is_le())
+        let head = head_of(key);
+        let below = self.ends.partition_point(|&end| end < head);
+        if self.ends.get(below) != Some(&head) {
+            return below;
+        }
+        below + self.files[below..].partition_point(|file| compare(&file.info.end, key).is_le())
     }
 
     pub fn spans(&self, range: &KeyRange, purpose: Purpose) -> Option<SpansOf<'_>> {
@@ -123,7 +131,7 @@ impl<'a> RunCursor<'a> {
     }
 
     /// Starts to load what opening the first file will need.
-    pub fn prefetch(&self, partition: KeyHash) {
+    pub fn prefetch(&self, partition: Option<KeyHash>) {
         self.file.inspect(|file| file.prefetch_for_seek(partition, &self.bound));
     }
 
@@ -201,6 +209,21 @@ impl<'a> RunCursor<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// Passes over all rows up to `edge`, which lies ahead. Returns whether there may be more.
+    pub fn jump_to(&mut self, edge: &[u8]) -> bool {
+        let forward = self.direction == Direction::Forward;
+        while self.far_bound().is_some_and(|far| if forward { far <= edge } else { far >= edge }) {
+            if !self.next_file() {
+                return false;
+            }
+        }
+        if (self.key().bytes < edge) == forward {
+            self.rows = None;
+            edge.clone_into(&mut self.bound);
+        }
+        true
     }
 
     fn open(

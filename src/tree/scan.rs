@@ -1,8 +1,9 @@
 //! Reads the live rows in a range of keys, one way, lazily.
 
-use super::{Crawls, Merge, Moment, SpansOf};
+use super::dead_rows::DeadRows;
+use super::{Merge, Moment, SpansOf};
 use crate::error::Result;
-use crate::row::{Direction, KeyRange, LiveRow, RowKey, StoredRow, Sweep, Ticket};
+use crate::row::{Direction, KeyRange, LiveRow, RowKey, StoredRow, Sweep};
 use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::{Millis, Stamp};
@@ -15,8 +16,9 @@ pub(crate) struct Cursor<'a> {
     spans: Sweep<SpansOf<'a>>,
     hidden_up_to: Stamp,
     now: Millis,
-    /// `None` in the engine's own scans.
-    crawls: Option<&'a Crawls>,
+    direction: Direction,
+    /// `None` in the engine's own scans, which leave no notes and no gaps.
+    moment: Option<&'a Moment>,
 }
 
 impl<'a> Cursor<'a> {
@@ -34,57 +36,68 @@ impl<'a> Cursor<'a> {
             spans: Sweep::new(spans, direction),
             hidden_up_to: Stamp::MIN,
             now: moment.now,
-            crawls: matches!(purpose, Purpose::Query).then_some(&moment.view.crawls),
+            direction,
+            moment: matches!(purpose, Purpose::Query).then_some(moment),
         })
     }
 
-    /// Moves to the next live row, and returns the size of its values.
+    /// Moves to the next live row, and returns whether there is one.
     #[inline(always)]
-    pub fn advance(&mut self) -> Result<Option<usize>> {
+    pub fn advance(&mut self) -> Result<bool> {
         if !self.rows.advance()? {
-            return Ok(None);
+            return Ok(false);
         }
-        match self.live_bytes()? {
-            None => self.pass_dead_rows(),
-            live => Ok(live),
-        }
+        if self.is_live()? { Ok(true) } else { self.pass_dead_rows() }
     }
 
-    /// The size of the current row's values, unless it is dead.
+    /// Also redeems the current row, if it is a ticket and lives.
     #[inline(always)]
-    fn live_bytes(&mut self) -> Result<Option<usize>> {
+    fn is_live(&mut self) -> Result<bool> {
         self.hidden_up_to = self.spans.hidden_up_to(self.rows.key().bytes)?;
-        let bytes = self.row()?.user_bytes()?;
-        if bytes.is_none() || !Ticket::is(self.rows.row()) {
-            return Ok(bytes);
+        if self.hidden_up_to == Stamp::MIN && StoredRow::is_plainly_live(self.rows.row(), self.now)
+        {
+            return Ok(true);
         }
-        self.rows.redeem()?;
-        Ok(self.row()?.user_bytes()?)
+        self.has_a_live_cell()
+    }
+
+    #[inline(never)]
+    fn has_a_live_cell(&mut self) -> Result<bool> {
+        let is_live = self.row()?.cells().next()?.is_some();
+        if is_live { self.rows.redeem().map(|()| true) } else { Ok(false) }
     }
 
     /// As `advance`, from a dead row.
     #[inline(never)]
-    fn pass_dead_rows(&mut self) -> Result<Option<usize>> {
+    fn pass_dead_rows(&mut self) -> Result<bool> {
+        let mut run = self.moment.and_then(|moment| DeadRows::new(moment, self.direction));
         let mut hidden_rows = 0;
-        loop {
-            hidden_rows += u32::from(self.row()?.row.stamp() <= self.hidden_up_to);
+        let has_row = loop {
             self.rows.tally.dead_rows_skipped += 1;
-            if let Some(crawls) = self.crawls {
-                crawls.count(self.rows.key(), self.rows.tally.dead_rows_skipped);
+            if let Some(moment) = self.moment {
+                moment.view.crawls.count(self.rows.key(), self.rows.tally.dead_rows_skipped);
             }
-            if hidden_rows == HIDDEN_ROWS_BEFORE_SKIP
-                && let Some(edge) = self.spans.edge()
+            if let Some(edge) = run.as_mut().and_then(|run| run.add(self.rows.key().bytes)) {
+                self.rows.jump_to(&edge)?;
+            } else if self.hidden_up_to > Stamp::MIN && self.row()?.row.stamp() <= self.hidden_up_to
             {
-                self.rows.skip_hidden(edge, self.hidden_up_to)?;
-                hidden_rows = 0;
+                hidden_rows += 1;
+                if hidden_rows >= HIDDEN_ROWS_BEFORE_SKIP
+                    && let Some(edge) = self.spans.edge()
+                {
+                    self.rows.skip_hidden(edge, self.hidden_up_to)?;
+                    hidden_rows = 0;
+                }
             }
             if !self.rows.advance()? {
-                return Ok(None);
+                break false;
             }
-            if let live @ Some(_) = self.live_bytes()? {
-                return Ok(live);
+            if self.is_live()? {
+                break true;
             }
-        }
+        };
+        run.into_iter().for_each(DeadRows::finish);
+        Ok(has_row)
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::record::Header;
 use super::{Durability, Record, Sequence};
 use crate::error::Result;
-use crate::prefetch::prefetch;
+use crate::prefetch::prefetch_past;
 use crate::vfs::{Directory, File, FileName, FileNumber};
 
 const PREFETCH_DISTANCE: usize = 1024;
@@ -39,6 +39,17 @@ impl Segment {
         Ok(Self { info, map: file.map_for_writing(), file: Arc::new(file), used: 0 })
     }
 
+    /// Has the system clear its pages now, and not during the commits. None becomes dirty. But they are
+    /// huge, and each sync writes one whole, so this is only for a log that fills quickly.
+    pub fn prefault(&self) {
+        #[cfg(target_os = "linux")]
+        if let Some(map) = &self.map {
+            use memmap2::Advice::{HugePage, PopulateRead};
+            // Small pages would each fault again at the first store, and cost more than they save.
+            _ = map.advise(HugePage).and_then(|()| map.advise(PopulateRead));
+        }
+    }
+
     #[inline]
     pub fn room(&self) -> usize {
         self.info.bytes as usize - self.used
@@ -60,8 +71,7 @@ impl Segment {
             Some(map) if durability == Durability::Process => {
                 map[self.used..][..bytes.len()].copy_from_slice(bytes);
                 // Or the next unlock would wait for the next record's lines to arrive.
-                let ahead = map.get(self.used + PREFETCH_DISTANCE..).unwrap_or_default();
-                prefetch(&ahead[..bytes.len().min(ahead.len())]);
+                prefetch_past(&map[self.used..][..bytes.len()], PREFETCH_DISTANCE);
             }
             _ => self.file.write_at(self.used as u64, bytes)?,
         }

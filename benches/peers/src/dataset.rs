@@ -124,8 +124,10 @@ fn large_value(row: u64) -> &'static [u8] {
 pub fn value(row: u64) -> Value {
     const HALF: usize = VALUE_BYTES / 2;
     let mut value = [0; VALUE_BYTES];
-    for index in 0..HALF.div_ceil(8) {
-        value[index * 8..][..8].copy_from_slice(&value_word(row, index as u64));
+    let mut word = first_word(row);
+    for bytes in value.as_chunks_mut().0.iter_mut().take(HALF.div_ceil(8)) {
+        *bytes = word.to_le_bytes();
+        word = word.rotate_left(29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }
     value.copy_within(..HALF, HALF);
     value
@@ -134,12 +136,12 @@ pub fn value(row: u64) -> Value {
 /// The check for timed reads: the length, and the first eight bytes, which no two rows share. The
 /// other bytes are left to the hash of the contents.
 pub fn is_value_of(row: u64, bytes: &[u8]) -> bool {
-    bytes.len() == VALUE_BYTES && bytes.starts_with(&value_word(row, 0))
+    bytes.len() == VALUE_BYTES && bytes.starts_with(&first_word(row).to_le_bytes())
 }
 
-fn value_word(row: u64, index: u64) -> [u8; 8] {
-    // The index in the top byte keeps these words apart from those of keys.
-    scramble(row | (index + 1) << 56).to_le_bytes()
+fn first_word(row: u64) -> u64 {
+    // The top byte keeps it apart from the words of keys.
+    scramble(row | 1 << 56)
 }
 
 fn concatenate(high: u64, low: u64) -> Key {

@@ -33,7 +33,7 @@ pub struct Cell {
     pub measurements: Vec<Measurement>,
 }
 
-/// The databases that workloads share. Each is loaded once, and reopened or copied by every trial.
+/// The databases that workloads share. Each is loaded once, and copied for every trial.
 type Loaded = HashMap<(Engine, &'static str, Shape), TempDir>;
 
 impl Race {
@@ -125,9 +125,7 @@ impl Race {
                 directory
             }
         };
-        if workload.start() == Start::Loaded {
-            return trial(original).spawn();
-        }
+        // Even reads get a copy, since they may lead an engine to compact.
         let copy = new_directory()?;
         // It keeps the holes in LMDB's file, which is as large as its map.
         let status = Command::new("cp").arg("-aT").args([original.path(), copy.path()]).status()?;

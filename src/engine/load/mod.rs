@@ -20,7 +20,7 @@ use versions::Versions;
 
 use super::commit::Writer;
 use super::{Engine, Task, Tree};
-use crate::compaction::{LAST_LEVEL, write_rows};
+use crate::compaction::{Destination, LAST_LEVEL, write_rows};
 use crate::error::Result;
 use crate::manifest::Run;
 use crate::memtable::Memtable;
@@ -160,7 +160,8 @@ impl Engine {
     ) -> Result<(Vec<Arc<FileInfo>>, u64)> {
         let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
         let compress = self.compresses(&state, load.plain_bytes);
-        let destination = self.destination_in(&state, compress, &self.closed);
+        let destination =
+            Destination { is_hot: true, ..self.destination_in(&state, compress, &self.closed) };
         // The floor is for others. So a cell that the load removes leaves no tombstone without a use.
         let mut purge = state.into_purge(&Default::default());
         purge.next_stamp = stamps.newest.next();

@@ -117,12 +117,11 @@ impl KeyLayout {
         let (columns, mut given, mut bytes) = (self.columns(part), 0, 0);
         values.try_for_each(|value| {
             let column = columns.get(given).ok_or_else(|| self.wrong_count(part, "more"))?;
-            let value = column.convert(value)?;
-            bytes += value.with_bytes(<[u8]>::len);
-            if bytes > MAX_KEY_BYTES {
-                return Err(Error::too_large("a key", bytes, MAX_KEY_BYTES));
+            // Apart from conversions, the type of a typed key is known when this is compiled.
+            match value.value_type() == column.value_type() {
+                true => push_value(column, value, &mut bytes, &mut key.bytes)?,
+                false => push_converted(column, value, &mut bytes, &mut key.bytes)?,
             }
-            order::encode(column, value, &mut key.bytes);
             given += 1;
             Ok(())
         })?;
@@ -177,6 +176,32 @@ impl KeyLayout {
     }
 }
 
+/// Also adds the value's size to `bytes`.
+#[inline(always)]
+fn push_value(
+    column: &Column,
+    value: ValueRef<'_>,
+    bytes: &mut usize,
+    out: &mut KeyBuffer,
+) -> Result<()> {
+    *bytes += value.with_bytes(<[u8]>::len);
+    if *bytes > MAX_KEY_BYTES {
+        return Err(Error::too_large("a key", *bytes, MAX_KEY_BYTES));
+    }
+    order::encode(column, value, out);
+    Ok(())
+}
+
+#[inline(never)]
+fn push_converted(
+    column: &Column,
+    value: ValueRef<'_>,
+    bytes: &mut usize,
+    out: &mut KeyBuffer,
+) -> Result<()> {
+    push_value(column, column.convert(value)?, bytes, out)
+}
+
 /// Bytes that sort as this value does in an ascending key column of type `of`.
 #[cfg(feature = "cql")]
 pub(crate) fn sortable(of: crate::value::Type, value: ValueRef<'_>) -> Vec<u8> {
@@ -201,8 +226,12 @@ impl KeyValues<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn user_bytes(mut self) -> usize {
-        self.columns.iter().map(|column| order::skip(column, &mut self.input).unwrap_or(0)).sum()
+        let mut bytes = 0;
+        for column in self.columns {
+            bytes += order::skip(column, &mut self.input).unwrap_or(0);
+        }
+        bytes
     }
 }

@@ -29,7 +29,7 @@ fn flip_of(column: &Column) -> u8 {
 }
 
 /// Appends a value that has the column's type.
-#[inline]
+#[inline(always)]
 pub(super) fn encode(column: &Column, value: ValueRef<'_>, out: &mut KeyBuffer) {
     let start = out.len();
     match value {
@@ -64,14 +64,33 @@ pub(super) fn encode(column: &Column, value: ValueRef<'_>, out: &mut KeyBuffer) 
     }
 }
 
-#[inline]
-fn escape(bytes: &[u8], out: &mut KeyBuffer) {
-    // Counting is vectorised, and most keys need no escape.
-    let escapes = bytes.iter().filter(|&&byte| byte <= ESCAPE).count();
-    if escapes == 0 {
-        out.extend_from_slice(bytes);
-        return out.push(END);
+/// The position of the first byte that is [`END`] or [`ESCAPE`], once flipped.
+#[inline(always)]
+fn first_special(bytes: &[u8], flip: u8) -> Option<usize> {
+    const EACH_BYTE: u64 = u64::MAX / 0xff;
+    let (words, rest) = bytes.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word) ^ (EACH_BYTE * u64::from(flip));
+        // Only a byte below 2 borrows, and has its top bit clear before and set after.
+        let special = word.wrapping_sub(2 * EACH_BYTE) & !word & (0x80 * EACH_BYTE);
+        if special != 0 {
+            return Some(8 * index + special.trailing_zeros() as usize / 8);
+        }
     }
+    rest.iter().position(|byte| byte ^ flip <= ESCAPE).map(|at| 8 * words.len() + at)
+}
+
+#[inline(always)]
+fn escape(bytes: &[u8], out: &mut KeyBuffer) {
+    if first_special(bytes, 0).is_some() {
+        return escape_each(bytes, out);
+    }
+    out.extend_from_slice(bytes);
+    out.push(END);
+}
+
+fn escape_each(bytes: &[u8], out: &mut KeyBuffer) {
+    let escapes = bytes.iter().filter(|&&byte| byte <= ESCAPE).count();
     let start = out.len();
     out.resize(start + bytes.len() + escapes + 1, END);
     let (out, mut at) = (&mut out[start..], 0);
@@ -148,9 +167,9 @@ pub(super) fn decode<T>(
             ValueRef::from_bytes(of, &copy)?
         }
         Type::Text | Type::Blob => match take_escaped(input, flip)? {
-            bytes if flip == 0 && !bytes.contains(&ESCAPE) => ValueRef::from_bytes(of, bytes)?,
-            bytes => {
-                copy = unescape(bytes, flip).collect();
+            (bytes, len) if flip == 0 && len == bytes.len() => ValueRef::from_bytes(of, bytes)?,
+            (bytes, len) => {
+                copy = unescape(bytes, len, flip);
                 ValueRef::from_bytes(of, &copy)?
             }
         },
@@ -172,13 +191,13 @@ pub(super) fn width(column: &Column) -> Option<usize> {
 }
 
 /// Takes one value off `input`, and returns the size that it had before it was encoded.
-#[inline]
+#[inline(always)]
 pub(super) fn skip(column: &Column, input: &mut Decoder<'_>) -> Result<usize, Malformed> {
     let flip = flip_of(column);
     match (width(column), column.value_type()) {
         (Some(width), _) => input.take(width).map(<[u8]>::len),
         (None, Type::Varint) => Ok(take_varint(input, flip)?.len()),
-        (None, _) => Ok(unescape(take_escaped(input, flip)?, flip).count()),
+        (None, _) => Ok(take_escaped(input, flip)?.1),
     }
 }
 
@@ -187,17 +206,25 @@ fn take_varint<'a>(input: &mut Decoder<'a>, flip: u8) -> Result<&'a [u8], Malfor
     input.take(if head < 0x80 { 0x7f - head } else { head - 0x80 }.into())
 }
 
-#[inline]
-fn take_escaped<'a>(input: &mut Decoder<'a>, flip: u8) -> Result<&'a [u8], Malformed> {
-    let len = input.0.iter().position(|&byte| byte == END ^ flip).ok_or(Malformed)?;
-    Ok(&input.take(len + 1)?[..len])
+/// The bytes before the end, and how many they stand for.
+#[inline(always)]
+fn take_escaped<'a>(input: &mut Decoder<'a>, flip: u8) -> Result<(&'a [u8], usize), Malformed> {
+    let (mut end, mut escapes) = (0, 0);
+    loop {
+        end += input.0.get(end..).and_then(|rest| first_special(rest, flip)).ok_or(Malformed)?;
+        if input.0[end] ^ flip == END {
+            return Ok((&input.take(end + 1)?[..end], end - escapes));
+        }
+        (end, escapes) = (end + 2, escapes + 1);
+    }
 }
 
-#[inline]
-fn unescape(bytes: &[u8], flip: u8) -> impl Iterator<Item = u8> {
-    let mut bytes = bytes.iter().map(move |byte| byte ^ flip);
-    std::iter::from_fn(move || match bytes.next()? {
-        ESCAPE => bytes.next().map(|byte| byte.wrapping_sub(1)),
-        byte => Some(byte),
-    })
+fn unescape(bytes: &[u8], len: usize, flip: u8) -> KeyBuffer {
+    let (mut plain, mut bytes) =
+        (KeyBuffer::from_elem(0, len), bytes.iter().map(|byte| byte ^ flip));
+    plain.fill_with(|| match bytes.next() {
+        Some(ESCAPE) => bytes.next().unwrap_or(0).wrapping_sub(1),
+        byte => byte.unwrap_or(0),
+    });
+    plain
 }

@@ -28,7 +28,7 @@ pub(super) fn named<T: DeserializeOwned>(schema: &Schema, row: &LiveRow<'_>) -> 
     T::deserialize(Cells { schema, cells: row.cells(), current: None }).map_err(|error| error.0)
 }
 
-#[inline]
+#[inline(always)]
 fn from_cell<'de, S: DeserializeSeed<'de>>(
     name: &str,
     cell: Stored<'de>,
@@ -36,12 +36,20 @@ fn from_cell<'de, S: DeserializeSeed<'de>>(
 ) -> Result<S::Value> {
     match cell {
         Stored::Plain(value) => seed.deserialize(Plain(value)).map_err(|error| error.0),
-        Stored::Nested(bytes) => {
-            let mut unpacker = rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable();
-            seed.deserialize(&mut unpacker).map_err(Error::mismatch)
-        }
+        Stored::Nested(bytes) => unpack(bytes, seed),
     }
-    .map_err(|error| error.within(format_args!("column {name}")))
+    .map_err(|error| in_column(name, error))
+}
+
+#[inline(never)]
+fn unpack<'de, S: DeserializeSeed<'de>>(bytes: &'de [u8], seed: S) -> Result<S::Value> {
+    let mut unpacker = rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable();
+    seed.deserialize(&mut unpacker).map_err(Error::mismatch)
+}
+
+#[cold]
+fn in_column(name: &str, error: Error) -> Error {
+    error.within(format_args!("column {name}"))
 }
 
 struct Cells<'de> {
@@ -76,7 +84,7 @@ impl<'de> Deserializer<'de> for Cells<'de> {
 impl<'de> MapAccess<'de> for Cells<'de> {
     type Error = SerdeError;
 
-    #[inline]
+    #[inline(always)]
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
@@ -91,7 +99,7 @@ impl<'de> MapAccess<'de> for Cells<'de> {
         Ok(None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
@@ -138,7 +146,7 @@ struct Plain<'de>(ValueRef<'de>);
 impl<'de> Deserializer<'de> for Plain<'de> {
     type Error = SerdeError;
 
-    #[inline]
+    #[inline(always)]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SerdeError> {
         match self.0 {
             ValueRef::Boolean(value) => visitor.visit_bool(value),

@@ -27,14 +27,14 @@ pub enum Mix {
     F,
 }
 
-/// Warms up with a fifth as many operations as are timed.
+/// Warms up with half as many operations as are timed.
 pub fn ycsb(
     store: &impl Store,
     contents: &mut Contents,
     mix: Mix,
     operations: u64,
 ) -> Result<Timing> {
-    let (dataset, warm_up) = (contents.dataset, operations / 5);
+    let (dataset, warm_up) = (contents.dataset, operations / 2);
     // Drawn beforehand, since a draw takes a good part of a get's time.
     let draws =
         Zipf::new(dataset.rows as f64, YCSB_THETA)?.sample_iter(SmallRng::seed_from_u64(SEED));

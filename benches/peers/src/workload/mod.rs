@@ -92,9 +92,9 @@ pub enum Workload {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     Empty,
-    /// It leaves that unchanged.
+    /// It writes nothing.
     Loaded,
-    CopyOfLoaded,
+    LoadedAndWritten,
 }
 
 #[derive(Clone, Copy)]
@@ -137,7 +137,7 @@ impl Workload {
                 Start::Loaded
             }
             Overwrites | YcsbA | YcsbB | YcsbD | YcsbE | YcsbF | WriterAndReader
-            | LargeOverwrites => Start::CopyOfLoaded,
+            | LargeOverwrites => Start::LoadedAndWritten,
             _ => Start::Empty,
         }
     }
@@ -187,7 +187,7 @@ impl Workload {
         let (store, contents) = (&opened, &mut expected);
         if self.start() != Start::Empty {
             // It also fills caches and mappings.
-            store.settle().and_then(|()| contents.verify(store))?;
+            contents.verify(store).and_then(|()| store.settle())?;
         }
         let timing = match self {
             AscendingPuts | RandomPuts | TimelineAppends | SyncedPuts | LargePuts => {

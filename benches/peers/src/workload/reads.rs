@@ -12,8 +12,8 @@ const ROWS_PER_SCAN: usize = 50;
 /// One is too brief to time.
 const FULL_SCANS: u64 = 3;
 
-/// Warms up with a fifth as many reads as are timed. Those go on with the random sequence; they do not
-/// repeat it.
+/// Warms up with as many reads as are timed, and lets the engine act on them. The timed reads go on with
+/// the random sequence; they do not repeat it.
 fn time<'a, S: Store>(
     store: &'a S,
     operations: u64,
@@ -21,7 +21,7 @@ fn time<'a, S: Store>(
 ) -> Result<Timing> {
     let (mut client, mut rng) = (store.client(), Rng::with_seed(SEED));
     let mut repeat = |times| (0..times).try_for_each(|_| read(&mut client, &mut rng));
-    repeat(operations / 5)?;
+    repeat(operations).and_then(|()| store.settle())?;
     Timing::of(operations, || repeat(operations))
 }
 

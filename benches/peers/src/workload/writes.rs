@@ -56,12 +56,12 @@ pub fn batches(store: &impl Store, dataset: Dataset) -> Result<Timing> {
 /// As many times as there are rows.
 pub fn overwrite(store: &impl Store, contents: &mut Contents) -> Result<Timing> {
     let (dataset, mut rng) = (contents.dataset, Rng::with_seed(SEED));
+    // Drawn beforehand, since counting a row's editions takes a good part of a put's time.
+    let rows = std::iter::repeat_with(|| rng.u64(..dataset.rows)).take(dataset.rows as usize);
+    let puts: Vec<_> = rows.map(|row| (row, contents.overwrite(row))).collect();
     Timing::until_settled(store, dataset.rows, || {
         let mut client = store.client();
-        (0..dataset.rows).try_for_each(|_| {
-            let row = rng.u64(..dataset.rows);
-            put(&mut client, dataset, row, contents.overwrite(row))
-        })
+        puts.iter().try_for_each(|&(row, edition)| put(&mut client, dataset, row, edition))
     })
 }
 

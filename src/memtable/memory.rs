@@ -1,0 +1,53 @@
+//! Zeroed memory for a memtable.
+
+use std::ops::{Deref, DerefMut};
+
+use memmap2::MmapMut;
+
+/// From this size it is mapped: its unused end then costs nothing, and the system gets it all back
+/// after a flush. An allocator would keep it, beside the next generation's pieces of other sizes.
+const MAPPED_BYTES: usize = 32 << 10;
+#[cfg(target_os = "linux")]
+const HUGE_PAGE_BYTES: usize = 2 << 20;
+
+pub(super) enum Memory {
+    Heap(Vec<u8>),
+    Mapped(MmapMut),
+}
+
+impl Memory {
+    pub fn zeroed(bytes: usize) -> Self {
+        let Some(map) = (bytes >= MAPPED_BYTES).then(|| MmapMut::map_anon(bytes).ok()).flatten()
+        else {
+            return Self::Heap(vec![0; bytes]);
+        };
+        // Huge pages spare a large memtable most of its page faults and TLB misses.
+        #[cfg(target_os = "linux")]
+        if bytes >= HUGE_PAGE_BYTES {
+            _ = map.advise(memmap2::Advice::HugePage);
+        }
+        Self::Mapped(map)
+    }
+}
+
+impl Deref for Memory {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            Self::Mapped(bytes) => bytes,
+        }
+    }
+}
+
+impl DerefMut for Memory {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            Self::Mapped(bytes) => bytes,
+        }
+    }
+}
