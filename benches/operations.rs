@@ -3,6 +3,7 @@
 
 use std::hint::black_box;
 
+use criterion::BatchSize::PerIteration;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -110,7 +111,42 @@ fn read(c: &mut Criterion, place: &str, Bench { events, .. }: &Bench) {
             .take(50)
             .try_for_each(|row| row.map(|row| _ = black_box(row)))
     });
+    measure(c, &format!("scan 1000 lent rows/{place}"), 1000, |_| {
+        let mut scan = events.partitions(random.i64(0..USERS / 2)..);
+        (0..1000).try_for_each(|_| scan.next_ref().map(|row| _ = black_box(row)))
+    });
 }
 
-criterion_group!(benches, writes, reads);
+fn queue(c: &mut Criterion) {
+    let (Bench { blobs, .. }, blob) = (&or_stop(Bench::new()), vec![7; 100]);
+    measure(c, "queue/put, read the head, delete", 1, |n| {
+        blobs.put(0, -n, &blob)?;
+        black_box(blobs.partition(0).next().transpose()?);
+        blobs.delete(0, -n)
+    });
+}
+
+fn background(c: &mut Criterion) {
+    let loaded = |flushes| {
+        let bench = or_stop(Bench::new());
+        let blob = vec![7; 100];
+        for number in 0..USERS * 20 {
+            or_stop(bench.blobs.put(number % USERS, number, &blob));
+            if flushes > 0 && (number + 1) % (USERS * 20 / flushes) == 0 {
+                or_stop(bench.db.flush());
+            }
+        }
+        bench
+    };
+    let mut group = c.benchmark_group("background");
+    group.throughput(Throughput::Elements(USERS as u64 * 20)).sample_size(10);
+    group.bench_function("flush", |b| {
+        b.iter_batched_ref(|| loaded(0), |bench| or_stop(bench.db.flush()), PerIteration);
+    });
+    group.bench_function("merge four runs", |b| {
+        b.iter_batched_ref(|| loaded(4), |bench| or_stop(bench.db.compact()), PerIteration);
+    });
+}
+
+criterion_group!(benches, writes, reads, queue, background);
 criterion_main!(benches);

@@ -156,7 +156,9 @@ fn random_load(strategy: impl Strategy, flushes: u64) -> (f64, f64) {
 fn any_strategy(rng: &mut Rng) -> Box<dyn Strategy> {
     let (ratio, runs) = (rng.u32(..12), rng.u32(..10));
     match rng.u8(..7) {
-        0 => Box::new(Leveled::default().size_ratio(ratio).level_zero_runs(runs)),
+        0 => Box::new(
+            Leveled::default().size_ratio(ratio).level_zero_runs(runs).follows_reads(rng.bool()),
+        ),
         1 => Box::new(SizeTiered::default().runs_per_tier(runs)),
         2 => Box::new(LazyLeveling::default().size_ratio(ratio).runs_per_tier(runs)),
         3 => Box::new(Unified::default().scaling((0..runs % 4).map(|_| rng.i32(-9..9)))),
@@ -206,7 +208,7 @@ fn each_strategy_is_restored_from_what_it_stores() {
 fn tiering_writes_least_leveling_keeps_fewest_runs_and_lazy_leveling_lies_between() {
     let tiered = random_load(SizeTiered::default(), 1024);
     let lazy = random_load(LazyLeveling::default(), 1024);
-    let leveled = random_load(Leveled::default(), 1024);
+    let leveled = random_load(Leveled::default().follows_reads(false), 1024);
     assert_eq!(tiered.0, 5.0, "1024 is 4 to the 5th");
     assert!(tiered.0 < lazy.0 && lazy.0 < leveled.0, "{tiered:?} {lazy:?} {leveled:?}");
     assert!(tiered.1 > lazy.1 && lazy.1 > leveled.1, "{tiered:?} {lazy:?} {leveled:?}");
@@ -215,11 +217,24 @@ fn tiering_writes_least_leveling_keeps_fewest_runs_and_lazy_leveling_lies_betwee
 #[test]
 fn leveled_empties_small_levels_at_once_and_so_writes_less_than_its_model() {
     let mut table = Table::default();
-    let (merged, _) = table.load(&Leveled::default(), 700, |_| ALL_KEYS);
+    let (merged, _) = table.load(&Leveled::default().follows_reads(false), 700, |_| ALL_KEYS);
     // The last two levels alone would cost (10 + 1) / 2 each.
     assert!(merged < 11.0, "{merged}");
     let last = table.runs.iter().map(Run::plain_bytes).max().unwrap();
     assert!(table.bytes() - last < last / 6, "{last} of {}", table.bytes());
+}
+
+#[test]
+fn leveled_writes_less_while_nothing_reads_and_keeps_fewer_runs_while_much_does() {
+    let [unread, read] = [0, 8 * FILE_BYTES].map(|toll| {
+        [false, true].map(|follows| {
+            let leveled = Leveled::default().follows_reads(follows);
+            Table { toll, ..Table::default() }.load(&leveled, 100, |_| ALL_KEYS)
+        })
+    });
+    assert_eq!(unread[0], read[0]);
+    assert!(unread[1].0 < 0.85 * unread[0].0, "{unread:?}");
+    assert!(read[1].1 < read[0].1 - 1.0, "{read:?}");
 }
 
 #[test]

@@ -1,10 +1,10 @@
-//! Jobs that meet trouble halfway, on an engine without threads.
+//! What flushes and jobs do in states that only an engine without threads holds still in.
 
 use std::fs;
 use std::path::Path;
 
 use crate::compaction::{Fifo, Leveled, Plan, Shape, Strategy};
-use crate::{Compression, Db, ErrorKind, Options, Table};
+use crate::{Compression, Db, ErrorKind, Options, Reader, Table};
 
 /// With it, a file holds 256 KiB.
 const SMALL_BUDGET: usize = 1 << 20;
@@ -84,5 +84,30 @@ fn a_discard_is_dropped_if_the_table_has_left_fifo_meanwhile() {
         let meanwhile = move || _ = leaves.then(|| table(&other, Leveled::default()));
         engine.run_next_job(&engine.trees()[0], &FifoThen(meanwhile)).unwrap();
         assert_eq!(t.partition(0).count(), rows);
+    }
+}
+
+#[test]
+fn a_flushed_memtable_is_used_again_unless_a_snapshot_reads_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = open(directory.path(), SMALL_BUDGET);
+    let (t, recycled) = (table(&db, Leveled::default()), &db.registry.engine.recycled);
+    let keys = |t: &Reader<i32, i32, String>| Vec::from_iter(t.scan().map(|row| row.unwrap().1));
+    flush(&db, &t, 0..10);
+    assert!(recycled.lock().is_none(), "a small one is not worth keeping");
+    flush(&db, &t, 10..230);
+    assert!(recycled.lock().is_some());
+    t.delete_partition(0).unwrap();
+
+    for first in [1000, 2000, 3000] {
+        (first..first + 220).for_each(|c| t.put(0, c, &" ".repeat(1000)).unwrap());
+        let snapshot = (first == 3000).then(|| db.snapshot().unwrap());
+        db.flush().unwrap();
+        assert_eq!(recycled.lock().is_some(), snapshot.is_none());
+        assert!(keys(&t).into_iter().eq(first..first + 220));
+        t.delete_partition(0).unwrap();
+        if let Some(snapshot) = snapshot {
+            assert!(keys(&t.at(&snapshot).unwrap()).into_iter().eq(first..first + 220));
+        }
     }
 }

@@ -26,6 +26,11 @@ pub(super) struct LsmSettings {
     pub apart_bytes: Option<u32>,
 }
 
+/// The one that the models describe.
+pub(super) fn textbook_leveled() -> Leveled {
+    Leveled::default().follows_reads(false)
+}
+
 impl Contender {
     /// Widerow under any strategy, by that strategy's name. It compresses nothing, and keeps no
     /// rows apart.
@@ -42,13 +47,14 @@ impl Contender {
         Self { name: "btree".to_owned(), lsm: None, may_discard: false }
     }
 
-    /// Every built-in strategy at its defaults, then the B-tree. Two must be sized for the script:
+    /// Every built-in strategy at its defaults, then the B-tree. Leveled is that of the textbooks,
+    /// which does not [follow reads](Leveled::follows_reads). Two must be sized for the script:
     /// its TTL, or else its whole length, makes 24 time windows, and FIFO keeps half as much again
     /// as its live bytes.
     pub fn all(outline: &Outline) -> Vec<Self> {
         let window = outline.ttl.unwrap_or(outline.duration()) / 24;
         vec![
-            Self::new(Leveled::default()),
+            Self::new(textbook_leveled()),
             Self::new(SizeTiered::default()),
             Self::new(LazyLeveling::default()),
             Self::new(Unified::default()),

@@ -1,7 +1,8 @@
 //! Varies one setting, and holds the others at their defaults.
 
 use super::Contender;
-use crate::compaction::{Leveled, SizeTiered};
+use super::contender::textbook_leveled;
+use crate::compaction::SizeTiered;
 use crate::manifest::Compression;
 use crate::sstable::Filter;
 
@@ -28,10 +29,10 @@ impl Sweep {
     /// One contender for each value.
     pub fn contenders(self) -> Vec<Contender> {
         let filtered = |filter| Contender::new(SizeTiered::default()).filter(filter);
-        let compressed = |compression| Contender::new(Leveled::default()).compression(compression);
+        let compressed = |compression| Contender::new(textbook_leveled()).compression(compression);
         match self {
             Self::SizeRatio => Vec::from([2, 3, 4, 6, 10, 20].map(|ratio| {
-                Contender::new(Leveled::default().size_ratio(ratio)).named(format!("ratio {ratio}"))
+                Contender::new(textbook_leveled().size_ratio(ratio)).named(format!("ratio {ratio}"))
             })),
             Self::RunLimit => Vec::from([2, 3, 4, 6, 8, 12].map(|runs| {
                 let strategy = SizeTiered::default().runs_per_tier(runs);
@@ -53,7 +54,7 @@ impl Sweep {
             ],
             Self::RowsApart => Vec::from([None, Some(4096), Some(1024), Some(100)].map(|bytes| {
                 let name = bytes.map_or("never".to_owned(), |bytes| format!("from {bytes} B"));
-                Contender::new(Leveled::default()).rows_apart(bytes).named(name)
+                Contender::new(textbook_leveled()).rows_apart(bytes).named(name)
             })),
         }
     }

@@ -113,3 +113,24 @@ impl Whereabouts {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_found_through_collisions_wraps_and_growth_until_it_is_cleared() {
+        // Few distinct hashes, of which some have their home in the last slot.
+        let hash = |number: u32| KeyHash(u64::from(u32::MAX - number % 7 * (u32::MAX / 7)));
+        let find = |slots: &Slots, n: u32| slots.find(hash(n), |found| found == n as usize);
+        let mut slots = Slots::default();
+        for _ in 0..2 {
+            for number in 0..500 {
+                assert_eq!(find(&slots, number), None);
+                slots.insert(hash(number), number);
+            }
+            assert!((0..500).all(|number| find(&slots, number) == Some(number as usize)));
+            slots.clear();
+        }
+    }
+}

@@ -173,6 +173,7 @@ pub(super) enum StrategyChoice {
     Leveled {
         ratio: u32,
         runs: u32,
+        follows_reads: bool,
     },
     SizeTiered {
         runs: u32,

@@ -29,14 +29,6 @@ fn neglected(fixture: &Fixture) -> Texts {
     NEVER(fixture.builder("t")).compression(Compression::Never).open().unwrap()
 }
 
-/// How many dead rows it takes to find the first of partition "a", which must be `expected`.
-fn skipped_before(fixture: &Fixture, t: &Texts, expected: i32) -> u64 {
-    let skipped = || fixture.db.stats().total.reads.dead_rows_skipped;
-    let before = skipped();
-    assert_eq!(t.partition("a").next().unwrap().unwrap().0, expected);
-    skipped() - before
-}
-
 #[test]
 fn expired_data_levels_off_and_then_gives_all_its_disk_back() {
     const LIVE_BYTES: u64 = 60 * 100 * 140;
@@ -120,7 +112,11 @@ fn tombstones_in_their_grace_are_left_alone_however_often_they_are_read() {
     for _ in 0..5 {
         fixture.reopen();
         let t: Texts = NEVER(fixture.builder("t")).open().unwrap();
-        (0..5).for_each(|_| assert_eq!(skipped_before(&fixture, &t, 5_000), 5_000));
+        // Each starts before the gap that the last one left.
+        for start in (0..5).rev().map(|fifth| 1_000 * fifth) {
+            let read = || assert_eq!(t.partition("a").range(start..).count(), 1);
+            assert!(fixture.dead_rows_skipped_by(read) >= 1_000);
+        }
         fixture.clock.advance(HOUR / 6);
         assert_eq!(compacted_bytes(&fixture), once);
     }
@@ -160,10 +156,10 @@ fn kill_all_but_the_last_and_ask_for_the_first(rows: i32, options: &Options) {
         fixture.clock.advance(SECOND);
         if way == 0 {
             // A few rows for each run, and the memtable's, since it holds the newer row too.
-            let first = skipped_before(&fixture, &t, rows);
+            let first = fixture.skipped_before(&t, rows);
             assert!(first < 100 + fixture.db.stats().memory.memtable_bytes / 100, "{first}");
         }
-        wait_until("the read is cheap", || skipped_before(&fixture, &t, rows) < 100);
+        wait_until("the read is cheap", || fixture.skipped_before(&t, rows) < 100);
     }
 }
 
@@ -184,15 +180,15 @@ fn a_few_dead_rows_go_only_once_scans_have_paid_for_the_rewrite() {
     let t = neglected(&fixture);
     fill(&t, "a", 0..1_000);
     fixture.db.flush().unwrap();
-    (0..40).for_each(|c| t.delete("a", c).unwrap());
+    // Scattered, since a run of them would be jumped.
+    (0..80).step_by(2).for_each(|c| t.delete("a", c).unwrap());
     fixture.db.flush().unwrap();
-    (0..10).for_each(|_| assert_eq!(skipped_before(&fixture, &t, 40), 40));
+    let skipped = || fixture.dead_rows_skipped_by(|| _ = t.partition("a").take(40).count());
+    (0..10).for_each(|_| assert_eq!(skipped(), 40));
     assert_eq!(compacted_bytes(&fixture), 0);
-    for _ in 0..200 {
-        t.partition("a").next();
-    }
+    (0..200).for_each(|_| _ = skipped());
     fixture.db.settle().unwrap();
-    assert_eq!(skipped_before(&fixture, &t, 40), 0);
+    assert_eq!(skipped(), 0);
     assert_eq!(files_ending(fixture.path(), "sst").len(), 1);
 }
 

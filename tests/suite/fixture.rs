@@ -19,7 +19,9 @@ pub type Texts = Table<String, i32, String>;
 pub type Strategy = for<'a> fn(TableBuilder<'a>) -> TableBuilder<'a>;
 
 pub const STRATEGIES: [Strategy; 2] = [
-    |table| table.compaction(Leveled::default().size_ratio(3).level_zero_runs(2)),
+    |table| {
+        table.compaction(Leveled::default().size_ratio(3).level_zero_runs(2).follows_reads(false))
+    },
     |table| table.compaction(SizeTiered::default().runs_per_tier(2)),
 ];
 
@@ -123,6 +125,19 @@ impl Fixture {
 
     pub fn texts(&self) -> Texts {
         self.builder("t").open().unwrap()
+    }
+
+    pub fn dead_rows_skipped_by(&self, read: impl FnOnce()) -> u64 {
+        let skipped = || self.db.stats().total.reads.dead_rows_skipped;
+        let before = skipped();
+        read();
+        skipped() - before
+    }
+
+    /// How many dead rows it takes to find the first of partition "a", which must be `expected`.
+    pub fn skipped_before(&self, table: &Texts, expected: i32) -> u64 {
+        let first = || table.partition("a").next().unwrap().unwrap().0;
+        self.dead_rows_skipped_by(|| assert_eq!(first(), expected))
     }
 
     pub fn reopen(&mut self) {

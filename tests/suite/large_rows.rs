@@ -53,7 +53,12 @@ fn plain_texts(fixture: &Fixture) -> Texts {
 fn compactions_copy_next_to_nothing_of_rows_that_are_kept_apart() {
     let copied_per_byte = |apart| {
         let mut fixture = Fixture::new();
-        let t = fixture.builder("t").rows_apart(apart).open().unwrap();
+        let t = fixture
+            .builder("t")
+            .rows_apart(apart)
+            .compaction(Leveled::default().follows_reads(false))
+            .open()
+            .unwrap();
         write(&fixture.db, &t, shuffled(400, 1), 0);
         let writes = stats(&fixture.db).usage.writes;
         fixture.everywhere(|db| assert_holds(&db.table("t").open().unwrap(), 0..400, 0));

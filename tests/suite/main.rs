@@ -14,6 +14,7 @@ mod expiry;
 mod faults;
 mod fixture;
 mod format;
+mod gaps;
 mod get_many;
 mod keys;
 #[cfg(feature = "lab")]

@@ -63,19 +63,11 @@ fn the_cache_stays_within_the_budget_without_mappings() {
     assert!((100_000..=384 << 10).contains(&fixture.db.stats().memory.cache_bytes));
 }
 
-/// The dead rows that a read passes on its way to `first`, the first live row of `a`.
-fn dead_rows_before(fixture: &Fixture, first: i32) -> u64 {
-    let skipped = || fixture.db.stats().total.reads.dead_rows_skipped;
-    let before = skipped();
-    assert_eq!(fixture.texts().partition("a").next().unwrap().unwrap().0, first);
-    skipped() - before
-}
-
 fn skip_rows_under_a_range_delete(rows: i32) {
     Fixture::under_each_strategy(|fixture, t| {
         fill(&t, "a", 0..=rows);
         t.delete_range("a", ..rows).unwrap();
-        assert!(dead_rows_before(&fixture, rows) < 500);
+        assert!(fixture.skipped_before(&t, rows) < 500);
     });
 }
 
@@ -87,9 +79,9 @@ fn count_deleted_and_expired_rows(rows: i32) {
     fill(&t, "a", rows / 2..=rows);
     (rows / 2..rows).for_each(|c| t.delete("a", c).unwrap());
     fixture.clock.advance(Duration::from_secs(1));
-    assert_eq!(dead_rows_before(&fixture, rows), rows as u64);
+    assert_eq!(fixture.skipped_before(&t, rows), rows as u64);
     fixture.db.compact().unwrap();
-    assert_eq!(dead_rows_before(&fixture, rows), 0);
+    assert_eq!(fixture.skipped_before(&t, rows), 0);
 }
 
 #[test]

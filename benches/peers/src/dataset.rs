@@ -26,8 +26,16 @@ pub enum Shape {
     Timeline,
     /// One timeline, in which each event comes after all before it in the order of reading.
     Queue,
+    /// One timeline, whose events come in a random order.
+    Wide,
     /// As `Random`, with values of 10 KB that live for an hour.
     Large,
+}
+
+impl Shape {
+    pub fn has_events(self) -> bool {
+        matches!(self, Self::Timeline | Self::Queue | Self::Wide)
+    }
 }
 
 #[derive(Clone, Copy, Args)]
@@ -50,17 +58,17 @@ impl Dataset {
         match self.shape {
             Shape::Random | Shape::Large => concatenate(scramble(row), scramble(!row)),
             Shape::Ascending => concatenate(0, row),
-            Shape::Timeline | Shape::Queue => self.event(row).key(),
+            Shape::Timeline | Shape::Queue | Shape::Wide => self.event(row).key(),
         }
     }
 
     pub fn event(self, row: u64) -> Event {
-        if self.shape == Shape::Queue {
-            return Event { user: 0, time: FIRST_EVENT_TIME - row as i64 };
+        match self.shape {
+            Shape::Queue => Event { user: 0, time: FIRST_EVENT_TIME - row as i64 },
+            Shape::Wide => Event { user: 0, time: (scramble(row) >> 1) as i64 },
+            // Scrambled, or each turn of the users would be an ascending run of keys.
+            _ => Event { user: (scramble(row % self.users()) >> 1) as i64, time: event_time(row) },
         }
-        // Scrambled, or each turn of the users would be an ascending run of keys.
-        let user = scramble(row % self.users()) >> 1;
-        Event { user: user as i64, time: event_time(row) }
     }
 
     /// Lends the value of a row, or of an [`edition`] of it.

@@ -55,9 +55,11 @@ impl Generator<'_> {
     fn tuning(&mut self) -> Tuning {
         let draw = &mut self.draw;
         let strategy = match draw.below(11) {
-            0 | 1 => {
-                StrategyChoice::Leveled { ratio: draw.pick(&[2, 2, 10]), runs: 1 + draw.below(3) }
-            }
+            0 | 1 => StrategyChoice::Leveled {
+                ratio: draw.pick(&[2, 2, 10]),
+                runs: 1 + draw.below(3),
+                follows_reads: draw.pick(&[false, true]),
+            },
             2 => StrategyChoice::SizeTiered { runs: 2 + draw.below(3) },
             3 => {
                 StrategyChoice::LazyLeveling { ratio: draw.pick(&[2, 4]), runs: 2 + draw.below(2) }

@@ -147,8 +147,9 @@ fn tuned<'a>(builder: TableBuilder<'a>, layout: &Layout, tuning: Tuning) -> Tabl
         .filter(tuning.filter)
         .rows_apart(tuning.apart_bytes);
     match tuning.strategy {
-        StrategyChoice::Leveled { ratio, runs } => {
-            builder.compaction(Leveled::default().size_ratio(ratio).level_zero_runs(runs))
+        StrategyChoice::Leveled { ratio, runs, follows_reads } => {
+            let leveled = Leveled::default().size_ratio(ratio).level_zero_runs(runs);
+            builder.compaction(leveled.follows_reads(follows_reads))
         }
         StrategyChoice::SizeTiered { runs } => {
             builder.compaction(SizeTiered::default().runs_per_tier(runs))

@@ -20,7 +20,7 @@ fn failure(script: &dyn Script, among: &[Contender]) -> Failure {
 }
 
 fn leveled() -> Contender {
-    Contender::new(Leveled::default())
+    Contender::new(Leveled::default().follows_reads(false))
 }
 
 #[test]

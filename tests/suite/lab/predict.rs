@@ -50,7 +50,10 @@ fn the_scrubs_of_a_queue_are_predicted_within_10_percent() {
 #[test]
 fn more_than_can_be_run_is_predicted_and_costs_more_with_each_level() {
     let costs = |rows| {
-        let among = [Contender::new(SizeTiered::default()), Contender::new(Leveled::default())];
+        let among = [
+            Contender::new(SizeTiered::default()),
+            Contender::new(Leveled::default().follows_reads(false)),
+        ];
         let forecast = Lab::new().memory_budget(2 << 30).predict(&workload("ycsb-c", rows), &among);
         let engines = forecast.unwrap().engines;
         assert!(engines.iter().all(|engine| (1.0..1.1).contains(&engine.space_amplification)));
@@ -97,7 +100,8 @@ fn what_cannot_be_predicted_is_refused() {
     let refusal = |rows, contender| {
         lab().predict(&workload("mixed", rows), &[contender]).unwrap_err().to_string()
     };
-    let compressed = Contender::new(Leveled::default()).compression(Compression::Always);
+    let compressed =
+        Contender::new(Leveled::default().follows_reads(false)).compression(Compression::Always);
     assert!(refusal(1000, compressed).contains("compresses"));
     assert!(refusal(10_000_000_000, Contender::btree()).contains("more memory"));
     assert!(refusal(1000, Contender::new(Restless(0))).contains("still had a job"));

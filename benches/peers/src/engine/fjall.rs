@@ -32,7 +32,7 @@ const SETUPS: &[Setup<Tuning>] = &[
         name: "small-memtables",
         workloads: &[
             RandomPuts, AscendingPuts, TimelineAppends, Overwrites, Batches, TwoWriters, PacedPuts,
-            Reopen,
+            Reopen, OnePartition,
         ],
         tuning: small_memtables,
     },

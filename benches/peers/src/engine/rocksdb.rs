@@ -29,6 +29,8 @@ const PREFIXES: &str = "prefix_extractor=fixed:8";
 /// as it can: by default, writes slow down at 20 files in level 0.
 const SMALL_MEMTABLES: &str = "write_buffer_size=8M; max_write_buffer_number=16; \
     level0_file_num_compaction_trigger=16; allow_concurrent_memtable_write=false";
+/// Lets a memtable be hashed where all keys begin alike, though it can then serve only gets.
+const WHOLE_KEYS: &str = "prefix_extractor=fixed:16";
 const HASH_MEMTABLES: &str = "memtable=hash_linkedlist:100000";
 const UNIVERSAL: &str = "compaction_style=kCompactionStyleUniversal";
 const HASHED_LARGE_BLOCKS: &str = "block_based_table_factory={block_size=16384; \
@@ -61,13 +63,18 @@ const SETUPS: &[Setup<Tuning>] = &[
     blocks("bloom-lz4", &[SyncedPuts, SyncedPuts16, LargePuts, ColdGets], &[LZ4]),
     blocks(
         "small-memtables",
-        &[AscendingPuts, Batches, Reopen, YcsbE, Scans50, FullScan, ColdGets],
+        &[AscendingPuts, Batches, Reopen, OnePartition, YcsbE, Scans50, FullScan, ColdGets],
         &[UNCOMPRESSED, SMALL_MEMTABLES],
     ),
     blocks(
         "hash-memtables",
         &[RandomPuts, TimelineAppends, Overwrites, Batches, TwoWriters, PacedPuts],
         &[UNCOMPRESSED, PREFIXES, SMALL_MEMTABLES, HASH_MEMTABLES, UNIVERSAL],
+    ),
+    blocks(
+        "hashed-keys",
+        &[OnePartition],
+        &[UNCOMPRESSED, WHOLE_KEYS, SMALL_MEMTABLES, HASH_MEMTABLES, UNIVERSAL],
     ),
     blocks("unordered", &[TwoWriters], &[UNCOMPRESSED, SMALL_MEMTABLES, UNIVERSAL, UNORDERED]),
     blocks("recycled-logs", &[SyncedPuts, SyncedPuts16], &[UNCOMPRESSED, RECYCLED_LOGS]),

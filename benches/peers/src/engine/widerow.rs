@@ -121,7 +121,7 @@ impl<R: Record> Store for Widerow<R> {
             Shape::Large => {
                 Rows::Flat(table.partition_key("key").default_ttl(Duration::from_hours(1)).open()?)
             }
-            Shape::Timeline | Shape::Queue => {
+            Shape::Timeline | Shape::Queue | Shape::Wide => {
                 Rows::Timelines(table.partition_key("user").clustering_key_desc("time").open()?)
             }
         };

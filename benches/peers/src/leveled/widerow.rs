@@ -16,7 +16,10 @@ struct Widerow {
 
 pub fn open(directory: &Path, memtable_bytes: usize) -> Result<Box<dyn Tree>> {
     let db = Options::new().memory_budget(4 * memtable_bytes).open(directory)?;
-    let leveled = Leveled::default().size_ratio(SIZE_RATIO).level_zero_runs(LEVEL_ZERO_RUNS);
+    let leveled = Leveled::default()
+        .size_ratio(SIZE_RATIO)
+        .level_zero_runs(LEVEL_ZERO_RUNS)
+        .follows_reads(false);
     let table = db.table("race").partition_key("key").compaction(leveled);
     Ok(Box::new(Widerow { table: table.compression(Compression::Never).open()?, db }))
 }

@@ -80,6 +80,8 @@ pub enum Workload {
     #[value(name = "newest-50")]
     #[serde(rename = "newest-50")]
     Newest50,
+    /// Put half the rows into one partition, in a random order
+    OnePartition,
     /// Append a row, read the first and delete that, for a 100th of the rows
     Queue,
     /// Put a 20th of the rows, with values of 10 KB
@@ -118,13 +120,15 @@ impl Workload {
     pub const ALL: &[Self] = &[
         AscendingPuts, RandomPuts, Batches, TwoWriters, PacedPuts, SyncedPuts, SyncedPuts16, Reopen,
         Overwrites, GetsHit, GetsMiss, ZipfGets, ColdGets, Scans50, FullScan, YcsbA, YcsbB, YcsbD,
-        YcsbE, YcsbF, WriterAndReader, TimelineAppends, Newest50, Queue, LargePuts, LargeOverwrites,
+        YcsbE, YcsbF, WriterAndReader, TimelineAppends, Newest50, OnePartition, Queue, LargePuts,
+        LargeOverwrites,
     ];
 
     pub fn shape(self) -> Shape {
         match self {
             AscendingPuts => Shape::Ascending,
             TimelineAppends | Newest50 => Shape::Timeline,
+            OnePartition => Shape::Wide,
             Queue => Shape::Queue,
             LargePuts | LargeOverwrites => Shape::Large,
             _ => Shape::Random,
@@ -149,6 +153,7 @@ impl Workload {
 
     fn dataset(self, rows: u64) -> Dataset {
         let share = match self {
+            OnePartition => 2,
             LargePuts | LargeOverwrites => 20,
             SyncedPuts16 => 50,
             SyncedPuts => 200,
@@ -190,9 +195,8 @@ impl Workload {
             contents.verify(store).and_then(|()| store.settle())?;
         }
         let timing = match self {
-            AscendingPuts | RandomPuts | TimelineAppends | SyncedPuts | LargePuts => {
-                writes::load(store, dataset, 1)
-            }
+            AscendingPuts | RandomPuts | TimelineAppends | OnePartition | SyncedPuts
+            | LargePuts => writes::load(store, dataset, 1),
             TwoWriters => writes::load(store, dataset, 2),
             SyncedPuts16 => writes::load(store, dataset, 16),
             Batches => writes::batches(store, dataset),

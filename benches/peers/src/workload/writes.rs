@@ -9,16 +9,16 @@ use fastrand::Rng;
 
 use super::{SEED, Tail, Timing};
 use crate::contents::Contents;
-use crate::dataset::{self, Dataset, Shape};
+use crate::dataset::{self, Dataset};
 use crate::engine::{Client, Store};
 
 const BATCH_ROWS: u64 = 1000;
 
 /// Writes a row with the value of one of its editions.
 pub fn put(client: &mut impl Client, dataset: Dataset, row: u64, edition: u64) -> Result<()> {
-    dataset.with_value(edition, |value| match dataset.shape {
-        Shape::Timeline | Shape::Queue => client.append(dataset.event(row), value),
-        _ => client.put(&dataset.key(row), value),
+    dataset.with_value(edition, |value| match dataset.shape.has_events() {
+        true => client.append(dataset.event(row), value),
+        false => client.put(&dataset.key(row), value),
     })
 }
 
