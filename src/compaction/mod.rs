@@ -26,6 +26,7 @@
 mod adaptive;
 mod fifo;
 mod forecast;
+mod halves;
 mod job;
 mod lazy_leveling;
 mod leveled;
@@ -50,6 +51,7 @@ use std::time::Duration;
 pub use adaptive::Adaptive;
 pub use fifo::Fifo;
 pub(crate) use forecast::Forecast;
+pub(crate) use halves::Halves;
 pub(crate) use job::Action;
 pub use job::{Job, Target};
 pub use lazy_leveling::LazyLeveling;

@@ -11,7 +11,7 @@ use crate::vfs::{Directory, FileName, FileNumber};
 
 pub(crate) struct Destination<'a> {
     pub directory: &'a Directory,
-    pub next_number: Box<dyn Fn() -> FileNumber + 'a>,
+    pub next_number: Box<dyn Fn() -> FileNumber + Sync + 'a>,
     pub format: Format,
     pub file_bytes: u64,
     /// Rows of this size or more go to value files.

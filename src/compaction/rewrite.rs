@@ -21,9 +21,11 @@ pub(crate) enum Inputs<'a> {
 }
 
 /// A part of a compaction.
+#[derive(Clone)]
 pub(crate) struct Stretch {
     pub start: Vec<u8>,
-    /// It ends once it has written this many.
+    pub end: Option<Vec<u8>>,
+    /// It ends sooner once it has written this many.
     pub files: u64,
     /// Whether each row is also looked up in the files outside the job.
     pub scrubs: bool,
@@ -32,6 +34,11 @@ pub(crate) struct Stretch {
 }
 
 impl Stretch {
+    pub fn whole() -> Self {
+        let (start, end, vacated) = Default::default();
+        Self { start, end, files: u64::MAX, scrubs: false, vacated }
+    }
+
     #[inline(always)]
     fn clean<'a>(
         &self,
@@ -78,17 +85,16 @@ impl Stretch {
 }
 
 /// New files, and the key at which the next stretch starts, if any is left.
-type Written = (Vec<Arc<FileInfo>>, Option<Vec<u8>>);
+pub(super) type Written = (Vec<Arc<FileInfo>>, Option<Vec<u8>>);
 
-/// Returns the new files, synced and in key order, with their value files among them. After an error none is left behind.
+/// Returns the new files, synced and in key order, with their value files among them. After an error
+/// none is left behind.
 pub(crate) fn rewrite(
     inputs: Inputs<'_>,
     purge: &Purge,
     destination: &Destination<'_>,
 ) -> Result<Vec<Arc<FileInfo>>> {
-    let whole =
-        Stretch { start: Vec::new(), files: u64::MAX, scrubs: false, vacated: BTreeSet::new() };
-    rewrite_stretch(inputs, &whole, purge, destination).map(|(files, _)| files)
+    rewrite_stretch(inputs, &Stretch::whole(), purge, destination).map(|(files, _)| files)
 }
 
 pub(crate) fn rewrite_stretch(
@@ -132,8 +138,8 @@ fn merge_into(
         Inputs::Memtable(memtable, mark) => (Some((memtable, mark)), &[][..]),
         Inputs::Runs(runs) => (None, runs),
     };
-    let (mut range, memtables) = (KeyRange::default(), memtable.into_iter());
-    range.start.clone_from(&stretch.start);
+    let memtables = memtable.into_iter();
+    let range = KeyRange { start: stretch.start.clone(), end: stretch.end.clone(), split: None };
     let spans = memtables.clone().flat_map(|(_, mark)| mark.spans.layers()).map(SpansOf::Memtable);
     let mut spans = Coalesced::new(
         spans.chain(runs.iter().filter_map(|run| run.spans(&range, Purpose::Rewrite))),
@@ -143,7 +149,10 @@ fn merge_into(
 
     // The first span that reaches past the rows so far, and whether it is to be written.
     let mut next_span = || -> Result<_> {
-        Ok(spans.next()?.map(|span| {
+        Ok(spans.next()?.filter(|span| range.ends_after(&span.start)).map(|mut span| {
+            if let Some(end) = range.end.as_deref().filter(|&end| *end < *span.end) {
+                span.end = end.into();
+            }
             let keep = !purge.can_drop_span(&span);
             (span, keep)
         }))
@@ -159,7 +168,7 @@ fn merge_into(
             }
             ahead = next_span()?;
         }
-        let Some(key) = key else { return Ok(None) };
+        let Some(key) = key else { return Ok(stretch.end.clone()) };
         let covering = ahead.as_mut().filter(|(span, _)| *span.start <= *key.bytes);
         let hidden_up_to = covering.as_ref().map_or(Stamp::MIN, |(span, _)| span.deletion.stamp);
         output.check_cancelled()?;

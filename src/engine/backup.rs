@@ -4,7 +4,6 @@
 //! no log. A marker is its first file and the manifest its last, so a crash leaves an empty
 //! directory, or one that refuses to open, or the whole copy.
 
-use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ use crate::compaction::{Destination, Inputs, Purge, rewrite};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Catalog, Compression, Draft, TableEntry};
 use crate::sstable::{FileInfo, Purpose, Shelf, SsTable, copy_checked};
-use crate::threading::AtomicBool;
+use crate::threading::{AtomicBool, Mutex};
 use crate::time::{Millis, Stamp};
 use crate::tree::Moment;
 use crate::vfs::{Directory, FileName, FileNumber};
@@ -49,7 +48,7 @@ impl Engine {
         copy.create(FileName::UnfinishedBackup)?;
         copy.sync()?;
         let (mut catalog, moments) = self.capture()?;
-        let (mut stats, last_file) = (BackupStats::default(), Cell::new(catalog.last_file));
+        let (mut stats, last_file) = (BackupStats::default(), Mutex::new(catalog.last_file));
         let shelf = Arc::new(Shelf::new(copy.clone(), 0, 0));
         for (table, moment) in catalog.tables.values_mut().zip(moments) {
             // The moment keeps these from being removed.
@@ -63,7 +62,7 @@ impl Engine {
             }
             stats.written_bytes += self.write_memtables(&moment, table, copy, &last_file)?;
         }
-        catalog.last_file = last_file.get();
+        catalog.last_file = *last_file.lock();
         let draft = Draft::write(copy, &catalog)?;
         draft.publish()?;
         // The copy is whole by now. If the marker stays, the first open removes it.
@@ -99,13 +98,14 @@ impl Engine {
         moment: &Moment,
         table: &mut TableEntry,
         copy: &Directory,
-        last_file: &Cell<FileNumber>,
+        last_file: &Mutex<FileNumber>,
     ) -> Result<u64> {
         let never = AtomicBool::new(false);
         let compress = table.settings.compression == Compression::Always;
         let next_number = Box::new(|| {
-            last_file.update(|last| FileNumber(last.0 + 1));
-            last_file.get()
+            let mut last = last_file.lock();
+            last.0 += 1;
+            *last
         });
         let destination = Destination {
             directory: copy,

@@ -12,6 +12,7 @@ pub(crate) enum Deed {
     Reclaim,
     /// A merge freed some of its inputs before its end.
     Stretch,
+    Halves,
     EarlyFlush,
     /// A load spilled more runs than one merge takes.
     MergePass,

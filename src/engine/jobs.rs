@@ -11,7 +11,7 @@ use super::compact::TableState;
 use super::{Deed, Engine, Tree};
 use crate::compaction::reclaim::Terms;
 use crate::compaction::{
-    Action, Destination, Inputs, Job, Stretch, Target, discards, rewrite_stretch,
+    Action, Destination, Halves, Inputs, Job, Stretch, Target, discards, rewrite_stretch,
 };
 use crate::error::Result;
 use crate::manifest::{Compression, Run, Settings, TableEntry};
@@ -93,18 +93,29 @@ impl Engine {
             Target::Run(_) => u64::MAX,
         };
         let mut stretch = Stretch {
-            start: Vec::new(),
             files: files.max(LEAST_FILES_PER_STRETCH),
             scrubs: job.action == Action::Scrub,
             vacated,
+            ..Stretch::whole()
         };
         // The inputs that the table still has, and the outputs, of which it has the first ones.
         let (mut rest, mut outputs, mut installed) = (job.clone(), Vec::new(), 0);
         let mut done = Vec::new();
         loop {
+            // Compression is what makes a merge wait for the processor.
+            let halves = destination
+                .format
+                .compress
+                .then(|| Halves::of(&stretch, &inputs, destination.file_bytes));
+            let merged = match halves.flatten() {
+                Some(halves) => {
+                    self.note(Deed::Halves);
+                    halves.rewrite(&inputs, &purge, destination, self.config.threads)
+                }
+                None => rewrite_stretch(Inputs::Runs(&inputs), &stretch, &purge, destination),
+            };
             let (written, next) =
-                rewrite_stretch(Inputs::Runs(&inputs), &stretch, &purge, destination)
-                    .inspect_err(|_| self.discard_unused(&outputs[installed..]))?;
+                merged.inspect_err(|_| self.discard_unused(&outputs[installed..]))?;
             outputs.extend(written);
             let ahead =
                 |run: &SortedRun| Some(SortedRun::new(run.within(next.as_ref()?, None).into()));

@@ -1,8 +1,10 @@
-//! What flushes and jobs do in states that only an engine without threads holds still in.
+//! What flushes and jobs do, in states that only the inside of the engine can set up or see.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use super::Deed;
 use crate::compaction::{Fifo, Leveled, Plan, Shape, Strategy};
 use crate::{Compression, Db, ErrorKind, Options, Reader, Table};
 
@@ -110,4 +112,50 @@ fn a_flushed_memtable_is_used_again_unless_a_snapshot_reads_it() {
             assert!(keys(&t.at(&snapshot).unwrap()).into_iter().eq(first..first + 220));
         }
     }
+}
+
+/// 3 MB of rows in files that may be compressed, under a deletion of 1000..2500 and some newer rows.
+fn to_merge_in_halves(path: &Path) -> (Db, Table<i32, i32, String>) {
+    let db = Options::new().memory_budget(SMALL_BUDGET).open(path).unwrap();
+    let t = db.table("t").partition_key("p").clustering_key("c");
+    let idle = Leveled::default().level_zero_runs(1000).follows_reads(false);
+    let t = t.compression(Compression::Always).compaction(idle).open().unwrap();
+    flush(&db, &t, 0..3000);
+    db.compact().unwrap();
+    t.delete_range(0, 1000..2500).unwrap();
+    flush(&db, &t, (0..3000).step_by(100));
+    db.registry.engine.take_deeds();
+    (db, t)
+}
+
+#[test]
+fn a_merge_on_two_threads_keeps_every_row_and_no_deleted_one() {
+    let directory = tempfile::tempdir().unwrap();
+    let (db, t) = to_merge_in_halves(directory.path());
+    db.compact().unwrap();
+    assert!(db.registry.engine.take_deeds().contains(&Deed::Halves));
+    let expected = (0..3000).filter(|c| !(1000..2500).contains(c) || c % 100 == 0);
+    assert!(t.partition(0).map(|row| row.unwrap().0).eq(expected));
+}
+
+#[test]
+fn a_half_that_fails_takes_the_files_of_the_other_with_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let (db, t) = to_merge_in_halves(directory.path());
+    let files = || {
+        let paths = fs::read_dir(directory.path()).unwrap().map(|file| file.unwrap().path());
+        BTreeSet::from_iter(paths.filter(|path| path.extension().is_some_and(|e| e == "sst")))
+    };
+    drop(t);
+    db.close().unwrap();
+    let before = files();
+    let first = before.first().unwrap();
+    let mut bytes = fs::read(first).unwrap();
+    bytes[100] ^= 1;
+    fs::write(first, bytes).unwrap();
+
+    let db = open(directory.path(), SMALL_BUDGET);
+    assert_eq!(db.compact().unwrap_err().kind(), ErrorKind::Corruption);
+    assert!(db.registry.engine.take_deeds().contains(&Deed::Halves));
+    assert_eq!(files(), before);
 }

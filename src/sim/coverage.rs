@@ -37,6 +37,7 @@ events! {
         ScrubForReads "file scrubbed after scans had crawled over it",
         Reclaim "job that moved large rows out of sparse value files",
         Stretch "merge that freed inputs before its end",
+        Halves "merge in two halves",
         EarlyFlush "memtables flushed for their dead data",
     }
     "Crashes" {

@@ -16,3 +16,17 @@ pub(crate) use {
     std::thread,
     std::time::Instant,
 };
+
+/// Does parts 0 and 1 of `work` at once, or in turn if no thread can be had.
+#[cfg(not(all(test, shuttle)))]
+pub(crate) fn both<T: Send>(thread_name: &str, work: impl Fn(usize) -> T + Sync) -> [T; 2] {
+    thread::scope(|scope| {
+        let second = thread::Builder::new().name(thread_name.to_owned());
+        let second = second.spawn_scoped(scope, || work(1));
+        let first = work(0);
+        match second {
+            Ok(thread) => [first, thread.join().unwrap_or_else(|p| std::panic::resume_unwind(p))],
+            Err(_) => [first, work(1)],
+        }
+    })
+}

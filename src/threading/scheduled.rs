@@ -73,3 +73,8 @@ impl Add<Duration> for Instant {
         Self(self.0 + span)
     }
 }
+
+/// The parts share nothing that the scheduler could reorder to any effect.
+pub(crate) fn both<T>(_: &str, work: impl Fn(usize) -> T) -> [T; 2] {
+    [0, 1].map(work)
+}

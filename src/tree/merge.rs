@@ -387,9 +387,16 @@ impl<'a> Merge<'a> {
     /// without having moved.
     #[inline(always)]
     fn sink(&mut self, start: usize) -> bool {
-        let (mut rank, head) = (start, head_of(self.ranked(start).key().bytes));
-        self.order[rank].head = if self.direction == Direction::Forward { head } else { !head };
-        while rank + 1 < self.order.len() {
+        let (mut rank, source) = (start, self.order[start].source);
+        let head = head_of(self.sources[source].key().bytes);
+        let head = if self.direction == Direction::Forward { head } else { !head };
+        // Swaps would read back what they had just stored, and stall.
+        while let Some(&next) = self.order.get(rank + 1).filter(|next| next.head < head) {
+            self.order[rank] = next;
+            rank += 1;
+        }
+        self.order[rank] = Rank { head, source };
+        while self.order.get(rank + 1).is_some_and(|next| next.head == head) {
             match self.compare(rank, rank + 1) {
                 Ordering::Less => break,
                 Ordering::Equal => return false,

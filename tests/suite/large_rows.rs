@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use widerow::admin::{self, Loss};
+use widerow::compaction::Leveled;
 use widerow::stats::TableStats;
 use widerow::{Db, ErrorKind, Row, Table, Type};
 

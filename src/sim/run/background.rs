@@ -150,6 +150,7 @@ impl Runner {
                 Deed::ScrubForReads => Event::ScrubForReads,
                 Deed::Reclaim => Event::Reclaim,
                 Deed::Stretch => Event::Stretch,
+                Deed::Halves => Event::Halves,
                 Deed::EarlyFlush => Event::EarlyFlush,
                 Deed::MergePass => Event::LoadMergedTwice,
             });
