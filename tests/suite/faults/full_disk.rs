@@ -19,7 +19,8 @@ const STAGES: [(Work, Work, &str); 5] = [
     (|journal| journal.db.flush(), |journal| journal.extend(1), ".log"),
     // These commits first fill the segment that was mapped while there was room.
     (|journal| journal.extend(1), |journal| journal.extend(100_000), ".log"),
-    (|journal| journal.extend(50), |journal| journal.db.flush(), ".sst"),
+    // Too few to have the background make a spare segment, whose room could come free later.
+    (|journal| journal.extend(10), |journal| journal.db.flush(), ".sst"),
     (|journal| journal.db.flush(), |journal| journal.db.compact(), ".sst"),
     (|journal| journal.db.flush(), |journal| journal.db.drop_table("recent"), "manifest"),
 ];
