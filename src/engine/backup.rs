@@ -143,17 +143,18 @@ fn check_empty(copy: &Directory) -> Result<()> {
 /// Undoes a backup in the reverse order, so that a crash or an error meanwhile is harmless too. The
 /// lock's file stays: another process may have it open, and about to lock it.
 fn clear(copy: &Directory) -> Result<()> {
-    let stage = |name| match name {
-        FileName::Manifest | FileName::Mirror => 0,
-        FileName::UnfinishedBackup => 2,
-        _ => 1,
-    };
-    let mut names: Vec<_> = copy.list()?.iter().filter_map(|name| FileName::parse(name)).collect();
-    names.retain(|&name| name != FileName::Lock);
-    names.sort_by_key(|&name| stage(name));
-    for names in names.chunk_by(|&a, &b| stage(a) == stage(b)) {
+    let mut names = copy.files()?;
+    names.retain(|name| !matches!(name, FileName::Lock | FileName::UnfinishedBackup));
+    let (manifests, others): (Vec<_>, _) =
+        names.into_iter().partition(|name| matches!(name, FileName::Manifest | FileName::Mirror));
+    let remove = |names: &[FileName]| {
         names.iter().try_for_each(|&name| copy.remove(name))?;
-        copy.sync()?;
+        copy.sync()
+    };
+    if !manifests.is_empty() {
+        remove(&manifests)?;
     }
-    Ok(())
+    // Also if there are none: the drive may still hold a file that a failed write has removed.
+    remove(&others)?;
+    remove(&[FileName::UnfinishedBackup])
 }

@@ -126,3 +126,27 @@ fn a_load_that_cannot_read_its_spill_fails_and_leaves_no_row() {
     });
     assert!(failures.count() > 20);
 }
+
+/// The failed write removes its own file, so the clean-up does not see that the drive still has it.
+#[test]
+fn a_power_cut_while_a_failed_backup_is_undone_leaves_nothing_that_looks_damaged() {
+    let mut unfinished = 0;
+    for seed in 0..1_000 {
+        let machine = Machine::new(seed.into());
+        let db = machine.open_with(Options::new(), &Setup::default()).unwrap();
+        numbers(&db).put(0, 0, &String::new()).unwrap();
+        machine.fail_after(seed % 5, Fault::DiskFull, Lasting::Once);
+        machine.crash_after(seed / 5 % 12, Crash::PowerCut);
+        _ = db.backup("/backup");
+        machine.crash(Crash::PowerCut);
+        machine.heal();
+
+        let options = Options::new().create_if_missing(false);
+        match options.open_on(machine.disk.mount(false), Path::new("/backup")) {
+            Ok(copy) => assert_eq!(numbers(&copy).scan().count(), 1, "{seed}"),
+            Err(error) if error.kind() == ErrorKind::NotADatabase => unfinished += 1,
+            Err(error) => assert_eq!(error.kind(), ErrorKind::NotFound, "{seed}: {error}"),
+        }
+    }
+    assert!(unfinished > 0);
+}
