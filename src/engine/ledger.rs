@@ -132,8 +132,10 @@ impl Engine {
         let files = files.flat_map(|file| file.value_files.iter().chain([file]));
         let mut shown: BTreeMap<_, _> =
             files.map(|file| (file.info.number, file.clone())).collect();
+        let mut has_new_files = false;
         let mut open = |info: &Arc<FileInfo>, value_files: &BTreeMap<_, Arc<SsTable>>| {
             shown.remove(&info.number).unwrap_or_else(|| {
+                has_new_files = true;
                 let claimed = info.claims.keys().filter_map(|number| value_files.get(number));
                 Arc::new(SsTable::new(info.clone(), claimed.cloned().collect(), self.shelf.clone()))
             })
@@ -147,10 +149,13 @@ impl Engine {
         runs.sort_by_key(|run| std::cmp::Reverse(run.newest));
         // A freeze may change the memtables meanwhile.
         tree.view.rcu(|view| {
-            let (memtables, crawls) = (view.memtables.clone(), view.crawls.clone());
-            let mut view = View { memtables, runs: runs.clone(), crawls, number: view.number + 1 };
-            edit_memtables(&mut view.memtables);
-            view
+            let mut memtables = view.memtables.clone();
+            edit_memtables(&mut memtables);
+            let same_memtables =
+                memtables.iter().map(Arc::as_ptr).eq(view.memtables.iter().map(Arc::as_ptr));
+            let has_changed = has_new_files || !shown.is_empty() || !same_memtables;
+            let number = view.number + u64::from(has_changed);
+            View { memtables, runs: runs.clone(), crawls: view.crawls.clone(), number }
         });
         shown.into_values().collect()
     }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use super::Deed;
-use crate::compaction::{Fifo, Leveled, Plan, Shape, Strategy};
+use crate::compaction::{Fifo, Job, Leveled, Plan, Shape, Strategy, Target};
 use crate::{Compression, Db, ErrorKind, Options, Reader, Table};
 
 /// With it, a file holds 256 KiB.
@@ -58,17 +59,17 @@ fn a_stretch_of_a_merge_is_installed_only_if_it_frees_enough() {
     assert!(kept > 900_000 && growth < 300_000, "{kept}, {growth}");
 }
 
-/// Plans as FIFO does, and then does something before the job is run.
-struct FifoThen<F>(F);
+/// Plans as a strategy does, and then does something before the job is run.
+struct Then<S, F>(S, F);
 
-impl<F: Fn() + Send + Sync + 'static> Strategy for FifoThen<F> {
+impl<S: Strategy, F: Fn() + Send + Sync + 'static> Strategy for Then<S, F> {
     fn name(&self) -> &str {
-        "fifo, then"
+        "then"
     }
 
     fn plan(&self, shape: &Shape<'_>) -> Plan {
-        let plan = Fifo::keeping(1).plan(shape);
-        self.0();
+        let plan = self.0.plan(shape);
+        self.1();
         plan
     }
 }
@@ -84,7 +85,7 @@ fn a_discard_is_dropped_if_the_table_has_left_fifo_meanwhile() {
 
         let (engine, other) = (&db.registry.engine, db.clone());
         let meanwhile = move || _ = leaves.then(|| table(&other, Leveled::default()));
-        engine.run_next_job(&engine.trees()[0], &FifoThen(meanwhile)).unwrap();
+        engine.run_next_job(&engine.trees()[0], &Then(Fifo::keeping(1), meanwhile)).unwrap();
         assert_eq!(t.partition(0).count(), rows);
     }
 }
@@ -158,4 +159,23 @@ fn a_half_that_fails_takes_the_files_of_the_other_with_it() {
     assert_eq!(db.compact().unwrap_err().kind(), ErrorKind::Corruption);
     assert!(db.registry.engine.take_deeds().contains(&Deed::Halves));
     assert_eq!(files(), before);
+}
+
+#[test]
+fn a_gap_does_not_hide_a_late_write_that_a_purge_has_uncovered() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = open(directory.path(), SMALL_BUDGET);
+    let t = db.table("t").partition_key("p").clustering_key("c");
+    let t: Table<i32, i32, String> = t.caller_timestamps(Duration::from_secs(3600)).open().unwrap();
+    t.delete(0, 50).and_then(|()| db.flush()).unwrap();
+    (0..100).filter(|&c| c != 50).for_each(|c| t.delete(0, c).unwrap());
+    t.using_timestamp(1).put(0, 50, &"late".to_owned()).unwrap();
+    assert_eq!(t.partition(0).count(), 0);
+
+    // As a job ends that began after the grace, and before the late write.
+    let (engine, tree) = (&db.registry.engine, &db.registry.engine.trees()[0]);
+    let runs = engine.state_of(tree).unwrap().unwrap().runs;
+    let purge_all = Job::merge(runs[0].files(), Target::NewRun { level: 0 });
+    engine.install_job(tree, &purge_all, &[]).unwrap();
+    assert_eq!((t.get(0, 50).unwrap().is_some(), t.partition(0).count()), (true, 1));
 }

@@ -13,7 +13,8 @@ use crate::time::Millis;
 const MOST_BYTES: usize = 1 << 20;
 const BYTES_BESIDE_KEYS: usize = 128;
 
-/// How far a table had come. What is dead at one stage stays so at later ones, until it is written.
+/// How far a table had come. What is dead at one stage stays so at later ones of the same view, until
+/// it is written. A new view may lack a tombstone whose grace has passed, and so show a late write.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Stage {
     pub view: u64,
@@ -23,7 +24,7 @@ pub(crate) struct Stage {
 
 impl Stage {
     fn follows(self, other: Self) -> bool {
-        self.view >= other.view && self.writes >= other.writes && self.now >= other.now
+        self.view == other.view && self.writes >= other.writes && self.now >= other.now
     }
 }
 

@@ -9,15 +9,15 @@ use crate::row::{Direction, just_after};
 
 /// Leaving a gap costs about as much as stepping over this many rows.
 const ROWS_WORTH_A_GAP: u64 = 4;
-/// For each row that was stepped over, the writes since the scan began that a new gap is held against.
-const PATIENCE: u64 = 16;
+/// A new gap is held against the writes since the scan began, and given up if they are too many.
+const WRITES_CHECKED_PER_ROW: u64 = 16;
 
 pub(super) struct DeadRows<'a> {
     memtable: &'a Memtable,
     mark: &'a Mark,
     stage: Stage,
     direction: Direction,
-    /// The run's lowest key, and its highest or the end of a gap, whichever came last.
+    /// How far the run reaches so far: to a row that was stepped over, or the edge of a jumped gap.
     low: Edge,
     high: Edge,
     stepped: u64,
@@ -36,6 +36,21 @@ impl Edge {
         match self {
             Self::Row(own) => key.clone_into(own),
             _ => *self = Self::Row(key.to_vec()),
+        }
+    }
+
+    fn into_start(self) -> Option<Arc<[u8]>> {
+        match self {
+            Self::Unknown => None,
+            Self::Row(key) => Some(key.into()),
+            Self::Gap(edge) => Some(edge),
+        }
+    }
+
+    fn into_end(self) -> Option<Arc<[u8]>> {
+        match self {
+            Self::Row(key) => Some(just_after(&key).into()),
+            other => other.into_start(),
         }
     }
 }
@@ -75,15 +90,9 @@ impl<'a> DeadRows<'a> {
         if self.stepped < ROWS_WORTH_A_GAP {
             return;
         }
-        let [start, end] = [(self.low, false), (self.high, true)].map(|edge| match edge {
-            (Edge::Unknown, _) => None,
-            (Edge::Row(key), true) => Some(just_after(&key).into()),
-            (Edge::Row(key), false) => Some(key.into()),
-            (Edge::Gap(edge), _) => Some(edge),
-        });
-        if let (Some(start), Some(end)) = (start, end) {
+        if let (Some(start), Some(end)) = (self.low.into_start(), self.high.into_end()) {
             let gap = Gap { start, end, since: self.stage };
-            self.memtable.add_gap(gap, self.mark, PATIENCE * self.stepped);
+            self.memtable.add_gap(gap, self.mark, WRITES_CHECKED_PER_ROW * self.stepped);
         }
     }
 }

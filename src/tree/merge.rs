@@ -319,7 +319,9 @@ impl<'a> Merge<'a> {
         self.end_lead();
         self.current = 0;
         let forward = self.direction == Direction::Forward;
-        if if forward { !self.range.ends_after(edge) } else { *edge <= *self.range.start } {
+        let leaves_range =
+            if forward { !self.range.ends_after(edge) } else { *edge <= *self.range.start };
+        if leaves_range {
             self.order.clear();
         }
         for rank in (0..self.order.len()).rev() {
