@@ -3,17 +3,18 @@
 //! The sample goes through the very rule that the rewrite would apply. So what cannot be purged yet
 //! promises nothing, and a rewrite that this asks for always frees something.
 
+use std::iter;
+
 use super::Purge;
 use crate::error::Result;
 use crate::memtable::Memtable;
-use crate::row::{Direction, KeyHash, MergedRow, RowKey, State, StoredRow};
+use crate::row::{Direction, KeyHash, MergedRow, RowKey, State, StoredRow, Ticket};
 use crate::sstable::{Purpose, SsTable};
 use crate::stats::ReadStats;
 use crate::time::{Millis, Stamp};
+use crate::tree::spread;
 
 const SAMPLES: u64 = 64;
-/// Its multiples spread evenly, and fall in step with no pattern in the data.
-const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 /// From this share on, a rewrite writes at most three bytes for each that it frees.
 const WORTHWHILE_SHARE: f64 = 0.25;
 /// Expired data that is less than that stays for its time to live again, and at least this long.
@@ -37,18 +38,16 @@ pub(crate) struct Forecast {
 impl Forecast {
     /// `purge` is the rule for a job that takes just this file.
     pub(super) fn of_file(file: &SsTable, purge: &Purge) -> Result<Self> {
-        let (mut forecast, mut cleaned) = (Self::default(), Vec::new());
+        let mut forecast = Self::default();
         let samples = SAMPLES.min(2 * file.info.rows);
-        for sample in (0..samples).map(|sample| sample as f64) {
-            let along = (sample + (sample * GOLDEN_RATIO + 0.5).fract()) / samples as f64;
+        for along in spread(samples) {
             let mut rows = file.rows(Purpose::Query)?;
             let weight = rows.seek_fraction(along)? / samples as f64;
-            let (key, stored, tally) = (rows.key(), rows.row(), &mut ReadStats::default());
-            let redeemed = file.redeem((key.bytes, stored), Purpose::Query, tally)?;
-            let row = redeemed.as_deref().unwrap_or(stored);
-            let left = purge.scrub(key, row, Stamp::MIN, &mut cleaned)?;
-            forecast.add_row(key, row, left, weight, purge)?;
+            if !Ticket::is(rows.row()) {
+                forecast.add_row(rows.key(), rows.row(), weight, purge)?;
+            }
         }
+        forecast.add_rows_apart(file, purge)?;
 
         let (mut from, samples) = (file.info.start.clone(), SAMPLES.min(file.info.spans));
         for _ in 0..samples {
@@ -66,6 +65,31 @@ impl Forecast {
             from = span.end.to_vec();
         }
         Ok(forecast)
+    }
+
+    /// A few tickets among many rows may stand for most of the bytes, so they get a sample of their own.
+    fn add_rows_apart(&mut self, file: &SsTable, purge: &Purge) -> Result<()> {
+        let claimed = file.info.claims.values().sum::<u64>() as f64;
+        if claimed == 0.0 {
+            return Ok(());
+        }
+        let mut places = spread(SAMPLES).map(|along| along * claimed).peekable();
+        let (mut rows, tally) = (file.rows(Purpose::Rewrite)?, &mut ReadStats::default());
+        let (mut has_row, mut passed) = (rows.seek(&[], Direction::Forward, tally)?, 0.0);
+        while has_row && places.peek().is_some() {
+            let bytes = Ticket::of(rows.row()).map_or(0.0, |ticket| ticket.plain_bytes.into());
+            passed += bytes;
+            let hits = iter::from_fn(|| places.next_if(|&place| place < passed)).count();
+            if hits > 0
+                && let Some(row) =
+                    file.redeem((rows.key().bytes, rows.row()), Purpose::Rewrite, tally)?
+            {
+                let weight = hits as f64 / SAMPLES as f64 * claimed / bytes;
+                self.add_row(rows.key(), &row, weight, purge)?;
+            }
+            has_row = rows.advance(Direction::Forward, tally)?;
+        }
+        Ok(())
     }
 
     /// Adds a memtable's rows, with the bytes that expire. Returns whether it is rich in deletes,
@@ -89,15 +113,10 @@ impl Forecast {
         Ok(has_spans || deletes > 0 && deletes as f64 >= WORTHWHILE_SHARE * sample.len() as f64)
     }
 
-    /// `left` is what a rewrite would keep of the row now.
-    fn add_row(
-        &mut self,
-        key: RowKey<'_>,
-        row: &[u8],
-        left: Option<&[u8]>,
-        weight: f64,
-        purge: &Purge,
-    ) -> Result<()> {
+    /// `weight` is the number of rows that it stands for.
+    fn add_row(&mut self, key: RowKey<'_>, row: &[u8], weight: f64, purge: &Purge) -> Result<()> {
+        let cleaned = &mut Vec::new();
+        let left = purge.scrub(key, row, Stamp::MIN, cleaned)?;
         let (stored, size) = (StoredRow::parse(row)?, key.bytes.len() + row.len());
         let mut rest = left.map_or(0, |left| key.bytes.len() + left.len());
         self.bytes += weight * size as f64;

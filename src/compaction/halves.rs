@@ -14,13 +14,14 @@ pub(crate) struct Halves([Stretch; 2]);
 
 impl Halves {
     /// They meet where a file of the longest run starts, so there are none if each run is one file.
-    /// Each is about as long as `whole`, since each ends in a short file.
+    /// Each ends in a short file, so to keep those few, the two cover twice as much as `whole` would.
     /// No file of `runs` may end before `whole` starts.
     pub fn of(whole: &Stretch, runs: &[SortedRun], file_bytes: u64) -> Option<Self> {
         let guide = &runs.iter().max_by_key(|run| run.files.len())?.files[..];
         let all: u64 = runs.iter().map(|run| plain_bytes(&run.files)).sum();
-        let pairs = all.div_ceil(whole.files.saturating_mul(2 * file_bytes)).max(1);
-        let share = plain_bytes(guide) / (2 * pairs);
+        let pairs_left = all.div_ceil(whole.files.saturating_mul(2 * file_bytes)).max(1);
+        // The other runs are taken to lie over the keys as the guide does.
+        let share = plain_bytes(guide) / (2 * pairs_left);
         let files_in_share = |files: &[Arc<SsTable>]| {
             let mut bytes = 0;
             (1..files.len()).min_by_key(|count| {
@@ -29,8 +30,9 @@ impl Halves {
             })
         };
         let rest = &guide[files_in_share(guide)?..];
-        let end =
-            files_in_share(rest).filter(|_| pairs > 1).map(|count| rest[count].info.start.clone());
+        let end = files_in_share(rest)
+            .filter(|_| pairs_left > 1)
+            .map(|count| rest[count].info.start.clone());
         let half = |start: &Vec<u8>, end| Stretch {
             start: start.clone(),
             end,

@@ -34,6 +34,13 @@ impl Occupancy {
     }
 }
 
+/// A value file, and what the files of a job claim of it.
+struct Candidate {
+    number: FileNumber,
+    claim: u64,
+    occupancy: Occupancy,
+}
+
 /// Which value files a job vacates.
 #[derive(Clone, Copy)]
 pub(crate) struct Terms {
@@ -72,6 +79,11 @@ impl Claims {
         Self(files)
     }
 
+    pub fn up_to(mut self, last: FileNumber) -> Self {
+        self.0.retain(|&number, _| number <= last);
+        self
+    }
+
     pub fn unclaimed_bytes(&self) -> u64 {
         // Between two stretches of a merge, some tickets are stored twice.
         self.0.values().map(|file| file.stored.saturating_sub(file.claimed)).sum()
@@ -79,7 +91,7 @@ impl Claims {
 
     /// The value files that a rewrite of `files` should vacate.
     pub fn to_vacate(&self, files: &[Arc<FileInfo>], terms: Terms) -> BTreeSet<FileNumber> {
-        self.choose(files, terms).into_iter().map(|(number, ..)| number).collect()
+        self.choose(files, terms).into_iter().map(|file| file.number).collect()
     }
 
     /// Rewrites the file that frees the most for its cost, if that is worth it.
@@ -102,7 +114,7 @@ impl Claims {
         let gains = files.filter_map(|(position, file)| {
             let chosen = self.choose(file, terms);
             let (mut freed, mut written) = (0.0, file[0].bytes as f64);
-            for &(_, claim, occupancy) in &chosen {
+            for &Candidate { claim, occupancy, .. } in &chosen {
                 // Each claimant has its part in what is freed when the last has left.
                 freed += claim as f64 / occupancy.share() - claim as f64;
                 written += claim as f64;
@@ -114,23 +126,27 @@ impl Claims {
         Some((gain, Job { vacated, ..Job::merge(file, Target::Run(position)) }))
     }
 
-    /// The sparsest first, each with what `files` claim of it.
-    fn choose(&self, files: &[Arc<FileInfo>], terms: Terms) -> Vec<(FileNumber, u64, Occupancy)> {
+    /// The sparsest first.
+    fn choose(&self, files: &[Arc<FileInfo>], terms: Terms) -> Vec<Candidate> {
         let mut claims = BTreeMap::<_, u64>::new();
         for (&number, bytes) in files.iter().flat_map(|file| &file.claims) {
             *claims.entry(number).or_default() += bytes;
         }
-        let claims = claims.into_iter();
-        let mut chosen: Vec<_> = claims
-            .filter_map(|(number, claim)| Some((number, claim, *self.0.get(&number)?)))
-            .filter(|(.., file)| file.share() <= terms.share || file.stored < terms.least_bytes)
-            .collect();
-        chosen.sort_by(|a, b| a.2.share().total_cmp(&b.2.share()));
-        let mut copied = 0;
-        chosen.retain(|(_, claim, _)| {
-            copied += claim;
-            copied - claim < terms.most_copied
+        let candidates = claims.into_iter().filter_map(|(number, claim)| {
+            let occupancy = *self.0.get(&number)?;
+            let is_due = occupancy.share() <= terms.share || occupancy.stored < terms.least_bytes;
+            is_due.then_some(Candidate { number, claim, occupancy })
         });
+        let mut candidates: Vec<_> = candidates.collect();
+        candidates.sort_by(|a, b| a.occupancy.share().total_cmp(&b.occupancy.share()));
+        let (mut chosen, mut copied) = (Vec::new(), 0);
+        for candidate in candidates {
+            if copied >= terms.most_copied {
+                break;
+            }
+            copied += candidate.claim;
+            chosen.push(candidate);
+        }
         chosen
     }
 }

@@ -35,8 +35,13 @@ pub(crate) struct Stretch {
 
 impl Stretch {
     pub fn whole() -> Self {
-        let (start, end, vacated) = Default::default();
-        Self { start, end, files: u64::MAX, scrubs: false, vacated }
+        Self {
+            start: Vec::new(),
+            end: None,
+            files: u64::MAX,
+            scrubs: false,
+            vacated: BTreeSet::new(),
+        }
     }
 
     #[inline(always)]

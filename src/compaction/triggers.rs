@@ -18,7 +18,7 @@ use crate::time::Millis;
 use crate::tree::{Crawl, View};
 use crate::vfs::FileNumber;
 
-/// A file is sampled again once new tombstones may have deleted this share of its rows.
+/// A file is sampled again once new tombstones may have deleted this share of it.
 const THREAT_WORTH_A_LOOK: f64 = 1.0 / 16.0;
 /// How many whole files a file's spans are suspected of deleting.
 const THREAT_OF_SPANS: f64 = 4.0;
@@ -30,7 +30,7 @@ const RETRY_MILLIS: i64 = 60_000;
 struct Watch {
     file: Arc<FileInfo>,
     next_look: Millis,
-    /// The share of its rows that tombstones may have deleted since the last look.
+    /// The share of it that tombstones may have deleted since the last look.
     threat: f64,
     /// The dead rows that scans have skipped in it, and the latest of them.
     crawl: Option<Crawl>,
@@ -60,7 +60,7 @@ pub(crate) struct Triggers {
 
 impl Triggers {
     /// Takes note of the files that have come and gone.
-    pub fn follow(&mut self, runs: &[Run], now: Millis) {
+    pub fn follow(&mut self, runs: &[Run], value_files: &[Arc<FileInfo>], now: Millis) {
         let files = || runs.iter().flat_map(Run::files);
         if files().count() == self.watches.len()
             && files().all(|file| self.watches.contains_key(&file.number))
@@ -78,12 +78,14 @@ impl Triggers {
         new.sort_unstable();
         let is_new = |file: &FileInfo| new.binary_search(&file.number).is_ok();
 
+        let value_files = value_files.iter().map(|file| (file.number, &**file)).collect();
         for killer in files().filter(|file| file.tombstones > 0) {
             let spans = if killer.spans > 0 { THREAT_OF_SPANS } else { 0.0 };
             for overlapped in runs.iter().map(|run| run.overlapping(killer.keys())) {
                 let victims = overlapped.iter().filter(|file| may_hide(killer, file));
                 for victim in victims.filter(|file| is_new(file) || is_new(killer)) {
-                    let threat = spans + killer.tombstones as f64 / victim.rows.max(1) as f64;
+                    let threat =
+                        spans + killer.tombstones as f64 * share_of_a_row(victim, &value_files);
                     self.watches.entry(victim.number).and_modify(|watch| {
                         watch.threat += threat / overlapped.len() as f64;
                     });
@@ -154,6 +156,14 @@ impl Triggers {
         }
         if unfinished { Finding::Unfinished } else { Finding::Nothing }
     }
+}
+
+/// How much of a file a tombstone deletes. Where rows are kept apart, it may well hit one of those.
+fn share_of_a_row(file: &FileInfo, value_files: &BTreeMap<FileNumber, &FileInfo>) -> f64 {
+    let claimed = file.claims.keys().filter_map(|number| value_files.get(number));
+    let large_row = claimed.map(|values| values.plain_bytes / values.rows.max(1)).max();
+    let bytes = file.plain_bytes + file.claims.values().sum::<u64>();
+    (large_row.unwrap_or(0) as f64 / bytes.max(1) as f64).max(1.0 / file.rows.max(1) as f64)
 }
 
 fn due_time(file: &SsTable, crawl: Option<Crawl>, purge: &Purge) -> Result<Millis> {

@@ -117,18 +117,21 @@ impl Engine {
             self.run_job(tree, state, &job, &self.closed)?;
         }
         self.sweep();
-        while self.reclaim_a_file(tree)? {
+        // Rows that expire meanwhile leave new holes, which it must not chase.
+        let last_file = FileNumber(self.last_file.load(Relaxed));
+        while self.reclaim_a_file(tree, last_file)? {
             self.sweep();
         }
         drop(compacting);
         Ok(())
     }
 
-    /// Returns whether there was a value file to vacate.
-    fn reclaim_a_file(&self, tree: &Tree) -> Result<bool> {
+    /// Returns whether there was a value file to vacate, up to `last_file`.
+    fn reclaim_a_file(&self, tree: &Tree, last_file: FileNumber) -> Result<bool> {
         let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
         let terms = self.terms_of_vacating(&state);
-        let Some(job) = state.claims().thorough_job(&state.runs, terms) else { return Ok(false) };
+        let job = state.claims().up_to(last_file).thorough_job(&state.runs, terms);
+        let Some(job) = job else { return Ok(false) };
         self.run_job(tree, state, &job, &self.closed).map(|()| true)
     }
 
@@ -240,7 +243,7 @@ impl Engine {
 
     fn ask_triggers(&self, tree: &Tree, state: &TableState) -> Finding {
         let mut triggers = tree.triggers.lock();
-        triggers.follow(&state.runs, state.now);
+        triggers.follow(&state.runs, &state.value_files, state.now);
         self.dead_weight.count_skipped(triggers.charge_crawls(&state.view));
         triggers.look(&state.runs, state.now, |number| {
             let mut files = state.view.runs.iter().flat_map(|run| run.files.iter());

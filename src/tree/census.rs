@@ -4,13 +4,16 @@
 //! A sampled row counts as live, at its merged size, only if it is the newest version of its key. So
 //! overwrites, deletes and expiry all show, and no row counts twice.
 
+use std::collections::BTreeMap;
 use std::iter::{self, Sum};
+use std::sync::Arc;
 
-use super::{Cursor, Merge, Moment, SortedRun};
+use super::{Cursor, Merge, Moment};
 use crate::error::Result;
-use crate::row::{Direction, KeyRange, RowKey, State, StoredRow};
-use crate::sstable::Purpose;
+use crate::row::{Direction, KeyHash, KeyRange, RowKey, State, StoredRow, Ticket};
+use crate::sstable::{Purpose, SsTable};
 use crate::stats::{Measure, ReadStats, SpaceStats};
+use crate::vfs::FileNumber;
 
 const SAMPLES: usize = 384;
 const MIN_SAMPLES_PER_RUN: usize = 16;
@@ -95,22 +98,31 @@ impl Moment {
         let in_memory = sampled.map(|(key, row, rows)| {
             self.share(key, row, key_bytes).unwrap_or(Census::UNREADABLE).times(rows)
         });
-        let total: u64 = self.view.runs.iter().map(plain_bytes).sum();
-        let on_disk = self.view.runs.iter().map(|run| {
+        // A few tickets among many rows may stand for most of the bytes, so their rows are sampled instead.
+        let files = self.view.runs.iter().flat_map(|run| run.files.iter());
+        let value_files = files.flat_map(|file| &file.value_files);
+        let value_files = BTreeMap::from_iter(value_files.map(|file| (file.info.number, file)));
+        let value_files = Vec::from_iter(value_files.into_values().cloned());
+        let runs = self.view.runs.iter().map(|run| &run.files[..]).chain([&value_files[..]]);
+        let total: u64 = runs.clone().map(plain_bytes).sum();
+        let on_disk = runs.map(|run| {
             let samples = (SAMPLES as u64 * plain_bytes(run) / total.max(1)) as usize;
             self.estimate_run(run, samples.max(MIN_SAMPLES_PER_RUN), key_bytes)
         });
         in_memory.chain(on_disk).sum()
     }
 
-    fn estimate_run(&self, run: &SortedRun, samples: usize, key_bytes: KeyBytes<'_>) -> Census {
+    fn estimate_run(
+        &self,
+        run: &[Arc<SsTable>],
+        samples: usize,
+        key_bytes: KeyBytes<'_>,
+    ) -> Census {
         let (mut census, mut weights) = (Census::default(), 0.0);
-        let stride = plain_bytes(run) as f64 / samples as f64;
-        let mut places = (0..samples)
-            .map(|n| (n as f64 + (n as f64 * GOLDEN_RATIO + 0.5).fract()) * stride)
-            .peekable();
+        let bytes = plain_bytes(run) as f64;
+        let mut places = spread(samples as u64).map(|along| along * bytes).peekable();
         let mut start = 0.0;
-        for file in run.files.iter() {
+        for file in run {
             let len = file.info.plain_bytes as f64;
             while let Some(place) = places.next_if(|&place| place < start + len) {
                 // A file may hold only spans.
@@ -119,17 +131,33 @@ impl Moment {
                 }
                 let sample = file.rows(Purpose::Query).and_then(|mut rows| {
                     let weight = rows.seek_fraction((place - start) / len)? / len;
-                    let (key, stored, tally) = (rows.key(), rows.row(), &mut ReadStats::default());
-                    let row = file.redeem((key.bytes, stored), Purpose::Query, tally)?;
-                    Ok((weight, self.share(key, row.as_deref().unwrap_or(stored), key_bytes)?))
+                    let (key, row) = (rows.key(), rows.row());
+                    let counts = match file.info.is_value_file {
+                        true => self.has_ticket(key, file.info.number)?,
+                        false => !Ticket::is(row),
+                    };
+                    let share = counts.then(|| self.share(key, row, key_bytes)).transpose()?;
+                    Ok((weight, share.unwrap_or_default()))
                 });
                 let (weight, share) = sample.unwrap_or((0.0, Census::UNREADABLE));
                 (census, weights) = (census.plus(share.times(weight)), weights + weight);
             }
             start += len;
         }
-        let rows: u64 = run.files.iter().map(|file| file.info.rows).sum();
+        let rows: u64 = run.iter().map(|file| file.info.rows).sum();
         if weights > 0.0 { census.times(rows as f64 / weights) } else { census }
+    }
+
+    fn has_ticket(&self, key: RowKey<'_>, value_file: FileNumber) -> Result<bool> {
+        let files = self.view.runs.iter().filter_map(|run| run.file_for(key.bytes));
+        for file in files.filter(|file| file.info.claims.contains_key(&value_file)) {
+            let row = file.get(key.bytes, KeyHash::of(key.bytes), &mut ReadStats::default())?;
+            if row.and_then(|row| Ticket::of(&row)).is_some_and(|ticket| ticket.file == value_file)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// All that one stored version of a row accounts for.
@@ -163,6 +191,12 @@ impl Moment {
     }
 }
 
-fn plain_bytes(run: &SortedRun) -> u64 {
-    run.files.iter().map(|file| file.info.plain_bytes).sum()
+/// Where to take `samples` samples, as rising fractions of the whole.
+pub(crate) fn spread(samples: u64) -> impl Iterator<Item = f64> {
+    let place = move |n: f64| (n + (n * GOLDEN_RATIO + 0.5).fract()) / samples as f64;
+    (0..samples).map(move |n| place(n as f64))
+}
+
+fn plain_bytes(run: &[Arc<SsTable>]) -> u64 {
+    run.iter().map(|file| file.info.plain_bytes).sum()
 }

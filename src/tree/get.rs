@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::View;
 use crate::error::Result;
 use crate::memtable::Mark;
-use crate::row::{Direction, KeyHash, LiveRow, RowKey, StoredRow, merge_versions};
+use crate::row::{Direction, KeyHash, LiveRow, RowKey, StoredRow, Ticket, merge_versions};
 use crate::sstable::{Bytes, Purpose, SsTable};
 use crate::stats::ReadStats;
 use crate::time::{Millis, Stamp};
@@ -31,6 +31,12 @@ impl<'a> Found<'a> {
     fn add_span(&mut self, stamp: Stamp) {
         self.hidden_up_to = self.hidden_up_to.max(stamp);
         self.settled_up_to = self.settled_up_to.max(stamp);
+    }
+
+    /// Its values then matter to no read.
+    fn is_dead(&self, version: &[u8], now: Millis) -> Result<bool> {
+        let row = LiveRow { row: StoredRow::parse(version)?, hidden_up_to: self.hidden_up_to, now };
+        Ok(row.user_bytes()?.is_none())
     }
 
     fn add_span_of(&mut self, file: &SsTable, key: &[u8], tally: &mut ReadStats) -> Result<()> {
@@ -90,7 +96,7 @@ impl<'a> Lookup<'a> {
             hidden_up_to: Stamp::MIN,
             settled_up_to: Stamp::MIN,
         };
-        self.find(marks, &mut found, tally)?;
+        self.find(marks, now, &mut found, tally)?;
         let mut merged = Vec::new();
         let bytes = match &found.versions[..] {
             [] => return Ok(None),
@@ -104,7 +110,13 @@ impl<'a> Lookup<'a> {
         Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
     }
 
-    fn find(&self, marks: &[Mark], found: &mut Found<'a>, tally: &mut ReadStats) -> Result<()> {
+    fn find(
+        &self,
+        marks: &[Mark],
+        now: Millis,
+        found: &mut Found<'a>,
+        tally: &mut ReadStats,
+    ) -> Result<()> {
         let &Self { view, key, partition_hash, key_hash, .. } = self;
         for (position, memtable) in view.memtables.iter().enumerate() {
             if memtable.is_blank() {
@@ -131,6 +143,9 @@ impl<'a> Lookup<'a> {
             let probes = tally.filter_probes;
             if may_hold_row && file.may_contain(key_hash, tally)? {
                 match file.get(key.bytes, key_hash, tally)? {
+                    Some(stored) if !Ticket::is(&stored) || found.is_dead(&stored, now)? => {
+                        found.add_version(stored)?;
+                    }
                     Some(stored) => {
                         let row = file.redeem((key.bytes, &stored), Purpose::Query, tally)?;
                         found.add_version(row.unwrap_or(stored))?;

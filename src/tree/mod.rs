@@ -13,7 +13,7 @@ mod scan;
 
 use std::sync::Arc;
 
-pub(crate) use census::{Census, KeyBytes};
+pub(crate) use census::{Census, KeyBytes, spread};
 pub(crate) use crawls::Crawl;
 use crawls::Crawls;
 pub(crate) use get::Lookup;
@@ -33,7 +33,7 @@ pub(crate) struct View {
     pub runs: Vec<SortedRun>,
     /// Shared by all views of the table.
     pub crawls: Arc<Crawls>,
-    /// Rises with each change of files.
+    /// Rises with each flush, job, load and truncation that changes this table.
     pub number: u64,
 }
 

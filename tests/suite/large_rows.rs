@@ -1,12 +1,15 @@
 //! Large rows are kept apart from compaction, and their space comes back.
 
 use std::fs;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use widerow::admin::{self, Loss};
 use widerow::compaction::Leveled;
 use widerow::stats::TableStats;
-use widerow::{Db, ErrorKind, Row, Table, Type};
+use widerow::{Clock, Db, ErrorKind, Options, Row, Table, Type};
 
 use crate::fixture::{ALL_STRATEGIES, Fixture, Texts, assert_refused, files_ending};
 
@@ -188,4 +191,58 @@ fn rot_in_a_value_file_fails_one_row_and_a_repair_loses_only_that() {
     assert_eq!((report.damage.len(), report.lost_rows), (1, 1));
     assert_eq!(admin::verify(fixture.path(), |_| {}).unwrap().damage, []);
     assert_holds(&open(), (0..20).filter(|&c| c != 7), 0);
+}
+
+#[test]
+fn a_few_large_rows_among_many_small_ones_are_counted_and_give_their_space_back() {
+    for expire in [true, false] {
+        let fixture = Fixture::with(Options::new());
+        let (t, large) = (plain_texts(&fixture), (777..20_000).step_by(1_999));
+        let brief = if expire { t.using_ttl(Duration::from_secs(100)) } else { t.clone() };
+        (0..20_000).for_each(|c| t.put("p", c, &"small".to_owned()).unwrap());
+        large.clone().for_each(|c| brief.put("p", c, &"x".repeat(1 << 20)).unwrap());
+        fixture.db.flush().and_then(|()| fixture.db.settle()).unwrap();
+        let live = stats(&fixture.db).usage.space.live_bytes;
+        assert!((10 << 20..11 << 20).contains(&live), "{live}");
+
+        large.filter(|_| !expire).for_each(|c| t.delete("p", c).unwrap());
+        fixture.clock.advance(Duration::from_secs(1_000));
+        fixture.db.flush().and_then(|()| fixture.db.settle()).unwrap();
+        assert!(bytes_on_disk(&fixture) < 1 << 20, "{}", bytes_on_disk(&fixture));
+        assert_eq!(t.partition("p").count(), 20_000 - 10);
+    }
+}
+
+/// Each reading finds it a second later.
+struct HastyClock(AtomicU64);
+
+impl Clock for HastyClock {
+    fn now(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_secs(self.0.fetch_add(1, Relaxed))
+    }
+}
+
+#[test]
+fn a_full_compaction_does_not_chase_the_rows_that_expire_meanwhile() {
+    let directory = tempfile::tempdir().unwrap();
+    let clock = Arc::new(HastyClock(1_800_000_000.into()));
+    let db = Options::new().clock(clock).open(directory.path()).unwrap();
+    let t: Texts = db.table("t").partition_key("p").clustering_key("c").open().unwrap();
+    let t = t.using_ttl(Duration::from_secs(300));
+    (0..300).for_each(|c| t.put("p", c, &value(c, 0)).unwrap());
+    db.compact().unwrap();
+    let writes = db.stats().total.writes;
+    assert!(writes.compaction_bytes < 3 * writes.user_bytes, "{writes:?}");
+}
+
+#[test]
+fn a_get_does_not_read_a_large_row_that_has_expired() {
+    let fixture = Fixture::new();
+    let t = plain_texts(&fixture);
+    write(&fixture.db, &t, 1..20, 0);
+    write(&fixture.db, &t.using_ttl(Duration::from_secs(1)), [0], 0);
+    fixture.db.flush().unwrap();
+    fixture.clock.advance(Duration::from_secs(2));
+    assert_eq!(t.get("p", 0).unwrap(), None);
+    assert!(stats(&fixture.db).usage.reads.bytes_touched < VALUE_BYTES);
 }
