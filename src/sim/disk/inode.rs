@@ -14,6 +14,8 @@ pub(super) struct Inode {
     dirty: Vec<Range<usize>>,
     /// Given up by a failed sync. They read back until evicted, and no later sync stores them.
     dropped: Vec<Range<usize>>,
+    /// These two count whole writes only: part of a record vouches for nothing.
+    last_dirty_write: Option<Range<usize>>,
     pub last_synced_write: Range<usize>,
 }
 
@@ -26,16 +28,21 @@ impl Inode {
         self.cached.resize(self.cached.len().max(len), 0);
     }
 
-    pub fn write(&mut self, offset: usize, bytes: &[u8]) {
-        let range = offset..offset + bytes.len();
+    pub fn write(&mut self, offset: usize, bytes: &[u8], written: usize) {
+        let range = offset..offset + written;
         self.extend_to(range.end);
-        self.cached[range.clone()].copy_from_slice(bytes);
+        self.cached[range.clone()].copy_from_slice(&bytes[..written]);
+        if written == bytes.len() {
+            self.last_dirty_write = Some(range.clone());
+        }
         self.dropped.retain(|other| other.end <= range.start || range.end <= other.start);
         self.dirty.push(range);
     }
 
     pub fn sync(&mut self) {
-        self.last_synced_write = self.dirty.last().unwrap_or(&self.last_synced_write).clone();
+        if let Some(write) = self.last_dirty_write.take() {
+            self.last_synced_write = write;
+        }
         self.store();
     }
 
@@ -51,7 +58,7 @@ impl Inode {
         let (dropped, stored): (Vec<_>, _) =
             self.take_dirty_sectors().into_iter().partition(|_| rng.bool());
         self.dropped.extend(dropped);
-        self.dirty = stored;
+        (self.dirty, self.last_dirty_write) = (stored, None);
         self.store();
     }
 
@@ -103,5 +110,21 @@ impl Inode {
             firsts.map(move |first| first.max(start)..(first + SECTOR_BYTES).min(end))
         });
         sectors.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_that_was_cut_short_is_not_the_last_that_was_synced() {
+        for written in [0, 5] {
+            let mut inode = Inode::default();
+            inode.write(0, &[1; 10], 10);
+            inode.write(10, &[2; 10], written);
+            inode.sync();
+            assert_eq!(inode.last_synced_write, 0..10);
+        }
     }
 }

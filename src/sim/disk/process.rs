@@ -142,7 +142,7 @@ impl RawFile for OpenFile {
                 _ => [0, state.rng.usize(..=bytes.len()), bytes.len()][state.rng.usize(..3)],
             };
             state.note(&bytes[..written]);
-            self.inode.lock().write(offset as usize, &bytes[..written]);
+            self.inode.lock().write(offset as usize, bytes, written);
             Ok(())
         })
     }
