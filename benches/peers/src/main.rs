@@ -3,6 +3,7 @@
 //! A *cell* is one workload on one set-up of one engine. [`race`] runs each cell several times,
 //! each a [`trial`] in a process of its own; [`standings`] picks each engine's best set-up.
 
+mod chart;
 mod contents;
 mod dataset;
 mod engine;
@@ -14,7 +15,7 @@ mod table;
 mod trial;
 mod workload;
 
-use std::io::{Write, stdout};
+use std::io::{Write, read_to_string, stdin, stdout};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -69,19 +70,27 @@ enum Command {
     Trial(Trial),
     /// Measure the write amplification of leveled compaction beside RocksDB's, at the same sizes
     Leveled(Comparison),
+    /// Draw the ratios of a race as SVG. It reads what --json printed from standard input
+    Chart,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    if let Some(Command::Leveled(comparison)) = arguments.command {
-        return Ok(writeln!(stdout(), "{}", comparison.run()?)?);
-    }
-    if let Some(Command::Trial(trial)) = arguments.command {
-        let measurement = trial.measure()?;
-        let mut report = serde_json::to_value(measurement)?;
-        report["per_second"] = measurement.timing.per_second().into();
-        return Ok(writeln!(stdout(), "{report}")?);
-    }
+    let report = match &arguments.command {
+        Some(Command::Leveled(comparison)) => comparison.run()?.to_string(),
+        Some(Command::Chart) => chart::draw(&read_to_string(stdin())?)?,
+        Some(Command::Trial(trial)) => {
+            let measurement = trial.measure()?;
+            let mut report = serde_json::to_value(measurement)?;
+            report["per_second"] = measurement.timing.per_second().into();
+            report.to_string()
+        }
+        None => race(&arguments)?,
+    };
+    Ok(writeln!(stdout(), "{report}")?)
+}
+
+fn race(arguments: &Arguments) -> Result<String> {
     let race = Race {
         workloads: chosen_or_all(&arguments.workloads),
         engines: chosen_or_all(&arguments.engines),
@@ -89,12 +98,10 @@ fn main() -> Result<()> {
         rounds: arguments.rounds,
     };
     let standings = standings::rank(&race.run(&arguments.dir)?);
-    let report = if arguments.json {
-        serde_json::to_string_pretty(&standings)?
-    } else {
-        table::render(&standings)
-    };
-    Ok(writeln!(stdout(), "{report}")?)
+    match arguments.json {
+        true => Ok(serde_json::to_string_pretty(&standings)?),
+        false => Ok(table::render(&standings)),
+    }
 }
 
 /// In the order of declaration, without repeats.
