@@ -19,10 +19,14 @@ fn time<'a, S: Store>(
     operations: u64,
     read: impl Fn(&mut S::Client<'a>, &mut Rng) -> Result<()>,
 ) -> Result<Timing> {
-    let (mut client, mut rng) = (store.client(), Rng::with_seed(SEED));
-    let mut repeat = |times| (0..times).try_for_each(|_| read(&mut client, &mut rng));
-    repeat(operations).and_then(|()| store.settle())?;
-    Timing::of(operations, || repeat(operations))
+    let mut rng = Rng::with_seed(SEED);
+    let mut pass = || {
+        // It may be a lock, which settling needs too.
+        let mut client = store.client();
+        (0..operations).try_for_each(|_| read(&mut client, &mut rng))
+    };
+    pass().and_then(|()| store.settle())?;
+    Timing::of(operations, pass)
 }
 
 pub fn get(client: &mut impl Client, contents: &Contents, row: u64) -> Result<()> {
