@@ -59,17 +59,17 @@ fn a_stretch_of_a_merge_is_installed_only_if_it_frees_enough() {
     assert!(kept > 900_000 && growth < 300_000, "{kept}, {growth}");
 }
 
-/// Plans as a strategy does, and then does something before the job is run.
-struct Then<S, F>(S, F);
+/// Plans as FIFO does, and then does something before the job is run.
+struct FifoThen<F>(F);
 
-impl<S: Strategy, F: Fn() + Send + Sync + 'static> Strategy for Then<S, F> {
+impl<F: Fn() + Send + Sync + 'static> Strategy for FifoThen<F> {
     fn name(&self) -> &str {
-        "then"
+        "fifo, then"
     }
 
     fn plan(&self, shape: &Shape<'_>) -> Plan {
-        let plan = self.0.plan(shape);
-        self.1();
+        let plan = Fifo::keeping(1).plan(shape);
+        self.0();
         plan
     }
 }
@@ -85,7 +85,7 @@ fn a_discard_is_dropped_if_the_table_has_left_fifo_meanwhile() {
 
         let (engine, other) = (&db.registry.engine, db.clone());
         let meanwhile = move || _ = leaves.then(|| table(&other, Leveled::default()));
-        engine.run_next_job(&engine.trees()[0], &Then(Fifo::keeping(1), meanwhile)).unwrap();
+        engine.run_next_job(&engine.trees()[0], &FifoThen(meanwhile)).unwrap();
         assert_eq!(t.partition(0).count(), rows);
     }
 }
