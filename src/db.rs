@@ -33,15 +33,17 @@ impl Db {
         TableBuilder::new(&self.registry, name)
     }
 
-    /// The names of all tables, in order.
+    /// The names of all tables, in order, without indexes and views. A table that CQL has made in a
+    /// keyspace other than `main` is named `keyspace.table`.
     pub fn table_names(&self) -> Vec<String> {
-        self.registry.tables.lock().keys().cloned().collect()
+        let tables = self.registry.entries().into_iter().filter(|entry| !entry.is_derived());
+        tables.map(|entry| entry.tree.name.clone()).collect()
     }
 
-    /// Removes a table, durably. Its handles report [`NotFound`](crate::ErrorKind::NotFound) from
+    /// Removes a table and its indexes, durably. Its handles report [`NotFound`](crate::ErrorKind::NotFound) from
     /// then on, even if another table takes the name.
     pub fn drop_table(&self, name: &str) -> Result<()> {
-        self.registry.drop_table(name)
+        self.registry.drop_table(&mut self.registry.tables.lock(), name)
     }
 
     /// An empty batch.

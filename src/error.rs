@@ -20,6 +20,14 @@ pub enum ErrorKind {
     SchemaMismatch,
     /// A statement is not valid CQL.
     Syntax,
+    /// A statement gives a keyspace or a table an option that it cannot have.
+    Configuration,
+    /// A statement would change a keyspace that the engine keeps, such as `system`.
+    Unauthorized,
+    /// A function in a statement failed on its values, as in a division by zero.
+    FunctionFailed,
+    /// A query was interrupted, as its session was told to.
+    Interrupted,
     /// The database or table does not exist.
     NotFound,
     /// The table exists already, or the directory for a backup is not empty.

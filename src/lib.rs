@@ -67,6 +67,7 @@ pub use db::Db;
 pub use engine::{BackupStats, Loaded};
 pub use error::{Error, ErrorKind, Result};
 pub use manifest::Compression;
+pub use num_bigint::BigInt;
 pub use options::Options;
 pub use schema::keys::{AsKey, Key};
 pub use schema::rows::{Row, RowType};
@@ -75,7 +76,10 @@ pub use sstable::Filter;
 pub use table::{Batch, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Update};
 pub use time::Clock;
 pub use uuid::Uuid;
-pub use value::{AsValue, Date, Scalar, Timestamp, Type, Value, ValueRef};
+pub use value::{
+    AsValue, Date, Decimal, Field, Period, Scalar, Time, Timestamp, Type, UserType, Value,
+    ValueRef, quote_name,
+};
 pub use wal::Durability;
 
 /// Runs the manual's examples as tests.

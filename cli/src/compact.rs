@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::HumanBytes;
 use widerow::Db;
-use widerow::cql::quote_name;
+use widerow::quote_name;
 use widerow::stats::TableStats;
 
 use crate::terminal::{counted, printable};

@@ -17,6 +17,14 @@ pub fn open_read_only(dir: &Path) -> Result<Db> {
     find_with(Options::new().read_only(true), dir)?.with_context(|| no_database(dir))
 }
 
+/// Opens it to write if that is possible, and else to read: another process has it open.
+pub fn open_or_share(dir: &Path) -> Result<Db> {
+    match Db::open(dir) {
+        Err(error) if error.kind() == ErrorKind::InUse => open_read_only(dir),
+        opened => Ok(opened?),
+    }
+}
+
 fn no_database(dir: &Path) -> String {
     let dir = dir.display();
     format!("there is no database in {dir}; `widerow cql` and `widerow import` create one")

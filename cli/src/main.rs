@@ -5,8 +5,11 @@
 mod backup;
 mod compact;
 mod database;
+mod dump;
 mod encoding;
+mod export;
 mod flush;
+mod formula;
 mod fuzz;
 mod grid;
 mod import;
@@ -28,10 +31,14 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "widerow", version)]
 enum Command {
-    /// Run CQL statements, creating the database if there is none
+    /// Run CQL statements or a shell for them, creating the database if there is none
     Cql(query::Arguments),
-    /// Load a CSV file into a table, creating the database if there is none
+    /// Load a CSV or JSON file into a table, creating the database if there is none
     Import(import::Arguments),
+    /// Print a table as CSV or JSON that `import` reads back
+    Export(export::Arguments),
+    /// Print CQL that rebuilds the database, here or in Cassandra
+    Dump(dump::Arguments),
     /// Show write, read and space amplification, by cause
     Stats(stats::Arguments),
     /// Write whatever is only in the log to sorted files
@@ -66,6 +73,8 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Cql(arguments) => query::run(&arguments),
         Command::Import(arguments) => import::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
+        Command::Dump(arguments) => dump::run(&arguments),
         Command::Stats(arguments) => stats::run(&arguments),
         Command::Flush(arguments) => flush::run(&arguments),
         Command::Compact(arguments) => compact::run(&arguments),

@@ -1,12 +1,26 @@
 //! How the names that people type become the names of tables and columns.
 
-use widerow::cql::quote_name;
+use widerow::quote_name;
 
-/// A table's name as CQL reads it: in lower case, unless it is in double quotes.
+/// A table's name, `table` or `keyspace.table`, as CQL reads it: each part in lower case, unless
+/// it is in double quotes. The tables of `main` go by their own names.
 pub fn of_table(typed: &str) -> String {
-    match typed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+    let part = |typed: &str| match typed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         Some(quoted) => quoted.replace("\"\"", "\""),
         None => typed.to_lowercase(),
+    };
+    match typed.split_once('.').filter(|(keyspace, _)| keyspace.matches('"').count() % 2 == 0) {
+        Some((keyspace, table)) if part(keyspace) == "main" => part(table),
+        Some((keyspace, table)) => format!("{}.{}", part(keyspace), part(table)),
+        None => part(typed),
+    }
+}
+
+/// How a statement names the table that the library calls `name`.
+pub fn in_cql(name: &str, keyspace: Option<&str>) -> String {
+    match keyspace.and_then(|keyspace| Some((keyspace, name.get(keyspace.len() + 1..)?))) {
+        Some((keyspace, table)) => format!("{}.{}", quote_name(keyspace), quote_name(table)),
+        None => quote_name(name),
     }
 }
 

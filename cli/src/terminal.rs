@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,6 +13,13 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 /// Prints a result on standard output.
 pub fn print(result: impl Display) -> Result<()> {
     ignore_closed_pipe(writeln!(io::stdout(), "{result}")).context("cannot write the result")
+}
+
+/// Streams a result to standard output.
+pub fn stream(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    let Err(error) = write(&mut out).and_then(|()| Ok(out.flush()?)) else { return Ok(()) };
+    ignore_closed_pipe(Err(error.downcast()?)).context("cannot write the result")
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -124,8 +124,21 @@ impl<'a> Repair<'a> {
         if report.damage.is_empty() {
             return Ok(None);
         }
+        self.doubt_derived_tables()?;
         self.created.extend([FileName::ManifestDraft, FileName::MirrorDraft]);
         Ok(Some((Draft::write(self.directory, &self.next)?, replaced)))
+    }
+
+    /// An index or a view may have lost other rows than its base has, so the next open fills it anew.
+    fn doubt_derived_tables(&mut self) -> Result<()> {
+        for (table, schema) in self.next.tables.values_mut().zip(self.known.schemas.values()) {
+            let mut schema = schema.clone();
+            if let Some(derivation) = &mut schema.derivation {
+                derivation.is_built = false;
+                table.schema = schema.to_bytes()?;
+            }
+        }
+        Ok(())
     }
 
     fn new_file(&mut self, name: fn(FileNumber) -> FileName) -> FileNumber {

@@ -6,7 +6,7 @@ use super::report::{Keys, Prefix};
 use crate::error::{Malformed, Result};
 use crate::manifest::Catalog;
 use crate::row::{RowKey, State, StoredRow, Ticket};
-use crate::schema::Schema;
+use crate::schema::{Schema, Stored};
 use crate::sstable::Entry;
 use crate::value::Value;
 use crate::wal::{Mutation, TableId};
@@ -55,7 +55,9 @@ fn check_cells(schema: Option<&Schema>, row: &[u8]) -> Result<(), Malformed> {
             return Err(Malformed);
         }
         if let Some(schema) = schema.filter(|_| cell.state == State::Written) {
-            schema.read_cell(&cell)?;
+            if let Some((_, stored @ Stored::Serialized(..))) = schema.read_cell(&cell)? {
+                stored.add_to(&mut None, &cell)?;
+            }
         }
     }
     Ok(())

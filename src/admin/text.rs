@@ -118,6 +118,9 @@ pub(super) fn name(name: &str) -> impl Display {
 pub(super) fn value(value: ValueRef<'_>) -> impl Display {
     fmt::from_fn(move |f| match value {
         ValueRef::Text(text) => write!(f, "{text:?}"),
+        // It may hold text.
+        #[cfg(feature = "cql")]
+        ValueRef::Other(value) => write!(f, "{}", value.to_string().escape_debug()),
         #[cfg(feature = "cql")]
         other => write!(f, "{other}"),
         #[cfg(not(feature = "cql"))]

@@ -4,7 +4,9 @@
 //! # let directory = tempfile::tempdir()?;
 //! let db = widerow::Db::open(directory.path())?;
 //! db.execute("CREATE TABLE scores (game text, round int, points int, PRIMARY KEY (game, round))")?;
-//! db.execute("INSERT INTO scores (game, round, points) VALUES ('darts', 1, 60)")?;
+//!
+//! let insert = db.prepare("INSERT INTO scores (game, round, points) VALUES (?, ?, ?)")?;
+//! insert.execute(("darts", 1, 60))?;
 //!
 //! for row in db.execute("SELECT round, points FROM scores WHERE game = 'darts'")? {
 //!     assert_eq!(row?.to_json(), r#"{"round": 1, "points": 60}"#);
@@ -12,21 +14,38 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! `docs/cql.md` lists the statements, their limits and the differences from Cassandra.
+//! `docs/cql.md` lists the statements and their limits, and `docs/cassandra.md` the differences from
+//! Cassandra.
 
-mod execute;
+// A statement is parsed by `syntax`, checked against the `catalog` into a `plan`, and run by `read`,
+// `write`, `define` or `describe`. Its terms become the expressions of `expr`, and its WHERE clause
+// the `restrictions`.
+
+mod catalog;
+mod define;
+mod describe;
+mod expr;
+mod params;
+mod plan;
 mod position;
+mod read;
+mod restrictions;
 mod rows;
+mod session;
 mod syntax;
+mod types;
+mod write;
 
-pub use rows::{ResultRow, Rows};
-pub use syntax::quote_name;
-
-use crate::{Db, Result};
+pub use describe::Dump;
+pub use params::{Param, Params};
 use position::Position;
+pub use rows::{ResultRow, Rows, Trace};
+pub use session::{Interrupter, Prepared, Session};
 use syntax::{Parser, ast};
 
-/// Statements with semicolons between them, parsed and ready for [`Db::run`].
+use crate::{Db, Result};
+
+/// Statements with semicolons between them, all known to parse.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -35,31 +54,41 @@ use syntax::{Parser, ast};
 ///     "CREATE TABLE visits (page text PRIMARY KEY, total counter);
 ///      UPDATE visits SET total += 1 WHERE page = '/'; -- The first of many.",
 /// )?;
+/// let mut session = db.session();
 /// for statement in script.statements() {
-///     db.run(statement)?;
+///     session.run(&statement)?;
 /// }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug, Clone)]
-pub struct Script {
-    statements: Vec<Statement>,
+#[derive(Debug, Clone, Copy)]
+pub struct Script<'a> {
+    text: &'a str,
 }
 
-impl Script {
-    /// Parses all of `text`, so that a script with a syntax error runs not even in part.
+impl<'a> Script<'a> {
+    /// Parses all of `text`, so that a script with a syntax error runs not even in part. It keeps
+    /// nothing but the text, so a long one takes no more memory.
     ///
     /// # Errors
     ///
     /// [`Syntax`](crate::ErrorKind::Syntax) for what is not CQL, and
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for CQL that widerow does not support.
     /// The message starts with the line and column.
-    pub fn parse(text: &str) -> Result<Self> {
-        Parser::new(text).script().map(|statements| Self { statements })
+    pub fn parse(text: &'a str) -> Result<Self> {
+        let mut parser = Parser::new(text);
+        while parser.next_statement()?.is_some() {}
+        Ok(Self { text })
+    }
+
+    /// Whether a shell has read enough: `text` ends with the semicolon of a statement, or is blank.
+    pub fn is_complete(text: &str) -> bool {
+        syntax::is_complete(text)
     }
 
     /// The statements, in order. A batch is one statement.
-    pub fn statements(&self) -> &[Statement] {
-        &self.statements
+    pub fn statements(self) -> impl Iterator<Item = Statement> + 'a {
+        let mut parser = Parser::new(self.text);
+        std::iter::from_fn(move || parser.next_statement().ok()?)
     }
 }
 
@@ -68,6 +97,7 @@ impl Script {
 pub struct Statement {
     command: ast::Command,
     at: Position,
+    markers: usize,
 }
 
 impl Statement {
@@ -78,26 +108,45 @@ impl Statement {
 }
 
 impl Db {
-    /// Parses and runs one CQL statement. For several, see [`Script`].
+    /// Runs one CQL statement, in the keyspace `main`. A write is committed, as a whole, by the time
+    /// this returns. A query reads its rows as they are asked for.
     ///
     /// # Errors
     ///
-    /// Those of [`Script::parse`] and of [`Db::run`].
+    /// The message starts with the line and column. The kind is that of the read or write itself, or:
+    ///
+    /// | Kind | For | In Cassandra |
+    /// |---|---|---|
+    /// | [`Syntax`](crate::ErrorKind::Syntax) | What is not CQL | Syntax error |
+    /// | [`NotFound`](crate::ErrorKind::NotFound) | A missing keyspace, table, type or index | Invalid |
+    /// | [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) | A missing column, or a value of the wrong type | Invalid |
+    /// | [`InvalidInput`](crate::ErrorKind::InvalidInput), [`TooLarge`](crate::ErrorKind::TooLarge) | What makes no sense, is not supported or is over a limit | Invalid |
+    /// | [`Configuration`](crate::ErrorKind::Configuration) | A bad option | Configuration error |
+    /// | [`AlreadyExists`](crate::ErrorKind::AlreadyExists) | A keyspace, table or view that is there | Already exists |
+    /// | [`FunctionFailed`](crate::ErrorKind::FunctionFailed) | A division by zero, and the like | Function failure |
+    /// | [`Unauthorized`](crate::ErrorKind::Unauthorized) | A change to the system's keyspaces | Unauthorized |
     pub fn execute(&self, statement: &str) -> Result<Rows> {
-        self.run(&Parser::new(statement).sole_statement()?)
+        self.session().run_in_place(&Parser::new(statement).sole_statement()?)
     }
 
-    /// Runs a parsed statement. A write is committed, as a whole, by the time this returns.
-    /// A query reads its rows as they are asked for.
+    /// Parses and checks a statement once, to be run many times with values for its bind markers,
+    /// `?` or `:name`. Such values are never read as CQL.
     ///
     /// # Errors
     ///
-    /// [`NotFound`](crate::ErrorKind::NotFound) for a missing table,
-    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) for a missing column or a value of the
-    /// wrong type, [`InvalidInput`](crate::ErrorKind::InvalidInput) for a statement that makes no
-    /// sense, and whatever the read or write itself reports. The message starts with the line and
-    /// column.
-    pub fn run(&self, statement: &Statement) -> Result<Rows> {
-        execute::run(self, statement)
+    /// Those of [`execute`](Self::execute) that need no values.
+    pub fn prepare(&self, statement: &str) -> Result<Prepared> {
+        self.session().prepare(statement)
+    }
+
+    /// A session, for `USE`, scripts and queries that can be interrupted.
+    pub fn session(&self) -> Session {
+        Session::new(self.clone())
+    }
+
+    /// Statements that rebuild the database as it is now, here or in Cassandra, with each cell's
+    /// timestamp and the time that it has left to live.
+    pub fn dump(&self) -> Result<Dump> {
+        Dump::new(self)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 
 /// A line, and a character within it. Both count from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,16 @@ impl Position {
         self.error(ErrorKind::InvalidInput, message)
     }
 
+    /// An option that is written here cannot be had.
+    pub fn configuration(self, message: impl Display) -> Error {
+        self.error(ErrorKind::Configuration, message)
+    }
+
+    /// Fails, as [`Self::invalid`], unless `holds`.
+    pub fn require(self, holds: bool, message: impl Display) -> Result<()> {
+        if holds { Ok(()) } else { Err(self.invalid(message)) }
+    }
+
     /// What is written here would work in Cassandra, and does not in widerow.
     pub fn unsupported(self, feature: impl Display) -> Error {
         self.invalid(format_args!("{feature} is not supported"))
@@ -50,5 +60,23 @@ impl Position {
 impl Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "line {}, column {}", self.line, self.column)
+    }
+}
+
+/// `; did you mean x?` if one of `known` is likely what `typed` should have been, and else nothing.
+pub(super) fn suggestion<T: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = T>) -> String {
+    const LONGEST_TYPO: usize = 100;
+    if typed.len() > LONGEST_TYPO {
+        return String::new();
+    }
+    let folded = |name: &str| name.trim_matches('"').to_lowercase();
+    let distances = known.into_iter().filter(|name| name.as_ref().len() <= LONGEST_TYPO);
+    let distances =
+        distances.map(|name| (strsim::osa_distance(&folded(typed), &folded(name.as_ref())), name));
+    match distances.min_by_key(|&(distance, _)| distance) {
+        Some((distance, name)) if distance <= typed.chars().count() / 3 => {
+            format!("; did you mean {}?", name.as_ref())
+        }
+        _ => String::new(),
     }
 }

@@ -1,51 +1,107 @@
 //! The result of a statement.
 
 use std::fmt;
-use std::iter::{self, FusedIterator};
+use std::iter::FusedIterator;
 use std::sync::Arc;
 
-use crate::error::Result;
-use crate::value::{Value, ValueRef};
+use super::position::Position;
+use crate::error::{Error, Result};
+use crate::stats::ReadStats;
+use crate::value::{Field, NonFinite, Scalar, Value};
+
+pub(super) type Values = Vec<Option<Value>>;
+
+/// Makes the rows of a query.
+pub(super) trait Source: Send {
+    fn next(&mut self) -> Result<Option<Values>>;
+
+    /// Adds what it has read so far.
+    fn count(&self, _: &mut Trace) {}
+}
+
+impl Source for std::vec::IntoIter<Values> {
+    fn next(&mut self) -> Result<Option<Values>> {
+        Ok(Iterator::next(self))
+    }
+}
+
+/// What a query has touched, from [`Rows::trace`].
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Trace {
+    /// How it finds its rows, in words.
+    pub access: Option<Arc<str>>,
+    /// The live rows that it has looked at, before any filter.
+    pub rows_read: u64,
+    /// The work beneath that, in the table and in any index.
+    pub reads: ReadStats,
+}
 
 /// The rows that a statement gives, read as they are asked for.
 ///
 /// They show the table as it was when the statement ran. An error is the last item.
 pub struct Rows {
-    columns: Option<Arc<[String]>>,
+    /// `None` for a statement that gives no rows.
+    pub(super) columns: Option<Arc<[Field]>>,
+    /// The last value of each row holds the row's own columns, as the fields of a user type.
+    pub(super) has_own_columns: bool,
+    pub(super) ready: Option<Values>,
     /// Dropped at the end, to let go of the files that it reads.
-    unread: Option<Box<dyn Iterator<Item = Result<ResultRow>> + Send>>,
+    pub(super) unread: Option<Box<dyn Source>>,
+    pub(super) trace: Trace,
+    pub(super) at: Position,
 }
 
 impl Rows {
-    pub(super) fn new(
-        columns: Option<Arc<[String]>>,
-        rows: impl Iterator<Item = Result<ResultRow>> + Send + 'static,
-    ) -> Self {
-        Self { columns, unread: Some(Box::new(rows)) }
-    }
-
     /// The result of a statement that is not a query.
+    #[inline]
     pub(super) fn none() -> Self {
-        Self::new(Some(Arc::default()), iter::empty())
+        let (columns, has_own_columns, ready, unread, trace) = Default::default();
+        Self { columns, has_own_columns, ready, unread, trace, at: Position::START }
     }
 
-    /// The names of the columns, which are none for a statement that is not a query.
+    pub(super) fn of(columns: Vec<Field>, rows: Vec<Values>) -> Self {
+        Self {
+            columns: Some(columns.into()),
+            unread: Some(Box::new(rows.into_iter())),
+            ..Self::none()
+        }
+    }
+
+    /// The columns, which are none for a statement that gives no rows.
     ///
     /// `None` where they differ from row to row: in `SELECT *` from a dynamic table.
-    pub fn columns(&self) -> Option<&[String]> {
-        self.columns.as_deref()
+    pub fn columns(&self) -> Option<&[Field]> {
+        (!self.has_own_columns).then(|| self.columns.as_deref().unwrap_or_default())
+    }
+
+    /// What has been read for the rows so far.
+    pub fn trace(&self) -> Trace {
+        let mut trace = self.trace.clone();
+        self.unread.iter().for_each(|source| source.count(&mut trace));
+        trace
+    }
+
+    #[inline]
+    fn row(&self, values: Values) -> ResultRow {
+        let row = ResultRow { columns: self.columns.clone().unwrap_or_default(), values };
+        if self.has_own_columns { row.spread() } else { row }
     }
 }
 
 impl Iterator for Rows {
     type Item = Result<ResultRow>;
 
+    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        let row = self.unread.as_mut()?.next();
-        if !matches!(row, Some(Ok(_))) {
-            self.unread = None;
+        let next = match self.ready.take() {
+            Some(values) => return Some(Ok(self.row(values))),
+            None => self.unread.as_mut()?.next().transpose(),
+        };
+        if !matches!(next, Some(Ok(_))) {
+            (self.trace, self.unread) = (self.trace(), None);
         }
-        row
+        Some(next?.map(|values| self.row(values)).map_err(self.at.blame()))
     }
 }
 
@@ -60,14 +116,14 @@ impl fmt::Debug for Rows {
 /// One row of a result.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ResultRow {
-    pub(super) names: Arc<[String]>,
-    pub(super) values: Vec<Option<Value>>,
+    pub(super) columns: Arc<[Field]>,
+    pub(super) values: Values,
 }
 
 impl ResultRow {
     /// Each column's name and value, in order. `None` is CQL's null.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, Option<&Value>)> {
-        self.names.iter().map(String::as_str).zip(self.values.iter().map(Option::as_ref))
+        self.columns.iter().map(Field::name).zip(self.values.iter().map(Option::as_ref))
     }
 
     /// The value in the first column of that name, unless it is null or there is no such column.
@@ -75,21 +131,46 @@ impl ResultRow {
         self.iter().find(|&(column, _)| column == name)?.1
     }
 
+    /// The value in the first column of that name as a Rust type, or `None` if it is null.
+    ///
+    /// # Errors
+    ///
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) if there is no such column, or its value
+    /// does not fit the type.
+    pub fn get_as<T: Scalar>(&self, name: &str) -> Result<Option<T>> {
+        let column = self.iter().find(|&(column, _)| column == name);
+        let (_, value) = column
+            .ok_or_else(|| Error::mismatch(format_args!("the result has no column {name}")))?;
+        let misfit = || {
+            let rust = std::any::type_name::<T>();
+            Error::mismatch(format_args!("the value of {name} does not fit a {rust}"))
+        };
+        value.map(|value| T::from_value(value.as_ref()).ok_or_else(misfit)).transpose()
+    }
+
+    /// The values, in the order of the columns.
+    pub fn into_values(self) -> Vec<Option<Value>> {
+        self.values
+    }
+
     /// The row as one JSON object, as Cassandra's `SELECT JSON` writes it.
     pub fn to_json(&self) -> String {
-        let members = fmt::from_fn(|f| {
-            for (index, (name, value)) in self.iter().enumerate() {
-                f.write_str(if index == 0 { "" } else { ", " })?;
-                // A name that case folding would change keeps its CQL quotes inside the JSON ones.
-                let quoted = name.chars().any(char::is_uppercase).then(|| format!("\"{name}\""));
-                let key = ValueRef::Text(quoted.as_deref().unwrap_or(name)).json();
-                match value {
-                    Some(value) => write!(f, "{key}: {}", value.as_ref().json())?,
-                    None => write!(f, "{key}: null")?,
-                }
-            }
-            Ok(())
+        let members = self.iter().map(|(name, value)| {
+            format!("{}: {}", Value::json_name(name), Value::json(value, NonFinite::Null))
         });
-        format!("{{{members}}}")
+        format!("{{{}}}", members.collect::<Vec<_>>().join(", "))
+    }
+
+    /// Makes a column of each field in the last value.
+    pub(super) fn spread(mut self) -> Self {
+        let cells = self.values.pop().flatten();
+        let mut columns = self.columns[..self.values.len()].to_vec();
+        if let Some(Value::User(cells)) = cells {
+            for (name, value) in cells {
+                columns.push(Field::new(&name, crate::Type::Any));
+                self.values.push(value);
+            }
+        }
+        Self { columns: columns.into(), values: self.values }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use smallvec::SmallVec;
 
 use super::throttle::Reason;
-use super::{Engine, Step, Task, Tree};
+use super::{Engine, Follower, Step, Task, Tree};
 use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::memtable::{Memtable, MemtableWriter};
 use crate::threading::{Instant, MutexGuard};
@@ -24,7 +24,7 @@ pub(crate) enum Stamping {
     /// Each mutation wins over those before it.
     #[default]
     InOrder,
-    /// All have one stamp, as in a CQL batch.
+    /// All have one stamp, as in CQL.
     #[cfg_attr(not(feature = "cql"), allow(dead_code))]
     Shared,
 }
@@ -40,6 +40,7 @@ pub(crate) struct Commit<'a, 's> {
 #[derive(Default)]
 pub(super) struct Writer {
     pub tables: BTreeMap<TableId, (Arc<Tree>, Arc<Memtable>)>,
+    pub followers: BTreeMap<TableId, Arc<dyn Follower>>,
     pub memory: usize,
     pub segment: Option<Segment>,
     /// All of its segments, the current one too.
@@ -91,6 +92,9 @@ impl Engine {
             record.stamp(HEADER_BYTES, now, || stamps.for_mutation())?;
         } else {
             record = self.run_steps(&record, steps, &mut stamps)?;
+        }
+        if !writer.followers.is_empty() {
+            writer.follow(&mut record, &mut stamps)?;
         }
         if record.len() > MAX_BATCH_BYTES {
             return Err(Error::too_large("a batch", record.len(), MAX_BATCH_BYTES));
@@ -156,6 +160,19 @@ impl Engine {
             .iter()
             .map(|(&id, (tree, _))| (id, Moment::new(tree.view.load_full(), now)))
             .collect())
+    }
+
+    /// Two tables as of one instant between two commits.
+    #[cfg(feature = "cql")]
+    pub fn snapshot_of(&self, trees: [&Tree; 2]) -> [Moment; 2] {
+        let (_writer, now) = (self.writer.lock(), self.clock.now());
+        trees.map(|tree| Moment::new(tree.view.load_full(), now))
+    }
+
+    /// A stamp that no commit so far lies above, and no later one below.
+    #[cfg(feature = "cql")]
+    pub fn present_stamp(&self) -> Stamp {
+        self.clock.now_with_stamp().1.max(Stamp(self.last_stamp.load(Acquire)))
     }
 
     /// The commit lock, with room in memory for one more commit.

@@ -12,11 +12,13 @@ use crate::error::Result;
 use crate::memtable::Memtable;
 use crate::row::{LiveRow, RowKey};
 use crate::stats::ReadStats;
+use crate::time::Millis;
 use crate::tree::View;
 use crate::wal::{HEADER_BYTES, Record, TableId};
 
-/// Is given a row as the commit has left it so far, and may add mutations or refuse the commit.
-type Decide<'a> = &'a mut dyn FnMut(Option<LiveRow<'_>>, &mut Record) -> Result<()>;
+/// Is given a row as the commit has left it so far, and the commit's time. It may read more, and add
+/// mutations or refuse the commit.
+type Decide<'a> = &'a mut dyn FnMut(Option<LiveRow<'_>>, Millis, &mut Record) -> Result<()>;
 
 pub(crate) struct Step<'a> {
     /// How long the commit's record was when this step was added.
@@ -44,7 +46,7 @@ impl Engine {
         stamps: &mut Stamps,
     ) -> Result<Record> {
         let (mut record, mut copied) = (Record::default(), HEADER_BYTES);
-        let mut pending = Pending { memtables: BTreeMap::new(), applied: HEADER_BYTES };
+        let mut pending = Pending::default();
         for step in steps {
             copy(plain, copied..step.position, &mut record, stamps)?;
             copied = step.position;
@@ -52,14 +54,14 @@ impl Engine {
             let (start, mut tally) = (record.len(), ReadStats { reads: 1, ..ReadStats::default() });
             let decided =
                 view.look_up(step.key).get((&[], stamps.now), &mut tally, |row, value_bytes| {
-                    ((step.decide)(Some(row), &mut record), value_bytes)
+                    ((step.decide)(Some(row), stamps.now, &mut record), value_bytes)
                 })?;
             let (outcome, value_bytes) =
-                decided.unwrap_or_else(|| ((step.decide)(None, &mut record), 0));
+                decided.unwrap_or_else(|| ((step.decide)(None, stamps.now, &mut record), 0));
             tally.bytes_returned = value_bytes as u64;
             step.tree.reads.add(tally);
             outcome?;
-            record.stamp(start, stamps.now, || stamps.fresh())?;
+            record.stamp(start, stamps.now, || stamps.for_mutation())?;
         }
         copy(plain, copied..plain.len(), &mut record, stamps)?;
         Ok(record)
@@ -80,13 +82,19 @@ fn copy(
 }
 
 /// The commit's own mutations so far, in memtables that nobody else sees.
-struct Pending {
+pub(super) struct Pending {
     memtables: BTreeMap<TableId, Arc<Memtable>>,
     applied: usize,
 }
 
+impl Default for Pending {
+    fn default() -> Self {
+        Self { memtables: BTreeMap::new(), applied: HEADER_BYTES }
+    }
+}
+
 impl Pending {
-    fn view_of(&mut self, tree: &Tree, record: &Record) -> Result<Arc<View>> {
+    pub fn view_of(&mut self, tree: &Tree, record: &Record) -> Result<Arc<View>> {
         let mut mutations =
             record.mutations(std::mem::replace(&mut self.applied, record.len())..record.len());
         while let Some(mutation) = mutations.next()? {

@@ -1,7 +1,8 @@
-//! Creates, alters, truncates and drops tables. Each is one change of the manifest.
+//! Creates, alters, truncates and drops tables. Each call is one change of the manifest.
 //!
 //! The log is synced first, so that a crash cannot keep the change and lose a commit before it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -69,6 +70,15 @@ pub(crate) struct Definition {
     pub settings: Settings,
     /// `None` if the settings name one that this program has not supplied.
     pub strategy: Option<Arc<dyn Strategy>>,
+}
+
+/// What happens to any tables at once, or not at all.
+#[derive(Default)]
+pub(crate) struct Change<'a> {
+    pub alter: Vec<(&'a Tree, Definition)>,
+    pub truncate: Vec<&'a Tree>,
+    pub drop: Vec<&'a Tree>,
+    pub keyspaces: Option<Arc<[u8]>>,
 }
 
 impl Definition {
@@ -143,62 +153,71 @@ impl Engine {
         tree
     }
 
-    pub fn alter_table(&self, tree: &Tree, definition: Definition) -> Result<()> {
-        definition.check()?;
-        let current = self.definition(tree)?;
-        if (&current.schema, &current.settings) != (&definition.schema, &definition.settings) {
-            let (_writer, mut ledger) = self.lock_for_change()?;
-            let mut next = ledger.catalog.clone();
-            let table = next.tables.get_mut(&tree.id).ok_or_else(|| tree.dropped_error())?;
-            (table.schema, table.settings) = (definition.schema, definition.settings);
-            self.publish(&mut ledger, next, |_, _| {})?;
-        }
-        if definition.strategy.as_ref().map(Arc::as_ptr)
-            != current.strategy.as_ref().map(Arc::as_ptr)
-        {
-            *tree.strategy.lock() = definition.strategy;
-            *tree.setback.lock() = None;
-            self.signals.wake(Task::Compaction);
-        }
-        Ok(())
+    pub fn keyspaces(&self) -> Arc<[u8]> {
+        self.ledger.lock().catalog.keyspaces.clone()
     }
 
-    pub fn truncate_table(&self, tree: &Tree) -> Result<()> {
-        let (mut writer, mut ledger) = self.lock_for_change()?;
-        let mut next = ledger.catalog.clone();
-        let table = next.tables.get_mut(&tree.id).ok_or_else(|| tree.dropped_error())?;
-        table.runs.clear();
-        table.truncated = self.log.appended();
-        table.totals.writes += tree.unflushed();
-        let empty = Arc::<Memtable>::default();
-        self.publish(&mut ledger, next, |id, memtables| {
-            if id == tree.id {
-                *memtables = vec![empty.clone()];
+    pub fn change(&self, change: Change<'_>) -> Result<()> {
+        let mut is_stored_already =
+            change.truncate.is_empty() && change.drop.is_empty() && change.keyspaces.is_none();
+        for (tree, definition) in &change.alter {
+            definition.check()?;
+            let current = self.definition(tree)?;
+            is_stored_already &=
+                (&current.schema, &current.settings) == (&definition.schema, &definition.settings);
+        }
+        if !is_stored_already {
+            self.store(&change)?;
+        }
+        for (tree, Definition { strategy, .. }) in change.alter {
+            let previous = std::mem::replace(&mut *tree.strategy.lock(), strategy.clone());
+            if strategy.as_ref().map(Arc::as_ptr) != previous.as_ref().map(Arc::as_ptr) {
+                *tree.setback.lock() = None;
+                self.signals.wake(Task::Compaction);
             }
-        })?;
-        writer.tables.entry(tree.id).and_modify(|(_, memtable)| *memtable = empty);
-        drop((writer, ledger));
-        self.forget_files(tree);
+        }
+        change.truncate.iter().chain(&change.drop).for_each(|tree| self.forget_files(tree));
         Ok(())
     }
 
-    pub fn drop_table(&self, tree: &Tree) -> Result<()> {
+    fn store(&self, change: &Change<'_>) -> Result<()> {
         let (mut writer, mut ledger) = self.lock_for_change()?;
         let mut next = ledger.catalog.clone();
-        let table = next.tables.remove(&tree.id).ok_or_else(|| tree.dropped_error())?;
-        next.totals.writes += table.totals.writes;
-        next.totals.writes += tree.unflushed();
-        next.totals.reads += tree.reads.total();
+        next.keyspaces = change.keyspaces.clone().unwrap_or(next.keyspaces);
+        for (tree, Definition { schema, settings, .. }) in &change.alter {
+            let table = next.tables.get_mut(&tree.id).ok_or_else(|| tree.dropped_error())?;
+            (table.schema, table.settings) = (schema.clone(), settings.clone());
+        }
+        let mut emptied = BTreeMap::new();
+        for tree in &change.truncate {
+            let table = next.tables.get_mut(&tree.id).ok_or_else(|| tree.dropped_error())?;
+            table.runs.clear();
+            table.truncated = self.log.appended();
+            table.totals.writes += tree.unflushed();
+            emptied.insert(tree.id, Arc::<Memtable>::default());
+        }
+        for tree in &change.drop {
+            let table = next.tables.remove(&tree.id).ok_or_else(|| tree.dropped_error())?;
+            next.totals.writes += table.totals.writes;
+            next.totals.writes += tree.unflushed();
+            next.totals.reads += tree.reads.total();
+        }
         self.publish(&mut ledger, next, |id, memtables| {
-            if id == tree.id {
+            if let Some(empty) = emptied.get(&id) {
+                *memtables = vec![empty.clone()];
+            } else if let Some(tree) = change.drop.iter().find(|tree| tree.id == id) {
                 tree.dropped.store(true, Release);
                 memtables.clear();
             }
         })?;
-        writer.tables.remove(&tree.id);
-        ledger.trees.remove(&tree.id);
-        drop((writer, ledger));
-        self.forget_files(tree);
+        for (id, empty) in emptied {
+            writer.tables.entry(id).and_modify(|(_, memtable)| *memtable = empty);
+        }
+        for tree in &change.drop {
+            writer.tables.remove(&tree.id);
+            writer.followers.remove(&tree.id);
+            ledger.trees.remove(&tree.id);
+        }
         Ok(())
     }
 

@@ -28,6 +28,8 @@ pub(crate) struct Catalog {
     /// The log, oldest first.
     pub segments: Vec<SegmentInfo>,
     pub tables: BTreeMap<TableId, TableEntry>,
+    /// The part of the schema that belongs to no table. Opaque to the engine.
+    pub keyspaces: Arc<[u8]>,
     /// The manifest's own bytes and those of dropped tables. Its peak is the whole database's.
     pub totals: Totals,
     pub stalls: StallStats,

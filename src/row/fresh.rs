@@ -61,6 +61,20 @@ impl<'a> FreshRow<'a> {
         self.user_bytes += cell.value.len() + slot.path.map_or(0, <[u8]>::len);
     }
 
+    /// Deletes a column's cells from just before this write, so that those which it writes stay.
+    pub fn clear(&mut self, column: ColumnId) {
+        let earlier = Defaults { stamp: Stamp(self.defaults.stamp.0 - 1), ..self.defaults };
+        let cell = earlier.cell(Slot { column, path: None }, State::Deleted, &[]);
+        let flag = self.defaults.put_cell(self.out, &cell);
+        self.out[self.start] |= flag;
+        self.in_order = false;
+    }
+
+    /// No user wrote what it holds so far.
+    pub fn count_as_derived(&mut self) {
+        self.user_bytes = 0;
+    }
+
     /// Returns the bytes of the values and paths.
     #[inline]
     pub fn finish(self) -> Result<usize, Malformed> {

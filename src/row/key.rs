@@ -15,6 +15,9 @@ pub(crate) struct RowKey<'a> {
 }
 
 impl<'a> RowKey<'a> {
+    /// The clustering part of a static row.
+    pub const STATIC: u8 = 0x00;
+
     #[inline]
     pub fn partition(self) -> &'a [u8] {
         &self.bytes[..self.split]
@@ -23,6 +26,12 @@ impl<'a> RowKey<'a> {
     #[inline]
     pub fn clustering(self) -> &'a [u8] {
         &self.bytes[self.split..]
+    }
+
+    /// Whether this is the row that its whole partition shares, and no row of a user's.
+    #[inline]
+    pub fn is_static(self) -> bool {
+        self.clustering() == [Self::STATIC]
     }
 }
 

@@ -6,64 +6,74 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::elements::{ListPlace, add_element, write_elements};
 use super::{Column, DYNAMIC, Schema, check_name};
 use crate::error::{Error, Malformed, Result};
-use crate::row::{Cell, LiveRow, Slot};
-use crate::value::{Type, ValueRef};
+use crate::row::{Cell, FreshRow, LiveRow, Slot};
+use crate::value::{Type, Value, ValueRef};
 
 const MAX_VALUE_BYTES: usize = 128 << 20;
 
 /// How a column's values are stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Codec {
     Plain(Type),
     /// Any serde value, in MessagePack.
     Nested,
+    /// A collection or a user type that is not frozen. See [`elements`](super::elements).
+    Elements(Type),
 }
 
-impl Codec {
-    /// By their tags in a dynamic cell. Part of the file format.
-    const TAGGED: [Self; 14] = [
-        Self::Nested,
-        Self::Plain(Type::Boolean),
-        Self::Plain(Type::TinyInt),
-        Self::Plain(Type::SmallInt),
-        Self::Plain(Type::Int),
-        Self::Plain(Type::BigInt),
-        Self::Plain(Type::Varint),
-        Self::Plain(Type::Float),
-        Self::Plain(Type::Double),
-        Self::Plain(Type::Text),
-        Self::Plain(Type::Blob),
-        Self::Plain(Type::Timestamp),
-        Self::Plain(Type::Date),
-        Self::Plain(Type::Uuid),
-    ];
+/// By their tags in a dynamic cell. Part of the file format.
+static TAGGED: [Codec; 18] = [
+    Codec::Nested,
+    Codec::Plain(Type::Boolean),
+    Codec::Plain(Type::TinyInt),
+    Codec::Plain(Type::SmallInt),
+    Codec::Plain(Type::Int),
+    Codec::Plain(Type::BigInt),
+    Codec::Plain(Type::Varint),
+    Codec::Plain(Type::Float),
+    Codec::Plain(Type::Double),
+    Codec::Plain(Type::Text),
+    Codec::Plain(Type::Blob),
+    Codec::Plain(Type::Timestamp),
+    Codec::Plain(Type::Date),
+    Codec::Plain(Type::Uuid),
+    Codec::Plain(Type::Time),
+    Codec::Plain(Type::Inet),
+    Codec::Plain(Type::Decimal),
+    Codec::Plain(Type::Duration),
+];
 
+impl Codec {
     #[inline]
-    pub fn value_type(self) -> Type {
+    pub fn value_type(&self) -> &Type {
         match self {
-            Self::Plain(of) => of,
-            Self::Nested => Type::Blob,
+            Self::Plain(of) | Self::Elements(of) => of,
+            Self::Nested => &Type::Blob,
         }
     }
 
     /// Whether a Rust type whose own codec is `rust` can stand for a column of this one.
-    pub fn suits(self, rust: Self) -> bool {
-        use Type::{BigInt, Counter, TimeUuid, Uuid};
+    pub fn suits(&self, rust: &Self) -> bool {
+        use Type::{Ascii, BigInt, Counter, Text, TimeUuid, Uuid};
         self == rust
             || matches!(
                 (self, rust),
                 (Self::Plain(Counter), Self::Plain(BigInt))
                     | (Self::Plain(TimeUuid), Self::Plain(Uuid))
+                    | (Self::Plain(Ascii), Self::Plain(Text))
             )
     }
 }
 
+/// As CQL declares it, where it can.
 impl std::fmt::Display for Codec {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Plain(of) => of.fmt(f),
+            Self::Plain(of) => of.frozen().fmt(f),
+            Self::Elements(of) => of.fmt(f),
             Self::Nested => f.write_str("nested"),
         }
     }
@@ -74,28 +84,53 @@ impl std::fmt::Display for Codec {
 pub(crate) enum Stored<'a> {
     Plain(ValueRef<'a>),
     Nested(&'a [u8]),
+    /// One that cannot be read where it lies, or one element of it.
+    Serialized(&'a Codec, &'a [u8]),
 }
 
 impl<'a> Stored<'a> {
     #[inline(always)]
-    fn decode(codec: Codec, bytes: &'a [u8]) -> Result<Self, Malformed> {
+    fn decode(codec: &'a Codec, bytes: &'a [u8]) -> Self {
         match codec {
-            Codec::Plain(of) => ValueRef::from_bytes(of, bytes).map(Self::Plain),
-            Codec::Nested => Ok(Self::Nested(bytes)),
+            Codec::Plain(of) => {
+                ValueRef::from_bytes(of, bytes).map_or(Self::Serialized(codec, bytes), Self::Plain)
+            }
+            Codec::Nested => Self::Nested(bytes),
+            Codec::Elements(_) => Self::Serialized(codec, bytes),
         }
     }
 
-    fn decode_tagged(bytes: &'a [u8]) -> Result<Self, Malformed> {
+    pub fn decode_tagged(bytes: &'a [u8]) -> Result<Self, Malformed> {
         let (&tag, bytes) = bytes.split_first().ok_or(Malformed)?;
-        Self::decode(*Codec::TAGGED.get(usize::from(tag)).ok_or(Malformed)?, bytes)
+        Ok(Self::decode(TAGGED.get(usize::from(tag)).ok_or(Malformed)?, bytes))
     }
 
     #[inline]
-    pub fn value(self) -> ValueRef<'a> {
+    pub fn lend(self) -> Result<ValueRef<'a>> {
         match self {
-            Self::Plain(value) => value,
-            Self::Nested(bytes) => ValueRef::Blob(bytes),
+            Self::Plain(value) => Ok(value),
+            Self::Nested(bytes) => Ok(ValueRef::Blob(bytes)),
+            Self::Serialized(codec, bytes) => Err(cannot_lend(codec, bytes)),
         }
+    }
+
+    /// Puts its value in `whole`, or adds its element to those that are there.
+    pub fn add_to(self, whole: &mut Option<Value>, cell: &Cell<'_>) -> Result<(), Malformed> {
+        *whole = Some(match self {
+            Self::Plain(value) => value.into(),
+            Self::Nested(bytes) => bytes.into(),
+            Self::Serialized(Codec::Elements(of), _) => return add_element(of, whole, cell),
+            Self::Serialized(codec, bytes) => Value::decode(codec.value_type(), bytes)?,
+        });
+        Ok(())
+    }
+}
+
+#[cold]
+fn cannot_lend(codec: &Codec, bytes: &[u8]) -> Error {
+    match codec {
+        Codec::Plain(of) if Value::decode(of, bytes).is_err() => Malformed.into(),
+        _ => Error::mismatch(format_args!("this value of type {codec} can only be read in a Row")),
     }
 }
 
@@ -155,7 +190,7 @@ impl Schema {
             return Ok(Some((name, Stored::decode_tagged(cell.value)?)));
         }
         let Some(column) = self.column_with_id(cell.slot.column) else { return Ok(None) };
-        Ok(Some((&column.name, Stored::decode(column.codec, cell.value)?)))
+        Ok(Some((&column.name, Stored::decode(&column.codec, cell.value))))
     }
 }
 
@@ -169,9 +204,9 @@ impl<'a> Place<'a> {
 
     /// `None` where any will do.
     #[inline]
-    pub fn codec(self) -> Option<Codec> {
+    pub fn codec(self) -> Option<&'a Codec> {
         match self {
-            Self::Declared(column) => Some(column.codec),
+            Self::Declared(column) => Some(&column.codec),
             Self::Dynamic(_) => None,
         }
     }
@@ -184,68 +219,103 @@ impl<'a> Place<'a> {
         }
     }
 
+    pub fn is_static(self) -> bool {
+        matches!(self, Self::Declared(column) if column.is_static())
+    }
+
     #[inline(always)]
-    pub fn read<'r>(self, row: &LiveRow<'r>) -> Result<Option<Stored<'r>>, Malformed> {
-        let Some(bytes) = row.get(self.slot())? else { return Ok(None) };
+    pub fn read(self, row: &LiveRow<'a>) -> Result<Option<Stored<'a>>> {
+        let Some(bytes) = row.get(self.slot())? else { return self.check_absent().map(|()| None) };
+        Ok(Some(match self {
+            Self::Declared(column) => Stored::decode(&column.codec, bytes),
+            Self::Dynamic(_) => Stored::decode_tagged(bytes)?,
+        }))
+    }
+
+    /// As `read`, for a value that can be read where it lies.
+    #[inline(always)]
+    pub fn lend<'r>(self, row: &LiveRow<'r>) -> Result<Option<ValueRef<'r>>> {
+        let Some(bytes) = row.get(self.slot())? else { return self.check_absent().map(|()| None) };
         match self {
-            Self::Declared(column) => Stored::decode(column.codec, bytes).map(Some),
-            Self::Dynamic(_) => Stored::decode_tagged(bytes).map(Some),
+            Self::Declared(Column { codec, .. }) => ValueRef::from_bytes(codec.value_type(), bytes)
+                .map_err(|_| cannot_lend(codec, bytes)),
+            Self::Dynamic(_) => Stored::decode_tagged(bytes)?.lend(),
+        }
+        .map(Some)
+    }
+
+    /// Without a cell in its own slot, a column may still have a value.
+    fn check_absent(self) -> Result<()> {
+        match self {
+            Self::Declared(column) if column.is_static() => Err(static_error(column)),
+            Self::Declared(column) if column.is_thawed() => Err(cannot_lend(&column.codec, &[])),
+            _ => Ok(()),
         }
     }
 
     /// `value` as this place would hold it.
-    #[inline]
-    pub fn convert<'v>(self, value: ValueRef<'v>) -> Result<ValueRef<'v>> {
+    pub fn conform(self, value: ValueRef<'_>) -> Result<Value> {
         match self {
-            Self::Declared(column) => column.convert(value),
-            Self::Dynamic(_) => Ok(value),
+            Self::Declared(column) => column.conform(value),
+            Self::Dynamic(name) => (Value::from(value).conform(&Type::Any))
+                .ok_or_else(|| super::column::mismatch(name, "any native one", value)),
+        }
+    }
+
+    /// Writes `value` into a row that is not the static one, in place of what the column has.
+    pub fn write(self, value: ValueRef<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+        match self {
+            Self::Declared(column) if column.is_static() => Err(static_error(column)),
+            _ => self.write_anywhere(value, out),
+        }
+    }
+
+    #[inline]
+    pub fn write_anywhere(self, value: ValueRef<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+        match self {
+            Self::Declared(column @ Column { codec: Codec::Elements(of), .. }) => {
+                out.clear(column.id);
+                write_elements((column.id, of), &column.conform(value)?, ListPlace::default(), out);
+                Ok(())
+            }
+            _ => self.encode(Stored::Plain(value), |bytes| out.set(self.slot(), Some(bytes))),
         }
     }
 
     /// Lends the bytes of a cell that holds `value` to `write`.
     #[inline(always)]
     pub fn encode(self, value: Stored<'_>, write: impl FnOnce(&[u8])) -> Result<()> {
-        self.convert(value.value())?.with_bytes(|bytes| {
+        let check_and_write = |bytes: &[u8]| {
             if bytes.len() > MAX_VALUE_BYTES {
                 let what = format!("a value for {}", self.name());
                 return Err(Error::too_large(&what, bytes.len(), MAX_VALUE_BYTES));
             }
-            match self {
-                Self::Declared(_) => write(bytes),
-                Self::Dynamic(_) => write(&tagged(value, bytes)),
-            }
+            write(bytes);
             Ok(())
-        })
-    }
-}
-
-fn tagged(value: Stored<'_>, bytes: &[u8]) -> SmallVec<[u8; 128]> {
-    let codec = match value {
-        Stored::Plain(value) => Codec::Plain(value.value_type()),
-        Stored::Nested(_) => Codec::Nested,
-    };
-    let tag = Codec::TAGGED.iter().take_while(|&&other| other != codec).count();
-    let mut cell = SmallVec::from_slice(&[tag as u8]);
-    cell.extend_from_slice(bytes);
-    cell
-}
-
-impl Column {
-    #[inline]
-    pub(super) fn convert<'v>(&self, value: ValueRef<'v>) -> Result<ValueRef<'v>> {
-        value.convert(self.value_type()).ok_or_else(|| self.refusal(value))
-    }
-
-    #[cold]
-    fn refusal(&self, value: ValueRef<'_>) -> Error {
-        let given = match (value.as_integer(), value) {
-            (Some(number), _) => format!("the integer {number}"),
-            (_, ValueRef::Uuid(uuid)) => format!("a uuid of version {}", uuid.get_version_num()),
-            _ => format!("a value of type {}", value.value_type()),
         };
-        Error::mismatch(format_args!(
-            "{} is of type {}, and cannot hold {given}",
-            self.name, self.codec
-        ))
+        match self {
+            Self::Declared(column) => {
+                column.with_converted(value.lend()?, |value| value.with_bytes(check_and_write))
+            }
+            Self::Dynamic(_) => check_and_write(&self.tagged(value)?),
+        }
     }
+
+    fn tagged(self, stored: Stored<'_>) -> Result<SmallVec<[u8; 128]>> {
+        let value = stored.lend()?;
+        if let ValueRef::Other(_) = value {
+            self.conform(value)?;
+        }
+        let of = value.value_type().filter(|_| !matches!(stored, Stored::Nested(_)));
+        let codec = of.map_or(Codec::Nested, Codec::Plain);
+        let mut cell = SmallVec::new();
+        cell.push(TAGGED.iter().take_while(|&other| *other != codec).count() as u8);
+        value.with_bytes(|bytes| cell.extend_from_slice(bytes));
+        Ok(cell)
+    }
+}
+
+#[cold]
+fn static_error(Column { name, .. }: &Column) -> Error {
+    Error::mismatch(format_args!("{name} is static: set it in an update, and read it in CQL"))
 }

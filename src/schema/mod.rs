@@ -1,13 +1,22 @@
 //! Names and types: how a table's keys and rows become the engine's bytes and numbered cells.
 
 mod cells;
+mod column;
+pub(crate) mod derivation;
+pub(crate) mod elements;
 pub(crate) mod keys;
 pub(crate) mod rows;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use cells::{Codec, Place, Stored};
+pub use column::Column;
+pub(crate) use column::Role;
+#[cfg(feature = "cql")]
+pub(crate) use column::mismatch;
+use derivation::{Derivation, Source};
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use keys::KeyLayout;
@@ -15,51 +24,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::ColumnId;
-use crate::value::Type;
 
 /// The longest name of a table or a column.
 const MAX_NAME_BYTES: usize = 65_535;
 /// Holds every cell of a dynamic table, each under its name.
-const DYNAMIC: ColumnId = ColumnId(1);
+pub(crate) const DYNAMIC: ColumnId = ColumnId(1);
 /// Up to here, comparing names beats hashing one.
 const FEW_COLUMNS: usize = 6;
-
-/// A column of a table.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Column {
-    name: String,
-    codec: Codec,
-    descending: bool,
-    id: ColumnId,
-}
-
-impl Column {
-    pub(crate) fn of_key(name: &str, of: Type, descending: bool) -> Self {
-        Self { name: name.to_owned(), codec: Codec::Plain(of), descending, id: ColumnId::MARKER }
-    }
-
-    /// Its name.
-    #[inline]
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Its type. A column of nested Rust values is a blob, in MessagePack.
-    #[inline]
-    pub fn value_type(&self) -> Type {
-        self.codec.value_type()
-    }
-
-    /// Whether it is a clustering column whose highest values come first.
-    #[inline]
-    pub fn is_descending(&self) -> bool {
-        self.descending
-    }
-
-    pub(crate) fn codec(&self) -> Codec {
-        self.codec
-    }
-}
 
 /// A table's keys and columns, as of one moment.
 // The order of the fields is part of the file format.
@@ -67,13 +38,27 @@ impl Column {
 pub struct Schema {
     pub(crate) keys: Arc<KeyLayout>,
     /// By rising id.
-    columns: Vec<Column>,
+    pub(crate) columns: Vec<Column>,
     last_column: ColumnId,
     dynamic: bool,
     pub(crate) default_ttl: Option<Duration>,
     pub(crate) takes_timestamps: bool,
+    /// `None` for the default one. Otherwise the table's name begins with this and a point.
+    pub(crate) keyspace: Option<String>,
+    /// Those that CQL was given, for `DESCRIBE`.
+    pub(crate) options: BTreeMap<String, Setting>,
+    /// The names and types of dropped columns, since Cassandra lets one come back only as it was.
+    pub(crate) dropped: Vec<Column>,
+    pub(crate) derivation: Option<Derivation>,
     #[serde(skip)]
     positions: HashMap<String, usize, FixedState>,
+}
+
+/// The value of a CQL option.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Setting {
+    Single(String),
+    Map(BTreeMap<String, String>),
 }
 
 impl Schema {
@@ -85,6 +70,10 @@ impl Schema {
             dynamic: false,
             default_ttl: None,
             takes_timestamps: false,
+            keyspace: None,
+            options: BTreeMap::new(),
+            dropped: Vec::new(),
+            derivation: None,
             positions: HashMap::default(),
         }
     }
@@ -93,12 +82,21 @@ impl Schema {
         Self { dynamic: true, ..self }
     }
 
+    #[cfg(feature = "cql")]
+    pub(crate) fn without_dynamic_columns(&self) -> Self {
+        Self { dynamic: false, ..self.clone() }
+    }
+
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let malformed = |_| Error::new(ErrorKind::Corruption, "its schema is malformed");
         let mut schema: Self = postcard::from_bytes(bytes).map_err(malformed)?;
-        schema.positions =
-            schema.columns.iter().map(|column| column.name.clone()).zip(0..).collect();
+        schema.index_columns();
         Ok(schema)
+    }
+
+    /// To be called after a change to `columns`.
+    pub(crate) fn index_columns(&mut self) {
+        self.positions = self.columns.iter().map(|column| column.name.clone()).zip(0..).collect();
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Arc<[u8]>> {
@@ -131,6 +129,34 @@ impl Schema {
         self.dynamic
     }
 
+    /// The CQL keyspace, unless that is `main`. The table's name then starts with it and a dot.
+    pub fn keyspace(&self) -> Option<&str> {
+        self.keyspace.as_deref()
+    }
+
+    pub(crate) fn has_statics(&self) -> bool {
+        self.columns.iter().any(Column::is_static)
+    }
+
+    /// Whether static rows may be stored, even if their columns have been dropped.
+    pub(crate) fn may_have_static_rows(&self) -> bool {
+        self.has_statics() || self.dropped.iter().any(Column::is_static)
+    }
+
+    /// Whether a cell of this column counts, as one of a dropped column does not.
+    #[inline]
+    pub(crate) fn knows(&self, id: ColumnId) -> bool {
+        id <= DYNAMIC || self.column_with_id(id).is_some()
+    }
+
+    pub(crate) fn column_at(&self, source: Source) -> Option<&Column> {
+        match source {
+            Source::Partition(at) => self.keys.partition.get(at),
+            Source::Clustering(at) => self.keys.clustering.get(at),
+            Source::Cell(id) => self.column_with_id(id),
+        }
+    }
+
     #[inline(always)]
     fn position_of(&self, name: &str) -> Option<usize> {
         match self.columns.len() {
@@ -140,7 +166,7 @@ impl Schema {
     }
 
     #[inline(always)]
-    fn column_with_id(&self, id: ColumnId) -> Option<&Column> {
+    pub(crate) fn column_with_id(&self, id: ColumnId) -> Option<&Column> {
         // Ids rise, and have no gaps unless a column was dropped.
         let likely = id.0.checked_sub(self.columns.first()?.id.0)?;
         self.columns.get(likely as usize).filter(|column| column.id == id).or_else(|| {
@@ -150,13 +176,13 @@ impl Schema {
     }
 
     /// Adds a column whose name is free.
-    pub(crate) fn add_column(&mut self, name: &str, codec: Codec) -> Result<()> {
+    pub(crate) fn add_column(&mut self, name: &str, codec: Codec, role: Role) -> Result<()> {
         check_name("column", name)?;
         let id = self.last_column.0.checked_add(1);
         self.last_column = ColumnId(id.ok_or_else(|| Error::invalid("it has too many columns"))?);
         self.positions.insert(name.to_owned(), self.columns.len());
         let name = name.to_owned();
-        self.columns.push(Column { name, codec, descending: false, id: self.last_column });
+        self.columns.push(Column { name, codec, role, id: self.last_column });
         Ok(())
     }
 }

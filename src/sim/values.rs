@@ -39,8 +39,8 @@ static KEY_VALUES: LazyLock<[[Value; KEYS as usize]; 3]> = LazyLock::new(|| {
 pub(super) struct KeySpace(Vec<Vec<Value>>);
 
 impl KeySpace {
-    pub fn new(types: impl Iterator<Item = Type>) -> Self {
-        let values_of = |of| &KEY_VALUES[KEY_TYPES.iter().position(|&t| t == of).unwrap_or(0)];
+    pub fn new<'a>(types: impl Iterator<Item = &'a Type>) -> Self {
+        let values_of = |of| &KEY_VALUES[KEY_TYPES.iter().position(|t| t == of).unwrap_or(0)];
         let columns: Vec<_> = types.map(values_of).collect();
         let keys = (0..usize::from(KEYS)).map(|key| match columns[..] {
             [] => Vec::new(),

@@ -106,12 +106,6 @@ impl Batch {
         self.staging.commit(&self.registry.engine, durability)
     }
 
-    /// Gives all writes one timestamp, as CQL does, so that values settle their conflicts.
-    #[cfg(feature = "cql")]
-    pub(crate) fn share_timestamp(&mut self) {
-        self.staging.stamping = crate::engine::Stamping::Shared;
-    }
-
     #[inline]
     fn add<'t>(
         &mut self,

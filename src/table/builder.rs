@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::definition::{Columns, RustTypes};
-use super::registry::{blame, no_such_table};
+use super::registry::{Tables, blame, no_such_table};
 use super::{Binding, Entry, Reader, Registry, Table, Using};
 use crate::compaction::{self, Leveled, Strategy};
 use crate::engine::Definition;
@@ -187,8 +187,11 @@ impl<'a> TableBuilder<'a> {
             ));
         }
         if let Some(entry) = tables.get(&self.name) {
+            if entry.is_derived() {
+                return Err(Error::invalid("it is an index or a view, which only CQL can read"));
+            }
             return match if_exists {
-                IfExists::Open => Ok((entry.clone(), self.alter(entry, types)?)),
+                IfExists::Open => Ok((entry.clone(), self.alter(&tables, entry, types)?)),
                 IfExists::Fail => Err(Error::new(
                     ErrorKind::AlreadyExists,
                     format_args!("table {} exists already", self.name),
@@ -205,23 +208,12 @@ impl<'a> TableBuilder<'a> {
         let (schema, shape) =
             self.columns.extend(Arc::new(self.columns.new_schema(types)?), types)?;
         let schema = Arc::unwrap_or_clone(self.with_times(schema));
-        let default = Arc::new(Leveled::default());
-        let settings = Settings {
-            strategy: compaction::spec_of(&*default),
-            apart_bytes: Some(DEFAULT_APART_BYTES),
-            ..Settings::default()
-        };
-        let definition = self.applied_to(Definition {
-            schema: schema.to_bytes()?,
-            settings,
-            strategy: Some(default),
-        });
-        let entry = Entry::new(engine.create_table(&self.name, definition)?, schema);
-        tables.insert(self.name.clone(), entry.clone());
+        let definition = self.applied_to(default_definition());
+        let entry = self.registry.create(&mut tables, &self.name, schema, definition)?;
         Ok((entry, shape))
     }
 
-    fn alter(&self, entry: &Entry, types: &RustTypes) -> Result<Shape> {
+    fn alter(&self, tables: &Tables, entry: &Arc<Entry>, types: &RustTypes) -> Result<Shape> {
         let (engine, before) = (&self.registry.engine, entry.schema.load_full());
         self.columns.check_keys(&before, types)?;
         let (schema, shape) = self.columns.extend(before.clone(), types)?;
@@ -232,10 +224,9 @@ impl<'a> TableBuilder<'a> {
             || self.filter.is_some()
             || self.apart_bytes.is_some();
         if has_settings || !Arc::ptr_eq(&schema, &before) {
-            let definition =
-                Definition { schema: schema.to_bytes()?, ..engine.definition(&entry.tree)? };
-            engine.alter_table(&entry.tree, self.applied_to(definition))?;
-            entry.schema.store(schema);
+            let definition = self.applied_to(engine.definition(&entry.tree)?);
+            let altered = (entry.clone(), Arc::unwrap_or_clone(schema), definition);
+            self.registry.alter(tables, vec![altered], None)?;
         }
         Ok(shape)
     }
@@ -260,6 +251,17 @@ impl<'a> TableBuilder<'a> {
         };
         Definition { schema, settings, strategy: self.strategy.clone().or(strategy) }
     }
+}
+
+/// A new table's settings, as yet without its schema.
+pub(crate) fn default_definition() -> Definition {
+    let strategy = Arc::new(Leveled::default());
+    let settings = Settings {
+        strategy: compaction::spec_of(&*strategy),
+        apart_bytes: Some(DEFAULT_APART_BYTES),
+        ..Settings::default()
+    };
+    Definition { schema: Arc::default(), settings, strategy: Some(strategy) }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::schema::keys::KeyLayout;
 use crate::schema::rows::{Outline, Shape};
-use crate::schema::{Codec, Column, Schema, check_name};
+use crate::schema::{Codec, Column, Role, Schema, check_name};
 use crate::value::Type;
 
 /// The column of a row type that has no fields.
@@ -70,12 +70,25 @@ impl Columns {
         }
         let columns = names.iter().enumerate().map(|(position, (name, descending))| {
             check_name("column", name)?;
-            let declared = self.declared.iter().find(|(other, _)| other == name).map(|&(_, of)| of);
-            match declared.or(rust.map(|types| types[position])) {
+            let declared = self.declared.iter().find(|(other, _)| other == name).map(|(_, of)| of);
+            let role = match (part, descending) {
+                ("partition", _) => Role::Partition,
+                (_, true) => Role::Descending,
+                (_, false) => Role::Ascending,
+            };
+            match declared.or(rust.map(|types| &types[position])) {
                 Some(Type::Counter) => Err(Error::invalid(format_args!(
                     "{name} is a counter, and cannot be in the key"
                 ))),
-                Some(of) => Ok(Column::of_key(name, of, *descending)),
+                Some(of) => {
+                    check_declarable(name, of)?;
+                    if !of.is_ordered() || (role == Role::Partition && *of == Type::Decimal) {
+                        return Err(Error::invalid(format_args!(
+                            "{name}, a {of}, cannot be in this key"
+                        )));
+                    }
+                    Ok(Column::of_key(name, of.clone(), role))
+                }
                 None => Err(Error::invalid(format_args!(
                     "the key column {name} needs a type: give it with `column`"
                 ))),
@@ -98,7 +111,8 @@ impl Columns {
                 let (has, wanted) = (list(has().map(spell)), list(wanted().map(spell)));
                 return Err(Error::mismatch(format_args!("its {part} key is {has}, not {wanted}")));
             }
-            let suits = |(column, &of): (&Column, &Type)| column.codec().suits(Codec::Plain(of));
+            let suits =
+                |(column, of): (&Column, &Type)| column.codec.suits(&Codec::Plain(of.clone()));
             if let Some(rust) = rust
                 .filter(|rust| rust.len() != stored.len() || !stored.iter().zip(*rust).all(suits))
             {
@@ -134,7 +148,8 @@ impl Columns {
                     "its columns are dynamic, so {name} cannot be declared"
                 )));
             }
-            require(&mut schema, name, Codec::Plain(*of), |has, wanted| has == wanted)?;
+            check_declarable(name, of)?;
+            require(&mut schema, name, &Codec::Plain(of.clone()), |has, wanted| has == wanted)?;
         }
         let shape = match &types.row {
             Outline::Unit => Shape::Unit,
@@ -143,16 +158,23 @@ impl Columns {
                 check_related(&schema, fields)?;
                 fields
                     .iter()
-                    .try_for_each(|&(name, codec)| require_cell(&mut schema, name, codec))?;
+                    .try_for_each(|(name, codec)| require_cell(&mut schema, name, codec))?;
                 Shape::Named
             }
-            &Outline::Single { codec, optional } => {
+            Outline::Single { codec, optional } => {
                 let column = single_column(&schema)?.to_owned();
                 require_cell(&mut schema, &column, codec)?;
-                Shape::Single { column, optional }
+                Shape::Single { column, optional: *optional }
             }
         };
         Ok((schema, shape))
+    }
+}
+
+fn check_declarable(name: &str, of: &Type) -> Result<()> {
+    match of.is_compound() || *of == Type::Any {
+        true => Err(Error::invalid(format_args!("{name} cannot be declared as {of} outside CQL"))),
+        false => Ok(()),
     }
 }
 
@@ -195,7 +217,12 @@ fn single_column(schema: &Schema) -> Result<&str> {
     }
 }
 
-fn require_cell(schema: &mut Arc<Schema>, name: &str, codec: Codec) -> Result<()> {
+fn require_cell(schema: &mut Arc<Schema>, name: &str, codec: &Codec) -> Result<()> {
+    if schema.column(name).is_some_and(Column::is_static) {
+        return Err(Error::mismatch(format_args!(
+            "{name} is static, so the row type cannot have it"
+        )));
+    }
     if schema.keys.column(name).is_some() {
         return Err(Error::mismatch(format_args!(
             "{name} is part of the key, so the row type cannot have it too"
@@ -207,11 +234,11 @@ fn require_cell(schema: &mut Arc<Schema>, name: &str, codec: Codec) -> Result<()
 fn require(
     schema: &mut Arc<Schema>,
     name: &str,
-    wanted: Codec,
-    agree: fn(Codec, Codec) -> bool,
+    wanted: &Codec,
+    agree: fn(&Codec, &Codec) -> bool,
 ) -> Result<()> {
-    match schema.column(name).map(Column::codec) {
-        None => Arc::make_mut(schema).add_column(name, wanted),
+    match schema.column(name).map(|column| &column.codec) {
+        None => Arc::make_mut(schema).add_column(name, wanted.clone(), Role::Regular),
         Some(has) if agree(has, wanted) => Ok(()),
         Some(has) => {
             Err(Error::mismatch(format_args!("its column {name} is of type {has}, not {wanted}")))

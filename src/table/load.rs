@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::schema::keys::{AsKey, Key};
 use crate::schema::rows::{Row, RowType};
 use crate::value::Value;
+use crate::wal::Durability;
 
 /// A bulk load, from [`Table::load`]. It has the effect of a [`Batch`](super::Batch) of the same
 /// writes, but may be of any size, and is durable once it is committed.
@@ -16,6 +17,9 @@ use crate::value::Value;
 /// Rows may come in any order. The load sorts them in up to a quarter of the memory budget, which
 /// all open loads share and the cache gives up, and on the database's disk once that is full. Then it
 /// writes each to an SSTable, once.
+///
+/// A table's indexes and views follow only commits. So a load into a table that has any is a batch, and
+/// has its limit of 256 MiB. For more, create them after the load.
 ///
 /// A write that reports an error is left out, and the load can still be used. Dropping a load leaves
 /// nothing behind.
@@ -37,15 +41,16 @@ use crate::value::Value;
 #[must_use = "a load does nothing until it is committed"]
 pub struct Load<P = Vec<Value>, C = Vec<Value>, R = Row> {
     table: Table<P, C, R>,
-    /// Holds one write at a time.
+    /// Holds one write at a time, or without `pending` all of them.
     staging: Staging,
-    pending: PendingLoad,
+    pending: Option<PendingLoad>,
 }
 
 impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
     pub(super) fn new(table: Table<P, C, R>) -> Result<Self> {
         let Binding { registry, entry, .. } = &*table.binding;
         let pending = registry.engine.begin_load(&entry.tree)?;
+        let pending = Some(pending).filter(|_| !registry.engine.is_followed(&entry.tree));
         Ok(Self { table, staging: Staging::default(), pending })
     }
 
@@ -104,11 +109,20 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
     /// is whole or absent, like any write. After any other error it is absent.
     pub fn commit(self) -> Result<Loaded> {
         let Binding { registry, entry, .. } = &*self.table.binding;
-        registry.engine.commit_load(&entry.tree, self.pending)
+        if let Some(pending) = self.pending {
+            return registry.engine.commit_load(&entry.tree, pending);
+        }
+        let loaded = self.staging.count_rows()?;
+        self.staging.commit(&registry.engine, Durability::Sync).map(|()| loaded)
     }
 }
 
 #[inline]
-fn move_into(pending: &mut PendingLoad, staging: &mut Staging, target: Target<'_>) -> Result<()> {
+fn move_into(
+    pending: &mut Option<PendingLoad>,
+    staging: &mut Staging,
+    target: Target<'_>,
+) -> Result<()> {
+    let Some(pending) = pending else { return Ok(()) };
     staging.drain(|mutation| pending.add(&target.binding.registry.engine, mutation))
 }

@@ -3,6 +3,8 @@
 mod batch;
 mod builder;
 mod definition;
+mod derived;
+mod followers;
 mod load;
 mod reader;
 mod registry;
@@ -20,13 +22,20 @@ pub use batch::Batch;
 pub use builder::TableBuilder;
 pub use load::Load;
 pub use reader::Reader;
-use registry::Entry;
-pub(crate) use registry::Registry;
+pub(crate) use registry::{Entry, Registry};
 pub use row_ref::RowRef;
 pub use scan::Scan;
 pub use snapshot::Snapshot;
 use staging::{Staging, Target, Using};
 pub use update::Update;
+#[cfg(feature = "cql")]
+pub(crate) use {
+    builder::default_definition,
+    derived::derived_from,
+    followers::term_of,
+    registry::{Published, Tables},
+    staging::caller_stamp,
+};
 
 use crate::error::{ErrorKind, Result};
 use crate::schema::keys::{AsKey, Key};
@@ -158,7 +167,7 @@ impl<P, C, R> Table<P, C, R> {
     /// Deletes every row, durably, and frees the disk as soon as no scan or snapshot needs it.
     pub fn truncate(&self) -> Result<()> {
         let Binding { registry, entry, .. } = &*self.reader.binding;
-        registry.engine.truncate_table(&entry.tree)
+        registry.truncate(entry)
     }
 
     /// Flushes, then merges all of this table's files into one run without its dead data.

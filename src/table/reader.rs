@@ -59,13 +59,6 @@ impl<P, C, R> Reader<P, C, R> {
         Ok(Self { moment: Some(snapshot.moment_of(&self.binding)?), ..self.clone() })
     }
 
-    /// The table as it is now, for several reads that must agree. Cheaper than a snapshot of all.
-    #[cfg(feature = "cql")]
-    pub(crate) fn frozen(&self) -> Result<Self> {
-        self.binding.registry.engine.check_open()?;
-        Ok(Self { moment: Some(Arc::new(self.moment()?)), ..self.clone() })
-    }
-
     fn moment(&self) -> Result<Moment> {
         let Binding { registry, entry, .. } = &*self.binding;
         if let Some(moment) = &self.moment {

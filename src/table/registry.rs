@@ -5,18 +5,35 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 
-use crate::engine::{Engine, Tree, Workers};
+use super::derived::derived_from;
+use crate::compaction;
+use crate::engine::{Change, Definition, Engine, Tree, Workers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::schema::Schema;
+use crate::schema::derivation::Rule;
 use crate::schema::keys::KeyLayout;
 use crate::threading::Mutex;
+
+pub(crate) type Tables = BTreeMap<String, Arc<Entry>>;
 
 /// Dropping it closes the database.
 pub(crate) struct Registry {
     pub engine: Arc<Engine>,
     /// Held through each change of a table's definition.
-    pub tables: Mutex<BTreeMap<String, Arc<Entry>>>,
+    pub tables: Mutex<Tables>,
+    /// Replaced after each such change, for those who must not wait for one.
+    pub published: ArcSwap<Published>,
+    /// The time in the last `timeuuid` that `now()` gave.
+    #[cfg(feature = "cql")]
+    pub last_uuid_time: std::sync::atomic::AtomicU64,
     workers: Mutex<Workers>,
+}
+
+#[derive(Default)]
+pub(crate) struct Published {
+    pub tables: Tables,
+    #[cfg_attr(not(feature = "cql"), expect(dead_code))]
+    pub keyspaces: Arc<[u8]>,
 }
 
 /// A table, whatever Rust types it is used with.
@@ -30,6 +47,15 @@ pub(crate) struct Entry {
 impl Entry {
     pub fn new(tree: Arc<Tree>, schema: Schema) -> Arc<Self> {
         Arc::new(Self { tree, keys: schema.keys.clone(), schema: ArcSwap::from_pointee(schema) })
+    }
+
+    pub fn is_derived(&self) -> bool {
+        self.schema.load().derivation.is_some()
+    }
+
+    pub fn is_view(&self) -> bool {
+        let schema = self.schema.load();
+        schema.derivation.as_ref().is_some_and(|derived| matches!(derived.rule, Rule::View(_)))
     }
 
     /// Names the table in an error that does not name a file.
@@ -64,21 +90,108 @@ impl Registry {
         let registry = Self {
             engine: Arc::new(engine),
             tables: Mutex::new(tables),
+            published: ArcSwap::default(),
+            #[cfg(feature = "cql")]
+            last_uuid_time: 0.into(),
             workers: Mutex::default(),
         };
         registry.workers.lock().start(&registry.engine)?;
+        registry.publish(&registry.tables.lock());
+        registry.resume_derived();
         Ok(registry)
     }
 
     pub fn entries(&self) -> Vec<Arc<Entry>> {
-        self.tables.lock().values().cloned().collect()
+        self.published.load().tables.values().cloned().collect()
     }
 
-    pub fn drop_table(&self, name: &str) -> Result<()> {
-        let mut tables = self.tables.lock();
+    fn publish(&self, tables: &Tables) {
+        let published = Published { tables: tables.clone(), keyspaces: self.engine.keyspaces() };
+        self.published.store(published.into());
+    }
+
+    /// The caller sees to it that the name is free.
+    pub fn create(
+        &self,
+        tables: &mut Tables,
+        name: &str,
+        schema: Schema,
+        definition: Definition,
+    ) -> Result<Arc<Entry>> {
+        let definition = Definition { schema: schema.to_bytes()?, ..definition };
+        let entry = Entry::new(self.engine.create_table(name, definition)?, schema);
+        tables.insert(name.to_owned(), entry.clone());
+        self.publish(tables);
+        Ok(entry)
+    }
+
+    /// Gives tables new schemas and settings, all at once. Their views follow.
+    pub fn alter(
+        &self,
+        tables: &Tables,
+        mut altered: Vec<(Arc<Entry>, Schema, Definition)>,
+        keyspaces: Option<Arc<[u8]>>,
+    ) -> Result<()> {
+        let mut views = Vec::new();
+        for (base, schema, definition) in &altered {
+            let derived = derived_from(tables, &base.tree.name);
+            if !derived.is_empty() && compaction::discards(&definition.settings.strategy) {
+                return Err(Error::invalid(
+                    "Fifo would discard rows that its indexes and views keep",
+                ));
+            }
+            for view in derived.into_iter().filter(|entry| entry.is_view()) {
+                let own = view.schema.load().in_step_with(schema);
+                views.push((view.clone(), own, self.engine.definition(&view.tree)?));
+            }
+        }
+        // Views first, so that one knows a new column before its base can be given a value there.
+        altered.splice(..0, views);
+        let mut change = Change { keyspaces, ..Change::default() };
+        for (entry, schema, definition) in &altered {
+            let definition = Definition { schema: schema.to_bytes()?, ..definition.clone() };
+            change.alter.push((&entry.tree, definition));
+        }
+        self.engine.change(change)?;
+        altered.into_iter().for_each(|(entry, schema, _)| entry.schema.store(schema.into()));
+        self.publish(tables);
+        Ok(())
+    }
+
+    /// Empties a table, and its indexes and views.
+    pub fn truncate(&self, entry: &Entry) -> Result<()> {
+        let tables = self.tables.lock();
+        let derived = derived_from(&tables, &entry.tree.name);
+        let trees = derived.iter().map(|entry| &*entry.tree).chain([&*entry.tree]);
+        self.engine.change(Change { truncate: trees.collect(), ..Change::default() })
+    }
+
+    /// Drops a table and its indexes, unless it has views.
+    pub fn drop_table(&self, tables: &mut Tables, name: &str) -> Result<()> {
         self.engine.check_open()?;
-        self.engine.drop_table(&tables.get(name).ok_or_else(|| no_such_table(name))?.tree)?;
-        tables.remove(name);
+        let mut doomed = derived_from(tables, name);
+        if let Some(view) = doomed.iter().find(|entry| entry.is_view()) {
+            let view = &view.tree.name;
+            return Err(blame(name, Error::invalid(format_args!("drop its view {view} first"))));
+        }
+        doomed.push(tables.get(name).ok_or_else(|| no_such_table(name))?.clone());
+        self.drop_tables(tables, &doomed, None)
+    }
+
+    pub fn drop_tables(
+        &self,
+        tables: &mut Tables,
+        doomed: &[Arc<Entry>],
+        keyspaces: Option<Arc<[u8]>>,
+    ) -> Result<()> {
+        let drop = doomed.iter().map(|entry| &*entry.tree).collect();
+        self.engine.change(Change { drop, keyspaces, ..Change::default() })?;
+        doomed.iter().for_each(|entry| _ = tables.remove(&entry.tree.name));
+        for schema in doomed.iter().map(|entry| entry.schema.load()) {
+            let base = schema.derivation.as_ref().and_then(|derived| tables.get(&derived.base));
+            base.into_iter().for_each(|base| self.attach_followers(tables, base));
+        }
+        self.publish(tables);
         Ok(())
     }
 

@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use super::Binding;
 use crate::error::Result;
 use crate::row::{LiveRow, RowKey};
+use crate::schema::Schema;
 use crate::schema::keys::Key;
 use crate::schema::rows::{Row, RowType};
-use crate::schema::{Schema, Stored};
 use crate::value::{Value, ValueRef};
 
 /// Names a table's types without owning one, so that a handle is `Send` whatever they are.
@@ -34,11 +34,11 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
         Self { binding, schema, key, row, types: PhantomData }
     }
 
-    /// The cell of a column outside the key.
+    /// The cell of a column outside the key. A type that [`ValueRef`] has no variant for is an error.
     #[inline(always)]
     pub fn get(&self, column: &str) -> Result<Option<ValueRef<'a>>> {
         let place = self.blamed(self.schema.place(column))?;
-        Ok(place.read(&self.row)?.map(Stored::value))
+        self.blamed(place.lend(&self.row))
     }
 
     /// The whole row.

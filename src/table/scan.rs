@@ -48,6 +48,7 @@ struct Walk {
     bytes_returned: usize,
     /// The user bytes of each key, once one has been seen, if all are alike.
     key_bytes: Option<usize>,
+    skips_static_rows: bool,
     binding: Arc<Binding>,
 }
 
@@ -82,7 +83,9 @@ impl<P: Key, C: Key, R: RowType, T> Scan<P, C, R, T> {
         let state =
             plan.map_or_else(State::Failed, |(moment, range)| State::Planned(moment, range));
         let schema = binding.entry.schema.load_full();
-        Self { walk: Walk { state, schema, bytes_returned: 0, key_bytes: None, binding }, decode }
+        let (skips_static_rows, key_bytes) = (schema.may_have_static_rows(), None);
+        let walk = Walk { state, schema, bytes_returned: 0, key_bytes, skips_static_rows, binding };
+        Self { walk, decode }
     }
 
     /// As `next`, but lends the row where it lies and decodes nothing.
@@ -180,7 +183,10 @@ impl Walk {
                 Some(cursor) => cursor,
                 None => start_end(own, (moment, range), direction)?,
             };
-            let has_row = cursor.advance()?;
+            let mut has_row = cursor.advance()?;
+            if self.skips_static_rows && has_row {
+                has_row = skip_static_rows(cursor)?;
+            }
             let is_before = |other: &Cursor<'_>| match forward {
                 true => cursor.key().bytes < other.key().bytes,
                 false => cursor.key().bytes > other.key().bytes,
@@ -223,6 +229,16 @@ impl Walk {
         }
         self.state = State::Ended;
     }
+}
+
+#[inline(never)]
+fn skip_static_rows(cursor: &mut Cursor<'_>) -> Result<bool> {
+    while cursor.key().is_static() {
+        if !cursor.advance()? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Out of line, since a cursor is large and would weigh on the frame of every step.

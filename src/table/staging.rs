@@ -1,11 +1,12 @@
 //! Checks writes and encodes them for one commit, before any lock is taken.
 
+use std::collections::HashSet;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Binding;
-use crate::engine::{Commit, Engine, MAX_BATCH_BYTES, Stamping, Step};
+use crate::engine::{Commit, Engine, Loaded, MAX_BATCH_BYTES, Stamping, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{Effect, FreshRow, KeyRange, LiveRow, RowKey, Timing};
 use crate::schema::Schema;
@@ -80,7 +81,7 @@ impl Target<'_> {
                 None => staging.delete(target, key),
             }
         })?;
-        let decide = &mut |row: Option<LiveRow<'_>>, _: &mut Record| {
+        let decide = &mut |row: Option<LiveRow<'_>>, _, _: &mut Record| {
             let row = row.map(|row| R::read(&entry.schema.load(), shape, &row));
             match row.transpose().map_err(|error| entry.blame(error))?.as_ref() == expected {
                 true => Ok(()),
@@ -93,7 +94,7 @@ impl Target<'_> {
     }
 }
 
-fn caller_stamp(schema: &Schema, micros: i64) -> Result<Stamp> {
+pub(crate) fn caller_stamp(schema: &Schema, micros: i64) -> Result<Stamp> {
     if !schema.takes_timestamps {
         return Err(Error::invalid("it takes no timestamps: open it with caller_timestamps"));
     }
@@ -119,7 +120,6 @@ struct Deferred {
 pub(super) struct Staging {
     record: Record,
     deferred: Vec<Deferred>,
-    pub stamping: Stamping,
 }
 
 impl Staging {
@@ -151,6 +151,19 @@ impl Staging {
     /// Whether it has a condition or an increment.
     pub fn reads_first(&self) -> bool {
         !self.deferred.is_empty()
+    }
+
+    /// How many different rows it writes, and how many of its writes repeat one.
+    pub fn count_rows(&self) -> Result<Loaded> {
+        let (mut keys, mut writes) = (HashSet::new(), 0);
+        let mut mutations = self.record.mutations(HEADER_BYTES..self.record.len());
+        while let Some(Mutation { key, .. }) = mutations.next()? {
+            if !key.is_static() {
+                keys.insert(key.bytes);
+                writes += 1;
+            }
+        }
+        Ok(Loaded { rows: keys.len() as u64, overwrites: writes - keys.len() as u64 })
     }
 
     /// Hands its mutations to `take` in place of a commit, and is empty afterwards even if that fails.
@@ -263,7 +276,7 @@ impl Staging {
             return engine.commit(Commit {
                 record: self.record,
                 steps: &mut [],
-                stamping: self.stamping,
+                stamping: Stamping::InOrder,
                 durability,
             });
         }
@@ -273,7 +286,7 @@ impl Staging {
     fn commit_with_steps(mut self, engine: &Engine, durability: Durability) -> Result<()> {
         let parts = self.deferred.iter_mut().map(|Deferred { position, binding, key, decide }| {
             let (entry, key) = (&*binding.entry, key.as_row_key());
-            let decide = move |row: Option<LiveRow<'_>>, record: &mut Record| {
+            let decide = move |row: Option<LiveRow<'_>>, _, record: &mut Record| {
                 entry.tree.check_exists()?;
                 decide(key, row, record).map_err(|error| entry.blame(error))
             };
@@ -287,6 +300,11 @@ impl Staging {
             decide,
         });
         let steps = &mut steps.collect::<Vec<_>>();
-        engine.commit(Commit { record: self.record, steps, stamping: self.stamping, durability })
+        engine.commit(Commit {
+            record: self.record,
+            steps,
+            stamping: Stamping::InOrder,
+            durability,
+        })
     }
 }

@@ -11,8 +11,8 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use super::{Staging, Target};
-use crate::error::{Error, ErrorKind, Result};
-use crate::row::{ColumnId, Effect, LiveRow, Slot};
+use crate::error::{Error, ErrorKind, Malformed, Result};
+use crate::row::{ColumnId, Effect, FreshRow, LiveRow, Slot};
 use crate::schema::keys::{AsKey, EncodedKey};
 use crate::schema::rows::serialize_cell;
 use crate::schema::{Codec, Place, Schema, Stored};
@@ -38,6 +38,8 @@ pub struct Update<'a> {
     schema: Guard<Arc<Schema>>,
     key: EncodedKey,
     cells: Cells,
+    /// What is set in the columns that are static or not frozen.
+    values: Vec<(String, Option<Value>)>,
     increments: Vec<(String, i64)>,
     conditions: Vec<Condition>,
     /// The first.
@@ -79,31 +81,29 @@ enum Condition {
 impl<'a> Update<'a> {
     pub(super) fn new<P, C>(target: Target<'a>, key: (&impl AsKey<P>, &impl AsKey<C>)) -> Self {
         let (entry, mut encoded) = (&target.binding.entry, EncodedKey::default());
-        let error = entry.keys.encode_row(key, &mut encoded).err();
-        let (cells, increments, conditions) = Default::default();
-        Self {
-            target,
-            schema: entry.schema.load(),
-            key: encoded,
-            cells,
-            increments,
-            conditions,
-            error,
+        let schema = entry.schema.load();
+        let mut error = schema.keys.encode_row(key, &mut encoded).err();
+        if error.is_some()
+            && schema.has_statics()
+            && key.1.try_for_each(|_| Err(Malformed.into())).is_ok()
+        {
+            encoded = EncodedKey::default();
+            error = schema.keys.encode_partition(key.0, &mut encoded).err();
+            encoded = encoded.to_static();
         }
+        let (cells, values, increments, conditions) = Default::default();
+        Self { target, schema, key: encoded, cells, values, increments, conditions, error }
     }
 
-    /// Writes a cell.
+    /// Writes a cell. An update of static columns alone needs no clustering key.
     pub fn set(self, column: &str, value: impl AsValue) -> Self {
-        self.change(column, |place, cells| {
-            place.encode(Stored::Plain(value.as_value()), |bytes| {
-                cells.push(place.slot(), Some(bytes))
-            })
-        })
+        self.set_or_remove(column, Some(value.as_value()))
     }
 
     /// Writes a cell as a field of a row would be written: for enums, options and nested values.
     pub fn set_serialized(self, column: &str, value: &(impl Serialize + ?Sized)) -> Self {
-        self.change(column, |place, cells| {
+        self.change(column, |place, cells, _| {
+            check_regular(place)?;
             if !serialize_cell(place, value, |bytes| cells.push(place.slot(), Some(bytes)))? {
                 cells.push(place.slot(), None);
             }
@@ -113,9 +113,25 @@ impl<'a> Update<'a> {
 
     /// Deletes a cell.
     pub fn remove(self, column: &str) -> Self {
-        self.change(column, |place, cells| {
-            cells.push(place.slot(), None);
-            Ok(())
+        self.set_or_remove(column, None)
+    }
+
+    #[inline]
+    fn set_or_remove(self, name: &str, value: Option<ValueRef<'_>>) -> Self {
+        self.change(name, |place, cells, values| match (place, value) {
+            (Place::Declared(column), _) if column.is_static() || column.is_thawed() => {
+                let value = value.map(|value| column.conform(value)).transpose()?;
+                values.retain(|(other, _)| other != name);
+                values.push((name.to_owned(), value));
+                Ok(())
+            }
+            (_, Some(value)) => {
+                place.encode(Stored::Plain(value), |bytes| cells.push(place.slot(), Some(bytes)))
+            }
+            (_, None) => {
+                cells.push(place.slot(), None);
+                Ok(())
+            }
         })
     }
 
@@ -177,13 +193,16 @@ impl<'a> Update<'a> {
     fn change(
         mut self,
         column: &str,
-        write: impl FnOnce(Place<'_>, &mut Cells) -> Result<()>,
+        write: impl FnOnce(Place<'_>, &mut Cells, &mut Vec<(String, Option<Value>)>) -> Result<()>,
     ) -> Self {
         // Increments are applied last, so one that came before must give way here.
         self.increments.retain(|(name, _)| name != column);
         if self.error.is_none() {
-            self.error =
-                self.schema.place(column).and_then(|place| write(place, &mut self.cells)).err();
+            self.error = self
+                .schema
+                .place(column)
+                .and_then(|place| write(place, &mut self.cells, &mut self.values))
+                .err();
         }
         self
     }
@@ -194,8 +213,22 @@ impl<'a> Update<'a> {
         staging: &mut Staging,
         last_sum: Option<Arc<AtomicI64>>,
     ) -> Result<()> {
-        let Self { target, schema, key, cells, increments, conditions, error } = self;
+        let Self { target, schema, key, cells, values, increments, conditions, error } = self;
         error.map_or(Ok(()), Err)?;
+        let (mut statics, mut thawed) = (Vec::new(), Vec::new());
+        for (name, value) in &values {
+            let place = schema.place(name)?;
+            if place.is_static() { &mut statics } else { &mut thawed }
+                .push((place, value.as_ref()));
+        }
+        let writes_row = !cells.list.is_empty() || !thawed.is_empty();
+        if key.as_row_key().is_static()
+            && (writes_row || !increments.is_empty() || !conditions.is_empty())
+        {
+            return Err(Error::mismatch(
+                "without a clustering key, only static columns can be set",
+            ));
+        }
         let how = (Effect::Update, target.timing(&schema)?);
         if !conditions.is_empty() {
             let schema = Arc::clone(&schema);
@@ -203,11 +236,14 @@ impl<'a> Update<'a> {
                 conditions.iter().try_for_each(|each| each.check(&schema, row))
             })?;
         }
-        if !cells.list.is_empty() {
+        if writes_row {
             staging.write_row(target, &key, how, |out| {
                 cells.iter().for_each(|(slot, value)| out.set(slot, value));
-                Ok(())
+                write_values(&thawed, out)
             })?;
+        }
+        if !statics.is_empty() {
+            staging.write_row(target, &key.to_static(), how, |out| write_values(&statics, out))?;
         }
         let (table, key_bytes) = (target.binding.entry.tree.id, key.user_bytes);
         for (column, by) in increments {
@@ -228,8 +264,28 @@ impl<'a> Update<'a> {
     }
 }
 
+fn write_values(values: &[(Place<'_>, Option<&Value>)], out: &mut FreshRow<'_>) -> Result<()> {
+    for &(place, value) in values {
+        match value {
+            Some(value) => place.write_anywhere(value.as_ref(), out)?,
+            None => out.set(place.slot(), None),
+        }
+    }
+    Ok(())
+}
+
+fn check_regular(place: Place<'_>) -> Result<()> {
+    match place.is_static() {
+        true => {
+            Err(Error::mismatch(format_args!("{} is static, and takes only `set`", place.name())))
+        }
+        false => Ok(()),
+    }
+}
+
 fn cell_of<'r>(place: Place<'_>, row: Option<LiveRow<'r>>) -> Result<Option<ValueRef<'r>>> {
-    Ok(row.map(|row| place.read(&row)).transpose()?.flatten().map(Stored::value))
+    check_regular(place)?;
+    row.map_or(Ok(None), |row| place.lend(&row))
 }
 
 fn check_integer(place: Place<'_>) -> Result<()> {
@@ -246,13 +302,15 @@ fn not_an_integer(place: Place<'_>, of: impl std::fmt::Display) -> Error {
 
 fn add(place: Place<'_>, row: Option<LiveRow<'_>>, by: i64) -> Result<i64> {
     let value = cell_of(place, row)?.unwrap_or(ValueRef::Int(0));
-    let current = value.as_integer().ok_or_else(|| not_an_integer(place, value.value_type()))?;
+    let current = value
+        .as_integer()
+        .ok_or_else(|| not_an_integer(place, value.value_type().unwrap_or(Type::Any)))?;
     let sum = current.saturating_add(by.into());
-    if place.codec() == Some(Codec::Plain(Type::Counter)) {
+    if place.codec() == Some(&Codec::Plain(Type::Counter)) {
         return Ok(sum as i64);
     }
     let fitting =
-        i64::try_from(sum).ok().filter(|&sum| place.convert(ValueRef::BigInt(sum)).is_ok());
+        i64::try_from(sum).ok().filter(|&sum| place.conform(ValueRef::BigInt(sum)).is_ok());
     fitting.ok_or_else(|| {
         Error::invalid(format_args!("adding {by} to {current} overflows {}", place.name()))
     })
@@ -267,11 +325,12 @@ impl Condition {
             Self::Cell(column, expected) => {
                 let place = schema.place(column)?;
                 let expected =
-                    expected.as_ref().map(|value| place.convert(value.as_ref())).transpose()?;
+                    expected.as_ref().map(|value| place.conform(value.as_ref())).transpose()?;
+                let expected = expected.as_ref().map(Value::as_ref);
                 let found = cell_of(place, row)?;
                 // In a dynamic table the two may be integers of different widths.
                 if found.map(|found| {
-                    expected.and_then(|e| found.convert(e.value_type())).unwrap_or(found)
+                    expected.and_then(|e| found.convert(&e.value_type()?)).unwrap_or(found)
                 }) == expected
                 {
                     return Ok(());

@@ -25,12 +25,14 @@ impl<'a> ValueRef<'a> {
             Self::Double(value) => (value.to_bits().into(), 8),
             Self::Date(Date(days)) => ((days ^ i32::MIN).into(), 4),
             Self::Uuid(uuid) => (uuid.as_u128().cast_signed(), 16),
+            Self::Other(value) => return use_bytes(&value.to_bytes()),
         };
         use_bytes(&i128::to_be_bytes(number)[16 - width..])
     }
 
+    /// Also fails for a value that would be [`Other`](Self::Other).
     #[inline(always)]
-    pub(crate) fn from_bytes(of: Type, bytes: &'a [u8]) -> Result<Self, Malformed> {
+    pub(crate) fn from_bytes(of: &Type, bytes: &'a [u8]) -> Result<Self, Malformed> {
         fn fixed<const N: usize>(bytes: &[u8]) -> Result<[u8; N], Malformed> {
             bytes.try_into().map_err(|_| Malformed)
         }
@@ -43,11 +45,12 @@ impl<'a> ValueRef<'a> {
             Type::Varint => Self::Varint(sign_extend(bytes)?),
             Type::Float => Self::Float(f32::from_be_bytes(fixed(bytes)?)),
             Type::Double => Self::Double(f64::from_be_bytes(fixed(bytes)?)),
-            Type::Text => Self::Text(str::from_utf8(bytes).map_err(|_| Malformed)?),
+            Type::Text | Type::Ascii => Self::Text(str::from_utf8(bytes).map_err(|_| Malformed)?),
             Type::Blob => Self::Blob(bytes),
             Type::Timestamp => Self::Timestamp(Timestamp(i64::from_be_bytes(fixed(bytes)?))),
             Type::Date => Self::Date(Date(i32::from_be_bytes(fixed(bytes)?) ^ i32::MIN)),
             Type::Uuid | Type::TimeUuid => Self::Uuid(Uuid::from_bytes(fixed(bytes)?)),
+            _ => return Err(Malformed),
         })
     }
 }

@@ -1,90 +1,33 @@
 //! The types that a column can have, and their values.
 
 mod cell;
+mod compare;
+mod conform;
+mod decimal;
+mod names;
 mod scalar;
+mod serialized;
+mod temporal;
 #[cfg(feature = "cql")]
 mod text;
+mod types;
 
-use std::fmt;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::net::IpAddr;
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
-
+pub use decimal::Decimal;
+pub use names::quote_name;
+use num_bigint::BigInt;
 pub use scalar::{AsValue, Scalar};
-
-/// The type of a column. The names are CQL's.
-// The order of the variants is part of the file format: add new ones at the end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Type {
-    /// `bool`.
-    Boolean,
-    /// `i8`.
-    TinyInt,
-    /// `i16`, and `u8`.
-    SmallInt,
-    /// `i32`, and `u16`.
-    Int,
-    /// `i64`, and `u32`.
-    BigInt,
-    /// `i128`, and `u64`: an integer that takes only the bytes that it needs.
-    Varint,
-    /// `f32`.
-    Float,
-    /// `f64`.
-    Double,
-    /// `String`.
-    Text,
-    /// `Vec<u8>`.
-    Blob,
-    /// [`Timestamp`].
-    Timestamp,
-    /// [`Date`].
-    Date,
-    /// [`Uuid`].
-    Uuid,
-    /// A [`Uuid`] of version 1, ordered by its time.
-    TimeUuid,
-    /// An `i64` that CQL may only add to.
-    Counter,
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// An instant, in milliseconds since 1970-01-01 00:00 UTC.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename = "widerow::Timestamp")]
-pub struct Timestamp(pub i64);
-
-impl Timestamp {
-    /// What serde calls it, which tells it from any other newtype.
-    pub(crate) const SERDE_NAME: &str = "widerow::Timestamp";
-}
-
-impl From<SystemTime> for Timestamp {
-    fn from(time: SystemTime) -> Self {
-        let millis = |span: std::time::Duration| span.as_millis().try_into().unwrap_or(i64::MAX);
-        Self(time.duration_since(UNIX_EPOCH).map_or_else(|early| -millis(early.duration()), millis))
-    }
-}
-
-/// A day, counted from 1970-01-01.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename = "widerow::Date")]
-pub struct Date(pub i32);
-
-impl Date {
-    pub(crate) const SERDE_NAME: &str = "widerow::Date";
-}
+pub use temporal::{Date, Period, Time, Timestamp};
+pub use types::{Field, Type, UserType};
+use uuid::Uuid;
+#[cfg(feature = "cql")]
+pub(crate) use {
+    decimal::{MAX_DIGITS, is_within_limit},
+    names::is_reserved,
+    text::{MILLIS_PER_DAY, NonFinite, add_months, month_of},
+};
 
 /// The value of a cell or of a key column. There is no null: an absent cell is `None`.
 #[derive(Debug, Clone, PartialEq)]
@@ -100,12 +43,26 @@ pub enum Value {
     Varint(i128),
     Float(f32),
     Double(f64),
+    /// Also the value of an `ascii`.
     Text(String),
     Blob(Vec<u8>),
     Timestamp(Timestamp),
     Date(Date),
     /// Also the value of a `timeuuid`.
     Uuid(Uuid),
+    /// A `varint` that does not fit 128 bits.
+    BigVarint(Box<BigInt>),
+    Time(Time),
+    Inet(IpAddr),
+    Decimal(Box<Decimal>),
+    Duration(Period),
+    List(Vec<Value>),
+    Set(Vec<Value>),
+    Map(Vec<(Value, Value)>),
+    Tuple(Vec<Option<Value>>),
+    /// Each field under its name. One that is left out is null.
+    User(Vec<(Arc<str>, Option<Value>)>),
+    Vector(Vec<Value>),
 }
 
 /// A [`Value`] whose text or bytes are borrowed.
@@ -129,6 +86,8 @@ pub enum ValueRef<'a> {
     Timestamp(Timestamp),
     Date(Date),
     Uuid(Uuid),
+    /// A value that has none of the variants above.
+    Other(&'a Value),
 }
 
 impl Value {
@@ -149,11 +108,25 @@ impl Value {
             Self::Timestamp(value) => ValueRef::Timestamp(value),
             Self::Date(value) => ValueRef::Date(value),
             Self::Uuid(value) => ValueRef::Uuid(value),
+            _ => ValueRef::Other(self),
         }
     }
 }
 
+impl From<BigInt> for Value {
+    fn from(number: BigInt) -> Self {
+        i128::try_from(&number).map_or_else(|_| Self::BigVarint(number.into()), Self::Varint)
+    }
+}
+
+impl From<Decimal> for Value {
+    fn from(number: Decimal) -> Self {
+        Self::Decimal(number.into())
+    }
+}
+
 impl From<ValueRef<'_>> for Value {
+    #[inline]
     fn from(value: ValueRef<'_>) -> Self {
         match value {
             ValueRef::Boolean(value) => Self::Boolean(value),
@@ -169,21 +142,22 @@ impl From<ValueRef<'_>> for Value {
             ValueRef::Timestamp(value) => Self::Timestamp(value),
             ValueRef::Date(value) => Self::Date(value),
             ValueRef::Uuid(value) => Self::Uuid(value),
+            ValueRef::Other(value) => value.clone(),
         }
     }
 }
 
 impl ValueRef<'_> {
-    /// The type that this value has when no column says otherwise.
+    /// The type that this value has when no column says otherwise. `None` for one that is made of others.
     #[inline]
-    pub fn value_type(self) -> Type {
-        match self {
+    pub fn value_type(self) -> Option<Type> {
+        Some(match self {
             Self::Boolean(_) => Type::Boolean,
             Self::TinyInt(_) => Type::TinyInt,
             Self::SmallInt(_) => Type::SmallInt,
             Self::Int(_) => Type::Int,
             Self::BigInt(_) => Type::BigInt,
-            Self::Varint(_) => Type::Varint,
+            Self::Varint(_) | Self::Other(Value::BigVarint(_)) => Type::Varint,
             Self::Float(_) => Type::Float,
             Self::Double(_) => Type::Double,
             Self::Text(_) => Type::Text,
@@ -191,10 +165,15 @@ impl ValueRef<'_> {
             Self::Timestamp(_) => Type::Timestamp,
             Self::Date(_) => Type::Date,
             Self::Uuid(_) => Type::Uuid,
-        }
+            Self::Other(Value::Time(_)) => Type::Time,
+            Self::Other(Value::Inet(_)) => Type::Inet,
+            Self::Other(Value::Decimal(_)) => Type::Decimal,
+            Self::Other(Value::Duration(_)) => Type::Duration,
+            Self::Other(_) => return None,
+        })
     }
 
-    /// The number, if this is an integer of any width.
+    /// The number, if this is an integer of up to 128 bits.
     #[inline]
     pub fn as_integer(self) -> Option<i128> {
         match self {
@@ -203,30 +182,6 @@ impl ValueRef<'_> {
             Self::Int(value) => Some(value.into()),
             Self::BigInt(value) => Some(value.into()),
             Self::Varint(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    /// This value as a column of type `to` holds it, if nothing is lost on the way.
-    #[inline]
-    pub(crate) fn convert(self, to: Type) -> Option<Self> {
-        if self.value_type() == to { Some(self) } else { self.convert_between_types(to) }
-    }
-
-    fn convert_between_types(self, to: Type) -> Option<Self> {
-        match (self, to) {
-            (Self::Uuid(uuid), Type::TimeUuid) => (uuid.get_version_num() == 1).then_some(self),
-            (Self::Float(value), Type::Double) => Some(Self::Double(value.into())),
-            (_, Type::TinyInt) => self.as_integer()?.try_into().ok().map(Self::TinyInt),
-            (_, Type::SmallInt) => self.as_integer()?.try_into().ok().map(Self::SmallInt),
-            (_, Type::Int) => self.as_integer()?.try_into().ok().map(Self::Int),
-            (_, Type::BigInt | Type::Counter) => {
-                self.as_integer()?.try_into().ok().map(Self::BigInt)
-            }
-            (_, Type::Varint) => self.as_integer().map(Self::Varint),
-            (_, Type::Double) => {
-                i32::try_from(self.as_integer()?).ok().map(|n| Self::Double(n.into()))
-            }
             _ => None,
         }
     }

@@ -57,7 +57,7 @@ fn write(fixture: &Fixture) {
     let db = &fixture.db;
     let declare = |name| {
         let table = db.table(name).partition_key("p").column("p", Type::Int);
-        columns().iter().fold(table, |table, (of, _)| table.column(&of.to_string(), *of))
+        columns().iter().fold(table, |table, (of, _)| table.column(&of.to_string(), of.clone()))
     };
     let typed: Table = declare("typed").token_order().open().unwrap();
     let keyed = columns().into_iter().enumerate().fold(declare("keyed"), |table, (at, (of, _))| {

@@ -71,7 +71,7 @@ fn a_struct_of_every_kind_of_field_comes_back_equal() {
     });
     let types =
         ["huge", "at", "id", "tags"].map(|name| t.schema().column(name).unwrap().value_type());
-    assert_eq!(types, [Type::Varint, Type::Timestamp, Type::Uuid, Type::Blob]);
+    assert_eq!(types, [&Type::Varint, &Type::Timestamp, &Type::Uuid, &Type::Blob]);
 }
 
 #[test]

@@ -44,7 +44,7 @@ impl Checked {
     /// Each column's name and type: the key's in its order, then the others in the file's.
     pub fn columns(&self) -> impl Iterator<Item = (&str, Type)> {
         let names = self.mapping.columns.iter().map(|column| column.name.as_str());
-        names.zip(self.survey.types.iter().copied())
+        names.zip(self.survey.types.iter().cloned())
     }
 
     /// Visits each row's line number and its values, in the order of [`Self::columns`].
@@ -55,7 +55,7 @@ impl Checked {
     ) -> Result<u64> {
         let Self { sheet, mapping, survey } = self;
         sheet.for_each_row(activity, |record| {
-            let values = mapping.columns.iter().zip(&survey.types).map(|(column, &of)| {
+            let values = mapping.columns.iter().zip(&survey.types).map(|(column, of)| {
                 let text = mapping.text(column, record);
                 text.map(|text| mapping.parse(column, of, text, record)).transpose()
             });

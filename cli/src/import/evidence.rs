@@ -2,7 +2,7 @@
 //! the comma is the decimal mark. Where nothing settles a value with two readings, the user must.
 
 use anyhow::{Result, bail};
-use widerow::cql::quote_name;
+use widerow::quote_name;
 use widerow::{Type, Value};
 
 use super::mapping::{Column, Mapping};
@@ -54,15 +54,17 @@ pub fn settle(sheet: &mut Sheet, mapping: &Mapping) -> Result<(Notation, Vec<Str
 
 /// The evidence on decimal marks and on the order of dates, from the columns that need not be text.
 fn gather(sheet: &mut Sheet, mapping: &Mapping) -> Result<(Evidence, Evidence)> {
-    let columns = mapping.columns.iter().filter(|column| column.declared != Some(Type::Text));
+    let columns = mapping.columns.iter().filter(|column| !column.is_declared_text());
     let mut columns: Vec<(_, Evidence, Evidence)> =
         columns.map(|column| (column, Evidence::default(), Evidence::default())).collect();
     sheet.for_each_row("Checking", |record| {
         columns.retain_mut(|(column, marks, orders)| {
             let Some(text) = mapping.text(column, record).map(str::trim) else { return true };
-            let numbers = MARKS.map(|mark| mark.respell(text));
-            let dates = ORDERS
-                .map(|order| Value::parse(Type::Timestamp, &respell_date(text, Some(order))?).ok());
+            let numbers =
+                MARKS.map(|mark| mark.respell(text).filter(|_| !column.is_marked_text(record)));
+            let dates = ORDERS.map(|order| {
+                Value::parse(&Type::Timestamp, &respell_date(text, Some(order))?).ok()
+            });
             marks.observe(&numbers, (column, text, record.line));
             orders.observe(&dates, (column, text, record.line));
             column.declared.is_some()

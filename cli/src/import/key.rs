@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use widerow::Schema;
-use widerow::cql::quote_name;
+use widerow::quote_name;
 
 use crate::names;
 

@@ -37,12 +37,19 @@ fn add(
 ) -> Result<()> {
     let mut columns = mapping.columns.iter().zip(types);
     key.clear();
-    for (column, &of) in columns.by_ref().take(mapping.key.columns.len()) {
+    let is_static_only = mapping.is_static_only(record);
+    let key_len =
+        if is_static_only { mapping.key.partition_columns } else { mapping.key.columns.len() };
+    for (column, of) in columns.by_ref().take(key_len) {
         key.push(mapping.parse(column, of, mapping.key_text(column, record)?, record)?);
     }
     let (partition, clustering) = key.split_at(mapping.key.partition_columns);
-    let mut update = table.update(partition, clustering).insert();
-    for (column, &of) in columns {
+    let mut update = table.update(partition, clustering);
+    // A row of counters is there only while it has one.
+    if !is_static_only && !types.contains(&Type::Counter) {
+        update = update.insert();
+    }
+    for (column, of) in columns.filter(|(column, _)| column.is_static || !is_static_only) {
         update = match mapping.text(column, record) {
             Some(text) => update.set(&column.name, mapping.parse(column, of, text, record)?),
             None => update.remove(&column.name),

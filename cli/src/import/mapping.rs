@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
-use widerow::cql::quote_name;
+use widerow::quote_name;
 use widerow::{Schema, Type, Value};
 
 use super::key::Key;
@@ -23,6 +23,7 @@ pub struct Column {
     pub name: String,
     /// What the table says. Without it, the type is inferred.
     pub declared: Option<Type>,
+    pub is_static: bool,
     field: usize,
 }
 
@@ -44,8 +45,7 @@ impl Mapping {
         for name in key.names() {
             let Some(found) = others.iter().position(|column| column.name == name) else {
                 bail!(
-                    "the key's column {} is not in the header, line {}, which has {}; the first \
-                     line must name the columns, with no title above it",
+                    "the key's column {} is not in the header, line {}, which has {}",
                     quote_name(name),
                     line,
                     excerpt(header)
@@ -56,23 +56,20 @@ impl Mapping {
         columns.extend(others);
 
         let mut fields = HashMap::new();
-        for Column { name, declared, field } in &columns {
+        for Column { name, declared, field, .. } in &columns {
             if let Some(earlier) = fields.insert(name, field) {
                 let (first, second, name) = (earlier + 1, field + 1, quote_name(name));
                 bail!(
                     "line {line}: fields {first} and {second} both name column {name}; rename one"
                 );
             }
-            match (declared, schema) {
-                (Some(Type::Counter), _) => {
-                    bail!("column {} is a counter, which only UPDATE can change", quote_name(name))
-                }
-                (None, Some(schema)) if !schema.is_dynamic() => bail!(
+            if let Some(schema) = schema.filter(|schema| declared.is_none() && !schema.is_dynamic())
+            {
+                bail!(
                     "line {line}: the table has no column {}, only {}; rename or remove it",
                     quote_name(name),
                     names::list(columns_of(schema).map(widerow::Column::name))
-                ),
-                _ => {}
+                );
             }
         }
         Ok(Self { columns, key, notation, null: null.map(str::to_owned) })
@@ -81,13 +78,22 @@ impl Mapping {
     /// A column's field, unless the cell is absent.
     pub fn text<'a>(&self, column: &Column, record: &'a Record) -> Option<&'a str> {
         let text = record.field(column.field);
-        (!text.is_empty() && Some(text) != self.null.as_deref()).then_some(text)
+        let is_there = !text.is_empty() || column.is_marked_text(record);
+        (is_there && Some(text) != self.null.as_deref()).then_some(text)
+    }
+
+    /// Whether a record has static columns and no row: how a partition without rows is exported.
+    pub fn is_static_only(&self, record: &Record) -> bool {
+        let mut given = self.columns[self.key.partition_columns..].iter();
+        let mut given =
+            given.by_ref().filter(|column| self.text(column, record).is_some()).peekable();
+        given.peek().is_some() && given.all(|column| column.is_static)
     }
 
     /// Reads a column's field. Padding inside quotes counts only in text.
-    pub fn parse(&self, column: &Column, of: Type, text: &str, record: &Record) -> Result<Value> {
-        if of == Type::Text {
-            return Ok(Value::Text(text.to_owned()));
+    pub fn parse(&self, column: &Column, of: &Type, text: &str, record: &Record) -> Result<Value> {
+        if matches!(of, Type::Text | Type::Ascii) {
+            return Value::parse(of, text).with_context(|| column.place(record));
         }
         let text = text.trim();
         let Some(plain) = self.notation.plain(text) else {
@@ -118,7 +124,18 @@ impl Column {
             schema.column(heading).or_else(|| schema.column(&folded)).or_else(alike)
         });
         let name = known.map_or(folded, |known| known.name().to_owned());
-        Self { name, declared: known.map(widerow::Column::value_type), field }
+        let declared = known.map(|known| known.value_type().clone());
+        Self { name, declared, is_static: known.is_some_and(widerow::Column::is_static), field }
+    }
+
+    /// Whether the table takes its fields as they are.
+    pub fn is_declared_text(&self) -> bool {
+        self.declared == Some(Type::Text)
+    }
+
+    /// Whether the file marks this field as text, and the table does not say otherwise.
+    pub fn is_marked_text(&self, record: &Record) -> bool {
+        matches!(self.declared, None | Some(Type::Text | Type::Ascii)) && record.is_text(self.field)
     }
 
     fn place(&self, record: &Record) -> String {

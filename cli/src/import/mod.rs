@@ -1,10 +1,10 @@
-//! `widerow import`: loads a CSV file in two passes, in bounded memory.
+//! `widerow import`: loads a CSV or JSON file in two passes, in bounded memory.
 //!
 //! The first pass ([`survey`]) checks every row and infers types from all of them. Only then are
 //! the database and the table created and the rows written ([`load`]), so a bad file changes nothing.
 //! The rows land whole or not at all.
 //!
-//! Bytes come from a [`source`], are split into [`records`], and form a [`sheet`] under a header,
+//! Bytes come from a [`source`], are split into [`records`] or [`objects`], and form a [`sheet`] under a header,
 //! which a [`mapping`] ties to the table's columns. Numbers and dates are read in a [`notation`],
 //! for which the file itself may give the [`evidence`].
 
@@ -14,6 +14,7 @@ mod key;
 mod load;
 mod mapping;
 mod notation;
+mod objects;
 mod profile;
 mod records;
 mod sheet;
@@ -24,7 +25,7 @@ mod survey;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use widerow::cql::quote_name;
+use widerow::quote_name;
 use widerow::{Db, Loaded, Schema, Table};
 
 pub use self::checked::{Checked, Reading};
@@ -39,7 +40,7 @@ pub struct Arguments {
     dir: PathBuf,
     /// The table to load into
     table: String,
-    /// A CSV file whose first line names the columns, or - for standard input
+    /// A CSV or TSV file with a header, a JSON array, JSON Lines, or - for standard input
     file: PathBuf,
     /// Create the table with this primary key, such as '(a), b desc', and infer its types
     #[arg(long)]
@@ -115,7 +116,9 @@ impl Import {
     fn create(self, db: &Db) -> Result<String> {
         let columns: String =
             self.file.columns().map(|(name, of)| format!("{} {of}, ", quote_name(name))).collect();
-        let (name, key) = (quote_name(&self.table_name), self.file.mapping.key.to_cql());
+        let keyspace = self.table_name.split_once('.').map(|(keyspace, _)| keyspace);
+        let (name, key) =
+            (names::in_cql(&self.table_name, keyspace), self.file.mapping.key.to_cql());
         let statement = format!("CREATE TABLE {name} ({columns}{key};");
         db.execute(&statement).with_context(|| format!("cannot create table {name}"))?;
         terminal::tell(&statement);
@@ -127,7 +130,8 @@ impl Import {
         let was_empty = table.scan().next_ref()?.is_none();
         let Checked { sheet, mapping, survey } = &mut self.file;
         let Loaded { rows, overwrites, .. } = load::run(table, sheet, mapping, &survey.types)?;
-        let (records, name) = (rows + overwrites, quote_name(table.name()));
+        let (records, name) =
+            (rows + overwrites, names::in_cql(table.name(), table.schema().keyspace()));
         if !was_empty {
             return Ok(format!("Imported {} into {name}.", counted(records, "record")));
         }

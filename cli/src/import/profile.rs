@@ -66,6 +66,20 @@ impl Profile {
         }
     }
 
+    /// JSON has only strings for times and UUIDs. Any other string stays text, however it looks.
+    pub fn observe_text(&mut self, text: &str, line: u64, notation: Notation) {
+        match notation.plain(text).as_deref().map(Kind::of) {
+            Some(Ok(Kind::Date | Kind::Timestamp | Kind::Uuid))
+            | Some(Err(Untyped::LocalDate | Untyped::BelowAMillisecond)) => {
+                self.observe(text, line, notation)
+            }
+            _ => {
+                self.values += 1;
+                self.observe_misfit(Misfit::Untyped(Untyped::Word), text, line);
+            }
+        }
+    }
+
     fn observe_misfit(&mut self, misfit: Misfit, text: &str, line: u64) {
         self.has_local_spellings |=
             matches!(misfit, Misfit::Untyped(Untyped::LocalNumber | Untyped::LocalDate));
@@ -120,10 +134,24 @@ impl Profile {
     }
 
     /// A value that a column of the `declared` type accepts, but does not hold as it is spelled.
-    pub fn alteration(&self, declared: Type, notation: Notation) -> Option<String> {
+    pub fn alteration(&self, declared: &Type, notation: Notation) -> Option<String> {
         let sample = match (declared, &self.widest, &self.misfit) {
-            (Type::Text | Type::Blob, ..) => return None,
-            (_, _, Some((_, sample)))
+            (
+                Type::TinyInt
+                | Type::SmallInt
+                | Type::Int
+                | Type::BigInt
+                | Type::Varint
+                | Type::Counter
+                | Type::Float
+                | Type::Double
+                | Type::Date
+                | Type::Timestamp
+                | Type::Boolean
+                | Type::Uuid,
+                _,
+                Some((_, sample)),
+            )
             | (Type::Timestamp, Some((Kind::SmallInteger | Kind::BigInteger, sample)), _)
             | (
                 Type::Float | Type::Double,

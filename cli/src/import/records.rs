@@ -10,29 +10,55 @@ use std::ops::Range;
 use anyhow::{Result, bail, ensure};
 use csv_core::ReadFieldResult;
 
-/// Bounds memory, and how far an unclosed quote is followed.
-const MAX_RECORD_MIB: usize = 16;
-const MAX_FIELDS: usize = 65_536;
+use crate::formula;
 
-#[derive(Default)]
+/// Bounds memory, and how far an unclosed quote is followed.
+pub const MAX_RECORD_MIB: usize = 16;
+pub const MAX_FIELDS: usize = 65_536;
+
+/// What a file says of a field beyond its characters.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Bare,
+    /// A JSON string, or a field behind the apostrophe that marks text. It may be empty.
+    Text,
+}
+
+#[derive(Clone, Default)]
 pub struct Record {
     pub line: u64,
     text: String,
-    fields: Vec<Range<usize>>,
+    fields: Vec<(Range<usize>, Form)>,
 }
 
 impl Record {
+    pub fn start(&mut self, line: u64) {
+        self.line = line;
+        self.text.clear();
+        self.fields.clear();
+    }
+
+    pub fn push(&mut self, text: &str, form: Form) {
+        let start = self.text.len();
+        self.text.push_str(text);
+        self.fields.push((start..self.text.len(), form));
+    }
+
+    pub fn is_text(&self, index: usize) -> bool {
+        self.fields.get(index).is_some_and(|(_, form)| *form == Form::Text)
+    }
+
     pub fn width(&self) -> usize {
         self.fields.len()
     }
 
     /// The field at `index`, which is empty past the record's end.
     pub fn field(&self, index: usize) -> &str {
-        self.fields.get(index).map_or("", |range| &self.text[range.clone()])
+        self.fields.get(index).map_or("", |(range, _)| &self.text[range.clone()])
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &str> {
-        self.fields.iter().map(|range| &self.text[range.clone()])
+        self.fields.iter().map(|(range, _)| &self.text[range.clone()])
     }
 }
 
@@ -72,9 +98,7 @@ impl<R: Read> Records<R> {
     pub fn read(&mut self, record: &mut Record) -> Result<bool> {
         loop {
             self.skip(b" \t\r\n")?;
-            record.line = self.position.line;
-            record.text.clear();
-            record.fields.clear();
+            record.start(self.position.line);
             let last = loop {
                 match self.read_field(record)? {
                     Follows::Field => self.skip(b" \t")?,
@@ -84,7 +108,7 @@ impl<R: Read> Records<R> {
             if last == Follows::Nothing {
                 return Ok(false);
             }
-            if !record.text.is_empty() {
+            if !record.text.is_empty() || (0..record.width()).any(|at| record.is_text(at)) {
                 return Ok(true);
             }
         }
@@ -137,9 +161,11 @@ impl<R: Read> Records<R> {
                 "line {line}, field {number}: the text is not valid UTF-8; save it as CSV in UTF-8"
             );
         };
-        let start = record.text.len();
-        record.text.push_str(if self.spelled.starts_with(b"\"") { text } else { text.trim() });
-        record.fields.push(start..record.text.len());
+        let field = if self.spelled.starts_with(b"\"") { text } else { text.trim() };
+        match formula::unguarded(field) {
+            Some(text) => record.push(text, Form::Text),
+            None => record.push(field, Form::Bare),
+        }
         Ok(follows)
     }
 

@@ -1,34 +1,47 @@
-//! A CSV file as a grid: its separator, its header, and rows that fit the header.
+//! A file as a grid: its header, and rows that fit the header.
 
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::objects::{self, Framing};
 use super::records::{Record, Records};
 use super::source::Source;
-use crate::terminal::counted;
+use crate::terminal::{self, counted};
 use crate::{encoding, names};
 
 /// In order of preference.
 const SEPARATORS: [u8; 4] = *b",;\t|";
+/// The header is among this many records from the top.
+const MAX_TITLE_RECORDS: usize = 50;
+
+#[derive(Clone, Copy)]
+enum Layout {
+    Separated(u8),
+    Json(Framing),
+}
 
 pub struct Sheet {
     source: Source,
-    separator: u8,
+    layout: Layout,
     header: Record,
 }
 
 impl Sheet {
-    /// Reads the header. The separator is the one that reveals most of the `expected` columns and,
+    /// Finds the header. The separator is the one that reveals most of the `expected` columns and,
     /// after that, most columns.
     pub fn open(mut source: Source, expected: &[&str]) -> Result<Self> {
+        let framing = Framing::of(encoding::to_utf8(source.read("Opening")?))?;
+        if let Some(framing) = framing {
+            let header = objects::header(encoding::to_utf8(source.read("Opening")?), framing)?;
+            ensure!(header.width() > 0, "there are no rows in it");
+            return Ok(Self { source, layout: Layout::Json(framing), header });
+        }
         let expected: Vec<_> = expected.iter().map(|name| names::of_column(name)).collect();
-        let fit = |header: &Record| {
-            let found = header.fields().filter(|name| expected.contains(&names::of_column(name)));
-            (found.count(), header.width())
-        };
+        let fit = |(header, _): &(Record, u64)| (count_found(header, &expected), header.width());
         let mut read_with = |separator| {
-            read_header(&mut Records::new(encoding::to_utf8(source.read("Opening")?), separator))
+            let text = encoding::to_utf8(source.read("Opening")?);
+            find_header(&mut Records::new(text, separator), &expected)
         };
         let mut separator = SEPARATORS[0];
         let mut header = read_with(separator);
@@ -39,15 +52,30 @@ impl Sheet {
                 (separator, header) = (other, Ok(split));
             }
         }
-        Ok(Self { source, separator, header: header? })
+        let (header, titles) = header?;
+        if titles > 0 {
+            let (line, above) = (header.line, counted(titles, "line"));
+            terminal::tell(format_args!(
+                "note: the header is on line {line}, below a title of {above}"
+            ));
+        }
+        Ok(Self { source, layout: Layout::Separated(separator), header })
     }
 
     pub fn header(&self) -> &Record {
         &self.header
     }
 
+    /// That of JSON is the comma.
     pub fn separator(&self) -> char {
-        self.separator.into()
+        match self.layout {
+            Layout::Separated(separator) => separator.into(),
+            Layout::Json(_) => ',',
+        }
+    }
+
+    pub fn is_json(&self) -> bool {
+        matches!(self.layout, Layout::Json(_))
     }
 
     /// Visits every row below the header, and returns how many there were.
@@ -56,35 +84,66 @@ impl Sheet {
         activity: &'static str,
         mut visit: impl FnMut(&Record) -> Result<()>,
     ) -> Result<u64> {
-        let text = encoding::to_utf8(self.source.read(activity)?);
-        let mut records = Records::new(text, self.separator);
-        let header = read_header(&mut records)?;
-        ensure!(header.fields().eq(self.header.fields()), "the file changed while it was read");
-        let (mut row, mut count) = (Record::default(), 0);
-        while records.read(&mut row)? {
-            check_shape(&row, &header)?;
-            visit(&row)?;
+        let (text, header) = (encoding::to_utf8(self.source.read(activity)?), &self.header);
+        let mut count = 0;
+        let mut visit = |row: &Record| {
             count += 1;
+            visit(row)
+        };
+        match self.layout {
+            Layout::Json(framing) => objects::for_each_row((text, framing), header, visit)?,
+            Layout::Separated(separator) => {
+                let (mut records, mut row) = (Records::new(text, separator), Record::default());
+                while records.read(&mut row)? && row.line < header.line {}
+                ensure!(row.fields().eq(header.fields()), "the file changed while it was read");
+                while records.read(&mut row)? {
+                    check_shape(&row, header)?;
+                    visit(&row)?;
+                }
+            }
         }
         Ok(count)
     }
 }
 
-fn read_header(records: &mut Records<impl Read>) -> Result<Record> {
-    let mut header = Record::default();
-    let mut found = records.read(&mut header)?;
+fn count_found(header: &Record, expected: &[String]) -> usize {
+    let names: Vec<_> = header.fields().map(names::of_column).collect();
+    expected.iter().filter(|name| names.contains(name)).count()
+}
+
+/// The header, and the number of records of a title above it. Those have fewer values than the
+/// header has names, and the header has all the `expected` ones. Without that, it is the first.
+fn find_header(records: &mut Records<impl Read>, expected: &[String]) -> Result<(Record, u64)> {
+    let mut first = Record::default();
+    let mut found = records.read(&mut first)?;
     // A line such as `sep=;` is meant for Excel.
-    if header.field(0).starts_with("sep=") && header.field(0).len() <= "sep=;".len() {
-        found = records.read(&mut header)?;
+    if first.field(0).starts_with("sep=") && first.field(0).len() <= "sep=;".len() {
+        found = records.read(&mut first)?;
     }
     found.then_some(()).context("there is nothing in it; the first line must name the columns")?;
     ensure!(
-        !header.fields().any(|name| name.contains('\0')),
+        !first.fields().any(|name| name.contains('\0')),
         "line {} has NUL bytes, as binary files and UTF-16 without a byte-order mark do; \
          save it as CSV in UTF-8",
-        header.line
+        first.line
     );
-    Ok(header)
+    let filled = |record: &Record| record.fields().filter(|field| !field.is_empty()).count();
+    let (mut widest, mut next) = (filled(&first), Record::default());
+    let is_header = |record: &Record| count_found(record, expected) == expected.len();
+    if widest > 1 && is_header(&first) {
+        return Ok((first, 0));
+    }
+    for titles in 1..MAX_TITLE_RECORDS as u64 {
+        // An error in a row is told when the rows are read.
+        if !records.read(&mut next).unwrap_or(false) {
+            break;
+        }
+        if filled(&next) > widest && is_header(&next) {
+            return Ok((next, titles));
+        }
+        widest = widest.max(filled(&next));
+    }
+    Ok((first, 0))
 }
 
 /// Even an empty field too many or too few is refused: it may mean that the others have shifted.

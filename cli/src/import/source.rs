@@ -25,7 +25,7 @@ impl Source {
         let cannot_open = || format!("cannot open {name}");
         let file = File::open(path).with_context(cannot_open)?;
         let metadata = file.metadata().with_context(cannot_open)?;
-        ensure!(!metadata.is_dir(), "{name} is a directory; name a CSV file");
+        ensure!(!metadata.is_dir(), "{name} is a directory; name a CSV or JSON file");
         if metadata.is_file() {
             Ok(Self { file, length: metadata.len(), name })
         } else {

@@ -42,7 +42,7 @@ pub enum Untyped {
 
 impl Kind {
     pub fn of(text: &str) -> Result<Self, Untyped> {
-        let is = |of| Value::parse(of, text).is_ok();
+        let is = |of| Value::parse(&of, text).is_ok();
         if let Ok(number) = text.parse() {
             Self::of_number(text, number)
         } else if ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word)) {

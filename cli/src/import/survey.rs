@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use widerow::Type;
-use widerow::cql::quote_name;
+use widerow::quote_name;
 
 use super::mapping::{Column, Mapping};
 use super::notation::Notation;
@@ -22,20 +22,27 @@ pub struct Survey {
 }
 
 pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
-    let separator = sheet.separator();
+    let (separator, is_json) = (sheet.separator(), sheet.is_json());
     let mut profiles: Vec<_> = mapping.columns.iter().map(|_| Profile::default()).collect();
     let (mut merged_line, mut total_line) = (None, None);
     let rows = sheet.for_each_row("Checking", |record| {
         check_key(mapping, record)?;
         for (column, profile) in mapping.columns.iter().zip(&mut profiles) {
-            if column.declared != Some(Type::Text)
+            if !column.is_declared_text()
                 && let Some(text) = mapping.text(column, record)
             {
-                column.declared.map(|of| mapping.parse(column, of, text, record)).transpose()?;
-                profile.observe(text.trim(), record.line, mapping.notation);
+                column
+                    .declared
+                    .as_ref()
+                    .map(|of| mapping.parse(column, of, text, record))
+                    .transpose()?;
+                match column.is_marked_text(record) {
+                    true => profile.observe_text(text, record.line, mapping.notation),
+                    false => profile.observe(text.trim(), record.line, mapping.notation),
+                }
             }
         }
-        if merged_line.is_none() && looks_like_merged_rows(record, separator) {
+        if !is_json && merged_line.is_none() && looks_like_merged_rows(record, separator) {
             merged_line = Some(record.line);
         }
         total_line = looks_like_totals(record).then_some(record.line);
@@ -52,15 +59,17 @@ pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
     warnings.extend(total_line.map(|line| {
         format!("line {line} looks like a row of totals, and is loaded like any other")
     }));
-    let types = columns().map(|(column, profile)| column.declared.unwrap_or(profile.value_type()));
+    let types =
+        columns().map(|(column, profile)| column.declared.clone().unwrap_or(profile.value_type()));
     let depends_on_notation = profiles.iter().any(Profile::depends_on_notation);
     Ok(Survey { rows, types: types.collect(), warnings, depends_on_notation })
 }
 
 fn check_key(mapping: &Mapping, record: &Record) -> Result<()> {
-    let mut bytes = 0;
+    let (mut bytes, may_lack_clustering) =
+        (0, mapping.key.may_lack_clustering || mapping.is_static_only(record));
     for (at, column) in mapping.columns[..mapping.key.columns.len()].iter().enumerate() {
-        let text = match mapping.key.may_lack_clustering && at >= mapping.key.partition_columns {
+        let text = match may_lack_clustering && at >= mapping.key.partition_columns {
             true => mapping.text(column, record).unwrap_or_default(),
             false => mapping.key_text(column, record)?,
         };
@@ -90,8 +99,8 @@ fn looks_like_totals(record: &Record) -> bool {
 }
 
 fn surprise(column: &Column, profile: &Profile, notation: Notation) -> Option<String> {
-    let stored_as = column.declared.unwrap_or(profile.value_type());
-    let remark = match column.declared {
+    let stored_as = column.declared.clone().unwrap_or(profile.value_type());
+    let remark = match &column.declared {
         Some(declared) => profile.alteration(declared, notation),
         None => profile.why_text(),
     }?;

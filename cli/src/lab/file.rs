@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
-use widerow::cql::quote_name;
 use widerow::lab::{Columns, Failure, Operation, Outline, RowId, Script};
+use widerow::quote_name;
 use widerow::{Row, Value};
 
 use crate::import::{Checked, Key, Reading, Source};

@@ -1,42 +1,43 @@
 //! Rows as CSV, streamed. An absent cell is an empty field.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use widerow::Value;
 use widerow::cql::Rows;
 
-pub fn print(columns: &[String], rows: Rows, out: &mut impl Write) -> Result<()> {
+use super::print::cells;
+use crate::formula::guarded;
+
+pub fn print(columns: &[String], rows: &mut Rows, out: &mut dyn Write) -> Result<()> {
     if columns.is_empty() {
         return Ok(());
     }
-    let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(columns.iter().map(|name| inert(name))).map_err(cause)?;
+    write_record(columns.iter().map(|name| guarded(name).into_owned()), out)?;
     for row in rows {
-        writer.write_record(super::cells(&row?, columns).map(field)).map_err(cause)?;
+        write_record(cells(&row?, columns).map(text_of), out)?;
     }
-    Ok(writer.flush()?)
+    Ok(())
 }
 
-fn field(cell: Option<&Value>) -> String {
+fn text_of(cell: Option<&Value>) -> String {
     match cell {
         None => String::new(),
-        Some(Value::Text(text)) => inert(text),
+        Some(Value::Text(text)) => guarded(text).into_owned(),
         Some(value) => value.to_string(),
     }
 }
 
-/// Puts an apostrophe before text that a spreadsheet would run as a formula.
-fn inert(text: &str) -> String {
-    let runs =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if runs { format!("'{text}") } else { text.to_owned() }
-}
-
-/// Unwraps an I/O error, so that the caller can recognise a closed pipe.
-fn cause(error: csv::Error) -> anyhow::Error {
-    match error.into_kind() {
-        csv::ErrorKind::Io(error) => error.into(),
-        other => anyhow::anyhow!("cannot write CSV: {other:?}"),
-    }
+/// Quotes more than the `csv` crate would: padding, which readers trim, and the separators of other
+/// locales, at which a spreadsheet would start a new cell and maybe a formula.
+fn write_record(fields: impl Iterator<Item = String>, out: &mut dyn Write) -> io::Result<()> {
+    let fields = fields.map(|text| {
+        match text.contains([',', ';', '\t', '|', '"', '\r', '\n']) || text.trim() != text {
+            true => format!("\"{}\"", text.replace('"', "\"\"")),
+            false => text,
+        }
+    });
+    let line = fields.collect::<Vec<_>>().join(",");
+    // A blank line would be no record at all.
+    writeln!(out, "{}", if line.is_empty() { "\"\"" } else { &line })
 }

@@ -9,18 +9,19 @@ use anyhow::Result;
 use widerow::Value;
 use widerow::cql::Rows;
 
+use super::print::cells;
 use crate::grid::{Cell, Grid};
 use crate::terminal::counted;
 
 const PAGE_ROWS: usize = 1000;
 const PAGE_BYTES: usize = 4 << 20;
 
-pub fn print(columns: &[String], mut rows: Rows, out: &mut impl Write) -> Result<()> {
+pub fn print(columns: &[String], rows: &mut Rows, out: &mut dyn Write) -> Result<()> {
     let headings: Vec<_> = columns.iter().map(|name| Cell::text(name)).collect();
     let mut grid = Grid::default();
     let mut count = 0;
     loop {
-        let page = next_page(columns, &mut rows)?;
+        let page = next_page(columns, rows)?;
         let needed = grid.widened(page.iter().chain([&headings]));
         if needed != grid {
             if count > 0 {
@@ -43,7 +44,7 @@ fn next_page(columns: &[String], rows: &mut Rows) -> Result<Vec<Vec<Cell>>> {
         && bytes < PAGE_BYTES
         && let Some(row) = rows.next()
     {
-        let line: Vec<_> = super::cells(&row?, columns).map(cell).collect();
+        let line: Vec<_> = cells(&row?, columns).map(cell).collect();
         bytes += line.iter().map(Cell::memory_bytes).sum::<usize>();
         page.push(line);
     }

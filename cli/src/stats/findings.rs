@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use indicatif::HumanBytes;
-use widerow::cql::quote_name;
+use widerow::quote_name;
 use widerow::stats::{Stats, TableStats, Usage};
 
 /// Less is no reason for a full disk.

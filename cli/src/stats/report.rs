@@ -2,7 +2,7 @@
 //! column for each cause.
 
 use indicatif::{HumanBytes, HumanCount};
-use widerow::cql::quote_name;
+use widerow::quote_name;
 use widerow::stats::{Stats, TableStats, Usage};
 
 use crate::grid::{Cell, Grid};

@@ -85,8 +85,14 @@ impl<E: From<Error>> Page<'_, E> {
 
 fn list(columns: &[Column]) -> String {
     let describe = |column: &Column| {
-        let order = if column.is_descending() { " desc" } else { "" };
-        format!("{} {}{order}", name(column.name()), column.codec())
+        let order = if column.is_descending() {
+            " desc"
+        } else if column.is_static() {
+            " static"
+        } else {
+            ""
+        };
+        format!("{} {}{order}", name(column.name()), column.codec)
     };
     let columns: Vec<_> = columns.iter().map(describe).collect();
     if columns.is_empty() { "none".to_owned() } else { columns.join(", ") }

@@ -8,7 +8,7 @@ use crate::error::Malformed;
 use crate::row::{Cell, Deletion, RowKey, Slot, State, StoredRow, Ticket};
 use crate::schema::Schema;
 use crate::time::{Millis, Stamp};
-use crate::value::{Timestamp, ValueRef};
+use crate::value::{Timestamp, Value, ValueRef};
 use crate::vfs::FileName;
 
 #[derive(Clone, Copy)]
@@ -79,7 +79,9 @@ impl Legend<'_> {
             }
             State::Written => {
                 let typed = self.0.map(|schema| schema.read_cell(cell)).transpose()?.flatten();
-                let own = typed.map_or(ValueRef::Blob(cell.value), |(_, stored)| stored.value());
+                let mut own = None;
+                typed.map(|(_, stored)| stored.add_to(&mut own, cell)).transpose()?;
+                let own = own.as_ref().map_or(ValueRef::Blob(cell.value), Value::as_ref);
                 format!("{column} = {}", value(own))
             }
         };

@@ -1,158 +1,218 @@
-//! The syntax tree: what a statement says, before it is checked against a table.
-//!
-//! Whatever an error may later be about carries its position.
+//! Statements as they were written. Nothing here is known to exist, or to make sense.
 
-use std::fmt;
+use std::fmt::{self, Display, Formatter};
 
-use super::quote_name;
 use crate::cql::position::Position;
-use crate::value::Type;
+use crate::value::quote_name;
 
 #[derive(Debug, Clone)]
 pub(crate) enum Command {
-    Select(Select),
-    Write(Write),
+    Select(Box<Select>),
+    Write(Box<Write>),
     Batch(Batch),
-    CreateTable(CreateTable),
-    AddColumns(AddColumns),
-    SetOptions { table: Name, if_exists: bool, options: Vec<TableOption> },
-    DropTable { table: Name, if_exists: bool },
-    Truncate { table: Name },
+    Define(Box<Define>),
+    Truncate(Qualified),
+    Use(Name),
+    Describe(Describe),
 }
 
-/// A name, folded to lower case unless it was quoted. It displays as CQL must spell it.
+/// Already folded to lower case, unless it was quoted.
 #[derive(Debug, Clone)]
 pub(crate) struct Name {
     pub text: String,
     pub at: Position,
 }
 
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Display for Name {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_str(&quote_name(&self.text))
     }
 }
 
-/// Something that stands for a value.
 #[derive(Debug, Clone)]
-pub(crate) enum Term {
-    Null(Position),
-    Literal(Literal),
+pub(crate) struct Qualified {
+    pub keyspace: Option<Name>,
+    pub name: Name,
 }
 
-/// A constant. It stays text until a column gives it a type.
 #[derive(Debug, Clone)]
-pub(crate) struct Literal {
-    pub form: Form,
-    /// With its sign, and without quotes or escapes.
-    pub text: String,
+pub(crate) struct TypeName {
+    pub form: TypeForm,
     pub at: Position,
 }
 
-/// How a literal was written, which limits the types that it can take.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone)]
+pub(crate) enum TypeForm {
+    /// A native type, or a user's.
+    Named(Qualified),
+    Frozen(Box<TypeName>),
+    List(Box<TypeName>),
+    Set(Box<TypeName>),
+    Map(Box<TypeName>, Box<TypeName>),
+    Tuple(Vec<TypeName>),
+    Vector(Box<TypeName>, String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Term {
+    pub form: Form,
+    pub at: Position,
+}
+
+#[derive(Debug, Clone)]
 pub(crate) enum Form {
-    Boolean,
-    Integer,
-    Float,
-    String,
-    Blob,
-    Uuid,
-}
-
-/// One condition of a `WHERE` clause.
-#[derive(Debug, Clone)]
-pub(crate) struct Relation {
-    pub column: Name,
-    pub test: Test,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Test {
-    /// `IN`, and `=` as its case of one term.
-    In(Vec<Term>),
-    Less(Term),
-    LessOrEqual(Term),
-    Greater(Term),
-    GreaterOrEqual(Term),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Direction {
-    Ascending,
-    Descending,
-}
-
-/// A column of `ORDER BY` or `CLUSTERING ORDER BY`.
-#[derive(Debug, Clone)]
-pub(crate) struct Ordering {
-    pub column: Name,
-    pub direction: Direction,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Select {
-    /// `None` for `*`.
-    pub selection: Option<Vec<Selected>>,
-    pub table: Name,
-    pub relations: Vec<Relation>,
-    pub order_by: Vec<Ordering>,
-    pub limit: Option<Literal>,
-    pub allow_filtering: bool,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Selected {
-    pub selector: Selector,
-    pub alias: Option<Name>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Selector {
+    Literal(Literal),
+    Null,
+    /// Its place among the statement's markers, and its name if it has one.
+    Marker(usize, Option<String>),
+    List(Vec<Term>),
+    /// Also `{}`, which may be a map.
+    Set(Vec<Term>),
+    Map(Vec<(Term, Term)>),
+    /// Also a term in parentheses.
+    Tuple(Vec<Term>),
+    Fields(Vec<(Name, Term)>),
+    /// `(int) 1`
+    Hinted(TypeName, Box<Term>),
+    Cast(Box<Term>, TypeName),
+    Call(String, Vec<Term>),
+    /// `-a`, or `a + b` and the like.
+    Arithmetic(char, Vec<Term>),
+    // The rest occur only in what a SELECT selects.
     Column(Name),
     CountRows,
+    Field(Box<Term>, Name),
+    Element(Box<Term>, Box<Term>),
+    Slice(Box<Term>, [Option<Box<Term>>; 2]),
 }
 
-/// A statement that may stand in a batch.
+/// A constant, whose type depends on where it goes.
 #[derive(Debug, Clone)]
-pub(crate) struct Write {
-    pub table: Name,
-    pub using: Using,
-    pub action: Action,
+pub(crate) struct Literal {
+    pub spelling: Spelling,
+    /// With its sign, and without its quotes.
+    pub text: String,
 }
 
-#[derive(Debug, Clone)]
-pub(crate) enum Action {
-    Insert(Vec<(Name, Term)>),
-    Update {
-        assignments: Vec<Assignment>,
-        relations: Vec<Relation>,
-    },
-    /// With no columns, it deletes whole rows.
-    Delete {
-        columns: Vec<Name>,
-        relations: Vec<Relation>,
-    },
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Using {
-    pub ttl: Option<Literal>,
-    pub timestamp: Option<Literal>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Spelling {
+    String,
+    Integer,
+    Float,
+    Boolean,
+    Blob,
+    Uuid,
+    Duration,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Assignment {
-    pub column: Name,
+pub(crate) struct Relation {
+    pub subject: Subject,
     pub operator: Operator,
-    pub term: Term,
+    pub operand: Operand,
+    pub at: Position,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Subject {
+    Part(Part),
+    Columns(Vec<Name>),
+    Token(Vec<Name>),
+}
+
+/// A column, or something inside it.
+#[derive(Debug, Clone)]
+pub(crate) struct Part {
+    pub column: Name,
+    pub inside: Option<Inside>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Inside {
+    Element(Term),
+    Field(Name),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Operator {
-    Set,
-    Add,
-    Subtract,
+    Equal,
+    NotEqual,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    In,
+    Contains,
+    ContainsKey,
+    IsNotNull,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Operand {
+    /// After `IN`, a marker for the whole list.
+    One(Term),
+    Each(Vec<Term>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Select {
+    pub table: Qualified,
+    pub as_json: bool,
+    pub is_distinct: bool,
+    /// Each with its alias. None for `*`.
+    pub selectors: Vec<(Term, Option<Name>)>,
+    pub relations: Vec<Relation>,
+    pub group_by: Vec<Term>,
+    pub order_by: Vec<Ordering>,
+    pub per_partition_limit: Option<Term>,
+    pub limit: Option<Term>,
+    pub allows_filtering: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Ordering {
+    pub column: Name,
+    pub is_descending: bool,
+    /// `ANN OF` this vector.
+    pub nearest_to: Option<Term>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Write {
+    pub table: Qualified,
+    pub action: Action,
+    pub using: Using,
+    pub relations: Vec<Relation>,
+    pub condition: Option<Condition>,
+    pub at: Position,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Action {
+    Insert(Vec<Name>, Vec<Term>),
+    InsertJson { json: Term, leaves_others: bool },
+    Update(Vec<(Part, Assignment)>),
+    Delete(Vec<Part>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Assignment {
+    Set(Term),
+    Add(Term),
+    Subtract(Term),
+    Prepend(Term),
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Using {
+    pub ttl: Option<Term>,
+    pub timestamp: Option<Term>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Condition {
+    Exists(bool),
+    All(Vec<Relation>),
 }
 
 #[derive(Debug, Clone)]
@@ -169,48 +229,91 @@ pub(crate) enum BatchKind {
     Counter,
 }
 
+/// A change of schema.
 #[derive(Debug, Clone)]
-pub(crate) struct CreateTable {
-    pub table: Name,
-    pub if_not_exists: bool,
-    pub columns: Vec<ColumnDefinition>,
-    /// As many as were written. A table needs exactly one.
-    pub primary_keys: Vec<PrimaryKey>,
+pub(crate) struct Define {
+    pub object: Object,
+    /// For an index that is to be created, its table's.
+    pub name: Qualified,
+    /// It has `IF EXISTS` or `IF NOT EXISTS`.
+    pub is_lenient: bool,
+    pub change: Change,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Object {
+    Keyspace,
+    Table,
+    Type,
+    Index,
+    View,
+}
+
+impl Display for Object {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Change {
+    CreateKeyspace(Vec<Property>),
+    CreateTable(Vec<Declaration>, Layout),
+    CreateType(Vec<Declaration>),
+    CreateIndex(CreateIndex),
+    CreateView(Box<Select>, Layout),
+    Set(Vec<Property>),
+    Add { declarations: Vec<Declaration>, is_lenient: bool },
+    Remove { columns: Vec<Name>, is_lenient: bool },
+    Rename { pairs: Vec<(Name, Name)>, is_lenient: bool },
+    Drop,
+}
+
+/// A column or a field.
+#[derive(Debug, Clone)]
+pub(crate) struct Declaration {
+    pub name: Name,
+    pub of: TypeName,
+    pub is_static: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Layout {
+    /// The partition key and the clustering key, as often as they were given.
+    pub primary_keys: Vec<[Vec<Name>; 2]>,
     pub clustering_order: Vec<Ordering>,
-    pub options: Vec<TableOption>,
+    pub properties: Vec<Property>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct ColumnDefinition {
+pub(crate) struct Property {
     pub name: Name,
-    pub of: Type,
+    pub value: crate::schema::Setting,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct PrimaryKey {
-    pub partition: Vec<Name>,
-    pub clustering: Vec<Name>,
+pub(crate) struct CreateIndex {
+    pub name: Option<Name>,
+    pub column: Name,
+    /// `keys`, `values`, `entries` or `full`.
+    pub target: Option<&'static str>,
+    pub is_custom: bool,
+    pub class: Option<String>,
+    pub properties: Vec<Property>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct TableOption {
-    pub name: Name,
-    pub value: OptionValue,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum OptionValue {
-    Single(Literal),
-    Map(Vec<(Literal, Literal)>),
-}
-
-/// `ALTER TABLE ... ADD`.
-#[derive(Debug, Clone)]
-pub(crate) struct AddColumns {
-    pub table: Name,
-    /// Of the table.
-    pub if_exists: bool,
-    /// Of each column.
-    pub if_not_exists: bool,
-    pub columns: Vec<ColumnDefinition>,
+pub(crate) enum Describe {
+    Cluster,
+    /// With the system's keyspaces or without.
+    Schema {
+        is_full: bool,
+    },
+    /// `None` for functions and aggregates.
+    List(Option<Object>),
+    Keyspace {
+        name: Option<Name>,
+        is_alone: bool,
+    },
+    One(Option<Object>, Qualified),
 }

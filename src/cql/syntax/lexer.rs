@@ -9,11 +9,12 @@ use crate::cql::position::Position;
 
 /// Longest first, so that `<=` is not read as `<` and `=`.
 const SYMBOLS: &[&str] = &[
-    "<=", ">=", "!=", "+=", "-=", "<", ">", "=", "+", "-", "*", "/", "%", "(", ")", "[", "]", "{",
-    "}", ",", ";", ":", ".", "?",
+    "..", "<=", ">=", "!=", "+=", "-=", "<", ">", "=", "+", "-", "*", "/", "%", "(", ")", "[", "]",
+    "{", "}", ",", ";", ":", ".", "?",
 ];
 const DURATION_UNITS: &[&str] = &["y", "mo", "w", "d", "h", "m", "s", "ms", "us", "µs", "ns"];
 const UUID_SHAPE: &[u8] = b"00000000-0000-0000-0000-000000000000";
+const ISO_DURATION_SHAPE: &[u8] = b"P0000-00-00T00:00:00";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -97,6 +98,19 @@ impl<'a> Lexer<'a> {
     }
 }
 
+/// Whether the text ends with a semicolon that ends a statement, or has no token at all.
+pub(crate) fn is_complete(text: &str) -> bool {
+    let (mut lexer, mut is_between, mut is_in_batch) = (Lexer::new(text), true, false);
+    loop {
+        let token = lexer.next_token();
+        if token.kind == Kind::End {
+            return is_between && !is_in_batch;
+        }
+        is_in_batch = (is_in_batch || (is_between && token.is("BEGIN"))) && !token.is("APPLY");
+        is_between = token.is(";");
+    }
+}
+
 /// The length of the spaces or the comment at the start of `text`.
 fn blank(text: &str) -> Option<usize> {
     if text.starts_with("--") || text.starts_with("//") {
@@ -113,7 +127,8 @@ fn token(text: &str) -> (Kind, usize) {
     let unclosed = |what| (Kind::Unclosed(what), text.len());
     match text.as_bytes() {
         [] => (Kind::End, 0),
-        bytes if starts_with_uuid(bytes) => (Kind::Uuid, UUID_SHAPE.len()),
+        bytes if has_shape(bytes, UUID_SHAPE) => (Kind::Uuid, UUID_SHAPE.len()),
+        bytes if has_shape(bytes, ISO_DURATION_SHAPE) => (Kind::Duration, ISO_DURATION_SHAPE.len()),
         [b'0', b'x' | b'X', ..] => (Kind::Blob, 2 + run(&text[2..], u8::is_ascii_hexdigit)),
         [b'0'..=b'9', ..] => number(text),
         [b'a'..=b'z' | b'A'..=b'Z', ..] => {
@@ -132,11 +147,12 @@ fn token(text: &str) -> (Kind, usize) {
     }
 }
 
-fn starts_with_uuid(bytes: &[u8]) -> bool {
-    bytes.len() >= UUID_SHAPE.len()
-        && UUID_SHAPE.iter().zip(bytes).all(|(&shape, &byte)| match shape {
-            b'-' => byte == b'-',
-            _ => byte.is_ascii_hexdigit(),
+/// A zero in `shape` stands for any hexadecimal digit.
+fn has_shape(bytes: &[u8], shape: &[u8]) -> bool {
+    bytes.len() >= shape.len()
+        && shape.iter().zip(bytes).all(|(&shape, &byte)| match shape {
+            b'0' => byte.is_ascii_hexdigit(),
+            _ => byte == shape,
         })
 }
 
@@ -151,7 +167,8 @@ fn number(text: &str) -> (Kind, usize) {
         return (Kind::Duration, end.unwrap_or(text.len()));
     }
 
-    let mantissa = if text[whole..].starts_with('.') { digits_from(whole + 1) } else { whole };
+    let has_point = text[whole..].starts_with('.') && !text[whole..].starts_with("..");
+    let mantissa = if has_point { digits_from(whole + 1) } else { whole };
     let end = match text.as_bytes()[mantissa..] {
         [b'e' | b'E', b'0'..=b'9', ..] => digits_from(mantissa + 1),
         [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] => digits_from(mantissa + 2),

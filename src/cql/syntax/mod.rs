@@ -2,8 +2,7 @@
 
 pub(super) mod ast;
 mod lexer;
-mod names;
 mod parser;
 
-pub use names::quote_name;
+pub(super) use lexer::is_complete;
 pub(super) use parser::Parser;

@@ -21,13 +21,13 @@ use versions::Versions;
 use super::commit::Writer;
 use super::{Engine, Task, Tree};
 use crate::compaction::{Destination, LAST_LEVEL, write_rows};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::manifest::Run;
 use crate::memtable::Memtable;
 use crate::row::StoredRow;
 use crate::sstable::FileInfo;
 use crate::stats::WriteStats;
-use crate::threading::{AtomicI64, Mutex};
+use crate::threading::{AtomicI64, Mutex, MutexGuard};
 use crate::time::{Millis, Stamp, StampRange};
 use crate::wal::Mutation;
 
@@ -46,6 +46,7 @@ pub struct Loaded {
 pub(crate) struct PendingLoad {
     sorter: Sorter,
     writes: u64,
+    static_writes: u64,
     user_bytes: u64,
     plain_bytes: u64,
     callers_stamps: StampRange,
@@ -63,6 +64,7 @@ impl PendingLoad {
             self.callers_stamps.include(stored.stamp());
         }
         self.writes += 1;
+        self.static_writes += u64::from(key.is_static());
         self.user_bytes += user_bytes;
         self.plain_bytes += (key.bytes.len() + row.len()) as u64;
         Ok(())
@@ -90,7 +92,11 @@ impl Arrival {
     }
 
     pub fn wait(&self) {
-        drop(self.turn.lock());
+        drop(self.take_turn());
+    }
+
+    pub fn take_turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock()
     }
 }
 
@@ -107,19 +113,19 @@ impl Engine {
     pub fn begin_load(&self, tree: &Tree) -> Result<PendingLoad> {
         self.check_writable()?;
         tree.check_exists()?;
-        let (writes, user_bytes, plain_bytes, callers_stamps) = Default::default();
+        let (writes, static_writes, user_bytes, plain_bytes, callers_stamps) = Default::default();
         let sorter = Sorter::new(self);
-        Ok(PendingLoad { sorter, writes, user_bytes, plain_bytes, callers_stamps })
+        Ok(PendingLoad { sorter, writes, static_writes, user_bytes, plain_bytes, callers_stamps })
     }
 
     pub fn commit_load(&self, tree: &Tree, mut load: PendingLoad) -> Result<Loaded> {
         let _files = self.loading.read();
         let spilled_bytes = load.sorter.narrow(self)?;
 
-        let (_turn, _floor) = (tree.arrival.turn.lock(), Floor(&tree.arrival));
+        let (_turn, _floor) = (tree.arrival.take_turn(), Floor(&tree.arrival));
         let (stamps, now) = self.stamp_load(tree, &load)?;
         self.flush_frozen()?;
-        let (writes, user_bytes) = (load.writes, load.user_bytes);
+        let (writes, user_bytes) = (load.writes - load.static_writes, load.user_bytes);
         let (files, rows) = self
             .write_load(tree, load, stamps, now)
             .map_err(|error| self.check_open().err().unwrap_or(error))?;
@@ -138,6 +144,10 @@ impl Engine {
     /// Gives the load its place among the commits, and the table its floor.
     fn stamp_load(&self, tree: &Tree, load: &PendingLoad) -> Result<(StampRange, Millis)> {
         let mut writer = self.lock_sound_writer()?;
+        if writer.followers.contains_key(&tree.id) {
+            let message = "it has gained an index or a view since the load began; load again";
+            return Err(Error::invalid(message).within(format_args!("table {}", tree.name)));
+        }
         // FIFO looks only at files, so what the load hides must be in one before the load is.
         self.freeze_rows_of(tree, &mut writer)?;
         let (now, first) = self.clock.now_with_stamp();

@@ -20,7 +20,7 @@ pub(super) struct Versions {
     bytes: Vec<u8>,
     rows: Vec<Range<usize>>,
     merged: Vec<u8>,
-    /// How many have been passed on.
+    /// How many have been passed on, apart from static rows.
     pub keys: u64,
 }
 
@@ -53,9 +53,10 @@ impl Versions {
             self.merge()?;
         }
         if self.rows.pop().is_some() {
-            add_row(RowKey { bytes: &self.key, split: self.split }, &self.bytes)?;
+            let key = RowKey { bytes: &self.key, split: self.split };
+            add_row(key, &self.bytes)?;
             self.bytes.clear();
-            self.keys += 1;
+            self.keys += u64::from(!key.is_static());
         }
         Ok(())
     }

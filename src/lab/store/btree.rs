@@ -17,7 +17,7 @@ use crate::row::{
 };
 use crate::schema::keys::{EncodedKey, KeyLayout};
 use crate::schema::rows::Row;
-use crate::schema::{Codec, Column, Schema, Stored};
+use crate::schema::{Codec, Column, Role, Schema, Stored};
 use crate::stats::{ReadStats, WriteStats};
 use crate::time::{Millis, Stamp, SteadyClock};
 use crate::value::Value;
@@ -44,17 +44,20 @@ pub(super) struct Paged {
 impl Paged {
     pub fn open(site: &Site<'_>) -> Result<Self> {
         let columns = site.outline.columns.clone();
-        let partition = columns.partition.iter().map(|(name, of)| Column::of_key(name, *of, false));
+        let partition = columns.partition.iter();
+        let partition =
+            partition.map(|(name, of)| Column::of_key(name, of.clone(), Role::Partition));
+        let role = |is_descending| if is_descending { Role::Descending } else { Role::Ascending };
         let clustering = columns.clustering.iter();
         let mut schema = Schema::new(KeyLayout {
             partition: partition.collect(),
             clustering: clustering
-                .map(|(name, of, down)| Column::of_key(name, *of, *down))
+                .map(|(name, of, down)| Column::of_key(name, of.clone(), role(*down)))
                 .collect(),
             token_order: false,
         });
         for (name, of) in &columns.values {
-            schema.add_column(name, Codec::Plain(*of))?;
+            schema.add_column(name, Codec::Plain(of.clone()), Role::Regular)?;
         }
         let mut options = BTreeOptions::new().memory_budget(site.lab.memory_budget).merger(merge);
         options.sync_interval = options.sync_interval.filter(|_| site.lab.pace == Pace::Live);

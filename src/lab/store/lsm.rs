@@ -44,15 +44,16 @@ impl Lsm {
             .rows_apart(settings.apart_bytes)
             .default_ttl(site.outline.ttl.unwrap_or(Duration::ZERO));
         for (name, of) in &columns.partition {
-            table = table.partition_key(name).column(name, *of);
+            table = table.partition_key(name).column(name, of.clone());
         }
         for (name, of, descending) in &columns.clustering {
             table = match descending {
-                true => table.clustering_key_desc(name).column(name, *of),
-                false => table.clustering_key(name).column(name, *of),
+                true => table.clustering_key_desc(name).column(name, of.clone()),
+                false => table.clustering_key(name).column(name, of.clone()),
             };
         }
-        let table = columns.values.iter().fold(table, |table, (name, of)| table.column(name, *of));
+        let table =
+            columns.values.iter().fold(table, |table, (name, of)| table.column(name, of.clone()));
         let table = table.create()?;
         let tree = db.registry.engine.trees().remove(0);
         Ok(Self { db, table, tree, columns, pace, operations: 0 })

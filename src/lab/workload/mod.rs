@@ -190,7 +190,7 @@ impl Workload {
         };
         let of = if clustering.is_some() { Type::BigInt } else { Type::Text };
         Columns {
-            partition: vec![("key".to_owned(), of)],
+            partition: vec![("key".to_owned(), of.clone())],
             clustering: clustering.map(|down| ("at".to_owned(), of, down)).into_iter().collect(),
             values: (0..self.fields).map(|field| (format!("field{field}"), Type::Blob)).collect(),
         }

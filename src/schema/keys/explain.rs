@@ -34,6 +34,9 @@ impl KeyLayout {
             ends += 1;
             split = if ends == self.partition.len() { end } else { split };
         });
+        if key.is_static() && !self.clustering.is_empty() {
+            return (ends, len) == (self.partition.len(), key.split);
+        }
         (ends, len, split) == (self.all_columns().count(), key.bytes.len(), key.split)
     }
 

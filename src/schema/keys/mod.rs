@@ -2,11 +2,13 @@
 //!
 //! ```text
 //! key:  [token, 8 bytes] | partition column+ | [0x01 | clustering column+]
+//!     | [token, 8 bytes] | partition column+ | 0x00, for the static row
 //! ```
 //!
 //! No column's encoding is a prefix of another, so the first columns of a key name a range of keys.
 
 mod explain;
+mod nested;
 mod order;
 mod range;
 #[cfg(test)]
@@ -14,6 +16,7 @@ mod tests;
 mod token;
 mod types;
 
+pub(crate) use nested::{put_sortable, take_sortable};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 pub use types::{AsKey, Key};
@@ -22,19 +25,19 @@ use super::Column;
 use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
 use crate::row::RowKey;
-use crate::value::ValueRef;
+use crate::value::{Type, ValueRef};
 
 /// The limit for a partition key, and for a clustering key.
 const MAX_KEY_BYTES: usize = 65_535;
 const TOKEN_BYTES: usize = 8;
-/// Begins a clustering key. 0x00 stays free for a row that the whole partition shares.
-const ROW: u8 = 0x01;
+/// Begins a clustering key.
+pub(crate) const ROW: u8 = 0x01;
 /// Lies after every clustering key.
-const END_OF_PARTITION: u8 = 0xff;
+pub(crate) const END_OF_PARTITION: u8 = 0xff;
 
-type KeyBuffer = SmallVec<[u8; 64]>;
+pub(crate) type KeyBuffer = SmallVec<[u8; 64]>;
 
-/// A table's key columns, which never change.
+/// A table's key columns. Only their names change, and the fields of their user types.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct KeyLayout {
     pub partition: Vec<Column>,
@@ -52,9 +55,50 @@ pub(crate) struct EncodedKey {
 }
 
 impl EncodedKey {
+    /// A copy of a stored key, to read by. It counts no bytes for the user.
+    #[cfg(feature = "cql")]
+    pub fn of(key: RowKey<'_>) -> Self {
+        Self { bytes: KeyBuffer::from_slice(key.bytes), split: key.split, user_bytes: 0 }
+    }
+
     #[inline]
     pub fn as_row_key(&self) -> RowKey<'_> {
         RowKey { bytes: &self.bytes, split: self.split }
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The key of this one's static row.
+    pub fn to_static(&self) -> Self {
+        let mut key = self.clone();
+        key.bytes.truncate(self.split);
+        key.bytes.push(RowKey::STATIC);
+        key
+    }
+
+    /// The token of a partition in a table that has them.
+    #[cfg(feature = "cql")]
+    pub fn token(&self) -> Option<i64> {
+        self.bytes.first_chunk().map(|token| i64::from_be_bytes(*token) ^ i64::MIN)
+    }
+
+    /// As a table with three blobs for a key would have it, but of any length.
+    pub fn of_index_entry(term: &[u8], base: RowKey<'_>) -> Self {
+        let mut key = Self::of_index_term(term);
+        key.bytes.push(ROW);
+        for part in [base.partition(), base.clustering()] {
+            order::put(&Type::Blob, ValueRef::Blob(part), &mut key.bytes);
+        }
+        key
+    }
+
+    pub fn of_index_term(term: &[u8]) -> Self {
+        let mut bytes = KeyBuffer::new();
+        order::put(&Type::Blob, ValueRef::Blob(term), &mut bytes);
+        Self { split: bytes.len(), bytes, user_bytes: 0 }
     }
 }
 
@@ -96,6 +140,16 @@ impl KeyLayout {
         key: &mut EncodedKey,
     ) -> Result<()> {
         self.encode_partition(partition, key)?;
+        self.encode_clustering(clustering, key)
+    }
+
+    /// Completes the key of a partition.
+    #[inline]
+    pub fn encode_clustering<C>(
+        &self,
+        clustering: &impl AsKey<C>,
+        key: &mut EncodedKey,
+    ) -> Result<()> {
         if !self.clustering.is_empty() {
             key.bytes.push(ROW);
         }
@@ -118,7 +172,7 @@ impl KeyLayout {
         values.try_for_each(|value| {
             let column = columns.get(given).ok_or_else(|| self.wrong_count(part, "more"))?;
             // Apart from conversions, the type of a typed key is known when this is compiled.
-            match value.value_type() == column.value_type() {
+            match value.is_of(column.value_type()) {
                 true => push_value(column, value, &mut bytes, &mut key.bytes)?,
                 false => push_converted(column, value, &mut bytes, &mut key.bytes)?,
             }
@@ -161,6 +215,29 @@ impl KeyLayout {
         C::decode(&mut self.values(Part::Clustering, key))
     }
 
+    /// The value of each column, if `wanted` has a place in `values` for it.
+    #[cfg(feature = "cql")]
+    #[inline]
+    pub fn decode_into(
+        &self,
+        key: RowKey<'_>,
+        wanted: [&[Option<usize>]; 2],
+        values: &mut [Option<crate::value::Value>],
+    ) -> Result<()> {
+        for (part, wanted) in [Part::Partition, Part::Clustering].into_iter().zip(wanted) {
+            let KeyValues { columns, mut input } = self.values(part, key);
+            for (column, place) in columns.iter().zip(wanted) {
+                match place {
+                    Some(place) => {
+                        values[*place] = Some(order::decode(column, &mut input, |v| v.into())?);
+                    }
+                    None => _ = order::skip(column, &mut input)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The size of the values in a key.
     #[inline]
     pub fn user_bytes(&self, key: RowKey<'_>) -> usize {
@@ -199,15 +276,7 @@ fn push_converted(
     bytes: &mut usize,
     out: &mut KeyBuffer,
 ) -> Result<()> {
-    push_value(column, column.convert(value)?, bytes, out)
-}
-
-/// Bytes that sort as this value does in an ascending key column of type `of`.
-#[cfg(feature = "cql")]
-pub(crate) fn sortable(of: crate::value::Type, value: ValueRef<'_>) -> Vec<u8> {
-    let mut bytes = KeyBuffer::new();
-    order::encode(&Column::of_key("", of, false), value, &mut bytes);
-    bytes.into_vec()
+    column.with_converted(value, |value| push_value(column, value, bytes, out))
 }
 
 /// The columns of a stored key that are still to be decoded.

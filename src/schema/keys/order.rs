@@ -3,25 +3,24 @@
 //! | Type | Bytes |
 //! |---|---|
 //! | Integers, timestamp, date | big-endian, with the sign bit flipped |
-//! | Varint | `0x80 + length`, or `0x7f - length` if negative; then big-endian |
+//! | Varint | `0x80 + length`, or `0x7f - length` if negative; then big-endian. From 127 bytes on, a u32 length comes between |
 //! | Float, double | the bits, all flipped if negative and else the sign; one NaN, which is highest |
 //! | Text, blob | 0x00 as 0x01 0x01, 0x01 as 0x01 0x02; then 0x00 |
 //! | Uuid | the version; for version 1 the time, else the rest of the high half; the low half |
 //!
-//! A descending column has every bit flipped.
+//! [`nested`] has the other types. In a partition key those are stored as blobs of their serialized form,
+//! since the token depends on each byte of that. A descending column has every bit flipped.
 
-use uuid::Uuid;
-
-use super::KeyBuffer;
+use super::{KeyBuffer, nested};
 use crate::codec::Decoder;
 use crate::error::Malformed;
-use crate::schema::Column;
-use crate::value::{Date, Timestamp, Type, ValueRef};
+use crate::schema::{Column, Role};
+use crate::value::{Date, Timestamp, Type, Value, ValueRef};
 
 const END: u8 = 0x00;
 const ESCAPE: u8 = 0x01;
-/// Cassandra compares the low half of a `timeuuid` as signed bytes.
-const SIGNED_BYTES: u64 = 0x8080_8080_8080_8080;
+/// A varint of this length or more has its length spelled out.
+const LONG_VARINT: u8 = 0x7f;
 
 #[inline]
 fn flip_of(column: &Column) -> u8 {
@@ -33,6 +32,27 @@ fn flip_of(column: &Column) -> u8 {
 pub(super) fn encode(column: &Column, value: ValueRef<'_>, out: &mut KeyBuffer) {
     let start = out.len();
     match value {
+        ValueRef::Other(value) if is_serialized(column) => nested::put_serialized(value, out),
+        _ => put(column.value_type(), value, out),
+    }
+    if column.is_descending() {
+        flip(&mut out[start..]);
+    }
+}
+
+fn is_serialized(column: &Column) -> bool {
+    let of = column.value_type();
+    column.role == Role::Partition && (of.is_compound() || matches!(of, Type::Decimal))
+}
+
+#[inline]
+pub(super) fn flip(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = !*byte);
+}
+
+#[inline(always)]
+pub(super) fn put(of: &Type, value: ValueRef<'_>, out: &mut KeyBuffer) {
+    match value {
         ValueRef::Boolean(value) => out.push(value.into()),
         ValueRef::TinyInt(value) => out.extend_from_slice(&(value ^ i8::MIN).to_be_bytes()),
         ValueRef::SmallInt(value) => out.extend_from_slice(&(value ^ i16::MIN).to_be_bytes()),
@@ -42,11 +62,7 @@ pub(super) fn encode(column: &Column, value: ValueRef<'_>, out: &mut KeyBuffer) 
         ValueRef::BigInt(value) | ValueRef::Timestamp(Timestamp(value)) => {
             out.extend_from_slice(&(value ^ i64::MIN).to_be_bytes());
         }
-        ValueRef::Varint(number) => value.with_bytes(|bytes| {
-            let len = bytes.len() as u8;
-            out.push(if number < 0 { 0x7f - len } else { 0x80 + len });
-            out.extend_from_slice(bytes);
-        }),
+        ValueRef::Varint(_) => value.with_bytes(|bytes| put_varint(bytes, out)),
         ValueRef::Float(value) => {
             let bits = if value.is_nan() { 0x7fc0 << 16 } else { value.to_bits().cast_signed() };
             out.extend_from_slice(&(bits ^ (bits >> 31 | i32::MIN)).to_be_bytes());
@@ -57,11 +73,20 @@ pub(super) fn encode(column: &Column, value: ValueRef<'_>, out: &mut KeyBuffer) 
         }
         ValueRef::Text(text) => escape(text.as_bytes(), out),
         ValueRef::Blob(bytes) => escape(bytes, out),
-        ValueRef::Uuid(uuid) => out.extend_from_slice(&order_uuid(column, uuid).to_be_bytes()),
+        ValueRef::Uuid(uuid) => out.extend_from_slice(&of.order_uuid(uuid).to_be_bytes()),
+        ValueRef::Other(value) => nested::put_sortable(of, value, out),
     }
-    if column.is_descending() {
-        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+}
+
+#[inline]
+pub(super) fn put_varint(bytes: &[u8], out: &mut KeyBuffer) {
+    let sign = if bytes.first() >= Some(&0x80) { 0xff } else { 0 };
+    let len = bytes.len().min(LONG_VARINT.into()) as u8;
+    out.push((0x80 + len) ^ sign);
+    if len == LONG_VARINT {
+        out.extend((bytes.len() as u32).to_be_bytes().map(|byte| byte ^ sign));
     }
+    out.extend_from_slice(bytes);
 }
 
 /// The position of the first byte that is [`END`] or [`ESCAPE`], once flipped.
@@ -103,28 +128,6 @@ fn escape_each(bytes: &[u8], out: &mut KeyBuffer) {
     }
 }
 
-fn low_half_flip(column: &Column) -> u64 {
-    if column.value_type() == Type::TimeUuid { SIGNED_BYTES } else { 0 }
-}
-
-fn order_uuid(column: &Column, uuid: Uuid) -> u128 {
-    let (high, low) = uuid.as_u64_pair();
-    let high = match high >> 12 & 0xf {
-        1 => high << 48 | (high << 16 & 0xffff_0000_0000) | high >> 32,
-        version => version << 60 | high >> 16 << 12 | (high & 0xfff),
-    };
-    u128::from(high) << 64 | u128::from(low ^ low_half_flip(column))
-}
-
-fn restore_uuid(column: &Column, ordered: u128) -> Uuid {
-    let (high, low) = ((ordered >> 64) as u64, ordered as u64);
-    let high = match high >> 60 {
-        1 => high >> 48 | (high >> 16 & 0xffff_0000) | high << 32,
-        version => high >> 12 << 16 | version << 12 | (high & 0xfff),
-    };
-    Uuid::from_u64_pair(high, low ^ low_half_flip(column))
-}
-
 /// Takes one value off `input`, and lends it to `use_value`.
 #[inline(always)]
 pub(super) fn decode<T>(
@@ -132,17 +135,48 @@ pub(super) fn decode<T>(
     input: &mut Decoder<'_>,
     use_value: impl FnOnce(ValueRef<'_>) -> T,
 ) -> Result<T, Malformed> {
+    take_or(column.value_type(), flip_of(column), input, use_value, |input| {
+        decode_other(column, input)
+    })
+}
+
+#[inline(never)]
+fn decode_other(column: &Column, input: &mut Decoder<'_>) -> Result<Value, Malformed> {
+    match (column.value_type(), is_serialized(column)) {
+        (Type::Any, _) => Err(Malformed),
+        (of, true) => nested::take_serialized(of, input),
+        (of, false) => nested::take_sortable(of, flip_of(column), input),
+    }
+}
+
+/// Takes a value of one of the types in the table above.
+pub(super) fn take<T>(
+    of: &Type,
+    flip: u8,
+    input: &mut Decoder<'_>,
+    use_value: impl FnOnce(ValueRef<'_>) -> T,
+) -> Result<T, Malformed> {
+    take_or(of, flip, input, use_value, |_| Err(Malformed))
+}
+
+#[inline(always)]
+fn take_or<T>(
+    of: &Type,
+    flip: u8,
+    input: &mut Decoder<'_>,
+    use_value: impl FnOnce(ValueRef<'_>) -> T,
+    take_other: impl FnOnce(&mut Decoder<'_>) -> Result<Value, Malformed>,
+) -> Result<T, Malformed> {
     #[inline]
     fn fixed<const N: usize>(input: &mut Decoder<'_>, flip: u8) -> Result<[u8; N], Malformed> {
         Ok(input.array()?.map(|byte| byte ^ flip))
     }
-    let (of, flip) = (column.value_type(), flip_of(column));
     // Whole words flip at once, where `fixed` would take them apart.
     let flips = i64::from(flip.cast_signed());
     let int =
         |input: &mut Decoder<'_>| Ok(i32::from_be_bytes(input.array()?) ^ flips as i32 ^ i32::MIN);
     let long = |input: &mut Decoder<'_>| Ok(i64::from_be_bytes(input.array()?) ^ flips ^ i64::MIN);
-    let copy: KeyBuffer;
+    let (copy, other): (KeyBuffer, Value);
     let value = match of {
         Type::Boolean => ValueRef::Boolean(input.u8()? != flip),
         Type::TinyInt => ValueRef::TinyInt(i8::from_be_bytes(fixed(input, flip)?) ^ i8::MIN),
@@ -160,19 +194,23 @@ pub(super) fn decode<T>(
             ValueRef::Double(f64::from_bits((bits ^ (bits >> 63 & i64::MAX)).cast_unsigned()))
         }
         Type::Uuid | Type::TimeUuid => {
-            ValueRef::Uuid(restore_uuid(column, u128::from_be_bytes(fixed(input, flip)?)))
+            ValueRef::Uuid(of.restore_uuid(u128::from_be_bytes(fixed(input, flip)?)))
         }
-        Type::Varint => {
-            copy = take_varint(input, flip)?.iter().map(|byte| byte ^ flip).collect();
+        Type::Varint if input.0.first().is_some_and(|head| (head ^ flip).abs_diff(0x80) <= 16) => {
+            copy = take_varint(input, flip)?;
             ValueRef::from_bytes(of, &copy)?
         }
-        Type::Text | Type::Blob => match take_escaped(input, flip)? {
+        Type::Text | Type::Ascii | Type::Blob => match take_escaped(input, flip)? {
             (bytes, len) if flip == 0 && len == bytes.len() => ValueRef::from_bytes(of, bytes)?,
             (bytes, len) => {
                 copy = unescape(bytes, len, flip);
                 ValueRef::from_bytes(of, &copy)?
             }
         },
+        _ => {
+            other = take_other(input)?;
+            other.as_ref()
+        }
     };
     Ok(use_value(value))
 }
@@ -184,9 +222,9 @@ pub(super) fn width(column: &Column) -> Option<usize> {
         Type::Boolean | Type::TinyInt => Some(1),
         Type::SmallInt => Some(2),
         Type::Int | Type::Date | Type::Float => Some(4),
-        Type::BigInt | Type::Counter | Type::Timestamp | Type::Double => Some(8),
+        Type::BigInt | Type::Counter | Type::Timestamp | Type::Double | Type::Time => Some(8),
         Type::Uuid | Type::TimeUuid => Some(16),
-        Type::Varint | Type::Text | Type::Blob => None,
+        _ => None,
     }
 }
 
@@ -197,13 +235,19 @@ pub(super) fn skip(column: &Column, input: &mut Decoder<'_>) -> Result<usize, Ma
     match (width(column), column.value_type()) {
         (Some(width), _) => input.take(width).map(<[u8]>::len),
         (None, Type::Varint) => Ok(take_varint(input, flip)?.len()),
-        (None, _) => Ok(take_escaped(input, flip)?.1),
+        (None, Type::Text | Type::Ascii | Type::Blob) => Ok(take_escaped(input, flip)?.1),
+        (None, _) => Ok(decode_other(column, input)?.to_bytes().len()),
     }
 }
 
-fn take_varint<'a>(input: &mut Decoder<'a>, flip: u8) -> Result<&'a [u8], Malformed> {
+pub(super) fn take_varint(input: &mut Decoder<'_>, flip: u8) -> Result<KeyBuffer, Malformed> {
     let head = input.u8()? ^ flip;
-    input.take(if head < 0x80 { 0x7f - head } else { head - 0x80 }.into())
+    let sign = if head < 0x80 { 0xff } else { 0 };
+    let len = match (head ^ sign) - 0x80 {
+        LONG_VARINT => u32::from_be_bytes(input.array()?.map(|byte| byte ^ flip ^ sign)) as usize,
+        len => len.into(),
+    };
+    Ok(input.take(len)?.iter().map(|byte| byte ^ flip).collect())
 }
 
 /// The bytes before the end, and how many they stand for.

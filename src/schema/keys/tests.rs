@@ -3,10 +3,12 @@ use std::cmp::Ordering;
 use uuid::Uuid;
 
 use super::*;
+use crate::schema::Role;
 use crate::value::{Date, Timestamp, Type, Value};
 
 fn layout(partition: &[Type], descending: bool, token_order: bool) -> KeyLayout {
-    let partition = partition.iter().map(|&of| Column::of_key("k", of, descending)).collect();
+    let role = if descending { Role::Descending } else { Role::Partition };
+    let partition = partition.iter().map(|of| Column::of_key("k", of.clone(), role)).collect();
     KeyLayout { partition, clustering: Vec::new(), token_order }
 }
 
@@ -67,7 +69,7 @@ fn ascending() -> Vec<(Type, Vec<Value>)> {
 fn bytes_sort_as_values_do_whatever_column_follows() {
     for (of, values) in ascending() {
         for (descending, expected) in [(false, Ordering::Less), (true, Ordering::Greater)] {
-            let layout = layout(&[of, Type::Int], descending, false);
+            let layout = layout(&[of.clone(), Type::Int], descending, false);
             for pair in values.windows(2) {
                 let low = encode(&layout, &[pair[0].clone(), i32::MAX.into()]);
                 let high = encode(&layout, &[pair[1].clone(), i32::MIN.into()]);
@@ -81,7 +83,7 @@ fn bytes_sort_as_values_do_whatever_column_follows() {
 fn keys_decode_to_their_values_and_sizes() {
     for (of, values) in ascending() {
         for (descending, token_order) in [(false, false), (true, false), (false, true)] {
-            let layout = layout(&[of, of], descending, token_order);
+            let layout = layout(&[of.clone(), of.clone()], descending, token_order);
             for value in &values {
                 let given = [value.clone(), value.clone()];
                 let key = encode(&layout, &given);
@@ -97,7 +99,8 @@ fn keys_decode_to_their_values_and_sizes() {
 #[test]
 fn tokens_are_those_that_cassandra_5_gives() {
     let token = |values: &[Value]| {
-        let types: Vec<_> = values.iter().map(|value| value.as_ref().value_type()).collect();
+        let types: Vec<_> =
+            values.iter().map(|value| value.as_ref().value_type().unwrap()).collect();
         token::of::<Vec<Value>>(&layout(&types, false, true).partition, &values).unwrap()
     };
     assert_eq!(token(&[0.into()]), -3485513579396041028);

@@ -13,21 +13,26 @@ const C2: u64 = 0x4cf5_ad43_2745_937f;
 pub(super) fn of<P>(columns: &[Column], values: &impl AsKey<P>) -> Result<i64> {
     let (mut serialized, mut position) = (KeyBuffer::new(), 0);
     values.try_for_each(|value| {
-        columns[position].convert(value)?.with_bytes(|bytes| {
-            if columns.len() == 1 {
-                return serialized.extend_from_slice(bytes);
-            }
-            serialized.extend_from_slice(&(bytes.len() as u16).to_be_bytes());
-            serialized.extend_from_slice(bytes);
-            serialized.push(0);
-        });
         position += 1;
-        Ok(())
+        columns[position - 1].with_converted(value, |value| {
+            value.with_bytes(|bytes| put_component(bytes, columns.len(), &mut serialized));
+            Ok(())
+        })
     })?;
     Ok(match murmur3(&serialized) {
         i64::MIN => i64::MAX,
         token => token,
     })
+}
+
+#[inline]
+fn put_component(bytes: &[u8], components: usize, out: &mut KeyBuffer) {
+    if components == 1 {
+        return out.extend_from_slice(bytes);
+    }
+    out.extend_from_slice(&(bytes.len() as u16).to_be_bytes());
+    out.extend_from_slice(bytes);
+    out.push(0);
 }
 
 fn murmur3(bytes: &[u8]) -> i64 {

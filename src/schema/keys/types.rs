@@ -1,5 +1,7 @@
 //! The Rust types of whole keys, and what may be passed for them.
 
+use std::borrow::Cow;
+
 use super::KeyValues;
 use crate::error::Result;
 use crate::value::{AsValue, Scalar, Type, Value, ValueRef};
@@ -74,6 +76,13 @@ macro_rules! lists {
 }
 
 lists!([] Vec<Value>, [] &Vec<Value>, [] &[Value], [const N: usize] [Value; N], [const N: usize] &[Value; N]);
+
+impl sealed::AsKey<Vec<Value>> for &[Cow<'_, Value>] {
+    #[inline]
+    fn try_for_each(&self, visit: impl FnMut(ValueRef<'_>) -> Result<()>) -> Result<()> {
+        self.iter().map(|value| Value::as_ref(value)).try_for_each(visit)
+    }
+}
 
 /// Implements `AsKey<$key>` for `$given`, a tuple whose fields stand for the types `$wanted`.
 macro_rules! as_key {

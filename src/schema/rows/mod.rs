@@ -12,7 +12,7 @@ pub(crate) use trace::Outline;
 pub use untyped::Row;
 pub(crate) use write::serialize_cell;
 
-use super::{Schema, Stored};
+use super::Schema;
 use crate::error::{Error, Result};
 use crate::row::{FreshRow, LiveRow, Slot};
 
@@ -97,17 +97,16 @@ impl sealed::RowType for Row {
 
     fn write(&self, schema: &Schema, _: &Shape, out: &mut FreshRow<'_>) -> Result<()> {
         out.set(Slot::MARKER, Some(&[]));
-        self.iter().try_for_each(|(name, value)| {
-            let place = schema.place(name)?;
-            place.encode(Stored::Plain(value.as_ref()), |bytes| out.set(place.slot(), Some(bytes)))
-        })
+        self.iter().try_for_each(|(name, value)| schema.place(name)?.write(value.as_ref(), out))
     }
 
     fn read(schema: &Schema, _: &Shape, row: &LiveRow<'_>) -> Result<Self> {
         let (mut cells, mut result) = (row.cells(), Self::new());
         while let Some(cell) = cells.next()? {
             if let Some((name, stored)) = schema.read_cell(&cell)? {
-                result.set(name, stored.value());
+                let mut value = result.remove(name);
+                stored.add_to(&mut value, &cell)?;
+                value.into_iter().for_each(|value| result.set(name, value));
             }
         }
         Ok(result)

@@ -37,6 +37,7 @@ fn from_cell<'de, S: DeserializeSeed<'de>>(
     match cell {
         Stored::Plain(value) => seed.deserialize(Plain(value)).map_err(|error| error.0),
         Stored::Nested(bytes) => unpack(bytes, seed),
+        Stored::Serialized(..) => seed.deserialize(Foreign(cell)).map_err(|error| error.0),
     }
     .map_err(|error| in_column(name, error))
 }
@@ -141,6 +142,26 @@ impl<'de> Deserializer<'de> for Absent<'_> {
     }
 }
 
+/// A cell that no serde type can read, and that any may ignore.
+struct Foreign<'a>(Stored<'a>);
+
+impl<'de> Deserializer<'de> for Foreign<'de> {
+    type Error = SerdeError;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SerdeError> {
+        Plain(self.0.lend().map_err(SerdeError)?).deserialize_any(visitor)
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SerdeError> {
+        visitor.visit_unit()
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier
+    }
+}
+
 struct Plain<'de>(ValueRef<'de>);
 
 impl<'de> Deserializer<'de> for Plain<'de> {
@@ -171,6 +192,7 @@ impl<'de> Deserializer<'de> for Plain<'de> {
             ValueRef::Uuid(uuid) => {
                 visitor.visit_str(uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()))
             }
+            ValueRef::Other(_) => Err(SerdeError::custom("this value can only be read in a Row")),
         }
     }
 

@@ -33,16 +33,36 @@ impl serde::ser::Error for NotPlain {
 #[inline]
 pub(super) fn lend<T, V: Serialize + ?Sized>(
     value: &V,
-    wanted: Option<Type>,
+    wanted: Option<&Type>,
     take: impl FnOnce(ValueRef<'_>) -> T,
 ) -> Result<T, NotPlain> {
-    value.serialize(Plain { wanted, newtype: None, take })
+    value.serialize(Plain { wanted: wanted.and_then(Hint::of), newtype: None, take })
+}
+
+/// The types that serde's data model does not tell from others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hint {
+    Timestamp,
+    Date,
+    Uuid,
+    Blob,
+}
+
+impl Hint {
+    #[inline]
+    fn of(wanted: &Type) -> Option<Self> {
+        match wanted {
+            Type::Uuid | Type::TimeUuid => Some(Self::Uuid),
+            Type::Blob => Some(Self::Blob),
+            _ => None,
+        }
+    }
 }
 
 struct Plain<F> {
-    wanted: Option<Type>,
+    wanted: Option<Hint>,
     /// Set inside a `Timestamp` or a `Date`.
-    newtype: Option<Type>,
+    newtype: Option<Hint>,
     take: F,
 }
 
@@ -114,14 +134,14 @@ impl<T, F: FnOnce(ValueRef<'_>) -> T> Serializer for Plain<F> {
 
     #[inline]
     fn serialize_i32(self, value: i32) -> Result<T, NotPlain> {
-        let is_date = self.newtype == Some(Type::Date);
+        let is_date = self.newtype == Some(Hint::Date);
         Ok((self.take)(if is_date { ValueRef::Date(Date(value)) } else { ValueRef::Int(value) }))
     }
 
     #[inline]
     fn serialize_i64(self, value: i64) -> Result<T, NotPlain> {
         Ok((self.take)(match self.newtype {
-            Some(Type::Timestamp) => ValueRef::Timestamp(Timestamp(value)),
+            Some(Hint::Timestamp) => ValueRef::Timestamp(Timestamp(value)),
             _ => ValueRef::BigInt(value),
         }))
     }
@@ -161,8 +181,8 @@ impl<T, F: FnOnce(ValueRef<'_>) -> T> Serializer for Plain<F> {
         value: &V,
     ) -> Result<T, NotPlain> {
         let newtype = match name {
-            Timestamp::SERDE_NAME => Some(Type::Timestamp),
-            Date::SERDE_NAME => Some(Type::Date),
+            Timestamp::SERDE_NAME => Some(Hint::Timestamp),
+            Date::SERDE_NAME => Some(Hint::Date),
             _ => None,
         };
         value.serialize(Self { newtype, ..self })
@@ -207,7 +227,7 @@ impl<T, F: FnOnce(ValueRef<'_>) -> T> Serializer for Plain<F> {
     /// Makes a `Uuid` give its bytes, and all else the form that people know.
     #[inline]
     fn is_human_readable(&self) -> bool {
-        !matches!(self.wanted, Some(Type::Uuid | Type::TimeUuid))
+        self.wanted != Some(Hint::Uuid)
     }
 }
 
@@ -215,7 +235,7 @@ impl<T, F: FnOnce(ValueRef<'_>) -> T> Plain<F> {
     #[inline]
     fn finish_blob(self, bytes: &[u8]) -> Result<T, NotPlain> {
         // An empty sequence does not tell what it would hold.
-        if bytes.is_empty() && self.wanted != Some(Type::Blob) {
+        if bytes.is_empty() && self.wanted != Some(Hint::Blob) {
             return Err(NotPlain::Nested);
         }
         Ok((self.take)(ValueRef::Blob(bytes)))

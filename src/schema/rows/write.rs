@@ -18,6 +18,12 @@ pub(crate) fn serialize_cell<V: Serialize + ?Sized>(
 ) -> Result<bool> {
     let outcome = match place.codec() {
         Some(Codec::Nested) => lend(value, None, |_| ()).and(Err(NotPlain::Nested)),
+        Some(Codec::Elements(of)) => {
+            let name = place.name();
+            return Err(Error::mismatch(format_args!(
+                "{name} is a {of}, which only a Value can set"
+            )));
+        }
         codec => lend(value, codec.map(Codec::value_type), |value| {
             place.encode(Stored::Plain(value), &mut write)
         }),

@@ -142,8 +142,8 @@ fn fill(compression: Compression, filter: Filter) -> Result<(Machine, Db)> {
     declared = declared.clustering_key("c").column("c", Type::Int).column("count", Type::Counter);
     let mut dynamic = db.table("dynamic").token_order().partition_key("p").column("p", Type::Text);
     for (position, value) in every_type().iter().enumerate() {
-        let (of, key) = (value.as_ref().value_type(), format!("k{position}"));
-        declared = declared.column(&of.to_string(), of);
+        let (of, key) = (type_of(value), format!("k{position}"));
+        declared = declared.column(&of.to_string(), of.clone());
         dynamic = match position % 2 {
             0 => dynamic.clustering_key(&key).column(&key, of),
             _ => dynamic.clustering_key_desc(&key).column(&key, of),
@@ -158,9 +158,13 @@ fn fill(compression: Compression, filter: Filter) -> Result<(Machine, Db)> {
     Ok((machine, db))
 }
 
+fn type_of(scalar: &Value) -> Type {
+    scalar.as_ref().value_type().unwrap_or(Type::Blob)
+}
+
 fn write_rows(db: &Db, round: i32) -> Result<()> {
     let values = every_type();
-    let named = |value: &Value| (value.as_ref().value_type().to_string(), value.clone());
+    let named = |value: &Value| (type_of(value).to_string(), value.clone());
     let full: Row = values.iter().map(named).collect();
 
     let declared: Table<String, i32> = db.table("declared").open()?;

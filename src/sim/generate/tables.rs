@@ -16,9 +16,9 @@ impl Generator<'_> {
         let draw = &mut self.draw;
         let (partition, clustering) = (draw.pick(&[1, 1, 2]), draw.pick(&[1, 1, 1, 0, 2, 2]));
         let layout = Layout {
-            partition: (0..partition).map(|_| draw.pick(&KEY_TYPES)).collect(),
+            partition: (0..partition).map(|_| draw.pick(&KEY_TYPES.each_ref()).clone()).collect(),
             clustering: (0..clustering)
-                .map(|_| (draw.pick(&KEY_TYPES), draw.percent(50)))
+                .map(|_| (draw.pick(&KEY_TYPES.each_ref()).clone(), draw.percent(50)))
                 .collect(),
             token_order: draw.percent(15),
             columns: draw.maybe(70, |draw| 2 + draw.below(COLUMNS as u32 - 1) as usize),

@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use super::handle::table_name;
 use super::{Runner, Verdict, describe_panic};
 use crate::compaction::{Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
-use crate::engine::{Deed, Definition, Task};
+use crate::engine::{Change, Deed, Definition, Task};
 use crate::sim::coverage::Event;
 use crate::sim::history::{Op, Pace, TableNumber};
 use crate::{Db, Result};
@@ -129,9 +129,10 @@ impl Runner {
         let describe = |error| format!("cannot change the strategy: {error:?}");
         let own = engine.definition(&tree).map_err(describe)?;
         let lent = Definition { strategy: Some(Arc::new(Chosen { files })), ..own.clone() };
-        engine.alter_table(&tree, lent).map_err(describe)?;
+        let alter = |to| engine.change(Change { alter: vec![(&tree, to)], ..Change::default() });
+        alter(lent).map_err(describe)?;
         self.step(db, Task::Compaction, pace)?;
-        engine.alter_table(&tree, own).map_err(describe)
+        alter(own).map_err(describe)
     }
 
     pub(super) fn count_deeds(&mut self, db: &Db) {

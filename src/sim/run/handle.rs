@@ -53,9 +53,9 @@ impl Handle {
 fn layout_of(schema: &Schema) -> Layout {
     let clustering = schema.clustering_key().iter();
     Layout {
-        partition: schema.partition_key().iter().map(Column::value_type).collect(),
+        partition: schema.partition_key().iter().map(Column::value_type).cloned().collect(),
         clustering: clustering
-            .map(|column| (column.value_type(), column.is_descending()))
+            .map(|column| (column.value_type().clone(), column.is_descending()))
             .collect(),
         token_order: schema.keys.token_order,
         columns: (!schema.is_dynamic()).then_some(schema.columns().len()),

@@ -118,16 +118,16 @@ fn alter(builder: TableBuilder<'_>) -> Result<()> {
 }
 
 fn described<'a>(mut builder: TableBuilder<'a>, layout: &Layout) -> TableBuilder<'a> {
-    for (name, &of) in ["p", "q"].into_iter().zip(&layout.partition) {
-        builder = builder.partition_key(name).column(name, of);
+    for (name, of) in ["p", "q"].into_iter().zip(&layout.partition) {
+        builder = builder.partition_key(name).column(name, of.clone());
     }
-    for (name, &(of, descending)) in ["c", "d"].into_iter().zip(&layout.clustering) {
-        let add = if descending {
+    for (name, (of, descending)) in ["c", "d"].into_iter().zip(&layout.clustering) {
+        let add = if *descending {
             TableBuilder::clustering_key_desc
         } else {
             TableBuilder::clustering_key
         };
-        builder = add(builder, name).column(name, of);
+        builder = add(builder, name).column(name, of.clone());
     }
     for (column, name) in COLUMN_NAMES.iter().enumerate().take(layout.columns.unwrap_or(0)) {
         builder = builder.column(name, if column == 0 { Type::Counter } else { Type::Text });

@@ -51,7 +51,7 @@ fn names_fold_to_lower_case_unless_quoted() {
 fn a_script_knows_where_its_statements_start() {
     let text = "-- one;\nTRUNCATE a;; // two;\n/* three;\n*/ BEGIN BATCH\nAPPLY BATCH; TRUNCATE b";
     let script = Script::parse(text).unwrap();
-    let lines: Vec<_> = script.statements().iter().map(|statement| statement.line()).collect();
+    let lines: Vec<_> = script.statements().map(|statement| statement.line()).collect();
     assert_eq!(lines, [2, 4, 5]);
 }
 

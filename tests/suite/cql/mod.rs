@@ -14,8 +14,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use widerow::ErrorKind::{self, *};
-use widerow::cql::{ResultRow, Script, quote_name};
-use widerow::{Clock, Db, Options, Row, Table, Type, Value};
+use widerow::cql::{ResultRow, Script};
+use widerow::{Clock, Db, Options, Row, Table, Type, Value, quote_name};
 
 /// Seconds since 1970.
 struct ManualClock(AtomicU64);
@@ -72,7 +72,7 @@ impl Session {
     #[track_caller]
     fn run(&self, script: &str) {
         for statement in Script::parse(script).unwrap().statements() {
-            assert_eq!(self.db.run(statement).unwrap().count(), 0);
+            assert_eq!(self.db.session().run(&statement).unwrap().count(), 0);
         }
     }
 

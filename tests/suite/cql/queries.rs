@@ -25,7 +25,10 @@ fn a_star_gives_the_key_and_then_the_rest_by_name() {
     let session = Session::after(
         "CREATE TABLE t (z int, c int, a int, q int, p int, PRIMARY KEY ((q, p), c))",
     );
-    let columns = |query| session.db.execute(query).unwrap().columns().unwrap().join(" ");
+    let columns = |query| {
+        let rows = session.db.execute(query).unwrap();
+        rows.columns().unwrap().iter().map(|column| column.name()).collect::<Vec<_>>().join(" ")
+    };
     assert_eq!(columns("SELECT * FROM t"), "q p c a z");
     assert_eq!(columns("SELECT z, z AS again, count(*) FROM t"), "z again count");
     assert_eq!(columns("TRUNCATE t"), "");

@@ -26,7 +26,7 @@ fn text_is_read_and_written_as_cassandra_spells_it() {
         (Type::Timestamp, "1969-12-31 23:59:59.9995", "1969-12-31 23:59:59.999Z"),
         (Type::Timestamp, "9223372036854775807", "+292278994-08-17 07:12:55.807Z"),
     ] {
-        assert_eq!(Value::parse(of, text).unwrap().to_string(), written);
+        assert_eq!(Value::parse(&of, text).unwrap().to_string(), written);
     }
 }
 
@@ -52,7 +52,7 @@ fn text_that_could_be_misread_is_refused_with_the_reason() {
         (Type::Uuid, "0123456789abcdef0123456789abcdef", "8-4-4-4-12"),
         (Type::TimeUuid, "01234567-89ab-4def-8123-456789abcdef", "version 1"),
     ] {
-        let error = Value::parse(of, text).unwrap_err();
+        let error = Value::parse(&of, text).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidInput);
         assert!(error.to_string().contains(reason), "{error}");
     }
@@ -72,7 +72,8 @@ fn every_value_is_read_back_from_its_text() {
             Value::Blob(bits.to_be_bytes().into()),
             Value::Uuid(Uuid::from_u128(bits as u128)),
         ] {
-            let read = Value::parse(value.as_ref().value_type(), &value.to_string()).unwrap();
+            let read =
+                Value::parse(&value.as_ref().value_type().unwrap(), &value.to_string()).unwrap();
             // By `Debug`, under which NaN equals itself and the two zeros differ.
             assert_eq!(format!("{read:?}"), format!("{value:?}"));
         }

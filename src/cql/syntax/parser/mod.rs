@@ -4,24 +4,34 @@
 //! CQL that widerow lacks is recognised where the grammar has it and refused by name, so each call
 //! to `refuse` or `unsupported` marks the place where that part would go.
 
-mod schema;
+mod alter;
+mod create;
+mod describe;
+mod relation;
 mod select;
 mod term;
+mod types;
 mod write;
 
 use std::fmt::Display;
 
-use super::ast::{Command, Name};
+use smallvec::SmallVec;
+
+use super::ast::{Command, Name, Qualified, Term};
 use super::lexer::{Kind, Lexer, Token};
-use super::names::is_reserved;
 use crate::cql::Statement;
+use crate::cql::position::{Position, suggestion};
 use crate::error::{Error, ErrorKind, Result};
+use crate::value::is_reserved;
 
 /// Cassandra's default limit on a request.
 const MAX_STATEMENT_BYTES: usize = 16 << 20;
-/// Bounds the parser's stack.
+/// Bounds the stack, here and in all that walks the tree.
 const MAX_NESTING: usize = 64;
+/// As many as the native protocol can count.
+const MAX_MARKERS: usize = 65_535;
 
+#[derive(Clone)]
 pub(crate) struct Parser<'a> {
     lexer: Lexer<'a>,
     /// The first token that no rule has taken yet.
@@ -29,21 +39,28 @@ pub(crate) struct Parser<'a> {
     /// How much text was unread when the statement began. `None` between statements.
     statement_start: Option<usize>,
     nesting: usize,
+    /// How many bind markers the statement has had.
+    markers: usize,
+    /// What the next token has been found not to be.
+    tried: SmallVec<[&'static str; 16]>,
 }
 
 impl<'a> Parser<'a> {
     pub fn new(text: &'a str) -> Self {
         let mut lexer = Lexer::new(text);
-        Self { next: lexer.next_token(), lexer, statement_start: None, nesting: 0 }
+        let (statement_start, nesting, markers, tried) = Default::default();
+        Self { next: lexer.next_token(), lexer, statement_start, nesting, markers, tried }
     }
 
-    /// Any number of statements, with semicolons between them.
-    pub fn script(mut self) -> Result<Vec<Statement>> {
-        let mut statements = Vec::new();
-        while self.has_more_statements() {
-            statements.push(self.statement()?);
-        }
-        Ok(statements)
+    /// The next of any number of statements, with semicolons between them.
+    pub fn next_statement(&mut self) -> Result<Option<Statement>> {
+        self.has_more_statements().then(|| self.statement()).transpose()
+    }
+
+    /// One term, and nothing after it.
+    pub fn sole_term(mut self) -> Result<Term> {
+        let term = self.term()?;
+        if self.next.kind == Kind::End { Ok(term) } else { Err(self.expected("nothing more")) }
     }
 
     /// One statement, and nothing after it.
@@ -63,35 +80,40 @@ impl<'a> Parser<'a> {
     fn statement(&mut self) -> Result<Statement> {
         let at = self.next.at;
         self.statement_start = Some(self.lexer.unread_bytes() + self.next.text.len());
+        self.markers = 0;
         let command = self.command()?;
         self.statement_start = None;
         if !self.next.is(";") && self.next.kind != Kind::End {
             return Err(self.expected("the end of the statement"));
         }
-        Ok(Statement { command, at })
+        Ok(Statement { command, at, markers: self.markers })
     }
 
     fn command(&mut self) -> Result<Command> {
-        if self.next.is_any(&["USE", "DESCRIBE", "DESC", "GRANT", "REVOKE", "LIST"]) {
-            return Err(self.next.at.unsupported(self.next.text.to_ascii_uppercase()));
+        for word in ["GRANT", "REVOKE", "LIST"] {
+            self.refuse(word, "managing roles and permissions")?;
         }
         if self.eat("SELECT") {
-            self.select().map(Command::Select)
+            self.select().map(|select| Command::Select(select.into()))
         } else if let Some(write) = self.write()? {
-            Ok(Command::Write(write))
+            Ok(Command::Write(write.into()))
         } else if self.eat("BEGIN") {
             self.batch().map(Command::Batch)
         } else if self.eat("CREATE") {
-            self.create()
+            self.create().map(|define| Command::Define(define.into()))
         } else if self.eat("ALTER") {
-            self.alter()
+            self.alter().map(|define| Command::Define(define.into()))
         } else if self.eat("DROP") {
-            self.drop()
+            self.drop().map(|define| Command::Define(define.into()))
         } else if self.eat("TRUNCATE") {
-            self.truncate()
+            _ = self.eat("TABLE") || self.eat("COLUMNFAMILY");
+            self.table_name().map(Command::Truncate)
+        } else if self.eat("USE") {
+            self.name("a keyspace name").map(Command::Use)
+        } else if self.eat("DESCRIBE") || self.eat("DESC") {
+            self.describe().map(Command::Describe)
         } else {
-            Err(self
-                .expected("SELECT, INSERT, UPDATE, DELETE, BEGIN, CREATE, ALTER, DROP or TRUNCATE"))
+            Err(self.expected("a statement, such as SELECT, INSERT or CREATE"))
         }
     }
 
@@ -119,18 +141,23 @@ impl<'a> Parser<'a> {
         self.name("a column name")
     }
 
-    fn table_name(&mut self) -> Result<Name> {
-        let name = self.name("a table name")?;
-        if self.next.is(".") {
-            return Err(name.at.unsupported("naming a keyspace"));
-        }
-        Ok(name)
+    fn table_name(&mut self) -> Result<Qualified> {
+        self.qualified("a table name")
+    }
+
+    /// `[keyspace '.'] name`
+    fn qualified(&mut self, what: &str) -> Result<Qualified> {
+        let first = self.name(what)?;
+        Ok(match self.eat(".") {
+            true => Qualified { keyspace: Some(first), name: self.name(what)? },
+            false => Qualified { keyspace: None, name: first },
+        })
     }
 
     /// `item (separator item)*`
     fn separated<T>(
         &mut self,
-        separator: &str,
+        separator: &'static str,
         mut item: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         let mut items = vec![item(self)?];
@@ -140,19 +167,51 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    /// `'(' inner ')'`. Every cycle in the grammar passes through here, so it limits the depth.
-    fn parenthesized<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let at = self.next.at;
-        self.expect("(")?;
-        if self.nesting == MAX_NESTING {
-            let message = format_args!("parentheses may nest at most {MAX_NESTING} deep");
+    /// Every cycle in the grammar passes through here, so it limits the depth.
+    fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = self.nesting;
+        self.deepen(self.next.at)?;
+        let parsed = inner(self)?;
+        self.nesting = outer;
+        Ok(parsed)
+    }
+
+    fn deepen(&mut self, at: Position) -> Result<()> {
+        self.nesting += 1;
+        if self.nesting > MAX_NESTING {
+            let message =
+                format_args!("brackets and operators may nest at most {MAX_NESTING} deep");
             return Err(at.error(ErrorKind::TooLarge, message));
         }
-        self.nesting += 1;
-        let parsed = inner(self)?;
-        self.nesting -= 1;
-        self.expect(")")?;
-        Ok(parsed)
+        Ok(())
+    }
+
+    fn between<T>(
+        &mut self,
+        [open, close]: [&'static str; 2],
+        inner: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.nested(|parser| {
+            parser.expect(open)?;
+            let parsed = inner(parser)?;
+            parser.expect(close).map(|()| parsed)
+        })
+    }
+
+    fn parenthesized<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.between(["(", ")"], inner)
+    }
+
+    /// `open [item (',' item)*] close`
+    fn any_between<T>(
+        &mut self,
+        brackets: [&'static str; 2],
+        item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.between(brackets, |parser| match parser.next.is(brackets[1]) {
+            true => Ok(Vec::new()),
+            false => parser.separated(",", item),
+        })
     }
 
     /// `'(' item (',' item)* ')'`
@@ -162,6 +221,7 @@ impl<'a> Parser<'a> {
 
     fn advance(&mut self) -> Token<'a> {
         let taken = std::mem::replace(&mut self.next, self.lexer.next_token());
+        self.tried.clear();
         let length = self.statement_start.map_or(0, |start| start - self.lexer.unread_bytes());
         if length > MAX_STATEMENT_BYTES {
             self.next.kind = Kind::OverLimit;
@@ -174,16 +234,17 @@ impl<'a> Parser<'a> {
     }
 
     /// Takes the next token if it is the given keyword or symbol.
-    fn eat(&mut self, spelling: &str) -> bool {
+    fn eat(&mut self, spelling: &'static str) -> bool {
         let found = self.next.is(spelling);
-        if found {
-            self.advance();
+        match found {
+            true => _ = self.advance(),
+            false => self.tried.push(spelling),
         }
         found
     }
 
     /// Takes a phrase such as `IF NOT EXISTS`, whose first word commits to the rest.
-    fn eat_phrase(&mut self, phrase: &str) -> Result<bool> {
+    fn eat_phrase(&mut self, phrase: &'static str) -> Result<bool> {
         let mut words = phrase.split(' ');
         let found = words.next().is_some_and(|first| self.eat(first));
         if found {
@@ -192,7 +253,7 @@ impl<'a> Parser<'a> {
         Ok(found)
     }
 
-    fn expect(&mut self, spelling: &str) -> Result<()> {
+    fn expect(&mut self, spelling: &'static str) -> Result<()> {
         if self.eat(spelling) { Ok(()) } else { Err(self.expected(format_args!("`{spelling}`"))) }
     }
 
@@ -215,7 +276,8 @@ impl<'a> Parser<'a> {
             _ => {
                 let start = &text[..text.floor_char_boundary(40)];
                 let more = if start.len() < text.len() { "..." } else { "" };
-                at.syntax(format_args!("expected {what}, found `{start}{more}`"))
+                let hint = suggestion(text, self.tried.iter().filter(|word| word.len() > 2));
+                at.syntax(format_args!("expected {what}, found `{start}{more}`{hint}"))
             }
         }
     }

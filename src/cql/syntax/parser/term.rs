@@ -1,145 +1,284 @@
-//! The grammar of values, and of the `WHERE` clauses that compare columns with them.
+//! Terms, and the selectors of a `SELECT`, which are terms that may also name columns.
 
-use super::Parser;
-use crate::cql::syntax::ast::{Form, Literal, Relation, Term, Test};
+use super::{MAX_MARKERS, Parser};
+use crate::cql::syntax::ast::{Form, Literal, Name, Spelling, Term, TypeForm, TypeName};
 use crate::cql::syntax::lexer::Kind;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
+use crate::value::{Type, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Columns {
+    Allowed,
+    Refused,
+}
 
 impl Parser<'_> {
-    /// `NULL | literal | '(' term ')'`
     pub(super) fn term(&mut self) -> Result<Term> {
-        self.refuse_call()?;
-        self.refuse("[", "a list or vector")?;
-        self.refuse("{", "a set, map or user type")?;
-        let term = if self.next.is("NULL") {
-            Term::Null(self.advance().at)
-        } else if self.next.is("(") {
-            self.parenthesized(|parser| {
-                if parser.next_is_type() {
-                    return Err(parser.next.at.unsupported("a type hint"));
-                }
-                let term = parser.term()?;
-                parser.refuse(",", "a tuple")?;
-                Ok(term)
-            })?
-        } else {
-            Term::Literal(self.literal()?)
+        self.sum(Columns::Refused)
+    }
+
+    pub(super) fn selector(&mut self) -> Result<Term> {
+        self.sum(Columns::Allowed)
+    }
+
+    /// A term that stops before `+` and a name, as in `list = [1] + list`.
+    fn sum(&mut self, columns: Columns) -> Result<Term> {
+        self.chain(&["+", "-"], columns, |parser| {
+            parser.chain(&["*", "/", "%"], columns, |parser| parser.signed(columns))
+        })
+    }
+
+    fn chain(
+        &mut self,
+        operators: &[&str],
+        columns: Columns,
+        operand: impl Fn(&mut Self) -> Result<Term>,
+    ) -> Result<Term> {
+        let (outer, mut left) = (self.nesting, operand(self)?);
+        while self.next.is_any(operators) && (columns == Columns::Allowed || !self.adds_a_column())
+        {
+            let operator = self.advance();
+            self.deepen(operator.at)?;
+            let symbol = operator.text.chars().next().unwrap_or_default();
+            left = Term {
+                form: Form::Arithmetic(symbol, vec![left, operand(self)?]),
+                at: operator.at,
+            };
+        }
+        self.nesting = outer;
+        Ok(left)
+    }
+
+    fn adds_a_column(&self) -> bool {
+        let mut ahead = self.clone();
+        ahead.eat("+") && ahead.is_at_a_column()
+    }
+
+    /// Whether the next token is a name that starts no term.
+    pub(super) fn is_at_a_column(&self) -> bool {
+        let is_name = matches!(self.next.kind, Kind::Word | Kind::QuotedName);
+        is_name && !self.next_is_reserved() && !self.is_at_a_call() && !self.is_at_a_duration()
+    }
+
+    fn is_at_a_call(&self) -> bool {
+        let mut ahead = self.lexer.clone();
+        let after = ahead.next_token();
+        after.is("(") || (after.is(".") && [(); 2].map(|()| ahead.next_token())[1].is("("))
+    }
+
+    fn is_at_a_duration(&self) -> bool {
+        self.next.kind == Kind::Duration
+            || (self.next.text.starts_with('P')
+                && Value::parse_native(&Type::Duration, self.next.text).is_ok())
+    }
+
+    fn signed(&mut self, columns: Columns) -> Result<Term> {
+        let at = self.next.at;
+        let form = match self.literal() {
+            Some(literal) => Form::Literal(literal),
+            None if self.eat("-") => {
+                Form::Arithmetic('-', vec![self.nested(|parser| parser.signed(columns))?])
+            }
+            None => return self.unsigned(columns),
         };
-        self.refuse_arithmetic()?;
+        Ok(Term { form, at })
+    }
+
+    pub(super) fn literal(&mut self) -> Option<Literal> {
+        let is_negative = self.next.is("-");
+        let before = is_negative.then(|| self.clone());
+        if is_negative {
+            self.advance();
+        }
+        let spelling = match self.next.kind {
+            Kind::Integer => Some(Spelling::Integer),
+            Kind::Float => Some(Spelling::Float),
+            _ if self.next.is_any(&["NaN", "Infinity"]) => Some(Spelling::Float),
+            _ if self.is_at_a_duration() => Some(Spelling::Duration),
+            _ if is_negative => None,
+            Kind::String => Some(Spelling::String),
+            Kind::Blob => Some(Spelling::Blob),
+            Kind::Uuid => Some(Spelling::Uuid),
+            _ => self.next.is_any(&["true", "false"]).then_some(Spelling::Boolean),
+        };
+        let Some(spelling) = spelling else {
+            before.into_iter().for_each(|before| *self = before);
+            return None;
+        };
+        let text = self.advance().unquoted();
+        Some(Literal { spelling, text: if is_negative { format!("-{text}") } else { text.into() } })
+    }
+
+    pub(super) fn integer(&mut self, what: &str) -> Result<String> {
+        let mut ahead = self.clone();
+        match ahead.literal() {
+            Some(Literal { spelling: Spelling::Integer, text }) => {
+                *self = ahead;
+                Ok(text)
+            }
+            _ => Err(self.expected(what)),
+        }
+    }
+
+    /// An integer or a marker.
+    pub(super) fn count(&mut self, what: &str) -> Result<Term> {
+        let at = self.next.at;
+        let form = match self.marker()? {
+            Some(marker) => marker,
+            None => {
+                Form::Literal(Literal { spelling: Spelling::Integer, text: self.integer(what)? })
+            }
+        };
+        Ok(Term { form, at })
+    }
+
+    pub(super) fn marker(&mut self) -> Result<Option<Form>> {
+        let at = self.next.at;
+        let name = if self.eat(":") {
+            Some(self.name("the name of a value")?.text)
+        } else if self.eat("?") {
+            None
+        } else {
+            return Ok(None);
+        };
+        if self.markers == MAX_MARKERS {
+            let message = format_args!("a statement may have at most {MAX_MARKERS} bind markers");
+            return Err(at.error(ErrorKind::TooLarge, message));
+        }
+        self.markers += 1;
+        Ok(Some(Form::Marker(self.markers - 1, name)))
+    }
+
+    fn unsigned(&mut self, columns: Columns) -> Result<Term> {
+        let (at, outer) = (self.next.at, self.nesting);
+        let mut term = Term { form: self.simple(columns)?, at };
+        while columns == Columns::Allowed && self.next.is_any(&[".", "["]) {
+            self.deepen(self.next.at)?;
+            let form = match self.eat(".") {
+                true => Form::Field(term.into(), self.name("a field name")?),
+                false => self.between(["[", "]"], |parser| parser.subscript(term))?,
+            };
+            term = Term { form, at };
+        }
+        self.nesting = outer;
         Ok(term)
     }
 
-    /// `string | blob | uuid | TRUE | FALSE | '-'? (integer | float | NAN | INFINITY)`
-    pub(super) fn literal(&mut self) -> Result<Literal> {
-        self.refuse_bind_marker()?;
-        let at = self.next.at;
-        let negative = self.eat("-");
-        let form = match self.next.kind {
-            Kind::Integer => Form::Integer,
-            Kind::Float => Form::Float,
-            Kind::Word if self.next.is_any(&["NAN", "INFINITY"]) => Form::Float,
-            _ if self.next_is_duration() => return Err(at.unsupported("a duration")),
-            _ if negative => return Err(self.expected("a number")),
-            Kind::Word if self.next.is_any(&["TRUE", "FALSE"]) => Form::Boolean,
-            Kind::String => Form::String,
-            Kind::Blob => Form::Blob,
-            Kind::Uuid => Form::Uuid,
-            Kind::Word | Kind::QuotedName => {
-                return Err(self.expected("a value (text goes in single quotes)"));
-            }
-            _ => return Err(self.expected("a value")),
+    fn subscript(&mut self, whole: Term) -> Result<Form> {
+        let bound = |parser: &mut Self, absent| match parser.next.is(absent) {
+            true => Ok(None),
+            false => parser.term().map(|term| Some(Box::new(term))),
         };
-        let text = self.advance().unquoted();
-        let text = if negative { format!("-{text}") } else { text.into_owned() };
-        Ok(Literal { form, text, at })
+        Ok(match (bound(self, "..")?, self.eat("..")) {
+            (Some(key), false) => Form::Element(whole.into(), key),
+            (None, _) => Form::Slice(whole.into(), [None, Some(self.term()?.into())]),
+            (from, _) => Form::Slice(whole.into(), [from, bound(self, "]")?]),
+        })
     }
 
-    /// `1h30m`, or as ISO 8601 spells it, `PT1H30M`. To the lexer that one is a word like any other.
-    fn next_is_duration(&self) -> bool {
-        let is_iso = match self.next.text.as_bytes() {
-            [b'P', b'0'..=b'9', rest @ ..] | [b'P', b'T', b'0'..=b'9', rest @ ..] => {
-                rest.iter().all(|byte| byte.is_ascii_digit() || b"YMWDTHS".contains(byte))
-            }
-            _ => false,
-        };
-        is_iso || self.next.kind == Kind::Duration
-    }
-
-    /// `'-'? integer`
-    pub(super) fn integer(&mut self) -> Result<Literal> {
-        self.refuse_bind_marker()?;
-        let digits = if self.next.is("-") { self.after_next() } else { self.next };
-        if digits.kind != Kind::Integer {
-            return Err(self.expected("a whole number"));
+    fn simple(&mut self, columns: Columns) -> Result<Form> {
+        let inner = |parser: &mut Self| parser.sum(columns);
+        if let Some(marker) = self.marker()? {
+            Ok(marker)
+        } else if self.eat("null") {
+            Ok(Form::Null)
+        } else if self.next.is("[") {
+            self.any_between(["[", "]"], inner).map(Form::List)
+        } else if self.next.is("{") {
+            self.between(["{", "}"], |parser| parser.braced(columns))
+        } else if let Some(of) = self.hint() {
+            Ok(Form::Hinted(of, self.nested(|parser| parser.signed(columns))?.into()))
+        } else if self.next.is("(") {
+            self.list(inner).map(Form::Tuple)
+        } else if matches!(self.next.kind, Kind::Word | Kind::QuotedName) && self.is_at_a_call() {
+            self.call(columns)
+        } else if columns == Columns::Allowed {
+            self.name("a column, a value or a function").map(Form::Column)
+        } else if self.next.kind == Kind::QuotedName {
+            Err(self.expected("a value (text goes in single quotes)"))
+        } else {
+            Err(self.expected("a value"))
         }
-        self.literal()
     }
 
-    /// `relation (AND relation)*`
-    pub(super) fn relations(&mut self) -> Result<Vec<Relation>> {
-        self.separated("AND", Self::relation)
+    /// `'(' type ')'` before a term. A lone name may be a column, so what follows it decides.
+    fn hint(&mut self) -> Option<TypeName> {
+        let mut ahead = self.next.is("(").then(|| self.clone())?;
+        let of = ahead.parenthesized(Self::type_name).ok()?;
+        let is_a_type = match &of.form {
+            TypeForm::Named(name) => crate::cql::types::native(&name.name.text).is_some(),
+            _ => true,
+        };
+        let starts_a_term = match ahead.next.kind {
+            Kind::Symbol if is_a_type => ahead.next.is_any(&["(", "[", "{", "?", ":", "-"]),
+            Kind::Symbol => ahead.next.is_any(&["{", "?", ":"]),
+            Kind::Word => !ahead.next.is_any(&["FROM", "AS"]),
+            Kind::End => false,
+            _ => true,
+        };
+        starts_a_term.then(|| *self = ahead).map(|()| of)
     }
 
-    /// `column operator term | column IN '(' terms? ')' | '(' relation ')'`
-    fn relation(&mut self) -> Result<Relation> {
-        self.refuse_call()?;
-        if self.next.is("(") {
+    /// What lies between `{` and `}`.
+    fn braced(&mut self, columns: Columns) -> Result<Form> {
+        if self.next.is("}") {
+            return Ok(Form::Set(Vec::new()));
+        }
+        let value = |parser: &mut Self| parser.expect(":").and_then(|()| parser.sum(columns));
+        if self.is_at_a_column() && self.after_next().is(":") {
+            let field = |parser: &mut Self| Ok((parser.name("a field name")?, value(parser)?));
+            return self.separated(",", field).map(Form::Fields);
+        }
+        let first = self.sum(columns)?;
+        if !self.next.is(":") {
+            let mut items = vec![first];
+            while self.eat(",") {
+                items.push(self.sum(columns)?);
+            }
+            return Ok(Form::Set(items));
+        }
+        let mut entries = vec![(first, value(self)?)];
+        while self.eat(",") {
+            entries.push((self.sum(columns)?, value(self)?));
+        }
+        Ok(Form::Map(entries))
+    }
+
+    fn call(&mut self, columns: Columns) -> Result<Form> {
+        if self.eat("CAST") {
             return self.parenthesized(|parser| {
-                if parser.after_next().is_any(&[",", ")"]) {
-                    return Err(parser.next.at.unsupported("a relation on a tuple of columns"));
-                }
-                parser.relation()
+                let value = parser.sum(columns)?;
+                parser.expect("AS")?;
+                Ok(Form::Cast(value.into(), parser.type_name()?))
             });
         }
-        let column = self.column_name()?;
-        self.refuse_element()?;
-        if self.next.is_any(&["!=", "LIKE", "CONTAINS", "IS"]) {
-            let operator = self.next.text.to_ascii_uppercase();
-            return Err(self.next.at.unsupported(format_args!("the operator {operator}")));
+        let mut name = self.function_name()?;
+        if self.eat(".") {
+            if name.text != "system" {
+                return Err(name.at.unsupported("a function that a user defines"));
+            }
+            name = self.function_name()?;
         }
-        let test = if self.eat("=") {
-            Test::In(vec![self.term()?])
-        } else if self.eat("<") {
-            Test::Less(self.term()?)
-        } else if self.eat("<=") {
-            Test::LessOrEqual(self.term()?)
-        } else if self.eat(">") {
-            Test::Greater(self.term()?)
-        } else if self.eat(">=") {
-            Test::GreaterOrEqual(self.term()?)
-        } else if self.eat("IN") {
-            self.refuse_bind_marker()?;
-            Test::In(self.parenthesized(|parser| {
-                if parser.next.is(")") { Ok(Vec::new()) } else { parser.separated(",", Self::term) }
-            })?)
+        if name.text == "count" && columns == Columns::Allowed && self.after_next().is("*") {
+            return self.parenthesized(|parser| parser.expect("*").map(|()| Form::CountRows));
+        }
+        let arguments = self.any_between(["(", ")"], |parser| parser.sum(columns))?;
+        Ok(match &arguments[..] {
+            [Term { form: Form::Literal(_), .. }]
+                if name.text == "count" && columns == Columns::Allowed =>
+            {
+                Form::CountRows
+            }
+            _ => Form::Call(name.text, arguments),
+        })
+    }
+
+    fn function_name(&mut self) -> Result<Name> {
+        let at = self.next.at;
+        if self.eat("token") {
+            Ok(Name { text: "token".into(), at })
         } else {
-            return Err(self.expected("=, <, <=, >, >= or IN"));
-        };
-        Ok(Relation { column, test })
-    }
-
-    pub(super) fn refuse_call(&self) -> Result<()> {
-        let is_function = self.next.kind == Kind::Word
-            && (self.next.is("TOKEN") || !self.next_is_reserved())
-            && self.after_next().is("(");
-        if is_function {
-            let function = self.next.text;
-            return Err(self.next.at.unsupported(format_args!("the function {function}()")));
+            self.name("a function")
         }
-        Ok(())
-    }
-
-    pub(super) fn refuse_arithmetic(&self) -> Result<()> {
-        ["+", "-", "*", "/", "%"].into_iter().try_for_each(|sign| self.refuse(sign, "arithmetic"))
-    }
-
-    /// What may follow the name of a column to pick a part of it.
-    pub(super) fn refuse_element(&self) -> Result<()> {
-        self.refuse("[", "an element of a collection")?;
-        self.refuse(".", "a field of a user type")
-    }
-
-    fn refuse_bind_marker(&self) -> Result<()> {
-        ["?", ":"].into_iter().try_for_each(|marker| self.refuse(marker, "a bind marker"))
     }
 }

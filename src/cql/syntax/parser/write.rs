@@ -1,27 +1,133 @@
-//! The grammar of `INSERT`, `UPDATE`, `DELETE` and `BATCH`.
+//! `INSERT`, `UPDATE`, `DELETE` and batches of them.
 
 use super::Parser;
-use crate::cql::syntax::ast::{Action, Assignment, Batch, BatchKind, Operator, Using, Write};
+use crate::cql::syntax::ast::{
+    Action, Assignment, Batch, BatchKind, Condition, Inside, Operator, Part, Subject, Using, Write,
+};
 use crate::cql::syntax::lexer::Kind;
 use crate::error::Result;
 
 impl Parser<'_> {
-    /// `insert | update | delete`, if one comes next.
+    /// `None` if no write starts here.
     pub(super) fn write(&mut self) -> Result<Option<Write>> {
-        let write = if self.eat_phrase("INSERT INTO")? {
-            self.insert()?
-        } else if self.eat("UPDATE") {
-            self.update()?
+        let at = self.next.at;
+        if self.eat_phrase("INSERT INTO")? {
+            let (table, action) = (self.table_name()?, self.inserted()?);
+            let condition = self.eat_phrase("IF NOT EXISTS")?.then_some(Condition::Exists(false));
+            let (using, relations) = (self.using(true)?, Vec::new());
+            return Ok(Some(Write { table, action, using, relations, condition, at }));
+        }
+        let (table, using, action) = if self.eat("UPDATE") {
+            (self.table_name()?, self.using(true)?, self.assignments()?)
         } else if self.eat("DELETE") {
-            self.delete()?
+            let parts = match self.next.is("FROM") {
+                true => Vec::new(),
+                false => self.separated(",", Self::part)?,
+            };
+            self.expect("FROM")?;
+            (self.table_name()?, self.using(false)?, Action::Delete(parts))
         } else {
             return Ok(None);
         };
-        self.refuse("IF", "a conditional write")?;
-        Ok(Some(write))
+        self.expect("WHERE")?;
+        let (relations, condition) = (self.restrictions()?, self.clause("IF", Self::condition)?);
+        Ok(Some(Write { table, action, using, relations, condition, at }))
     }
 
-    /// `BEGIN (UNLOGGED | COUNTER)? BATCH using (write ';'?)* APPLY BATCH`
+    fn inserted(&mut self) -> Result<Action> {
+        if !self.eat("JSON") {
+            let columns = self.list(Self::column_name)?;
+            self.expect("VALUES")?;
+            return Ok(Action::Insert(columns, self.list(Self::term)?));
+        }
+        if self.next.kind != Kind::String && !self.next.is_any(&["?", ":"]) {
+            return Err(self.expected("a JSON object in single quotes"));
+        }
+        let json = self.term()?;
+        let unset = self.clause("DEFAULT", |parser| match parser.eat("NULL") {
+            true => Ok(false),
+            false => parser.expect("UNSET").map(|()| true),
+        })?;
+        Ok(Action::InsertJson { json, leaves_others: unset == Some(true) })
+    }
+
+    fn assignments(&mut self) -> Result<Action> {
+        self.expect("SET")?;
+        let assignments =
+            self.separated(",", |parser| parser.part().and_then(|part| parser.assignment(part)))?;
+        let mut set_whole = std::collections::HashMap::new();
+        for (Part { column, inside }, assignment) in &assignments {
+            let is_whole = inside.is_none() && matches!(assignment, Assignment::Set(_));
+            if set_whole.insert(&column.text, is_whole).is_some_and(|was| was || is_whole) {
+                return Err(column.at.syntax(format_args!("{column} is both set and changed")));
+            }
+        }
+        Ok(Action::Update(assignments))
+    }
+
+    fn assignment(&mut self, part: Part) -> Result<(Part, Assignment)> {
+        let same_column = |parser: &mut Self| match parser.column_name()? {
+            other if other.text == part.column.text => Ok(()),
+            other => {
+                Err(other.at.syntax(format_args!("{} can only be changed by a value", part.column)))
+            }
+        };
+        let assignment = if let Some(Inside::Element(_) | Inside::Field(_)) = part.inside {
+            self.expect("=")?;
+            Assignment::Set(self.term()?)
+        } else if self.eat("+=") {
+            Assignment::Add(self.term()?)
+        } else if self.eat("-=") {
+            Assignment::Subtract(self.term()?)
+        } else {
+            self.expect("=")?;
+            if self.is_at_a_column() && self.after_next().is_any(&["+", "-"]) {
+                same_column(self)?;
+                let is_sum = self.advance().is("+");
+                (if is_sum { Assignment::Add } else { Assignment::Subtract })(self.term()?)
+            } else {
+                match (self.term()?, self.eat("+")) {
+                    (value, true) => same_column(self).map(|()| Assignment::Prepend(value))?,
+                    (value, false) => Assignment::Set(value),
+                }
+            }
+        };
+        Ok((part, assignment))
+    }
+
+    fn condition(&mut self) -> Result<Condition> {
+        if self.next.is("EXISTS")
+            && (self.after_next().is(";") || self.after_next().kind != Kind::Symbol)
+        {
+            self.advance();
+            return Ok(Condition::Exists(true));
+        }
+        let relations = self.relations()?;
+        let is_refused = |relation: &&crate::cql::syntax::ast::Relation| {
+            !matches!(relation.subject, Subject::Part(_))
+                || relation.operator == Operator::IsNotNull
+        };
+        match relations.iter().find(is_refused) {
+            Some(relation) => Err(relation.at.syntax("IF compares single columns with values")),
+            None => Ok(Condition::All(relations)),
+        }
+    }
+
+    fn using(&mut self, allows_ttl: bool) -> Result<Using> {
+        let mut using = Using::default();
+        let mut has_more = self.eat("USING");
+        while has_more {
+            if allows_ttl && self.eat("TTL") {
+                using.ttl = Some(self.count("a number of seconds")?);
+            } else {
+                self.expect("TIMESTAMP")?;
+                using.timestamp = Some(self.count("a number of microseconds")?);
+            }
+            has_more = allows_ttl && self.eat("AND");
+        }
+        Ok(using)
+    }
+
     pub(super) fn batch(&mut self) -> Result<Batch> {
         let kind = if self.eat("UNLOGGED") {
             BatchKind::Unlogged
@@ -31,102 +137,13 @@ impl Parser<'_> {
             BatchKind::Logged
         };
         self.expect("BATCH")?;
-        let using = self.using()?;
-        let mut writes = Vec::new();
-        while let Some(write) = self.write()? {
-            writes.push(write);
+        let (using, mut writes) = (self.using(true)?, Vec::new());
+        while !self.eat_phrase("APPLY BATCH")? {
+            let write = self.write()?;
+            writes
+                .push(write.ok_or_else(|| self.expected("INSERT, UPDATE, DELETE or APPLY BATCH"))?);
             self.eat(";");
         }
-        if !self.eat_phrase("APPLY BATCH")? {
-            return Err(self.expected("INSERT, UPDATE, DELETE or APPLY BATCH"));
-        }
         Ok(Batch { kind, using, writes })
-    }
-
-    /// `INSERT INTO table '(' columns ')' VALUES '(' terms ')' using`
-    fn insert(&mut self) -> Result<Write> {
-        let table = self.table_name()?;
-        self.refuse("JSON", "INSERT JSON")?;
-        let columns = self.list(Self::column_name)?;
-        let values_at = self.next.at;
-        self.expect("VALUES")?;
-        let terms = self.list(Self::term)?;
-        if columns.len() != terms.len() {
-            let (columns, values) = (columns.len(), terms.len());
-            return Err(values_at.invalid(format_args!(
-                "the numbers of columns ({columns}) and values ({values}) differ"
-            )));
-        }
-        let action = Action::Insert(columns.into_iter().zip(terms).collect());
-        Ok(Write { table, action, using: self.using()? })
-    }
-
-    /// `UPDATE table using SET assignment (',' assignment)* WHERE relations`
-    fn update(&mut self) -> Result<Write> {
-        let table = self.table_name()?;
-        let using = self.using()?;
-        self.expect("SET")?;
-        let assignments = self.separated(",", Self::assignment)?;
-        self.expect("WHERE")?;
-        let action = Action::Update { assignments, relations: self.relations()? };
-        Ok(Write { table, using, action })
-    }
-
-    /// `column ('=' | '+=' | '-=') term | column '=' column ('+' | '-') term`
-    fn assignment(&mut self) -> Result<Assignment> {
-        let column = self.column_name()?;
-        self.refuse_element()?;
-        let operator = if self.eat("+=") {
-            Operator::Add
-        } else if self.eat("-=") {
-            Operator::Subtract
-        } else {
-            self.expect("=")?;
-            let adds_to_column = matches!(self.next.kind, Kind::Word | Kind::QuotedName)
-                && !self.next_is_reserved()
-                && self.after_next().is_any(&["+", "-"]);
-            if adds_to_column {
-                let operand = self.column_name()?;
-                if operand.text != column.text {
-                    return Err(operand.at.syntax(format_args!(
-                        "expected {column}, since a column can only be added to itself"
-                    )));
-                }
-                if self.advance().is("+") { Operator::Add } else { Operator::Subtract }
-            } else {
-                Operator::Set
-            }
-        };
-        Ok(Assignment { column, operator, term: self.term()? })
-    }
-
-    /// `DELETE columns? FROM table (USING TIMESTAMP integer)? WHERE relations`
-    fn delete(&mut self) -> Result<Write> {
-        let columns =
-            if self.next.is("FROM") { Vec::new() } else { self.separated(",", Self::column_name)? };
-        self.refuse_element()?;
-        self.expect("FROM")?;
-        let table = self.table_name()?;
-        let timestamp = self.eat_phrase("USING TIMESTAMP")?.then(|| self.integer()).transpose()?;
-        self.expect("WHERE")?;
-        let action = Action::Delete { columns, relations: self.relations()? };
-        Ok(Write { table, using: Using { ttl: None, timestamp }, action })
-    }
-
-    /// `(USING (TTL | TIMESTAMP) integer (AND (TTL | TIMESTAMP) integer)*)?`
-    fn using(&mut self) -> Result<Using> {
-        let mut using = Using::default();
-        let mut more = self.eat("USING");
-        while more {
-            if self.eat("TTL") {
-                using.ttl = Some(self.integer()?);
-            } else if self.eat("TIMESTAMP") {
-                using.timestamp = Some(self.integer()?);
-            } else {
-                return Err(self.expected("TTL or TIMESTAMP"));
-            }
-            more = self.eat("AND");
-        }
-        Ok(using)
     }
 }

@@ -1,0 +1,125 @@
+//! The shell: reads statements from a terminal until it is told to stop.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{Completer, CompletionType, Config, Editor, Helper, Highlighter, Hinter};
+use signal_hook::consts::SIGINT;
+use widerow::Db;
+use widerow::cql::{Script, Session};
+
+use super::Arguments;
+use super::completion::Names;
+use super::print::Printing;
+use crate::terminal;
+
+const HISTORY_FILE: &str = ".widerow_history";
+const HISTORY_ENTRIES: usize = 2000;
+const HELP: &str = "\
+A statement ends with ; and may take several lines. DESCRIBE TABLES; lists the tables.
+
+  TRACING ON, TRACING OFF   Show what each query touched
+  EXIT, QUIT, Ctrl-D        Leave
+  Tab                       Complete a keyword, a table or a column
+  Up, Ctrl-R                Go back to an earlier statement, or search for one
+  Ctrl-C                    Cancel the query, or what has been typed";
+
+/// What the shell itself understands, with or without a semicolon.
+enum Command {
+    Exit,
+    Help,
+    Tracing(bool),
+}
+
+impl Command {
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim().trim_end_matches(';').to_lowercase();
+        match text.split_whitespace().collect::<Vec<_>>()[..] {
+            ["exit" | "quit"] => Some(Self::Exit),
+            ["help" | "?"] => Some(Self::Help),
+            ["tracing", state @ ("on" | "off")] => Some(Self::Tracing(state == "on")),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Helper, Completer, Hinter, Highlighter)]
+struct Assistant {
+    #[rustyline(Completer)]
+    names: Names,
+}
+
+impl Validator for Assistant {
+    fn validate(&self, typed: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
+        Ok(match Command::parse(typed.input()).is_some() || Script::is_complete(typed.input()) {
+            true => ValidationResult::Valid(None),
+            false => ValidationResult::Incomplete,
+        })
+    }
+}
+
+pub fn run(db: &Db, arguments: &Arguments) -> Result<()> {
+    let (mut session, mut how) = (db.session(), arguments.printing);
+    signal_hook::flag::register(SIGINT, session.interrupter().flag().clone())?;
+    let config = Config::builder()
+        .behavior(rustyline::Behavior::PreferTerm)
+        .completion_type(CompletionType::List)
+        .history_ignore_space(true)
+        .max_history_size(HISTORY_ENTRIES)?;
+    let mut editor = Editor::<Assistant, FileHistory>::with_config(config.build())?;
+    let mut history = std::env::home_dir().map(|home| home.join(HISTORY_FILE));
+    // There is none at first.
+    history.iter().for_each(|path| _ = editor.load_history(path));
+    terminal::tell(format_args!("widerow {}. Type HELP for help.", env!("CARGO_PKG_VERSION")));
+    loop {
+        let keyspace = session.keyspace();
+        editor.set_helper(Some(Assistant { names: Names::new(db, keyspace) }));
+        let text = match editor.readline(&format!("{keyspace}> ")) {
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => return Ok(()),
+            text => text.context("cannot read from the terminal")?,
+        };
+        if editor.add_history_entry(&text)?
+            && let Some(Err(error)) = history.as_ref().map(|path| editor.append_history(path))
+        {
+            terminal::tell(format_args!(
+                "warning: cannot keep the history in ~/{HISTORY_FILE}: {error}"
+            ));
+            history = None;
+        }
+        match Command::parse(&text) {
+            Some(Command::Exit) => return Ok(()),
+            Some(Command::Help) => terminal::tell(HELP),
+            Some(Command::Tracing(is_on)) => how.trace = is_on,
+            None => {
+                if let Err(error) = run_typed(&text, &mut session, (arguments, how)) {
+                    terminal::tell(format_args!("error: {error:#}"));
+                }
+            }
+        }
+    }
+}
+
+fn run_typed(
+    text: &str,
+    session: &mut Session,
+    (arguments, how): (&Arguments, Printing),
+) -> Result<()> {
+    let is_cancelled = session.interrupter().flag().clone();
+    is_cancelled.store(false, Relaxed);
+    for statement in Script::parse(text)?.statements() {
+        anyhow::ensure!(
+            !is_cancelled.load(Relaxed),
+            "interrupted before line {}",
+            statement.line()
+        );
+        let start = Instant::now();
+        arguments.run_one(session, &statement, how)?;
+        terminal::tell(format_args!("Time: {:.3} ms", start.elapsed().as_secs_f64() * 1e3));
+    }
+    Ok(())
+}

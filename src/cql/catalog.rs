@@ -1,0 +1,298 @@
+//! The keyspaces, types, tables, indexes and views of a database, by their names in CQL.
+//!
+//! The engine has one space of names. A table or a view is `keyspace.name` there, or just `name` in the
+//! keyspace `main`, which always exists. An index also has [`INDEX`] at its end.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::position::suggestion;
+use super::syntax::ast::{Name, Object, Qualified};
+use crate::error::{Error, ErrorKind, Result};
+use crate::row::Slot;
+use crate::schema::derivation::{Derivation, Index, Rule, Source, View};
+use crate::schema::{Codec, Column, DYNAMIC, Role, Schema};
+use crate::table::{Entry, Published, derived_from};
+use crate::value::{Type, UserType, quote_name};
+
+pub(super) const MAIN: &str = "main";
+pub(super) const SYSTEM: [&str; 2] = ["system", "system_schema"];
+const INDEX: &str = "#index";
+
+// The order of the fields is part of the file format.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Keyspace {
+    pub replication: BTreeMap<String, String>,
+    pub durable_writes: bool,
+    pub types: BTreeMap<String, Arc<UserType>>,
+}
+
+impl Default for Keyspace {
+    fn default() -> Self {
+        let replication =
+            [("class", "org.apache.cassandra.locator.SimpleStrategy"), ("replication_factor", "1")];
+        let replication = replication.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
+        Self { replication, durable_writes: true, types: BTreeMap::new() }
+    }
+}
+
+pub(super) type Keyspaces = BTreeMap<String, Keyspace>;
+
+/// The schema as of one instant, as a session sees it.
+#[derive(Clone)]
+pub(super) struct Catalog {
+    pub published: Arc<Published>,
+    /// For the names that have no keyspace.
+    pub current: Arc<str>,
+}
+
+impl Catalog {
+    pub fn keyspaces(&self) -> Result<Keyspaces> {
+        let mut keyspaces = match &*self.published.keyspaces {
+            [] => Keyspaces::new(),
+            bytes => postcard::from_bytes(bytes)
+                .map_err(|_| Error::new(ErrorKind::Corruption, "the keyspaces are malformed"))?,
+        };
+        keyspaces.entry(MAIN.to_owned()).or_default();
+        Ok(keyspaces)
+    }
+
+    pub fn keyspace_of<'a>(&'a self, name: &'a Qualified) -> &'a str {
+        name.keyspace.as_ref().map_or(&self.current, |keyspace| &keyspace.text)
+    }
+
+    /// Every table, view and index, by keyspace and name.
+    pub fn all(&self) -> Vec<Table> {
+        let mut all: Vec<_> = self.published.tables.values().map(Table::of).collect();
+        all.sort_by(|a, b| (&a.keyspace, &a.name).cmp(&(&b.keyspace, &b.name)));
+        all
+    }
+
+    /// A view is also found as a table.
+    pub fn find(&self, object: Object, keyspace: &str, name: &str) -> Option<Table> {
+        if SYSTEM.contains(&keyspace) {
+            let mut tables = super::describe::system_tables().iter();
+            return tables.find(|table| table.keyspace == keyspace && table.name == name).cloned();
+        }
+        let table = Table::of(self.published.tables.get(&stored_name(object, keyspace, name))?);
+        let is_wanted =
+            table.object() == object || (table.object(), object) == (Object::View, Object::Table);
+        (table.keyspace == keyspace && is_wanted).then_some(table)
+    }
+
+    pub fn table(&self, name: &Qualified) -> Result<Table> {
+        self.get(Object::Table, name)
+    }
+
+    pub fn get(&self, object: Object, name: &Qualified) -> Result<Table> {
+        let keyspace = self.keyspace_of(name);
+        self.find(object, keyspace, &name.name.text).ok_or_else(|| {
+            let all =
+                self.all().into_iter().chain(super::describe::system_tables().iter().cloned());
+            let near = all.filter(|table| {
+                table.keyspace == keyspace && table.index().is_some() == (object == Object::Index)
+            });
+            self.missing(object, name, near.map(|table| table.name))
+        })
+    }
+
+    pub fn user_type(&self, name: &Qualified) -> Result<Arc<UserType>> {
+        let types = self.keyspaces()?.remove(self.keyspace_of(name)).unwrap_or_default().types;
+        let known = super::types::native_names().chain(types.keys().cloned());
+        types.get(&name.name.text).cloned().ok_or_else(|| self.missing(Object::Type, name, known))
+    }
+
+    /// Fails unless it is the system's or a user's.
+    pub fn check_keyspace(&self, name: &Name) -> Result<()> {
+        let keyspaces = self.keyspaces()?;
+        if keyspaces.contains_key(&name.text) || SYSTEM.contains(&name.text.as_str()) {
+            return Ok(());
+        }
+        let hint = suggestion(&name.text, keyspaces.keys().map(|known| quote_name(known)));
+        Err(name.at.error(ErrorKind::NotFound, format_args!("there is no keyspace {name}{hint}")))
+    }
+
+    fn missing(
+        &self,
+        object: Object,
+        name: &Qualified,
+        known: impl Iterator<Item = String>,
+    ) -> Error {
+        let (keyspace, name) = (self.keyspace_of(name), &name.name);
+        if let Err(error) = self.check_keyspace(&Name { text: keyspace.to_owned(), at: name.at }) {
+            return error;
+        }
+        let place = if keyspace == MAIN { String::new() } else { format!(" in {keyspace}") };
+        let hint = suggestion(&name.text, known.map(|known| quote_name(&known)));
+        name.at.error(ErrorKind::NotFound, format_args!("there is no {object} {name}{place}{hint}"))
+    }
+
+    /// A table's indexes and views.
+    pub fn derived_from(&self, table: &Table) -> Vec<Table> {
+        let Some(entry) = &table.entry else { return Vec::new() };
+        derived_from(&self.published.tables, &entry.tree.name).iter().map(Table::of).collect()
+    }
+
+    pub fn base_of(&self, derived: &Table) -> Option<Table> {
+        self.published.tables.get(&derived.schema.derivation.as_ref()?.base).map(Table::of)
+    }
+}
+
+pub(super) fn stored_name(object: Object, keyspace: &str, name: &str) -> String {
+    let suffix = if object == Object::Index { INDEX } else { "" };
+    if keyspace == MAIN { format!("{name}{suffix}") } else { format!("{keyspace}.{name}{suffix}") }
+}
+
+/// A table, a view or an index.
+#[derive(Clone)]
+pub(super) struct Table {
+    /// `None` for a table of the system, whose rows are made when they are asked for.
+    pub entry: Option<Arc<Entry>>,
+    pub schema: Arc<Schema>,
+    pub keyspace: String,
+    pub name: String,
+}
+
+/// A column of a known table.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Placed {
+    pub column: Column,
+    pub source: Source,
+}
+
+impl Table {
+    fn of(entry: &Arc<Entry>) -> Self {
+        let (schema, stored) = (entry.schema.load_full(), entry.tree.name.as_str());
+        let prefix = schema.keyspace.as_ref().map_or(0, |keyspace| keyspace.len() + 1);
+        let name = stored.get(prefix..).unwrap_or(stored);
+        let name = name.strip_suffix(INDEX).filter(|_| entry.is_derived()).unwrap_or(name);
+        let keyspace = schema.keyspace.as_deref().unwrap_or(MAIN).to_owned();
+        Self { entry: Some(entry.clone()), name: name.to_owned(), schema, keyspace }
+    }
+
+    /// Its entry, unless it is the system's, which nobody may change.
+    pub fn own_entry(&self) -> Result<&Arc<Entry>> {
+        self.entry.as_ref().ok_or_else(|| unchangeable(&self.keyspace))
+    }
+
+    /// As CQL spells it: `keyspace.name`.
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", quote_name(&self.keyspace), quote_name(&self.name))
+    }
+
+    pub fn object(&self) -> Object {
+        match self.schema.derivation {
+            Some(Derivation { rule: Rule::Index(_), .. }) => Object::Index,
+            Some(_) => Object::View,
+            None => Object::Table,
+        }
+    }
+
+    pub fn index(&self) -> Option<&Index> {
+        match &self.schema.derivation {
+            Some(Derivation { rule: Rule::Index(index), .. }) => Some(index),
+            _ => None,
+        }
+    }
+
+    pub fn view(&self) -> Option<&View> {
+        match &self.schema.derivation {
+            Some(Derivation { rule: Rule::View(view), .. }) => Some(view),
+            _ => None,
+        }
+    }
+
+    pub fn is_built(&self) -> bool {
+        self.schema.derivation.as_ref().is_none_or(|derivation| derivation.is_built)
+    }
+
+    pub fn holds_counters(&self) -> bool {
+        self.schema.columns().iter().any(|column| *column.value_type() == Type::Counter)
+    }
+
+    pub fn partition_key(&self) -> impl Iterator<Item = Placed> {
+        let columns = self.schema.partition_key().iter().cloned().enumerate();
+        columns.map(|(at, column)| Placed { column, source: Source::Partition(at) })
+    }
+
+    pub fn clustering_key(&self) -> impl Iterator<Item = Placed> {
+        let columns = self.schema.clustering_key().iter().cloned().enumerate();
+        columns.map(|(at, column)| Placed { column, source: Source::Clustering(at) })
+    }
+
+    pub fn primary_key(&self) -> impl Iterator<Item = Placed> {
+        self.partition_key().chain(self.clustering_key())
+    }
+
+    /// As `SELECT *` has them: the key, the static columns by name, and the others by name.
+    pub fn columns(&self) -> Vec<Placed> {
+        let mut cells = self.schema.columns().to_vec();
+        cells.sort_by(|a, b| (!a.is_static(), &a.name).cmp(&(!b.is_static(), &b.name)));
+        self.primary_key().chain(cells.into_iter().map(Placed::cell)).collect()
+    }
+
+    pub fn column(&self, name: &Name) -> Result<Placed> {
+        match self.schema.column(&name.text) {
+            Some(column) if matches!(column.role, Role::Regular | Role::Static) => {
+                Ok(Placed::cell(column.clone()))
+            }
+            None if self.schema.is_dynamic() => {
+                crate::schema::check_name("column", &name.text).map_err(name.at.blame())?;
+                let (name, codec) = (name.text.clone(), Codec::Plain(Type::Any));
+                Ok(Placed::cell(Column { name, codec, role: Role::Regular, id: DYNAMIC }))
+            }
+            _ => self.primary_key().find(|key| key.column.name == name.text).ok_or_else(|| {
+                let known: Vec<_> = self.columns().iter().map(Placed::to_string).collect();
+                let hint = match suggestion(&name.text, &known) {
+                    none if none.is_empty() => format!("; its columns are {}", known.join(", ")),
+                    hint => hint,
+                };
+                let table = quote_name(&self.name);
+                let message = format_args!("{table} has no column {name}{hint}");
+                name.at.error(ErrorKind::SchemaMismatch, message)
+            }),
+        }
+    }
+}
+
+pub(super) fn unchangeable(keyspace: &str) -> Error {
+    Error::new(ErrorKind::Unauthorized, format_args!("the keyspace {keyspace} cannot be changed"))
+}
+
+impl Placed {
+    fn cell(column: Column) -> Self {
+        Self { source: Source::Cell(column.id), column }
+    }
+
+    pub fn value_type(&self) -> &Type {
+        self.column.value_type()
+    }
+
+    pub fn is_key(&self) -> bool {
+        !matches!(self.source, Source::Cell(_))
+    }
+
+    /// Whether it has one value for a whole partition.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.column.role, Role::Partition | Role::Static)
+    }
+
+    pub fn is_dynamic(&self) -> bool {
+        self.source == Source::Cell(DYNAMIC)
+    }
+
+    pub fn slot(&self) -> Slot<'_> {
+        Slot {
+            column: self.column.id,
+            path: self.is_dynamic().then_some(self.column.name.as_bytes()),
+        }
+    }
+}
+
+impl std::fmt::Display for Placed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&quote_name(&self.column.name))
+    }
+}

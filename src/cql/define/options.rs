@@ -1,0 +1,142 @@
+//! A table's options: which exist, which values they take, and which take effect.
+//!
+//! All are kept for `DESCRIBE`, so that a schema from Cassandra loads and comes back as it was.
+
+use std::collections::BTreeMap;
+use std::ops::RangeBounds;
+use std::str::FromStr;
+use std::time::Duration;
+
+use super::storage;
+use crate::cql::syntax::ast::Property;
+use crate::cql::write::MAX_TTL_SECONDS;
+use crate::engine::Definition;
+use crate::error::Result;
+use crate::schema::{Schema, Setting};
+
+pub(in crate::cql) const DEFAULT_GRACE: Duration = Duration::from_hours(10 * 24);
+
+/// The values that an option takes, with Cassandra's default.
+#[derive(Clone, Copy)]
+pub(in crate::cql) enum Takes {
+    Text(&'static str),
+    Flag(bool),
+    Count(i32),
+    Chance(f64),
+    Map(&'static [(&'static str, &'static str)]),
+}
+
+/// In the order in which `DESCRIBE` lists them.
+pub(in crate::cql) const OPTIONS: [(&str, Takes); 19] = [
+    ("additional_write_policy", Takes::Text("99p")),
+    ("allow_auto_snapshot", Takes::Flag(true)),
+    ("bloom_filter_fp_chance", Takes::Chance(0.01)),
+    ("caching", Takes::Map(&[("keys", "ALL"), ("rows_per_partition", "NONE")])),
+    ("cdc", Takes::Flag(false)),
+    ("comment", Takes::Text("")),
+    ("compaction", Takes::Map(&[("max_threshold", "32"), ("min_threshold", "4")])),
+    ("compression", Takes::Map(&[("chunk_length_in_kb", "16"), ("class", storage::LZ4)])),
+    ("memtable", Takes::Text("default")),
+    ("crc_check_chance", Takes::Chance(1.0)),
+    ("default_time_to_live", Takes::Count(0)),
+    ("extensions", Takes::Map(&[])),
+    ("gc_grace_seconds", Takes::Count(DEFAULT_GRACE.as_secs() as i32)),
+    ("incremental_backups", Takes::Flag(true)),
+    ("max_index_interval", Takes::Count(2048)),
+    ("memtable_flush_period_in_ms", Takes::Count(0)),
+    ("min_index_interval", Takes::Count(128)),
+    ("read_repair", Takes::Text("BLOCKING")),
+    ("speculative_retry", Takes::Text("99p")),
+];
+
+/// Schemas from other versions of Cassandra have these. They are neither used nor shown.
+const PASSED_OVER: [&str; 4] =
+    ["auto_repair", "dclocal_read_repair_chance", "id", "read_repair_chance"];
+
+pub(super) fn check_each_once(all: &[Property]) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    match all.iter().map(|one| &one.name).find(|name| !seen.insert(&name.text)) {
+        Some(name) => Err(name.at.syntax(format_args!("the option {name} is given twice"))),
+        None => Ok(()),
+    }
+}
+
+fn single(Property { name, value }: &Property) -> Result<&str> {
+    match value {
+        Setting::Single(text) => Ok(text),
+        Setting::Map(_) => Err(name.at.syntax(format_args!("{name} takes one value, not a map"))),
+    }
+}
+
+pub(super) fn map(Property { name, value }: &Property) -> Result<&BTreeMap<String, String>> {
+    match value {
+        Setting::Map(entries) => Ok(entries),
+        Setting::Single(_) => {
+            Err(name.at.syntax(format_args!("{name} takes a map: {{'key': 'value'}}")))
+        }
+    }
+}
+
+pub(super) fn flag(property: &Property) -> Result<bool> {
+    Ok(["true", "yes", "1"].contains(&single(property)?.to_lowercase().as_str()))
+}
+
+fn number<T>(property: &Property, range: impl RangeBounds<T>, in_words: &str) -> Result<T>
+where
+    T: FromStr + PartialOrd,
+{
+    let (name, at) = (&property.name, property.name.at);
+    let expected = format!("{name} is {in_words}");
+    let number = single(property)?.parse().map_err(|_| at.syntax(&expected))?;
+    if range.contains(&number) { Ok(number) } else { Err(at.configuration(expected)) }
+}
+
+pub(super) fn apply(
+    all: &[Property],
+    schema: &mut Schema,
+    definition: &mut Definition,
+) -> Result<()> {
+    check_each_once(all)?;
+    for property in all.iter().filter(|one| !PASSED_OVER.contains(&one.name.text.as_str())) {
+        let name = &property.name;
+        let Some(&(option, takes)) = OPTIONS.iter().find(|(known, _)| *known == name.text) else {
+            return Err(name.at.syntax(format_args!("there is no table option {name}")));
+        };
+        let seconds = |most: i32| {
+            let seconds = number(property, 0..=most, &format!("from 0 to {most} seconds"))?;
+            Ok::<_, crate::Error>(Duration::from_secs(seconds.unsigned_abs().into()))
+        };
+        match option {
+            "compaction" => storage::set_strategy(definition, map(property)?, name.at)?,
+            "compression" => {
+                definition.settings.compression = storage::compression(map(property)?, name.at)?
+            }
+            "bloom_filter_fp_chance" => {
+                let chance = number(property, 6.7e-5..=1.0, "from 0.000067 to 1")?;
+                definition.settings.filter = storage::filter(chance);
+            }
+            "default_time_to_live" => {
+                schema.default_ttl = Some(seconds(MAX_TTL_SECONDS)?).filter(|ttl| !ttl.is_zero());
+            }
+            // The engine alone writes to a view, so nothing there arrives late.
+            "gc_grace_seconds" if schema.derivation.is_none() => {
+                definition.settings.grace = Some(seconds(i32::MAX)?);
+                schema.takes_timestamps = true;
+            }
+            _ => {}
+        }
+        let kept = match takes {
+            Takes::Text(_) => Setting::Single(single(property)?.to_owned()),
+            Takes::Flag(_) => Setting::Single(flag(property)?.to_string()),
+            Takes::Count(_) => {
+                Setting::Single(number(property, 0..=i32::MAX, "a count")?.to_string())
+            }
+            Takes::Chance(_) => {
+                Setting::Single(number(property, 0.0..=1.0, "from 0 to 1")?.to_string())
+            }
+            Takes::Map(_) => Setting::Map(map(property)?.clone()),
+        };
+        schema.options.insert(option.to_owned(), kept);
+    }
+    Ok(())
+}

@@ -1,0 +1,227 @@
+//! A whole database as statements that Cassandra runs, and widerow too.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+
+use super::statements::Describer;
+use crate::cql::catalog::{Catalog, MAIN, Table};
+use crate::cql::read::{Leg, Legs, Walk};
+use crate::cql::syntax::ast::Object;
+use crate::cql::write::MAX_TTL_SECONDS;
+use crate::db::Db;
+use crate::error::{Error, Malformed, Result};
+use crate::row::{Cell, Direction, KeyRange, LiveRow, RowKey, Slot};
+use crate::schema::{Codec, DYNAMIC, Role, Schema};
+use crate::time::Millis;
+use crate::tree::Moment;
+use crate::value::{Type, Value, quote_name};
+
+/// The statements that make a database again: its schema, then each table's rows, with the
+/// timestamp of every cell and the time that it has left to live.
+///
+/// Each table is read as it was when the dump began, a row at a time.
+pub struct Dump {
+    ready: VecDeque<String>,
+    tables: VecDeque<(Table, Walk)>,
+}
+
+fn walk(table: &Table, moment: Moment) -> Walk {
+    let all = Legs::from_iter([Leg::Range(KeyRange::default())]);
+    Walk::new((table.entry.clone(), moment), all, Direction::Forward)
+}
+
+/// A dynamic table, with the columns that its rows have declared: Cassandra knows no others.
+fn declared(table: &Table, moment: Moment) -> Result<Table> {
+    let (mut rows, mut types) = (walk(table, moment), BTreeMap::<String, Type>::new());
+    let mut note = |_: RowKey<'_>, row: LiveRow<'_>| {
+        for Piece { name, value, .. } in pieces(&table.schema, row)? {
+            let of = value.as_ref().value_type().unwrap_or(Type::Blob);
+            if table.schema.column(&name).is_none()
+                && *types.entry(name.clone()).or_insert(of.clone()) != of
+            {
+                return Err(Error::mismatch(format_args!(
+                    "{name} has values of several types, which CQL cannot declare"
+                )));
+            }
+        }
+        Ok(())
+    };
+    while rows.next(&mut note)?.is_some() {}
+    let mut schema = table.schema.without_dynamic_columns();
+    for (name, of) in types {
+        schema.add_column(&name, Codec::Plain(of), Role::Regular)?;
+    }
+    Ok(Table { schema: Arc::new(schema), ..table.clone() })
+}
+
+impl Dump {
+    pub(crate) fn new(db: &Db) -> Result<Self> {
+        let registry = &*db.registry;
+        // No table comes or goes between the snapshot and the schema.
+        let _locked = registry.tables.lock();
+        let catalog = Catalog { published: registry.published.load_full(), current: MAIN.into() };
+        let (describer, snapshot) =
+            (Describer { registry, catalog: &catalog }, registry.engine.snapshot()?);
+        let (mut ready, mut tables) = (VecDeque::new(), VecDeque::new());
+        for (name, keyspace) in catalog.keyspaces()? {
+            let all = describer.whole(&name, &keyspace)?;
+            let is_unused = name == MAIN && all.len() == 1;
+            for one in all.into_iter().filter(|_| !is_unused) {
+                let table = catalog
+                    .find(Object::Table, &name, &one.name)
+                    .filter(|_| one.object == Object::Table);
+                let Some(table) = table else {
+                    // The keyspace `main` is there from the start in widerow.
+                    ready.push_back(one.statement.replacen(
+                        "CREATE KEYSPACE main ",
+                        "CREATE KEYSPACE IF NOT EXISTS main ",
+                        1,
+                    ));
+                    continue;
+                };
+                let moment = snapshot.get(&table.own_entry()?.tree.id).ok_or(Malformed)?.clone();
+                ready.push_back(match table.schema.is_dynamic() {
+                    true => describer.one(&declared(&table, moment.clone())?)?.statement,
+                    false => one.statement,
+                });
+                tables.push_back((table.clone(), walk(&table, moment)));
+            }
+        }
+        Ok(Self { ready, tables })
+    }
+}
+
+impl Iterator for Dump {
+    /// One statement, with its `;`.
+    type Item = Result<String>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.ready.is_empty() {
+            let (table, rows) = self.tables.front_mut()?;
+            match rows.next(|key, row| statements_of(table, key, row)) {
+                Ok(Some(statements)) => self.ready.extend(statements),
+                Ok(None) => drop(self.tables.pop_front()),
+                Err(error) => {
+                    self.tables.clear();
+                    return Some(Err(error));
+                }
+            }
+        }
+        self.ready.pop_front().map(Ok)
+    }
+}
+
+impl fmt::Debug for Dump {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dump").finish_non_exhaustive()
+    }
+}
+
+/// When a cell was written, and the seconds that it has left: 0 is for ever.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Times(i64, i64);
+
+impl Times {
+    fn of(cell: &Cell<'_>, now: Millis) -> Self {
+        let left = (cell.end.0.saturating_sub(now.0).saturating_add(999) / 1000)
+            .min(MAX_TTL_SECONDS.into());
+        Self(cell.stamp.parts().0, if cell.end == Millis::NEVER { 0 } else { left })
+    }
+
+    fn clause(self, table: &Table) -> String {
+        match self {
+            _ if table.holds_counters() => String::new(),
+            Self(written, 0) if table.schema.default_ttl.is_none() => {
+                format!(" USING TIMESTAMP {written}")
+            }
+            Self(written, left) => format!(" USING TIMESTAMP {written} AND TTL {left}"),
+        }
+    }
+}
+
+/// A column's value, or those of its elements that follow each other and have the same times.
+struct Piece {
+    name: String,
+    value: Value,
+    times: Times,
+}
+
+fn pieces(schema: &Schema, row: LiveRow<'_>) -> Result<Vec<Piece>> {
+    let (mut cells, mut all) = (row.cells(), Vec::<Piece>::new());
+    while let Some(cell) = cells.next()? {
+        let Some((name, stored)) = schema.read_cell(&cell)? else {
+            continue;
+        };
+        let (times, is_element) = (Times::of(&cell, row.now), cell.slot.column != DYNAMIC);
+        let earlier = all.pop_if(|last| is_element && last.name == name && last.times == times);
+        let mut value = earlier.map(|piece| piece.value);
+        stored.add_to(&mut value, &cell)?;
+        all.extend(value.map(|value| Piece { name: name.to_owned(), value, times }));
+    }
+    Ok(all)
+}
+
+/// What `SET` says to add a piece to what is there.
+fn addition(Piece { name, value, .. }: &Piece) -> String {
+    let name = quote_name(name);
+    let Value::User(fields) = value else {
+        return format!("{name} = {name} + {}", value.to_literal());
+    };
+    let set = fields.iter().filter_map(|(field, value)| {
+        Some(format!("{name}.{} = {}", quote_name(field), value.as_ref()?.to_literal()))
+    });
+    set.collect::<Vec<_>>().join(", ")
+}
+
+fn statements_of(table: &Table, key: RowKey<'_>, row: LiveRow<'_>) -> Result<Vec<String>> {
+    let (schema, target) = (&table.schema, table.full_name());
+    let mut values: Vec<Value> = schema.keys.decode_partition(key)?;
+    if !key.is_static() {
+        values.append(&mut schema.keys.decode_clustering(key)?);
+    }
+    let names = table.primary_key().map(|column| column.to_string());
+    let key: Vec<(String, String)> =
+        names.zip(values.iter().map(|value| value.to_literal().to_string())).collect();
+    let equal = |(name, value): &(String, String)| format!("{name} = {value}");
+    let update = |times: Times, set: String| {
+        let key = key.iter().map(equal).collect::<Vec<_>>().join(" AND ");
+        format!("UPDATE {target}{} SET {set} WHERE {key};", times.clause(table))
+    };
+
+    let marker = row
+        .cells()
+        .next()?
+        .filter(|cell| cell.slot == Slot::MARKER && !table.holds_counters())
+        .map(|cell| Times::of(&cell, row.now));
+    let mut wholes: BTreeMap<Times, Vec<(String, String)>> =
+        marker.map(|times| (times, Vec::new())).into_iter().collect();
+    let mut additions = Vec::new();
+    for pieces in pieces(schema, row)?.chunk_by(|one, other| one.name == other.name) {
+        let counts = schema
+            .column(&pieces[0].name)
+            .is_some_and(|column| *column.value_type() == Type::Counter);
+        match pieces {
+            [Piece { name, value, times }] if !counts => {
+                wholes
+                    .entry(*times)
+                    .or_default()
+                    .push((quote_name(name), value.to_literal().to_string()));
+            }
+            _ => additions.extend(pieces.iter().map(|piece| update(piece.times, addition(piece)))),
+        }
+    }
+    let statements = wholes.into_iter().map(|(times, cells)| {
+        if Some(times) != marker {
+            return update(times, cells.iter().map(equal).collect::<Vec<_>>().join(", "));
+        }
+        let (names, values): (Vec<_>, Vec<_>) = key.iter().cloned().chain(cells).unzip();
+        format!(
+            "INSERT INTO {target} ({}) VALUES ({}){};",
+            names.join(", "),
+            values.join(", "),
+            times.clause(table)
+        )
+    });
+    Ok(statements.chain(additions).collect())
+}

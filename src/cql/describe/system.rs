@@ -1,0 +1,256 @@
+//! The tables of `system` and `system_schema`. Their rows are made when they are read.
+
+use std::hash::BuildHasher;
+use std::net::Ipv4Addr;
+use std::sync::{Arc, LazyLock};
+
+use foldhash::fast::FixedState;
+use uuid::Uuid;
+
+use super::options::{options_of, text, text_map};
+use super::statements::{Describer, field_types, target_of, where_clause};
+use crate::cql::catalog::{Catalog, Keyspace, Placed, SYSTEM, Table};
+use crate::cql::define::options::{OPTIONS, Takes};
+use crate::cql::define::schema_of;
+use crate::cql::syntax::Parser;
+use crate::cql::syntax::ast::{Change, Command, Define};
+use crate::error::{Malformed, Result};
+use crate::memtable::Memtable;
+use crate::row::{Effect, Slot, Timing};
+use crate::schema::derivation::Source;
+use crate::schema::keys::EncodedKey;
+use crate::schema::{Codec, Role};
+use crate::table::Registry;
+use crate::tree::{Moment, View};
+use crate::value::{Type, Value};
+use crate::wal::{HEADER_BYTES, Record, TableId};
+
+pub(super) const CLUSTER: &str = "widerow";
+
+type Row = Vec<(&'static str, Value)>;
+
+pub(in crate::cql) fn system_tables() -> &'static [Table] {
+    // A test sees to it that they parse.
+    static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| parse().unwrap_or_default());
+    &TABLES
+}
+
+fn parse() -> Result<Vec<Table>> {
+    let catalog = Catalog { published: Arc::default(), current: SYSTEM[0].into() };
+    let (mut parser, mut tables) = (Parser::new(include_str!("system.cql")), Vec::new());
+    while let Some(statement) = parser.next_statement()? {
+        let Command::Define(define) = &statement.command else {
+            continue;
+        };
+        let Define { name, change: Change::CreateTable(columns, layout), .. } = &**define else {
+            continue;
+        };
+        let (keyspace, name) = (catalog.keyspace_of(name), name.name.text.as_str());
+        let mut schema = schema_of((&catalog, keyspace), (columns, layout), statement.at)?;
+        for (option, takes) in OPTIONS.into_iter().filter(|_| ["tables", "views"].contains(&name)) {
+            let of = match takes {
+                _ if schema.column(option).is_some() => continue,
+                Takes::Text(_) => Type::Text,
+                Takes::Flag(_) => Type::Boolean,
+                Takes::Count(_) => Type::Int,
+                Takes::Chance(_) => Type::Double,
+                Takes::Map(_) => Type::Map(Type::Text.into(), Type::Text.into()),
+            };
+            schema.add_column(option, Codec::Plain(of), Role::Regular)?;
+        }
+        let (keyspace, name) = (keyspace.to_owned(), name.to_owned());
+        tables.push(Table { entry: None, schema: schema.into(), keyspace, name });
+    }
+    Ok(tables)
+}
+
+/// The same for the same thing, and with near certainty another for another.
+fn id_of(thing: impl std::hash::Hash) -> Value {
+    let [high, low] = [0, 1].map(|seed| u128::from(FixedState::with_seed(seed).hash_one(&thing)));
+    Value::Uuid(Uuid::from_u128(high << 64 | low))
+}
+
+fn table_id(table: &Table) -> Value {
+    id_of((table.full_name(), table.entry.as_ref().map(|entry| entry.tree.id.0)))
+}
+
+fn column_row(table: &Table, Placed { column, source }: &Placed) -> Row {
+    let (kind, order, position) = match *source {
+        Source::Partition(place) => ("partition_key", "none", place as i32),
+        Source::Clustering(place) => {
+            ("clustering", if column.is_descending() { "desc" } else { "asc" }, place as i32)
+        }
+        Source::Cell(_) => (if column.is_static() { "static" } else { "regular" }, "none", -1),
+    };
+    vec![
+        ("keyspace_name", text(&table.keyspace)),
+        ("table_name", text(&table.name)),
+        ("column_name", text(&column.name)),
+        ("clustering_order", text(order)),
+        ("column_name_bytes", Value::Blob(column.name.clone().into_bytes())),
+        ("kind", text(kind)),
+        ("position", Value::Int(position)),
+        ("type", text(&column.codec.to_string())),
+    ]
+}
+
+impl Describer<'_> {
+    fn local(self) -> Result<Row> {
+        let schema: Vec<_> = self.schema(false)?.into_iter().map(|one| one.statement).collect();
+        let here = || Value::Inet(Ipv4Addr::LOCALHOST.into());
+        Ok(vec![
+            ("key", text("local")),
+            ("bootstrapped", text("COMPLETED")),
+            ("broadcast_address", here()),
+            ("cluster_name", text(CLUSTER)),
+            ("cql_version", text("3.4.7")),
+            ("data_center", text("datacenter1")),
+            ("host_id", id_of(CLUSTER)),
+            ("listen_address", here()),
+            ("native_protocol_version", text("4")),
+            ("partitioner", text("org.apache.cassandra.dht.Murmur3Partitioner")),
+            ("rack", text("rack1")),
+            // Tools choose their queries by it, so it is that of the language.
+            ("release_version", text("5.0.9")),
+            ("rpc_address", here()),
+            ("schema_version", id_of(schema)),
+            ("tokens", Value::Set(vec![text("0")])),
+        ])
+    }
+
+    fn keyspace_rows(self, name: &str) -> Result<Vec<Row>> {
+        let mut all = self.catalog.keyspaces()?;
+        if name == "types" {
+            let types = all.values().flat_map(|keyspace| keyspace.types.values());
+            let rows = types.map(|user| {
+                vec![
+                    ("keyspace_name", text(&user.keyspace)),
+                    ("type_name", text(&user.name)),
+                    (
+                        "field_names",
+                        Value::List(user.fields.iter().map(|field| text(&field.name)).collect()),
+                    ),
+                    ("field_types", Value::List(field_types(user).map(Value::Text).collect())),
+                ]
+            });
+            return Ok(rows.collect());
+        }
+        let local = [("class".to_owned(), "org.apache.cassandra.locator.LocalStrategy".to_owned())];
+        let system = Keyspace { replication: local.into(), ..Keyspace::default() };
+        all.extend(SYSTEM.map(|name| (name.to_owned(), system.clone())));
+        let rows = all.iter().map(|(name, keyspace)| {
+            vec![
+                ("keyspace_name", text(name)),
+                ("durable_writes", Value::Boolean(keyspace.durable_writes)),
+                ("replication", text_map(&keyspace.replication)),
+            ]
+        });
+        Ok(rows.collect())
+    }
+
+    /// What the table of `system_schema` called `name` says of `table`.
+    fn table_rows(self, name: &str, table: &Table) -> Result<Vec<Row>> {
+        let mut row = vec![("keyspace_name", text(&table.keyspace))];
+        match (name, table.index(), table.view()) {
+            ("columns", None, _) => {
+                return Ok(table
+                    .columns()
+                    .iter()
+                    .map(|column| column_row(table, column))
+                    .collect());
+            }
+            ("indexes", Some(index), _) => {
+                let (base, mut options) = (self.base_of(table)?, index.options.clone());
+                options.insert("target".to_owned(), target_of(index, &base)?);
+                options.extend(index.class.clone().map(|class| ("class_name".to_owned(), class)));
+                row.extend([
+                    ("table_name", text(&base.name)),
+                    ("index_name", text(&table.name)),
+                    ("kind", text(if index.class.is_some() { "CUSTOM" } else { "COMPOSITES" })),
+                    ("options", text_map(&options)),
+                ]);
+                return Ok(vec![row]);
+            }
+            ("tables", None, None) => {
+                let flags =
+                    ["compound"].into_iter().chain(table.holds_counters().then_some("counter"));
+                row.extend([
+                    ("table_name", text(&table.name)),
+                    ("flags", Value::Set(flags.map(text).collect())),
+                ]);
+            }
+            ("views", _, Some(view)) => {
+                let base = self.base_of(table)?;
+                row.extend([
+                    ("view_name", text(&table.name)),
+                    ("base_table_id", table_id(&base)),
+                    ("base_table_name", text(&base.name)),
+                    ("default_time_to_live", Value::Int(0)),
+                    ("include_all_columns", Value::Boolean(view.has_all_columns)),
+                    ("where_clause", text(&where_clause((table, view), &base)?)),
+                ]);
+            }
+            _ => return Ok(Vec::new()),
+        }
+        row.push(("id", table_id(table)));
+        row.extend(
+            ["dclocal_read_repair_chance", "read_repair_chance"]
+                .map(|name| (name, Value::Double(0.0))),
+        );
+        row.extend(options_of(self.registry, table)?);
+        Ok(vec![row])
+    }
+}
+
+/// A system table as it is now, in a memtable of its own, to be read like any other.
+pub(in crate::cql) fn system_rows(
+    registry: &Registry,
+    catalog: &Catalog,
+    table: &Table,
+) -> Result<Moment> {
+    let describer = Describer { registry, catalog };
+    let mut rows = Vec::new();
+    match table.name.as_str() {
+        "local" => rows.push(describer.local()?),
+        name @ ("keyspaces" | "types") => rows = describer.keyspace_rows(name)?,
+        name => {
+            for other in catalog.all().iter().chain(system_tables()) {
+                rows.append(&mut describer.table_rows(name, other)?);
+            }
+        }
+    }
+    let (schema, mut record) = (&table.schema, Record::default());
+    for row in rows {
+        let values = |columns: &[crate::schema::Column]| {
+            let found =
+                columns.iter().map(|column| row.iter().find(|(name, _)| *name == column.name));
+            found.map(|found| Ok(found.ok_or(Malformed)?.1.clone())).collect::<Result<Vec<_>>>()
+        };
+        let mut key = EncodedKey::default();
+        schema.keys.encode_row(
+            (&values(schema.partition_key())?, &values(schema.clustering_key())?),
+            &mut key,
+        )?;
+        record.push(
+            TableId(0),
+            (key.as_row_key(), 0),
+            None,
+            (Effect::Update, Timing::default()),
+            |out| {
+                out.set(Slot::MARKER, Some(&[]));
+                let cells = row.iter().filter(|(name, _)| schema.keys.column(name).is_none());
+                cells.into_iter().try_for_each(|(name, value)| {
+                    schema.place(name)?.write_anywhere(value.as_ref(), out)
+                })
+            },
+        )?;
+    }
+    let (now, stamp) = registry.engine.clock.now_with_stamp();
+    record.stamp(HEADER_BYTES, now, || stamp)?;
+    let memtable = Memtable::default();
+    let mut mutations = record.mutations(HEADER_BYTES..record.len());
+    while let Some(mutation) = mutations.next()? {
+        memtable.write().insert(mutation.key, mutation.span_end, mutation.row)?;
+    }
+    Ok(Moment::new(Arc::new(View { memtables: vec![Arc::new(memtable)], ..View::default() }), now))
+}

@@ -1,0 +1,121 @@
+//! `count`, `min`, `max`, `sum` and `avg`, in constant memory.
+
+use num_bigint::BigInt;
+
+use super::cast::{convert_number, is_number, to_f64, wrap};
+use super::decimal::Tie;
+use super::{Expr, Typed};
+use crate::error::{Error, Result};
+use crate::value::{Decimal, Type, Value};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Count,
+    Min,
+    Max,
+    Sum,
+    Avg,
+}
+
+impl Kind {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "count" => Self::Count,
+            "min" => Self::Min,
+            "max" => Self::Max,
+            "sum" => Self::Sum,
+            "avg" => Self::Avg,
+            _ => return None,
+        })
+    }
+
+    pub fn result_type(self, of: &Type) -> Result<Type> {
+        match self {
+            Self::Count => Ok(Type::BigInt),
+            Self::Sum | Self::Avg if !is_number(of) && *of != Type::Any => Err(Error::mismatch(
+                format_args!("only numbers have a sum or an average, not a {of}"),
+            )),
+            Self::Sum | Self::Avg if *of == Type::Any => Ok(Type::Double),
+            _ => Ok(of.clone()),
+        }
+    }
+}
+
+pub(crate) struct Aggregate {
+    pub kind: Kind,
+    pub argument: Typed,
+}
+
+impl Aggregate {
+    pub fn of_rows() -> Self {
+        let expr = Expr::Constant(Some(Value::Boolean(true)));
+        Self { kind: Kind::Count, argument: Typed { expr, of: Type::Boolean } }
+    }
+}
+
+/// The state of one aggregate over the values so far.
+#[derive(Default)]
+pub(crate) struct Accumulator {
+    count: i64,
+    extreme: Option<Value>,
+    /// Wraps only after 2⁶⁴ values.
+    small: i128,
+    /// The sum of varints and decimals. For the mean of decimals, that mean itself.
+    exact: Decimal,
+    /// Kahan's sum and its compensation, and the plain sum, which alone keeps an infinity.
+    floats: [f64; 3],
+}
+
+impl Accumulator {
+    #[inline]
+    pub fn add(&mut self, (kind, of): (Kind, &Type), value: &Value) -> Result<()> {
+        self.count += 1;
+        match (kind, of) {
+            (Kind::Count, _) => {}
+            (Kind::Min | Kind::Max, _) => {
+                let beats = |best: &Value| match kind {
+                    Kind::Min => of.compare(value, best).is_lt(),
+                    _ => of.compare(value, best).is_gt(),
+                };
+                if self.extreme.as_ref().is_none_or(beats) {
+                    self.extreme = Some(value.clone());
+                }
+            }
+            (_, Type::Float | Type::Double | Type::Any) => {
+                let ([sum, compensation, plain], number) = (self.floats, to_f64(value));
+                let corrected = number - compensation;
+                self.floats =
+                    [sum + corrected, (sum + corrected) - sum - corrected, plain + number];
+            }
+            (Kind::Avg, Type::Decimal) => {
+                let gap = Decimal::of(value)?.apply('-', &self.exact)?;
+                let count = BigInt::from(self.count).into();
+                self.exact =
+                    self.exact.apply('+', &gap.divide(&count, gap.scale.into(), Tie::ToEven)?)?;
+            }
+            (_, Type::Decimal | Type::Varint) => {
+                self.exact = self.exact.apply('+', &Decimal::of(value)?)?
+            }
+            _ => self.small = self.small.wrapping_add(value.as_ref().as_integer().unwrap_or(0)),
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, (kind, of): (Kind, &Type)) -> Result<Option<Value>> {
+        let divisor = if kind == Kind::Avg { self.count.max(1) } else { 1 };
+        Ok(Some(match (kind, of) {
+            (Kind::Count, _) => Value::BigInt(self.count),
+            (Kind::Min | Kind::Max, _) => return Ok(self.extreme),
+            (_, Type::Float | Type::Double | Type::Any) => {
+                let [sum, compensation, plain] = self.floats;
+                let sum =
+                    Some(sum + compensation).filter(|sum| !(sum.is_nan() && plain.is_infinite()));
+                let result = Value::Double(sum.unwrap_or(plain) / divisor as f64);
+                convert_number(&result, &kind.result_type(of)?)?
+            }
+            (_, Type::Decimal) => self.exact.into(),
+            (_, Type::Varint) => (self.exact.unscaled / divisor).into(),
+            _ => wrap(self.small / i128::from(divisor), of),
+        }))
+    }
+}

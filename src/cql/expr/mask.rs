@@ -1,0 +1,70 @@
+//! The functions that hide a value, or a part of it.
+
+use super::{Expr, Scope, Typed};
+use crate::cql::position::Position;
+use crate::cql::syntax::ast::Term;
+use crate::error::{Error, Result};
+use crate::value::{Type, Value};
+
+impl Scope<'_> {
+    pub(super) fn mask(&mut self, how: &str, terms: &[Term], at: Position) -> Result<Typed> {
+        let misuse = || at.invalid(format_args!("mask_{how} takes other arguments"));
+        let (hidden, rest) = terms.split_first().ok_or_else(misuse)?;
+        let Typed { expr, of } = self.infer_or_guess(hidden)?;
+        let expr = match (how, rest) {
+            ("null", []) => Expr::Constant(None),
+            ("default", []) => Expr::Constant(Some(stand_in(&of))),
+            ("replace", [replacement]) => self.assign(replacement, &of, "the replacement")?,
+            ("inner" | "outer", [_, _] | [_, _, _]) if matches!(of, Type::Text | Type::Ascii) => {
+                let (mut arguments, hides_inner) = (vec![expr], how == "inner");
+                for (term, of) in rest.iter().zip([&Type::Int, &Type::Int, &Type::Text]) {
+                    arguments.push(self.assign(term, of, "an argument of the mask")?);
+                }
+                Expr::call(arguments, move |values| mask_text(values, hides_inner))
+            }
+            _ => return Err(misuse()),
+        };
+        Ok(Typed { expr, of })
+    }
+}
+
+/// The values are the text, how many characters its two outer parts have, and what replaces one.
+fn mask_text(values: &[Option<&Value>], hides_inner: bool) -> Result<Option<Value>> {
+    let Some(Value::Text(text)) = values[0] else { return Ok(None) };
+    let [first, last] = [1, 2].map(|at| match values[at] {
+        Some(&Value::Int(count)) => count.max(0) as usize,
+        _ => 0,
+    });
+    let padding = values.get(3).copied().flatten().map_or("*".to_owned(), Value::to_string);
+    let padding: char = padding.parse().map_err(|_| Error::invalid("a mask is one character"))?;
+    let inner = first..text.chars().count().saturating_sub(last);
+    let shown = text.chars().enumerate();
+    let shown =
+        shown.map(|(at, own)| if inner.contains(&at) == hides_inner { padding } else { own });
+    Ok(Some(Value::Text(shown.collect())))
+}
+
+fn stand_in(of: &Type) -> Value {
+    let text = match of {
+        Type::Text | Type::Ascii => "****",
+        Type::Blob => "0x",
+        Type::Boolean => "false",
+        Type::Date => "1970-01-01",
+        Type::Duration => "0s",
+        Type::Inet => "0.0.0.0",
+        Type::Uuid => "00000000-0000-0000-0000-000000000000",
+        Type::TimeUuid => "13814000-1dd2-11b2-8080-808080808080",
+        Type::List(_) => return Value::List(Vec::new()),
+        Type::Set(_) => return Value::Set(Vec::new()),
+        Type::Map(..) => return Value::Map(Vec::new()),
+        Type::Vector(of, len) => return Value::Vector(vec![stand_in(of); *len]),
+        Type::Tuple(_) | Type::User(_) => {
+            return Value::from_fields(
+                of,
+                of.parts().into_iter().map(|of| Some(stand_in(of))).collect(),
+            );
+        }
+        _ => "0",
+    };
+    Value::parse_native(of, text).unwrap_or(Value::Int(0))
+}

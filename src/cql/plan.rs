@@ -1,0 +1,88 @@
+//! A statement that has been checked against the schema, and how each kind is run.
+
+use std::sync::Arc;
+
+use super::catalog::Catalog;
+use super::expr::Scope;
+use super::params::{self, Param};
+use super::read::Query;
+use super::rows::Rows;
+use super::session::Interrupter;
+use super::syntax::ast::Command;
+use super::write::Writes;
+use super::{Statement, define, describe};
+use crate::db::Db;
+use crate::error::Result;
+use crate::value::Field;
+
+pub(super) struct Plan {
+    /// The schema that it holds for.
+    pub catalog: Catalog,
+    pub markers: Vec<Field>,
+    pub work: Work,
+}
+
+pub(super) enum Work {
+    Query(Arc<Query>),
+    Writes(Box<Writes>),
+    /// Whatever is checked as it runs.
+    Other,
+}
+
+impl Plan {
+    pub fn new(db: &Db, keyspace: &Arc<str>, statement: &Statement) -> Result<Self> {
+        let published = db.registry.published.load_full();
+        let catalog = Catalog { published, current: keyspace.clone() };
+        let mut scope = Scope::new(&catalog, Some(&db.registry), statement.markers);
+        let work = match &statement.command {
+            Command::Select(select) => Work::Query(Query::plan(&mut scope, select)?.into()),
+            Command::Write(write) => Work::Writes(Writes::of_one(&mut scope, write)?.into()),
+            Command::Batch(batch) => {
+                Work::Writes(Writes::of_batch(&mut scope, batch, statement.at)?.into())
+            }
+            _ => {
+                statement
+                    .at
+                    .require(statement.markers == 0, "this statement takes no bind markers")?;
+                Work::Other
+            }
+        };
+        Ok(Self { markers: scope.into_markers(), catalog, work })
+    }
+
+    #[inline]
+    pub fn run(
+        &self,
+        (db, interrupter): (&Db, &Interrupter),
+        statement: &Statement,
+        mut params: Vec<Param>,
+    ) -> Result<Rows> {
+        let at = statement.at;
+        db.registry.engine.check_open().map_err(at.blame())?;
+        params::conform(&mut params, &self.markers).map_err(at.blame())?;
+        match &self.work {
+            Work::Query(query) => {
+                query.run((db, interrupter), &self.catalog, params, at).map_err(at.blame())
+            }
+            Work::Writes(writes) => writes.run(&db.registry, params).map_err(at.blame()),
+            Work::Other => self.run_other(db, statement),
+        }
+    }
+
+    fn run_other(&self, db: &Db, Statement { command, at, .. }: &Statement) -> Result<Rows> {
+        match command {
+            Command::Define(change) => define::run(&db.registry, &self.catalog.current, change)?,
+            Command::Truncate(name) => {
+                let table = self.catalog.table(name)?;
+                at.require(table.view().is_none(), "a view is emptied with its table")?;
+                table
+                    .own_entry()
+                    .and_then(|entry| db.registry.truncate(entry))
+                    .map_err(at.blame())?;
+            }
+            Command::Describe(what) => return describe::run(&db.registry, &self.catalog, what),
+            _ => return Err(at.invalid("USE lasts for a Session, and runs only in its `execute`")),
+        }
+        Ok(Rows::none())
+    }
+}

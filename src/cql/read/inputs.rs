@@ -1,0 +1,176 @@
+//! What a statement reads of each row, and how a stored row is turned into that.
+
+use std::sync::Arc;
+
+use crate::cql::catalog::Placed;
+use crate::error::Result;
+use crate::row::{Cell, ColumnId, LiveRow, RowKey, Slot, StoredRow};
+use crate::schema::derivation::{Derivation, Rule, Source};
+use crate::schema::elements::{add_element, field_position};
+use crate::schema::{DYNAMIC, Schema};
+use crate::time::Millis;
+use crate::value::Value;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::cql) enum Times {
+    /// `writetime`, in microseconds.
+    Written,
+    /// `ttl`, in seconds.
+    Left,
+}
+
+#[derive(Clone, PartialEq)]
+pub(in crate::cql) enum Input {
+    Value(Placed),
+    /// Of a column that is not frozen: a map from each key, place or field to its time.
+    Times(Placed, Times),
+    /// Every cell of a dynamic table that is not declared, by name.
+    Undeclared,
+}
+
+#[derive(Default)]
+pub(in crate::cql) struct Inputs(Vec<Input>);
+
+impl Inputs {
+    /// Where a row's values have `input`, which is read from now on.
+    pub(in crate::cql) fn place_of(&mut self, input: Input) -> usize {
+        self.0.iter().position(|known| *known == input).unwrap_or_else(|| {
+            self.0.push(input);
+            self.0.len() - 1
+        })
+    }
+
+    pub(in crate::cql) fn columns(&self) -> impl Iterator<Item = &Placed> {
+        self.0.iter().filter_map(|input| match input {
+            Input::Value(column) | Input::Times(column, _) => Some(column),
+            Input::Undeclared => None,
+        })
+    }
+}
+
+/// Decodes the inputs from rows, and nothing else.
+pub(in crate::cql) struct Decoder {
+    schema: Arc<Schema>,
+    len: usize,
+    /// The places of the partition key's columns and of the clustering key's.
+    keys: Option<[Vec<Option<usize>>; 2]>,
+    /// Sorted by column.
+    cells: Vec<(ColumnId, usize, Input)>,
+}
+
+impl Decoder {
+    pub(in crate::cql) fn new(schema: &Arc<Schema>, Inputs(inputs): Inputs) -> Self {
+        let len = inputs.len();
+        let mut keys =
+            [schema.partition_key(), schema.clustering_key()].map(|key| vec![None; key.len()]);
+        let mut cells = Vec::new();
+        for (place, input) in inputs.into_iter().enumerate() {
+            let source = match &input {
+                Input::Value(column) | Input::Times(column, _) => column.source,
+                Input::Undeclared => Source::Cell(DYNAMIC),
+            };
+            match source {
+                Source::Partition(at) => keys[0][at] = Some(place),
+                Source::Clustering(at) => keys[1][at] = Some(place),
+                Source::Cell(id) => cells.push((id, place, input)),
+            }
+        }
+        cells.sort_by_key(|&(id, ..)| id);
+        let keys = (cells.len() < len).then_some(keys);
+        Self { schema: schema.clone(), len, keys, cells }
+    }
+
+    pub(in crate::cql) fn blank(&self) -> Vec<Option<Value>> {
+        vec![None; self.len]
+    }
+
+    pub(in crate::cql) fn read_key(&self, key: RowKey<'_>, to: &mut [Option<Value>]) -> Result<()> {
+        let Some([partition, clustering]) = &self.keys else {
+            return Ok(());
+        };
+        let clustering = if key.is_static() { &[] } else { clustering.as_slice() };
+        Ok(self.schema.keys.decode_into(key, [partition, clustering], to)?)
+    }
+
+    /// Gives the bytes of the values read, if the row is there: the cells of a dropped column
+    /// do not keep it.
+    pub(in crate::cql) fn read_cells(
+        &self,
+        mut row: LiveRow<'_>,
+        to: &mut [Option<Value>],
+    ) -> Result<Option<usize>> {
+        let (mut is_there, mut bytes) = (false, 0);
+        if let Some(Derivation { rule: Rule::View(_), .. }) = self.schema.derivation {
+            let Some(value) = row.get(Slot::MARKER)? else {
+                return Ok(None);
+            };
+            is_there = true;
+            row =
+                LiveRow { row: StoredRow::parse(value)?, hidden_up_to: Default::default(), ..row };
+        }
+        let mut cells = row.cells();
+        while let Some(cell) = cells.next()? {
+            let id = cell.slot.column;
+            is_there = is_there || id == ColumnId::MARKER || self.schema.knows(id);
+            let wanted = &self.cells[self.cells.partition_point(|&(other, ..)| other < id)..];
+            for (_, place, input) in wanted.iter().take_while(|&&(other, ..)| other == id) {
+                self.read_cell(input, (&cell, row.now), &mut to[*place])?;
+                bytes += cell.value.len();
+            }
+        }
+        Ok(is_there.then_some(bytes))
+    }
+
+    fn read_cell(
+        &self,
+        input: &Input,
+        (cell, now): (&Cell<'_>, Millis),
+        to: &mut Option<Value>,
+    ) -> Result<()> {
+        match input {
+            Input::Value(column) | Input::Times(column, _)
+                if column.is_dynamic() && column.slot() != cell.slot => {}
+            Input::Value(_) => {
+                if let Some((_, stored)) = self.schema.read_cell(cell)? {
+                    stored.add_to(to, cell)?;
+                }
+            }
+            Input::Times(column, times) if column.column.is_thawed() => {
+                let mut element = None;
+                add_element(column.value_type(), &mut element, cell)?;
+                if let Value::Map(entries) = to.get_or_insert(Value::Map(Vec::new())) {
+                    let position = cell.slot.path.and_then(|path| field_position(path).ok());
+                    let key = match element {
+                        Some(Value::Set(mut items)) => items.pop(),
+                        Some(Value::Map(mut entries)) => entries.pop().map(|(key, _)| key),
+                        Some(Value::User(_)) => position.map(|at| Value::Int(at as i32)),
+                        _ => Some(Value::Int(entries.len() as i32)),
+                    };
+                    entries.extend(key.zip(time_of(cell, *times, now).or(Some(Value::Int(0)))));
+                }
+            }
+            Input::Times(_, times) => *to = time_of(cell, *times, now),
+            Input::Undeclared => {
+                if let Some((name, stored)) = self.schema.read_cell(cell)?
+                    && let Value::User(cells) = to.get_or_insert(Value::User(Vec::new()))
+                {
+                    let mut value = None;
+                    stored.add_to(&mut value, cell)?;
+                    cells.push((name.into(), value));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn time_of(cell: &Cell<'_>, times: Times, now: Millis) -> Option<Value> {
+    match times {
+        Times::Written => Some(Value::BigInt(cell.stamp.parts().0)),
+        Times::Left if cell.end == Millis::NEVER => None,
+        Times::Left => {
+            let seconds = cell.end.0.saturating_sub(now.0).saturating_add(999) / 1000;
+            Some(Value::Int(i32::try_from(seconds).unwrap_or(i32::MAX)))
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The rows that a `WHERE` clause lets through, each with its partition's static columns.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::Query;
+use super::walk::Walk;
+use crate::cql::restrictions::Check;
+use crate::cql::rows::{Trace, Values};
+use crate::cql::session::Interrupter;
+use crate::error::Result;
+use crate::row::{KeyRange, LiveRow, RowKey};
+use crate::schema::keys::KeyBuffer;
+
+/// The inputs of a row, and the key of its partition.
+pub(super) struct Match {
+    pub(super) inputs: Values,
+    pub(super) partition: KeyBuffer,
+}
+
+/// What a query's values make of its filters.
+#[derive(Default)]
+pub(super) struct Sieve {
+    pub(super) checks: Vec<Check>,
+    /// Where the walk does not keep to the range of tokens by itself.
+    pub(super) tokens: Option<KeyRange>,
+}
+
+pub(super) struct Matches {
+    pub(super) query: Arc<Query>,
+    walk: Walk,
+    sieve: Option<Arc<Sieve>>,
+    interrupter: Interrupter,
+    /// The last static row, and whether no row of its partition has followed yet.
+    statics: Option<(Match, bool)>,
+    /// A row that was read to learn that the static row before it stands alone.
+    waiting: Option<Match>,
+    rows_read: u64,
+}
+
+impl Matches {
+    pub(super) fn new(
+        query: Arc<Query>,
+        (walk, sieve): (Walk, Option<Arc<Sieve>>),
+        interrupter: Interrupter,
+    ) -> Self {
+        Self { query, walk, sieve, interrupter, statics: None, waiting: None, rows_read: 0 }
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<Match>> {
+        while let Some(row) = self.next_row()? {
+            let passes = self.sieve.as_ref().is_none_or(|sieve| {
+                let has_token = |range: &KeyRange| {
+                    range.start.as_slice() <= &*row.partition && range.ends_after(&row.partition)
+                };
+                sieve.tokens.as_ref().is_none_or(has_token)
+                    && sieve.checks.iter().all(|check| check.passes(&row.inputs))
+            });
+            if passes {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
+    }
+
+    fn next_row(&mut self) -> Result<Option<Match>> {
+        if let Some(row) = self.waiting.take() {
+            return Ok(Some(row));
+        }
+        loop {
+            self.interrupter.check()?;
+            let (query, statics) = (&*self.query, self.statics.as_ref().map(|(row, _)| row));
+            let Some(read) = self.walk.next(|key, row| decode(query, statics, (key, row)))? else {
+                let last = self.statics.take();
+                return Ok(self.if_alone(last));
+            };
+            let Some((row, is_static, bytes)) = read else {
+                continue;
+            };
+            self.rows_read += 1;
+            self.walk.count_returned(bytes);
+            if is_static {
+                let earlier = self.statics.replace((row, true));
+                match self.if_alone(earlier) {
+                    Some(alone) => return Ok(Some(alone)),
+                    None => continue,
+                }
+            }
+            return Ok(Some(match &mut self.statics {
+                Some((statics, is_alone)) if statics.partition == row.partition => {
+                    *is_alone = false;
+                    row
+                }
+                statics => {
+                    let earlier = mem::take(statics);
+                    match self.if_alone(earlier) {
+                        Some(alone) => {
+                            self.waiting = Some(row);
+                            alone
+                        }
+                        None => row,
+                    }
+                }
+            }));
+        }
+    }
+
+    /// A partition with static columns and no rows shows as one row, if the query asks for all.
+    fn if_alone(&self, statics: Option<(Match, bool)>) -> Option<Match> {
+        let (row, is_alone) = statics?;
+        (is_alone && self.query.takes_whole_partitions).then_some(row)
+    }
+
+    pub(super) fn skip(&mut self, partition: &[u8]) {
+        self.walk.skip(partition);
+    }
+
+    pub(super) fn count(&self, trace: &mut Trace) {
+        trace.rows_read += self.rows_read;
+        trace.reads += self.walk.tally();
+    }
+}
+
+/// The row, whether it is the static one, and the bytes that it holds for the user.
+fn decode(
+    query: &Query,
+    statics: Option<&Match>,
+    (key, row): (RowKey<'_>, LiveRow<'_>),
+) -> Result<Option<(Match, bool, usize)>> {
+    let mut inputs = match statics {
+        Some(statics) if *statics.partition == *key.partition() => statics.inputs.clone(),
+        _ => query.decoder.blank(),
+    };
+    let Some(bytes) = query.decoder.read_cells(row, &mut inputs)? else {
+        return Ok(None);
+    };
+    query.decoder.read_key(key, &mut inputs)?;
+    let bytes = bytes + query.table.schema.keys.user_bytes(key);
+    let partition = KeyBuffer::from_slice(key.partition());
+    Ok(Some((Match { inputs, partition }, key.is_static(), bytes)))
+}

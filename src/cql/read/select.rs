@@ -1,0 +1,317 @@
+//! Checks a `SELECT` against its table, clause by clause.
+
+use std::mem;
+
+use super::Query;
+use super::inputs::{Decoder, Input};
+use crate::cql::catalog::{Placed, Table};
+use crate::cql::expr::{Expr, Scope, name_of};
+use crate::cql::position::Position;
+use crate::cql::restrictions::{Filtering, Reach, Restriction, Restrictions, names_of};
+use crate::cql::syntax::ast::{Form, Ordering, Select, Term};
+use crate::error::Result;
+use crate::row::Direction;
+use crate::schema::Column;
+use crate::schema::derivation::Source;
+use crate::value::{Field, Type};
+
+pub(super) enum Grouping {
+    None,
+    /// Aggregates without `GROUP BY`: one result, even of no rows.
+    All,
+    /// A group ends with its partition, or where one of these changes.
+    By(Vec<Expr>),
+}
+
+pub(super) enum Order {
+    /// As the partitions are read.
+    Stored,
+    /// By clustering columns, across several partitions.
+    Merged(Vec<Column>),
+    /// By the likeness of a vector to this one, in the index's measure.
+    Nearest(Expr, String),
+}
+
+/// A `SELECT` on its way to a [`Query`].
+struct Clauses<'a> {
+    select: &'a Select,
+    table: &'a Table,
+    restrictions: &'a Restrictions,
+    reach: &'a Reach,
+    at: Position,
+}
+
+fn selectors(
+    scope: &mut Scope<'_>,
+    table: &Table,
+    all: &Select,
+) -> Result<(Vec<Field>, Vec<Expr>)> {
+    let (mut columns, mut outputs) = (Vec::new(), Vec::new());
+    if all.selectors.is_empty() {
+        for placed in table.columns() {
+            columns.push(Field::new(&placed.column.name, placed.value_type().clone()));
+            outputs.push(scope.column(&placed).expr);
+        }
+        if table.schema.is_dynamic() {
+            outputs.push(Expr::Input(scope.inputs.place_of(Input::Undeclared)));
+        }
+    }
+    for (term, alias) in &all.selectors {
+        let selected = scope.infer(term, None)?;
+        let name = alias.as_ref().map_or_else(|| name_of(term), |alias| alias.text.clone());
+        columns.push(Field::new(&name, selected.of));
+        outputs.push(selected.expr);
+    }
+    Ok((columns, outputs))
+}
+
+impl Query {
+    pub(in crate::cql) fn plan(scope: &mut Scope<'_>, select: &Select) -> Result<Self> {
+        let (table, at) = (scope.catalog.table(&select.table)?, select.table.name.at);
+        at.require(table.is_built(), format!("the view {} is still being built", table.name))?;
+        scope.table = Some(table.clone());
+        let (columns, mut outputs) = selectors(scope, &table, select)?;
+        let aggregates = mem::take(&mut scope.aggregates);
+        let selected: Vec<Placed> = scope.inputs.columns().cloned().collect();
+
+        scope.table = None;
+        let restrictions = Restrictions::plan(scope, &table, &select.relations)?;
+        let derived = scope.catalog.derived_from(&table);
+        let filtering =
+            if select.allows_filtering { Filtering::Allowed } else { Filtering::Refused };
+        let reach = restrictions.reach((&table, &derived), filtering, at)?;
+        let clauses =
+            Clauses { select, table: &table, restrictions: &restrictions, reach: &reach, at };
+        clauses.check_selection(&selected)?;
+        let grouping = match clauses.groups(scope)? {
+            Some(terms) => Grouping::By(terms),
+            None if aggregates.is_empty() => Grouping::None,
+            None => Grouping::All,
+        };
+        let (direction, order) = clauses.order(scope, (&derived, &grouping), &mut outputs)?;
+        let mut limit = |term: &Option<Term>, name| {
+            term.as_ref().map(|term| scope.assign(term, &Type::Int, name)).transpose()
+        };
+        let limits = [
+            limit(&select.per_partition_limit, "[per_partition_limit]")?,
+            limit(&select.limit, "[limit]")?,
+        ];
+        let mut places_of = |one: &Restriction| {
+            let columns = one.columns.iter().cloned();
+            (
+                one.clone(),
+                columns.map(|column| scope.inputs.place_of(Input::Value(column))).collect(),
+            )
+        };
+        let filters = match reach.names_partitions {
+            true => (restrictions.clustering[restrictions.sliced()..].iter())
+                .chain(&restrictions.others)
+                .map(&mut places_of)
+                .collect(),
+            false => restrictions.of_columns().map(&mut places_of).collect(),
+        };
+
+        let names_rows = restrictions.first_open(table.primary_key()).is_none();
+        let takes_whole_partitions = restrictions.clustering.is_empty()
+            && restrictions.others.iter().all(|one| one.column().is_shared());
+        let reads_statics = table.schema.has_statics()
+            && (takes_whole_partitions || scope.inputs.columns().any(|one| one.column.is_static()));
+        let is_input =
+            |(place, output): (usize, &Expr)| matches!(output, Expr::Input(at) if *at == place);
+        let own_columns: std::sync::Arc<[Field]> = columns.into();
+        Ok(Self {
+            access: clauses.access(names_rows).into(),
+            columns: match select.as_json {
+                true => [Field::new("[json]", Type::Text)].into(),
+                false => own_columns.clone(),
+            },
+            as_json: select.as_json.then_some(own_columns),
+            has_own_columns: select.selectors.is_empty() && table.schema.is_dynamic(),
+            is_distinct: select.is_distinct,
+            shows_inputs: outputs.iter().enumerate().all(is_input),
+            decoder: Decoder::new(&table.schema, mem::take(&mut scope.inputs)),
+            names_rows,
+            takes_whole_partitions,
+            reads_statics,
+            table,
+            restrictions,
+            reach,
+            filters,
+            outputs,
+            aggregates,
+            grouping,
+            direction,
+            order,
+            limits,
+        })
+    }
+}
+
+impl Clauses<'_> {
+    /// The rules for a query that selects only what a whole partition shares.
+    fn check_selection(&self, selected: &[Placed]) -> Result<()> {
+        let Self { select, restrictions, at, .. } = self;
+        let of_rows = selected.iter().find(|column| !column.is_shared());
+        let has_static = selected.iter().any(|column| column.column.is_static());
+        at.require(
+            of_rows.is_some() || !has_static || restrictions.clustering.is_empty(),
+            "a query of static columns alone cannot restrict clustering columns",
+        )?;
+        if !select.is_distinct {
+            return Ok(());
+        }
+        let restricted =
+            restrictions.of_columns().map(Restriction::column).find(|one| !one.is_shared());
+        if let Some(column) = of_rows.or(restricted) {
+            return Err(at.invalid(format!(
+                "DISTINCT is about the partition key and static columns, and {column} is neither"
+            )));
+        }
+        at.require(select.per_partition_limit.is_none(), "DISTINCT takes no PER PARTITION LIMIT")?;
+        match self.table.partition_key().find(|column| !selected.contains(column)) {
+            Some(column) if !self.reach.names_partitions => {
+                Err(at.invalid(format!("DISTINCT selects the whole partition key: add {column}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Finds `column` further on in `key`. The columns that it passes must be held by `=`.
+    fn follow(&self, key: &mut impl Iterator<Item = Placed>, column: &Placed) -> bool {
+        let next = key.find(|next| next == column || !self.restrictions.fixes(next));
+        next.as_ref() == Some(column)
+    }
+
+    fn groups(&self, scope: &mut Scope<'_>) -> Result<Option<Vec<Expr>>> {
+        let (all, mut key) = (&self.select.group_by, self.table.primary_key().peekable());
+        if all.is_empty() {
+            return Ok(None);
+        }
+        let mut terms = Vec::new();
+        scope.table = Some(self.table.clone());
+        for (place, term) in all.iter().enumerate() {
+            let (inner, is_floor) = match &term.form {
+                Form::Call(name, arguments) if name == "floor" && place + 1 == all.len() => {
+                    (arguments.first().unwrap_or(term), true)
+                }
+                _ => (term, false),
+            };
+            let Form::Column(name) = &inner.form else {
+                return Err(term
+                    .at
+                    .invalid("GROUP BY takes key columns, the last maybe in floor()"));
+            };
+            let column = self.table.column(name)?;
+            let is_clustering = matches!(column.source, Source::Clustering(_));
+            term.at.require(
+                self.follow(&mut key, &column) && (is_clustering || !is_floor),
+                format!("GROUP BY follows the primary key in order, and {column} is not next"),
+            )?;
+            term.at.require(
+                !(is_clustering && self.select.is_distinct),
+                "DISTINCT cannot group by a clustering column",
+            )?;
+            if is_clustering {
+                terms.push(scope.infer(term, None)?.expr);
+            }
+        }
+        scope.table = None;
+        self.at.require(scope.aggregates.is_empty(), "GROUP BY takes no aggregates")?;
+        match key.peek().filter(|next| next.is_shared()) {
+            Some(next) => {
+                Err(self.at.invalid(format!("GROUP BY needs all the partition key: add {next}")))
+            }
+            None => Ok(Some(terms)),
+        }
+    }
+
+    /// Adds to `outputs` what the results are sorted by, if reading alone does not sort them.
+    fn order(
+        &self,
+        scope: &mut Scope<'_>,
+        (derived, grouping): (&[Table], &Grouping),
+        outputs: &mut Vec<Expr>,
+    ) -> Result<(Direction, Order)> {
+        let (all, mut key) = (&self.select.order_by, self.table.clustering_key());
+        let Some(first) = all.first() else {
+            return Ok((Direction::Forward, Order::Stored));
+        };
+        let at = first.column.at;
+        if let Some((ordering, target)) =
+            all.iter().find_map(|one| Some((one, one.nearest_to.as_ref()?)))
+        {
+            at.require(
+                all.len() == 1 && !ordering.is_descending && matches!(grouping, Grouping::None),
+                "ANN OF goes with no other order, no DESC and no aggregate",
+            )?;
+            let order = self.nearest(scope, (ordering, target), derived, outputs)?;
+            return Ok((Direction::Forward, order));
+        }
+        at.require(!self.reach.is_indexed, "ORDER BY does not go with an index")?;
+        if let Some(open) = self.restrictions.first_open(self.table.partition_key()) {
+            return Err(at.invalid(format!("ORDER BY needs = or IN on {open}")));
+        }
+        let (mut columns, mut turned) = (Vec::new(), Vec::new());
+        for Ordering { column: name, is_descending, .. } in all {
+            let column = self.table.column(name)?;
+            if !self.follow(&mut key, &column) {
+                let key = names_of(&self.table.clustering_key().collect::<Vec<_>>(), ", ");
+                return Err(name.at.invalid(format!(
+                    "ORDER BY follows the clustering columns ({key}), and {column} is not next"
+                )));
+            }
+            turned.push(*is_descending != column.column.is_descending());
+            columns.push(column);
+        }
+        at.require(
+            turned.windows(2).all(|pair| pair[0] == pair[1]),
+            "ORDER BY keeps the table's order or reverses all of it",
+        )?;
+        let direction =
+            if turned.contains(&true) { Direction::Backward } else { Direction::Forward };
+        let is_one = !self.restrictions.partition.iter().any(Restriction::is_list);
+        if is_one || matches!(grouping, Grouping::All) {
+            return Ok((direction, Order::Stored));
+        }
+        outputs.extend(columns.iter().map(|column| scope.column(column).expr));
+        Ok((direction, Order::Merged(columns.into_iter().map(|one| one.column).collect())))
+    }
+
+    fn nearest(
+        &self,
+        scope: &mut Scope<'_>,
+        (ordering, target): (&Ordering, &Term),
+        derived: &[Table],
+        outputs: &mut Vec<Expr>,
+    ) -> Result<Order> {
+        let (column, at) = (self.table.column(&ordering.column)?, ordering.column.at);
+        let is_vector = matches!(column.value_type(), Type::Vector(of, _) if **of == Type::Float);
+        at.require(is_vector, format!("ANN OF needs a vector of floats, which {column} is not"))?;
+        let mut indexes = derived.iter().filter_map(Table::index);
+        let Some(index) = indexes.find(|index| index.source == column.source) else {
+            let table = self.table.full_name();
+            return Err(
+                at.invalid(format!("ANN OF needs CREATE INDEX ON {table} ({column}) USING 'sai'"))
+            );
+        };
+        at.require(
+            self.select.per_partition_limit.is_none(),
+            "ANN OF takes no PER PARTITION LIMIT",
+        )?;
+        outputs.push(scope.column(&column).expr);
+        let measure = index.options.get("similarity_function").map_or("cosine", String::as_str);
+        let target = scope.assign(target, column.value_type(), &column.column.name)?;
+        Ok(Order::Nearest(target, measure.to_lowercase()))
+    }
+
+    /// How the rows are found, in words.
+    fn access(&self, names_rows: bool) -> String {
+        let table = self.table.full_name();
+        match &self.reach.index {
+            Some((index, _)) => format!("the index {} of {table}", index.name),
+            None if names_rows => format!("rows of {table} by key"),
+            None if self.reach.names_partitions => format!("partitions of {table} by key"),
+            None => format!("a scan of {table}"),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! From the name of a type to the type.
+
+use super::catalog::Catalog;
+use super::syntax::ast::{Name, Qualified, TypeForm, TypeName};
+use crate::error::{ErrorKind, Result};
+use crate::schema::Codec;
+use crate::value::Type;
+
+/// User types can hold each other, so a short name can stand for a type of any size.
+const MAX_DEPTH: usize = 32;
+const MAX_PARTS: usize = 10_000;
+const MAX_VECTOR_LENGTH: usize = 1 << 20;
+
+#[rustfmt::skip]
+pub(super) static NATIVE: [Type; 20] = [
+    Type::Ascii, Type::BigInt, Type::Blob, Type::Boolean, Type::Counter, Type::Date, Type::Decimal,
+    Type::Double, Type::Duration, Type::Float, Type::Inet, Type::Int, Type::SmallInt, Type::Text,
+    Type::Time, Type::Timestamp, Type::TimeUuid, Type::TinyInt, Type::Uuid, Type::Varint,
+];
+
+pub(super) fn native_names() -> impl Iterator<Item = String> {
+    NATIVE.iter().map(Type::to_string)
+}
+
+pub(super) fn native(name: &str) -> Option<Type> {
+    let name = if name == "varchar" { "text" } else { name };
+    native_names().position(|known| known == name).map(|at| NATIVE[at].clone())
+}
+
+/// A column's or a field's type in `keyspace`, and whether it is frozen.
+pub(super) fn resolve(catalog: &Catalog, keyspace: &str, name: &TypeName) -> Result<Codec> {
+    let of = Resolver { catalog, keyspace }.resolve(name, false)?;
+    check_size(&of).map_err(name.at.blame())?;
+    let is_thawed = !matches!(name.form, TypeForm::Frozen(_)) && can_thaw(&of);
+    Ok(if is_thawed { Codec::Elements(of) } else { Codec::Plain(of) })
+}
+
+fn can_thaw(of: &Type) -> bool {
+    of.is_collection() || matches!(of, Type::User(_))
+}
+
+pub(super) fn check_size(of: &Type) -> Result<()> {
+    fn fits(of: &Type, depth: usize, parts: &mut usize) -> bool {
+        *parts += 1;
+        depth <= MAX_DEPTH
+            && *parts <= MAX_PARTS
+            && of.parts().into_iter().all(|part| fits(part, depth + 1, parts))
+    }
+    if fits(of, 0, &mut 0) {
+        return Ok(());
+    }
+    let message =
+        format_args!("a type may nest {MAX_DEPTH} deep, and have {MAX_PARTS} parts in all");
+    Err(crate::Error::new(ErrorKind::TooLarge, message))
+}
+
+struct Resolver<'a> {
+    catalog: &'a Catalog,
+    keyspace: &'a str,
+}
+
+impl Resolver<'_> {
+    fn resolve(&self, TypeName { form, at }: &TypeName, is_frozen: bool) -> Result<Type> {
+        let part = |name: &TypeName, is_frozen| {
+            let of = self.resolve(name, is_frozen)?;
+            name.at.require(of != Type::Counter, "a counter cannot be inside another type")?;
+            let is_whole = is_frozen || !can_thaw(&of) || matches!(name.form, TypeForm::Frozen(_));
+            name.at.require(is_whole, format_args!("inside a collection, write frozen<{of}>"))?;
+            Ok(of)
+        };
+        let key = |name: &TypeName| -> Result<Type> {
+            let of = part(name, is_frozen)?;
+            let is_ordered = of != Type::Duration;
+            name.at.require(is_ordered, "a duration has no order, which sets and maps need")?;
+            Ok(of)
+        };
+        Ok(match form {
+            TypeForm::Named(name) => return self.named(name),
+            TypeForm::Frozen(inner) => {
+                let of = self.resolve(inner, true)?;
+                at.require(of.is_compound(), format_args!("a {of} cannot be frozen"))?;
+                of
+            }
+            TypeForm::List(of) => Type::List(part(of, is_frozen)?.into()),
+            TypeForm::Set(of) => Type::Set(key(of)?.into()),
+            TypeForm::Map(of, value) => Type::Map(key(of)?.into(), part(value, is_frozen)?.into()),
+            TypeForm::Tuple(fields) => {
+                Type::Tuple(fields.iter().map(|of| part(of, true)).collect::<Result<_>>()?)
+            }
+            TypeForm::Vector(of, len) => {
+                let len = len.parse().ok().filter(|len| (1..=MAX_VECTOR_LENGTH).contains(len));
+                let refusal =
+                    || at.invalid(format_args!("a vector has 1 to {MAX_VECTOR_LENGTH} values"));
+                Type::Vector(part(of, true)?.into(), len.ok_or_else(refusal)?)
+            }
+        })
+    }
+
+    fn named(&self, Qualified { keyspace, name }: &Qualified) -> Result<Type> {
+        if let Some(of) = native(&name.text).filter(|_| keyspace.is_none()) {
+            return Ok(of);
+        }
+        let is_own = keyspace.as_ref().is_none_or(|keyspace| keyspace.text == self.keyspace);
+        name.at.require(is_own, "a user type can be used only in its own keyspace")?;
+        let keyspace = Some(Name { text: self.keyspace.to_owned(), at: name.at });
+        self.catalog.user_type(&Qualified { keyspace, name: name.clone() }).map(Type::User)
+    }
+}

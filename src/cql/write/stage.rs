@@ -1,0 +1,242 @@
+//! Turns changes, with their values bound, into the mutations of one commit.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::before::Before;
+use super::change::{Body, Change, Edits, Kind};
+use super::edit::{Edit, Operation, Setting};
+use crate::cql::catalog::Table;
+use crate::cql::expr::{Env, Expr};
+use crate::cql::restrictions::Keys;
+use crate::engine::MAX_BATCH_BYTES;
+use crate::error::{Error, Result};
+use crate::row::{ColumnId, Effect, FreshRow, KeyRange, LiveRow, RowKey, Slot, Timing};
+use crate::schema::keys::EncodedKey;
+use crate::table::{Entry, Registry, caller_stamp};
+use crate::time::Millis;
+use crate::value::{Type, Value};
+use crate::wal::{Record, TableId};
+
+/// Twenty years, as in Cassandra.
+pub(in crate::cql) const MAX_TTL_SECONDS: i32 = 630_720_000;
+
+/// A change whose table, keys and times are known.
+pub(super) struct Bound<'a> {
+    pub(super) change: &'a Change,
+    pub(super) entry: &'a Entry,
+    from_json: Option<Box<Edits>>,
+    timing: Timing,
+    pub(super) partitions: Keys,
+    pub(super) rows: Keys,
+}
+
+fn timing(table: &Table, [ttl, timestamp]: [Option<&Expr>; 2], env: Env<'_>) -> Result<Timing> {
+    let given = |expr: Option<&Expr>| {
+        expr.filter(|expr| !expr.is_unset(env)).map(|expr| expr.owned(env)).transpose()
+    };
+    let ttl = match given(ttl)? {
+        None => table.schema.default_ttl,
+        Some(None | Some(Value::Int(0))) => None,
+        Some(Some(Value::Int(seconds @ 1..=MAX_TTL_SECONDS))) => {
+            Some(Duration::from_secs(seconds.unsigned_abs().into()))
+        }
+        _ => {
+            return Err(Error::invalid(format_args!(
+                "a TTL is from 0 to {MAX_TTL_SECONDS} seconds"
+            )));
+        }
+    };
+    let stamp = match given(timestamp)? {
+        None => None,
+        Some(Some(Value::BigInt(micros))) => Some(caller_stamp(&table.schema, micros)?),
+        Some(_) => return Err(Error::invalid("a TIMESTAMP cannot be null")),
+    };
+    Ok(Timing { stamp, ttl_millis: ttl.map(Millis::count) })
+}
+
+impl<'a> Bound<'a> {
+    pub(super) fn new(change: &'a Change, of_batch: Option<&Expr>, env: Env<'_>) -> Result<Self> {
+        let table = &change.table;
+        let times = [change.ttl.as_ref(), change.timestamp.as_ref().or(of_batch)];
+        let mut bound = Self {
+            change,
+            entry: table.own_entry()?,
+            from_json: None,
+            timing: timing(table, times, env)?,
+            partitions: Keys::new(),
+            rows: Keys::new(),
+        };
+        if let Body::Json { json, leaves_others } = &change.body {
+            let edits = Edits::of_json(table, (json, *leaves_others), (env, change.at))?;
+            bound.from_json = Some(Box::new(edits));
+        }
+        if let Some(edits) = bound.edits() {
+            let layout = &table.schema.keys;
+            let partitions = edits.keys.partitions(layout, env)?;
+            let rows = match edits.names_rows {
+                true => edits.keys.rows(layout, partitions.clone(), env)?,
+                false => Keys::new(),
+            };
+            (bound.partitions, bound.rows) = (partitions, rows);
+        }
+        Ok(bound)
+    }
+
+    pub(super) fn edits(&self) -> Option<&Edits> {
+        match &self.change.body {
+            Body::Known(edits) => Some(edits),
+            Body::Json { .. } => self.from_json.as_deref(),
+        }
+    }
+}
+
+/// The new value of each counter. A batch may add to one several times.
+type Counts<'a> = BTreeMap<(TableId, Vec<u8>, ColumnId), (&'a Bound<'a>, EncodedKey, i64)>;
+
+pub(super) struct Stage<'a> {
+    pub(super) registry: &'a Registry,
+    pub(super) env: Env<'a>,
+    /// There if any change reads first.
+    pub(super) before: Option<&'a Before<'a>>,
+    pub(super) record: &'a mut Record,
+}
+
+impl Stage<'_> {
+    pub(super) fn add_all<'b>(&mut self, all: &'b [Bound<'b>]) -> Result<()> {
+        let mut counts = Counts::new();
+        for bound in all {
+            self.add(bound, &mut counts).map_err(bound.change.at.blame())?;
+        }
+        for ((.., column), (bound, key, count)) in counts {
+            self.push(bound, &key, |out| {
+                out.set(Slot { column, path: None }, Some(&Value::BigInt(count).to_bytes()));
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn add<'b>(&mut self, bound: &'b Bound<'b>, counts: &mut Counts<'b>) -> Result<()> {
+        let Some(edits) = bound.edits() else {
+            return Ok(());
+        };
+        if edits.kind == Kind::DeleteRows {
+            return self.delete(bound, edits);
+        }
+        // `IN ()` on a clustering column makes the whole statement do nothing.
+        if !edits.of_statics.is_empty() && !(edits.names_rows && bound.rows.is_empty()) {
+            for partition in &bound.partitions {
+                let key = partition.to_static();
+                self.edit((bound, &key), (Kind::Update, &edits.of_statics), counts)?;
+            }
+        }
+        if edits.kind == Kind::Insert || !edits.of_rows.is_empty() {
+            for key in &bound.rows {
+                self.edit((bound, key), (edits.kind, &edits.of_rows), counts)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn edit<'b>(
+        &mut self,
+        (bound, key): (&'b Bound<'b>, &EncodedKey),
+        (kind, edits): (Kind, &[Edit]),
+        counts: &mut Counts<'b>,
+    ) -> Result<()> {
+        let before = self.before.filter(|_| edits.iter().any(Edit::reads_first));
+        let mut write = |before: Option<LiveRow<'_>>| {
+            let setting = Setting { registry: self.registry, env: self.env, before };
+            let mut only_counts = !edits.is_empty();
+            for edit in edits {
+                match &edit.operation {
+                    Operation::Count(by, sign) => {
+                        count((bound, key), (edit, by, *sign), setting, counts)?
+                    }
+                    _ => only_counts = false,
+                }
+            }
+            if only_counts {
+                return Ok(());
+            }
+            if bound.edits().is_some_and(|all| all.overlap) {
+                return edits
+                    .iter()
+                    .try_for_each(|edit| self.push(bound, key, |out| edit.write(setting, out)));
+            }
+            self.push(bound, key, |out| {
+                if kind == Kind::Insert {
+                    out.set(Slot::MARKER, Some(&[]));
+                }
+                edits.iter().try_for_each(|edit| edit.write(setting, out))
+            })
+        };
+        match before {
+            Some(before) => before.read(bound.entry, key, write),
+            None => write(None),
+        }
+    }
+
+    fn push(
+        &mut self,
+        bound: &Bound<'_>,
+        key: &EncodedKey,
+        fill: impl FnOnce(&mut FreshRow<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (key, how) = ((key.as_row_key(), key.user_bytes), (Effect::Update, bound.timing));
+        self.record.push(bound.entry.tree.id, key, None, how, fill)?;
+        self.check_size()
+    }
+
+    /// Refuses a commit that is too large before it has filled the memory.
+    fn check_size(&self) -> Result<()> {
+        match self.record.len() {
+            ..=MAX_BATCH_BYTES => Ok(()),
+            len => Err(Error::too_large("a batch", len, MAX_BATCH_BYTES)),
+        }
+    }
+
+    fn delete(&mut self, bound: &Bound<'_>, edits: &Edits) -> Result<()> {
+        let (table, how) = (bound.entry.tree.id, (Effect::Delete, bound.timing));
+        for key in &bound.rows {
+            self.record.push(table, (key.as_row_key(), key.user_bytes), None, how, |_| Ok(()))?;
+        }
+        if !edits.names_rows {
+            let all = match edits.keys.clustering.is_empty() {
+                true => bound.partitions.iter().map(|key| vec![key.whole_partition()]).collect(),
+                false => edits.keys.slices(&bound.entry.keys, &bound.partitions, self.env)?,
+            };
+            for (key, ranges) in bound.partitions.iter().zip(all) {
+                for KeyRange { start, end, .. } in &ranges {
+                    let start = (RowKey { bytes: start, ..key.as_row_key() }, key.user_bytes);
+                    self.record.push(table, start, end.as_deref(), how, |_| Ok(()))?;
+                }
+            }
+        }
+        self.check_size()
+    }
+}
+
+fn count<'b>(
+    (bound, key): (&'b Bound<'b>, &EncodedKey),
+    (edit, by, sign): (&Edit, &Expr, i64),
+    Setting { env, before, .. }: Setting<'_>,
+    counts: &mut Counts<'b>,
+) -> Result<()> {
+    if by.is_unset(env) {
+        return Ok(());
+    }
+    let Some(Value::BigInt(by)) = by.owned(env)? else {
+        return Err(edit.at.invalid("a counter cannot change by null"));
+    };
+    let cell = before.map(|row| row.get(edit.column.slot())).transpose()?.flatten();
+    let stored = match cell.map(|bytes| Value::decode(&Type::Counter, bytes)).transpose()? {
+        Some(Value::BigInt(count)) => count,
+        _ => 0,
+    };
+    let place = (bound.entry.tree.id, key.bytes().to_vec(), edit.column.column.id);
+    let (.., count) = counts.entry(place).or_insert_with(|| (bound, key.clone(), stored));
+    *count = count.wrapping_add(by.wrapping_mul(sign));
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! Adds to a commit what its writes mean for other tables: the upkeep of indexes and views.
+//!
+//! It happens under the commit lock, after stamping, so it sees which of two writes has won.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::commit::{Stamps, Writer};
+use super::steps::Pending;
+use super::{Engine, MAX_BATCH_BYTES, Tree};
+use crate::error::{Error, ErrorKind, Result};
+use crate::row::{Direction, KeyRange, LiveRow, RowKey};
+use crate::sstable::Purpose;
+use crate::stats::ReadStats;
+use crate::time::Millis;
+use crate::tree::{Cursor, Moment, View};
+use crate::wal::{HEADER_BYTES, Record};
+
+/// Is shown each row of a table that a commit may change.
+pub(crate) trait Follower: Send + Sync {
+    /// Appends the mutations that follow from a row's state before the commit and after it.
+    fn follow(
+        &self,
+        key: RowKey<'_>,
+        states: [Option<LiveRow<'_>>; 2],
+        out: &mut Record,
+    ) -> Result<()>;
+}
+
+impl Engine {
+    /// From its return on, `follower` sees every change to the table but a truncation.
+    pub fn set_follower(&self, tree: &Tree, follower: Option<Arc<dyn Follower>>) {
+        // A load that has its stamps must show first, since no follower will see it.
+        let _no_load = tree.arrival.take_turn();
+        let mut writer = self.writer.lock();
+        match follower {
+            Some(follower) => writer.followers.insert(tree.id, follower),
+            None => writer.followers.remove(&tree.id),
+        };
+    }
+
+    pub fn is_followed(&self, tree: &Tree) -> bool {
+        self.writer.lock().followers.contains_key(&tree.id)
+    }
+}
+
+impl Writer {
+    #[inline(never)]
+    pub(super) fn follow(&self, record: &mut Record, stamps: &mut Stamps) -> Result<()> {
+        let (mut pending, mut derived) = (Pending::default(), Record::default());
+        for (id, follower) in
+            record.tables().iter().filter_map(|id| self.followers.get_key_value(id))
+        {
+            let Some((tree, _)) = self.tables.get(id) else { continue };
+            let after = pending.view_of(tree, record)?;
+            let before = Moment::new(tree.view.load_full(), stamps.now);
+            let changes = Changes { tree, before: &before.view, after: &after, now: stamps.now };
+            let (mut mutations, mut seen) =
+                (record.mutations(HEADER_BYTES..record.len()), BTreeSet::new());
+            while let Some(mutation) = mutations.next()? {
+                let (key, split) = (mutation.key, Some(mutation.key.split));
+                if mutation.table != *id {
+                    continue;
+                }
+                let Some(end) = mutation.span_end else {
+                    if seen.insert(key.bytes) {
+                        changes.show(key, &**follower, &mut derived)?;
+                    }
+                    continue;
+                };
+                let range = KeyRange { start: key.bytes.to_vec(), end: Some(end.to_vec()), split };
+                let mut cursor = Cursor::new(&before, &range, Direction::Forward, Purpose::Query)?;
+                while cursor.advance()? {
+                    changes.show(cursor.key(), &**follower, &mut derived)?;
+                }
+            }
+        }
+        let (start, mut mutations) = (record.len(), derived.mutations(HEADER_BYTES..derived.len()));
+        while let Some(mutation) = mutations.next()? {
+            record.push_copy(&mutation);
+        }
+        Ok(record.stamp(start, stamps.now, || stamps.fresh())?)
+    }
+}
+
+struct Changes<'a> {
+    tree: &'a Tree,
+    before: &'a View,
+    after: &'a View,
+    now: Millis,
+}
+
+impl Changes<'_> {
+    fn show(&self, key: RowKey<'_>, follower: &dyn Follower, out: &mut Record) -> Result<()> {
+        self.with_row(self.before, key, &mut |before| {
+            self.with_row(self.after, key, &mut |after| follower.follow(key, [before, after], out))
+        })?;
+        if out.len() <= MAX_BATCH_BYTES {
+            return Ok(());
+        }
+        let message = format!(
+            "table {}: this write would log over {MAX_BATCH_BYTES} bytes for its indexes and views; \
+             change fewer rows at once",
+            self.tree.name
+        );
+        Err(Error::new(ErrorKind::TooLarge, message))
+    }
+
+    fn with_row(
+        &self,
+        view: &View,
+        key: RowKey<'_>,
+        use_row: &mut dyn FnMut(Option<LiveRow<'_>>) -> Result<()>,
+    ) -> Result<()> {
+        let mut tally = ReadStats { reads: 1, ..ReadStats::default() };
+        let used = view.look_up(key).get((&[], self.now), &mut tally, |row, _| use_row(Some(row)));
+        self.tree.reads.add(tally);
+        used?.unwrap_or_else(|| use_row(None))
+    }
+}

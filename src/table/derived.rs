@@ -1,0 +1,101 @@
+//! Makes and fills the tables that are indexes and views of others.
+//!
+//! A new one first follows its base, and is then shown the rows that were there, a few with each
+//! commit. Only then is it marked as built. An open fills anew any that is not, so a crash or a repair
+//! leaves none that disagrees with its base.
+
+use std::sync::Arc;
+
+use super::followers::Followers;
+use super::registry::Tables;
+use super::{Entry, Registry};
+use crate::engine::{Change, Commit, Follower, Stamping, Step};
+use crate::error::Result;
+use crate::row::{Direction, KeyRange, LiveRow, RowKey};
+use crate::schema::Schema;
+use crate::sstable::Purpose;
+use crate::tree::Cursor;
+use crate::wal::{Durability, Record};
+
+/// Writers wait for each step of a build.
+const ROWS_PER_STEP: usize = 512;
+const BYTES_PER_STEP: usize = 1 << 20;
+
+/// The indexes and views of a table.
+pub(crate) fn derived_from(tables: &Tables, base: &str) -> Vec<Arc<Entry>> {
+    let follows = |entry: &&Arc<Entry>| {
+        entry.schema.load().derivation.as_ref().is_some_and(|derivation| derivation.base == base)
+    };
+    tables.values().filter(follows).cloned().collect()
+}
+
+impl Registry {
+    /// Brings a table's followers up to date with the indexes and views that it has.
+    pub(super) fn attach_followers(&self, tables: &Tables, base: &Arc<Entry>) {
+        let derived = derived_from(tables, &base.tree.name);
+        let followers = (!derived.is_empty())
+            .then(|| Arc::new(Followers { base: base.clone(), derived }) as Arc<dyn Follower>);
+        self.engine.set_follower(&base.tree, followers);
+    }
+
+    /// Sets all indexes and views going, after an open.
+    pub(super) fn resume_derived(&self) {
+        let tables = self.tables.lock();
+        for entry in tables.values() {
+            let schema = entry.schema.load();
+            let Some(derivation) = &schema.derivation else { continue };
+            let Some(base) = tables.get(&derivation.base) else { continue };
+            self.attach_followers(&tables, base);
+            if !derivation.is_built {
+                // The base must open all the same. Queries say that this table is not built.
+                let emptied = Change { truncate: vec![&entry.tree], ..Change::default() };
+                _ = self.engine.change(emptied).and_then(|()| self.build(&tables, base, entry));
+            }
+        }
+    }
+
+    /// Creates an index or a view, and returns once it is built. After an error there is none.
+    #[cfg(feature = "cql")]
+    pub fn create_derived(
+        &self,
+        tables: &mut Tables,
+        (name, base): (&str, &Arc<Entry>),
+        (schema, definition): (Schema, crate::engine::Definition),
+    ) -> Result<()> {
+        let entry = self.create(tables, name, schema, definition)?;
+        self.attach_followers(tables, base);
+        self.build(tables, base, &entry).inspect_err(|_| {
+            _ = self.drop_tables(tables, std::slice::from_ref(&entry), None);
+        })
+    }
+
+    fn build(&self, tables: &Tables, base: &Arc<Entry>, entry: &Arc<Entry>) -> Result<()> {
+        let follower = Followers { base: base.clone(), derived: vec![entry.clone()] };
+        let mut rest = Some(KeyRange::default());
+        while let Some(range) = rest.take() {
+            let decide = &mut |_: Option<LiveRow<'_>>, now, record: &mut Record| {
+                let moment = crate::tree::Moment::new(base.tree.view.load_full(), now);
+                let mut cursor = Cursor::new(&moment, &range, Direction::Forward, Purpose::Query)?;
+                let mut rows = 0;
+                while cursor.advance()? {
+                    if rows == ROWS_PER_STEP || record.len() > BYTES_PER_STEP {
+                        let start = cursor.key().bytes.to_vec();
+                        rest = Some(KeyRange { start, ..KeyRange::default() });
+                        break;
+                    }
+                    follower.follow(cursor.key(), [None, Some(cursor.row()?)], record)?;
+                    rows += 1;
+                }
+                Ok(())
+            };
+            let (record, key) = (Record::default(), RowKey { bytes: &[], split: 0 });
+            let steps = &mut [Step { position: record.len(), tree: &base.tree, key, decide }];
+            let (stamping, durability) = (Stamping::InOrder, Durability::Process);
+            self.engine.commit(Commit { record, steps, stamping, durability })?;
+        }
+        let mut schema = Schema::clone(&entry.schema.load());
+        schema.derivation.iter_mut().for_each(|derivation| derivation.is_built = true);
+        let definition = self.engine.definition(&entry.tree)?;
+        self.alter(tables, vec![(entry.clone(), schema, definition)], None)
+    }
+}

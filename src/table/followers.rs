@@ -1,0 +1,213 @@
+//! Keeps a table's indexes and views in step with it.
+//!
+//! The engine shows each changed row as it was and as it will be, inside the commit. What differs
+//! between the entries of the two is written in that same commit, whatever API the write came from.
+//! Time can only take cells from a row, so each entry expires with the cell that it stands on.
+
+use std::sync::Arc;
+
+use super::Entry;
+use crate::engine::Follower;
+use crate::error::Result;
+use crate::row::{Cell, ColumnId, Effect, LiveRow, MergedRow, RowKey, Slot, Timing};
+use crate::schema::Schema;
+use crate::schema::derivation::{Condition, Index, Rule, Source, Terms, View};
+use crate::schema::elements::add_element;
+use crate::schema::keys::{EncodedKey, KeyBuffer, put_sortable};
+use crate::time::Millis;
+use crate::value::{Type, Value};
+use crate::wal::Record;
+
+/// An index keeps only so much of a term. Queries check each row that it leads to.
+const TERM_BYTES: usize = 1024;
+
+pub(super) struct Followers {
+    pub base: Arc<Entry>,
+    pub derived: Vec<Arc<Entry>>,
+}
+
+/// A row of an index or a view.
+struct Derived {
+    key: EncodedKey,
+    end: Millis,
+    contents: Vec<u8>,
+}
+
+impl Follower for Followers {
+    fn follow(
+        &self,
+        key: RowKey<'_>,
+        [before, after]: [Option<LiveRow<'_>>; 2],
+        out: &mut Record,
+    ) -> Result<()> {
+        let schema = self.base.schema.load();
+        let read = |row: Option<_>| row.map(|row| BaseRow::read(&schema, key, row)).transpose();
+        let now = after.map_or(Millis::default(), |row| row.now);
+        let rows = [read(before)?.flatten(), read(after)?.flatten()];
+        for entry in self.derived.iter().filter(|entry| entry.tree.check_exists().is_ok()) {
+            let own = entry.schema.load();
+            let [old, new] = rows.each_ref().map(|row| match row {
+                Some(row) => row.derive(&own).map_err(|error| entry.blame(error)),
+                None => Ok(Vec::new()),
+            });
+            write_difference(entry, (&old?, &new?), now, out)?;
+        }
+        Ok(())
+    }
+}
+
+/// Both lists are in the order of their keys.
+fn write_difference(
+    entry: &Entry,
+    (old, new): (&[Derived], &[Derived]),
+    now: Millis,
+    out: &mut Record,
+) -> Result<()> {
+    fn find<'a>(rows: &'a [Derived], wanted: &Derived) -> Option<&'a Derived> {
+        let at = rows.binary_search_by_key(&wanted.key.bytes(), |row| row.key.bytes());
+        at.ok().map(|at| &rows[at])
+    }
+    // No user wrote these bytes, so they count as amplification.
+    for gone in old.iter().filter(|row| find(new, row).is_none()) {
+        let how = (Effect::Delete, Timing::default());
+        out.push(entry.tree.id, (gone.key.as_row_key(), 0), None, how, |_| Ok(()))?;
+    }
+    for row in new {
+        if find(old, row).is_none_or(|old| (old.end, &old.contents) != (row.end, &row.contents)) {
+            let ttl_millis = (row.end != Millis::NEVER).then(|| row.end.0 - now.0);
+            let how = (Effect::Replace, Timing { stamp: None, ttl_millis });
+            out.push(entry.tree.id, (row.key.as_row_key(), 0), None, how, |out| {
+                out.set(Slot::MARKER, Some(&row.contents));
+                out.count_as_derived();
+                Ok(())
+            })?;
+        }
+    }
+    Ok(())
+}
+
+struct BaseRow<'a> {
+    schema: &'a Schema,
+    key: RowKey<'a>,
+    partition: Vec<Value>,
+    clustering: Vec<Value>,
+    cells: Vec<Cell<'a>>,
+    /// When its last cell expires.
+    end: Millis,
+}
+
+impl<'a> BaseRow<'a> {
+    /// `None` if it has only cells of columns that were dropped.
+    fn read(schema: &'a Schema, key: RowKey<'a>, row: LiveRow<'a>) -> Result<Option<Self>> {
+        let (mut stored, mut cells) = (row.cells(), Vec::new());
+        while let Some(cell) = stored.next()? {
+            cells.extend(schema.knows(cell.slot.column).then_some(cell));
+        }
+        let Some(end) = cells.iter().map(|cell| cell.end).max() else { return Ok(None) };
+        let partition = schema.keys.decode_partition(key)?;
+        let clustering =
+            if key.is_static() { Vec::new() } else { schema.keys.decode_clustering(key)? };
+        Ok(Some(Self { schema, key, partition, clustering, cells, end }))
+    }
+
+    fn derive(&self, own: &Schema) -> Result<Vec<Derived>> {
+        match own.derivation.as_ref().map(|derivation| &derivation.rule) {
+            Some(Rule::Index(index)) => self.index_entries(index),
+            Some(Rule::View(view)) => Ok(self.view_row(view, own)?.into_iter().collect()),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// A column's value and when that ends; for one that is not frozen, each element as a value.
+    fn values(&self, source: Source) -> Result<Vec<(Value, Millis)>> {
+        let of_key = |value: Option<&Value>| value.map(|value| (value.clone(), self.end));
+        let id = match source {
+            Source::Partition(at) => return Ok(Vec::from_iter(of_key(self.partition.get(at)))),
+            Source::Clustering(at) => return Ok(Vec::from_iter(of_key(self.clustering.get(at)))),
+            Source::Cell(id) => id,
+        };
+        let Some(column) = self.schema.column_at(source) else { return Ok(Vec::new()) };
+        let mut values = Vec::new();
+        for cell in self.cells.iter().filter(|cell| cell.slot.column == id) {
+            let mut value = None;
+            match column.is_thawed() {
+                true => add_element(column.value_type(), &mut value, cell)?,
+                false => value = Some(Value::decode(column.value_type(), cell.value)?),
+            }
+            values.extend(value.map(|value| (value, cell.end)));
+        }
+        Ok(values)
+    }
+
+    fn index_entries(&self, index: &Index) -> Result<Vec<Derived>> {
+        let column = self.schema.column_at(index.source).filter(|_| index.terms != Terms::None);
+        let Some(column) = column else { return Ok(Vec::new()) };
+        let (of, mut entries) = (column.value_type(), Vec::new());
+        for (value, end) in self.values(index.source)? {
+            let term = match (index.terms, of, &value) {
+                (
+                    Terms::Values,
+                    Type::List(of) | Type::Set(of),
+                    Value::List(one) | Value::Set(one),
+                ) => term_of(one.iter().map(|item| (&**of, item))),
+                (terms, Type::Map(key, value), Value::Map(one)) if terms != Terms::Whole => {
+                    let keys = one.iter().map(|(k, _)| (&**key, k));
+                    let values = one.iter().map(|(_, v)| (&**value, v));
+                    let keys = keys.filter(|_| terms != Terms::Values);
+                    term_of(keys.chain(values.filter(|_| terms != Terms::Keys)))
+                }
+                _ => term_of([(of, &value)]),
+            };
+            let key = EncodedKey::of_index_entry(&term, self.key);
+            entries.push(Derived { key, end, contents: Vec::new() });
+        }
+        // A term that a list has twice lasts as long as either.
+        entries.sort_by(|a, b| a.key.bytes().cmp(b.key.bytes()).then(b.end.cmp(&a.end)));
+        entries.dedup_by(|a, b| a.key.bytes() == b.key.bytes());
+        Ok(entries)
+    }
+
+    fn view_row(&self, view: &View, own: &Schema) -> Result<Option<Derived>> {
+        if self.key.is_static() || !view.conditions.iter().all(|each| self.meets(each)) {
+            return Ok(None);
+        }
+        let (mut values, mut end) = (Vec::new(), self.end);
+        for &source in &view.key {
+            let Some((value, its_end)) = self.values(source)?.pop() else { return Ok(None) };
+            values.push(value);
+            end = end.min(its_end);
+        }
+        let (partition, clustering) = values.split_at(own.partition_key().len());
+        let (mut key, mut contents) = (EncodedKey::default(), Vec::new());
+        own.keys.encode_row((&partition, &clustering), &mut key)?;
+        let is_kept = |id| id == ColumnId::MARKER || own.knows(id) || view.has_all_columns;
+        let cells = self.cells.iter().filter(|cell| is_kept(cell.slot.column)).copied().collect();
+        MergedRow { deletion: None, cells }.encode(&mut contents);
+        Ok(Some(Derived { key, end, contents }))
+    }
+
+    fn meets(&self, Condition { sources, allows, bounds }: &Condition) -> bool {
+        let mut bytes = KeyBuffer::new();
+        for &source in sources {
+            let value = match source {
+                Source::Partition(at) => self.partition.get(at),
+                Source::Clustering(at) => self.clustering.get(at),
+                Source::Cell(_) => None,
+            };
+
+            let Some((column, value)) = self.schema.column_at(source).zip(value) else {
+                return false;
+            };
+            put_sortable(column.value_type(), value, &mut bytes);
+        }
+        bounds.iter().any(|bound| allows[(bytes[..].cmp(bound) as i8 + 1) as usize])
+    }
+}
+
+/// What an index stores for these values.
+pub(crate) fn term_of<'a>(parts: impl IntoIterator<Item = (&'a Type, &'a Value)>) -> KeyBuffer {
+    let mut term = KeyBuffer::new();
+    parts.into_iter().for_each(|(of, value)| put_sortable(of, value, &mut term));
+    term.truncate(TERM_BYTES);
+    term
+}

@@ -1,0 +1,69 @@
+//! Instants, days, times of day and durations.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+/// An instant, in milliseconds since 1970-01-01 00:00 UTC.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename = "widerow::Timestamp")]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    /// What serde calls it, which tells it from any other newtype.
+    pub(crate) const SERDE_NAME: &str = "widerow::Timestamp";
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        let millis = |span: std::time::Duration| span.as_millis().try_into().unwrap_or(i64::MAX);
+        Self(time.duration_since(UNIX_EPOCH).map_or_else(|early| -millis(early.duration()), millis))
+    }
+}
+
+/// A day, counted from 1970-01-01.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename = "widerow::Date")]
+pub struct Date(pub i32);
+
+impl Date {
+    pub(crate) const SERDE_NAME: &str = "widerow::Date";
+}
+
+/// A time of day, in nanoseconds since midnight.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(pub i64);
+
+impl Time {
+    pub(crate) fn is_valid(self) -> bool {
+        (0..86_400_000_000_000).contains(&self.0)
+    }
+}
+
+/// CQL's `duration`. Months and days vary in length, so the three are kept apart. None may be
+/// positive while another is negative.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Period {
+    pub months: i32,
+    pub days: i32,
+    pub nanoseconds: i64,
+}
+
+impl Period {
+    pub(crate) fn parts(self) -> [i64; 3] {
+        [self.months.into(), self.days.into(), self.nanoseconds]
+    }
+
+    pub(crate) fn is_negative(self) -> bool {
+        self.parts().iter().any(|&part| part < 0)
+    }
+
+    pub(crate) fn is_valid(self) -> bool {
+        !self.is_negative() || self.parts().iter().all(|&part| part <= 0)
+    }
+}
