@@ -65,6 +65,9 @@ struct Details {
     message: String,
     /// What to do about damage.
     remedy: Option<&'static str>,
+    /// Whether the message says where in a statement it happened.
+    #[cfg_attr(not(feature = "cql"), expect(dead_code))]
+    has_position: bool,
 }
 
 impl Error {
@@ -75,7 +78,12 @@ impl Error {
 
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Arc::new(Details { kind, message: message.to_string(), remedy: None }))
+        Self(Arc::new(Details {
+            kind,
+            message: message.to_string(),
+            remedy: None,
+            has_position: false,
+        }))
     }
 
     pub(crate) fn invalid(message: impl Display) -> Self {
@@ -97,7 +105,12 @@ impl Error {
 
     pub(crate) fn damage(what: impl Display) -> Self {
         let remedy = Some("Restore a backup, or salvage what is left with `widerow repair`");
-        Self(Arc::new(Details { kind: ErrorKind::Corruption, message: what.to_string(), remedy }))
+        Self(Arc::new(Details {
+            kind: ErrorKind::Corruption,
+            message: what.to_string(),
+            remedy,
+            has_position: false,
+        }))
     }
 
     /// The same damage with another remedy, where a repair cannot help. Any other error stays as it is.
@@ -119,6 +132,16 @@ impl Error {
     #[cold]
     pub(crate) fn within(self, place: impl Display) -> Self {
         Self(Arc::new(Details { message: format!("{place}: {}", self.0.message), ..*self.0 }))
+    }
+
+    /// Says where in a statement it happened, unless it has said so more exactly.
+    #[cfg(feature = "cql")]
+    pub(crate) fn at(self, position: impl Display) -> Self {
+        if self.0.has_position {
+            return self;
+        }
+        let message = format!("{position}: {}", self.0.message);
+        Self(Arc::new(Details { message, has_position: true, ..*self.0 }))
     }
 }
 

@@ -23,7 +23,7 @@ impl Position {
     }
 
     pub fn error(self, kind: ErrorKind, message: impl Display) -> Error {
-        Error::new(kind, message).within(self)
+        Error::new(kind, message).at(self)
     }
 
     /// What is written here is not CQL.
@@ -53,7 +53,7 @@ impl Position {
 
     /// For `map_err`: points an error from the engine at this position.
     pub fn blame(self) -> impl Fn(Error) -> Error {
-        move |error| error.within(self)
+        move |error| error.at(self)
     }
 }
 

@@ -78,7 +78,7 @@ impl Resolver<'_> {
             TypeForm::Named(name) => return self.named(name),
             TypeForm::Frozen(inner) => {
                 let of = self.resolve(inner, true)?;
-                at.require(of.is_compound(), format_args!("a {of} cannot be frozen"))?;
+                at.require(of.is_compound(), format_args!("the type {of} cannot be frozen"))?;
                 of
             }
             TypeForm::List(of) => Type::List(part(of, is_frozen)?.into()),

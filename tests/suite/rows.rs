@@ -69,9 +69,9 @@ fn a_struct_of_every_kind_of_field_comes_back_equal() {
         let rows: Vec<_> = t.partition("a").map(|row| row.unwrap().1).collect();
         assert_eq!(rows, [full.clone(), empty.clone()]);
     });
-    let types =
-        ["huge", "at", "id", "tags"].map(|name| t.schema().column(name).unwrap().value_type());
-    assert_eq!(types, [&Type::Varint, &Type::Timestamp, &Type::Uuid, &Type::Blob]);
+    let types = ["huge", "at", "id", "tags"]
+        .map(|name| t.schema().column(name).unwrap().value_type().clone());
+    assert_eq!(types, [Type::Varint, Type::Timestamp, Type::Uuid, Type::Blob]);
 }
 
 #[test]

@@ -39,6 +39,14 @@ fn terms_of(column: &Placed, target: Option<&str>, at: Position) -> Result<Terms
     })
 }
 
+fn has_blob_terms(of: &Type, terms: Terms) -> bool {
+    match (terms, of) {
+        (Terms::Whole, of) => *of == Type::Blob,
+        (Terms::Keys, Type::Map(of, _)) | (Terms::Values, Type::Map(_, of)) => **of == Type::Blob,
+        _ => of.parts().contains(&&Type::Blob),
+    }
+}
+
 fn options_of(written: &CreateIndex) -> Result<BTreeMap<String, String>> {
     let mut all = BTreeMap::new();
     for property in &written.properties {
@@ -74,14 +82,17 @@ fn index_of(table: &Table, written: &CreateIndex) -> Result<Index> {
     )?;
     let class = match written.class.as_ref().map(|class| class.to_lowercase()).as_deref() {
         None if written.is_custom => return Err(at.invalid("a CUSTOM index needs USING 'sai'")),
-        None | Some("legacy_local_table") => None,
+        None => Some("sai".to_owned()),
+        Some("legacy_local_table") => None,
         Some(class) if STORAGE_ATTACHED.contains(&class) => written.class.clone(),
         Some(_) => return Err(at.configuration("an index is USING 'sai' or 'legacy_local_table'")),
     };
     let (mut terms, options) = (terms_of(&column, written.target, at)?, options_of(written)?);
     match (&class, column.value_type()) {
         (None, _) => at.require(options.is_empty(), "only an index USING 'sai' takes options")?,
-        (_, Type::Blob) => return Err(at.invalid("an index of blobs cannot be USING 'sai'")),
+        _ if has_blob_terms(column.value_type(), terms) => {
+            return Err(at.invalid("an index of blobs needs USING 'legacy_local_table'"));
+        }
         (_, Type::Vector(of, _)) => {
             at.require(**of == Type::Float, "an index of vectors needs floats")?;
             terms = Terms::None;

@@ -38,7 +38,9 @@ pub(super) fn key_of(
                 return Err(name.at.invalid(format!("in a key, {name} must be frozen")));
             }
             _ => {
-                return Err(name.at.invalid(format!("{name} is {codec}, which cannot be in a key")));
+                return Err(name
+                    .at
+                    .invalid(format!("{name} is {codec}, which cannot be in a key")));
             }
         }
     }

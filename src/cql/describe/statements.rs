@@ -215,7 +215,7 @@ impl Describer<'_> {
                 text(class).to_literal(),
                 with(&index.options)
             ),
-            None => format!("CREATE {on};"),
+            None => format!("CREATE {on} USING 'legacy_local_table';"),
         })
     }
 

@@ -33,7 +33,7 @@ impl Kind {
         match self {
             Self::Count => Ok(Type::BigInt),
             Self::Sum | Self::Avg if !is_number(of) && *of != Type::Any => Err(Error::mismatch(
-                format_args!("only numbers have a sum or an average, not a {of}"),
+                format_args!("only numbers have a sum or an average, not {of}"),
             )),
             Self::Sum | Self::Avg if *of == Type::Any => Ok(Type::Double),
             _ => Ok(of.clone()),

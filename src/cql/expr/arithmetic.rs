@@ -29,7 +29,6 @@ impl Scope<'_> {
         let expr = Expr::strict(operands, move |operands| {
             match *operands {
                 [a, Value::Duration(period)] => clock::shift(a, *period, symbol),
-                [Value::Text(a), Value::Text(b)] => Ok(Value::Text(format!("{a}{b}"))),
                 [a, b] => apply(symbol, a, b, &result),
                 _ => negate(operands[0], &result),
             }
@@ -37,6 +36,10 @@ impl Scope<'_> {
         });
         Ok(Typed { expr, of })
     }
+}
+
+pub(crate) fn can_add(of: &Type) -> bool {
+    NUMBERS.contains(of) || matches!(of, Type::Text | Type::Ascii)
 }
 
 fn signatures(symbol: char) -> Vec<Signature> {
@@ -82,7 +85,10 @@ pub(super) fn division_by_zero() -> Error {
 }
 
 /// Two numbers, combined as numbers of the type `of`.
-pub(super) fn apply(symbol: char, a: &Value, b: &Value, of: &Type) -> Result<Value> {
+pub(crate) fn apply(symbol: char, a: &Value, b: &Value, of: &Type) -> Result<Value> {
+    if let (Value::Text(a), Value::Text(b)) = (a, b) {
+        return Ok(Value::Text(format!("{a}{b}")));
+    }
     macro_rules! combine {
         ($a:expr, $b:expr) => {
             match symbol {
@@ -117,11 +123,12 @@ pub(super) fn apply(symbol: char, a: &Value, b: &Value, of: &Type) -> Result<Val
     })
 }
 
+/// Cassandra takes a number of fixed size through a double, so that 2 is 2.0.
 fn widened(number: &Value) -> Result<Decimal> {
     match number {
-        Value::Float(_) => Decimal::of(&convert_number(number, &Type::Double)?),
         Value::Decimal(number) => Ok(Decimal::clone(number)),
-        _ => Decimal::of(number),
+        Value::Varint(_) | Value::BigVarint(_) => Decimal::of(number),
+        _ => Decimal::of(&convert_number(number, &Type::Double)?),
     }
 }
 

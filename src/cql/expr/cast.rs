@@ -24,27 +24,15 @@ pub(super) fn cast(Typed { expr, of }: Typed, to: Type) -> Result<Typed> {
         _ if is_number(&of) && is_number(&to) => convert_number,
         (Ascii, Text) => |value, _| Ok(value.clone()),
         (Timestamp, Text | Ascii) => |value, _| Ok(value.to_string().replace(' ', "T").into()),
-        (Time, Text | Ascii) => |value, _| Ok(shortest_time(&value.to_string()).into()),
-        (Boolean | Inet | Date | Uuid | TimeUuid, Text | Ascii) => {
+        (Boolean | Inet | Date | Time | Uuid | TimeUuid, Text | Ascii) => {
             |value, _| Ok(value.to_string().into())
         }
         (_, Text | Ascii) if is_number(&of) => |value, _| Ok(value.to_string().into()),
         (TimeUuid | Timestamp, Date) | (TimeUuid | Date, Timestamp) => clock::convert_instant,
-        _ => return Err(Error::mismatch(format_args!("a {of} cannot be cast to a {to}"))),
+        _ => return Err(Error::mismatch(format_args!("{of} cannot be cast to {to}"))),
     };
     let of = to.clone();
     Ok(Typed { expr: Expr::strict(vec![expr], move |value| convert(value[0], &to).map(Some)), of })
-}
-
-/// As Java's `LocalTime`: without the seconds, or any three digits of the fraction, that end it as zeros.
-fn shortest_time(mut time: &str) -> &str {
-    for zeros in ["000", "000", ".000", ":00"] {
-        match time.strip_suffix(zeros) {
-            Some(shorter) => time = shorter,
-            None => break,
-        }
-    }
-    time
 }
 
 pub(super) fn to_f64(number: &Value) -> f64 {

@@ -106,7 +106,7 @@ fn check_precision(instant: &Value, period: Period) -> Result<Type> {
     match period.nanoseconds {
         0 => Ok(of),
         nanoseconds if of == Type::Timestamp && nanoseconds % unit == 0 => Ok(of),
-        _ => Err(Error::invalid(format_args!("{period} is finer than a {of}"))),
+        _ => Err(super::failure(format_args!("{period} is finer than a {of}"))),
     }
 }
 

@@ -85,7 +85,7 @@ impl Scope<'_> {
             "current_time" => return present(Time),
             "uuid" => (vec![(Vec::new(), Type::Uuid)], Box::new(|_, _| Ok(Uuid::new_v4().into()))),
             "to_date" => (from(&[TimeUuid, Timestamp], Date), instant),
-            "to_timestamp" => (from(&[TimeUuid, Timestamp, Date], Timestamp), instant),
+            "to_timestamp" => (from(&[TimeUuid, Date], Timestamp), instant),
             "to_unix_timestamp" => (from(&[TimeUuid, Timestamp, Date], BigInt), instant),
             "min_timeuuid" | "max_timeuuid" => {
                 let is_highest = name == "max_timeuuid";
@@ -176,7 +176,7 @@ impl Scope<'_> {
         let is_floats = matches!(&of, Type::Vector(item, _) if **item == Type::Float);
         at.require(
             is_floats,
-            format_args!("a similarity is that of vectors of floats, not of a {of}"),
+            format_args!("a similarity is that of vectors of floats, not of {of}"),
         )?;
         let (other, measure) =
             (self.assign(terms[1 - first], &of, "the vector")?, measure.to_owned());
@@ -194,7 +194,7 @@ fn on_collection(name: &str, Typed { expr, of }: Typed) -> Result<Typed> {
         ("map_values", _, Type::Map(_, value)) => Type::List(value.clone()),
         (_, Some(Kind::Count), of) if of.is_collection() => Type::Int,
         (_, Some(kind), Type::List(item) | Type::Set(item)) => kind.result_type(item)?,
-        _ => return Err(Error::mismatch(format_args!("{name} does not take a {of}"))),
+        _ => return Err(Error::mismatch(format_args!("{name} does not take {of}"))),
     };
     let of = result.clone();
     let expr = Expr::strict(vec![expr], move |whole| {
@@ -221,7 +221,7 @@ fn on_collection(name: &str, Typed { expr, of }: Typed) -> Result<Typed> {
 }
 
 /// The token of a partition, whether or not its table lies in their order.
-pub(crate) fn token_of(keys: &KeyLayout, values: &[&Value]) -> Result<i64> {
+fn token_of(keys: &KeyLayout, values: &[&Value]) -> Result<i64> {
     let values: Vec<_> = values.iter().map(|&value| Cow::Borrowed(value)).collect();
     let mut key = EncodedKey::default();
     match keys.token_order {

@@ -17,6 +17,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 pub(super) use aggregate::{Accumulator, Aggregate};
+pub(super) use arithmetic::{apply, can_add};
 pub(super) use clock::next_list_place;
 pub(super) use functions::similarity;
 pub(super) use scope::Scope;
@@ -92,7 +93,7 @@ impl Expr {
                 _ => return Err(Error::invalid(format_args!("value {} cannot be unset", at + 1))),
             },
             Self::Call(function, arguments) => {
-                return Ok(apply(function, arguments, env)?.map(Cow::Owned));
+                return Ok(call(function, arguments, env)?.map(Cow::Owned));
             }
         };
         Ok(lent.map(Cow::Borrowed))
@@ -108,7 +109,7 @@ impl Expr {
     }
 }
 
-fn apply(function: &Function, arguments: &[Expr], env: Env<'_>) -> Result<Option<Value>> {
+fn call(function: &Function, arguments: &[Expr], env: Env<'_>) -> Result<Option<Value>> {
     let values: SmallVec<[_; 4]> =
         arguments.iter().map(|argument| argument.eval(env)).collect::<Result<_>>()?;
     function(&values.iter().map(Option::as_deref).collect::<SmallVec<[_; 4]>>())

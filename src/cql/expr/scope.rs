@@ -57,7 +57,7 @@ impl<'a> Scope<'a> {
             _ => {
                 let typed = self.infer(term, Some(to))?;
                 coerce(typed, to).map_err(|of| {
-                    let message = format_args!("{name} is of type {to}, and this is a {of}");
+                    let message = format_args!("{name} is of type {to}, and this is of type {of}");
                     term.at.error(ErrorKind::SchemaMismatch, message)
                 })
             }
@@ -219,8 +219,8 @@ fn assemble(of: &Type, parts: &[Option<&Value>]) -> Result<Value> {
         return Ok(Value::from_fields(of, owned.collect()));
     }
     let items = owned.collect::<Option<Vec<_>>>();
-    let items =
-        items.ok_or_else(|| crate::Error::invalid(format_args!("a {of} cannot hold null")))?;
+    let items = items
+        .ok_or_else(|| crate::Error::invalid(format_args!("the type {of} cannot hold null")))?;
     Ok(match of {
         Type::Set(of) => Value::set(items, of),
         Type::Vector(..) => Value::Vector(items),

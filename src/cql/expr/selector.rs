@@ -46,7 +46,9 @@ impl Scope<'_> {
             }
             Form::Slice(_, bounds) => {
                 let (Type::Set(key) | Type::Map(key, _)) = whole.of.clone() else {
-                    return Err(term.at.invalid(format_args!("a {} has no slices", whole.of)));
+                    return Err(term
+                        .at
+                        .invalid(format_args!("the type {} has no slices", whole.of)));
                 };
                 let (mut arguments, has) =
                     (vec![whole.expr], bounds.each_ref().map(Option::is_some));
@@ -81,7 +83,7 @@ impl Scope<'_> {
             Type::Map(key, value) => (Type::clone(key), Type::clone(value)),
             Type::Set(of) => (Type::clone(of), Type::clone(of)),
             Type::List(of) => (Type::Int, Type::clone(of)),
-            other => return Err(key.at.invalid(format_args!("a {other} has no elements"))),
+            other => return Err(key.at.invalid(format_args!("the type {other} has no elements"))),
         };
         let expr = Expr::strict(vec![whole.expr, self.key(key, &key_type)?], move |values| {
             let order = |item: &Value| key_type.compare(item, values[1]);
@@ -150,7 +152,9 @@ impl Scope<'_> {
             (_, Form::Column(_)) => {
                 Typed { expr, of: Type::Map(Type::Int.into(), of.clone().into()) }
             }
-            (other, _) => return Err(term.at.invalid(format_args!("a {other} has no such part"))),
+            (other, _) => {
+                return Err(term.at.invalid(format_args!("the type {other} has no such part")));
+            }
         };
         let is_list = by_key.of.is_collection() && !highest;
         let expr = Expr::strict(vec![by_key.expr], move |values| {
@@ -194,7 +198,7 @@ pub(crate) fn field(whole: Typed, name: &Name) -> Result<Typed> {
 
 pub(crate) fn field_position(of: &Type, name: &Name) -> Result<usize> {
     let Type::User(user) = of else {
-        return Err(name.at.invalid(format_args!("a {of} has no fields")));
+        return Err(name.at.invalid(format_args!("the type {of} has no fields")));
     };
     user.fields.iter().position(|field| *field.name == name.text).ok_or_else(|| {
         let message = format!("{of} has no field {name}{}", near_field(of, name));

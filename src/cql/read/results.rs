@@ -2,7 +2,7 @@
 
 use super::matches::{Match, Matches};
 use super::select::Grouping;
-use crate::cql::expr::{Accumulator, Env, Expr};
+use crate::cql::expr::{Accumulator, Env, Expr, Typed};
 use crate::cql::params::Param;
 use crate::cql::rows::{Source, Trace, Values};
 use crate::error::Result;
@@ -59,6 +59,19 @@ impl Results {
         Env { inputs: &row.inputs, ..Env::of(&self.params) }
     }
 
+    fn are_grouped(&self, one: &Match, other: &Match) -> Result<bool> {
+        let Grouping::By(terms) = &self.matches.query.grouping else {
+            return Ok(true);
+        };
+        for Typed { expr, of } in terms {
+            let (one, other) = (expr.eval(self.env(one))?, expr.eval(self.env(other))?);
+            if of.compare_or_null(one.as_deref(), other.as_deref()).is_ne() {
+                return Ok(false);
+            }
+        }
+        Ok(one.partition == other.partition)
+    }
+
     /// Aggregates `first` and the rows of its group. A plain column shows its value in `first`.
     fn group(&mut self, first: Option<Match>) -> Result<Values> {
         let query = self.matches.query.clone();
@@ -73,20 +86,12 @@ impl Results {
         };
         if let Some(first) = &first {
             add(self.env(first))?;
-            if let Grouping::By(terms) = &query.grouping {
-                let group = evaluate(terms, self.env(first))?;
-                while let Some(row) = self.matches.next()? {
-                    if row.partition != first.partition || evaluate(terms, self.env(&row))? != group
-                    {
-                        self.waiting = Some(row);
-                        break;
-                    }
-                    add(self.env(&row))?;
+            while let Some(row) = self.matches.next()? {
+                if !self.are_grouped(first, &row)? {
+                    self.waiting = Some(row);
+                    break;
                 }
-            } else {
-                while let Some(row) = self.next_match()? {
-                    add(self.env(&row))?;
-                }
+                add(self.env(&row))?;
             }
         }
         let totals = totals.into_iter().zip(&query.aggregates);

@@ -5,7 +5,7 @@ use std::mem;
 use super::Query;
 use super::inputs::{Decoder, Input};
 use crate::cql::catalog::{Placed, Table};
-use crate::cql::expr::{Expr, Scope, name_of};
+use crate::cql::expr::{Expr, Scope, Typed, name_of};
 use crate::cql::position::Position;
 use crate::cql::restrictions::{Filtering, Reach, Restriction, Restrictions, names_of};
 use crate::cql::syntax::ast::{Form, Ordering, Select, Term};
@@ -20,7 +20,7 @@ pub(super) enum Grouping {
     /// Aggregates without `GROUP BY`: one result, even of no rows.
     All,
     /// A group ends with its partition, or where one of these changes.
-    By(Vec<Expr>),
+    By(Vec<Typed>),
 }
 
 pub(super) enum Order {
@@ -58,7 +58,14 @@ fn selectors(
     }
     for (term, alias) in &all.selectors {
         let selected = scope.infer(term, None)?;
-        let name = alias.as_ref().map_or_else(|| name_of(term), |alias| alias.text.clone());
+        let name = match (alias, &term.form) {
+            (Some(alias), _) => alias.text.clone(),
+            // A cast that changes nothing leaves no trace.
+            (None, Form::Cast(inner, _)) if matches!(selected.expr, Expr::Input(_)) => {
+                name_of(inner)
+            }
+            (None, _) => name_of(term),
+        };
         columns.push(Field::new(&name, selected.of));
         outputs.push(selected.expr);
     }
@@ -74,7 +81,6 @@ impl Query {
         let aggregates = mem::take(&mut scope.aggregates);
         let selected: Vec<Placed> = scope.inputs.columns().cloned().collect();
 
-        scope.table = None;
         let restrictions = Restrictions::plan(scope, &table, &select.relations)?;
         let derived = scope.catalog.derived_from(&table);
         let filtering =
@@ -88,6 +94,10 @@ impl Query {
             None if aggregates.is_empty() => Grouping::None,
             None => Grouping::All,
         };
+        at.require(
+            select.per_partition_limit.is_none() || !matches!(grouping, Grouping::All),
+            "an aggregate takes a PER PARTITION LIMIT only with GROUP BY",
+        )?;
         let (direction, order) = clauses.order(scope, (&derived, &grouping), &mut outputs)?;
         let mut limit = |term: &Option<Term>, name| {
             term.as_ref().map(|term| scope.assign(term, &Type::Int, name)).transpose()
@@ -182,13 +192,12 @@ impl Clauses<'_> {
         next.as_ref() == Some(column)
     }
 
-    fn groups(&self, scope: &mut Scope<'_>) -> Result<Option<Vec<Expr>>> {
+    fn groups(&self, scope: &mut Scope<'_>) -> Result<Option<Vec<Typed>>> {
         let (all, mut key) = (&self.select.group_by, self.table.primary_key().peekable());
         if all.is_empty() {
             return Ok(None);
         }
         let mut terms = Vec::new();
-        scope.table = Some(self.table.clone());
         for (place, term) in all.iter().enumerate() {
             let (inner, is_floor) = match &term.form {
                 Form::Call(name, arguments) if name == "floor" && place + 1 == all.len() => {
@@ -212,10 +221,9 @@ impl Clauses<'_> {
                 "DISTINCT cannot group by a clustering column",
             )?;
             if is_clustering {
-                terms.push(scope.infer(term, None)?.expr);
+                terms.push(scope.infer(term, None)?);
             }
         }
-        scope.table = None;
         self.at.require(scope.aggregates.is_empty(), "GROUP BY takes no aggregates")?;
         match key.peek().filter(|next| next.is_shared()) {
             Some(next) => {
@@ -273,6 +281,7 @@ impl Clauses<'_> {
         if is_one || matches!(grouping, Grouping::All) {
             return Ok((direction, Order::Stored));
         }
+        at.require(!self.select.is_distinct, "DISTINCT has no rows for ORDER BY to merge")?;
         outputs.extend(columns.iter().map(|column| scope.column(column).expr));
         Ok((direction, Order::Merged(columns.into_iter().map(|one| one.column).collect())))
     }
@@ -288,11 +297,11 @@ impl Clauses<'_> {
         let is_vector = matches!(column.value_type(), Type::Vector(of, _) if **of == Type::Float);
         at.require(is_vector, format!("ANN OF needs a vector of floats, which {column} is not"))?;
         let mut indexes = derived.iter().filter_map(Table::index);
-        let Some(index) = indexes.find(|index| index.source == column.source) else {
+        let Some(index) =
+            indexes.find(|index| index.source == column.source && index.class.is_some())
+        else {
             let table = self.table.full_name();
-            return Err(
-                at.invalid(format!("ANN OF needs CREATE INDEX ON {table} ({column}) USING 'sai'"))
-            );
+            return Err(at.invalid(format!("ANN OF needs CREATE INDEX ON {table} ({column})")));
         };
         at.require(
             self.select.per_partition_limit.is_none(),

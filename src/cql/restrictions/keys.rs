@@ -112,17 +112,19 @@ impl Restrictions {
         let mut keys = Keys::new();
         if let Some(values) = equalities(&self.partition, env)? {
             keys.push(EncodedKey::default());
-            check_not_empty(values.iter().map(AsRef::as_ref))?;
             layout.encode_partition(&values.as_slice(), &mut keys[0])?;
-            return Ok(keys);
+        } else {
+            for values in combinations(&self.partition, 1, env)? {
+                let mut key = EncodedKey::default();
+                layout.encode_partition(&values, &mut key)?;
+                keys.push(key);
+            }
         }
-        for values in combinations(&self.partition, 1, env)? {
-            let mut key = EncodedKey::default();
-            check_not_empty(values.iter())?;
-            layout.encode_partition(&values, &mut key)?;
-            keys.push(key);
+        // Cassandra has no partition whose whole key is no bytes.
+        match layout.partition.len() == 1 && keys.iter().any(|key| key.user_bytes == 0) {
+            true => Err(Error::invalid("a partition key of one column cannot be empty")),
+            false => Ok(keys),
         }
-        Ok(keys)
     }
 
     /// The rows that `=` and `IN` on every key column name, in `partitions`.
@@ -201,8 +203,8 @@ impl Restrictions {
             let Value::BigInt(token) = one.operand(bound, env)? else {
                 continue;
             };
-            // The least token stands for both ends of the ring, and no key has it.
-            if token == i64::MIN && (less || greater) {
+            // The least token stands for both ends of the ring.
+            if token == i64::MIN {
                 continue;
             }
             let (at, after) = (first_key(token), token.checked_add(1).map(first_key));
@@ -218,14 +220,4 @@ impl Restrictions {
         }
         Ok(range)
     }
-}
-
-/// Cassandra has no partition whose whole key is no bytes.
-fn check_not_empty<'a>(mut key: impl ExactSizeIterator<Item = &'a Value>) -> Result<()> {
-    match (key.len(), key.next()) {
-        (1, Some(Value::Text(text))) if text.is_empty() => {}
-        (1, Some(Value::Blob(bytes))) if bytes.is_empty() => {}
-        _ => return Ok(()),
-    }
-    Err(Error::invalid("a partition key of one column cannot be empty"))
 }

@@ -82,6 +82,16 @@ impl Restrictions {
         at: Position,
     ) -> Result<Reach> {
         let indexes = Indexes(derived);
+        let is_of_vectors = |one: &&Restriction| {
+            indexes
+                .each()
+                .any(|(_, index)| matches!(one.of, Type::Vector(..)) && one.is_about(index.source))
+        };
+        if let Some(one) = self.of_columns().find(is_of_vectors) {
+            return Err(one
+                .at
+                .invalid("a column with an index of vectors is searched with ANN OF"));
+        }
         let has_index = self.of_columns().any(|one| indexes.serve(one));
         let refusal = || self.refusal((table, derived), at);
         let names_partitions = self.first_open(table.partition_key()).is_none();
@@ -177,7 +187,7 @@ impl Restrictions {
         if table.view().is_some() || column.is_dynamic() || table.holds_counters() || is_sole_key {
             None
         } else if fits && serves(&index, one) {
-            Some(format!("CREATE INDEX ON {name} ({target}) USING 'sai'"))
+            Some(format!("CREATE INDEX ON {name} ({target})"))
         } else if fits && !column.is_key() && !column.is_shared() && one.names_values() {
             let rest = names_of(&table.primary_key().collect::<Vec<_>>(), ", ");
             Some(format!("create a materialized view with PRIMARY KEY ({column}, {rest})"))

@@ -60,6 +60,7 @@ impl Change {
         let (table, at) = (scope.catalog.table(&write.table)?, write.at);
         table.own_entry().map_err(at.blame())?;
         at.require(table.view().is_none(), "a view changes with its table: write to that")?;
+        scope.table = Some(table.clone());
         let ttl = write.using.ttl.as_ref();
         let ttl = ttl.map(|term| scope.assign(term, &Type::Int, "[ttl]")).transpose()?;
         let timestamp = timestamp_of(scope, &write.using)?;
@@ -98,6 +99,19 @@ impl Change {
             }
         };
         Ok(Self { table, body, ttl, timestamp, requirement, at })
+    }
+
+    pub(super) fn lists_rows(&self) -> bool {
+        matches!(&self.body, Body::Known(edits) if edits.keys.clustering.iter().any(Restriction::is_list))
+    }
+
+    pub(super) fn touches_rows(&self) -> bool {
+        self.table.schema.clustering_key().is_empty()
+            || !matches!(&self.body, Body::Known(edits) if edits.keys.clustering.is_empty())
+    }
+
+    pub(super) fn touches_statics(&self) -> bool {
+        !matches!(&self.body, Body::Known(edits) if edits.of_statics.is_empty())
     }
 
     pub(super) fn reads_first(&self) -> bool {
@@ -155,11 +169,10 @@ impl Edits {
                 .map_err(|error| at.invalid(format!("{column}: {error}")))?;
             values.push((column, Expr::Constant(value), at));
         }
-        if !leaves_others {
-            let mut others = table.columns();
-            others.retain(|column| values.iter().all(|(given, ..)| given != column));
-            values.extend(others.into_iter().map(|column| (column, Expr::Constant(None), at)));
-        }
+        let mut others = table.columns();
+        others.retain(|column| column.is_key() || !leaves_others);
+        others.retain(|column| values.iter().all(|(given, ..)| given != column));
+        values.extend(others.into_iter().map(|column| (column, Expr::Constant(None), at)));
         Self::of_insert(table, values, at)
     }
 
@@ -191,6 +204,11 @@ impl Edits {
         let (at, kind) = (write.at, if edits.is_empty() { Kind::DeleteRows } else { Kind::Update });
         let keys = Restrictions::of_write(scope, table, (&write.relations, at))?;
         let edits = Self::new(kind, table, keys, edits)?;
+        let mut all = edits.of_rows.iter().chain(&edits.of_statics);
+        if let Some(edit) = all.find(|edit| matches!(edit.operation, Operation::Add(_))) {
+            let refusal = format!("{} is no counter, so adding to it needs an IF", edit.column);
+            edit.at.require(requirement.is_some(), refusal)?;
+        }
         let tests_rows = requirement.is_some_and(Requirement::tests_rows);
         if edits.is_static() && !tests_rows {
             at.require(

@@ -151,14 +151,13 @@ impl Condition {
     ) -> Result<bool> {
         let [less, equal, greater] = allows;
         // A collection that is not frozen is null when it is empty.
-        let empty = match &self.of {
-            _ if self.element.is_some() || !self.column.column.is_thawed() || to.is_none() => None,
-            Type::List(_) => Some(Value::List(Vec::new())),
-            Type::Set(_) => Some(Value::Set(Vec::new())),
-            Type::Map(..) => Some(Value::Map(Vec::new())),
-            of => Some(Value::from_fields(of, Vec::new())),
+        let is_thawed = self.element.is_none() && self.column.column.is_thawed();
+        let is_null = |to: &Value| match to {
+            Value::List(items) | Value::Set(items) => is_thawed && items.is_empty(),
+            Value::Map(entries) => is_thawed && entries.is_empty(),
+            _ => false,
         };
-        match (value.or(empty.as_ref()), to) {
+        match (value, to.filter(|to| !is_null(to))) {
             (Some(value), Some(to)) => Ok(lets_through(allows, self.of.compare(value, to))),
             (_, None) if less != greater => Err(self.at.invalid("null is compared with = or !=")),
             (None, None) => Ok(equal),

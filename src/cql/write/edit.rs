@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::cql::catalog::{Placed, Table};
-use crate::cql::expr::{Env, Expr, Scope, field_position, next_list_place};
+use crate::cql::expr::{Env, Expr, Scope, apply, can_add, field_position, next_list_place};
 use crate::cql::position::Position;
 use crate::cql::syntax::ast::{Assignment, Inside, Part};
 use crate::error::Result;
@@ -56,6 +56,8 @@ impl Element {
 pub(super) enum Operation {
     Set(Expr),
     Delete,
+    /// Adds to a number or to text, if there is one.
+    Add(Expr),
     /// Adds to a set or a map, or to the end of a list.
     Extend(Expr),
     Prepend(Expr),
@@ -116,6 +118,9 @@ impl Edit {
             (None, Some(Assignment::Set(value)), _) => {
                 Operation::Set(scope.assign(value, of, name)?)
             }
+            (None, Some(Assignment::Add(more)), _) if can_add(of) => {
+                Operation::Add(scope.assign(more, of, name)?)
+            }
             _ if !is_thawed => return Err(whole()),
             (Some(inside), None, _) => {
                 let (element, ..) = Element::plan(scope, (&column, at), inside)?;
@@ -152,7 +157,8 @@ impl Edit {
     pub(super) fn reads_first(&self) -> bool {
         matches!(
             self.operation,
-            Operation::Discard(..)
+            Operation::Add(_)
+                | Operation::Discard(..)
                 | Operation::SetElement(Element::Place(_), _)
                 | Operation::Count(..)
         )
@@ -169,6 +175,7 @@ impl Edit {
             Operation::Count(..) => return Ok(()),
             Operation::Delete => None,
             Operation::Set(value)
+            | Operation::Add(value)
             | Operation::Extend(value)
             | Operation::Prepend(value)
             | Operation::Remove(value, _)
@@ -202,6 +209,15 @@ impl Edit {
                 place.write_anywhere(value.as_ref(), out)?;
             }
             (Operation::Set(_) | Operation::Delete, _) => out.set(self.column.slot(), None),
+            (Operation::Add(_), Some(more)) => {
+                let (of, slot) = (column.value_type(), self.column.slot());
+                if let Some(bytes) = before.map(|row| row.get(slot)).transpose()?.flatten() {
+                    out.set(
+                        slot,
+                        Some(&apply('+', &Value::decode(of, bytes)?, more, of)?.to_bytes()),
+                    );
+                }
+            }
             (Operation::Extend(_) | Operation::Prepend(_), Some(more)) => add(more, out),
             (Operation::Remove(_, of), Some(Value::Set(keys))) => {
                 for key in keys {

@@ -12,7 +12,7 @@ use crate::cql::read::{Decoder, Input, Inputs};
 use crate::cql::restrictions::rows_of;
 use crate::cql::rows::{Rows, Values};
 use crate::error::{Error, Result};
-use crate::row::{LiveRow, RowKey};
+use crate::row::{LiveRow, RowKey, Slot};
 use crate::schema::keys::EncodedKey;
 use crate::value::{Field, Type, Value};
 
@@ -26,7 +26,10 @@ pub(super) struct Guard {
     table: Table,
     /// What a refusal shows, which takes in every column that is tested.
     shown: Vec<Placed>,
+    /// Starts with the columns shown.
     decoder: Decoder,
+    /// The places of the inputs that are not looked at.
+    unread: Vec<usize>,
 }
 
 fn applied(is_applied: bool, columns: &[Placed], rows: Vec<Values>) -> Rows {
@@ -59,7 +62,25 @@ impl Guard {
                 shown.push(column);
             }
         }
-        Some(Self { decoder: Decoder::new(&table.schema, inputs), table, shown })
+        // Cassandra looks at the columns that are tested, and at those of the kind that is changed,
+        // static or not. It shows the others as null, and they do not make a row exist.
+        let is_read = |column: &Placed| {
+            let is_changed = |change: &Change| match column.is_shared() {
+                true => change.touches_statics() && change.requirement.is_some(),
+                false => change.touches_rows(),
+            };
+            changes.iter().any(is_changed)
+                || all().flat_map(Requirement::conditions).any(|one| one.column == *column)
+        };
+        let mut unread = Vec::new();
+        for column in table.columns().into_iter().filter(|column| !column.is_key()) {
+            let place = inputs.place_of(Input::Value(column.clone()));
+            unread.extend((!is_read(&column)).then_some(place));
+        }
+        if table.schema.is_dynamic() {
+            inputs.place_of(Input::Undeclared);
+        }
+        Some(Self { decoder: Decoder::new(&table.schema, inputs), table, shown, unread })
     }
 
     pub(super) fn success() -> Rows {
@@ -114,10 +135,15 @@ impl Guard {
             } else {
                 None
             };
-            bound.change.at.require(
-                *existence.entry(key.map(EncodedKey::bytes)).or_insert(asked) == asked,
-                "a batch asks one of IF EXISTS, IF NOT EXISTS and IF conditions of a row",
-            )?;
+            let tests_statics = requirement.conditions().iter().any(|one| one.column.is_shared());
+            for tested in
+                [key.map(EncodedKey::bytes)].into_iter().chain(tests_statics.then_some(None))
+            {
+                bound.change.at.require(
+                    *existence.entry(tested).or_insert(asked) == asked,
+                    "a batch asks one of IF EXISTS, IF NOT EXISTS and IF conditions of a row",
+                )?;
+            }
             holds &= asked.is_none_or(|is_there| is_there == row.is_some());
             for condition in requirement.conditions() {
                 let from = if condition.column.is_shared() { &statics } else { row };
@@ -154,8 +180,17 @@ impl Guard {
         row: LiveRow<'_>,
         statics: &Option<Values>,
     ) -> Result<Option<Values>> {
-        let mut values = statics.clone().unwrap_or_else(|| self.decoder.blank());
+        let mut values = self.decoder.blank();
+        self.decoder.read_cells(row, &mut values)?;
+        self.unread.iter().for_each(|&place| values[place] = None);
+        if values.iter().all(Option::is_none) && row.get(Slot::MARKER)?.is_none() {
+            return Ok(None);
+        }
         self.decoder.read_key(key, &mut values)?;
-        Ok(self.decoder.read_cells(row, &mut values)?.map(|_| values))
+        values.truncate(self.shown.len());
+        for (value, shared) in values.iter_mut().zip(statics.iter().flatten()) {
+            *value = value.take().or_else(|| shared.clone());
+        }
+        Ok(Some(values))
     }
 }

@@ -58,7 +58,7 @@ impl Writes {
             BatchKind::Logged => false,
             BatchKind::Unlogged => first.table.holds_counters(),
         };
-        for Change { table, timestamp, at, .. } in &all.changes {
+        for change @ Change { table, timestamp, at, .. } in &all.changes {
             at.require(
                 table.holds_counters() == counts,
                 "counters change in a COUNTER BATCH, and nothing else does",
@@ -73,6 +73,7 @@ impl Writes {
             )?;
             if all.guard.is_some() {
                 at.require(all.timestamp.is_none(), "a batch with IF takes its own TIMESTAMP")?;
+                at.require(!change.lists_rows(), "a batch with IF takes no IN")?;
                 let is_same = table.full_name() == first.table.full_name();
                 at.require(is_same, "a batch with IF stays in one table")?;
             }

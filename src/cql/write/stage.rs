@@ -124,11 +124,10 @@ impl Stage<'_> {
         if edits.kind == Kind::DeleteRows {
             return self.delete(bound, edits);
         }
-        // `IN ()` on a clustering column makes the whole statement do nothing.
-        if !edits.of_statics.is_empty() && !(edits.names_rows && bound.rows.is_empty()) {
-            for partition in &bound.partitions {
-                let key = partition.to_static();
-                self.edit((bound, &key), (Kind::Update, &edits.of_statics), counts)?;
+        if !edits.of_statics.is_empty() {
+            // As in Cassandra, they are changed once for each row that is named.
+            for key in if edits.names_rows { &bound.rows } else { &bound.partitions } {
+                self.edit((bound, &key.to_static()), (Kind::Update, &edits.of_statics), counts)?;
             }
         }
         if edits.kind == Kind::Insert || !edits.of_rows.is_empty() {

@@ -17,8 +17,9 @@ impl EncodedKey {
     /// All keys of this partition.
     #[inline]
     pub fn whole_partition(&self) -> KeyRange {
-        let end = [&self.bytes[..], &[END_OF_PARTITION]].concat();
-        KeyRange { start: self.bytes.to_vec(), end: Some(end), split: Some(self.split) }
+        let partition = &self.bytes[..self.split];
+        let end = [partition, &[END_OF_PARTITION]].concat();
+        KeyRange { start: partition.to_vec(), end: Some(end), split: Some(self.split) }
     }
 }
 

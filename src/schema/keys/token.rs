@@ -20,6 +20,8 @@ pub(super) fn of<P>(columns: &[Column], values: &impl AsKey<P>) -> Result<i64> {
         })
     })?;
     Ok(match murmur3(&serialized) {
+        // The least token stands for both ends of the ring, and only the key of no bytes has it.
+        _ if serialized.is_empty() => i64::MIN,
         i64::MIN => i64::MAX,
         token => token,
     })

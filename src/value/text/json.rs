@@ -50,7 +50,7 @@ fn read(of: &Type, json: &RawValue) -> Result<Option<Value>> {
         b"null" => Ok(None),
         [b'"', ..] => read_string(of, &decode::<String>(json)?).map(Some),
         _ if of.is_compound() => read_compound(of, json).map(Some),
-        [b'[' | b'{', ..] => Err(Error::invalid(format_args!("a {of} has no parts"))),
+        [b'[' | b'{', ..] => Err(Error::invalid(format_args!("the type {of} has no parts"))),
         _ => read_bare(of, json).map(Some),
     }
 }
@@ -69,14 +69,14 @@ fn read_bare(of: &Type, json: &str) -> Result<Value> {
             exact.map_or_else(|| Value::parse_native(&Double, json), Ok)
         }
         Text | Ascii | Blob | Date | Time | Duration | Inet | Uuid | TimeUuid => {
-            Err(Error::invalid(format_args!("a {of} is a string in JSON, not {json}")))
+            Err(Error::invalid(format_args!("the type {of} is a string in JSON, not {json}")))
         }
         _ => Value::parse_native(of, json),
     }
 }
 
 fn read_compound(of: &Type, json: &str) -> Result<Value> {
-    let refusal = |reason: &str| Error::invalid(format_args!("a {of} {reason}"));
+    let refusal = |reason: &str| Error::invalid(format_args!("the type {of} {reason}"));
     let item = |of, json| read(of, json)?.ok_or_else(|| refusal("cannot hold null"));
     let items = |of| -> Result<Vec<_>> {
         decode::<Vec<&RawValue>>(json)?.into_iter().map(|json| item(of, json)).collect()
