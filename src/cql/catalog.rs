@@ -77,9 +77,7 @@ impl Catalog {
             return tables.find(|table| table.keyspace == keyspace && table.name == name).cloned();
         }
         let table = Table::of(self.published.tables.get(&stored_name(object, keyspace, name))?);
-        let is_wanted =
-            table.object() == object || (table.object(), object) == (Object::View, Object::Table);
-        (table.keyspace == keyspace && is_wanted).then_some(table)
+        (table.keyspace == keyspace && table.answers_to(object)).then_some(table)
     }
 
     pub fn table(&self, name: &Qualified) -> Result<Table> {
@@ -91,9 +89,7 @@ impl Catalog {
         self.find(object, keyspace, &name.name.text).ok_or_else(|| {
             let all =
                 self.all().into_iter().chain(super::describe::system_tables().iter().cloned());
-            let near = all.filter(|table| {
-                table.keyspace == keyspace && table.index().is_some() == (object == Object::Index)
-            });
+            let near = all.filter(|table| table.keyspace == keyspace && table.answers_to(object));
             self.missing(object, name, near.map(|table| table.name))
         })
     }
@@ -188,6 +184,11 @@ impl Table {
             Some(_) => Object::View,
             None => Object::Table,
         }
+    }
+
+    /// A view is read as a table is.
+    fn answers_to(&self, object: Object) -> bool {
+        self.object() == object || (self.object(), object) == (Object::View, Object::Table)
     }
 
     pub fn index(&self) -> Option<&Index> {

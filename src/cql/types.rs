@@ -78,7 +78,9 @@ impl Resolver<'_> {
             TypeForm::Named(name) => return self.named(name),
             TypeForm::Frozen(inner) => {
                 let of = self.resolve(inner, true)?;
-                at.require(of.is_compound(), format_args!("the type {of} cannot be frozen"))?;
+                if !of.is_compound() {
+                    return Err(at.syntax(format_args!("the type {of} cannot be frozen")));
+                }
                 of
             }
             TypeForm::List(of) => Type::List(part(of, is_frozen)?.into()),

@@ -91,6 +91,16 @@ pub enum ValueRef<'a> {
 }
 
 impl Value {
+    /// In a column that is not frozen, this is the same as null.
+    #[cfg(feature = "cql")]
+    pub(crate) fn is_empty_collection(&self) -> bool {
+        match self {
+            Self::List(items) | Self::Set(items) => items.is_empty(),
+            Self::Map(entries) => entries.is_empty(),
+            _ => false,
+        }
+    }
+
     /// Borrows the value.
     #[inline]
     pub fn as_ref(&self) -> ValueRef<'_> {

@@ -81,7 +81,6 @@ fn index_of(table: &Table, written: &CreateIndex) -> Result<Index> {
         format!("{column} is the partition key, and needs no index"),
     )?;
     let class = match written.class.as_ref().map(|class| class.to_lowercase()).as_deref() {
-        None if written.is_custom => return Err(at.invalid("a CUSTOM index needs USING 'sai'")),
         None => Some("sai".to_owned()),
         Some("legacy_local_table") => None,
         Some(class) if STORAGE_ATTACHED.contains(&class) => written.class.clone(),
@@ -126,7 +125,7 @@ impl Definer<'_> {
             let mut names = [stem.clone()].into_iter().chain((1..).map(|n| format!("{stem}_{n}")));
             Name { text: names.find(|name| !is_taken(name)).unwrap_or_default(), at: self.at }
         });
-        check_plain(&name, MAX_NAME_LEN)?;
+        check_plain(&name, MAX_NAME_LEN, ErrorKind::Configuration)?;
 
         let blob = |name, role| Column::of_key(name, Type::Blob, role);
         let mut schema = self.placed(Schema::new(KeyLayout {

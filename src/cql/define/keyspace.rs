@@ -1,6 +1,6 @@
 //! Keyspaces. Their settings are kept for `DESCRIBE`, and change nothing on one machine.
 
-use super::options::{check_each_once, flag, map};
+use super::options::{flag, map};
 use super::{Definer, check_plain, stored};
 use crate::cql::catalog::{Keyspace, MAIN};
 use crate::cql::syntax::ast::Property;
@@ -10,7 +10,6 @@ const MAX_NAME_LEN: usize = 48;
 const PACKAGE: &str = "org.apache.cassandra.locator.";
 
 fn apply(keyspace: &mut Keyspace, properties: &[Property]) -> Result<()> {
-    check_each_once(properties)?;
     for property in properties {
         let name = &property.name;
         match name.text.as_str() {
@@ -20,7 +19,10 @@ fn apply(keyspace: &mut Keyspace, properties: &[Property]) -> Result<()> {
                 let class = factors.remove("class").unwrap_or_default();
                 let class = class.trim_start_matches(PACKAGE);
                 let has_fitting_keys = match class {
-                    "SimpleStrategy" => factors.keys().eq(["replication_factor"]),
+                    "SimpleStrategy" => {
+                        factors.entry("replication_factor".to_owned()).or_insert("1".to_owned());
+                        factors.len() == 1
+                    }
                     class => class == "NetworkTopologyStrategy",
                 };
                 if !has_fitting_keys
@@ -42,11 +44,11 @@ fn apply(keyspace: &mut Keyspace, properties: &[Property]) -> Result<()> {
 
 impl Definer<'_> {
     pub(super) fn create_keyspace(&mut self, properties: &[Property]) -> Result<()> {
-        check_plain(self.name(), MAX_NAME_LEN)?;
+        check_plain(self.name(), MAX_NAME_LEN, ErrorKind::InvalidInput)?;
         let mut keyspace = Keyspace::default();
         apply(&mut keyspace, properties)?;
         if properties.iter().all(|property| property.name.text != "replication") {
-            return Err(self.at.configuration("a keyspace needs WITH replication = {...}"));
+            return Err(self.at.invalid("a keyspace needs WITH replication = {...}"));
         }
         let mut all = self.catalog.keyspaces()?;
         match all.insert(self.keyspace.to_owned(), keyspace) {

@@ -118,12 +118,13 @@ fn stored(keyspaces: &Keyspaces) -> Result<Option<Arc<[u8]>>> {
 }
 
 /// Cassandra names directories after keyspaces, tables and indexes, and so keeps their names plain.
-fn check_plain(name: &Name, max_len: usize) -> Result<()> {
+fn check_plain(name: &Name, max_len: usize, kind: ErrorKind) -> Result<()> {
     let is_plain = name.text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     match is_plain && (1..=max_len).contains(&name.text.len()) {
         true => Ok(()),
-        false => Err(name.at.configuration(format!(
-            "{name} is no name: use 1 to {max_len} of A to Z, a to z, 0 to 9 and _"
-        ))),
+        false => Err(name.at.error(
+            kind,
+            format!("{name} is no name: use 1 to {max_len} of A to Z, a to z, 0 to 9 and _"),
+        )),
     }
 }

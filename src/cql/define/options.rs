@@ -53,14 +53,6 @@ pub(in crate::cql) const OPTIONS: [(&str, Takes); 19] = [
 const PASSED_OVER: [&str; 4] =
     ["auto_repair", "dclocal_read_repair_chance", "id", "read_repair_chance"];
 
-pub(super) fn check_each_once(all: &[Property]) -> Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    match all.iter().map(|one| &one.name).find(|name| !seen.insert(&name.text)) {
-        Some(name) => Err(name.at.syntax(format_args!("the option {name} is given twice"))),
-        None => Ok(()),
-    }
-}
-
 fn single(Property { name, value }: &Property) -> Result<&str> {
     match value {
         Setting::Single(text) => Ok(text),
@@ -96,7 +88,6 @@ pub(super) fn apply(
     schema: &mut Schema,
     definition: &mut Definition,
 ) -> Result<()> {
-    check_each_once(all)?;
     for property in all.iter().filter(|one| !PASSED_OVER.contains(&one.name.text.as_str())) {
         let name = &property.name;
         let Some(&(option, takes)) = OPTIONS.iter().find(|(known, _)| *known == name.text) else {

@@ -62,7 +62,12 @@ pub(super) fn key_of(
     Ok(KeyLayout { partition: columns, clustering, token_order: true })
 }
 
-fn add_column(schema: &mut Schema, declared: &Declaration, codec: Codec) -> Result<()> {
+/// `mixed` is the kind of error for counters beside other columns.
+fn add_column(
+    schema: &mut Schema,
+    (declared, codec): (&Declaration, Codec),
+    mixed: ErrorKind,
+) -> Result<()> {
     let Declaration { name, is_static, .. } = declared;
     if let Codec::Elements(Type::User(user)) = &codec {
         let is_whole = user.fields.iter().all(|field| !field.is_thawed);
@@ -74,10 +79,9 @@ fn add_column(schema: &mut Schema, declared: &Declaration, codec: Codec) -> Resu
     )?;
     let counts = |codec: &Codec| *codec == Codec::Plain(Type::Counter);
     let other = schema.columns().first().or(schema.dropped.first());
-    name.at.require(
-        other.is_none_or(|other| counts(&other.codec) == counts(&codec)),
-        "beside the key, a table has only counters or none",
-    )?;
+    if other.is_some_and(|other| counts(&other.codec) != counts(&codec)) {
+        return Err(name.at.error(mixed, "beside the key, a table has only counters or none"));
+    }
     let role = if *is_static { Role::Static } else { Role::Regular };
     schema.add_column(&name.text, codec, role).map_err(name.at.blame())
 }
@@ -102,7 +106,7 @@ pub(in crate::cql) fn schema_of(
         if let Some((_, codec)) = codecs.remove(&one.name.text)
             && schema.column(&one.name.text).is_none()
         {
-            add_column(&mut schema, one, codec)?;
+            add_column(&mut schema, (one, codec), ErrorKind::InvalidInput)?;
         }
     }
     Ok(schema)
@@ -128,7 +132,7 @@ impl Definer<'_> {
         (schema.takes_timestamps, definition.settings.grace) = (true, Some(options::DEFAULT_GRACE));
         options::apply(&layout.properties, &mut schema, &mut definition)?;
         check_expiry(&schema, self.at)?;
-        check_plain(self.name(), MAX_NAME_LEN)?;
+        check_plain(self.name(), MAX_NAME_LEN, ErrorKind::Configuration)?;
         let (name, schema) =
             (stored_name(Object::Table, self.keyspace, &self.name().text), self.placed(schema));
         self.registry.create(self.tables, &name, schema, definition).map(drop)
@@ -185,7 +189,7 @@ impl Definer<'_> {
                 format!("{name} was dropped, and comes back only as it was, unless a counter"),
             )?;
         }
-        add_column(schema, declared, codec)
+        add_column(schema, (declared, codec), ErrorKind::Configuration)
     }
 
     /// Refuses a column that an index depends on. Gives the column as it is now.

@@ -113,7 +113,7 @@ impl Definer<'_> {
         });
         options::apply(&layout.properties, &mut schema, &mut definition)?;
         at.require(schema.default_ttl.is_none(), "a view's rows expire with its table's")?;
-        check_plain(self.name(), MAX_NAME_LEN)?;
+        check_plain(self.name(), MAX_NAME_LEN, ErrorKind::Configuration)?;
         let name = stored_name(Object::View, self.keyspace, &self.name().text);
         self.registry.create_derived(self.tables, (&name, base), (schema, definition))
     }

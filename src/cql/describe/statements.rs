@@ -179,7 +179,11 @@ impl Describer<'_> {
             };
             format!("    {column} {}{suffix}", column.column.codec)
         };
-        let mut lines: Vec<_> = table.columns().iter().map(line).collect();
+        let mut columns = table.columns();
+        columns.sort_by_key(|one| {
+            (!one.is_key(), !one.is_key() && !one.is_shared(), one.column.is_thawed())
+        });
+        let mut lines: Vec<_> = columns.iter().map(line).collect();
         lines.extend((!has_one_key).then(|| format!("    {}", primary_key(table))));
         let note = if table.schema.is_dynamic() { " -- and any others: it is dynamic" } else { "" };
         let (name, options) = (table.full_name(), self.options(table)?);

@@ -136,6 +136,6 @@ pub(super) fn negate(number: &Value, of: &Type) -> Result<Value> {
     match *number {
         Value::Float(number) => Ok(Value::Float(-number)),
         Value::Double(number) => Ok(Value::Double(-number)),
-        _ => apply('*', number, &Value::Int(-1), of),
+        _ => apply('*', number, &Value::Varint(-1), of),
     }
 }

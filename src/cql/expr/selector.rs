@@ -44,7 +44,11 @@ impl Scope<'_> {
                 )?;
                 self.element(whole, key)
             }
-            Form::Slice(_, bounds) => {
+            Form::Slice(inner, bounds) => {
+                let is_thawed = match &inner.form {
+                    Form::Column(name) => self.placed(name)?.column.is_thawed(),
+                    _ => false,
+                };
                 let (Type::Set(key) | Type::Map(key, _)) = whole.of.clone() else {
                     return Err(term
                         .at
@@ -58,10 +62,11 @@ impl Scope<'_> {
                 let expr = Expr::strict(arguments, move |values| {
                     let [from, to] = [(has[0], 1), (has[1], values.len() - 1)]
                         .map(|(has, at)| has.then(|| values[at]));
-                    Ok(slice(values[0], |item| {
+                    let slice = slice(values[0], |item| {
                         from.is_none_or(|from| key.compare(from, item).is_le())
                             && to.is_none_or(|to| key.compare(item, to).is_le())
-                    }))
+                    });
+                    Ok(slice.filter(|slice| !(is_thawed && slice.is_empty_collection())))
                 });
                 Ok(Typed { expr, of: whole.of })
             }
@@ -174,14 +179,10 @@ impl Scope<'_> {
 fn slice(whole: &Value, keeps: impl Fn(&Value) -> bool) -> Option<Value> {
     match whole {
         Value::Set(items) => {
-            Some(items.iter().filter(|item| keeps(item)).cloned().collect::<Vec<_>>())
-                .filter(|items| !items.is_empty())
-                .map(Value::Set)
+            Some(Value::Set(items.iter().filter(|item| keeps(item)).cloned().collect()))
         }
         Value::Map(entries) => {
-            Some(entries.iter().filter(|(key, _)| keeps(key)).cloned().collect::<Vec<_>>())
-                .filter(|entries| !entries.is_empty())
-                .map(Value::Map)
+            Some(Value::Map(entries.iter().filter(|(key, _)| keeps(key)).cloned().collect()))
         }
         _ => None,
     }

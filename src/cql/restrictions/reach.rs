@@ -56,7 +56,10 @@ impl Indexes<'_> {
     /// Storage-attached indexes work together; each of the others works alone.
     fn cover(&self, filters: &[&Restriction]) -> bool {
         let attached = || self.each().filter(|(_, index)| index.class.is_some());
-        let together = |one: &&Restriction| attached().any(|(_, index)| serves(index, one));
+        let together = |one: &&Restriction| {
+            let mut of_column = filters.iter().filter(|other| other.columns == one.columns);
+            of_column.any(|other| attached().any(|(_, index)| serves(index, other)))
+        };
         filters.iter().all(together) || matches!(filters, [only] if self.serve(only))
     }
 

@@ -297,7 +297,6 @@ pub(crate) struct CreateIndex {
     pub column: Name,
     /// `keys`, `values`, `entries` or `full`.
     pub target: Option<&'static str>,
-    pub is_custom: bool,
     pub class: Option<String>,
     pub properties: Vec<Property>,
 }

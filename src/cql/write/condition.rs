@@ -152,12 +152,7 @@ impl Condition {
         let [less, equal, greater] = allows;
         // A collection that is not frozen is null when it is empty.
         let is_thawed = self.element.is_none() && self.column.column.is_thawed();
-        let is_null = |to: &Value| match to {
-            Value::List(items) | Value::Set(items) => is_thawed && items.is_empty(),
-            Value::Map(entries) => is_thawed && entries.is_empty(),
-            _ => false,
-        };
-        match (value, to.filter(|to| !is_null(to))) {
+        match (value, to.filter(|to| !(is_thawed && to.is_empty_collection()))) {
             (Some(value), Some(to)) => Ok(lets_through(allows, self.of.compare(value, to))),
             (_, None) if less != greater => Err(self.at.invalid("null is compared with = or !=")),
             (None, None) => Ok(equal),

@@ -100,7 +100,8 @@ impl Writes {
             Some((&*bound.entry.tree, bound.rows.first().cloned().or_else(statics)?))
         });
         let Some((tree, key)) = first else {
-            Stage { registry, env, before: None, record: &mut record }.add_all(&all)?;
+            Stage { registry, env, before: None, is_guarded: false, record: &mut record }
+                .add_all(&all)?;
             return commit(record, &mut []).map(|()| Rows::none());
         };
 
@@ -115,7 +116,14 @@ impl Writes {
                 .flatten();
             match refusal {
                 Some(_) => Err(Error::new(ErrorKind::ConditionFailed, "the IF does not hold")),
-                None => Stage { registry, env, before: Some(&before), record }.add_all(&all),
+                None => Stage {
+                    registry,
+                    env,
+                    before: Some(&before),
+                    is_guarded: self.guard.is_some(),
+                    record,
+                }
+                .add_all(&all),
             }
         };
         let step =

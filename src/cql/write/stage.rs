@@ -99,6 +99,8 @@ pub(super) struct Stage<'a> {
     pub(super) env: Env<'a>,
     /// There if any change reads first.
     pub(super) before: Option<&'a Before<'a>>,
+    /// Under an `IF`, partitions and ranges are deleted just before the commit's other writes.
+    pub(super) is_guarded: bool,
     pub(super) record: &'a mut Record,
 }
 
@@ -197,7 +199,9 @@ impl Stage<'_> {
     }
 
     fn delete(&mut self, bound: &Bound<'_>, edits: &Edits) -> Result<()> {
-        let (table, how) = (bound.entry.tree.id, (Effect::Delete, bound.timing));
+        let is_one_row = edits.names_rows && !edits.keys.clustering.is_empty();
+        let effect = if self.is_guarded && !is_one_row { Effect::Replace } else { Effect::Delete };
+        let (table, how) = (bound.entry.tree.id, (effect, bound.timing));
         for key in &bound.rows {
             self.record.push(table, (key.as_row_key(), key.user_bytes), None, how, |_| Ok(()))?;
         }

@@ -71,7 +71,7 @@ impl Column {
     fn value(&self, rng: &mut Rng) -> String {
         let value = match rng.u8(..200) {
             0 if matches!(self.kind, Kind::Native(_)) && !self.is_descending => {
-                rng.pick(&["1.5", "true", "[1]", "0x01"]).to_owned()
+                rng.pick(&["1.5", "true", "[1]"]).to_owned()
             }
             0..180 if !self.favourites.is_empty() => rng.pick(&self.favourites),
             _ => self.kind.literal(rng),
@@ -121,7 +121,8 @@ impl History {
         let table = schema::table(&mut rng);
         let timing =
             if rng.percent(40) && !table.counts() { Timing::Given } else { Timing::Present };
-        let mut planned = vec![kinds::USER_TYPE.to_owned(), schema::create(&mut rng, &table, timing)];
+        let mut planned =
+            vec![kinds::USER_TYPE.to_owned(), schema::create(&mut rng, &table, timing)];
         planned.extend((0..rng.pick(&[0, 0, 1, 2, 3])).map(|_| schema::index(&mut rng, &table)));
         let mut history = Self { rng, table, view: None, timing, planned: Vec::new() };
         if history.rng.percent(50) {

@@ -17,8 +17,16 @@ pub(super) fn key_relations(rng: &mut Rng, key: &[&Column]) -> Vec<String> {
     for (place, column @ Column { name, role, .. }) in key.iter().enumerate() {
         let rest = &key[place..];
         relations.push(match rng.u8(..100) {
-            0 => return key.iter().filter(|other| other.name != *name).map(|other| format!("{} = {}", other.name, other.value(rng))).collect(),
-            1..12 => format!("{name} IN ({})", column.values(rng)),
+            0 => {
+                return key
+                    .iter()
+                    .filter(|other| other.name != *name)
+                    .map(|other| format!("{} = {}", other.name, other.value(rng)))
+                    .collect();
+            }
+            1..12 if !(*role == Role::Partition && column.is_descending) => {
+                format!("{name} IN ({})", column.values(rng))
+            }
             12..20 if *role == Role::Clustering => {
                 relations.push(match rng.bool() {
                     true => format!("({}) = {}", names(rest), tuple(rng, rest)),
@@ -38,8 +46,9 @@ pub(super) fn key_relations(rng: &mut Rng, key: &[&Column]) -> Vec<String> {
 pub(super) fn slice(rng: &mut Rng, clustering: &[&Column]) -> Vec<String> {
     let Some(first) = clustering.first() else { return Vec::new() };
     let sides = rng.pick(&[&BOUNDS[..1], &BOUNDS[1..], &BOUNDS[..]]);
+    let as_tuples = rng.percent(40) && matches!(first.kind, Kind::Native(_));
     let bound = |side: &[&str; 2]| match &clustering[..clustering.len().min(rng.pick(&[1, 2, 3]))] {
-        columns if rng.percent(40) && matches!(first.kind, Kind::Native(_)) => {
+        columns if as_tuples => {
             format!("({}) {} {}", names(columns), rng.pick(side), tuple(rng, columns))
         }
         _ => format!("{} {} {}", first.name, rng.pick(side), first.value(rng)),
@@ -49,14 +58,18 @@ pub(super) fn slice(rng: &mut Rng, clustering: &[&Column]) -> Vec<String> {
 
 fn filter(rng: &mut Rng, column: &Column) -> String {
     let name = &column.name;
-    match (rng.u8(..12), if column.is_descending { &column.kind } else { column.kind.thawed() }) {
-        (0..3, Kind::Map(key, _)) => format!("{name} CONTAINS KEY {}", key.literal(rng)),
+    match (rng.u8(..12), if column.is_key() { &column.kind } else { column.kind.thawed() }) {
+        (0..3, Kind::Map(key, _)) if column.role != Role::Static => {
+            format!("{name} CONTAINS KEY {}", key.literal(rng))
+        }
         (3..6, Kind::Map(key, of)) => format!("{name}[{}] = {}", key.literal(rng), of.literal(rng)),
         (0..9, Kind::List(of) | Kind::Set(of) | Kind::Map(_, of)) => {
             format!("{name} CONTAINS {}", of.literal(rng))
         }
-        (0, _) => format!("{name} IN ({})", column.values(rng)),
-        (1..5, _) => format!("{name} {} {}", rng.pick(BOUNDS.as_flattened()), column.value(rng)),
+        (0, _) if !column.is_descending => format!("{name} IN ({})", column.values(rng)),
+        (1..5, kind) if *kind != Kind::Native("inet") => {
+            format!("{name} {} {}", rng.pick(BOUNDS.as_flattened()), column.value(rng))
+        }
         _ => format!("{name} = {}", column.value(rng)),
     }
 }
@@ -91,8 +104,13 @@ fn relations(rng: &mut Rng, table: &Table) -> Vec<String> {
         if relations.is_empty() { rng.pick(&[0, 1, 1, 1, 2]) } else { rng.pick(&[0, 0, 0, 0, 1]) };
     for _ in 0..filters {
         let column = rng.pick(&Vec::from_iter(&table.columns));
+        let is_vector = matches!(column.kind, Kind::Native(name) if name.starts_with("vector"));
+        if is_vector {
+            continue;
+        }
         if column.role != Role::Partition || relations.iter().all(|one| !one.starts_with("token")) {
-            relations.push(filter(rng, column));
+            let is_empty = |filter: &String| filter.ends_with(" ''") || filter.contains("['']");
+            relations.extend(Some(filter(rng, column)).filter(|one| !is_empty(one)));
         }
     }
     relations
@@ -101,13 +119,13 @@ fn relations(rng: &mut Rng, table: &Table) -> Vec<String> {
 fn selector(rng: &mut Rng, table: &Table, timing: Timing) -> String {
     let column @ Column { name, kind, .. } = rng.pick(&Vec::from_iter(&table.columns));
     match (rng.u8(..24), kind.thawed()) {
-        (0, _) if timing == Timing::Given => format!("writetime({name})"),
+        (0, _) if timing == Timing::Given && *kind != Kind::Pair => format!("writetime({name})"),
         (1, _) if timing == Timing::Given => format!("maxwritetime({name})"),
         (2, _) if !kind.is_thawed() => format!("ttl({name}) / 1000"),
         (3, _) => format!("token({})", names(&table.with(Role::Partition))),
         (4, _) => format!("to_json({name})"),
         (5, _) => format!("{name} AS other"),
-        (6, Kind::Native("timestamp" | "time")) => format!("CAST({name} AS text)"),
+        (6, Kind::Native("timestamp" | "time" | "decimal")) => format!("CAST({name} AS text)"),
         (6, _) if !column.is_descending => format!(
             "CAST({name} AS {})",
             rng.pick(&["text".to_owned(), Kind::number(&mut rng.clone()).to_string()])
@@ -211,6 +229,6 @@ pub(super) fn select(rng: &mut Rng, table: &Table, timing: Timing) -> String {
         }
     }
     let filtering = if rng.percent(55) && may_filter { " ALLOW FILTERING" } else { "" };
-    let json = if rng.percent(8) { "JSON " } else { "" };
+    let json = if rng.percent(8) && !is_ordered && shape >= 4 { "JSON " } else { "" };
     format!("SELECT {json}{selectors} FROM {}{clauses}{filtering}", table.name)
 }

@@ -67,20 +67,26 @@ pub(super) fn create(rng: &mut Rng, table: &Table, timing: Timing) -> String {
         " AND compaction = {'class': 'UnifiedCompactionStrategy'} AND compression = {'enabled': false}",
         if table.counts() || timing == Timing::Given { "" } else { " AND default_time_to_live = 300900" },
     ]);
-    format!("CREATE TABLE t ({columns}, {key}) WITH {order}{option}")
+    // Or whether an old write shows would depend on when its delete was compacted away.
+    format!(
+        "CREATE TABLE t ({columns}, {key}) WITH {order}{option} AND gc_grace_seconds = 1000000000"
+    )
 }
 
 pub(super) fn index(rng: &mut Rng, table: &Table) -> String {
-    let Column { name, kind, .. } =
-        &table.columns[rng.pick(&Vec::from_iter(0..table.columns.len()))];
+    let Column { name, kind, role, .. } = rng.pick(&Vec::from_iter(&table.columns));
     let part = match kind {
         _ if rng.percent(5) => rng.pick(&["keys", "values", "entries", "full", ""]),
         Kind::Map(..) => rng.pick(&["keys", "values", "entries", ""]),
         Kind::Frozen(inner) if **inner != Kind::Pair => "full",
         _ => "",
     };
+    let is_legacy = *role != Role::Static && rng.percent(35);
     let target = if part.is_empty() { name.clone() } else { format!("{part}({name})") };
-    format!("CREATE INDEX ON t ({target}){}", rng.pick(&["", "", " USING 'legacy_local_table'"]))
+    format!(
+        "CREATE INDEX ON t ({target}){}",
+        if is_legacy { " USING 'legacy_local_table'" } else { "" }
+    )
 }
 
 impl History {
@@ -105,7 +111,9 @@ impl History {
         let partition = if key.len() > 1 && rng.percent(25) { 2 } else { 1 };
         for (place, column) in key.iter_mut().enumerate() {
             column.role = if place < partition { Role::Partition } else { Role::Clustering };
-            column.is_descending = place >= partition && rng.bool();
+            if place >= partition {
+                column.is_descending = rng.bool();
+            }
         }
         let has_all = self.table.with(Role::Static).is_empty() && rng.percent(60);
         others.retain(|_| has_all || rng.percent(70));

@@ -32,7 +32,8 @@ fn some_cells<'a>(rng: &mut Rng, table: &'a Table) -> Vec<&'a Column> {
     cells.sort_by_cached_key(|_| rng.u8(..));
     cells.truncate(rng.pick(&[1, 1, 2, 3]));
     if rng.percent(5) {
-        cells.push(rng.pick(&Vec::from_iter(&table.columns)));
+        let again = rng.pick(&Vec::from_iter(&table.columns));
+        cells.extend(Some(again).filter(|again| !matches!(again.kind, Kind::List(_))));
     }
     cells
 }
@@ -191,6 +192,12 @@ pub(super) fn batch(rng: &mut Rng, table: &Table, timing: Timing) -> String {
     }
     let (own, each) =
         if rng.percent(50) { (timing, Timing::Present) } else { (Timing::Present, timing) };
-    let writes: Vec<_> = (0..rng.u8(1..4)).map(|_| write(rng, &table, each) + ";").collect();
+    let mut writes: Vec<_> = (0..rng.u8(1..4)).map(|_| write(rng, &table, each) + ";").collect();
+    // Under an IF, Cassandra finds a list empty in any row that is not tested.
+    if writes.iter().any(|write| write.contains(" IF ")) {
+        let reads_a_list =
+            |write: &String| ["[0]", "[1]", "[2]", "-="].iter().any(|sign| write.contains(sign));
+        writes.retain(|write| write.contains(" IF ") || !reads_a_list(write));
+    }
     format!("BEGIN {kind}BATCH{} {} APPLY BATCH", using(rng, own, 1), writes.join(" "))
 }

@@ -19,7 +19,7 @@ impl Parser<'_> {
         }
         let (object, is_lenient) = (self.object()?, self.eat_phrase("IF NOT EXISTS")?);
         if object == Object::Index {
-            let (name, index) = self.index(is_custom)?;
+            let (name, index) = self.index()?;
             return Ok(Define { object, name, is_lenient, change: Change::CreateIndex(index) });
         }
         let name = self.name_of(object)?;
@@ -143,7 +143,7 @@ impl Parser<'_> {
         check_distinct(&layout.properties).map(|()| layout)
     }
 
-    fn index(&mut self, is_custom: bool) -> Result<(Qualified, CreateIndex)> {
+    fn index(&mut self) -> Result<(Qualified, CreateIndex)> {
         let name = (!self.next.is("ON")).then(|| self.name("the index's name")).transpose()?;
         self.expect("ON")?;
         let (table, at) = (self.table_name()?, self.next.at);
@@ -162,7 +162,7 @@ impl Parser<'_> {
             _ => Err(parser.expected("the index's class in single quotes")),
         })?;
         let properties = self.clause("WITH", Self::properties)?.unwrap_or_default();
-        Ok((table, CreateIndex { name, column, target, is_custom, class, properties }))
+        Ok((table, CreateIndex { name, column, target, class, properties }))
     }
 
     pub(super) fn properties(&mut self) -> Result<Vec<Property>> {

@@ -56,10 +56,16 @@ impl Parser<'_> {
         let assignments =
             self.separated(",", |parser| parser.part().and_then(|part| parser.assignment(part)))?;
         let mut set_whole = std::collections::HashMap::new();
+        let mut fields = std::collections::HashSet::new();
         for (Part { column, inside }, assignment) in &assignments {
             let is_whole = inside.is_none() && matches!(assignment, Assignment::Set(_));
             if set_whole.insert(&column.text, is_whole).is_some_and(|was| was || is_whole) {
                 return Err(column.at.syntax(format_args!("{column} is both set and changed")));
+            }
+            if let Some(Inside::Field(field)) = inside
+                && !fields.insert((&column.text, &field.text))
+            {
+                return Err(field.at.syntax(format_args!("{column}.{field} is set twice")));
             }
         }
         Ok(Action::Update(assignments))
