@@ -53,8 +53,57 @@ fn key_of_each_type() -> Vec<Value> {
 }
 
 /// Writes all of it twice: to partition 0, which is flushed, and to 1, which stays in the log.
+/// What only CQL makes: a keyspace, a user type, every other type in a key and in a cell, a
+/// dropped column, indexes and a view.
+const SHOP: &str = "
+    CREATE KEYSPACE shop WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 2};
+    USE shop;
+    CREATE TYPE point (x int, y text);
+    CREATE TABLE t (
+        k int, c tuple<decimal, inet, time, varint, point, list<int>, map<text, set<int>>>,
+        s int STATIC, gone int, v text, d duration, e vector<float, 2>, l list<text>,
+        m map<decimal, inet>, p point, t set<time>, PRIMARY KEY (k, c)
+    ) WITH CLUSTERING ORDER BY (c DESC) AND comment = 'kept';
+    CREATE INDEX ON t (v);
+    CREATE INDEX ON t (entries(m));
+    INSERT INTO t (k, c, s, gone, v, d, e, l, m, p, t) VALUES (
+        1, (-1.5, '::1', '01:02:03', 1234567890123456789012345678901234567890, {x: 1}, [2], {'a': {3}}),
+        4, 5, 'v', 1mo2d3s, [0.5, 1], ['b'], {2.5: '10.0.0.1'}, {y: 'y'}, {'04:05:06'});
+    ALTER TABLE t DROP gone;
+    CREATE MATERIALIZED VIEW by_v AS SELECT v, k, c, l FROM t
+        WHERE v IS NOT NULL AND k > 0 AND c IS NOT NULL PRIMARY KEY (v, k, c);";
+
+fn assert_shop_is_whole(db: &Db) {
+    let rows = |query: &str| {
+        let rows = db.execute(query).unwrap().map(|row| row.unwrap().into_values());
+        rows.flatten().map(|value| value.unwrap().to_string()).collect::<Vec<_>>().join(" | ")
+    };
+    let key = "(-1.5, '0:0:0:0:0:0:0:1', '01:02:03.000000000', 1234567890123456789012345678901234567890, \
+               {x: 1, y: null}, [2], {'a': {3}})";
+    let cells = "4 | 1mo2d3s | [0.5, 1.0] | ['b'] | {2.5: '10.0.0.1'} | {x: null, y: 'y'} | \
+                 {'04:05:06.000000000'} | v";
+    for relation in ["k = 1", "v = 'v'", "m[2.5] = '10.0.0.1'"] {
+        assert_eq!(
+            rows(&format!("SELECT * FROM shop.t WHERE {relation}")),
+            format!("1 | {key} | {cells}")
+        );
+    }
+    assert_eq!(
+        rows(&format!("SELECT l FROM shop.by_v WHERE v = 'v' AND k = 1 AND c = {key}")),
+        "['b']"
+    );
+    let described = rows("DESCRIBE KEYSPACE shop");
+    for part in ["'replication_factor': '2'", "CREATE TYPE shop.point", "'kept'", "k > 0"] {
+        assert!(described.contains(part), "{described}");
+    }
+}
+
 fn write(fixture: &Fixture) {
     let db = &fixture.db;
+    let mut session = db.session();
+    for statement in widerow::cql::Script::parse(SHOP).unwrap().statements() {
+        session.run(&statement).unwrap();
+    }
     let declare = |name| {
         let table = db.table(name).partition_key("p").column("p", Type::Int);
         columns().iter().fold(table, |table, (of, _)| table.column(&of.to_string(), of.clone()))
@@ -122,7 +171,11 @@ fn untyped(db: &Db, name: &str) -> Table {
 fn assert_whole(db: &Db, ttl_has_passed: bool) {
     let names =
         ["brief", "counters", "dynamic", "keyed", "packed", "plain", "roomy", "stamped", "typed"];
-    assert_eq!(db.table_names(), names);
+    let (in_shop, in_main): (Vec<_>, Vec<_>) =
+        db.table_names().into_iter().partition(|name| name.starts_with("shop."));
+    assert_eq!(in_main, names);
+    assert!(in_shop.contains(&"shop.t".to_owned()));
+    assert_shop_is_whole(db);
     let rows = names.map(|name| untyped(db, name).scan().map(Result::unwrap).count());
     assert_eq!(rows, [if ttl_has_passed { 2 } else { 4 }, 2, 2, 2, 8, 8, 17, 2, 2]);
     assert_eq!(texts(db, "roomy").get("apart", 0).unwrap(), Some(roomy_text(0).repeat(3)));

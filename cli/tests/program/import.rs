@@ -158,9 +158,13 @@ fn a_column_that_the_table_lacks_is_refused() {
 }
 
 #[test]
-fn counters_are_not_imported() {
-    let sandbox = Sandbox::after("CREATE TABLE t (k int PRIMARY KEY, n counter)");
-    sandbox.import("k,n\n1,5\n", &[]).fails_saying(&["column n is a counter"]);
+fn a_counter_is_set_to_the_number_in_the_file() {
+    let sandbox = Sandbox::after(
+        "CREATE TABLE t (k int PRIMARY KEY, n counter); UPDATE t SET n += 9 WHERE k = 1",
+    );
+    sandbox.import("k,n\n1,5\n", &[]).succeeds();
+    sandbox.cql("UPDATE t SET n += 1 WHERE k = 1").succeeds();
+    assert_eq!(sandbox.rows("SELECT n FROM t"), [json!({"n": 6})]);
 }
 
 #[test]

@@ -59,6 +59,18 @@ fn commas_in_the_headings_do_not_hide_the_semicolons() {
 }
 
 #[test]
+fn a_title_above_the_header_is_left_out() {
+    for title in
+        ["Sales report\n\n", "Sales, by k;;\nMade on;2024-01-31;\n;;\n", "\"Two\nlines\"\n"]
+    {
+        let sandbox = Sandbox::new();
+        let imported = sandbox.import(format!("{title}K;N;V\na;1;x\n"), &KEY).succeeds();
+        assert!(imported.stderr.contains("below a title"), "{}", imported.stderr);
+        assert_eq!(sandbox.rows("SELECT * FROM t"), [json!({"k": "a", "n": 1, "v": "x"})]);
+    }
+}
+
+#[test]
 fn lines_are_numbered_as_in_an_editor() {
     for line_end in ["\n", "\r\n", "\r"] {
         let csv = "k,n,v\n\na,1,\"two\nlines\"\n\na,,x\n".replace('\n', line_end);
@@ -80,7 +92,7 @@ fn a_malformed_file_is_refused_with_its_line_and_cause() {
         (b"k,n,v\na,1,Smith, John\n", ["line 2 has 4 fields", "quotes"]),
         (b"k,n\na,1\nk,n\na,2\n", ["line 3", "repeats the header"]),
         (b",k,n\n0,a,1\n", ["line 2, field 1", "no name"]),
-        (b"Sales report\n\nk,n\na,1\n", ["\"Sales report\"", "title"]),
+        (b"a,b\nk,n\na,1\n", ["column k is not in the header, line 1", "\"a\", \"b\""]),
     ];
     for (csv, causes) in cases {
         Sandbox::new().import(csv, &KEY).fails_saying(&causes);

@@ -5,9 +5,11 @@
 mod admin;
 mod backup;
 mod cql;
+mod export;
 mod fuzz;
 mod import;
 mod import_dialects;
+mod import_json;
 mod import_notation;
 mod import_types;
 mod lab;

@@ -26,7 +26,7 @@ use super::restrictions::{Check, Keys, Reach, Restriction, Restrictions};
 use super::rows::{ResultRow, Rows, Source, Trace, Values};
 use super::session::Interrupter;
 use crate::db::Db;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::row::Direction;
 use crate::tree::Moment;
 use crate::value::{Field, Value};
@@ -110,10 +110,11 @@ impl Query {
             }
             Order::Merged(columns) => {
                 let partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
-                at.require(
-                    partitions.len() <= MAX_MERGED_PARTITIONS,
-                    format!("ORDER BY merges up to {MAX_MERGED_PARTITIONS} partitions"),
-                )?;
+                if partitions.len() > MAX_MERGED_PARTITIONS {
+                    let message =
+                        format_args!("ORDER BY merges up to {MAX_MERGED_PARTITIONS} partitions");
+                    return Err(at.error(ErrorKind::TooLarge, message));
+                }
                 let moment = self.moment(db, catalog)?;
                 let each = partitions.into_iter().map(|partition| {
                     let legs = self.legs(Keys::from_buf([partition]), env)?;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::Restrictions;
 use super::restriction::{Allows, Restriction, Shape, Test};
 use crate::cql::expr::Env;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::row::{KeyRange, just_after};
 use crate::schema::keys::{EncodedKey, KeyLayout};
 use crate::value::Value;
@@ -38,8 +38,10 @@ fn combinations(all: &[Restriction], copies: usize, env: Env<'_>) -> Result<Vec<
     for one in all {
         let choices = one.choices(env)?;
         let count = (combinations.len().saturating_mul(choices.len())).saturating_mul(copies);
-        let too_many = || format!("IN may lead to {MAX_KEYS} keys, and here leads to {count}");
-        one.at.require(count <= MAX_KEYS, too_many())?;
+        if count > MAX_KEYS {
+            let message = format_args!("IN may lead to {MAX_KEYS} keys, and here leads to {count}");
+            return Err(one.at.error(ErrorKind::TooLarge, message));
+        }
         let longer = combinations.iter().flat_map(|start: &Vec<Value>| {
             (choices.iter()).map(move |choice| [start.clone(), one.spread(choice.clone())].concat())
         });

@@ -240,6 +240,7 @@ fn count<'b>(
     };
     let place = (bound.entry.tree.id, key.bytes().to_vec(), edit.column.column.id);
     let (.., count) = counts.entry(place).or_insert_with(|| (bound, key.clone(), stored));
-    *count = count.wrapping_add(by.wrapping_mul(sign));
+    let sum = i64::try_from(i128::from(*count) + i128::from(by) * i128::from(sign));
+    *count = sum.map_err(|_| edit.at.invalid(format!("{} would not fit 64 bits", edit.column)))?;
     Ok(())
 }

@@ -75,7 +75,7 @@ fn a_syntax_error_names_its_line_and_column() {
             ("SELECT * FROM t /* LIMIT 1", "column 17: this comment is never closed"),
             ("SELECT * FROM t WHERE k = \"a\"", "text goes in single quotes"),
             ("SELECT order FROM t", "as a name it is \"order\""),
-            ("SELECT * FROM t WHERE k = 1 OR k = 2", "found `OR`"),
+            ("SELECT * FROM t WHERE k = 1 OR k = 2", "column 29: CQL has no OR"),
             ("TRUNCATE a; TRUNCATE b", "column 13: expected one statement"),
         ],
     );
@@ -85,30 +85,19 @@ fn a_syntax_error_names_its_line_and_column() {
 fn cql_that_is_out_of_scope_is_refused_by_name() {
     let session = Session::with_grid("a ASC");
     for (statement, feature) in [
-        ("USE shop", "USE"),
-        ("CREATE INDEX ON grid (v)", "CREATE INDEX"),
-        ("DROP MATERIALIZED VIEW m", "DROP MATERIALIZED VIEW"),
-        ("ALTER TABLE grid DROP v", "ALTER TABLE ... DROP"),
-        ("ALTER TABLE grid ADD tags set<text>", "the type set"),
-        ("ALTER TABLE grid ADD s int STATIC", "a static column"),
-        ("INSERT INTO grid JSON '{}'", "INSERT JSON"),
-        ("INSERT INTO grid (k) VALUES (?)", "a bind marker"),
-        ("INSERT INTO grid (k) VALUES (1) IF NOT EXISTS", "a conditional write"),
-        ("UPDATE grid SET v = now() WHERE k = 1", "the function now()"),
-        ("UPDATE grid SET v = 1h30m WHERE k = 1", "a duration"),
-        ("UPDATE grid SET v = -PT1H30M WHERE k = 1", "a duration"),
-        ("DELETE v[0] FROM grid WHERE k = 1", "an element of a collection"),
-        ("SELECT * FROM shop.grid", "naming a keyspace"),
-        ("SELECT DISTINCT k FROM grid", "SELECT DISTINCT"),
-        ("SELECT count(v) FROM grid", "count() of a column"),
-        ("SELECT v + 1 FROM grid", "arithmetic"),
-        ("SELECT * FROM grid WHERE k = 2 - 1", "arithmetic"),
-        ("SELECT * FROM grid WHERE token(k) > 0", "the function token()"),
-        ("SELECT * FROM grid WHERE (a, b) > (1, 1)", "a tuple of columns"),
-        ("SELECT * FROM grid WHERE v = 1 ALLOW FILTERING", "v, which is not in the primary key,"),
-        ("SELECT * FROM grid PER PARTITION LIMIT 1", "PER PARTITION LIMIT"),
+        (
+            "CREATE FUNCTION f () RETURNS NULL ON NULL INPUT RETURNS int LANGUAGE java AS ''",
+            "function",
+        ),
+        ("CREATE OR REPLACE AGGREGATE a (int) SFUNC f STYPE int", "aggregate"),
+        ("CREATE TRIGGER g ON grid USING 'a.B'", "trigger"),
+        ("CREATE ROLE admin", "role"),
+        ("GRANT SELECT ON grid TO admin", "permission"),
+        ("SELECT * FROM grid WHERE v LIKE 'a%'", "LIKE"),
+        ("CREATE TABLE t (k int PRIMARY KEY) WITH COMPACT STORAGE", "COMPACT STORAGE"),
+        ("CREATE INDEX ON grid (v) USING 'sai' WITH OPTIONS = {'ascii': 'true'}", "'ascii'"),
     ] {
-        session.refuses(InvalidInput, &[(statement, &format!("{feature} is not supported"))]);
+        session.refuses(InvalidInput, &[(statement, feature), (statement, "is not supported")]);
     }
 }
 

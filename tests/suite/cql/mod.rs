@@ -1,7 +1,9 @@
 //! CQL through `Db::execute`, and values as text.
 
+mod derived;
 mod language;
 mod model;
+mod prepared;
 mod queries;
 mod tables;
 mod values;

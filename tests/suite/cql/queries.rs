@@ -128,10 +128,10 @@ fn a_query_that_makes_no_sense_is_refused() {
             ("SELECT v FROM grid WHERE k = 1 AND k = 1", "restricted twice"),
             ("SELECT v FROM grid WHERE k = 1 AND a > 1 AND a >= 2", "restricted twice"),
             ("SELECT v FROM grid ORDER BY a", "ORDER BY needs = or IN on k"),
-            ("SELECT v FROM grid WHERE k = 1 ORDER BY v", "not a clustering column"),
-            ("SELECT v FROM grid WHERE k = 1 ORDER BY b", "in the primary key's order"),
-            ("SELECT v FROM grid WHERE k = 1 ORDER BY a, b", "or its full reverse"),
-            ("SELECT v FROM grid LIMIT 0", "LIMIT must be"),
+            ("SELECT v FROM grid WHERE k = 1 ORDER BY v", "(a, b), and v is not next"),
+            ("SELECT v FROM grid WHERE k = 1 ORDER BY b", "(a, b), and b is not next"),
+            ("SELECT v FROM grid WHERE k = 1 ORDER BY a, b", "or reverses all of it"),
+            ("SELECT v FROM grid LIMIT 0", "from 1 up"),
         ],
     );
 }

@@ -18,8 +18,8 @@ fn tables_are_created_widened_emptied_and_dropped() {
     session.wait(5);
     assert_eq!(session.rows("SELECT * FROM t"), "1,null,null", "the options outlive ALTER");
     session.refuses(AlreadyExists, &[("CREATE TABLE t (k int PRIMARY KEY)", "t")]);
-    session.refuses(InvalidInput, &[("ALTER TABLE t ADD k int", "column k already")]);
-    session.refuses(SchemaMismatch, &[("SELECT z FROM t", "the columns are k, b, a")]);
+    session.refuses(InvalidInput, &[("ALTER TABLE t ADD k int", "k exists already")]);
+    session.refuses(SchemaMismatch, &[("SELECT z FROM t", "its columns are k, a, b")]);
 
     session.run("TRUNCATE t");
     assert_eq!(session.rows("SELECT * FROM t"), "");
@@ -50,7 +50,7 @@ fn the_compaction_class_picks_the_strategy() {
     ] {
         let options = format!("compaction = {{'class': '{class}CompactionStrategy', {setting}}}");
         let statement = format!("CREATE TABLE t (k int PRIMARY KEY) WITH {options}");
-        Session::after("").refuses(InvalidInput, &[(&statement, reason)]);
+        Session::after("").refuses(Configuration, &[(&statement, reason)]);
     }
 }
 
@@ -79,10 +79,11 @@ fn alter_sets_the_options_that_it_names_and_keeps_the_others() {
     session.refuses(NotFound, &[("ALTER TABLE missing WITH comment = 'x'", "missing")]);
     session.refuses(
         InvalidInput,
-        &[
-            ("ALTER TABLE n WITH default_time_to_live = 1", "counters cannot expire"),
-            ("ALTER TABLE t WITH compaction = {'class': 'fifo'}", "'lazy-leveling'"),
-        ],
+        &[("ALTER TABLE n WITH default_time_to_live = 1", "counters cannot expire")],
+    );
+    session.refuses(
+        Configuration,
+        &[("ALTER TABLE t WITH compaction = {'class': 'fifo'}", "'lazy-leveling'")],
     );
 }
 
@@ -90,17 +91,17 @@ fn alter_sets_the_options_that_it_names_and_keeps_the_others() {
 fn a_table_that_makes_no_sense_is_not_created() {
     let session = Session::after("");
     for (kind, definition, reason) in [
-        (InvalidInput, "(k int)", "exactly one PRIMARY KEY"),
-        (InvalidInput, "(k int PRIMARY KEY, k text)", "k is defined twice"),
+        (InvalidInput, "(k int)", "has one PRIMARY KEY"),
+        (InvalidInput, "(k int PRIMARY KEY, k text)", "k is declared twice"),
         (InvalidInput, "(k int, PRIMARY KEY (k, k))", "in the primary key twice"),
-        (InvalidInput, "(k int, PRIMARY KEY (k, c))", "is not defined"),
-        (InvalidInput, "(k counter PRIMARY KEY)", "is a counter"),
-        (InvalidInput, "(k string PRIMARY KEY)", "there is no type string"),
+        (InvalidInput, "(k int, PRIMARY KEY (k, c))", "is not declared"),
+        (InvalidInput, "(k counter PRIMARY KEY)", "k is counter"),
+        (NotFound, "(k string PRIMARY KEY)", "there is no type string"),
         (InvalidInput, "(k int PRIMARY KEY, n counter, v int)", "only counters"),
         (InvalidInput, "(k int PRIMARY KEY) WITH CLUSTERING ORDER BY (k ASC)", "clustering"),
-        (InvalidInput, "(k int PRIMARY KEY) WITH gc_grace_seconds = -1", "from 0 to"),
-        (InvalidInput, "(k int PRIMARY KEY) WITH compaction = {}", "needs a 'class'"),
-        (InvalidInput, "(k int PRIMARY KEY) WITH compression = {'x': 1}", "no setting 'x'"),
+        (Configuration, "(k int PRIMARY KEY) WITH gc_grace_seconds = -1", "from 0 to"),
+        (Configuration, "(k int PRIMARY KEY) WITH compaction = {}", "needs a 'class'"),
+        (Configuration, "(k int PRIMARY KEY) WITH compression = {'x': 1}", "no setting 'x'"),
         (Syntax, "(k int PRIMARY KEY) WITH colour = 'red'", "no table option colour"),
     ] {
         session.refuses(kind, &[(&format!("CREATE TABLE t {definition}"), reason)]);

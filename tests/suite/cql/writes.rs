@@ -92,13 +92,13 @@ fn counters_add_up_and_take_nothing_else() {
         InvalidInput,
         &[
             ("INSERT INTO n (k) VALUES (0)", "takes UPDATE"),
-            ("UPDATE n SET up = 1 WHERE k = 0", "can only be added to"),
+            ("UPDATE n SET up = 1 WHERE k = 0", "a counter is not set"),
             ("UPDATE n SET up -= -9223372036854775808 WHERE k = 0", "64 bits"),
             ("UPDATE n USING TTL 1 SET up += 1 WHERE k = 0", "no TTL"),
             ("BEGIN BATCH UPDATE n SET up += 1 WHERE k = 0 APPLY BATCH", "COUNTER BATCH"),
-            ("ALTER TABLE n ADD plain int", "only counters or no counters"),
         ],
     );
+    session.refuses(Configuration, &[("ALTER TABLE n ADD plain int", "only counters or none")]);
     assert_eq!(session.rows("SELECT up, down, idle FROM n"), "3,-5,null");
     session.run("DELETE FROM n WHERE k = 0; UPDATE n SET up += 4 WHERE k = 0");
     assert_eq!(session.rows("SELECT up, down FROM n"), "4,null");
@@ -112,17 +112,17 @@ fn a_write_that_makes_no_sense_is_refused() {
         InvalidInput,
         &[
             ("INSERT INTO grid (k, a) VALUES (1, 1)", "needs a value for b"),
-            ("INSERT INTO grid (k, a, b, a) VALUES (1, 1, 1, 1)", "a is named twice"),
-            ("INSERT INTO grid (k, a, b) VALUES (1, 1)", "columns (3) and values (2)"),
-            ("INSERT INTO words (word) VALUES ('')", "may not be empty"),
+            ("INSERT INTO grid (k, a, b, a) VALUES (1, 1, 1, 1)", "a is set twice"),
+            ("INSERT INTO grid (k, a, b) VALUES (1, 1)", "3 columns and 2 values"),
+            ("INSERT INTO words (word) VALUES ('')", "cannot be empty"),
             ("INSERT INTO words (word) VALUES ('a') USING TTL -1", "from 0 to 630720000"),
             ("UPDATE grid SET v = 0 WHERE k = 1 AND a = 1 AND b > 1", "needs = or IN on b"),
             ("UPDATE grid SET b = 0 WHERE k = 1 AND a = 1 AND b = 1", "cannot change"),
-            ("UPDATE grid SET v += 1 WHERE k = 1 AND a = 1 AND b = 1", "not a counter"),
+            ("UPDATE grid SET v += 1 WHERE k = 1 AND a = 1 AND b = 1", "v is no counter"),
             ("DELETE FROM grid WHERE a = 1", "needs = or IN on k"),
-            ("DELETE FROM grid WHERE k = 1 AND b = 1", "each clustering column before it"),
-            ("DELETE FROM grid WHERE k = 1 AND v = 111", "v is not in it"),
-            ("DELETE v FROM grid WHERE k = 1", "needs = or IN on a, b"),
+            ("DELETE FROM grid WHERE k = 1 AND b = 1", "needs = or IN on a"),
+            ("DELETE FROM grid WHERE k = 1 AND v = 111", "v is not in the primary key"),
+            ("DELETE v FROM grid WHERE k = 1", "needs = or IN on a"),
         ],
     );
     assert_eq!(session.rows("SELECT count(*) FROM grid"), "18");

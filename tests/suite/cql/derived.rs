@@ -1,0 +1,92 @@
+//! Indexes and views: what they save, and that every kind of write keeps them in step.
+//!
+//! `tests/cassandra` puts them through random statements, crashes and dumps.
+
+use super::*;
+
+const VIEW: &str = "CREATE MATERIALIZED VIEW by_city AS SELECT * FROM t
+    WHERE city IS NOT NULL AND k IS NOT NULL PRIMARY KEY (city, k)";
+
+/// Rows `k` in 0..1000, of which every hundredth is in Lima.
+fn people() -> Session {
+    let session = Session::after("CREATE TABLE t (k int PRIMARY KEY, city text, age int)");
+    let insert = session.db.prepare("INSERT INTO t (k, city, age) VALUES (?, ?, ?)").unwrap();
+    for k in 0..1000 {
+        insert.execute((k, if k % 100 == 0 { "Lima" } else { "Oslo" }, k)).unwrap();
+    }
+    session
+}
+
+/// The rows that a query gives, and those that it reads.
+fn cost(session: &Session, query: &str) -> (usize, u64) {
+    let mut rows = session.db.execute(query).unwrap();
+    (rows.by_ref().map(Result::unwrap).count(), rows.trace().rows_read)
+}
+
+#[test]
+fn a_refused_scan_names_the_index_or_the_view_that_would_serve() {
+    let (session, query) = (people(), "SELECT k FROM t WHERE city = 'Lima'");
+    session
+        .refuses(InvalidInput, &[(query, "CREATE INDEX ON main.t (city), or add ALLOW FILTERING")]);
+    session.run(VIEW);
+    session.refuses(InvalidInput, &[(query, "ask the view by_city")]);
+}
+
+#[test]
+fn an_index_reads_only_the_rows_that_it_finds() {
+    let session = people();
+    assert_eq!(cost(&session, "SELECT k FROM t WHERE city = 'Lima' ALLOW FILTERING"), (10, 1000));
+    session.run("CREATE INDEX ON t (city); CREATE INDEX ON t (age)");
+    let session = session.reopened();
+    assert_eq!(cost(&session, "SELECT k FROM t WHERE city = 'Lima'"), (10, 10));
+    assert_eq!(cost(&session, "SELECT k FROM t WHERE age >= 20 AND age <= 24"), (5, 5));
+    assert_eq!(cost(&session, "SELECT k FROM t WHERE age < 450 AND city = 'Lima'"), (5, 10));
+}
+
+#[test]
+fn long_values_that_start_alike_are_told_apart() {
+    let session =
+        Session::after("CREATE TABLE t (k int PRIMARY KEY, v text); CREATE INDEX ON t (v)");
+    let start = "x".repeat(100_000);
+    session.run(&format!(
+        "INSERT INTO t (k, v) VALUES (1, '{start}a'); INSERT INTO t (k, v) VALUES (2, '{start}b')"
+    ));
+    assert_eq!(session.rows(&format!("SELECT k FROM t WHERE v = '{start}b'")), "2");
+}
+
+#[test]
+fn typed_writes_loads_and_expiry_keep_them_in_step() {
+    let session = people();
+    session.run(&format!("CREATE INDEX ON t (city); {VIEW}"));
+    let in_city = |city: &str| {
+        let [indexed, viewed] = ["t", "by_city"].map(|table| {
+            session.rows(&format!("SELECT count(*), sum(age) FROM {table} WHERE city = '{city}'"))
+        });
+        assert_eq!(indexed, viewed);
+        indexed
+    };
+    let table: Table = session.db.table("t").open().unwrap();
+    table.update(1, ()).set("city", "Rome").ttl(Duration::from_secs(5)).commit().unwrap();
+    table.delete(100, ()).unwrap();
+    let mut load = table.load().unwrap();
+    load.put(200, (), &Row::new().with("city", "Rome").with("age", 7)).unwrap();
+    load.commit().unwrap();
+    assert_eq!([in_city("Rome"), in_city("Lima")], ["2,8", "8,4200"]);
+    session.wait(5);
+    assert_eq!(in_city("Rome"), "1,7");
+    session.run("TRUNCATE t");
+    assert_eq!(in_city("Oslo"), "0,0");
+}
+
+#[test]
+fn a_limit_for_each_partition_passes_over_the_rest() {
+    let session = Session::after("CREATE TABLE t (k int, c int, v int, PRIMARY KEY (k, c))");
+    let many = (0..2000).map(|c| c.to_string()).collect::<Vec<_>>().join(",");
+    session.run(&format!("UPDATE t SET v = 0 WHERE k IN (1, 2, 3) AND c IN ({many})"));
+    assert_eq!(cost(&session, "SELECT DISTINCT k FROM t"), (3, 6));
+    assert_eq!(session.rows("SELECT k, c FROM t PER PARTITION LIMIT 2"), "1,0 1,1 2,0 2,1 3,0 3,1");
+    assert_eq!(
+        session.rows("SELECT c FROM t WHERE k IN (1, 2) ORDER BY c DESC PER PARTITION LIMIT 1"),
+        "1999 1999"
+    );
+}
