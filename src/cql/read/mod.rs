@@ -4,7 +4,9 @@ mod inputs;
 mod lookup;
 mod matches;
 mod order;
+mod point;
 mod results;
+mod route;
 mod select;
 mod walk;
 
@@ -13,7 +15,6 @@ use std::sync::Arc;
 pub(super) use inputs::{Decoder, Input, Inputs, Times};
 pub(super) use walk::{Leg, Legs, Walk};
 
-use self::lookup::Lookup;
 use self::matches::{Matches, Sieve};
 use self::order::Merged;
 use self::results::{Limits, Results};
@@ -28,7 +29,6 @@ use super::session::Interrupter;
 use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::Direction;
-use crate::tree::Moment;
 use crate::value::{Field, Value};
 
 /// Each of the partitions that `ORDER BY` merges holds blocks in memory.
@@ -48,6 +48,8 @@ pub(super) struct Query {
     access: Arc<str>,
     /// Whether `=` and `IN` give whole primary keys.
     names_rows: bool,
+    /// Whether [`Self::read_one`] serves.
+    is_one_row: bool,
     takes_whole_partitions: bool,
     reads_statics: bool,
     /// What the keys that are read do not see to, with the places of its columns.
@@ -88,32 +90,50 @@ impl Query {
             per_partition: if self.is_distinct { 1 } else { limit_of(&self.limits[0], env)? },
             in_all: limit_of(&self.limits[1], env)?,
         };
+        let mut rows = Rows::none();
+        (rows.columns, rows.at) = (Some(self.columns.clone()), at);
+        rows.has_own_columns = self.has_own_columns && self.as_json.is_none();
+        rows.trace.access = Some(self.access.clone());
+        match &self.table.entry {
+            Some(entry) if self.is_one_row => {
+                rows.ready = self.read_one((entry, db.registry.engine.clock.now()), env, &mut rows.trace)?;
+            }
+            _ => {
+                let source = self.start((db, catalog, interrupter), (params, limits), &mut rows.trace)?;
+                rows.unread = Some(match self.as_json.clone() {
+                    Some(columns) => Box::new(AsJson { rows: source, columns, are_spread: self.has_own_columns }),
+                    None => source,
+                });
+            }
+        }
+        Ok(rows)
+    }
+
+    /// `trace` takes what is read before the first row is asked for.
+    fn start(
+        self: &Arc<Self>,
+        (db, catalog, interrupter): (&Db, &Catalog, &Interrupter),
+        (params, limits): (Vec<Param>, Limits),
+        trace: &mut Trace,
+    ) -> Result<Box<dyn Source>> {
+        let env = Env::of(&params);
         let sieve = self.sieve(env)?;
         let results = |(moment, legs), params, limits| {
             let walk = Walk::new((self.table.entry.clone(), moment), legs, self.direction);
             let matches = Matches::new(self.clone(), (walk, sieve.clone()), interrupter.clone());
             Results::new(matches, params, limits)
         };
-        let mut trace = Trace { access: Some(self.access.clone()), ..Trace::default() };
-        let (mut ready, mut unread) = (None, None::<Box<dyn Source>>);
-        match &self.order {
+        Ok(match &self.order {
             Order::Stored => {
                 let route = self.route((db, catalog), (env, interrupter))?;
-                let is_one_row = matches!(&route.1, Legs::Listed(legs) if matches!(legs.as_slice(), [Leg::Row(_)]));
-                let mut results = results(route, params, limits);
-                if is_one_row && self.as_json.is_none() {
-                    ready = results.next()?;
-                    results.count(&mut trace);
-                } else {
-                    unread = Some(Box::new(results));
-                }
+                Box::new(results(route, params, limits))
             }
             Order::Merged(columns) => {
                 let partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
                 if partitions.len() > MAX_MERGED_PARTITIONS {
                     let message =
                         format_args!("ORDER BY merges up to {MAX_MERGED_PARTITIONS} partitions");
-                    return Err(at.error(ErrorKind::TooLarge, message));
+                    return Err(Error::new(ErrorKind::TooLarge, message));
                 }
                 let moment = self.moment(db, catalog)?;
                 let each = partitions.into_iter().map(|partition| {
@@ -121,25 +141,20 @@ impl Query {
                     Ok(results((moment.clone(), legs), params.clone(), limits))
                 });
                 let (each, by) = (each.collect::<Result<_>>()?, (columns.clone(), self.direction));
-                unread = Some(Box::new(Merged::new(each, by, limits.in_all)));
+                Box::new(Merged::new(each, by, limits.in_all))
             }
             Order::Nearest(target, measure) => {
-                let enough = format!("ANN OF needs a LIMIT of at most {MAX_NEAREST}");
-                at.require(limits.in_all <= MAX_NEAREST, enough)?;
-                let target = target.owned(env)?.ok_or_else(|| at.invalid("ANN OF null"))?;
+                if limits.in_all > MAX_NEAREST {
+                    return Err(Error::invalid(format_args!("ANN OF needs a LIMIT of at most {MAX_NEAREST}")));
+                }
+                let target = target.owned(env)?.ok_or_else(|| Error::invalid("ANN OF needs a vector, not null"))?;
                 let route = self.route((db, catalog), (env, interrupter))?;
                 let mut all = results(route, params, Limits { in_all: usize::MAX, ..limits });
                 let best = order::nearest(&mut all, (measure, &target), limits.in_all)?;
-                all.count(&mut trace);
-                unread = Some(Box::new(best.into_iter()));
+                all.count(trace);
+                Box::new(best.into_iter())
             }
-        }
-        if let Some(columns) = &self.as_json {
-            let (columns, are_spread) = (columns.clone(), self.has_own_columns);
-            unread = unread.map(|rows| Box::new(AsJson { rows, columns, are_spread }) as _);
-        }
-        let has_own_columns = self.has_own_columns && self.as_json.is_none();
-        Ok(Rows { columns: Some(self.columns.clone()), has_own_columns, ready, unread, trace, at })
+        })
     }
 
     fn sieve(&self, env: Env<'_>) -> Result<Option<Arc<Sieve>>> {
@@ -155,76 +170,14 @@ impl Query {
         Ok(Some(Arc::new(Sieve { checks: checks.collect::<Result<_>>()?, tokens })))
     }
 
-    fn moment(&self, db: &Db, catalog: &Catalog) -> Result<Moment> {
-        match &self.table.entry {
-            Some(entry) => {
-                entry.tree.check_exists()?;
-                Ok(entry.tree.moment(&db.registry.engine.clock))
-            }
-            None => super::describe::system_rows(&db.registry, catalog, &self.table),
+    /// The result of a row that is in no group.
+    #[inline]
+    fn result_of(&self, mut inputs: Values, env: Env<'_>) -> Result<Values> {
+        if self.shows_inputs {
+            inputs.truncate(self.outputs.len());
+            return Ok(inputs);
         }
-    }
-
-    /// When the table is read, and where.
-    fn route(
-        &self,
-        (db, catalog): (&Db, &Catalog),
-        (env, interrupter): (Env<'_>, &Interrupter),
-    ) -> Result<(Moment, Legs)> {
-        if self.reach.names_partitions {
-            let partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
-            let legs = self.legs(partitions, env)?;
-            return Ok((self.moment(db, catalog)?, legs));
-        }
-        if let Some(asked) = &self.reach.index {
-            let trees = [&*self.table.own_entry()?.tree, &*asked.0.own_entry()?.tree];
-            trees.iter().try_for_each(|tree| tree.check_exists())?;
-            let [of_table, of_index] = db.registry.engine.snapshot_of(trees);
-            let whole = (&self.table, &self.restrictions);
-            if let Some(lookup) = Lookup::start(whole, (asked, of_index), (env, interrupter))? {
-                return Ok((of_table, Legs::Indexed(Box::new(lookup))));
-            }
-        }
-        let scan = Leg::Range(self.restrictions.token_range(env)?);
-        Ok((self.moment(db, catalog)?, Legs::from_iter([scan])))
-    }
-
-    /// The static row of each partition, then its rows in the order asked for.
-    fn legs(&self, partitions: Keys, env: Env<'_>) -> Result<Legs> {
-        let layout = &*self.table.schema.keys;
-        let is_simple =
-            !self.reads_statics && !self.restrictions.clustering.iter().any(Restriction::is_list);
-        if self.names_rows && is_simple {
-            return Ok(self
-                .restrictions
-                .rows(layout, partitions, env)?
-                .into_iter()
-                .map(Leg::Row)
-                .collect());
-        }
-        let mut legs = Vec::new();
-        let mut add = |partition: &crate::schema::keys::EncodedKey, mut rows: Vec<Leg>| {
-            if self.direction == Direction::Backward {
-                rows.reverse();
-            }
-            legs.extend(self.reads_statics.then(|| Leg::Row(partition.to_static())));
-            legs.append(&mut rows);
-        };
-        if self.names_rows {
-            let mut all = self.restrictions.rows(layout, partitions, env)?;
-            for rows in
-                all.chunk_by_mut(|a, b| a.as_row_key().partition() == b.as_row_key().partition())
-            {
-                rows.sort_by(|one, other| one.bytes().cmp(other.bytes()));
-                add(&rows[0], rows.iter().cloned().map(Leg::Row).collect());
-            }
-        } else {
-            let slices = self.restrictions.slices(layout, &partitions, env)?;
-            for (partition, slices) in partitions.iter().zip(slices) {
-                add(partition, slices.into_iter().map(Leg::Range).collect());
-            }
-        }
-        Ok(Legs::from_iter(legs))
+        self.outputs.iter().map(|output| output.owned(Env { inputs: &inputs, ..env })).collect()
     }
 }
 

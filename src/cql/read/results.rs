@@ -120,11 +120,7 @@ impl Source for Results {
             }
             (_, None) => Ok(None),
             (Grouping::By(_), first) => self.group(first).map(Some),
-            (Grouping::None, Some(Match { mut inputs, .. })) if query.shows_inputs => {
-                inputs.truncate(query.outputs.len());
-                Ok(Some(inputs))
-            }
-            (Grouping::None, Some(row)) => evaluate(&query.outputs, self.env(&row)).map(Some),
+            (Grouping::None, Some(row)) => query.result_of(row.inputs, Env::of(&self.params)).map(Some),
         }
     }
 

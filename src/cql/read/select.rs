@@ -126,6 +126,11 @@ impl Query {
             && restrictions.others.iter().all(|one| one.column().is_shared());
         let reads_statics = table.schema.has_statics()
             && (takes_whole_partitions || scope.inputs.columns().any(|one| one.column.is_static()));
+        let is_one_row = names_rows
+            && restrictions.of_columns().all(|one| one.is_equality() && one.column().is_key())
+            && matches!((&grouping, &order), (Grouping::None, Order::Stored))
+            && restrictions.tokens.is_empty()
+            && !(reads_statics || select.as_json);
         let is_input =
             |(place, output): (usize, &Expr)| matches!(output, Expr::Input(at) if *at == place);
         let own_columns: std::sync::Arc<[Field]> = columns.into();
@@ -141,6 +146,7 @@ impl Query {
             shows_inputs: outputs.iter().enumerate().all(is_input),
             decoder: Decoder::new(&table.schema, mem::take(&mut scope.inputs)),
             names_rows,
+            is_one_row,
             takes_whole_partitions,
             reads_statics,
             table,

@@ -22,13 +22,13 @@ pub(in crate::cql) enum Leg {
 }
 
 pub(in crate::cql) enum Legs {
-    Listed(smallvec::IntoIter<[Leg; 1]>),
+    Listed(std::vec::IntoIter<Leg>),
     Indexed(Box<Lookup>),
 }
 
 impl FromIterator<Leg> for Legs {
     fn from_iter<I: IntoIterator<Item = Leg>>(legs: I) -> Self {
-        Self::Listed(smallvec::SmallVec::from_iter(legs).into_iter())
+        Self::Listed(Vec::from_iter(legs).into_iter())
     }
 }
 

@@ -21,6 +21,7 @@ pub(in crate::cql) type Keys = SmallVec<[EncodedKey; 1]>;
 type Equalities<'a> = SmallVec<[Cow<'a, Value>; 4]>;
 
 /// The operands of `restrictions`, if each is `column = value`: no list to multiply out.
+#[inline]
 fn equalities<'a>(restrictions: &'a [Restriction], env: Env<'a>) -> Result<Option<Equalities<'a>>> {
     let mut values = Equalities::new();
     for one in restrictions {
@@ -129,29 +130,21 @@ impl Restrictions {
         }
     }
 
-    /// The rows that `=` and `IN` on every key column name, in `partitions`.
-    pub(in crate::cql) fn rows(
-        &self,
-        layout: &KeyLayout,
-        mut partitions: Keys,
-        env: Env<'_>,
-    ) -> Result<Keys> {
+    /// Turns the keys of partitions into those of the rows that `=` and `IN` name in them.
+    #[inline]
+    pub(in crate::cql) fn extend_to_rows(&self, layout: &KeyLayout, keys: &mut Keys, env: Env<'_>) -> Result<()> {
         if let Some(values) = equalities(&self.clustering, env)? {
-            for key in &mut partitions {
-                layout.encode_clustering(&values.as_slice(), key)?;
-            }
-            return Ok(partitions);
+            return keys.iter_mut().try_for_each(|key| layout.encode_clustering(&values.as_slice(), key));
         }
-        let all = combinations(&self.clustering, partitions.len(), env)?;
-        let mut keys = Keys::new();
-        for partition in &partitions {
+        let all = combinations(&self.clustering, keys.len(), env)?;
+        for partition in std::mem::take(keys) {
             for values in &all {
                 let mut key = partition.clone();
                 layout.encode_clustering(values, &mut key)?;
                 keys.push(key);
             }
         }
-        Ok(keys)
+        Ok(())
     }
 
     /// The ranges of rows to read in each of `partitions`, in the order of their keys.

@@ -74,10 +74,11 @@ impl<'a> Bound<'a> {
         if let Some(edits) = bound.edits() {
             let layout = &table.schema.keys;
             let partitions = edits.keys.partitions(layout, env)?;
-            let rows = match edits.names_rows {
-                true => edits.keys.rows(layout, partitions.clone(), env)?,
-                false => Keys::new(),
-            };
+            let mut rows = Keys::new();
+            if edits.names_rows {
+                rows.extend(partitions.iter().cloned());
+                edits.keys.extend_to_rows(layout, &mut rows, env)?;
+            }
             (bound.partitions, bound.rows) = (partitions, rows);
         }
         Ok(bound)

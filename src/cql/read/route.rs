@@ -1,0 +1,75 @@
+//! Where a query reads, once its values are bound: which keys, and as of which moment.
+
+use super::Query;
+use super::lookup::Lookup;
+use super::walk::{Leg, Legs};
+use crate::cql::catalog::Catalog;
+use crate::cql::describe::system_rows;
+use crate::cql::expr::Env;
+use crate::cql::restrictions::Keys;
+use crate::cql::session::Interrupter;
+use crate::db::Db;
+use crate::error::Result;
+use crate::row::Direction;
+use crate::schema::keys::EncodedKey;
+use crate::tree::Moment;
+
+impl Query {
+    pub(super) fn moment(&self, db: &Db, catalog: &Catalog) -> Result<Moment> {
+        match &self.table.entry {
+            Some(entry) => {
+                entry.tree.check_exists()?;
+                Ok(entry.tree.moment(&db.registry.engine.clock))
+            }
+            None => system_rows(&db.registry, catalog, &self.table),
+        }
+    }
+
+    /// When the table is read, and where.
+    pub(super) fn route(
+        &self,
+        (db, catalog): (&Db, &Catalog),
+        (env, interrupter): (Env<'_>, &Interrupter),
+    ) -> Result<(Moment, Legs)> {
+        if self.reach.names_partitions {
+            let partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
+            let legs = self.legs(partitions, env)?;
+            return Ok((self.moment(db, catalog)?, legs));
+        }
+        if let Some(asked) = &self.reach.index {
+            let trees = [&*self.table.own_entry()?.tree, &*asked.0.own_entry()?.tree];
+            trees.iter().try_for_each(|tree| tree.check_exists())?;
+            let [of_table, of_index] = db.registry.engine.snapshot_of(trees);
+            let whole = (&self.table, &self.restrictions);
+            if let Some(lookup) = Lookup::start(whole, (asked, of_index), (env, interrupter))? {
+                return Ok((of_table, Legs::Indexed(Box::new(lookup))));
+            }
+        }
+        let scan = Leg::Range(self.restrictions.token_range(env)?);
+        Ok((self.moment(db, catalog)?, Legs::from_iter([scan])))
+    }
+
+    /// The static row of each partition, then its rows in the order asked for.
+    pub(super) fn legs(&self, mut keys: Keys, env: Env<'_>) -> Result<Legs> {
+        let (layout, mut legs) = (&*self.table.schema.keys, Vec::new());
+        let mut add = |partition: &EncodedKey, mut rows: Vec<Leg>| {
+            if self.direction == Direction::Backward {
+                rows.reverse();
+            }
+            legs.extend(self.reads_statics.then(|| Leg::Row(partition.to_static())));
+            legs.append(&mut rows);
+        };
+        if self.names_rows {
+            self.restrictions.extend_to_rows(layout, &mut keys, env)?;
+            for rows in keys.chunk_by_mut(|a, b| a.as_row_key().partition() == b.as_row_key().partition()) {
+                rows.sort_by(|one, other| one.bytes().cmp(other.bytes()));
+                add(&rows[0], rows.iter().cloned().map(Leg::Row).collect());
+            }
+        } else {
+            for (partition, slices) in keys.iter().zip(self.restrictions.slices(layout, &keys, env)?) {
+                add(partition, slices.into_iter().map(Leg::Range).collect());
+            }
+        }
+        Ok(Legs::from_iter(legs))
+    }
+}
