@@ -96,28 +96,31 @@ impl<'a> Update<'a> {
     }
 
     /// Writes a cell. An update of static columns alone needs no clustering key.
-    pub fn set(self, column: &str, value: impl AsValue) -> Self {
-        self.set_or_remove(column, Some(value.as_value()))
+    #[inline]
+    pub fn set(mut self, column: &str, value: impl AsValue) -> Self {
+        self.set_or_remove(column, Some(value.as_value()));
+        self
     }
 
     /// Writes a cell as a field of a row would be written: for enums, options and nested values.
-    pub fn set_serialized(self, column: &str, value: &(impl Serialize + ?Sized)) -> Self {
+    pub fn set_serialized(mut self, column: &str, value: &(impl Serialize + ?Sized)) -> Self {
         self.change(column, |place, cells, _| {
             check_regular(place)?;
             if !serialize_cell(place, value, |bytes| cells.push(place.slot(), Some(bytes)))? {
                 cells.push(place.slot(), None);
             }
             Ok(())
-        })
+        });
+        self
     }
 
     /// Deletes a cell.
-    pub fn remove(self, column: &str) -> Self {
-        self.set_or_remove(column, None)
+    pub fn remove(mut self, column: &str) -> Self {
+        self.set_or_remove(column, None);
+        self
     }
 
-    #[inline]
-    fn set_or_remove(self, name: &str, value: Option<ValueRef<'_>>) -> Self {
+    fn set_or_remove(&mut self, name: &str, value: Option<ValueRef<'_>>) {
         self.change(name, |place, cells, values| match (place, value) {
             (Place::Declared(column), _) if column.is_static() || column.is_thawed() => {
                 let value = value.map(|value| column.conform(value)).transpose()?;
@@ -191,10 +194,10 @@ impl<'a> Update<'a> {
     }
 
     fn change(
-        mut self,
+        &mut self,
         column: &str,
         write: impl FnOnce(Place<'_>, &mut Cells, &mut Vec<(String, Option<Value>)>) -> Result<()>,
-    ) -> Self {
+    ) {
         // Increments are applied last, so one that came before must give way here.
         self.increments.retain(|(name, _)| name != column);
         if self.error.is_none() {
@@ -204,7 +207,6 @@ impl<'a> Update<'a> {
                 .and_then(|place| write(place, &mut self.cells, &mut self.values))
                 .err();
         }
-        self
     }
 
     /// With `last_sum`, the last increment's result is left there.

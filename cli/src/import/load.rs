@@ -46,11 +46,12 @@ fn add(
     let (partition, clustering) = key.split_at(mapping.key.partition_columns);
     let mut update = table.update(partition, clustering);
     // A row of counters is there only while it has one.
-    if !is_static_only && !types.contains(&Type::Counter) {
+    if !is_static_only && !matches!(types.last(), Some(Type::Counter)) {
         update = update.insert();
     }
     for (column, of) in columns.filter(|(column, _)| column.is_static || !is_static_only) {
         update = match mapping.text(column, record) {
+            Some(text) if matches!(of, Type::Text) => update.set(&column.name, text),
             Some(text) => update.set(&column.name, mapping.parse(column, of, text, record)?),
             None => update.remove(&column.name),
         };

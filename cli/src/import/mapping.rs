@@ -17,6 +17,7 @@ pub struct Mapping {
     pub key: Key,
     pub notation: Notation,
     null: Option<String>,
+    has_statics: bool,
 }
 
 pub struct Column {
@@ -72,7 +73,8 @@ impl Mapping {
                 );
             }
         }
-        Ok(Self { columns, key, notation, null: null.map(str::to_owned) })
+        let has_statics = columns.iter().any(|column| column.is_static);
+        Ok(Self { columns, key, notation, has_statics, null: null.map(str::to_owned) })
     }
 
     /// A column's field, unless the cell is absent.
@@ -84,16 +86,17 @@ impl Mapping {
 
     /// Whether a record has static columns and no row: how a partition without rows is exported.
     pub fn is_static_only(&self, record: &Record) -> bool {
-        let mut given = self.columns[self.key.partition_columns..].iter();
-        let mut given =
-            given.by_ref().filter(|column| self.text(column, record).is_some()).peekable();
-        given.peek().is_some() && given.all(|column| column.is_static)
+        let given = self.columns[self.key.partition_columns..].iter();
+        let mut given = given.filter(|column| self.text(column, record).is_some()).peekable();
+        self.has_statics && given.peek().is_some() && given.all(|column| column.is_static)
     }
 
     /// Reads a column's field. Padding inside quotes counts only in text.
     pub fn parse(&self, column: &Column, of: &Type, text: &str, record: &Record) -> Result<Value> {
-        if matches!(of, Type::Text | Type::Ascii) {
-            return Value::parse(of, text).with_context(|| column.place(record));
+        match of {
+            Type::Text => return Ok(Value::Text(text.to_owned())),
+            Type::Ascii => return Value::parse(of, text).with_context(|| column.place(record)),
+            _ => {}
         }
         let text = text.trim();
         let Some(plain) = self.notation.plain(text) else {
@@ -130,7 +133,7 @@ impl Column {
 
     /// Whether the table takes its fields as they are.
     pub fn is_declared_text(&self) -> bool {
-        self.declared == Some(Type::Text)
+        matches!(self.declared, Some(Type::Text))
     }
 
     /// Whether the file marks this field as text, and the table does not say otherwise.

@@ -8,6 +8,7 @@
 //! which a [`mapping`] ties to the table's columns. Numbers and dates are read in a [`notation`],
 //! for which the file itself may give the [`evidence`].
 
+mod ahead;
 mod checked;
 mod evidence;
 mod key;

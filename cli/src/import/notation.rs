@@ -54,6 +54,11 @@ impl Notation {
     /// The text, respelled if it is a number or a date. `None` if it would pass for a number that
     /// it is not: `12.5` where the decimal mark is the comma.
     pub fn plain(self, text: &str) -> Option<Cow<'_, str>> {
+        if starts_with_a_word(text)
+            || (self.decimal != Some(DecimalMark::Comma) && is_plain_number(text))
+        {
+            return Some(text.into());
+        }
         if let Some(number) = self.decimal.and_then(|mark| mark.respell(text)) {
             return Some(number.into());
         }
@@ -148,4 +153,25 @@ fn on_24_hour_clock(time: &str) -> Option<String> {
     let (hour, rest) = clock.trim().split_once(':')?;
     let hour = small_number(hour).filter(|hour| (1..=12).contains(hour))?;
     Some(format!(" {}:{rest}", hour % 12 + noon))
+}
+
+/// Digits with at most one point, maybe after a minus: most numbers, and no date.
+fn is_plain_number(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let digits = unsigned.iter().filter(|byte| byte.is_ascii_digit()).count();
+    digits > 0
+        && (digits == unsigned.len() || (digits + 1 == unsigned.len() && unsigned.contains(&b'.')))
+}
+
+/// Whether its first letters rule out every type but text, as those of most text do.
+pub fn starts_with_a_word(text: &str) -> bool {
+    let Some(start) =
+        text.as_bytes().first_chunk::<3>().filter(|start| start[0].is_ascii_alphabetic())
+    else {
+        return false;
+    };
+    let start = start.map(|letter| letter.to_ascii_lowercase());
+    let mut typed = MONTHS.iter().chain(&["true", "false", "nan", "infinity"]);
+    !start.iter().all(u8::is_ascii_hexdigit)
+        && !typed.any(|word| word.as_bytes().starts_with(&start))
 }

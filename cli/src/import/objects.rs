@@ -163,7 +163,7 @@ pub fn header(utf8: impl Read, framing: Framing) -> Result<Record> {
 pub fn for_each_row(
     (utf8, framing): (impl Read, Framing),
     header: &Record,
-    mut visit: impl FnMut(&Record) -> Result<()>,
+    mut visit: impl FnMut(&mut Record) -> Result<()>,
 ) -> Result<()> {
     let places: HashMap<&str, usize> = header.fields().zip(0..).collect();
     let mut record = Record::default();
@@ -191,6 +191,6 @@ pub fn for_each_row(
                 Some(other) => record.push(other, Form::Bare),
             }
         }
-        visit(&record)
+        visit(&mut record)
     })
 }

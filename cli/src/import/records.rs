@@ -24,7 +24,7 @@ pub enum Form {
     Text,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Record {
     pub line: u64,
     text: String,
@@ -42,6 +42,14 @@ impl Record {
         let start = self.text.len();
         self.text.push_str(text);
         self.fields.push((start..self.text.len(), form));
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.text.capacity() + self.fields.capacity() * size_of::<(Range<usize>, Form)>()
+    }
+
+    pub fn is_blank(&self, index: usize) -> bool {
+        self.fields.get(index).is_none_or(|(range, _)| range.is_empty())
     }
 
     pub fn is_text(&self, index: usize) -> bool {
@@ -74,7 +82,6 @@ pub struct Records<R> {
     scratch: Box<[u8]>,
 }
 
-#[derive(PartialEq)]
 enum Follows {
     Field,
     Record,
@@ -99,19 +106,40 @@ impl<R: Read> Records<R> {
         loop {
             self.skip(b" \t\r\n")?;
             record.start(self.position.line);
-            let last = loop {
-                match self.read_field(record)? {
-                    Follows::Field => self.skip(b" \t")?,
-                    last => break last,
+            if !self.read_unquoted(record) {
+                loop {
+                    match self.read_field(record)? {
+                        Follows::Field => self.skip(b" \t")?,
+                        Follows::Record => break,
+                        Follows::Nothing => return Ok(false),
+                    }
                 }
-            };
-            if last == Follows::Nothing {
-                return Ok(false);
             }
-            if !record.text.is_empty() || (0..record.width()).any(|at| record.is_text(at)) {
+            if record.fields.iter().any(|(range, form)| !range.is_empty() || *form == Form::Text) {
                 return Ok(true);
             }
         }
+    }
+
+    /// Most lines have no quote and lie whole in the buffer. Such a one is split where it lies.
+    fn read_unquoted(&mut self, record: &mut Record) -> bool {
+        let buffer = self.input.buffer();
+        let end = memchr::memchr3(b'\n', b'\r', b'"', buffer).filter(|&end| buffer[end] != b'"');
+        let Some(line) = end.and_then(|end| str::from_utf8(&buffer[..end]).ok()) else {
+            return false;
+        };
+        record.text.push_str(line);
+        let mut start = 0;
+        for end in memchr::memchr_iter(self.separator, line.as_bytes()).chain([line.len()]) {
+            let padded = line[start..end].trim_end();
+            let (field, after) = (padded.trim_start(), start + padded.len());
+            let (text, form) = without_guard(field);
+            record.fields.push((after - text.len()..after, form));
+            start = end + 1;
+        }
+        self.position.previous_byte = 0;
+        self.input.consume(line.len());
+        true
     }
 
     fn skip(&mut self, padding: &[u8]) -> io::Result<()> {
@@ -162,10 +190,8 @@ impl<R: Read> Records<R> {
             );
         };
         let field = if self.spelled.starts_with(b"\"") { text } else { text.trim() };
-        match formula::unguarded(field) {
-            Some(text) => record.push(text, Form::Text),
-            None => record.push(field, Form::Bare),
-        }
+        let (text, form) = without_guard(field);
+        record.push(text, form);
         Ok(follows)
     }
 
@@ -181,6 +207,10 @@ impl<R: Read> Records<R> {
         let is_whole = after.trim_ascii().is_empty() && quotes(inside) == 2 * kept;
         self.unquoted.get(..inside.len().checked_sub(kept)?).filter(|_| is_whole)
     }
+}
+
+fn without_guard(field: &str) -> (&str, Form) {
+    formula::unguarded(field).map_or((field, Form::Bare), |text| (text, Form::Text))
 }
 
 /// Counts lines as an editor does, whether they end in LF, CRLF or CR.

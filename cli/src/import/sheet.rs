@@ -4,6 +4,7 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::ahead::read_ahead;
 use super::objects::{self, Framing};
 use super::records::{Record, Records};
 use super::source::Source;
@@ -85,23 +86,24 @@ impl Sheet {
         mut visit: impl FnMut(&Record) -> Result<()>,
     ) -> Result<u64> {
         let (text, header) = (encoding::to_utf8(self.source.read(activity)?), &self.header);
-        let mut count = 0;
-        let mut visit = |row: &Record| {
-            count += 1;
-            visit(row)
-        };
-        match self.layout {
-            Layout::Json(framing) => objects::for_each_row((text, framing), header, visit)?,
+        let (layout, mut count) = (self.layout, 0);
+        let read = |hand_over: &mut dyn FnMut(&mut Record) -> Result<()>| match layout {
+            Layout::Json(framing) => objects::for_each_row((text, framing), header, hand_over),
             Layout::Separated(separator) => {
                 let (mut records, mut row) = (Records::new(text, separator), Record::default());
                 while records.read(&mut row)? && row.line < header.line {}
                 ensure!(row.fields().eq(header.fields()), "the file changed while it was read");
                 while records.read(&mut row)? {
                     check_shape(&row, header)?;
-                    visit(&row)?;
+                    hand_over(&mut row)?;
                 }
+                Ok(())
             }
-        }
+        };
+        read_ahead(read, |row| {
+            count += 1;
+            visit(row)
+        })?;
         Ok(count)
     }
 }
@@ -162,8 +164,7 @@ fn check_shape(row: &Record, header: &Record) -> Result<()> {
         row.width() == 1 || row.fields().ne(header.fields()),
         "line {line} repeats the header; remove it"
     );
-    let mut fields = header.fields().zip(row.fields());
-    if let Some(index) = fields.position(|(name, value)| name.is_empty() && !value.is_empty()) {
+    if let Some(index) = (0..row.width()).find(|&at| header.is_blank(at) && !row.is_blank(at)) {
         bail!(
             "line {line}, field {}: there is a value, but the header on line {} gives this column \
              no name; name it",

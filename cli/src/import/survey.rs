@@ -5,7 +5,7 @@ use widerow::Type;
 use widerow::quote_name;
 
 use super::mapping::{Column, Mapping};
-use super::notation::Notation;
+use super::notation::{Notation, all_digits};
 use super::profile::Profile;
 use super::records::Record;
 use super::sheet::Sheet;
@@ -30,6 +30,7 @@ pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
         for (column, profile) in mapping.columns.iter().zip(&mut profiles) {
             if !column.is_declared_text()
                 && let Some(text) = mapping.text(column, record)
+                && !is_surely_held(column, text)
             {
                 column
                     .declared
@@ -63,6 +64,14 @@ pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
         columns().map(|(column, profile)| column.declared.clone().unwrap_or(profile.value_type()));
     let depends_on_notation = profiles.iter().any(Profile::depends_on_notation);
     Ok(Survey { rows, types: types.collect(), warnings, depends_on_notation })
+}
+
+/// Digits that a declared `bigint` holds just as they are spelled, with nothing to warn of.
+fn is_surely_held(column: &Column, text: &str) -> bool {
+    matches!(column.declared, Some(Type::BigInt))
+        && matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..])
+        && text.len() <= i64::MAX.ilog10() as usize
+        && all_digits(text)
 }
 
 fn check_key(mapping: &Mapping, record: &Record) -> Result<()> {

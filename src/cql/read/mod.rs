@@ -96,12 +96,16 @@ impl Query {
         rows.trace.access = Some(self.access.clone());
         match &self.table.entry {
             Some(entry) if self.is_one_row => {
-                rows.ready = self.read_one((entry, db.registry.engine.clock.now()), env, &mut rows.trace)?;
+                rows.ready =
+                    self.read_one((entry, db.registry.engine.clock.now()), env, &mut rows.trace)?;
             }
             _ => {
-                let source = self.start((db, catalog, interrupter), (params, limits), &mut rows.trace)?;
+                let source =
+                    self.start((db, catalog, interrupter), (params, limits), &mut rows.trace)?;
                 rows.unread = Some(match self.as_json.clone() {
-                    Some(columns) => Box::new(AsJson { rows: source, columns, are_spread: self.has_own_columns }),
+                    Some(columns) => {
+                        Box::new(AsJson { rows: source, columns, are_spread: self.has_own_columns })
+                    }
                     None => source,
                 });
             }
@@ -145,9 +149,13 @@ impl Query {
             }
             Order::Nearest(target, measure) => {
                 if limits.in_all > MAX_NEAREST {
-                    return Err(Error::invalid(format_args!("ANN OF needs a LIMIT of at most {MAX_NEAREST}")));
+                    return Err(Error::invalid(format_args!(
+                        "ANN OF needs a LIMIT of at most {MAX_NEAREST}"
+                    )));
                 }
-                let target = target.owned(env)?.ok_or_else(|| Error::invalid("ANN OF needs a vector, not null"))?;
+                let target = target
+                    .owned(env)?
+                    .ok_or_else(|| Error::invalid("ANN OF needs a vector, not null"))?;
                 let route = self.route((db, catalog), (env, interrupter))?;
                 let mut all = results(route, params, Limits { in_all: usize::MAX, ..limits });
                 let best = order::nearest(&mut all, (measure, &target), limits.in_all)?;

@@ -22,7 +22,8 @@ impl Query {
         let mut inputs = self.decoder.blank();
         let read = |row: LiveRow<'_>, _| self.decoder.read_cells(row, &mut inputs);
         let found = view.look_up(key.as_row_key()).get((&[], now), &mut trace.reads, read);
-        let bytes = found.and_then(Option::transpose).map_err(|error| entry.blame(error))?.flatten();
+        let bytes =
+            found.and_then(Option::transpose).map_err(|error| entry.blame(error))?.flatten();
         trace.reads.reads = 1;
         trace.reads.bytes_returned = bytes.map_or(0, |bytes| bytes + key.user_bytes) as u64;
         entry.tree.reads.add(trace.reads);

@@ -120,7 +120,9 @@ impl Source for Results {
             }
             (_, None) => Ok(None),
             (Grouping::By(_), first) => self.group(first).map(Some),
-            (Grouping::None, Some(row)) => query.result_of(row.inputs, Env::of(&self.params)).map(Some),
+            (Grouping::None, Some(row)) => {
+                query.result_of(row.inputs, Env::of(&self.params)).map(Some)
+            }
         }
     }
 

@@ -61,12 +61,16 @@ impl Query {
         };
         if self.names_rows {
             self.restrictions.extend_to_rows(layout, &mut keys, env)?;
-            for rows in keys.chunk_by_mut(|a, b| a.as_row_key().partition() == b.as_row_key().partition()) {
+            for rows in
+                keys.chunk_by_mut(|a, b| a.as_row_key().partition() == b.as_row_key().partition())
+            {
                 rows.sort_by(|one, other| one.bytes().cmp(other.bytes()));
                 add(&rows[0], rows.iter().cloned().map(Leg::Row).collect());
             }
         } else {
-            for (partition, slices) in keys.iter().zip(self.restrictions.slices(layout, &keys, env)?) {
+            for (partition, slices) in
+                keys.iter().zip(self.restrictions.slices(layout, &keys, env)?)
+            {
                 add(partition, slices.into_iter().map(Leg::Range).collect());
             }
         }

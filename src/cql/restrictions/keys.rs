@@ -132,9 +132,16 @@ impl Restrictions {
 
     /// Turns the keys of partitions into those of the rows that `=` and `IN` name in them.
     #[inline]
-    pub(in crate::cql) fn extend_to_rows(&self, layout: &KeyLayout, keys: &mut Keys, env: Env<'_>) -> Result<()> {
+    pub(in crate::cql) fn extend_to_rows(
+        &self,
+        layout: &KeyLayout,
+        keys: &mut Keys,
+        env: Env<'_>,
+    ) -> Result<()> {
         if let Some(values) = equalities(&self.clustering, env)? {
-            return keys.iter_mut().try_for_each(|key| layout.encode_clustering(&values.as_slice(), key));
+            return keys
+                .iter_mut()
+                .try_for_each(|key| layout.encode_clustering(&values.as_slice(), key));
         }
         let all = combinations(&self.clustering, keys.len(), env)?;
         for partition in std::mem::take(keys) {
