@@ -54,10 +54,10 @@ fn check_cells(schema: Option<&Schema>, row: &[u8]) -> Result<(), Malformed> {
         if previous.replace(cell.slot) >= Some(cell.slot) {
             return Err(Malformed);
         }
-        if let Some(schema) = schema.filter(|_| cell.state == State::Written) {
-            if let Some((_, stored @ Stored::Serialized(..))) = schema.read_cell(&cell)? {
-                stored.add_to(&mut None, &cell)?;
-            }
+        if let Some(schema) = schema.filter(|_| cell.state == State::Written)
+            && let Some((_, stored @ Stored::Serialized(..))) = schema.read_cell(&cell)?
+        {
+            stored.add_to(&mut None, &cell)?;
         }
     }
     Ok(())

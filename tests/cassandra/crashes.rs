@@ -59,7 +59,7 @@ fn live_through(seed: u64) -> u64 {
                 .for_each(|machine| machine.advance_clock(Duration::from_secs(20_000_000)));
         }
     }
-    troubled.crashes() as u64
+    troubled.crashes()
 }
 
 #[test]

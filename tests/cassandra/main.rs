@@ -2,6 +2,9 @@
 //!
 //! The tests that need a running Cassandra are ignored unless asked for; see `docs/cassandra.md`.
 
+#![cfg(all(feature = "cql", feature = "sim"))]
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
+
 mod answer;
 mod crashes;
 mod differential;

@@ -61,7 +61,7 @@ fn options_of(written: &CreateIndex) -> Result<BTreeMap<String, String>> {
                 | ("maximum_node_connections" | "construction_beam_width" | "optimize_for", _)
                 | ("case_sensitive", "true")
                 | ("normalize" | "ascii", "false") => {}
-                _ => return Err(at.unsupported(&format!("an index with '{key}': '{value}'"))),
+                _ => return Err(at.unsupported(format!("an index with '{key}': '{value}'"))),
             }
         }
     }

@@ -89,7 +89,7 @@ impl Decoder {
             return Ok(());
         };
         let clustering = if key.is_static() { &[] } else { clustering.as_slice() };
-        Ok(self.schema.keys.decode_into(key, [partition, clustering], to)?)
+        self.schema.keys.decode_into(key, [partition, clustering], to)
     }
 
     /// Gives the bytes of the values read, if the row is there: the cells of a dropped column

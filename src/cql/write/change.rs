@@ -165,7 +165,7 @@ impl Edits {
         let mut values = Vec::new();
         for (text, member) in Value::json_members(&json)? {
             let column = table.column(&Name { text, at })?;
-            let value = Value::from_json(column.value_type(), &member)
+            let value = Value::from_json(column.value_type(), member)
                 .map_err(|error| at.invalid(format!("{column}: {error}")))?;
             values.push((column, Expr::Constant(value), at));
         }
