@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use widerow::ErrorKind;
 use widerow::cql::Rows;
 
 use crate::{database, names, query, terminal};
@@ -29,10 +30,16 @@ enum Format {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     database::close_after(database::open_read_only(&arguments.dir)?, |db| {
-        let table = database::table(db, &arguments.table)?;
-        let select =
-            format!("SELECT * FROM {}", names::in_cql(table.name(), table.schema().keyspace()));
-        let mut rows = db.execute(&select)?;
+        let name = match database::find_table(db, &arguments.table)? {
+            Some(table) => names::in_cql(table.name(), table.schema().keyspace()),
+            // Only CQL knows views.
+            None => names::typed_in_cql(&names::of_table(&arguments.table)),
+        };
+        let select = format!("SELECT * FROM {name}");
+        let mut rows = db.execute(&select).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => anyhow!(database::no_table(db, &arguments.table)),
+            _ => error.into(),
+        })?;
         terminal::stream(|out| match arguments.format {
             Format::Csv => {
                 query::print_csv(&query::columns_of(&rows, || db.execute(&select))?, &mut rows, out)

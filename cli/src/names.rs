@@ -24,6 +24,11 @@ pub fn in_cql(name: &str, keyspace: Option<&str>) -> String {
     }
 }
 
+/// As [`in_cql`], for a name from [`of_table`] of what CQL has made or will make.
+pub fn typed_in_cql(name: &str) -> String {
+    in_cql(name, name.split_once('.').map(|(keyspace, _)| keyspace))
+}
+
 /// A column's name that CQL can spell without quotes, where the letters allow it:
 /// `Wind Speed (km/h)` becomes `wind_speed_km_h`.
 pub fn of_column(heading: &str) -> String {

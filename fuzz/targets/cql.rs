@@ -3,9 +3,9 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use widerow::cql::{Script, quote_name};
+use widerow::cql::Script;
 use widerow::sim::{Crash, Machine};
-use widerow::{Db, ErrorKind, Options, Result, Table};
+use widerow::{Db, ErrorKind, Options, Result, Table, quote_name};
 use widerow_fuzz::{expect_refusal, seed};
 
 const TABLES: &str = "
@@ -36,22 +36,30 @@ const SAMPLES: &[&str] = &[
     "SELECT c AS at, v FROM t WHERE p IN ('a', 'b') AND q = 1 AND c IN (1, 2) AND d >= 'x'
         ORDER BY c ASC, d DESC LIMIT 2",
     "/* All. */ SELECT count(*) FROM t WHERE c < 2 ALLOW FILTERING; SELECT * FROM t",
+    "CREATE TYPE u (a int, b frozen<list<decimal>>); ALTER TABLE t ADD (s map<inet, frozen<u>> STATIC,
+        l list<duration>); UPDATE t SET s['::1'] = {b: [1.5]}, l = [1h] + l WHERE p = 'a' AND q = 1
+        AND (c, d) IN ((1, 'x')) IF v != null; SELECT JSON s, writetime(l), -c * 2 FROM t",
+    "CREATE INDEX ON t (n); CREATE MATERIALIZED VIEW w AS SELECT * FROM t WHERE v IS NOT NULL AND p > ''
+        AND q IN (1) AND c > 0 AND d IS NOT NULL PRIMARY KEY (v, p, q, c, d); DESCRIBE SCHEMA;
+        SELECT avg(n), CAST(c AS text) FROM t WHERE n > 1 GROUP BY p, q; SELECT * FROM w",
+    r#"INSERT INTO types JSON '{"k": 1, "g": "2026-03-01", "f": "0x00"}' DEFAULT UNSET IF NOT EXISTS"#,
 ];
 
 fuzz_target!(init: seed("cql", SAMPLES), |bytes: &[u8]| {
     match Script::parse(&String::from_utf8_lossy(bytes)) {
-        Ok(script) => run(&script).expect("the database is not sound"),
+        Ok(script) => run(script).expect("the database is not sound"),
         Err(error) => expect_refusal(&error),
     }
 });
 
-fn run(script: &Script) -> Result<()> {
+fn run(script: Script<'_>) -> Result<()> {
     let machine = Machine::new(0);
     let db = machine.open(Options::new())?;
     let _: Table<i64, ()> = db.table("free").partition_key("k").open()?;
-    Script::parse(TABLES)?.statements().iter().try_for_each(|setup| db.run(setup).map(drop))?;
+    let mut session = db.session();
+    Script::parse(TABLES)?.statements().try_for_each(|setup| session.run(&setup).map(drop))?;
     for statement in script.statements() {
-        if let Err(error) = db.run(statement).and_then(json) {
+        if let Err(error) = session.run(&statement).and_then(json) {
             assert_ne!(error.kind(), ErrorKind::Corruption, "{error}");
             expect_refusal(&error);
         }
@@ -63,7 +71,10 @@ fn run(script: &Script) -> Result<()> {
 }
 
 fn contents(db: &Db) -> Result<Vec<Vec<String>>> {
-    let all_of = |name: &String| json(db.execute(&format!("SELECT * FROM {}", quote_name(name)))?);
+    let all_of = |name: &String| {
+        let name: Vec<_> = name.split('.').map(quote_name).collect();
+        json(db.execute(&format!("SELECT * FROM {}", name.join(".")))?)
+    };
     db.table_names().iter().map(all_of).collect()
 }
 

@@ -71,4 +71,9 @@ fn random_statements_get_the_same_answers() {
     }
     println!("{} statements: {tally:?}", tally.values().sum::<usize>());
     assert_eq!(differences, 0);
+    let left_out: usize = ["server", "unready"].iter().filter_map(|class| tally.get(class)).sum();
+    assert!(
+        left_out * 200 < tally.values().sum(),
+        "Cassandra failed too often to be compared with"
+    );
 }

@@ -1,12 +1,12 @@
 //! A file that has passed the first pass, so that each of its rows is known to be good.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use widerow::{Schema, Type, Value};
 
 use super::evidence;
 use super::key::Key;
 use super::mapping::Mapping;
-use super::notation::Notation;
+use super::notation::{DecimalMark, Notation};
 use super::sheet::Sheet;
 use super::source::Source;
 use super::survey::{self, Survey};
@@ -32,6 +32,10 @@ impl Checked {
     /// Reads the whole file, and warns of what is odd in it.
     pub fn new(source: Source, key: Key, schema: Option<&Schema>, how: &Reading) -> Result<Self> {
         let mut sheet = Sheet::open(source, &key.names().collect::<Vec<_>>())?;
+        ensure!(
+            !sheet.is_json() || how.notation.decimal != Some(DecimalMark::Comma),
+            "the numbers of JSON always have a point; leave out --decimal"
+        );
         let mut mapping =
             Mapping::new(sheet.header(), key, schema, how.null.as_deref(), how.notation)?;
         let survey = survey_in_its_notation(&mut sheet, &mut mapping)?;

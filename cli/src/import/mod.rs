@@ -117,9 +117,7 @@ impl Import {
     fn create(self, db: &Db) -> Result<String> {
         let columns: String =
             self.file.columns().map(|(name, of)| format!("{} {of}, ", quote_name(name))).collect();
-        let keyspace = self.table_name.split_once('.').map(|(keyspace, _)| keyspace);
-        let (name, key) =
-            (names::in_cql(&self.table_name, keyspace), self.file.mapping.key.to_cql());
+        let (name, key) = (names::typed_in_cql(&self.table_name), self.file.mapping.key.to_cql());
         let statement = format!("CREATE TABLE {name} ({columns}{key};");
         db.execute(&statement).with_context(|| format!("cannot create table {name}"))?;
         terminal::tell(&statement);

@@ -162,7 +162,7 @@ impl Profile {
             _ => return None,
         };
         let stored = Value::parse(declared, &notation.plain(&sample.text)?).ok()?;
-        Some(format!("{sample} is stored as {stored}"))
+        (stored.to_string() != sample.text).then(|| format!("{sample} is stored as {stored}"))
     }
 
     /// Whether another notation might read the column otherwise, as it would `12,5` or `1.200`.

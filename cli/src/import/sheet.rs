@@ -1,5 +1,6 @@
 //! A file as a grid: its header, and rows that fit the header.
 
+use std::cmp::Reverse;
 use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -30,7 +31,7 @@ pub struct Sheet {
 
 impl Sheet {
     /// Finds the header. The separator is the one that reveals most of the `expected` columns and,
-    /// after that, most columns.
+    /// after that, leaves the least as a title and reveals most columns.
     pub fn open(mut source: Source, expected: &[&str]) -> Result<Self> {
         let framing = Framing::of(encoding::to_utf8(source.read("Opening")?))?;
         if let Some(framing) = framing {
@@ -39,7 +40,10 @@ impl Sheet {
             return Ok(Self { source, layout: Layout::Json(framing), header });
         }
         let expected: Vec<_> = expected.iter().map(|name| names::of_column(name)).collect();
-        let fit = |(header, _): &(Record, u64)| (count_found(header, &expected), header.width());
+        let fit = |(header, titles): &(Record, u64)| {
+            (count_found(header, &expected), Reverse(*titles), header.width())
+        };
+        let no_fit = (0, Reverse(0), 1);
         let mut read_with = |separator| {
             let text = encoding::to_utf8(source.read("Opening")?);
             find_header(&mut Records::new(text, separator), &expected)
@@ -48,7 +52,7 @@ impl Sheet {
         let mut header = read_with(separator);
         for &other in &SEPARATORS[1..] {
             if let Ok(split) = read_with(other)
-                && fit(&split) > header.as_ref().map_or((0, 1), fit).max((0, 1))
+                && fit(&split) > header.as_ref().map_or(no_fit, fit).max(no_fit)
             {
                 (separator, header) = (other, Ok(split));
             }
@@ -132,7 +136,7 @@ fn find_header(records: &mut Records<impl Read>, expected: &[String]) -> Result<
     let filled = |record: &Record| record.fields().filter(|field| !field.is_empty()).count();
     let (mut widest, mut next) = (filled(&first), Record::default());
     let is_header = |record: &Record| count_found(record, expected) == expected.len();
-    if widest > 1 && is_header(&first) {
+    if is_header(&first) {
         return Ok((first, 0));
     }
     for titles in 1..MAX_TITLE_RECORDS as u64 {

@@ -55,7 +55,7 @@ struct Assistant {
 
 impl Validator for Assistant {
     fn validate(&self, typed: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
-        Ok(match Command::parse(typed.input()).is_some() || Script::is_complete(typed.input()) {
+        Ok(match parts_of(typed.input()).pop().is_none_or(Script::is_complete) {
             true => ValidationResult::Valid(None),
             false => ValidationResult::Incomplete,
         })
@@ -91,17 +91,34 @@ pub fn run(db: &Db, arguments: &Arguments) -> Result<()> {
             ));
             history = None;
         }
-        match Command::parse(&text) {
-            Some(Command::Exit) => return Ok(()),
-            Some(Command::Help) => terminal::tell(HELP),
-            Some(Command::Tracing(is_on)) => how.trace = is_on,
-            None => {
-                if let Err(error) = run_typed(&text, &mut session, (arguments, how)) {
-                    terminal::tell(format_args!("error: {error:#}"));
+        for part in parts_of(&text) {
+            match Command::parse(part) {
+                Some(Command::Exit) => return Ok(()),
+                Some(Command::Help) => terminal::tell(HELP),
+                Some(Command::Tracing(is_on)) => how.trace = is_on,
+                None => {
+                    if let Err(error) = run_typed(part, &mut session, (arguments, how)) {
+                        terminal::tell(format_args!("error: {error:#}"));
+                        break;
+                    }
                 }
             }
         }
     }
+}
+
+/// Splits what was pasted at once into scripts and the shell's commands, each on a line of its own.
+fn parts_of(text: &str) -> Vec<&str> {
+    let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
+    for line in text.split_inclusive('\n') {
+        if Command::parse(line).is_some() && Script::is_complete(&text[start..end]) {
+            parts.extend([&text[start..end], line]);
+            start = end + line.len();
+        }
+        end += line.len();
+    }
+    parts.push(&text[start..]);
+    parts
 }
 
 fn run_typed(

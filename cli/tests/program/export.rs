@@ -116,3 +116,36 @@ fn a_trace_tells_what_a_query_touched() {
         &["Read 3 rows through partitions of shop.t by key", "bytes touched"],
     );
 }
+
+#[test]
+fn a_view_is_exported_and_dumped_even_after_its_table_gains_a_static_column() {
+    let original = Sandbox::after(
+        "CREATE TABLE t (k int, c int, v int, PRIMARY KEY (k, c));
+         CREATE MATERIALIZED VIEW w AS SELECT * FROM t
+             WHERE k IS NOT NULL AND c IS NOT NULL AND v IS NOT NULL PRIMARY KEY (v, k, c);
+         ALTER TABLE t ADD s int STATIC;
+         INSERT INTO t (k, c, v, s) VALUES (1, 2, 3, 4);",
+    );
+    let copy = Sandbox::new();
+    copy.pipe(&original.run(&["dump", "db"]).succeeds().stdout, &["cql", "db"]).succeeds();
+    assert_eq!(copy.run(&["export", "db", "main.w"]).succeeds().stdout, "v,k,c\n3,1,2\n");
+    copy.run(&["export", "db", "x"]).fails_saying(&["there is no table x"]);
+}
+
+#[test]
+fn a_dump_that_succeeds_can_be_loaded() {
+    let original = Sandbox::after(
+        "CREATE TYPE u (a int); CREATE TYPE part (a int);
+         CREATE TABLE t (k int, c frozen<part>, a text, b text, v u, PRIMARY KEY (k, c));",
+    );
+    original.cql("ALTER TYPE u ADD l list<int>").fails_saying(&["t.v cannot have that field"]);
+    original.cql("ALTER TYPE part ADD d duration").fails_saying(&["t.c cannot have that field"]);
+    let long = "x".repeat(9 << 20);
+    let set = |name| {
+        format!("UPDATE t USING TIMESTAMP 5 SET {name} = '{long}' WHERE k = 1 AND c = {{a: 1}};")
+    };
+    original.pipe(&(set("a") + &set("b")), &["cql", "db"]).succeeds();
+    let copy = Sandbox::new();
+    copy.pipe(&original.run(&["dump", "db"]).succeeds().stdout, &["cql", "db"]).succeeds();
+    assert!(copy.rows("SELECT * FROM t") == original.rows("SELECT * FROM t"));
+}

@@ -71,6 +71,14 @@ fn a_title_above_the_header_is_left_out() {
 }
 
 #[test]
+fn a_row_that_names_the_key_is_not_taken_for_the_header() {
+    for file in ["k\tv\na\tx\nb\tid, k, mail\nc\tid, n, day\n", "k\na\nb\nk;s\n"] {
+        let imported = Sandbox::new().import(file, &["--key", "k"]).succeeds();
+        assert_eq!(imported.stdout, "Imported 3 rows into t.\n");
+    }
+}
+
+#[test]
 fn lines_are_numbered_as_in_an_editor() {
     for line_end in ["\n", "\r\n", "\r"] {
         let csv = "k,n,v\n\na,1,\"two\nlines\"\n\na,,x\n".replace('\n', line_end);

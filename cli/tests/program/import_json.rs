@@ -46,6 +46,9 @@ fn a_bad_file_is_refused_with_its_line_and_changes_nothing() {
     ] {
         sandbox.import(file, &[]).fails_saying(&causes);
     }
+    sandbox
+        .import("{\"k\": 1.200}", &["--decimal", "comma"])
+        .fails_saying(&["always have a point"]);
     assert_eq!(sandbox.rows("SELECT count(*) FROM t"), [json!({"count": 0})]);
 }
 

@@ -7,11 +7,19 @@ use crate::cql::catalog::Table;
 use crate::cql::syntax::ast::{Change, Declaration};
 use crate::cql::types::{check_size, resolve};
 use crate::error::{ErrorKind, Result};
-use crate::schema::{Codec, Column, Schema};
+use crate::schema::{Codec, Column, Role, Schema};
 use crate::value::{Field, Type, UserType};
 
 fn uses(of: &Type, user: &UserType) -> bool {
     of.holds(&|part| matches!(part, Type::User(other) if other.name == user.name))
+}
+
+/// Whether `CREATE TABLE` would take such a column, as it must for a dump to load.
+fn is_declarable(codec: &Codec, is_key: bool) -> bool {
+    match codec {
+        Codec::Elements(Type::User(user)) => user.fields.iter().all(|field| !field.is_thawed),
+        _ => !is_key || codec.value_type().is_ordered(),
+    }
 }
 
 /// `of`, with `new` wherever it has a type of that name.
@@ -121,13 +129,18 @@ impl Definer<'_> {
         for table in self.users_of(&new).filter(|table| table.view().is_none()) {
             let mut schema = Schema::clone(&table.schema);
             let keys = Arc::make_mut(&mut schema.keys);
-            for Column { codec, .. } in
+            for Column { name, codec, role, .. } in
                 keys.partition.iter_mut().chain(&mut keys.clustering).chain(&mut schema.columns)
             {
                 if let Codec::Plain(of) | Codec::Elements(of) = codec {
                     *of = renewed(of, &new);
                     check_size(of)?;
                 }
+                let is_key = !matches!(role, Role::Regular | Role::Static);
+                self.at.require(
+                    is_declarable(codec, is_key),
+                    format!("{}.{name} cannot have that field: freeze a collection, and keep durations out of keys", table.name),
+                )?;
             }
             let entry = table.own_entry()?;
             altered.push((entry.clone(), schema, self.registry.engine.definition(&entry.tree)?));

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::statements::Describer;
 use crate::cql::catalog::{Catalog, MAIN, Table};
 use crate::cql::read::{Leg, Legs, Walk};
+use crate::cql::syntax::MAX_STATEMENT_BYTES;
 use crate::cql::syntax::ast::Object;
 use crate::cql::write::MAX_TTL_SECONDS;
 use crate::db::Db;
@@ -16,6 +17,9 @@ use crate::schema::{Codec, DYNAMIC, Role, Schema};
 use crate::time::Millis;
 use crate::tree::Moment;
 use crate::value::{Type, Value, quote_name};
+
+/// Past this, each further cell of a row gets a statement of its own.
+const SHARED_STATEMENT_BYTES: usize = 1 << 20;
 
 /// The statements that make a database again: its schema, then each table's rows, with the
 /// timestamp of every cell and the time that it has left to live.
@@ -196,17 +200,19 @@ fn statements_of(table: &Table, key: RowKey<'_>, row: LiveRow<'_>) -> Result<Vec
         .map(|cell| Times::of(&cell, row.now));
     let mut wholes: BTreeMap<Times, Vec<(String, String)>> =
         marker.map(|times| (times, Vec::new())).into_iter().collect();
-    let mut additions = Vec::new();
+    let (mut additions, mut bytes) = (Vec::new(), 0);
     for pieces in pieces(schema, row)?.chunk_by(|one, other| one.name == other.name) {
         let counts = schema
             .column(&pieces[0].name)
             .is_some_and(|column| *column.value_type() == Type::Counter);
         match pieces {
             [Piece { name, value, times }] if !counts => {
-                wholes
-                    .entry(*times)
-                    .or_default()
-                    .push((quote_name(name), value.to_literal().to_string()));
+                let cell = (quote_name(name), value.to_literal().to_string());
+                bytes += cell.1.len();
+                match bytes {
+                    ..=SHARED_STATEMENT_BYTES => wholes.entry(*times).or_default().push(cell),
+                    _ => additions.push(update(*times, equal(&cell))),
+                }
             }
             _ => additions.extend(pieces.iter().map(|piece| update(piece.times, addition(piece)))),
         }
@@ -223,5 +229,9 @@ fn statements_of(table: &Table, key: RowKey<'_>, row: LiveRow<'_>) -> Result<Vec
             times.clause(table)
         )
     });
-    Ok(statements.chain(additions).collect())
+    let all: Vec<String> = statements.chain(additions).collect();
+    match all.iter().map(String::len).find(|&len| len > MAX_STATEMENT_BYTES) {
+        Some(len) => Err(Error::too_large("the statement for one value", len, MAX_STATEMENT_BYTES)),
+        None => Ok(all),
+    }
 }

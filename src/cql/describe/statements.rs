@@ -225,8 +225,12 @@ impl Describer<'_> {
 
     fn view(self, own: &Table, view: &View) -> Result<String> {
         let base = self.base_of(own)?;
-        let columns =
-            if view.has_all_columns { "*".to_owned() } else { names_of(&own.columns(), ", ") };
+        // With `*`, a static column that was added since would have the view refused.
+        let columns = if view.has_all_columns && !base.schema.has_statics() {
+            "*".to_owned()
+        } else {
+            names_of(&own.columns(), ", ")
+        };
         Ok(format!(
             "CREATE MATERIALIZED VIEW {} AS\n    SELECT {columns}\n    FROM {}\n    WHERE {}\n    {}\n WITH {};",
             own.full_name(),

@@ -5,4 +5,4 @@ mod lexer;
 mod parser;
 
 pub(super) use lexer::is_complete;
-pub(super) use parser::Parser;
+pub(super) use parser::{MAX_STATEMENT_BYTES, Parser};

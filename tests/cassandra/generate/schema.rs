@@ -69,7 +69,7 @@ pub(super) fn create(rng: &mut Rng, table: &Table, timing: Timing) -> String {
     ]);
     // Or whether an old write shows would depend on when its delete was compacted away.
     format!(
-        "CREATE TABLE t ({columns}, {key}) WITH {order}{option} AND gc_grace_seconds = 1000000000"
+        "CREATE TABLE t ({columns}, {key}) WITH {order}{option} AND gc_grace_seconds = 600000000"
     )
 }
 

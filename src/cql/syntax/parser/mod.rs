@@ -25,7 +25,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::value::is_reserved;
 
 /// Cassandra's default limit on a request.
-const MAX_STATEMENT_BYTES: usize = 16 << 20;
+pub(crate) const MAX_STATEMENT_BYTES: usize = 16 << 20;
 /// Bounds the stack, here and in all that walks the tree.
 const MAX_NESTING: usize = 64;
 /// As many as the native protocol can count.
