@@ -84,7 +84,7 @@ fn a_dump_of_random_tables_loads_into_cassandra() {
 fn a_dump_of_a_given_database_loads_into_cassandra() {
     let directory = std::env::var("WIDEROW_DATABASE").expect("WIDEROW_DATABASE");
     let db = Options::new().read_only(true).open(directory).unwrap();
-    let tables = db.table_names();
+    let tables: Vec<_> = db.table_names().iter().map(|name| format!("main.{name}")).collect();
     assert!(!tables.is_empty());
     move_to(&mut Node::connect(), &db, &tables);
 }

@@ -76,6 +76,14 @@ pub(super) fn options_of(registry: &Registry, table: &Table) -> Result<Vec<(&'st
                     "extensions" => Map::new(),
                     _ => map.cloned().unwrap_or_default(),
                 });
+                if all
+                    .get("class")
+                    .is_some_and(|class| class.ends_with("UnifiedCompactionStrategy"))
+                {
+                    all.retain(|key, _| {
+                        !["min_threshold", "max_threshold"].contains(&key.as_str())
+                    });
+                }
                 if let Some(class) = all.get_mut("class").filter(|class| !class.contains('.')) {
                     class.insert_str(0, "org.apache.cassandra.io.compress.");
                 }
