@@ -93,6 +93,12 @@ impl Millis {
         span.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(i64::MAX)
     }
 
+    /// The whole seconds from `now` until this, rounded up. `None` if it never comes.
+    #[cfg(feature = "cql")]
+    pub fn seconds_after(self, now: Self) -> Option<i64> {
+        (self != Self::NEVER).then(|| self.0.saturating_sub(now.0).saturating_add(999) / 1000)
+    }
+
     pub fn before(self, span: Duration) -> Self {
         Self(self.0.saturating_sub(Self::count(span)))
     }

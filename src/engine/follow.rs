@@ -92,9 +92,14 @@ struct Changes<'a> {
 
 impl Changes<'_> {
     fn show(&self, key: RowKey<'_>, follower: &dyn Follower, out: &mut Record) -> Result<()> {
-        self.with_row(self.before, key, &mut |before| {
-            self.with_row(self.after, key, &mut |after| follower.follow(key, [before, after], out))
-        })?;
+        let [mut of_before, mut of_after] = [ReadStats { reads: 1, ..ReadStats::default() }; 2];
+        let shown = self.before.with_row((key, self.now), &mut of_before, |before| {
+            let follow = |after: Option<LiveRow<'_>>| follower.follow(key, [before, after], out);
+            self.after.with_row((key, self.now), &mut of_after, follow)
+        });
+        of_before += of_after;
+        self.tree.reads.add(of_before);
+        shown?;
         if out.len() <= MAX_BATCH_BYTES {
             return Ok(());
         }
@@ -104,17 +109,5 @@ impl Changes<'_> {
             self.tree.name
         );
         Err(Error::new(ErrorKind::TooLarge, message))
-    }
-
-    fn with_row(
-        &self,
-        view: &View,
-        key: RowKey<'_>,
-        use_row: &mut dyn FnMut(Option<LiveRow<'_>>) -> Result<()>,
-    ) -> Result<()> {
-        let mut tally = ReadStats { reads: 1, ..ReadStats::default() };
-        let used = view.look_up(key).get((&[], self.now), &mut tally, |row, _| use_row(Some(row)));
-        self.tree.reads.add(tally);
-        used?.unwrap_or_else(|| use_row(None))
     }
 }

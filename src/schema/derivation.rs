@@ -1,5 +1,6 @@
 //! What makes a table an index or a view of another. The order of fields and variants is the file format.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -67,9 +68,19 @@ pub(crate) struct View {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Condition {
     pub sources: Vec<Source>,
-    /// Whether they may be less, equal, and greater.
-    pub allows: [bool; 3],
+    pub allows: Allows,
     pub bounds: Vec<Vec<u8>>,
+}
+
+/// Whether a value may be less than, equal to and greater than a bound.
+pub(crate) type Allows = [bool; 3];
+
+pub(crate) fn lets_through([less, equal, greater]: Allows, order: Ordering) -> bool {
+    match order {
+        Ordering::Less => less,
+        Ordering::Equal => equal,
+        Ordering::Greater => greater,
+    }
 }
 
 impl Schema {

@@ -11,7 +11,7 @@ use crate::engine::Follower;
 use crate::error::Result;
 use crate::row::{Cell, ColumnId, Effect, LiveRow, MergedRow, RowKey, Slot, Timing};
 use crate::schema::Schema;
-use crate::schema::derivation::{Condition, Index, Rule, Source, Terms, View};
+use crate::schema::derivation::{Condition, Index, Rule, Source, Terms, View, lets_through};
 use crate::schema::elements::add_element;
 use crate::schema::keys::{EncodedKey, KeyBuffer, put_sortable};
 use crate::time::Millis;
@@ -200,7 +200,7 @@ impl<'a> BaseRow<'a> {
             };
             put_sortable(column.value_type(), value, &mut bytes);
         }
-        bounds.iter().any(|bound| allows[(bytes[..].cmp(bound) as i8 + 1) as usize])
+        bounds.iter().any(|bound| lets_through(*allows, bytes[..].cmp(bound)))
     }
 }
 

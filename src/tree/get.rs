@@ -59,6 +59,17 @@ pub(crate) struct Lookup<'a> {
 }
 
 impl View {
+    /// Shows `use_row` the newest state of a row, or its absence.
+    pub fn with_row<T>(
+        &self,
+        (key, now): (RowKey<'_>, Millis),
+        tally: &mut ReadStats,
+        mut use_row: impl FnMut(Option<LiveRow<'_>>) -> Result<T>,
+    ) -> Result<T> {
+        let used = self.look_up(key).get((&[], now), tally, |row, _| use_row(Some(row)))?;
+        used.unwrap_or_else(|| use_row(None))
+    }
+
     /// Asks for the lines of all filters at once. Whatever is done before [`Lookup::get`] overlaps that.
     #[inline(always)]
     pub fn look_up<'a>(&'a self, key: RowKey<'a>) -> Lookup<'a> {

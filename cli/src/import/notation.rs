@@ -155,6 +155,14 @@ fn on_24_hour_clock(time: &str) -> Option<String> {
     Some(format!(" {}:{rest}", hour % 12 + noon))
 }
 
+/// At most `max_digits` digits, with no sign and no zero in front.
+#[inline]
+pub fn is_plain_count(text: &str, max_digits: u32) -> bool {
+    matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..])
+        && text.len() <= max_digits as usize
+        && all_digits(text)
+}
+
 /// Digits with at most one point, maybe after a minus: most numbers, and no date.
 fn is_plain_number(text: &str) -> bool {
     let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();

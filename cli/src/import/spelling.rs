@@ -4,7 +4,7 @@
 
 use widerow::{Type, Value};
 
-use super::notation::{all_digits, month_named, starts_with_a_word};
+use super::notation::{all_digits, is_plain_count, month_named, starts_with_a_word};
 
 /// Doubles hold every integer up to this one.
 const EXACT_IN_A_DOUBLE: u128 = 1 << f64::MANTISSA_DIGITS;
@@ -43,9 +43,7 @@ pub enum Untyped {
 impl Kind {
     pub fn of(text: &str) -> Result<Self, Untyped> {
         let is = |of| Value::parse(&of, text).is_ok();
-        let is_short_integer = matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..])
-            && text.len() <= f64::DIGITS as usize;
-        if is_short_integer && all_digits(text) {
+        if is_plain_count(text, f64::DIGITS) {
             Ok(Self::SmallInteger)
         } else if starts_with_a_word(text) {
             Err(Untyped::Word)

@@ -5,7 +5,7 @@ use widerow::Type;
 use widerow::quote_name;
 
 use super::mapping::{Column, Mapping};
-use super::notation::{Notation, all_digits};
+use super::notation::{Notation, is_plain_count};
 use super::profile::Profile;
 use super::records::Record;
 use super::sheet::Sheet;
@@ -68,10 +68,7 @@ pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
 
 /// Digits that a declared `bigint` holds just as they are spelled, with nothing to warn of.
 fn is_surely_held(column: &Column, text: &str) -> bool {
-    matches!(column.declared, Some(Type::BigInt))
-        && matches!(text.as_bytes(), [b'0'] | [b'1'..=b'9', ..])
-        && text.len() <= i64::MAX.ilog10() as usize
-        && all_digits(text)
+    matches!(column.declared, Some(Type::BigInt)) && is_plain_count(text, i64::MAX.ilog10())
 }
 
 fn check_key(mapping: &Mapping, record: &Record) -> Result<()> {

@@ -4,7 +4,7 @@ use super::table::{MAX_NAME_LEN, key_of};
 use super::{Definer, check_plain, options};
 use crate::cql::catalog::{Placed, Table, stored_name};
 use crate::cql::expr::{Env, Scope};
-use crate::cql::restrictions::{Restriction, Restrictions, Test};
+use crate::cql::restrictions::{EQUAL, Restriction, Restrictions, Test};
 use crate::cql::syntax::ast::{Form, Layout, Object, Select};
 use crate::error::{ErrorKind, Result};
 use crate::schema::Schema;
@@ -32,7 +32,7 @@ fn selected(base: &Table, select: &Select) -> Result<Vec<Placed>> {
 fn condition_of(one: &Restriction) -> Result<Condition> {
     let (allows, bounds) = match &one.test {
         Test::Bound(allows, bound) => (*allows, vec![one.operand(bound, Env::default())?]),
-        _ if one.names_values() => ([false, true, false], one.choices(Env::default())?),
+        _ if one.names_values() => (EQUAL, one.choices(Env::default())?),
         _ => return Err(one.at.unsupported("CONTAINS in a view")),
     };
     let sortable = |bound| {

@@ -128,9 +128,8 @@ struct Times(i64, i64);
 
 impl Times {
     fn of(cell: &Cell<'_>, now: Millis) -> Self {
-        let left = (cell.end.0.saturating_sub(now.0).saturating_add(999) / 1000)
-            .min(MAX_TTL_SECONDS.into());
-        Self(cell.stamp.parts().0, if cell.end == Millis::NEVER { 0 } else { left })
+        let left = cell.end.seconds_after(now).unwrap_or(0);
+        Self(cell.stamp.parts().0, left.min(MAX_TTL_SECONDS.into()))
     }
 
     fn clause(self, table: &Table) -> String {

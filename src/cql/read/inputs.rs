@@ -167,9 +167,8 @@ impl Decoder {
 fn time_of(cell: &Cell<'_>, times: Times, now: Millis) -> Option<Value> {
     match times {
         Times::Written => Some(Value::BigInt(cell.stamp.parts().0)),
-        Times::Left if cell.end == Millis::NEVER => None,
         Times::Left => {
-            let seconds = cell.end.0.saturating_sub(now.0).saturating_add(999) / 1000;
+            let seconds = cell.end.seconds_after(now)?;
             Some(Value::Int(i32::try_from(seconds).unwrap_or(i32::MAX)))
         }
     }

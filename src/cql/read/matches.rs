@@ -19,10 +19,9 @@ pub(super) struct Match {
 }
 
 /// What a query's values make of its filters.
-#[derive(Default)]
 pub(super) struct Sieve {
     pub(super) checks: Vec<Check>,
-    /// Where the walk does not keep to the range of tokens by itself.
+    /// A scan keeps to it by itself. Named partitions and an index do not.
     pub(super) tokens: Option<KeyRange>,
 }
 

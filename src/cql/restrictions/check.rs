@@ -1,10 +1,9 @@
 //! A restriction with its values filled in, to test rows with.
 
-use std::cmp::Ordering;
-
-use super::restriction::{Allows, Restriction, Shape, Test};
+use super::restriction::{Restriction, Shape, Test};
 use crate::cql::expr::Env;
 use crate::error::Result;
+use crate::schema::derivation::{Allows, lets_through};
 use crate::value::{Type, Value};
 
 enum Wanted {
@@ -23,14 +22,6 @@ pub(in crate::cql) struct Check {
     shape: Shape,
     of: Type,
     wanted: Wanted,
-}
-
-pub(in crate::cql) fn lets_through(allows: Allows, order: Ordering) -> bool {
-    match order {
-        Ordering::Less => allows[0],
-        Ordering::Equal => allows[1],
-        Ordering::Greater => allows[2],
-    }
 }
 
 /// Whether a collection of type `of` has `item` among its values.

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 use super::Restrictions;
-use super::restriction::{Allows, Restriction, Shape, Test};
+use super::restriction::{EQUAL, Restriction, Shape, Test};
 use crate::cql::expr::Env;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{KeyRange, just_after};
+use crate::schema::derivation::Allows;
 use crate::schema::keys::{EncodedKey, KeyLayout};
 use crate::value::Value;
 
@@ -198,7 +199,7 @@ impl Restrictions {
         let first_key = |token: i64| (token ^ i64::MIN).to_be_bytes().to_vec();
         for one in &self.tokens {
             let ([less, equal, greater], bound) = match &one.test {
-                Test::Equal(token) => ([false, true, false], token),
+                Test::Equal(token) => (EQUAL, token),
                 Test::Bound(allows, token) => (*allows, token),
                 _ => continue,
             };

@@ -5,11 +5,11 @@ mod keys;
 mod reach;
 mod restriction;
 
-pub(super) use check::{Check, contains, lets_through, value_at};
+pub(super) use check::{Check, contains, value_at};
 pub(super) use keys::{Keys, rows_of};
 pub(super) use reach::{Filtering, Reach};
 pub(super) use restriction::{
-    Choices, Restriction, Shape, Test, allowed_by, contained, names_of, sole_operand,
+    Choices, EQUAL, Restriction, Shape, Test, allowed_by, contained, names_of, sole_operand,
 };
 
 use super::catalog::{Placed, Table};

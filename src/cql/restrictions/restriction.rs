@@ -7,7 +7,7 @@ use crate::cql::expr::{Env, Expr, Scope};
 use crate::cql::position::Position;
 use crate::cql::syntax::ast::{Inside, Name, Operand, Operator, Part, Relation, Subject, Term};
 use crate::error::Result;
-use crate::schema::derivation::Source;
+use crate::schema::derivation::{Allows, Source};
 use crate::value::{Type, Value};
 
 /// What a relation is about.
@@ -19,8 +19,7 @@ pub(in crate::cql) enum Shape {
     Token,
 }
 
-/// Whether a value may be less than, equal to and greater than a bound.
-pub(in crate::cql) type Allows = [bool; 3];
+pub(in crate::cql) const EQUAL: Allows = [false, true, false];
 
 #[derive(Clone)]
 pub(in crate::cql) enum Test {
@@ -85,7 +84,7 @@ pub(in crate::cql) struct Restriction {
 /// What an operator lets through, if it compares.
 pub(in crate::cql) fn allowed_by(operator: Operator) -> Option<Allows> {
     Some(match operator {
-        Operator::Equal => [false, true, false],
+        Operator::Equal => EQUAL,
         Operator::NotEqual => [true, false, true],
         Operator::Less => [true, false, false],
         Operator::AtMost => [true, true, false],

@@ -27,11 +27,11 @@ impl Before<'_> {
         if table == entry.tree.id && known.bytes() == key.bytes() {
             return read(row);
         }
-        let (view, mut tally) = (entry.tree.view.load(), ReadStats::default());
-        let present = |row: LiveRow<'_>, _| read(Some(row));
-        let found = view.look_up(key.as_row_key()).get((&[], self.now), &mut tally, present)?;
+        let mut tally = ReadStats::default();
+        let outcome =
+            entry.tree.view.load().with_row((key.as_row_key(), self.now), &mut tally, read);
         entry.tree.reads.add(tally);
-        found.unwrap_or_else(|| read(None))
+        outcome
     }
 
     /// What `read` makes of the first row in `range` that it takes.

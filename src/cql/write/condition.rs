@@ -5,10 +5,11 @@ use crate::cql::catalog::{Placed, Table};
 use crate::cql::expr::{Env, Expr, Scope};
 use crate::cql::position::Position;
 use crate::cql::restrictions::{
-    Choices, allowed_by, contained, contains, lets_through, sole_operand, value_at,
+    Choices, EQUAL, allowed_by, contained, contains, sole_operand, value_at,
 };
 use crate::cql::syntax::ast::{self, Operator, Relation, Subject};
 use crate::error::Result;
+use crate::schema::derivation::{Allows, lets_through};
 use crate::value::{Type, Value};
 
 pub(super) enum Requirement {
@@ -17,7 +18,7 @@ pub(super) enum Requirement {
 }
 
 enum Test {
-    Compare([bool; 3], Expr),
+    Compare(Allows, Expr),
     In(Choices),
     Contains(Expr),
     ContainsKey(Expr),
@@ -31,8 +32,6 @@ pub(super) struct Condition {
     test: Test,
     at: Position,
 }
-
-const EQUAL: [bool; 3] = [false, true, false];
 
 impl Requirement {
     pub(super) fn plan(
@@ -136,19 +135,11 @@ impl Condition {
                 (Some(Value::Int(0..)), _) => None,
                 _ => return Err(missing()),
             },
-            (Some(Element::Field(place)), Some(Value::User(fields))) => {
-                fields.get(*place).and_then(|(_, field)| field.as_ref())
-            }
-            (Some(Element::Field(_)), _) => None,
+            (Some(Element::Field(place)), _) => whole.and_then(|user| user.field(*place)),
         })
     }
 
-    fn compares(
-        &self,
-        value: Option<&Value>,
-        allows: [bool; 3],
-        to: Option<&Value>,
-    ) -> Result<bool> {
+    fn compares(&self, value: Option<&Value>, allows: Allows, to: Option<&Value>) -> Result<bool> {
         let [less, equal, greater] = allows;
         // A collection that is not frozen is null when it is empty.
         let is_thawed = self.element.is_none() && self.column.column.is_thawed();

@@ -185,7 +185,9 @@ impl Edit {
                 false => value.eval(env)?,
             },
         };
-        let element = |path| Slot { column: column.id, path: Some(path) };
+        let set_element = |path: &[u8], value: Option<&[u8]>, out: &mut FreshRow<'_>| {
+            out.set(Slot { column: column.id, path: Some(path) }, value);
+        };
         let add = |value: &Value, out: &mut FreshRow<'_>| {
             let first = match (value, &self.operation) {
                 (Value::List(items), Operation::Prepend(_)) => {
@@ -221,20 +223,20 @@ impl Edit {
             (Operation::Extend(_) | Operation::Prepend(_), Some(more)) => add(more, out),
             (Operation::Remove(_, of), Some(Value::Set(keys))) => {
                 for key in keys {
-                    out.set(Slot { column: column.id, path: Some(&key_path(of, key)) }, None);
+                    set_element(&key_path(of, key), None, out);
                 }
             }
             (Operation::Discard(_, of), Some(Value::List(unwanted))) => {
                 for (path, bytes) in &self.items(before)? {
                     let item = Value::decode(of, bytes)?;
                     if unwanted.iter().any(|other| of.compare(other, &item).is_eq()) {
-                        out.set(Slot { column: column.id, path: Some(path) }, None);
+                        set_element(path, None, out);
                     }
                 }
             }
             (Operation::SetElement(part, _), value) => {
                 let path = self.path_of(part, setting)?;
-                out.set(element(&path), value.map(Value::to_bytes).as_deref());
+                set_element(&path, value.map(Value::to_bytes).as_deref(), out);
             }
             _ => {}
         }

@@ -1,6 +1,6 @@
 //! The `IF`s of a statement or a batch together, and the answer that they give.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::before::Before;
 use super::change::Change;
@@ -127,7 +127,10 @@ impl Guard {
                 requirement.tests_rows() || matches!(requirement, Requirement::Exists(_));
             let key = bound.rows.first().filter(|_| is_of_row);
             let row = match key {
-                Some(key) => &*rows.entry(key.bytes()).or_insert(read(key, &statics)?),
+                Some(key) => match rows.entry(key.bytes()) {
+                    Entry::Occupied(known) => &*known.into_mut(),
+                    Entry::Vacant(unread) => &*unread.insert(read(key, &statics)?),
+                },
                 None => &statics,
             };
             let asked = if let Requirement::Exists(is_there) = requirement {

@@ -31,9 +31,9 @@ use crate::value::{Type, ValueRef};
 const MAX_KEY_BYTES: usize = 65_535;
 const TOKEN_BYTES: usize = 8;
 /// Begins a clustering key.
-pub(crate) const ROW: u8 = 0x01;
+const ROW: u8 = 0x01;
 /// Lies after every clustering key.
-pub(crate) const END_OF_PARTITION: u8 = 0xff;
+const END_OF_PARTITION: u8 = 0xff;
 
 pub(crate) type KeyBuffer = SmallVec<[u8; 64]>;
 
