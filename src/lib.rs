@@ -51,6 +51,8 @@ mod options;
 mod prefetch;
 mod row;
 mod schema;
+#[cfg(feature = "server")]
+pub mod server;
 #[cfg(any(test, feature = "sim"))]
 pub mod sim;
 mod sstable;

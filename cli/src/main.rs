@@ -18,8 +18,11 @@ mod lab;
 mod names;
 mod query;
 mod repair;
+mod serve;
+mod size;
 mod stats;
 mod terminal;
+mod user;
 mod verify;
 
 use std::process::ExitCode;
@@ -27,12 +30,16 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-/// Query, load and inspect a widerow database.
+/// Query, serve, load and inspect a widerow database.
 #[derive(Parser)]
 #[command(name = "widerow", version)]
 enum Command {
     /// Run CQL statements or a shell for them, creating the database if there is none
     Cql(query::Arguments),
+    /// Serve the database to Cassandra's drivers and cqlsh, creating it if there is none
+    Serve(Box<serve::Arguments>),
+    /// Set the password of a user of `serve`, or remove the user
+    User(user::Arguments),
     /// Load a CSV or JSON file into a table, creating the database if there is none
     Import(import::Arguments),
     /// Print a table as CSV or JSON that `import` reads back
@@ -72,6 +79,8 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Cql(arguments) => query::run(&arguments),
+        Command::Serve(arguments) => serve::run(&arguments),
+        Command::User(arguments) => user::run(&arguments),
         Command::Import(arguments) => import::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Dump(arguments) => dump::run(&arguments),

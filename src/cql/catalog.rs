@@ -18,7 +18,8 @@ use crate::table::{Entry, Published, derived_from};
 use crate::value::{Type, UserType, quote_name};
 
 pub(super) const MAIN: &str = "main";
-pub(super) const SYSTEM: [&str; 2] = ["system", "system_schema"];
+pub(super) const SYSTEM: [&str; 4] =
+    ["system", "system_schema", "system_traces", "system_virtual_schema"];
 const INDEX: &str = "#index";
 
 // The order of the fields is part of the file format.

@@ -21,6 +21,7 @@
 // `write`, `define` or `describe`. Its terms become the expressions of `expr`, and its WHERE clause
 // the `restrictions`.
 
+mod call;
 mod catalog;
 mod define;
 mod describe;
@@ -29,6 +30,8 @@ mod params;
 mod plan;
 mod position;
 mod read;
+#[cfg(feature = "server")]
+pub(crate) mod remote;
 mod restrictions;
 mod rows;
 mod session;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use super::call::Call;
 use super::catalog::Catalog;
 use super::expr::Scope;
 use super::params::{self, Param};
 use super::read::Query;
 use super::rows::Rows;
-use super::session::Interrupter;
 use super::syntax::ast::Command;
 use super::write::Writes;
 use super::{Statement, define, describe};
@@ -50,21 +50,25 @@ impl Plan {
         Ok(Self { markers: scope.into_markers(), catalog, work })
     }
 
+    /// Whether the schema is still the one that it holds for.
+    #[inline]
+    pub fn is_current(&self, db: &Db) -> bool {
+        Arc::ptr_eq(&self.catalog.published, &db.registry.published.load())
+    }
+
     #[inline]
     pub fn run(
         &self,
-        (db, interrupter): (&Db, &Interrupter),
+        call: Call<'_>,
         statement: &Statement,
         mut params: Vec<Param>,
     ) -> Result<Rows> {
-        let at = statement.at;
+        let (db, at) = (call.db, statement.at);
         db.registry.engine.check_open().map_err(at.blame())?;
         params::conform(&mut params, &self.markers).map_err(at.blame())?;
         match &self.work {
-            Work::Query(query) => {
-                query.run((db, interrupter), &self.catalog, params, at).map_err(at.blame())
-            }
-            Work::Writes(writes) => writes.run(&db.registry, params).map_err(at.blame()),
+            Work::Query(query) => query.run(call, &self.catalog, params, at).map_err(at.blame()),
+            Work::Writes(writes) => writes.run(call, &params).map_err(at.blame()),
             Work::Other => self.run_other(db, statement),
         }
     }

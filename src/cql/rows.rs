@@ -17,6 +17,12 @@ pub(super) trait Source: Send {
 
     /// Adds what it has read so far.
     fn count(&self, _: &mut Trace) {}
+
+    /// Where to go on after the last row given. `None` if no row can follow, or no key leads there.
+    #[cfg_attr(not(feature = "server"), allow(dead_code))]
+    fn bookmark(&self) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 impl Source for std::vec::IntoIter<Values> {

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use arc_swap::ArcSwap;
 
 use super::Statement;
+use super::call::Call;
 use super::catalog::{Catalog, MAIN};
 use super::params::Params;
 use super::plan::{Plan, Work};
@@ -89,7 +90,7 @@ impl Session {
 
     pub(super) fn run_in_place(&self, statement: &Statement) -> Result<Rows> {
         let plan = Plan::new(&self.db, &self.keyspace, statement)?;
-        plan.run((&self.db, &self.interrupter), statement, Vec::new())
+        plan.run(Call::new(&self.db, &self.interrupter), statement, Vec::new())
     }
 
     /// As [`Db::prepare`]. The statement stays in the keyspace that is current now.
@@ -138,12 +139,12 @@ impl Prepared {
 
     fn execute_with(&self, params: Vec<super::Param>) -> Result<Rows> {
         let mut plan = self.plan.load();
-        if !Arc::ptr_eq(&plan.catalog.published, &self.db.registry.published.load()) {
+        if !plan.is_current(&self.db) {
             let fresh = Arc::new(Plan::new(&self.db, &plan.catalog.current, &self.statement)?);
             self.plan.store(fresh.clone());
             plan = arc_swap::Guard::from_inner(fresh);
         }
-        plan.run((&self.db, &self.interrupter), &self.statement, params)
+        plan.run(Call::new(&self.db, &self.interrupter), &self.statement, params)
     }
 
     /// The name and type of each bind marker, in order. A `?` is named after its column.

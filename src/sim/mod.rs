@@ -54,3 +54,6 @@ pub use formats::Format;
 pub use fuzz::{Failure, crash_everywhere};
 pub use history::History;
 pub use machine::Machine;
+
+#[cfg(all(feature = "server", feature = "sim"))]
+pub use crate::server::unplugged::Wire;

@@ -19,6 +19,8 @@ pub use decimal::Decimal;
 pub use names::quote_name;
 use num_bigint::BigInt;
 pub use scalar::{AsValue, Scalar};
+#[cfg(feature = "server")]
+pub(crate) use serialized::put_sized;
 pub use temporal::{Date, Period, Time, Timestamp};
 pub use types::{Field, Type, UserType};
 use uuid::Uuid;

@@ -142,7 +142,9 @@ fn fixed_width(of: &Type) -> Option<usize> {
     }
 }
 
-fn put_sized(value: Option<&Value>, out: &mut Vec<u8>) {
+/// A length and a value, or -1 for null: as in a tuple, and in a row on the wire.
+#[inline]
+pub(crate) fn put_sized(value: Option<&Value>, out: &mut Vec<u8>) {
     let start = out.len();
     out.extend((-1_i32).to_be_bytes());
     if let Some(value) = value {
@@ -194,6 +196,8 @@ impl<'a> Input<'a> {
     fn sized(&mut self, of: &Type) -> Result<Option<Value>, Malformed> {
         match self.int()? {
             ..0 => Ok(None),
+            // Drivers send no bytes for a zero time and the like.
+            0 => Ok(Value::decode(of, &[]).ok()),
             len => Value::decode(of, self.take(len)?).map(Some),
         }
     }

@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["db"],
     &["options"],
     &["cql", "admin", "btree"],
-    &["lab"],
+    &["lab", "server"],
     &["sim"],
 ];
 

@@ -34,7 +34,7 @@ pub struct Choice {
     #[arg(long, conflicts_with_all = ["file", "growth"])]
     operations: Option<u64>,
     /// The size of a row's value [default: 100]
-    #[arg(long, value_name = "BYTES", value_parser = super::size, conflicts_with = "source")]
+    #[arg(long, value_name = "BYTES", value_parser = crate::size::parse, conflicts_with = "source")]
     value_size: Option<u64>,
     /// The share of operations that read, from 0 to 1; the others write a row [default: 0.1]
     #[arg(long, value_name = "SHARE", value_parser = share, conflicts_with_all = ["workload", "growth", "trace"])]

@@ -40,7 +40,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["live", "file", "growth", "report"])]
     predict: bool,
     /// Each engine's memory budget [default: 2MiB; 8MiB for --growth; 256MiB to predict over 1 GB]
-    #[arg(long, value_name = "BYTES", value_parser = size)]
+    #[arg(long, value_name = "BYTES", value_parser = crate::size::parse)]
     memory: Option<u64>,
     /// Run with background threads and syncs: timings as in production, and counts that vary
     #[arg(long)]
@@ -66,10 +66,6 @@ enum Setting {
     FilterKind,
     Compression,
     RowsApart,
-}
-
-fn size(text: &str) -> Result<u64> {
-    parse_size::parse_size(text).ok().context("a size is a number of bytes, such as 100 or 8MiB")
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {

@@ -8,11 +8,10 @@ mod print;
 mod shell;
 mod table;
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use widerow::cql::{Script, Session, Statement};
 use widerow::{Db, ErrorKind};
 
@@ -46,15 +45,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let text = match (&arguments.execute, path) {
         (Some(statements), _) => statements.clone(),
-        (None, Some(path)) => {
-            let file =
-                File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-            read_text(file).map_err(in_file)?
-        }
+        (None, Some(path)) => encoding::read_file(path)?,
         (None, None) if arguments.file.is_none() && io::stdin().is_terminal() => {
             return database::close_after(arguments.open()?, |db| shell::run(db, arguments));
         }
-        (None, None) => read_text(io::stdin())?,
+        (None, None) => encoding::read_text(io::stdin())?,
     };
     let script = Script::parse(&text).map_err(|error| in_file(error.into()))?;
     if script.statements().next().is_none() {
@@ -89,14 +84,4 @@ impl Arguments {
             }
         })
     }
-}
-
-fn read_text(input: impl Read) -> Result<String> {
-    let mut bytes = Vec::new();
-    encoding::to_utf8(input).read_to_end(&mut bytes).context("cannot read the statements")?;
-    String::from_utf8(bytes).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = valid.split(|&byte| byte == b'\n').count();
-        anyhow!("line {line} is not valid UTF-8; save the file as UTF-8")
-    })
 }

@@ -2,7 +2,7 @@
 
 mod findings;
 mod json;
-mod metrics;
+pub mod metrics;
 mod report;
 
 use std::path::PathBuf;

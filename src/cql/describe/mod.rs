@@ -1,7 +1,10 @@
 //! The schema, told back: by `DESCRIBE`, by the system tables and by a dump.
 
+mod amplification;
 mod dump;
 mod options;
+#[cfg(feature = "server")]
+pub(super) mod outline;
 mod statements;
 mod system;
 

@@ -10,7 +10,7 @@ use crate::cql::define::options::{OPTIONS, Takes};
 use crate::cql::define::{STRATEGIES, strategy_of};
 use crate::cql::position::Position;
 use crate::cql::write::MAX_TTL_SECONDS;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::manifest::Settings;
 use crate::schema::Setting;
 use crate::table::{Registry, default_definition};
@@ -39,8 +39,11 @@ fn compaction(given: Option<&Map>, settings: &Settings) -> Map {
 }
 
 pub(super) fn options_of(registry: &Registry, table: &Table) -> Result<Vec<(&'static str, Value)>> {
-    let definition = table.entry.as_ref().map(|entry| registry.engine.definition(&entry.tree));
-    let settings = definition.transpose()?.unwrap_or_else(default_definition).settings;
+    let settings = match table.entry.as_ref().map(|entry| registry.engine.definition(&entry.tree)) {
+        // A table that is being dropped must not fail a question about the others.
+        Some(Err(error)) if error.kind() == ErrorKind::NotFound => default_definition().settings,
+        definition => definition.transpose()?.unwrap_or_else(default_definition).settings,
+    };
     let seconds = |span: Duration, most: i32| {
         Value::Int(i32::try_from(span.as_millis().div_ceil(1000)).unwrap_or(most).min(most))
     };

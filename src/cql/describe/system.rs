@@ -1,4 +1,4 @@
-//! The tables of `system` and `system_schema`. Their rows are made when they are read.
+//! The tables of the system's keyspaces. Their rows are made when they are read.
 
 use std::hash::BuildHasher;
 use std::net::Ipv4Addr;
@@ -7,8 +7,10 @@ use std::sync::{Arc, LazyLock};
 use foldhash::fast::FixedState;
 use uuid::Uuid;
 
+use super::amplification;
 use super::options::{options_of, text, text_map};
 use super::statements::{Describer, field_types, target_of, where_clause};
+use crate::cql::call::{Call, Host, SystemRow as Row};
 use crate::cql::catalog::{Catalog, Keyspace, Placed, SYSTEM, Table};
 use crate::cql::define::options::{OPTIONS, Takes};
 use crate::cql::define::schema_of;
@@ -20,14 +22,11 @@ use crate::row::{Effect, Slot, Timing};
 use crate::schema::derivation::Source;
 use crate::schema::keys::EncodedKey;
 use crate::schema::{Codec, Role};
-use crate::table::Registry;
 use crate::tree::{Moment, View};
 use crate::value::{Type, Value};
 use crate::wal::{HEADER_BYTES, Record, TableId};
 
 pub(super) const CLUSTER: &str = "widerow";
-
-type Row = Vec<(&'static str, Value)>;
 
 pub(in crate::cql) fn system_tables() -> &'static [Table] {
     // A test sees to it that they parse.
@@ -47,7 +46,8 @@ fn parse() -> Result<Vec<Table>> {
         };
         let (keyspace, name) = (catalog.keyspace_of(name), name.name.text.as_str());
         let mut schema = schema_of((&catalog, keyspace), (columns, layout), statement.at)?;
-        for (option, takes) in OPTIONS.into_iter().filter(|_| ["tables", "views"].contains(&name)) {
+        let has_options = keyspace == "system_schema" && ["tables", "views"].contains(&name);
+        for (option, takes) in OPTIONS.into_iter().filter(|_| has_options) {
             let of = match takes {
                 _ if schema.column(option).is_some() => continue,
                 Takes::Text(_) => Type::Text,
@@ -202,23 +202,40 @@ impl Describer<'_> {
     }
 }
 
-/// A system table as it is now, in a memtable of its own, to be read like any other.
-pub(in crate::cql) fn system_rows(
-    registry: &Registry,
-    catalog: &Catalog,
-    table: &Table,
-) -> Result<Moment> {
-    let describer = Describer { registry, catalog };
+fn rows_of(call: Call<'_>, catalog: &Catalog, table: &Table) -> Result<Vec<Row>> {
+    let describer = Describer { registry: &call.db.registry, catalog };
     let mut rows = Vec::new();
-    match table.name.as_str() {
-        "local" => rows.push(describer.local()?),
-        name @ ("keyspaces" | "types") => rows = describer.keyspace_rows(name)?,
-        name => {
+    match (table.keyspace.as_str(), table.name.as_str()) {
+        ("system", "local") => {
+            let (mut row, of_host) = (describer.local()?, call.host.map(Host::local));
+            for (name, value) in of_host.unwrap_or_default() {
+                row.retain(|(own, _)| *own != name);
+                row.push((name, value));
+            }
+            rows.push(row);
+        }
+        ("system", "amplification") => rows = amplification::rows(call.db, catalog),
+        ("system_schema", name @ ("keyspaces" | "types")) => {
+            rows = describer.keyspace_rows(name)?
+        }
+        ("system_schema", name) => {
             for other in catalog.all().iter().chain(system_tables()) {
                 rows.append(&mut describer.table_rows(name, other)?);
             }
         }
+        ("system_traces", name) => rows.extend(call.host.iter().flat_map(|host| host.traces(name))),
+        _ => {}
     }
+    Ok(rows)
+}
+
+/// A system table as it is now, in a memtable of its own, to be read like any other.
+pub(in crate::cql) fn system_rows(
+    call: Call<'_>,
+    catalog: &Catalog,
+    table: &Table,
+) -> Result<Moment> {
+    let (registry, rows) = (&call.db.registry, rows_of(call, catalog, table)?);
     let (schema, mut record) = (&table.schema, Record::default());
     for row in rows {
         let values = |columns: &[crate::schema::Column]| {

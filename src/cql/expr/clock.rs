@@ -29,7 +29,7 @@ pub(crate) fn next_list_place(registry: &Registry, len: usize) -> ListPlace {
 }
 
 /// The present, as a value of type `of`. Each `timeuuid` is later than the one before.
-pub(super) fn present(registry: &Registry, of: &Type) -> Result<Value> {
+pub(crate) fn present(registry: &Registry, of: &Type) -> Result<Value> {
     let micros = registry.engine.clock.now_with_stamp().1.parts().0;
     match of {
         Type::TimeUuid => {

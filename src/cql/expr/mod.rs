@@ -19,6 +19,8 @@ use std::sync::Arc;
 pub(super) use aggregate::{Accumulator, Aggregate};
 pub(super) use arithmetic::{apply, can_add};
 pub(super) use clock::next_list_place;
+#[cfg(feature = "server")]
+pub(super) use clock::present;
 pub(super) use functions::similarity;
 pub(super) use scope::Scope;
 pub(super) use selector::{field_position, name_of};

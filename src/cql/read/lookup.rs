@@ -11,7 +11,7 @@ use crate::cql::restrictions::{Restriction, Restrictions, Test};
 use crate::cql::session::Interrupter;
 use crate::error::{Malformed, Result};
 use crate::row::{Direction, KeyRange, RowKey};
-use crate::schema::keys::{EncodedKey, KeyLayout};
+use crate::schema::keys::{EncodedKey, KeyBuffer, KeyLayout};
 use crate::stats::ReadStats;
 use crate::table::term_of;
 use crate::tree::Moment;
@@ -32,31 +32,47 @@ pub(in crate::cql) struct Lookup {
     waiting: Option<Leg>,
 }
 
-fn entries_of<'a>(term: impl IntoIterator<Item = (&'a Type, &'a Value)>) -> Result<KeyRange> {
-    Ok(EncodedKey::of_index_term(&term_of(term)).whole_partition())
+/// The entries that may answer a restriction.
+enum Sought {
+    /// Those of one term, which are in the table's order.
+    Term(KeyBuffer),
+    Between(KeyRange),
 }
 
-/// The entries that may answer `asked`, and the other bound of the same column.
-fn range_of(asked: &Restriction, all: &Restrictions, env: Env<'_>) -> Result<KeyRange> {
+fn entries_of(term: &[u8]) -> KeyRange {
+    EncodedKey::of_index_term(term).whole_partition()
+}
+
+/// What may answer `asked`, and the other bound of the same column.
+fn sought_by(asked: &Restriction, all: &Restrictions, env: Env<'_>) -> Result<Sought> {
     let operand = |expr| asked.operand(expr, env);
-    match (&asked.test, &asked.of) {
+    Ok(Sought::Term(match (&asked.test, &asked.of) {
         (Test::Contains(item), Type::List(of) | Type::Set(of) | Type::Map(_, of))
-        | (Test::ContainsKey(item), Type::Map(of, _)) => entries_of([(&**of, &operand(item)?)]),
+        | (Test::ContainsKey(item), Type::Map(of, _)) => term_of([(&**of, &operand(item)?)]),
         (Test::Entry(key, value), Type::Map(keys, values)) => {
-            entries_of([(&**keys, &operand(key)?), (&**values, &operand(value)?)])
+            term_of([(&**keys, &operand(key)?), (&**values, &operand(value)?)])
         }
         (Test::Bound(..), of) => {
             let mut range = KeyRange::default();
             for one in all.of_columns().filter(|one| one.columns == asked.columns) {
                 if let Test::Bound([less, ..], bound) = &one.test {
-                    let KeyRange { start, end, .. } = entries_of([(of, &operand(bound)?)])?;
+                    let KeyRange { start, end, .. } =
+                        entries_of(&term_of([(of, &operand(bound)?)]));
                     if *less { range.narrow(Vec::new(), end) } else { range.narrow(start, None) }
                 }
             }
-            Ok(range)
+            return Ok(Sought::Between(range));
         }
-        (_, of) => entries_of(asked.choices(env)?.iter().map(|value| (of, value))),
-    }
+        (_, of) => term_of(asked.choices(env)?.iter().map(|value| (of, value))),
+    }))
+}
+
+/// The entries of a term from that of `last` on, and that of its static row, which stands for all.
+fn legs_from(term: &[u8], last: &EncodedKey) -> Legs {
+    let entry_of = |key: &EncodedKey| EncodedKey::of_index_entry(term, key.as_row_key());
+    let mut rest = entries_of(term);
+    rest.narrow(entry_of(last).bytes().to_vec(), None);
+    Legs::from_iter([Leg::Row(entry_of(&last.to_static())), Leg::Range(rest)])
 }
 
 fn key_in_table(index: &KeyLayout, entry: RowKey<'_>) -> Result<EncodedKey> {
@@ -70,13 +86,18 @@ fn key_in_table(index: &KeyLayout, entry: RowKey<'_>) -> Result<EncodedKey> {
 }
 
 impl Lookup {
-    /// Gives `None` where a scan of the table serves better.
+    /// Gives `None` where a scan of the table serves better. Leaves out the partitions before `last`.
     pub(super) fn start(
         (table, all): (&Table, &Restrictions),
         ((index, asked), moment): (&(Table, Restriction), Moment),
         (env, interrupter): (Env<'_>, &Interrupter),
+        last: Option<&EncodedKey>,
     ) -> Result<Option<Self>> {
-        let legs = Legs::from_iter([Leg::Range(range_of(asked, all, env)?)]);
+        let legs = match (sought_by(asked, all, env)?, last) {
+            (Sought::Term(term), Some(last)) => legs_from(&term, last),
+            (Sought::Term(term), None) => Legs::from_iter([Leg::Range(entries_of(&term))]),
+            (Sought::Between(range), _) => Legs::from_iter([Leg::Range(range)]),
+        };
         let mut lookup = Self {
             index: index.clone(),
             entries: Walk::new((index.entry.clone(), moment), legs, Direction::Forward),
@@ -94,6 +115,8 @@ impl Lookup {
                 }
                 keys.push(key);
             }
+            let start = last.map_or(&[][..], |last| last.as_row_key().partition());
+            keys.retain(|key| key.bytes() >= start);
             keys.sort_unstable_by(|one, other| one.bytes().cmp(other.bytes()));
             lookup.sorted = keys.into();
         }

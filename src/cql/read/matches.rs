@@ -10,12 +10,18 @@ use crate::cql::rows::{Trace, Values};
 use crate::cql::session::Interrupter;
 use crate::error::Result;
 use crate::row::{KeyRange, LiveRow, RowKey};
-use crate::schema::keys::KeyBuffer;
+use crate::schema::keys::EncodedKey;
 
-/// The inputs of a row, and the key of its partition.
 pub(super) struct Match {
     pub(super) inputs: Values,
-    pub(super) partition: KeyBuffer,
+    pub(super) key: EncodedKey,
+}
+
+impl Match {
+    #[inline]
+    pub(super) fn partition(&self) -> &[u8] {
+        self.key.as_row_key().partition()
+    }
 }
 
 /// What a query's values make of its filters.
@@ -34,6 +40,8 @@ pub(super) struct Matches {
     statics: Option<(Match, bool)>,
     /// A row that was read to learn that the static row before it stands alone.
     waiting: Option<Match>,
+    /// A partition that the page before has shown, so that its static row is not alone.
+    shown: Option<Vec<u8>>,
     rows_read: u64,
 }
 
@@ -43,14 +51,21 @@ impl Matches {
         (walk, sieve): (Walk, Option<Arc<Sieve>>),
         interrupter: Interrupter,
     ) -> Self {
-        Self { query, walk, sieve, interrupter, statics: None, waiting: None, rows_read: 0 }
+        let (statics, waiting, shown, rows_read) = Default::default();
+        Self { query, walk, sieve, interrupter, statics, waiting, shown, rows_read }
+    }
+
+    /// Leaves out the row `last` and those before it.
+    pub(super) fn resume(&mut self, last: EncodedKey) {
+        self.shown = Some(last.as_row_key().partition().to_vec());
+        self.walk.resume(last, self.query.reads_statics);
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Match>> {
         while let Some(row) = self.next_row()? {
             let passes = self.sieve.as_ref().is_none_or(|sieve| {
                 let has_token = |range: &KeyRange| {
-                    range.start.as_slice() <= &*row.partition && range.ends_after(&row.partition)
+                    range.start.as_slice() <= row.partition() && range.ends_after(row.partition())
                 };
                 sieve.tokens.as_ref().is_none_or(has_token)
                     && sieve.checks.iter().all(|check| check.passes(&row.inputs))
@@ -86,7 +101,7 @@ impl Matches {
                 }
             }
             return Ok(Some(match &mut self.statics {
-                Some((statics, is_alone)) if statics.partition == row.partition => {
+                Some((statics, is_alone)) if statics.partition() == row.partition() => {
                     *is_alone = false;
                     row
                 }
@@ -107,7 +122,8 @@ impl Matches {
     /// A partition with static columns and no rows shows as one row, if the query asks for all.
     fn if_alone(&self, statics: Option<(Match, bool)>) -> Option<Match> {
         let (row, is_alone) = statics?;
-        (is_alone && self.query.takes_whole_partitions).then_some(row)
+        let is_new = self.shown.as_deref() != Some(row.partition());
+        (is_alone && is_new && self.query.takes_whole_partitions).then_some(row)
     }
 
     pub(super) fn skip(&mut self, partition: &[u8]) {
@@ -127,7 +143,7 @@ fn decode(
     (key, row): (RowKey<'_>, LiveRow<'_>),
 ) -> Result<Option<(Match, bool, usize)>> {
     let mut inputs = match statics {
-        Some(statics) if *statics.partition == *key.partition() => statics.inputs.clone(),
+        Some(statics) if statics.partition() == key.partition() => statics.inputs.clone(),
         _ => query.decoder.blank(),
     };
     let Some(bytes) = query.decoder.read_cells(row, &mut inputs)? else {
@@ -135,6 +151,5 @@ fn decode(
     };
     query.decoder.read_key(key, &mut inputs)?;
     let bytes = bytes + query.table.schema.keys.user_bytes(key);
-    let partition = KeyBuffer::from_slice(key.partition());
-    Ok(Some((Match { inputs, partition }, key.is_static(), bytes)))
+    Ok(Some((Match { inputs, key: EncodedKey::of(key) }, key.is_static(), bytes)))
 }

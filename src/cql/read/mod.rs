@@ -1,5 +1,6 @@
 //! `SELECT`. Rows flow from a `walk` through `matches` to `results`, one at a time.
 
+mod bookmark;
 mod inputs;
 mod lookup;
 mod matches;
@@ -15,18 +16,18 @@ use std::sync::Arc;
 pub(super) use inputs::{Decoder, Input, Inputs, Times};
 pub(super) use walk::{Leg, Legs, Walk};
 
+use self::bookmark::Bookmark;
 use self::matches::{Matches, Sieve};
 use self::order::Merged;
 use self::results::{Limits, Results};
 use self::select::{Grouping, Order};
+use super::call::Call;
 use super::catalog::{Catalog, Table};
 use super::expr::{Aggregate, Env, Expr};
 use super::params::Param;
 use super::position::Position;
 use super::restrictions::{Check, Keys, Reach, Restriction, Restrictions};
 use super::rows::{ResultRow, Rows, Source, Trace, Values};
-use super::session::Interrupter;
-use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::Direction;
 use crate::value::{Field, Value};
@@ -42,8 +43,8 @@ pub(super) struct Query {
     as_json: Option<Arc<[Field]>>,
     /// Whether each row has columns of its own, as `*` of a dynamic table does.
     has_own_columns: bool,
-    table: Table,
-    restrictions: Restrictions,
+    pub(super) table: Table,
+    pub(super) restrictions: Restrictions,
     reach: Reach,
     access: Arc<str>,
     /// Whether `=` and `IN` give whole primary keys.
@@ -80,7 +81,7 @@ fn limit_of(limit: &Option<Expr>, env: Env<'_>) -> Result<usize> {
 impl Query {
     pub(super) fn run(
         self: &Arc<Self>,
-        (db, interrupter): (&Db, &Interrupter),
+        call: Call<'_>,
         catalog: &Catalog,
         params: Vec<Param>,
         at: Position,
@@ -92,16 +93,15 @@ impl Query {
         };
         let mut rows = Rows::none();
         (rows.columns, rows.at) = (Some(self.columns.clone()), at);
-        rows.has_own_columns = self.has_own_columns && self.as_json.is_none();
+        rows.has_own_columns = self.spreads();
         rows.trace.access = Some(self.access.clone());
         match &self.table.entry {
-            Some(entry) if self.is_one_row => {
-                rows.ready =
-                    self.read_one((entry, db.registry.engine.clock.now()), env, &mut rows.trace)?;
+            Some(entry) if self.is_one_row && call.bookmark.is_none() => {
+                let now = call.db.registry.engine.clock.now();
+                rows.ready = self.read_one((entry, now), env, &mut rows.trace)?;
             }
             _ => {
-                let source =
-                    self.start((db, catalog, interrupter), (params, limits), &mut rows.trace)?;
+                let source = self.start((call, catalog), (params, limits), &mut rows.trace)?;
                 rows.unread = Some(match self.as_json.clone() {
                     Some(columns) => {
                         Box::new(AsJson { rows: source, columns, are_spread: self.has_own_columns })
@@ -113,24 +113,39 @@ impl Query {
         Ok(rows)
     }
 
+    /// Whether its rows end in a value beyond its columns, which holds columns of their own.
+    #[inline]
+    pub(super) fn spreads(&self) -> bool {
+        self.has_own_columns && self.as_json.is_none()
+    }
+
     /// `trace` takes what is read before the first row is asked for.
     fn start(
         self: &Arc<Self>,
-        (db, catalog, interrupter): (&Db, &Catalog, &Interrupter),
+        (call, catalog): (Call<'_>, &Catalog),
         (params, limits): (Vec<Param>, Limits),
         trace: &mut Trace,
     ) -> Result<Box<dyn Source>> {
         let env = Env::of(&params);
         let sieve = self.sieve(env)?;
+        let bookmark = match (call.bookmark, &self.order) {
+            (None, _) => None,
+            (Some(bytes), Order::Stored) => Some(Bookmark::from_bytes(bytes, &self.table)?),
+            _ => return Err(bookmark::foreign()),
+        };
         let results = |(moment, legs), params, limits| {
             let walk = Walk::new((self.table.entry.clone(), moment), legs, self.direction);
-            let matches = Matches::new(self.clone(), (walk, sieve.clone()), interrupter.clone());
+            let interrupter = call.interrupter.clone();
+            let matches = Matches::new(self.clone(), (walk, sieve.clone()), interrupter);
             Results::new(matches, params, limits)
         };
         Ok(match &self.order {
             Order::Stored => {
-                let route = self.route((db, catalog), (env, interrupter))?;
-                Box::new(results(route, params, limits))
+                let route =
+                    self.route((call, catalog), env, bookmark.as_ref().map(|at| &at.key))?;
+                let mut results = Box::new(results(route, params, limits));
+                bookmark.into_iter().for_each(|bookmark| results.resume(bookmark));
+                results
             }
             Order::Merged(columns) => {
                 let partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
@@ -139,10 +154,10 @@ impl Query {
                         format_args!("ORDER BY merges up to {MAX_MERGED_PARTITIONS} partitions");
                     return Err(Error::new(ErrorKind::TooLarge, message));
                 }
-                let moment = self.moment(db, catalog)?;
+                let moment = self.moment(call, catalog)?;
                 let each = partitions.into_iter().map(|partition| {
                     let legs = self.legs(Keys::from_buf([partition]), env)?;
-                    Ok(results((moment.clone(), legs), params.clone(), limits))
+                    Ok(results((moment.clone(), Legs::from_iter(legs)), params.clone(), limits))
                 });
                 let (each, by) = (each.collect::<Result<_>>()?, (columns.clone(), self.direction));
                 Box::new(Merged::new(each, by, limits.in_all))
@@ -156,13 +171,21 @@ impl Query {
                 let target = target
                     .owned(env)?
                     .ok_or_else(|| Error::invalid("ANN OF needs a vector, not null"))?;
-                let route = self.route((db, catalog), (env, interrupter))?;
+                let route = self.route((call, catalog), env, None)?;
                 let mut all = results(route, params, Limits { in_all: usize::MAX, ..limits });
                 let best = order::nearest(&mut all, (measure, &target), limits.in_all)?;
                 all.count(trace);
                 Box::new(best.into_iter())
             }
         })
+    }
+
+    /// Whether its work is in proportion to the rows that it gives.
+    #[cfg(feature = "server")]
+    pub(super) fn is_brief(&self) -> bool {
+        self.reach.names_partitions
+            && self.filters.is_empty()
+            && matches!((&self.grouping, &self.order), (Grouping::None, Order::Stored))
     }
 
     fn sieve(&self, env: Env<'_>) -> Result<Option<Arc<Sieve>>> {
@@ -207,5 +230,9 @@ impl Source for AsJson {
 
     fn count(&self, trace: &mut Trace) {
         self.rows.count(trace);
+    }
+
+    fn bookmark(&self) -> Option<Vec<u8>> {
+        self.rows.bookmark()
     }
 }

@@ -1,12 +1,13 @@
 //! Turns matching rows into result rows: groups, aggregates, selectors and limits.
 
+use super::bookmark::Bookmark;
 use super::matches::{Match, Matches};
 use super::select::Grouping;
 use crate::cql::expr::{Accumulator, Env, Expr, Typed};
 use crate::cql::params::Param;
 use crate::cql::rows::{Source, Trace, Values};
 use crate::error::Result;
-use crate::schema::keys::KeyBuffer;
+use crate::schema::keys::EncodedKey;
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -18,8 +19,9 @@ pub(super) struct Results {
     matches: Matches,
     params: Vec<Param>,
     limits: Limits,
-    /// The partition of the last result, and how many it has given.
-    partition: (KeyBuffer, usize),
+    reached: Bookmark,
+    /// An aggregate of all rows has been given.
+    is_done: bool,
     /// The first row of the next group.
     waiting: Option<Match>,
 }
@@ -30,7 +32,17 @@ fn evaluate(all: &[Expr], env: Env<'_>) -> Result<Values> {
 
 impl Results {
     pub(super) fn new(matches: Matches, params: Vec<Param>, limits: Limits) -> Self {
-        Self { matches, params, limits, partition: Default::default(), waiting: None }
+        let reached = Bookmark { key: EncodedKey::default(), given: 0, given_in_partition: 0 };
+        Self { matches, params, limits, reached, is_done: false, waiting: None }
+    }
+
+    pub(super) fn resume(&mut self, bookmark: Bookmark) {
+        self.matches.resume(bookmark.key.clone());
+        self.reached = bookmark;
+    }
+
+    fn has_ended(&self) -> bool {
+        self.is_done || self.reached.given >= self.limits.in_all
     }
 
     /// The next row that the limit of its partition has room for.
@@ -44,14 +56,15 @@ impl Results {
                 Some(row) if self.limits.per_partition < usize::MAX => row,
                 row => return Ok(row),
             };
-            if self.partition.0 != row.partition {
-                self.partition = (row.partition.clone(), 0);
+            let Bookmark { key, given_in_partition, .. } = &mut self.reached;
+            if key.as_row_key().partition() != row.partition() {
+                *given_in_partition = 0;
             }
-            self.partition.1 += 1;
-            if self.partition.1 <= self.limits.per_partition {
+            if *given_in_partition < self.limits.per_partition {
+                *given_in_partition += 1;
                 return Ok(Some(row));
             }
-            self.matches.skip(&row.partition);
+            self.matches.skip(row.partition());
         }
     }
 
@@ -69,7 +82,7 @@ impl Results {
                 return Ok(false);
             }
         }
-        Ok(one.partition == other.partition)
+        Ok(one.partition() == other.partition())
     }
 
     /// Aggregates `first` and the rows of its group. A plain column shows its value in `first`.
@@ -86,12 +99,14 @@ impl Results {
         };
         if let Some(first) = &first {
             add(self.env(first))?;
+            self.reached.key = first.key.clone();
             while let Some(row) = self.matches.next()? {
                 if !self.are_grouped(first, &row)? {
                     self.waiting = Some(row);
                     break;
                 }
                 add(self.env(&row))?;
+                self.reached.key = row.key;
             }
         }
         let totals = totals.into_iter().zip(&query.aggregates);
@@ -107,20 +122,21 @@ impl Results {
 
 impl Source for Results {
     fn next(&mut self) -> Result<Option<Values>> {
-        if self.limits.in_all == 0 {
+        if self.has_ended() {
             return Ok(None);
         }
-        self.limits.in_all -= 1;
+        self.reached.given += 1;
         let row = self.next_match()?;
         let query = &self.matches.query;
         match (&query.grouping, row) {
             (Grouping::All, first) => {
-                self.limits.in_all = 0;
+                self.is_done = true;
                 self.group(first).map(Some)
             }
             (_, None) => Ok(None),
             (Grouping::By(_), first) => self.group(first).map(Some),
             (Grouping::None, Some(row)) => {
+                self.reached.key = row.key;
                 query.result_of(row.inputs, Env::of(&self.params)).map(Some)
             }
         }
@@ -128,5 +144,9 @@ impl Source for Results {
 
     fn count(&self, trace: &mut Trace) {
         self.matches.count(trace);
+    }
+
+    fn bookmark(&self) -> Option<Vec<u8>> {
+        if self.has_ended() { None } else { self.reached.to_bytes(&self.matches.query.table) }
     }
 }

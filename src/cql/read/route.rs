@@ -1,56 +1,61 @@
 //! Where a query reads, once its values are bound: which keys, and as of which moment.
 
 use super::Query;
+use super::bookmark::foreign;
 use super::lookup::Lookup;
 use super::walk::{Leg, Legs};
+use crate::cql::call::Call;
 use crate::cql::catalog::Catalog;
 use crate::cql::describe::system_rows;
 use crate::cql::expr::Env;
 use crate::cql::restrictions::Keys;
-use crate::cql::session::Interrupter;
-use crate::db::Db;
 use crate::error::Result;
 use crate::row::Direction;
 use crate::schema::keys::EncodedKey;
 use crate::tree::Moment;
 
 impl Query {
-    pub(super) fn moment(&self, db: &Db, catalog: &Catalog) -> Result<Moment> {
+    pub(super) fn moment(&self, call: Call<'_>, catalog: &Catalog) -> Result<Moment> {
         match &self.table.entry {
             Some(entry) => {
                 entry.tree.check_exists()?;
-                Ok(entry.tree.moment(&db.registry.engine.clock))
+                Ok(entry.tree.moment(&call.db.registry.engine.clock))
             }
-            None => system_rows(&db.registry, catalog, &self.table),
+            None => system_rows(call, catalog, &self.table),
         }
     }
 
-    /// When the table is read, and where.
+    /// When the table is read, and where. The partitions before that of `last` are left out.
     pub(super) fn route(
         &self,
-        (db, catalog): (&Db, &Catalog),
-        (env, interrupter): (Env<'_>, &Interrupter),
+        (call, catalog): (Call<'_>, &Catalog),
+        env: Env<'_>,
+        last: Option<&EncodedKey>,
     ) -> Result<(Moment, Legs)> {
         if self.reach.names_partitions {
-            let partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
+            let mut partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
+            if let Some(last) = last.map(|last| last.as_row_key().partition()) {
+                let done = partitions.iter().position(|partition| partition.bytes() == last);
+                partitions.drain(..done.ok_or_else(foreign)?);
+            }
             let legs = self.legs(partitions, env)?;
-            return Ok((self.moment(db, catalog)?, legs));
+            return Ok((self.moment(call, catalog)?, Legs::from_iter(legs)));
         }
         if let Some(asked) = &self.reach.index {
             let trees = [&*self.table.own_entry()?.tree, &*asked.0.own_entry()?.tree];
             trees.iter().try_for_each(|tree| tree.check_exists())?;
-            let [of_table, of_index] = db.registry.engine.snapshot_of(trees);
-            let whole = (&self.table, &self.restrictions);
-            if let Some(lookup) = Lookup::start(whole, (asked, of_index), (env, interrupter))? {
+            let [of_table, of_index] = call.db.registry.engine.snapshot_of(trees);
+            let (whole, index) = ((&self.table, &self.restrictions), (asked, of_index));
+            if let Some(lookup) = Lookup::start(whole, index, (env, call.interrupter), last)? {
                 return Ok((of_table, Legs::Indexed(Box::new(lookup))));
             }
         }
         let scan = Leg::Range(self.restrictions.token_range(env)?);
-        Ok((self.moment(db, catalog)?, Legs::from_iter([scan])))
+        Ok((self.moment(call, catalog)?, Legs::from_iter([scan])))
     }
 
     /// The static row of each partition, then its rows in the order asked for.
-    pub(super) fn legs(&self, mut keys: Keys, env: Env<'_>) -> Result<Legs> {
+    pub(super) fn legs(&self, mut keys: Keys, env: Env<'_>) -> Result<Vec<Leg>> {
         let (layout, mut legs) = (&*self.table.schema.keys, Vec::new());
         let mut add = |partition: &EncodedKey, mut rows: Vec<Leg>| {
             if self.direction == Direction::Backward {
@@ -74,6 +79,6 @@ impl Query {
                 add(partition, slices.into_iter().map(Leg::Range).collect());
             }
         }
-        Ok(Legs::from_iter(legs))
+        Ok(legs)
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use self_cell::self_cell;
 
+use super::bookmark::rest_of;
 use super::lookup::Lookup;
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RowKey};
@@ -19,6 +20,16 @@ const ROWS_WORTH_A_SEEK: usize = 16;
 pub(in crate::cql) enum Leg {
     Row(EncodedKey),
     Range(KeyRange),
+}
+
+impl Leg {
+    /// The one partition that it lies in.
+    pub(super) fn partition(&self) -> Option<&[u8]> {
+        match self {
+            Self::Row(key) => Some(key.as_row_key().partition()),
+            Self::Range(range) => range.partition(),
+        }
+    }
 }
 
 pub(in crate::cql) enum Legs {
@@ -49,6 +60,8 @@ pub(in crate::cql) struct Walk {
     scan: Option<Scan>,
     /// A partition of which no more rows are wanted, and how many have been passed since.
     skipped: Option<(Vec<u8>, usize)>,
+    /// The last row of the page before, and a leg to take before the others.
+    resumed: Option<Box<(EncodedKey, Option<Leg>)>>,
     tally: ReadStats,
 }
 
@@ -59,7 +72,13 @@ impl Walk {
         direction: Direction,
     ) -> Self {
         let tally = ReadStats { reads: 1, ..ReadStats::default() };
-        Self { entry, moment, direction, legs, scan: None, skipped: None, tally }
+        Self { entry, moment, direction, legs, scan: None, skipped: None, resumed: None, tally }
+    }
+
+    /// Goes on after the row `last`, with the static row of its partition first.
+    pub(super) fn resume(&mut self, last: EncodedKey, has_statics: bool) {
+        let statics = has_statics.then(|| Leg::Row(last.to_static()));
+        self.resumed = Some(Box::new((last, statics)));
     }
 
     /// Hands the next row to `read`, and gives what that makes of it. `None` is the end.
@@ -97,11 +116,7 @@ impl Walk {
                 }
                 continue;
             }
-            let leg = match &mut self.legs {
-                Legs::Listed(legs) => legs.next(),
-                Legs::Indexed(lookup) => lookup.next()?,
-            };
-            match leg {
+            match self.next_leg()? {
                 None => return Ok(None),
                 Some(Leg::Range(range)) => self.start_scan(range)?,
                 Some(Leg::Row(key)) => {
@@ -115,6 +130,25 @@ impl Walk {
                         return found.transpose();
                     }
                 }
+            }
+        }
+    }
+
+    fn next_leg(&mut self) -> Result<Option<Leg>> {
+        if let Some(first) = self.resumed.as_mut().and_then(|resumed| resumed.1.take()) {
+            return Ok(Some(first));
+        }
+        loop {
+            let leg = match &mut self.legs {
+                Legs::Listed(legs) => legs.next(),
+                Legs::Indexed(lookup) => lookup.next()?,
+            };
+            let (leg, last) = match (leg, &self.resumed) {
+                (Some(leg), Some(resumed)) => (leg, &resumed.0),
+                (leg, _) => return Ok(leg),
+            };
+            if let Some(rest) = rest_of(leg, last, self.direction) {
+                return Ok(Some(rest));
             }
         }
     }

@@ -7,7 +7,6 @@ use super::change::Change;
 use super::condition::Requirement;
 use super::stage::Bound;
 use crate::cql::catalog::{Placed, Table};
-use crate::cql::expr::Env;
 use crate::cql::read::{Decoder, Input, Inputs};
 use crate::cql::restrictions::rows_of;
 use crate::cql::rows::{Rows, Values};
@@ -41,7 +40,7 @@ fn applied(is_applied: bool, columns: &[Placed], rows: Vec<Values>) -> Rows {
 
 impl Guard {
     /// `None` if no change has an `IF`.
-    pub(super) fn plan(changes: &[Change], extent: Extent) -> Option<Self> {
+    pub(super) fn plan(changes: &[&Change], extent: Extent) -> Option<Self> {
         let all = || changes.iter().filter_map(|change| change.requirement.as_ref());
         all().next()?;
         let table = changes.first()?.table.clone();
@@ -65,7 +64,7 @@ impl Guard {
         // Cassandra looks at the columns that are tested, and at those of the kind that is changed,
         // static or not. It shows the others as null, and they do not make a row exist.
         let is_read = |column: &Placed| {
-            let is_changed = |change: &Change| match column.is_shared() {
+            let is_changed = |change: &&Change| match column.is_shared() {
                 true => change.touches_statics() && change.requirement.is_some(),
                 false => change.touches_rows(),
             };
@@ -100,12 +99,7 @@ impl Guard {
     }
 
     /// Gives the answer to a write that is refused, or `None` if every condition holds.
-    pub(super) fn refusal(
-        &self,
-        all: &[Bound<'_>],
-        before: &Before<'_>,
-        env: Env<'_>,
-    ) -> Result<Option<Rows>> {
+    pub(super) fn refusal(&self, all: &[Bound<'_>], before: &Before<'_>) -> Result<Option<Rows>> {
         let (entry, partition) = (self.table.own_entry()?, Self::partition(all)?);
         let read = |key: &EncodedKey, start: &Option<Values>| {
             before.read(entry, key, |row| match row {
@@ -152,7 +146,7 @@ impl Guard {
                 let from = if condition.column.is_shared() { &statics } else { row };
                 let place = self.shown.iter().position(|column| *column == condition.column);
                 let value = from.as_ref().zip(place).and_then(|(row, place)| row[place].as_ref());
-                holds &= condition.holds(value, env)?;
+                holds &= condition.holds(value, bound.env)?;
             }
         }
         if holds {

@@ -15,64 +15,113 @@ use self::before::Before;
 use self::change::{Change, timestamp_of};
 use self::guard::{Extent, Guard};
 use self::stage::{Bound, Stage};
+use super::call::Call;
 use super::expr::{Env, Expr, Scope};
 use super::params::Param;
 use super::position::Position;
 use super::rows::Rows;
 use super::syntax::ast::{Batch, BatchKind, Write};
+#[cfg(feature = "server")]
+use super::{catalog::Table, restrictions::Restrictions};
 use crate::engine::{Commit, Stamping, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::LiveRow;
-use crate::table::Registry;
 use crate::wal::Record;
 
 pub(super) struct Writes {
     changes: Vec<Change>,
     /// The batch's own.
     timestamp: Option<Expr>,
+    together: Together,
+}
+
+/// What the changes of one commit need as a whole.
+struct Together {
     guard: Option<Guard>,
     reads_first: bool,
 }
 
 impl Writes {
-    fn new(changes: Vec<Change>, timestamp: Option<Expr>, extent: Extent) -> Self {
-        let (guard, reads_first) =
-            (Guard::plan(&changes, extent), changes.iter().any(Change::reads_first));
-        Self { changes, timestamp, guard, reads_first }
-    }
-
     pub(super) fn of_one(scope: &mut Scope<'_>, write: &Write) -> Result<Self> {
-        Ok(Self::new(vec![Change::plan(scope, write)?], None, Extent::Statement))
+        let change = Change::plan(scope, write)?;
+        let together = Together::new(&[&change], Extent::Statement);
+        Ok(Self { changes: vec![change], timestamp: None, together })
     }
 
     pub(super) fn of_batch(scope: &mut Scope<'_>, batch: &Batch, at: Position) -> Result<Self> {
         at.require(batch.using.ttl.is_none(), "a batch takes no TTL: give it to each statement")?;
         let timestamp = timestamp_of(scope, &batch.using)?;
         let changes = batch.writes.iter().map(|write| Change::plan(scope, write));
-        let all = Self::new(changes.collect::<Result<_>>()?, timestamp, Extent::Batch);
-        let Some(first) = all.changes.first() else {
+        let changes = changes.collect::<Result<Vec<_>>>()?;
+        let together = Together::of_batch(&Vec::from_iter(&changes), batch.kind, &timestamp)?;
+        Ok(Self { changes, timestamp, together })
+    }
+
+    pub(super) fn run(&self, call: Call<'_>, params: &[Param]) -> Result<Rows> {
+        let mut all = SmallVec::<[Bound<'_>; 1]>::new();
+        for change in &self.changes {
+            let times = (self.timestamp.as_ref(), self.together.timestamp_of(call));
+            all.push(Bound::new(change, times, Env::of(params)).map_err(change.at.blame())?);
+        }
+        self.together.commit(call, &all)
+    }
+
+    /// Runs single statements, each with values of its own, as a batch.
+    #[cfg(feature = "server")]
+    pub(super) fn run_as_batch(
+        call: Call<'_>,
+        kind: BatchKind,
+        parts: &[(&Self, &[Param])],
+    ) -> Result<Rows> {
+        let each = || {
+            let parts = parts.iter();
+            parts.flat_map(|(one, params)| one.changes.iter().map(|change| (change, *params)))
+        };
+        let together = Together::of_batch(&Vec::from_iter(each().map(|one| one.0)), kind, &None)?;
+        let all = each().enumerate().map(|(place, (change, params))| {
+            Bound::new(change, (None, together.timestamp_of(call)), Env::of(params)).map_err(
+                |error| change.at.blame()(error).within(format!("statement {}", place + 1)),
+            )
+        });
+        together.commit(call, &all.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// The table of the first change, and how that finds its rows.
+    #[cfg(feature = "server")]
+    pub(super) fn target(&self) -> Option<(&Table, Option<&Restrictions>)> {
+        let Change { table, body, .. } = self.changes.first()?;
+        Some((table, if let change::Body::Known(edits) = body { Some(&edits.keys) } else { None }))
+    }
+}
+
+impl Together {
+    fn new(changes: &[&Change], extent: Extent) -> Self {
+        let reads_first = changes.iter().any(|change| change.reads_first());
+        Self { guard: Guard::plan(changes, extent), reads_first }
+    }
+
+    fn of_batch(changes: &[&Change], kind: BatchKind, of_batch: &Option<Expr>) -> Result<Self> {
+        let all = Self::new(changes, Extent::Batch);
+        let Some(first) = changes.first() else {
             return Ok(all);
         };
-        let counts = match batch.kind {
+        let counts = match kind {
             BatchKind::Counter => true,
             BatchKind::Logged => false,
             BatchKind::Unlogged => first.table.holds_counters(),
         };
-        for change @ Change { table, timestamp, at, .. } in &all.changes {
+        for change @ Change { table, timestamp, at, .. } in changes {
             at.require(
                 table.holds_counters() == counts,
                 "counters change in a COUNTER BATCH, and nothing else does",
             )?;
             at.require(
-                all.timestamp.is_none() || timestamp.is_none(),
+                of_batch.is_none() || timestamp.is_none(),
                 "a TIMESTAMP is for the batch or for its statements, not for both",
             )?;
-            at.require(
-                all.timestamp.is_none() || !counts,
-                "a batch of counters takes no TIMESTAMP",
-            )?;
+            at.require(of_batch.is_none() || !counts, "a batch of counters takes no TIMESTAMP")?;
             if all.guard.is_some() {
-                at.require(all.timestamp.is_none(), "a batch with IF takes its own TIMESTAMP")?;
+                at.require(of_batch.is_none(), "a batch with IF takes its own TIMESTAMP")?;
                 at.require(!change.lists_rows(), "a batch with IF takes no IN")?;
                 let is_same = table.full_name() == first.table.full_name();
                 at.require(is_same, "a batch with IF stays in one table")?;
@@ -81,17 +130,19 @@ impl Writes {
         Ok(all)
     }
 
-    pub(super) fn run(&self, registry: &Registry, params: Vec<Param>) -> Result<Rows> {
-        let env = Env::of(&params);
-        let mut all = SmallVec::<[Bound<'_>; 1]>::new();
-        for change in &self.changes {
-            all.push(Bound::new(change, self.timestamp.as_ref(), env).map_err(change.at.blame())?);
-        }
+    /// Under an `IF`, the client's clock has no say.
+    fn timestamp_of(&self, call: Call<'_>) -> Option<i64> {
+        call.timestamp.filter(|_| self.guard.is_none())
+    }
+
+    #[inline]
+    fn commit(&self, call: Call<'_>, all: &[Bound<'_>]) -> Result<Rows> {
+        let registry = &*call.db.registry;
         if self.guard.is_some() {
-            Guard::partition(&all)?;
+            Guard::partition(all)?;
         }
         let commit = |record: Record, steps: &mut [Step<'_>]| {
-            let (stamping, durability) = (Stamping::Shared, registry.engine.config.durability);
+            let (stamping, durability) = (Stamping::Shared, call.durability);
             registry.engine.commit(Commit { record, steps, stamping, durability })
         };
         let mut record = Record::default();
@@ -100,30 +151,25 @@ impl Writes {
             Some((&*bound.entry.tree, bound.rows.first().cloned().or_else(statics)?))
         });
         let Some((tree, key)) = first else {
-            Stage { registry, env, before: None, is_guarded: false, record: &mut record }
-                .add_all(&all)?;
+            Stage { registry, before: None, is_guarded: false, record: &mut record }
+                .add_all(all)?;
             return commit(record, &mut []).map(|()| Rows::none());
         };
 
         let mut refusal = None;
         let mut decide = |row: Option<LiveRow<'_>>, now, record: &mut Record| {
             let before = Before { at_hand: (tree.id, &key, row), now };
-            refusal = self
-                .guard
-                .as_ref()
-                .map(|guard| guard.refusal(&all, &before, env))
-                .transpose()?
-                .flatten();
+            refusal =
+                self.guard.as_ref().map(|guard| guard.refusal(all, &before)).transpose()?.flatten();
             match refusal {
                 Some(_) => Err(Error::new(ErrorKind::ConditionFailed, "the IF does not hold")),
                 None => Stage {
                     registry,
-                    env,
                     before: Some(&before),
                     is_guarded: self.guard.is_some(),
                     record,
                 }
-                .add_all(&all),
+                .add_all(all),
             }
         };
         let step =

@@ -25,13 +25,18 @@ pub(in crate::cql) const MAX_TTL_SECONDS: i32 = 630_720_000;
 pub(super) struct Bound<'a> {
     pub(super) change: &'a Change,
     pub(super) entry: &'a Entry,
+    pub(super) env: Env<'a>,
     from_json: Option<Box<Edits>>,
     timing: Timing,
     pub(super) partitions: Keys,
     pub(super) rows: Keys,
 }
 
-fn timing(table: &Table, [ttl, timestamp]: [Option<&Expr>; 2], env: Env<'_>) -> Result<Timing> {
+fn timing(
+    table: &Table,
+    ([ttl, timestamp], of_client): ([Option<&Expr>; 2], Option<i64>),
+    env: Env<'_>,
+) -> Result<Timing> {
     let given = |expr: Option<&Expr>| {
         expr.filter(|expr| !expr.is_unset(env)).map(|expr| expr.owned(env)).transpose()
     };
@@ -48,7 +53,10 @@ fn timing(table: &Table, [ttl, timestamp]: [Option<&Expr>; 2], env: Env<'_>) -> 
         }
     };
     let stamp = match given(timestamp)? {
-        None => None,
+        // Drivers send their time with every write, also to tables that keep their own.
+        None => (of_client.filter(|_| table.schema.takes_timestamps && !table.holds_counters()))
+            .map(|micros| caller_stamp(&table.schema, micros))
+            .transpose()?,
         Some(Some(Value::BigInt(micros))) => Some(caller_stamp(&table.schema, micros)?),
         Some(_) => return Err(Error::invalid("a TIMESTAMP cannot be null")),
     };
@@ -56,14 +64,19 @@ fn timing(table: &Table, [ttl, timestamp]: [Option<&Expr>; 2], env: Env<'_>) -> 
 }
 
 impl<'a> Bound<'a> {
-    pub(super) fn new(change: &'a Change, of_batch: Option<&Expr>, env: Env<'_>) -> Result<Self> {
+    pub(super) fn new(
+        change: &'a Change,
+        (of_batch, of_client): (Option<&Expr>, Option<i64>),
+        env: Env<'a>,
+    ) -> Result<Self> {
         let table = &change.table;
         let times = [change.ttl.as_ref(), change.timestamp.as_ref().or(of_batch)];
         let mut bound = Self {
             change,
             entry: table.own_entry()?,
+            env,
             from_json: None,
-            timing: timing(table, times, env)?,
+            timing: timing(table, (times, of_client), env)?,
             partitions: Keys::new(),
             rows: Keys::new(),
         };
@@ -97,7 +110,6 @@ type Counts<'a> = BTreeMap<(TableId, Vec<u8>, ColumnId), (&'a Bound<'a>, Encoded
 
 pub(super) struct Stage<'a> {
     pub(super) registry: &'a Registry,
-    pub(super) env: Env<'a>,
     /// There if any change reads first.
     pub(super) before: Option<&'a Before<'a>>,
     /// Under an `IF`, partitions and ranges are deleted just before the commit's other writes.
@@ -149,7 +161,7 @@ impl Stage<'_> {
     ) -> Result<()> {
         let before = self.before.filter(|_| edits.iter().any(Edit::reads_first));
         let mut write = |before: Option<LiveRow<'_>>| {
-            let setting = Setting { registry: self.registry, env: self.env, before };
+            let setting = Setting { registry: self.registry, env: bound.env, before };
             let mut only_counts = !edits.is_empty();
             for edit in edits {
                 match &edit.operation {
@@ -209,7 +221,7 @@ impl Stage<'_> {
         if !edits.names_rows {
             let all = match edits.keys.clustering.is_empty() {
                 true => bound.partitions.iter().map(|key| vec![key.whole_partition()]).collect(),
-                false => edits.keys.slices(&bound.entry.keys, &bound.partitions, self.env)?,
+                false => edits.keys.slices(&bound.entry.keys, &bound.partitions, bound.env)?,
             };
             for (key, ranges) in bound.partitions.iter().zip(all) {
                 for KeyRange { start, end, .. } in &ranges {

@@ -1,0 +1,183 @@
+//! `widerow serve`: the database, for Cassandra's drivers and cqlsh.
+
+mod scrape;
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tracing::level_filters::LevelFilter;
+use widerow::server::Settings;
+use widerow::{Db, Durability, ErrorKind, Options};
+
+use crate::{database, encoding, size, terminal, user};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("database").required(true))]
+pub struct Arguments {
+    /// The database's directory
+    #[arg(group = "database")]
+    dir: Option<PathBuf>,
+    /// Serve an empty database that vanishes on exit
+    #[arg(long, group = "database")]
+    temp: bool,
+    /// Port 0 takes a free one. The first line of output names the address
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9042")]
+    listen: String,
+    /// Acknowledge a write only once it would survive a power cut
+    #[arg(long)]
+    sync: bool,
+    /// The memory for memtables and caches, such as 1GiB [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    memory: Option<u64>,
+    /// The data center that the node says it is in [default: datacenter1]
+    #[arg(long, value_name = "NAME")]
+    data_center: Option<String>,
+    /// Serve the statistics to Prometheus, at /metrics. It asks for no password
+    #[arg(long, value_name = "HOST:PORT")]
+    metrics: Option<String>,
+    /// What goes to standard error: off, error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log: LevelFilter,
+    #[command(flatten, next_help_heading = "Access")]
+    access: Access,
+    #[command(flatten, next_help_heading = "Limits")]
+    limits: Limits,
+}
+
+#[derive(clap::Args)]
+struct Access {
+    /// Clients log in as a user of this file, which `widerow user` writes
+    #[arg(long, value_name = "FILE")]
+    users: Option<PathBuf>,
+    /// Allow an address beyond loopback that has no password
+    #[arg(long)]
+    open_to_anyone: bool,
+    /// Clients use TLS, and are shown this PEM certificate or chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_certificate: Option<PathBuf>,
+    /// The certificate's private key, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_certificate")]
+    tls_key: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct Limits {
+    /// [default: 1024]
+    #[arg(long, value_name = "COUNT")]
+    max_connections: Option<usize>,
+    /// The largest request [default: 16MiB]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    max_request: Option<u64>,
+    /// The scans, aggregates and schema changes that a connection may have waiting [default: 4096]
+    #[arg(long, value_name = "COUNT")]
+    max_in_flight: Option<usize>,
+    /// Close a connection that asks or reads nothing for so long [default: 600]
+    #[arg(long, value_name = "SECONDS")]
+    idle_timeout: Option<u64>,
+}
+
+impl Arguments {
+    fn settings(&self) -> Result<Settings> {
+        let Self { access, limits, .. } = self;
+        let mut settings = Settings::new().open_to_anyone(access.open_to_anyone);
+        if let Some(file) = &access.users {
+            settings = settings.users(user::read(file)?);
+        }
+        if let (Some(chain), Some(key)) = (&access.tls_certificate, &access.tls_key) {
+            settings = (settings.tls(&encoding::read_file(chain)?, &encoding::read_file(key)?))
+                .with_context(|| format!("{} and {}", chain.display(), key.display()))?;
+        }
+        if let Some(name) = &self.data_center {
+            settings = settings.data_center(name);
+        }
+        if let Some(count) = limits.max_connections {
+            settings = settings.max_connections(count);
+        }
+        if let Some(bytes) = limits.max_request {
+            settings = settings.max_request_bytes(bytes.try_into()?);
+        }
+        if let Some(count) = limits.max_in_flight {
+            settings = settings.max_in_flight(count);
+        }
+        if let Some(seconds) = limits.idle_timeout {
+            settings = settings.idle_timeout(Duration::from_secs(seconds));
+        }
+        Ok(settings)
+    }
+
+    fn options(&self) -> Result<Options> {
+        let durability = if self.sync { Durability::Sync } else { Durability::Process };
+        let options = Options::new().durability(durability);
+        Ok(match self.memory {
+            Some(bytes) => options.memory_budget(bytes.try_into()?),
+            None => options,
+        })
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    tracing_subscriber::fmt()
+        .with_max_level(arguments.log)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false)
+        .init();
+    let settings = arguments.settings()?;
+    let metrics = arguments.metrics.as_deref();
+    let metrics =
+        metrics.map(|at| scrape::bind(at, arguments.access.open_to_anyone)).transpose()?;
+    // A hang-up is left to `nohup`, unless there is a directory to remove.
+    let stops = [SIGINT, SIGTERM].into_iter().chain(arguments.temp.then_some(SIGHUP));
+    let signals = Signals::new(stops)?;
+    allow_many_files();
+
+    let temporary;
+    let dir = match &arguments.dir {
+        Some(dir) => dir.as_path(),
+        None => {
+            temporary = tempfile::Builder::new().prefix("widerow-").tempdir()?;
+            temporary.path()
+        }
+    };
+    database::close_after(arguments.options()?.open(dir)?, |db| {
+        serve(db, (settings, &arguments.listen), metrics, signals)
+    })?;
+    tracing::info!("closed the database");
+    Ok(())
+}
+
+fn serve(
+    db: &Db,
+    (settings, address): (Settings, &str),
+    metrics: Option<TcpListener>,
+    mut signals: Signals,
+) -> Result<()> {
+    let server = settings.serve(db, address).map_err(|error| match error.kind() {
+        ErrorKind::Unauthorized => anyhow!("{error}: give --users FILE, or --open-to-anyone"),
+        _ => error.into(),
+    })?;
+    terminal::print(format_args!("listening on {}", server.address()))?;
+    if let Some(socket) = metrics {
+        terminal::print(format_args!("metrics at http://{}/metrics", socket.local_addr()?))?;
+        scrape::start(socket, db.clone())?;
+    }
+    signals.forever().next();
+    // A second signal ends the program at once, which loses nothing that was acknowledged.
+    std::thread::Builder::new().spawn(move || {
+        signals.forever().next().map(signal_hook::low_level::emulate_default_handler)
+    })?;
+    server.stop();
+    Ok(())
+}
+
+/// The usual soft limit of 1,024 is kept low only for programs that call `select`.
+fn allow_many_files() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    // If this is refused, the server takes fewer connections and says so.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}

@@ -1,0 +1,38 @@
+//! What a statement runs with, beside its values.
+
+use super::session::Interrupter;
+use crate::db::Db;
+use crate::value::Value;
+use crate::wal::Durability;
+
+/// The cells of a row of a system table, by column.
+pub(crate) type SystemRow = Vec<(&'static str, Value)>;
+
+/// A server, which knows things for the system tables that the database does not.
+pub(crate) trait Host {
+    /// Cells of `system.local`, in place of the database's own.
+    fn local(&self) -> SystemRow;
+
+    /// The rows of a table of `system_traces`.
+    fn traces(&self, table: &str) -> Vec<SystemRow>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub db: &'a Db,
+    pub interrupter: &'a Interrupter,
+    pub durability: Durability,
+    /// A client's time in microseconds, for each write that could name a timestamp and does not.
+    pub timestamp: Option<i64>,
+    /// Where the last page of this query ended.
+    pub bookmark: Option<&'a [u8]>,
+    pub host: Option<&'a dyn Host>,
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    pub fn new(db: &'a Db, interrupter: &'a Interrupter) -> Self {
+        let durability = db.registry.engine.config.durability;
+        Self { db, interrupter, durability, timestamp: None, bookmark: None, host: None }
+    }
+}

@@ -1,0 +1,112 @@
+//! The life of one connection, on a thread of its own.
+
+use std::io::{self, ErrorKind, Read};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::conversation::{Conversation, Stage};
+use super::node::Client;
+use super::protocol::Inbox;
+use super::signal::{StopSignal, Woken};
+use super::transport::Transport;
+
+/// How many of a connection's lengthy requests run at once.
+const LENGTHY_AT_ONCE: usize = 4;
+/// The most that is read at once, and so shares a sync.
+const BUFFER_BYTES: usize = 128 << 10;
+/// From connecting until logged in.
+const GREETING_TIME: Duration = Duration::from_secs(30);
+/// For a client to ask what will be refused, or to read its last answers.
+const PARTING_TIME: Duration = Duration::from_secs(1);
+
+struct Connection<'a> {
+    transport: &'a Transport,
+    conversation: Conversation,
+    inbox: Inbox,
+    buffer: Vec<u8>,
+}
+
+/// Returns once none of the client's requests is running.
+pub(super) fn serve(client: &Arc<Client>, transport: &Transport, stage: Stage, stop: &StopSignal) {
+    let _span = tracing::info_span!("connection", client = %client.address).entered();
+    tracing::debug!("connected");
+    let conversation = Conversation::new(client.clone(), stage, LENGTHY_AT_ONCE);
+    let (inbox, buffer) = (Inbox::default(), vec![0; BUFFER_BYTES]);
+    let mut connection = Connection { transport, conversation, inbox, buffer };
+    let idle = client.node.settings.idle_timeout;
+    match connection.listen(stop, idle).and_then(|()| connection.part()) {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+            tracing::info!("closed, since the client has read nothing for {idle:?}");
+        }
+        Err(error) if error.kind() == ErrorKind::InvalidData => {
+            tracing::info!("closed, since TLS failed: {error}");
+        }
+        Err(error) if error.kind() != ErrorKind::UnexpectedEof => tracing::debug!("lost: {error}"),
+        _ => tracing::debug!("closed"),
+    }
+    client.abandon();
+    connection.conversation.lane.wait_until_empty();
+}
+
+impl Connection<'_> {
+    /// Returns when the server ends the conversation. If the client does, that is an error.
+    fn listen(&mut self, stop: &StopSignal, idle: Duration) -> io::Result<()> {
+        let patience = match self.conversation.stage {
+            Stage::Unwanted => PARTING_TIME,
+            _ => GREETING_TIME.min(idle),
+        };
+        let mut deadline = Instant::now() + patience;
+        while self.conversation.stage != Stage::Ended {
+            match (stop.wait(&self.transport.socket, deadline)?, self.conversation.stage) {
+                (Woken::Readable, _) => {
+                    self.receive()?;
+                    let has_heard = self.conversation.hear(&mut self.inbox)?;
+                    if has_heard && self.conversation.stage == Stage::Ready {
+                        deadline = Instant::now() + idle;
+                    }
+                }
+                (Woken::Stopping, _) => return self.answer_what_has_arrived(),
+                (Woken::Late, Stage::Ready) => {
+                    let busy = self.conversation.lane.last_busy();
+                    match busy.map(|last| last + idle).filter(|later| *later > Instant::now()) {
+                        Some(later) => deadline = later,
+                        None => {
+                            self.conversation.dismiss(&format!("closed after {idle:?} idle"))?
+                        }
+                    }
+                }
+                (Woken::Late, _) => {
+                    self.conversation
+                        .dismiss(&format!("closed, not logged in after {patience:?}"))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self) -> io::Result<usize> {
+        match self.transport.receive(&mut self.buffer, self.inbox.tail())? {
+            0 => Err(ErrorKind::UnexpectedEof.into()),
+            len => Ok(len),
+        }
+    }
+
+    fn answer_what_has_arrived(&mut self) -> io::Result<()> {
+        let mut left = rustix::io::ioctl_fionread(&self.transport.socket)?;
+        while left > 0 && self.conversation.stage != Stage::Ended {
+            left = left.saturating_sub(self.receive()? as u64);
+            self.conversation.hear(&mut self.inbox)?;
+        }
+        Ok(())
+    }
+
+    /// To close a socket with bytes unread would reset it, and destroy answers that are on their way.
+    fn part(&mut self) -> io::Result<()> {
+        self.conversation.lane.wait_until_empty();
+        self.transport.finish()?;
+        let (mut socket, start) = (&self.transport.socket, Instant::now());
+        socket.set_read_timeout(Some(PARTING_TIME))?;
+        while start.elapsed() < PARTING_TIME && matches!(socket.read(&mut self.buffer), Ok(1..)) {}
+        Ok(())
+    }
+}

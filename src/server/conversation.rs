@@ -1,0 +1,264 @@
+//! One client's requests, from its greeting on. It knows no socket: bytes come in, and go to an outlet.
+//!
+//! Writes and reads by key are answered in turn, on the caller's thread. What may take long goes to a
+//! lane, so that the requests behind it, heartbeats among them, do not wait.
+
+use std::io;
+use std::sync::Arc;
+
+use super::events::Subscription;
+use super::lane::{Full, Lane, Room};
+use super::node::Client;
+use super::protocol::{
+    Arrival, Batch, Code, Envelope, Frame, Inbox, Page, Parameters, Refusal, Request, Response,
+    Source, Values,
+};
+use super::replies::Replies;
+use super::settings::LEAST_REQUEST_BYTES;
+use super::statements::{Statement, Told};
+use super::task::{Task, Work};
+use super::traces::Begun;
+use crate::cql::Param;
+use crate::cql::remote::{FIRST_KEYSPACE, Nature};
+
+/// What a connection's lengthy requests may hold in all.
+const MAX_WAITING_BYTES: usize = 16 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// It is one too many, and its first request is refused.
+    Unwanted,
+    Greeting,
+    LoggingIn,
+    Ready,
+    Ended,
+}
+
+pub(super) struct Conversation {
+    client: Arc<Client>,
+    pub stage: Stage,
+    pub lane: Arc<Lane>,
+    keyspace: Arc<str>,
+    may_compress: bool,
+    told: Told,
+    subscription: Option<Arc<Subscription>>,
+    replies: Replies,
+}
+
+impl Conversation {
+    /// `threads` is how many lengthy requests may run at once.
+    pub fn new(client: Arc<Client>, stage: Stage, threads: usize) -> Self {
+        let jobs = client.node.settings.max_in_flight;
+        Self {
+            client,
+            stage,
+            lane: Lane::new(Room { threads, jobs, bytes: MAX_WAITING_BYTES }),
+            keyspace: FIRST_KEYSPACE.into(),
+            may_compress: false,
+            told: Told::default(),
+            subscription: None,
+            replies: Replies::default(),
+        }
+    }
+
+    /// Answers each whole frame in `inbox`, and returns whether there was one.
+    pub fn hear(&mut self, inbox: &mut Inbox) -> io::Result<bool> {
+        let mut has_heard = false;
+        while self.stage != Stage::Ended
+            && let Some(arrival) = inbox.next(self.max_bytes())
+        {
+            has_heard = true;
+            self.take(arrival);
+            if self.replies.is_full() {
+                self.replies.send(&self.client)?;
+            }
+        }
+        inbox.tidy();
+        self.replies.send(&self.client).map(|()| has_heard)
+    }
+
+    /// Tells the client why the connection ends.
+    pub fn dismiss(&mut self, why: &str) -> io::Result<()> {
+        tracing::info!("{why}");
+        Envelope::plain(0).refuse(Refusal::new(Code::Server, why), self.replies.ready());
+        self.stage = Stage::Ended;
+        self.replies.send(&self.client)
+    }
+
+    fn max_bytes(&self) -> usize {
+        match self.stage {
+            Stage::Ready => self.client.node.settings.max_request_bytes,
+            _ => LEAST_REQUEST_BYTES,
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, arrival: Arrival<'_>) {
+        let (stream, refusal) = match arrival {
+            Arrival::Frame(frame) => match self.answer(&frame) {
+                Ok(()) => return,
+                Err(refusal) => (frame.stream, refusal),
+            },
+            Arrival::TooLarge { stream, bytes } => {
+                (stream, Refusal::too_large(bytes, self.max_bytes()))
+            }
+            Arrival::OtherVersion { stream, version } => {
+                tracing::debug!(version, "refused a version of the protocol");
+                self.stage = Stage::Ended;
+                return Envelope::plain(stream).refuse_version(version, self.replies.ready());
+            }
+        };
+        if self.stage != Stage::Ready {
+            tracing::info!("refused the connection: {}", refusal.0.1);
+            self.stage = Stage::Ended;
+        }
+        Envelope::plain(stream).refuse(refusal, self.replies.ready());
+    }
+
+    #[inline]
+    fn answer(&mut self, frame: &Frame<'_>) -> Result<(), Refusal> {
+        let body = frame.unpack(self.max_bytes())?;
+        let to = Envelope { may_compress: self.may_compress, ..Envelope::plain(frame.stream) };
+        let (work, timestamp) = match (self.stage, Request::parse(frame, &body)?) {
+            (Stage::Ready, Request::Run(source, parameters)) => {
+                (self.one(source, &parameters)?, parameters.timestamp)
+            }
+            (Stage::Ready, Request::Batch(Batch { kind, parts, timestamp })) => {
+                let parts = parts.into_iter().map(|(source, values)| self.bind(source, values));
+                (Work::Batch(kind, parts.collect::<Result<_, _>>()?), timestamp)
+            }
+            (Stage::Ready, Request::Prepare(text)) => return self.prepare(text, to),
+            (_, request) => {
+                let response = self.converse(request)?;
+                self.reply(to, &response);
+                return Ok(());
+            }
+        };
+        let trace = frame.is_traced().then(|| Begun::now(&self.client.node.db).map(Box::new));
+        self.run(Task { work, timestamp, trace: trace.transpose()? }, to, body.len())
+    }
+
+    fn reply(&mut self, to: Envelope, response: &Response<'_>) {
+        to.put(self.replies.ready(), |out| Ok(response.put(out)));
+    }
+
+    /// All that is not about a statement.
+    fn converse(&mut self, request: Request<'_>) -> Result<Response<'static>, Refusal> {
+        let node = &self.client.node;
+        match (self.stage, request) {
+            (Stage::Unwanted, _) => {
+                let most = node.settings.max_connections;
+                let why = format_args!("the server is at its limit of {most} connections");
+                Err(Refusal::new(Code::Overloaded, why))
+            }
+            (_, Request::Options) => Ok(Response::Supported),
+            (Stage::Greeting, Request::Startup(options)) => self.start(&options),
+            (Stage::LoggingIn, Request::Login(token)) => {
+                let user = node.gate.as_ref().and_then(|gate| gate.admit(token));
+                let wrong = || Refusal::new(Code::Credentials, "the name or the password is wrong");
+                let user = user.ok_or_else(wrong)?;
+                tracing::debug!(user, "logged in");
+                self.stage = Stage::Ready;
+                Ok(Response::AuthSuccess)
+            }
+            (Stage::Ready, Request::Register(kinds)) => {
+                // With one node, the topology and its status never change.
+                if kinds.contains(&"SCHEMA_CHANGE") && self.subscription.is_none() {
+                    let outlet = self.client.outlet.clone();
+                    self.subscription = Some(node.audience.subscribe(&node.db, outlet));
+                }
+                Ok(Response::Ready)
+            }
+            (Stage::Greeting, _) => Err(Refusal::protocol("expected STARTUP or OPTIONS")),
+            (Stage::LoggingIn, _) => Err(Refusal::protocol("expected a name and a password")),
+            _ => Err(Refusal::protocol("the connection has started already")),
+        }
+    }
+
+    fn start(&mut self, options: &[(&str, &str)]) -> Result<Response<'static>, Refusal> {
+        let option = |name| options.iter().find(|(own, _)| *own == name).map(|&(_, value)| value);
+        if !option("CQL_VERSION").is_some_and(|version| version.starts_with("3.")) {
+            return Err(Refusal::protocol("STARTUP needs a CQL_VERSION of 3.x"));
+        }
+        self.may_compress = match option("COMPRESSION") {
+            None => false,
+            Some(name) if name.eq_ignore_ascii_case("lz4") => true,
+            Some(_) => return Err(Refusal::protocol("the only COMPRESSION is lz4")),
+        };
+        let (stage, response) = match self.client.node.gate {
+            Some(_) => (Stage::LoggingIn, Response::Authenticate),
+            None => (Stage::Ready, Response::Ready),
+        };
+        self.stage = stage;
+        Ok(response)
+    }
+
+    fn prepare(&mut self, text: &str, to: Envelope) -> Result<(), Refusal> {
+        let node = &self.client.node;
+        let (id, one) =
+            node.statements.prepare(&node.db, (&self.keyspace, text), &mut self.told)?;
+        let (markers, columns) = (&one.markers, one.columns.as_ref());
+        self.reply(to, &Response::Prepared { id: &id, markers, columns });
+        Ok(())
+    }
+
+    #[inline]
+    fn bind(
+        &self,
+        source: Source<'_>,
+        values: Values<'_>,
+    ) -> Result<(Arc<Statement>, Vec<Param>), Refusal> {
+        let node = &self.client.node;
+        let statement = match source {
+            Source::Text(text) => Arc::new(Statement::new(&node.db, &self.keyspace, text)?),
+            Source::Prepared(id) => node.statements.find(&node.db, id, &self.told)?,
+        };
+        let params = values.bind(statement.checked.markers())?;
+        Ok((statement, params))
+    }
+
+    #[inline]
+    fn one(&self, source: Source<'_>, parameters: &Parameters<'_>) -> Result<Work, Refusal> {
+        let (statement, params) = self.bind(source, parameters.values)?;
+        // Not every driver takes note of the new columns when it prepares a statement again.
+        let omits_columns = parameters.knows_columns
+            && matches!(source, Source::Prepared(_))
+            && statement.revision == 0;
+        let page = Page { rows: parameters.page_size, omits_columns };
+        Ok(Work::One { statement, params, page, bookmark: parameters.bookmark.map(<[u8]>::to_vec) })
+    }
+
+    #[inline]
+    fn run(&mut self, task: Task, to: Envelope, bytes: usize) -> Result<(), Refusal> {
+        let client = &self.client;
+        match (task.nature(), &task.work) {
+            (Nature::Write, _) => task.answer(client, to, self.replies.of_write(client, to.stream)),
+            (Nature::BriefRead, _) => task.answer(client, to, self.replies.ready()),
+            (Nature::Move, Work::One { statement, .. }) => {
+                let keyspace = statement.checked.destination()?;
+                self.reply(to, &Response::Keyspace(&keyspace));
+                self.keyspace = keyspace;
+            }
+            _ => return self.set_aside(task, to, bytes),
+        }
+        Ok(())
+    }
+
+    fn set_aside(&self, task: Task, to: Envelope, bytes: usize) -> Result<(), Refusal> {
+        let client = self.client.clone();
+        let job = move || {
+            let mut frame = Vec::new();
+            task.answer(&client, to, &mut frame);
+            if client.outlet.send(&frame).is_err() {
+                client.abandon();
+            }
+        };
+        self.lane.push(bytes, job).map_err(|Full| {
+            let (most, mib) = (self.client.node.settings.max_in_flight, MAX_WAITING_BYTES >> 20);
+            let why = format_args!(
+                "the connection is at its limit of {most} lengthy requests in flight, or {mib} MiB"
+            );
+            Refusal::new(Code::Overloaded, why)
+        })
+    }
+}

@@ -1,0 +1,157 @@
+//! A server for Cassandra's drivers and cqlsh, over an open [`Db`]. Needs the feature `server`.
+//!
+//! ```
+//! # let directory = tempfile::tempdir()?;
+//! let db = widerow::Db::open(directory.path())?;
+//! let server = db.serve("127.0.0.1:0")?;
+//! println!("cqlsh {} {}", server.address().ip(), server.address().port());
+//!
+//! // The program goes on using the database.
+//! db.execute("CREATE TABLE notes (id int PRIMARY KEY, note text)")?;
+//!
+//! server.stop();
+//! db.close()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! It logs through the crate `tracing`. `docs/server.md` has the limits, and what is out of scope.
+
+// The `listener` gives each `connection` a thread. Bytes from its `transport` go to a `conversation`,
+// which reads them as the `protocol` says, binds `statements`, runs each `task` and gathers `replies`.
+
+mod connection;
+mod conversation;
+mod events;
+mod lane;
+mod listener;
+mod node;
+mod outlet;
+mod protocol;
+mod replies;
+mod settings;
+mod signal;
+mod statements;
+mod task;
+mod traces;
+mod transport;
+#[cfg(feature = "sim")]
+pub(crate) mod unplugged;
+mod users;
+
+use std::io::{self, PipeWriter};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::thread::{self, JoinHandle};
+
+pub use settings::Settings;
+pub use users::Users;
+
+use self::node::Node;
+use self::signal::StopSignal;
+use crate::db::Db;
+use crate::error::{Error, ErrorKind, Result};
+
+/// Connections that may wait to be accepted, as when many clients start at once.
+const BACKLOG: i32 = 4096;
+/// File descriptors that connections must leave to the database and the program.
+const SPARED_DESCRIPTORS: usize = 96 + listener::MAX_UNWANTED;
+
+/// A running server, from [`Db::serve`] or [`Settings::serve`]. Dropping it [stops](Self::stop) it.
+#[derive(Debug)]
+#[must_use = "the server stops when this is dropped"]
+pub struct Server {
+    address: SocketAddr,
+    running: Option<(PipeWriter, JoinHandle<()>)>,
+}
+
+impl Db {
+    /// Serves this database on a loopback address, in the background. Port 0 takes a free one.
+    ///
+    /// A write is acknowledged once it has the database's [`Durability`](crate::Durability).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Settings::serve`], which takes other addresses too.
+    pub fn serve(&self, address: impl ToSocketAddrs) -> Result<Server> {
+        Settings::new().serve(self, address)
+    }
+}
+
+impl Settings {
+    /// As [`Db::serve`], with these settings.
+    ///
+    /// # Errors
+    ///
+    /// [`Unauthorized`](ErrorKind::Unauthorized) for an address beyond loopback with neither
+    /// [`users`](Self::users) nor [`open_to_anyone`](Self::open_to_anyone),
+    /// [`InvalidInput`](ErrorKind::InvalidInput) for what is no address or no possible limit,
+    /// [`InUse`](ErrorKind::InUse) if the port is taken, and else [`Io`](ErrorKind::Io).
+    pub fn serve(mut self, db: &Db, address: impl ToSocketAddrs) -> Result<Server> {
+        db.registry.engine.check_open()?;
+        let addresses = self.allowed(address)?;
+        let limit = db.registry.engine.directory.descriptor_limit();
+        let room = limit.saturating_sub(SPARED_DESCRIPTORS).max(1);
+        if room < self.max_connections {
+            tracing::warn!("taking {room} connections, since the process may open {limit} files");
+            self.max_connections = room;
+        }
+        let node = Node::new(db, self)?;
+        let start = || {
+            let socket = TcpListener::bind(addresses.as_slice())?;
+            rustix::net::listen(&socket, BACKLOG)?;
+            socket.set_nonblocking(true)?;
+            let (address, (stop, trigger)) = (socket.local_addr()?, StopSignal::new()?);
+            let thread = thread::Builder::new().name("widerow-listen".into());
+            let thread = thread.spawn(move || listener::run(socket, node, stop))?;
+            tracing::info!(%address, "listening");
+            Ok(Server { address, running: Some((trigger, thread)) })
+        };
+        start().map_err(|cause: io::Error| {
+            let is_taken = cause.kind() == io::ErrorKind::AddrInUse;
+            let all = addresses.iter().map(SocketAddr::to_string).collect::<Vec<_>>().join(" or ");
+            let message = format_args!("cannot listen on {all}: {cause}");
+            Error::new(if is_taken { ErrorKind::InUse } else { ErrorKind::Io }, message)
+        })
+    }
+
+    fn allowed(&self, address: impl ToSocketAddrs) -> Result<Vec<SocketAddr>> {
+        let all = Vec::from_iter(address.to_socket_addrs().map_err(|cause| {
+            Error::invalid(format_args!("expected an address such as 127.0.0.1:9042: {cause}"))
+        })?);
+        match (all.iter().find(|one| !one.ip().to_canonical().is_loopback()), &self.users) {
+            (Some(far), None) if !self.is_open_to_anyone => {
+                let why = format_args!("other machines may reach {far}, and there is no password");
+                return Err(Error::new(ErrorKind::Unauthorized, why));
+            }
+            (Some(far), None) => {
+                tracing::warn!("whoever reaches {far} may read and drop any table")
+            }
+            (Some(far), Some(_)) if self.tls.is_none() => {
+                tracing::warn!("without TLS, passwords and data travel to {far} in the clear");
+            }
+            _ => {}
+        }
+        Ok(all)
+    }
+}
+
+impl Server {
+    /// Where it listens, with the port that it was given for 0.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Takes no more connections, answers the requests that have arrived, and returns when every
+    /// connection is closed. Queries that still run after ten seconds are interrupted. The database
+    /// stays open.
+    pub fn stop(self) {}
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some((trigger, thread)) = self.running.take() {
+            drop(trigger);
+            // A panic has been reported already.
+            drop(thread.join());
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! Cassandra's native protocol, version 4, as bytes. Nothing here knows of sockets or sessions.
+//!
+//! A count or a length on the wire never sizes an allocation: memory grows with the bytes received.
+
+mod frame;
+mod notation;
+mod refusal;
+mod request;
+mod response;
+mod types;
+
+pub(super) use frame::{Arrival, Envelope, Frame, Inbox, MAX_BODY_BYTES, Opcode};
+pub(super) use refusal::{Code, Refusal};
+pub(super) use request::{Batch, Parameters, Request, Source, Values};
+pub(super) use response::{Columns, Page, Response, markers};

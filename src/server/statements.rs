@@ -1,0 +1,122 @@
+//! Prepared statements, which all connections share.
+//!
+//! A client keeps what it was told of a statement's markers and columns, and version 4 has no way to
+//! correct that but to say that the statement is unknown. So once a change of schema has changed
+//! them, each connection must prepare the statement again.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{OptionsBuilder, Weighter};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::protocol::{self, Code, Columns, Refusal};
+use crate::cql::remote::Checked;
+use crate::db::Db;
+use crate::error::{Error, Result};
+
+const MAX_TEXT_BYTES: usize = 1 << 20;
+/// The texts that are kept. Each counts as at least [`LEAST_BYTES`].
+const KEPT_BYTES: usize = 16 << 20;
+const LEAST_BYTES: usize = 1 << 10;
+const MOST_KEPT: usize = KEPT_BYTES / LEAST_BYTES;
+/// Each has room for the longest text.
+const SHARDS: usize = 4;
+
+pub(super) type Id = [u8; 16];
+
+pub(super) struct Statement {
+    pub checked: Checked,
+    pub text: Arc<str>,
+    pub markers: Vec<u8>,
+    pub columns: Option<Columns>,
+    /// How often its markers or columns have changed.
+    pub revision: u64,
+}
+
+impl Statement {
+    pub fn new(db: &Db, keyspace: &Arc<str>, text: &str) -> Result<Self> {
+        Ok(Self::of(Checked::new(db, keyspace, text)?, text.into()))
+    }
+
+    fn of(checked: Checked, text: Arc<str>) -> Self {
+        let columns = checked.columns().map(|all| Columns::new(checked.table(), &all));
+        Self { markers: protocol::markers(&checked), columns, checked, text, revision: 0 }
+    }
+
+    fn in_place_of(self, older: &Self) -> Self {
+        let has_changed = (&self.markers, &self.columns) != (&older.markers, &older.columns);
+        Self { revision: older.revision + u64::from(has_changed), ..self }
+    }
+}
+
+#[derive(Clone)]
+struct ByText;
+
+impl Weighter<Id, Arc<Statement>> for ByText {
+    fn weight(&self, _: &Id, statement: &Arc<Statement>) -> u64 {
+        statement.text.len().max(LEAST_BYTES) as u64
+    }
+}
+
+pub(super) struct Statements(Cache<Id, Arc<Statement>, ByText, FixedState>);
+
+/// The revisions that one connection has been told of, apart from the first.
+#[derive(Default)]
+pub(super) struct Told(HashMap<Id, u64>);
+
+impl Statements {
+    pub fn new() -> Result<Self> {
+        let mut options = OptionsBuilder::new();
+        options.shards(SHARDS).estimated_items_capacity(MOST_KEPT);
+        let options = options.weight_capacity(KEPT_BYTES as u64).build().map_err(Error::invalid)?;
+        let (hasher, lifecycle) = (FixedState::default(), DefaultLifecycle::default());
+        Ok(Self(Cache::with_options(options, ByText, hasher, lifecycle)))
+    }
+
+    /// The id depends on nothing but the text and its keyspace, so it holds after a restart.
+    pub fn prepare(
+        &self,
+        db: &Db,
+        (keyspace, text): (&Arc<str>, &str),
+        told: &mut Told,
+    ) -> Result<(Id, Arc<Statement>)> {
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(Error::too_large("a prepared statement", text.len(), MAX_TEXT_BYTES));
+        }
+        let fresh = Statement::new(db, keyspace, text)?;
+        let id = xxh3_128(format!("{} {text}", fresh.checked.keyspace()).as_bytes()).to_be_bytes();
+        let statement = Arc::new(match self.0.get(&id) {
+            Some(older) => fresh.in_place_of(&older),
+            None => fresh,
+        });
+        self.0.insert(id, statement.clone());
+        if statement.revision > 0 {
+            if told.0.len() >= MOST_KEPT {
+                told.0.clear();
+            }
+            told.0.insert(id, statement.revision);
+        }
+        Ok((id, statement))
+    }
+
+    #[inline]
+    pub fn find(&self, db: &Db, id: &[u8], told: &Told) -> Result<Arc<Statement>, Refusal> {
+        let unknown = |why| Refusal::new(Code::Unprepared(id.to_vec()), why);
+        let found = Id::try_from(id).ok().and_then(|id| Some((id, self.0.get(&id)?)));
+        let Some((id, mut statement)) = found else {
+            return Err(unknown("the statement is not known, or no longer: prepare it again"));
+        };
+        if !statement.checked.is_current(db) {
+            let fresh = Statement::of(statement.checked.again(db)?, statement.text.clone());
+            statement = Arc::new(fresh.in_place_of(&statement));
+            self.0.insert(id, statement.clone());
+        }
+        match statement.revision == 0 || told.0.get(&id) == Some(&statement.revision) {
+            true => Ok(statement),
+            false => Err(unknown("the statement's columns have changed: prepare it again")),
+        }
+    }
+}
