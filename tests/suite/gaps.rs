@@ -42,10 +42,15 @@ fn the_head_of_a_queue_costs_a_few_steps_however_many_rows_have_left() {
 #[test]
 fn a_gap_over_files_is_jumped_from_either_side() {
     let (fixture, t) = hoarding();
+    // A crawl as long as its file has the file rewritten, which would void the gap at any moment.
+    let flush_among_others = |partition| {
+        fill(&t, partition, 0..10_000);
+        fixture.db.flush().unwrap();
+    };
     fill(&t, "a", 0..1_000);
-    fixture.db.flush().unwrap();
+    flush_among_others("b");
     delete(&t, "a", 1..999);
-    fixture.db.flush().unwrap();
+    flush_among_others("c");
     let forwards = || assert_eq!(t.partition("a").count(), 2);
     let backwards = || assert_eq!(t.partition("a").rev().count(), 2);
     assert_eq!(fixture.dead_rows_skipped_by(forwards), 998);
