@@ -1,5 +1,8 @@
 //! What the targets share.
 
+#[path = "../../tests/cassandra/client.rs"]
+pub mod client;
+
 use std::alloc::System;
 use std::fs;
 use std::path::Path;

@@ -176,11 +176,9 @@ impl Conversation {
     }
 
     fn start(&mut self, options: &[(&str, &str)]) -> Result<Response<'static>, Refusal> {
-        let option = |name| options.iter().find(|(own, _)| *own == name).map(|&(_, value)| value);
-        if !option("CQL_VERSION").is_some_and(|version| version.starts_with("3.")) {
-            return Err(Refusal::protocol("STARTUP needs a CQL_VERSION of 3.x"));
-        }
-        self.may_compress = match option("COMPRESSION") {
+        // Drivers name any CQL_VERSION from 3.0.0 to 4.0.0, and mean the same by it.
+        let compression = options.iter().find(|(name, _)| *name == "COMPRESSION");
+        self.may_compress = match compression.map(|(_, value)| value) {
             None => false,
             Some(name) if name.eq_ignore_ascii_case("lz4") => true,
             Some(_) => return Err(Refusal::protocol("the only COMPRESSION is lz4")),

@@ -3,6 +3,8 @@
 use widerow::cql::Rows;
 use widerow::{ErrorKind, Type, Value};
 
+use crate::client::Reply;
+
 #[derive(Debug, Clone)]
 pub enum Answer {
     Done,
@@ -55,7 +57,25 @@ fn without_names(of: &Type) -> Type {
 }
 
 impl Answer {
-    pub fn of_bytes(columns: &[(String, Type)], rows: Vec<Vec<Option<Vec<u8>>>>) -> Self {
+    pub fn of_reply(reply: Reply) -> Self {
+        let class_of = |code| match code {
+            0x1400 => "function",
+            0x2000 => "syntax",
+            0x2100 => "unauthorized",
+            0x2200 => "invalid",
+            0x2300 => "configuration",
+            0x2400 => "exists",
+            0x1300 => "unready",
+            _ => "server",
+        };
+        match reply {
+            Reply::Rows(rows) => Self::of_bytes(&rows.columns, rows.cells),
+            Reply::Error(code, message) => Self::Error(class_of(code), message),
+            _ => Self::Done,
+        }
+    }
+
+    fn of_bytes(columns: &[(String, Type)], rows: Vec<Vec<Option<Vec<u8>>>>) -> Self {
         let spell = |((_, of), bytes): (&(String, Type), Option<Vec<u8>>)| match bytes {
             None => "null".to_owned(),
             Some(bytes) => Value::from_bytes(of, &bytes)

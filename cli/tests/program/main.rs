@@ -4,6 +4,9 @@
 
 mod admin;
 mod backup;
+#[allow(dead_code, reason = "the library's tests use the rest")]
+#[path = "../../../tests/cassandra/client.rs"]
+mod client;
 mod cql;
 mod export;
 mod fuzz;
@@ -19,4 +22,5 @@ mod many_calls;
 mod read_only;
 mod real_data;
 mod sandbox;
+mod serve;
 mod stats;

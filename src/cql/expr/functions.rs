@@ -153,6 +153,7 @@ impl Scope<'_> {
                 let of =
                     wanted.ok_or_else(|| at.invalid("from_json needs a column to go to"))?.clone();
                 let (json, to) = (self.assign(term, &Type::Text, "the JSON")?, of.clone());
+                self.name_marker(term, &format!("arg0(system.{name})"));
                 let expr = Expr::strict(vec![json], move |json| {
                     Value::from_json(&to, &json[0].to_string()).map_err(super::failure)
                 });

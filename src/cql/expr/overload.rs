@@ -132,11 +132,15 @@ impl Scope<'_> {
             };
             return Err(at.error(ErrorKind::SchemaMismatch, message));
         };
-        let expressions =
-            arguments.into_iter().zip(&signature.0).map(|(argument, of)| match argument {
-                Argument::Typed(typed) => coerce(typed, of).map_err(|of| at.invalid(of)),
-                Argument::Open(term) => self.assign(term, of, &format!("an argument of {name}")),
-            });
+        let places = arguments.into_iter().zip(&signature.0).enumerate();
+        let expressions = places.map(|(place, (argument, of))| match argument {
+            Argument::Typed(typed) => coerce(typed, of).map_err(|of| at.invalid(of)),
+            Argument::Open(term) => {
+                let expr = self.assign(term, of, &format!("an argument of {name}"));
+                self.name_marker(term, &format!("arg{place}(system.{name})"));
+                expr
+            }
+        });
         Ok((signature.clone(), expressions.collect::<Result<_>>()?))
     }
 }

@@ -64,6 +64,15 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// If `term` is a `?` that has been assigned, gives it the name by which drivers bind it.
+    pub fn name_marker(&mut self, term: &Term, name: &str) {
+        if let Form::Marker(at, None) = term.form
+            && let Some(marker) = self.markers.get_mut(at)
+        {
+            marker.name = name.into();
+        }
+    }
+
     fn compound(&mut self, term: &Term, to: &Type, name: &str) -> Result<Expr> {
         let misfit = |reason: &dyn std::fmt::Display| {
             term.at

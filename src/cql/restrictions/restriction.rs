@@ -5,7 +5,9 @@ use std::sync::Arc;
 use crate::cql::catalog::{Placed, Table};
 use crate::cql::expr::{Env, Expr, Scope};
 use crate::cql::position::Position;
-use crate::cql::syntax::ast::{Inside, Name, Operand, Operator, Part, Relation, Subject, Term};
+use crate::cql::syntax::ast::{
+    Form, Inside, Name, Operand, Operator, Part, Relation, Subject, Term,
+};
 use crate::error::Result;
 use crate::schema::derivation::{Allows, Source};
 use crate::value::{Type, Value};
@@ -156,6 +158,9 @@ impl Restriction {
             _ => format!("({})", names_of(&columns, ",")),
         };
         let test = comparison(scope, relation, (&of, &name))?;
+        if shape == Shape::Tuple {
+            name_markers(scope, relation, &columns);
+        }
         Ok(Self { columns, shape, test, of, at })
     }
 
@@ -301,6 +306,25 @@ impl Restriction {
                 parts.into_iter().flatten().collect()
             }
             value => vec![value],
+        }
+    }
+}
+
+/// A marker inside a tuple is named after its own column.
+fn name_markers(scope: &mut Scope<'_>, relation: &Relation, columns: &[Placed]) {
+    let tuples = match &relation.operand {
+        Operand::One(list) if relation.operator == Operator::In => {
+            return scope.name_marker(list, &format!("in({})", names_of(columns, ",")));
+        }
+        Operand::One(tuple) => std::slice::from_ref(tuple),
+        Operand::Each(tuples) => tuples,
+    };
+    for tuple in tuples {
+        if let Form::Tuple(items) = &tuple.form {
+            items
+                .iter()
+                .zip(columns)
+                .for_each(|(item, of)| scope.name_marker(item, &of.column.name));
         }
     }
 }

@@ -45,7 +45,8 @@ impl Element {
                 Ok((Self::Place(place), Type::clone(item), value))
             }
             (Inside::Element(key), Type::Map(keys, item) | Type::Set(keys @ item)) => {
-                let key = scope.assign(key, keys, &format!("key({name})"))?;
+                let part = if matches!(of, Type::Set(_)) { "value" } else { "key" };
+                let key = scope.assign(key, keys, &format!("{part}({name})"))?;
                 Ok((Self::Key(key, Type::clone(keys)), Type::clone(item), value))
             }
             _ => Err(at.invalid(format!("{column} is of type {of}, which has no such part"))),
@@ -105,10 +106,10 @@ impl Edit {
         let operation = match (&part.inside, assignment, of) {
             (None, None, _) => Operation::Delete,
             (None, Some(Assignment::Add(by)), Type::Counter) => {
-                Operation::Count(scope.assign(by, &Type::BigInt, name)?, 1)
+                Operation::Count(scope.assign(by, &Type::Counter, name)?, 1)
             }
             (None, Some(Assignment::Subtract(by)), Type::Counter) => {
-                Operation::Count(scope.assign(by, &Type::BigInt, name)?, -1)
+                Operation::Count(scope.assign(by, &Type::Counter, name)?, -1)
             }
             (.., Type::Counter) => {
                 return Err(
