@@ -1,7 +1,7 @@
 //! Stores two million events of ten thousand users, reads one user's newest fifty, and shows what
 //! that cost.
 //!
-//!     cargo run --release --example timeline
+//!     cargo run --release -p widerow --example timeline
 
 use std::time::Instant;
 

@@ -2,8 +2,8 @@
 
 use super::session::Interrupter;
 use crate::db::Db;
+use crate::engine::Syncer;
 use crate::value::Value;
-use crate::wal::Durability;
 
 /// The cells of a row of a system table, by column.
 pub(crate) type SystemRow = Vec<(&'static str, Value)>;
@@ -21,7 +21,7 @@ pub(crate) trait Host {
 pub(crate) struct Call<'a> {
     pub db: &'a Db,
     pub interrupter: &'a Interrupter,
-    pub durability: Durability,
+    pub syncer: Syncer,
     /// A client's time in microseconds, for each write that could name a timestamp and does not.
     pub timestamp: Option<i64>,
     /// Where the last page of this query ended.
@@ -32,7 +32,13 @@ pub(crate) struct Call<'a> {
 impl<'a> Call<'a> {
     #[inline]
     pub fn new(db: &'a Db, interrupter: &'a Interrupter) -> Self {
-        let durability = db.registry.engine.config.durability;
-        Self { db, interrupter, durability, timestamp: None, bookmark: None, host: None }
+        Self {
+            db,
+            interrupter,
+            syncer: Syncer::Commit,
+            timestamp: None,
+            bookmark: None,
+            host: None,
+        }
     }
 }

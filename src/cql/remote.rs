@@ -9,7 +9,7 @@ pub(crate) use super::describe::outline::{Fate, Outline, SchemaChange, Subject};
 use super::expr::{self, Expr};
 use super::plan::{Plan, Work};
 use super::restrictions::{Restrictions, Shape, Test};
-use super::rows::Values;
+use super::rows::{Values, put_values};
 use super::syntax::Parser;
 pub(crate) use super::syntax::ast::BatchKind;
 use super::syntax::ast::{Change, Command, Define, Object};
@@ -196,6 +196,15 @@ impl Rows {
         match (self.ready.take(), &mut self.unread) {
             (None, Some(source)) => source.next().map_err(self.at.blame()),
             (ready, _) => Ok(ready),
+        }
+    }
+
+    /// Appends those values as they go on the wire, and returns whether there was a row.
+    #[inline]
+    pub(crate) fn put_next(&mut self, out: &mut Vec<u8>) -> Result<bool> {
+        match &mut self.unread {
+            Some(source) => source.put_next(out).map_err(self.at.blame()),
+            None => Ok(put_values(self.ready.take(), out)),
         }
     }
 

@@ -19,10 +19,22 @@ pub(super) trait Source: Send {
     fn count(&self, _: &mut Trace) {}
 
     /// Where to go on after the last row given. `None` if no row can follow, or no key leads there.
-    #[cfg_attr(not(feature = "server"), allow(dead_code))]
+    #[cfg(feature = "server")]
     fn bookmark(&self) -> Option<Vec<u8>> {
         None
     }
+
+    /// Appends the next row as it goes on the wire, and returns whether there was one.
+    #[cfg(feature = "server")]
+    fn put_next(&mut self, out: &mut Vec<u8>) -> Result<bool> {
+        Ok(put_values(self.next()?, out))
+    }
+}
+
+#[cfg(feature = "server")]
+pub(super) fn put_values(row: Option<Values>, out: &mut Vec<u8>) -> bool {
+    row.iter().flatten().for_each(|value| crate::value::put_sized(value.as_ref(), out));
+    row.is_some()
 }
 
 impl Source for std::vec::IntoIter<Values> {

@@ -29,6 +29,15 @@ pub(crate) enum Stamping {
     Shared,
 }
 
+/// Who syncs a commit of [`Durability::Sync`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Syncer {
+    Commit,
+    /// By [`Engine::sync`], for many commits at once, before it acknowledges any.
+    #[cfg_attr(not(feature = "server"), allow(dead_code))]
+    Caller,
+}
+
 pub(crate) struct Commit<'a, 's> {
     pub record: Record,
     pub steps: &'a mut [Step<'s>],
@@ -73,7 +82,12 @@ impl Stamps {
 }
 
 impl Engine {
+    #[inline]
     pub fn commit(&self, commit: Commit<'_, '_>) -> Result<()> {
+        self.commit_synced_by(commit, Syncer::Commit)
+    }
+
+    pub fn commit_synced_by(&self, commit: Commit<'_, '_>, syncer: Syncer) -> Result<()> {
         let Commit { mut record, steps, stamping, durability } = commit;
         self.warm_up(steps);
         let mut writer = self.admit()?;
@@ -117,7 +131,7 @@ impl Engine {
         let sequence = self.log.appended();
         drop(writer);
 
-        if durability == Durability::Sync {
+        if durability == Durability::Sync && syncer == Syncer::Commit {
             self.log.sync(sequence)?;
         }
         if let Some(pause) = pause.filter(|_| self.config.threads) {

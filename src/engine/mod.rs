@@ -35,6 +35,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 pub use backup::BackupStats;
+#[cfg(feature = "cql")]
+pub(crate) use commit::Syncer;
 use commit::Writer;
 pub(crate) use commit::{Commit, MAX_BATCH_BYTES, Stamping};
 use dead_weight::DeadWeight;

@@ -8,8 +8,8 @@ use super::statements::Statement;
 use super::traces::Begun;
 use crate::cql::remote::{BatchKind, Call, Nature, SchemaChange, Subject, run_batch};
 use crate::cql::{Param, Rows, Trace};
+use crate::engine::Syncer;
 use crate::error::{Error, ErrorKind};
-use crate::wal::Durability;
 
 pub(super) struct Task {
     pub work: Work,
@@ -35,7 +35,7 @@ impl Task {
     #[inline]
     pub fn answer(self, client: &Client, envelope: Envelope, out: &mut Vec<u8>) {
         let call = Call {
-            durability: Durability::Process,
+            syncer: Syncer::Caller,
             timestamp: self.timestamp,
             host: Some(client),
             ..Call::new(&client.node.db, &client.interrupter)

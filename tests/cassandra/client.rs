@@ -173,7 +173,7 @@ impl<'a> Body<'a> {
                     let len = vector.rsplit(',').next().unwrap().trim_matches([' ', ')']);
                     Vector(
                         if vector.contains("Int32") { Int } else { Float }.into(),
-                        len.parse().expect(&vector),
+                        len.parse().unwrap(),
                     )
                 }
             },

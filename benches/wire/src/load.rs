@@ -34,7 +34,7 @@ impl Workload {
     }
 
     pub fn requests(self) -> i64 {
-        [200_000, 200_000, 60_000][self as usize]
+        [150_000, 150_000, 40_000][self as usize]
     }
 
     fn statement(self) -> &'static str {

@@ -11,9 +11,9 @@ use anyhow::{Result, bail};
 use crate::load::{Client, Workload};
 use crate::node::Node;
 
-/// Cassandra's figures stop improving after about five.
-const WARM_UP_ROUNDS: usize = 7;
-const MEASURED_ROUNDS: usize = 5;
+/// Cassandra's figures stop improving within five.
+const WARM_UP_ROUNDS: usize = 6;
+const MEASURED_ROUNDS: usize = 3;
 const STARTS: usize = 3;
 const CASSANDRA_PORT: &str = "49042";
 

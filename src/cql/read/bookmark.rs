@@ -39,6 +39,7 @@ pub(super) fn foreign() -> Error {
 }
 
 impl Bookmark {
+    #[cfg(feature = "server")]
     pub(super) fn to_bytes(&self, table: &Table) -> Option<Vec<u8>> {
         let RowKey { bytes: key, split } = self.key.as_row_key();
         // No limit reaches so far.

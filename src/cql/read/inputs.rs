@@ -50,12 +50,12 @@ impl Inputs {
 
 /// Decodes the inputs from rows, and nothing else.
 pub(in crate::cql) struct Decoder {
-    schema: Arc<Schema>,
-    len: usize,
+    pub(super) schema: Arc<Schema>,
+    pub(super) len: usize,
     /// The places of the partition key's columns and of the clustering key's.
-    keys: Option<[Vec<Option<usize>>; 2]>,
+    pub(super) keys: Option<[Vec<Option<usize>>; 2]>,
     /// Sorted by column.
-    cells: Vec<(ColumnId, usize, Input)>,
+    pub(super) cells: Vec<(ColumnId, usize, Input)>,
 }
 
 impl Decoder {

@@ -119,6 +119,28 @@ impl Matches {
         }
     }
 
+    /// For a query that is verbatim: appends its next row, and sets `last` to the key of that.
+    #[cfg(feature = "server")]
+    #[inline]
+    pub(super) fn put_next(&mut self, last: &mut EncodedKey, out: &mut Vec<u8>) -> Result<bool> {
+        loop {
+            self.interrupter.check()?;
+            let put = |key: RowKey<'_>, row: LiveRow<'_>| {
+                last.set(key);
+                self.query.decoder.put_row((key, row), out)
+            };
+            match self.walk.next(put)? {
+                None => return Ok(false),
+                Some(None) => {}
+                Some(Some(bytes)) => {
+                    self.rows_read += 1;
+                    self.walk.count_returned(bytes);
+                    return Ok(true);
+                }
+            }
+        }
+    }
+
     /// A partition with static columns and no rows shows as one row, if the query asks for all.
     fn if_alone(&self, statics: Option<(Match, bool)>) -> Option<Match> {
         let (row, is_alone) = statics?;

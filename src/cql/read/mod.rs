@@ -9,6 +9,8 @@ mod point;
 mod results;
 mod route;
 mod select;
+#[cfg(feature = "server")]
+mod verbatim;
 mod walk;
 
 use std::sync::Arc;
@@ -232,6 +234,7 @@ impl Source for AsJson {
         self.rows.count(trace);
     }
 
+    #[cfg(feature = "server")]
     fn bookmark(&self) -> Option<Vec<u8>> {
         self.rows.bookmark()
     }

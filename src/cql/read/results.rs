@@ -22,6 +22,8 @@ pub(super) struct Results {
     reached: Bookmark,
     /// An aggregate of all rows has been given.
     is_done: bool,
+    #[cfg(feature = "server")]
+    is_verbatim: bool,
     /// The first row of the next group.
     waiting: Option<Match>,
 }
@@ -33,7 +35,16 @@ fn evaluate(all: &[Expr], env: Env<'_>) -> Result<Values> {
 impl Results {
     pub(super) fn new(matches: Matches, params: Vec<Param>, limits: Limits) -> Self {
         let reached = Bookmark { key: EncodedKey::default(), given: 0, given_in_partition: 0 };
-        Self { matches, params, limits, reached, is_done: false, waiting: None }
+        Self {
+            #[cfg(feature = "server")]
+            is_verbatim: matches.query.is_verbatim(),
+            matches,
+            params,
+            limits,
+            reached,
+            is_done: false,
+            waiting: None,
+        }
     }
 
     pub(super) fn resume(&mut self, bookmark: Bookmark) {
@@ -146,6 +157,16 @@ impl Source for Results {
         self.matches.count(trace);
     }
 
+    #[cfg(feature = "server")]
+    fn put_next(&mut self, out: &mut Vec<u8>) -> Result<bool> {
+        if !self.is_verbatim || self.has_ended() {
+            return Ok(crate::cql::rows::put_values(self.next()?, out));
+        }
+        self.reached.given += 1;
+        self.matches.put_next(&mut self.reached.key, out)
+    }
+
+    #[cfg(feature = "server")]
     fn bookmark(&self) -> Option<Vec<u8>> {
         if self.has_ended() { None } else { self.reached.to_bytes(&self.matches.query.table) }
     }

@@ -142,8 +142,10 @@ impl Together {
             Guard::partition(all)?;
         }
         let commit = |record: Record, steps: &mut [Step<'_>]| {
-            let (stamping, durability) = (Stamping::Shared, call.durability);
-            registry.engine.commit(Commit { record, steps, stamping, durability })
+            let (stamping, durability) = (Stamping::Shared, registry.engine.config.durability);
+            registry
+                .engine
+                .commit_synced_by(Commit { record, steps, stamping, durability }, call.syncer)
         };
         let mut record = Record::default();
         let first = all.iter().filter(|_| self.reads_first).find_map(|bound| {

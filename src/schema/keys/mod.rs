@@ -61,6 +61,15 @@ impl EncodedKey {
         Self { bytes: KeyBuffer::from_slice(key.bytes), split: key.split, user_bytes: 0 }
     }
 
+    /// As [`of`](Self::of), in place.
+    #[cfg(feature = "server")]
+    #[inline]
+    pub fn set(&mut self, key: RowKey<'_>) {
+        self.bytes.clear();
+        self.bytes.extend_from_slice(key.bytes);
+        self.split = key.split;
+    }
+
     #[inline]
     pub fn as_row_key(&self) -> RowKey<'_> {
         RowKey { bytes: &self.bytes, split: self.split }
@@ -236,6 +245,34 @@ impl KeyLayout {
             }
         }
         Ok(())
+    }
+
+    /// Lends the serialized form of each column that `wanted` has a place for, and gives the
+    /// [size](Self::user_bytes) of all.
+    #[cfg(feature = "server")]
+    #[inline]
+    pub fn lend_values(
+        &self,
+        key: RowKey<'_>,
+        wanted: [&[Option<usize>]; 2],
+        mut take: impl FnMut(usize, &[u8]),
+    ) -> Result<usize> {
+        let mut size = 0;
+        for (part, wanted) in [Part::Partition, Part::Clustering].into_iter().zip(wanted) {
+            let KeyValues { columns, mut input } = self.values(part, key);
+            for (column, place) in columns.iter().zip(wanted) {
+                size += match *place {
+                    Some(place) => order::decode(column, &mut input, |value| {
+                        value.with_bytes(|bytes| {
+                            take(place, bytes);
+                            bytes.len()
+                        })
+                    })?,
+                    None => order::skip(column, &mut input)?,
+                };
+            }
+        }
+        Ok(size)
     }
 
     /// The size of the values in a key.

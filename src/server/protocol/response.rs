@@ -223,6 +223,9 @@ impl Columns {
 
     #[inline]
     fn put_row(&self, rows: &mut Rows, out: &mut Vec<u8>) -> Parsed<bool> {
+        if self.as_json.is_empty() {
+            return Ok(rows.put_next(out)?);
+        }
         let Some(mut values) = rows.next_values()? else { return Ok(false) };
         for &at in &self.as_json {
             if let Some(Some(value)) = values.get_mut(at) {
@@ -230,7 +233,7 @@ impl Columns {
                 *value = Value::Text(json);
             }
         }
-        values.iter().take(self.count).for_each(|value| put_sized(value.as_ref(), out));
+        values.iter().for_each(|value| put_sized(value.as_ref(), out));
         Ok(true)
     }
 }

@@ -97,3 +97,29 @@ fn a_huge_partition_comes_in_small_pages_or_not_at_all() {
     client.query(all).is_refusal(INVALID, "over the limit of 64 MiB: ask for pages");
     assert_eq!(client.query("SELECT c, v FROM t WHERE p = 0 LIMIT 60").rows().cells.len(), 60);
 }
+
+#[test]
+fn rows_that_are_sent_as_stored_are_those_of_the_library_and_are_counted_alike() {
+    let db = Machine::new(0).open(Options::new()).unwrap();
+    let mut client = unplugged(&db);
+    for statement in [
+        "CREATE TABLE t (p text, d decimal, c varint, z int, gone int, a frozen<set<text>>, PRIMARY KEY (p, d, c))
+         WITH CLUSTERING ORDER BY (d DESC, c ASC)",
+        "INSERT INTO t (p, d, c, z, a) VALUES ('é', 1.5, -300, 7, {'x'})",
+        "INSERT INTO t (p, d, c) VALUES ('é', 2, 100000000000000000000000000000000000000000)",
+        "UPDATE t SET gone = 1 WHERE p = 'é' AND d = 1.7 AND c = 0",
+        "UPDATE t SET z = 1 WHERE p = 'é' AND d = 0 AND c = 0",
+        "ALTER TABLE t DROP gone",
+    ] {
+        db.execute(statement).unwrap();
+    }
+    for columns in ["*", "a", "c", "z, c, a, p", "z, z"] {
+        let (text, returned) = (format!("SELECT {columns} FROM t WHERE p = 'é'"), || {
+            db.stats().total.reads.bytes_returned
+        });
+        let (before, expected, between) = (returned(), Answer::of(db.execute(&text)), returned());
+        assert!(matches!(&expected, Answer::Rows(_, rows) if rows.len() == 3));
+        assert_eq!(Answer::of_reply(client.query_in_pages(&text, 1).0), expected);
+        assert_eq!(returned() - between, between - before);
+    }
+}
