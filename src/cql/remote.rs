@@ -16,7 +16,7 @@ use super::syntax::ast::{Change, Command, Define, Object};
 use super::write::Writes;
 use super::{Param, Rows, Statement};
 use crate::db::Db;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::value::{Field, Type, Value};
 
 pub(crate) const FIRST_KEYSPACE: &str = catalog::MAIN;
@@ -64,6 +64,22 @@ impl Checked {
             (_, Command::Use(_)) => Nature::Move,
             _ => Nature::Lengthy,
         }
+    }
+
+    /// Whether it is a write with `IF`.
+    #[inline]
+    pub fn is_conditional(&self) -> bool {
+        matches!(&self.plan.work, Work::Writes(writes) if writes.is_conditional())
+    }
+
+    /// Whether it may be a part of a batch.
+    pub fn is_single_write(&self) -> bool {
+        matches!(self.statement.command, Command::Write(_))
+    }
+
+    /// The columns of its first table, each of which its plan may hold.
+    pub fn table_width(&self) -> usize {
+        self.target().map_or(0, |(table, _)| table.schema.columns().len())
     }
 
     #[inline]
@@ -157,15 +173,15 @@ impl Checked {
     }
 }
 
-/// Commits single writes as one. The values of each fit its markers already.
+/// Commits [single writes](Checked::is_single_write) as one. The values of each fit its markers already.
 pub(crate) fn run_batch<'a>(
     call: Call<'_>,
     kind: BatchKind,
     parts: impl Iterator<Item = (&'a Checked, &'a [Param])>,
 ) -> Result<Rows> {
-    let parts = parts.map(|(one, params)| match (&one.plan.work, &one.statement.command) {
-        (Work::Writes(writes), Command::Write(_)) => Ok((&**writes, params)),
-        _ => Err(Error::invalid("a batch holds only INSERT, UPDATE and DELETE")),
+    let parts = parts.map(|(one, params)| match &one.plan.work {
+        Work::Writes(writes) => Ok((&**writes, params)),
+        _ => Err(Error::new(ErrorKind::Internal, "a part of a batch is no write")),
     });
     Writes::run_as_batch(call, kind, &parts.collect::<Result<Vec<_>>>()?)
 }

@@ -36,7 +36,7 @@ pub(super) fn serve(client: &Arc<Client>, transport: &Transport, stage: Stage, s
     let idle = client.node.settings.idle_timeout;
     match connection.listen(stop, idle).and_then(|()| connection.part()) {
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-            tracing::info!("closed, since the client has read nothing for {idle:?}");
+            tracing::info!("closed, since the client does not read its answers");
         }
         Err(error) if error.kind() == ErrorKind::InvalidData => {
             tracing::info!("closed, since TLS failed: {error}");
@@ -56,6 +56,7 @@ impl Connection<'_> {
             _ => GREETING_TIME.min(idle),
         };
         let mut deadline = Instant::now() + patience;
+        self.transport.socket.set_write_timeout(Some(idle))?;
         while self.conversation.stage != Stage::Ended {
             match (stop.wait(&self.transport.socket, deadline)?, self.conversation.stage) {
                 (Woken::Readable, _) => {
@@ -105,7 +106,7 @@ impl Connection<'_> {
         self.conversation.lane.wait_until_empty();
         self.transport.finish()?;
         let (mut socket, start) = (&self.transport.socket, Instant::now());
-        socket.set_read_timeout(Some(PARTING_TIME))?;
+        socket.set_read_timeout(Some(PARTING_TIME / 10))?;
         while start.elapsed() < PARTING_TIME && matches!(socket.read(&mut self.buffer), Ok(1..)) {}
         Ok(())
     }

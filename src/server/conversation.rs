@@ -4,14 +4,15 @@
 //! lane, so that the requests behind it, heartbeats among them, do not wait.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::events::Subscription;
 use super::lane::{Full, Lane, Room};
 use super::node::Client;
 use super::protocol::{
-    Arrival, Batch, Code, Envelope, Frame, Inbox, Page, Parameters, Refusal, Request, Response,
-    Source, Values,
+    Arrival, Batch, Code, Envelope, Frame, Inbox, Parameters, Refusal, Request, Response, Source,
+    Values,
 };
 use super::replies::Replies;
 use super::settings::LEAST_REQUEST_BYTES;
@@ -23,6 +24,10 @@ use crate::cql::remote::{FIRST_KEYSPACE, Nature};
 
 /// What a connection's lengthy requests may hold in all.
 const MAX_WAITING_BYTES: usize = 16 << 20;
+/// In a batch. The plan of each holds every column of its table.
+const MAX_UNPREPARED_IFS: usize = 1000;
+/// Their answers fit any socket, so one who has not logged in cannot hold a place by not reading.
+const MAX_GREETINGS: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -40,6 +45,8 @@ pub(super) struct Conversation {
     pub lane: Arc<Lane>,
     keyspace: Arc<str>,
     may_compress: bool,
+    /// The requests before it was ready.
+    greetings: usize,
     told: Told,
     subscription: Option<Arc<Subscription>>,
     replies: Replies,
@@ -55,6 +62,7 @@ impl Conversation {
             lane: Lane::new(Room { threads, jobs, bytes: MAX_WAITING_BYTES }),
             keyspace: FIRST_KEYSPACE.into(),
             may_compress: false,
+            greetings: 0,
             told: Told::default(),
             subscription: None,
             replies: Replies::default(),
@@ -68,6 +76,7 @@ impl Conversation {
             && let Some(arrival) = inbox.next(self.max_bytes())
         {
             has_heard = true;
+            self.greetings += usize::from(self.stage != Stage::Ready);
             self.take(arrival);
             if self.replies.is_full() {
                 self.replies.send(&self.client)?;
@@ -119,14 +128,12 @@ impl Conversation {
     fn answer(&mut self, frame: &Frame<'_>) -> Result<(), Refusal> {
         let body = frame.unpack(self.max_bytes())?;
         let to = Envelope { may_compress: self.may_compress, ..Envelope::plain(frame.stream) };
+        let mut room = self.max_bytes();
         let (work, timestamp) = match (self.stage, Request::parse(frame, &body)?) {
             (Stage::Ready, Request::Run(source, parameters)) => {
-                (self.one(source, &parameters)?, parameters.timestamp)
+                (self.one(source, &parameters, &mut room)?, parameters.timestamp)
             }
-            (Stage::Ready, Request::Batch(Batch { kind, parts, timestamp })) => {
-                let parts = parts.into_iter().map(|(source, values)| self.bind(source, values));
-                (Work::Batch(kind, parts.collect::<Result<_, _>>()?), timestamp)
-            }
+            (Stage::Ready, Request::Batch(batch)) => (self.batch(&batch)?, batch.timestamp),
             (Stage::Ready, Request::Prepare(text)) => return self.prepare(text, to),
             (_, request) => {
                 let response = self.converse(request)?;
@@ -135,7 +142,8 @@ impl Conversation {
             }
         };
         let trace = frame.is_traced().then(|| Begun::now(&self.client.node.db).map(Box::new));
-        self.run(Task { work, timestamp, trace: trace.transpose()? }, to, body.len())
+        let bytes = body.len().max(self.max_bytes() - room);
+        self.run(Task { work, timestamp, trace: trace.transpose()? }, to, bytes)
     }
 
     fn reply(&mut self, to: Envelope, response: &Response<'_>) {
@@ -150,6 +158,9 @@ impl Conversation {
                 let most = node.settings.max_connections;
                 let why = format_args!("the server is at its limit of {most} connections");
                 Err(Refusal::new(Code::Overloaded, why))
+            }
+            _ if self.greetings > MAX_GREETINGS => {
+                Err(Refusal::protocol("too many requests before logging in"))
             }
             (_, Request::Options) => Ok(Response::Supported),
             (Stage::Greeting, Request::Startup(options)) => self.start(&options),
@@ -205,32 +216,55 @@ impl Conversation {
         &self,
         source: Source<'_>,
         values: Values<'_>,
+        room: &mut usize,
     ) -> Result<(Arc<Statement>, Vec<Param>), Refusal> {
         let node = &self.client.node;
         let statement = match source {
             Source::Text(text) => Arc::new(Statement::new(&node.db, &self.keyspace, text)?),
             Source::Prepared(id) => node.statements.find(&node.db, id, &self.told)?,
         };
-        let params = values.bind(statement.checked.markers())?;
+        let params = values.bind(statement.checked.markers(), room)?;
         Ok((statement, params))
     }
 
     #[inline]
-    fn one(&self, source: Source<'_>, parameters: &Parameters<'_>) -> Result<Work, Refusal> {
-        let (statement, params) = self.bind(source, parameters.values)?;
-        // Not every driver takes note of the new columns when it prepares a statement again.
-        let omits_columns = parameters.knows_columns
-            && matches!(source, Source::Prepared(_))
-            && statement.revision == 0;
-        let page = Page { rows: parameters.page_size, omits_columns };
-        Ok(Work::One { statement, params, page, bookmark: parameters.bookmark.map(<[u8]>::to_vec) })
+    fn one(
+        &self,
+        source: Source<'_>,
+        parameters: &Parameters<'_>,
+        room: &mut usize,
+    ) -> Result<Work, Refusal> {
+        let (statement, params) = self.bind(source, parameters.values, room)?;
+        let bookmark = parameters.bookmark.map(<[u8]>::to_vec);
+        Ok(Work::One { statement, params, page_size: parameters.page_size, bookmark })
+    }
+
+    /// Each part is looked at before the next is planned, since a plan is far larger than its text.
+    fn batch(&self, Batch { kind, parts, .. }: &Batch<'_>) -> Result<Work, Refusal> {
+        let mut unprepared_ifs = 0;
+        let bind = |&(source, values): &(Source<'_>, Values<'_>)| {
+            let (statement, params) = self.bind(source, values, &mut 0)?;
+            if !statement.checked.is_single_write() {
+                return Err(Refusal::invalid("a batch holds only INSERT, UPDATE and DELETE"));
+            }
+            if statement.checked.is_conditional() && matches!(source, Source::Text(_)) {
+                unprepared_ifs += 1;
+            }
+            match unprepared_ifs {
+                ..=MAX_UNPREPARED_IFS => Ok((statement, params)),
+                _ => Err(Refusal::invalid(format_args!(
+                    "a batch may have {MAX_UNPREPARED_IFS} statements with IF as text: prepare them"
+                ))),
+            }
+        };
+        Ok(Work::Batch(*kind, parts.iter().map(bind).collect::<Result<_, _>>()?))
     }
 
     #[inline]
     fn run(&mut self, task: Task, to: Envelope, bytes: usize) -> Result<(), Refusal> {
         let client = &self.client;
         match (task.nature(), &task.work) {
-            (Nature::Write, _) => task.answer(client, to, self.replies.of_write(client, to.stream)),
+            (Nature::Write, _) => self.replies.write(task, client, to),
             (Nature::BriefRead, _) => task.answer(client, to, self.replies.ready()),
             (Nature::Move, Work::One { statement, .. }) => {
                 let keyspace = statement.checked.destination()?;
@@ -246,8 +280,8 @@ impl Conversation {
         let client = self.client.clone();
         let job = move || {
             let mut frame = Vec::new();
-            task.answer(&client, to, &mut frame);
-            if client.outlet.send(&frame).is_err() {
+            let answered = catch_unwind(AssertUnwindSafe(|| task.answer(&client, to, &mut frame)));
+            if answered.is_err() || client.outlet.send(&frame).is_err() {
                 client.abandon();
             }
         };

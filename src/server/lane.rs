@@ -1,7 +1,6 @@
 //! Work that must not hold up a connection. It runs on threads that come and go with it.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -47,6 +46,7 @@ impl Lane {
         Arc::new(Self { room, state, has_work, has_emptied })
     }
 
+    /// The job must not panic.
     pub fn push(
         self: &Arc<Self>,
         bytes: usize,
@@ -86,8 +86,7 @@ impl Lane {
                 }
                 continue;
             };
-            // The panic has been reported, and the other jobs are still owed.
-            MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(job))));
+            MutexGuard::unlocked(&mut state, job);
             (state.jobs, state.bytes) = (state.jobs - 1, state.bytes - bytes);
             state.last_end = Some(Instant::now());
             if state.jobs == 0 {

@@ -3,9 +3,11 @@
 //! No answer to a write leaves before the write is as durable as the database promises.
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use super::node::Client;
 use super::protocol::{Envelope, Refusal};
+use super::task::Task;
 use crate::wal::Durability;
 
 /// So much is gathered before it is sent, and kept as room afterwards.
@@ -14,9 +16,10 @@ const GATHERED_BYTES: usize = 64 << 10;
 #[derive(Default)]
 pub(super) struct Replies {
     ready: Vec<u8>,
-    /// Answers to writes that are not synced yet, and their streams.
+    /// Answers to writes that must wait, for a sync or for the clock.
     held: Vec<u8>,
-    held_streams: Vec<i16>,
+    unsynced_streams: Vec<i16>,
+    not_before: Option<Instant>,
 }
 
 impl Replies {
@@ -26,15 +29,21 @@ impl Replies {
         &mut self.ready
     }
 
-    /// Where to put the answer to a write.
+    /// Runs a write, and keeps its answer.
     #[inline]
-    pub fn of_write(&mut self, client: &Client, stream: i16) -> &mut Vec<u8> {
-        match client.node.db.registry.engine.config.durability {
-            Durability::Process => &mut self.ready,
-            Durability::Sync => {
-                self.held_streams.push(stream);
-                &mut self.held
-            }
+    pub fn write(&mut self, task: Task, client: &Client, to: Envelope) {
+        let engine = &client.node.db.registry.engine;
+        let (syncs, has_if) = (engine.config.durability == Durability::Sync, task.is_conditional());
+        task.answer(client, to, if syncs || has_if { &mut self.held } else { &mut self.ready });
+        if syncs {
+            self.unsynced_streams.push(to.stream);
+        }
+        // It has our microsecond, and some drivers' clocks count whole milliseconds. If this one were
+        // not over, the write that they make next would seem the older, and be lost.
+        if has_if {
+            let (micros, _) = engine.present_stamp().parts();
+            let rest = Duration::from_micros(1000 - micros.unsigned_abs() % 1000);
+            self.not_before = Some(Instant::now() + rest);
         }
     }
 
@@ -45,16 +54,19 @@ impl Replies {
 
     pub fn send(&mut self, client: &Client) -> io::Result<()> {
         send(&mut self.ready, client)?;
-        if !self.held_streams.is_empty()
+        if !self.unsynced_streams.is_empty()
             && let Err(error) = client.node.db.sync()
         {
             let refusal = Refusal::from(error);
             self.held.clear();
-            for &stream in &self.held_streams {
+            for &stream in &self.unsynced_streams {
                 Envelope::plain(stream).refuse(refusal.clone(), &mut self.held);
             }
         }
-        self.held_streams.clear();
+        self.unsynced_streams.clear();
+        if let Some(instant) = self.not_before.take() {
+            std::thread::sleep(instant.saturating_duration_since(Instant::now()));
+        }
         send(&mut self.held, client)
     }
 }

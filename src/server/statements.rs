@@ -17,13 +17,15 @@ use crate::cql::remote::Checked;
 use crate::db::Db;
 use crate::error::{Error, Result};
 
-const MAX_TEXT_BYTES: usize = 1 << 20;
-/// The texts that are kept. Each counts as at least [`LEAST_BYTES`].
-const KEPT_BYTES: usize = 16 << 20;
-const LEAST_BYTES: usize = 1 << 10;
-const MOST_KEPT: usize = KEPT_BYTES / LEAST_BYTES;
-/// Each has room for the longest text.
-const SHARDS: usize = 4;
+const MAX_TEXT_BYTES: usize = 256 << 10;
+/// The memory of the statements that are kept, by an estimate that errs high.
+const KEPT_BYTES: usize = 128 << 20;
+const BYTES_PER_STATEMENT: usize = 4 << 10;
+const BYTES_PER_BYTE_OF_TEXT: usize = 110;
+const BYTES_PER_COLUMN: usize = 330;
+const MOST_KEPT: usize = KEPT_BYTES / BYTES_PER_STATEMENT;
+/// Each has room for the largest statement.
+const SHARDS: usize = 2;
 
 pub(super) type Id = [u8; 16];
 
@@ -33,7 +35,7 @@ pub(super) struct Statement {
     pub markers: Vec<u8>,
     pub columns: Option<Columns>,
     /// How often its markers or columns have changed.
-    pub revision: u64,
+    revision: u64,
 }
 
 impl Statement {
@@ -53,15 +55,16 @@ impl Statement {
 }
 
 #[derive(Clone)]
-struct ByText;
+struct ByMemory;
 
-impl Weighter<Id, Arc<Statement>> for ByText {
+impl Weighter<Id, Arc<Statement>> for ByMemory {
     fn weight(&self, _: &Id, statement: &Arc<Statement>) -> u64 {
-        statement.text.len().max(LEAST_BYTES) as u64
+        let of_text = statement.text.len() * BYTES_PER_BYTE_OF_TEXT;
+        (BYTES_PER_STATEMENT + of_text + statement.checked.table_width() * BYTES_PER_COLUMN) as u64
     }
 }
 
-pub(super) struct Statements(Cache<Id, Arc<Statement>, ByText, FixedState>);
+pub(super) struct Statements(Cache<Id, Arc<Statement>, ByMemory, FixedState>);
 
 /// The revisions that one connection has been told of, apart from the first.
 #[derive(Default)]
@@ -73,7 +76,7 @@ impl Statements {
         options.shards(SHARDS).estimated_items_capacity(MOST_KEPT);
         let options = options.weight_capacity(KEPT_BYTES as u64).build().map_err(Error::invalid)?;
         let (hasher, lifecycle) = (FixedState::default(), DefaultLifecycle::default());
-        Ok(Self(Cache::with_options(options, ByText, hasher, lifecycle)))
+        Ok(Self(Cache::with_options(options, ByMemory, hasher, lifecycle)))
     }
 
     /// The id depends on nothing but the text and its keyspace, so it holds after a restart.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::node::Client;
-use super::protocol::{Code, Columns, Envelope, Opcode, Page, Refusal, Response};
+use super::protocol::{Code, Columns, Envelope, Opcode, Refusal, Response};
 use super::statements::Statement;
 use super::traces::Begun;
 use crate::cql::remote::{BatchKind, Call, Nature, SchemaChange, Subject, run_batch};
@@ -18,7 +18,12 @@ pub(super) struct Task {
 }
 
 pub(super) enum Work {
-    One { statement: Arc<Statement>, params: Vec<Param>, page: Page, bookmark: Option<Vec<u8>> },
+    One {
+        statement: Arc<Statement>,
+        params: Vec<Param>,
+        page_size: Option<usize>,
+        bookmark: Option<Vec<u8>>,
+    },
     Batch(BatchKind, Vec<(Arc<Statement>, Vec<Param>)>),
 }
 
@@ -28,6 +33,14 @@ impl Task {
         match &self.work {
             Work::One { statement, .. } => statement.checked.nature(),
             Work::Batch(..) => Nature::Write,
+        }
+    }
+
+    #[inline]
+    pub fn is_conditional(&self) -> bool {
+        match &self.work {
+            Work::One { statement, .. } => statement.checked.is_conditional(),
+            Work::Batch(_, parts) => parts.iter().any(|(one, _)| one.checked.is_conditional()),
         }
     }
 
@@ -69,14 +82,14 @@ impl Work {
         out: &mut Vec<u8>,
     ) -> Result<Opcode, Refusal> {
         match self {
-            Self::One { statement, params, page, bookmark } => {
+            Self::One { statement, params, page_size, bookmark } => {
                 if let Some(change) = statement.checked.schema_change() {
                     return define((client, call), (&statement, &change), out);
                 }
                 let call = Call { bookmark: bookmark.as_deref(), ..call };
                 let mut rows = statement.checked.run(call, params)?;
                 let opcode = match &statement.columns {
-                    Some(columns) => columns.put_rows(&mut rows, page, out),
+                    Some(columns) => columns.put_rows(&mut rows, page_size, out),
                     None => put_unforeseen(statement.checked.table(), &mut rows, out),
                 };
                 trace.into_iter().for_each(|trace| *trace = rows.trace());
@@ -95,7 +108,7 @@ impl Work {
 #[inline]
 fn put_unforeseen(table: [&str; 2], rows: &mut Rows, out: &mut Vec<u8>) -> Result<Opcode, Refusal> {
     match rows.has_columns() {
-        true => Columns::new(table, &rows.fixed_columns()).put_rows(rows, Page::default(), out),
+        true => Columns::new(table, &rows.fixed_columns()).put_rows(rows, None, out),
         false => Ok(Response::Void.put(out)),
     }
 }

@@ -20,7 +20,6 @@ impl Transport {
     pub fn new(socket: TcpStream, settings: &Settings) -> io::Result<Self> {
         socket.set_nonblocking(false)?;
         socket.set_nodelay(true)?;
-        socket.set_write_timeout(Some(settings.idle_timeout))?;
         let tls = settings.tls.clone().map(ServerConnection::new).transpose();
         let tls = tls.map_err(io::Error::other)?.map(Mutex::new);
         Ok(Self { socket, sending: Mutex::default(), tls })

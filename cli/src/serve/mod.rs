@@ -11,7 +11,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing::level_filters::LevelFilter;
-use widerow::server::Settings;
+use widerow::server::{Server, Settings};
 use widerow::{Db, Durability, ErrorKind, Options};
 
 use crate::{database, encoding, size, terminal, user};
@@ -144,19 +144,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             temporary.path()
         }
     };
+    let to_remove = arguments.temp.then(|| dir.to_owned());
     database::close_after(arguments.options()?.open(dir)?, |db| {
-        serve(db, (settings, &arguments.listen), metrics, signals)
+        let server = start(db, (settings, &arguments.listen), metrics)?;
+        await_signal(signals, to_remove)?;
+        server.stop();
+        Ok(())
     })?;
     tracing::info!("closed the database");
     Ok(())
 }
 
-fn serve(
+fn start(
     db: &Db,
     (settings, address): (Settings, &str),
     metrics: Option<TcpListener>,
-    mut signals: Signals,
-) -> Result<()> {
+) -> Result<Server> {
     let server = settings.serve(db, address).map_err(|error| match error.kind() {
         ErrorKind::Unauthorized => anyhow!("{error}: give --users FILE, or --open-to-anyone"),
         _ => error.into(),
@@ -166,12 +169,18 @@ fn serve(
         terminal::print(format_args!("metrics at http://{}/metrics", socket.local_addr()?))?;
         scrape::start(socket, db.clone())?;
     }
+    Ok(server)
+}
+
+/// Returns at the first. A second ends the program at once, which loses nothing that was acknowledged.
+fn await_signal(mut signals: Signals, to_remove: Option<PathBuf>) -> Result<()> {
     signals.forever().next();
-    // A second signal ends the program at once, which loses nothing that was acknowledged.
     std::thread::Builder::new().spawn(move || {
-        signals.forever().next().map(signal_hook::low_level::emulate_default_handler)
+        let second = signals.forever().next();
+        // Nothing more can be done if either fails.
+        let _ = to_remove.map(std::fs::remove_dir_all);
+        let _ = second.map(signal_hook::low_level::emulate_default_handler);
     })?;
-    server.stop();
     Ok(())
 }
 

@@ -86,6 +86,11 @@ impl Writes {
         together.commit(call, &all.collect::<Result<Vec<_>>>()?)
     }
 
+    #[cfg(feature = "server")]
+    pub(super) fn is_conditional(&self) -> bool {
+        self.together.guard.is_some()
+    }
+
     /// The table of the first change, and how that finds its rows.
     #[cfg(feature = "server")]
     pub(super) fn target(&self) -> Option<(&Table, Option<&Restrictions>)> {

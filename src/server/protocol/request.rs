@@ -11,7 +11,6 @@ use crate::cql::remote::BatchKind;
 use crate::value::{Field, Value};
 
 const HAS_VALUES: u8 = 0x01;
-const SKIPS_COLUMNS: u8 = 0x02;
 const HAS_PAGE_SIZE: u8 = 0x04;
 const HAS_BOOKMARK: u8 = 0x08;
 const HAS_SERIAL_CONSISTENCY: u8 = 0x10;
@@ -39,8 +38,6 @@ pub(crate) enum Source<'a> {
 
 pub(crate) struct Parameters<'a> {
     pub values: Values<'a>,
-    /// The client knows the result's columns from when it prepared the statement.
-    pub knows_columns: bool,
     pub page_size: Option<usize>,
     pub bookmark: Option<&'a [u8]>,
     pub timestamp: Option<i64>,
@@ -104,7 +101,6 @@ impl<'a> Parameters<'a> {
         let bookmark = if flags & HAS_BOOKMARK != 0 { body.bytes()? } else { None };
         Ok(Self {
             values,
-            knows_columns: flags & SKIPS_COLUMNS != 0,
             page_size: usize::try_from(page_size).ok().filter(|&rows| rows > 0),
             bookmark: bookmark.filter(|bytes| !bytes.is_empty()),
             timestamp: timestamp(body, flags)?,
@@ -150,11 +146,12 @@ impl Values<'_> {
         Ok(self)
     }
 
-    /// One value for each marker, of its type.
+    /// One value for each marker, of its type. Each marker of a name gets a copy of its value, so the
+    /// bytes of named values are taken from `room`.
     #[inline]
-    pub fn bind(mut self, markers: &[Field]) -> Parsed<Vec<Param>> {
+    pub fn bind(mut self, markers: &[Field], room: &mut usize) -> Parsed<Vec<Param>> {
         if self.are_named {
-            return self.bind_by_name(markers);
+            return self.bind_by_name(markers, room);
         }
         if self.count != markers.len() {
             let (wanted, given) = (markers.len(), self.count);
@@ -169,21 +166,19 @@ impl Values<'_> {
         Ok(params)
     }
 
-    fn bind_by_name(mut self, markers: &[Field]) -> Parsed<Vec<Param>> {
+    fn bind_by_name(mut self, markers: &[Field], room: &mut usize) -> Parsed<Vec<Param>> {
         let mut places = HashMap::new();
         for _ in 0..self.count {
             places.insert(self.body.string()?, self.body);
             self.body.bytes()?;
         }
-        // Each marker gets a copy, so one name could multiply a large value.
-        let mut room = super::MAX_BODY_BYTES;
         let bind = |marker: &Field| {
             let mut place = *places.get(marker.name()).ok_or_else(|| {
                 Refusal::invalid(format_args!("no value is named {}", marker.name()))
             })?;
             let len = { place }.bytes()?.map_or(0, <[u8]>::len);
-            room = room.checked_sub(len).ok_or_else(|| {
-                Refusal::invalid("the values, once for each of their markers, are over 256 MiB")
+            *room = room.checked_sub(len).ok_or_else(|| {
+                Refusal::invalid("counted for each marker, the values are over the request's limit")
             })?;
             param(&mut place, marker)
         };

@@ -167,13 +167,6 @@ pub(crate) struct Columns {
     as_json: Vec<usize>,
 }
 
-/// How much of a result to send.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Page {
-    pub rows: Option<usize>,
-    pub omits_columns: bool,
-}
-
 impl Columns {
     pub fn new(table: [&str; 2], all: &[Field]) -> Self {
         let mut specs = Vec::new();
@@ -184,16 +177,20 @@ impl Columns {
         Self { count: all.len(), specs, as_json }
     }
 
-    /// Appends a page of `rows`, which have these columns.
-    pub fn put_rows(&self, rows: &mut Rows, page: Page, out: &mut Vec<u8>) -> Parsed<Opcode> {
+    /// Appends a page of `rows`, which have these columns. Those are sent even to a client that says
+    /// it knows them: it may know those from before a change of schema, and would mislabel values.
+    pub fn put_rows(
+        &self,
+        rows: &mut Rows,
+        page_size: Option<usize>,
+        out: &mut Vec<u8>,
+    ) -> Parsed<Opcode> {
         let start = out.len();
         out.int(ROWS);
-        out.int(if page.omits_columns { HAS_NO_COLUMNS } else { HAS_ONE_TABLE });
+        out.int(HAS_ONE_TABLE);
         out.int(self.count);
         let bookmark_at = out.len();
-        if !page.omits_columns {
-            out.extend_from_slice(&self.specs);
-        }
+        out.extend_from_slice(&self.specs);
         let count_at = out.len();
         out.int(0);
 
@@ -208,7 +205,7 @@ impl Columns {
             if is_over || bytes > MAX_BODY_BYTES {
                 return Err(too_large(count));
             }
-            if page.rows.is_some_and(|most| count >= most || bytes >= PAGE_BYTES) {
+            if page_size.is_some_and(|most| count >= most || bytes >= PAGE_BYTES) {
                 bookmark = rows.bookmark();
             }
         }

@@ -142,21 +142,19 @@ fn prepared_statements_past_the_limit_push_out_others_which_can_be_prepared_agai
     let served = Served::new(Settings::new());
     let mut client = served.client();
     let padded = |number, bytes| format!("{KEY} /* {number} {} */", " ".repeat(bytes));
-    client
-        .ask(&Request::prepare(&padded(0, 1 << 20)))
-        .is_refusal(INVALID, "limit of 1048576 bytes");
+    client.ask(&Request::prepare(&padded(0, 1 << 18))).is_refusal(INVALID, "limit of 262144 bytes");
 
-    let ids = Vec::from_iter((0..40).map(|number| client.prepare(&padded(number, 1_000_000))));
+    let ids = Vec::from_iter((0..40).map(|number| client.prepare(&padded(number, 100_000))));
     let mut forgotten = 0;
     for (number, id) in ids.iter().enumerate() {
         let execute = Request::execute(id, &With::default());
         if let Reply::Error(UNPREPARED, _) = client.ask(&execute) {
-            assert_eq!(client.prepare(&padded(number, 1_000_000)), *id);
+            assert_eq!(client.prepare(&padded(number, 100_000)), *id);
             forgotten += 1;
         }
         assert_eq!(client.ask(&execute).rows().cells.len(), 1);
     }
-    assert!(forgotten >= 40 - 16, "{forgotten}");
+    assert!(forgotten >= 40 - 12, "{forgotten}");
 }
 
 #[test]
@@ -177,4 +175,25 @@ fn a_server_that_stops_answers_all_that_has_arrived_and_leaves_the_database_open
     stopping.join().unwrap();
     assert_eq!(replies.iter().filter(|(_, reply)| !matches!(reply, Reply::Error(..))).count(), 19);
     assert_eq!(db.execute("SELECT * FROM t WHERE p = 1").unwrap().count(), 1);
+}
+
+#[test]
+fn a_small_request_cannot_stand_for_a_huge_one() {
+    let served = Served::new(Settings::new().max_request_bytes(1 << 16));
+    let mut client = served.client();
+    let with = With { values: vec![("x", vec![0; 40_000])], ..With::default() };
+    let twice = Request::query("SELECT * FROM t WHERE v IN (:x, :x) ALLOW FILTERING", &with);
+    client.ask(&twice).is_refusal(INVALID, "counted for each marker");
+    let ifs = Request::batch(&["DELETE FROM t WHERE p = 0 AND c = 0 IF EXISTS"; 1001]);
+    client.ask(&ifs).is_refusal(INVALID, "1000 statements with IF");
+}
+
+#[test]
+fn a_client_that_only_ever_greets_is_dropped() {
+    let served = Served::new(Settings::new());
+    let mut client = Client::dial(served.server.address());
+    client.send(&vec![Request::options(); 100]).unwrap();
+    let replies = Vec::from_iter(std::iter::from_fn(|| client.receive()));
+    assert_eq!(replies.len(), 17);
+    replies[16].1.is_refusal(PROTOCOL_ERROR, "before logging in");
 }

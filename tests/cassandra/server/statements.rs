@@ -160,3 +160,32 @@ fn the_system_tables_name_the_address_that_was_dialed_and_count_the_work() {
         client.query("SELECT table_name, CAST(user_bytes AS text) FROM system.amplification");
     assert_eq!(texts(counted), ["t", &served.db.stats().total.writes.user_bytes.to_string()]);
 }
+
+#[test]
+fn a_client_whose_clock_counts_milliseconds_overwrites_what_it_wrote_with_if() {
+    let served = Served::new(Settings::new());
+    let mut client = served.client();
+    for c in 0..100 {
+        let insert = format!("INSERT INTO t (p, c, v) VALUES (0, {c}, 0x7a) IF NOT EXISTS");
+        client.ask(&if c % 2 == 0 {
+            Request::batch(&[&insert])
+        } else {
+            Request::query(&insert, &With::default())
+        });
+        let millis = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+        let with = With { timestamp: Some(millis * 1000), ..With::default() };
+        client
+            .ask(&Request::query(&format!("UPDATE t SET v = 0x61 WHERE p = 0 AND c = {c}"), &with));
+    }
+    assert_eq!(texts(client.query("SELECT v FROM t")), ["a"; 100]);
+}
+
+#[test]
+fn columns_are_sent_even_to_a_client_that_claims_to_know_them() {
+    let served = Served::new(Settings::new());
+    let mut client = served.client();
+    let mut execute = Request::execute(&client.prepare("SELECT * FROM t"), &With::default());
+    let flags = execute.1.len() - 3;
+    execute.1[flags] |= 0x02;
+    assert_eq!(client.ask(&execute).rows().columns[2], ("v".to_owned(), Type::Blob));
+}
