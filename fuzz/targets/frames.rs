@@ -44,7 +44,7 @@ fuzz_target!(init: seed("frames", samples()), |bytes: &[u8]| {
     SCHEMA.iter().for_each(|statement| drop(db.execute(statement)));
     let mut wire = Wire::new(&db).expect("cannot serve");
     // Most inputs meet a connection that has started.
-    if bytes.len() % 8 != 0 {
+    if !bytes.len().is_multiple_of(8) {
         wire.exchange(&[Request::startup().frame(0), Request::prepare(INSERT).frame(0)].concat());
     }
     let cut = bytes.last().map_or(0, |&last| usize::from(last) % bytes.len());
