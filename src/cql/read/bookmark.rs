@@ -50,7 +50,8 @@ impl Bookmark {
     pub(super) fn from_bytes(bytes: &[u8], of: &Table) -> Result<Self> {
         match postcard::take_from_bytes(bytes) {
             Ok((Stored { table, key, split, given }, []))
-                if table == mark_of(of) && split <= key.len() =>
+                if table == mark_of(of)
+                    && of.schema.keys.is_split_rightly(RowKey { bytes: key, split }) =>
             {
                 let [given, given_in_partition] = given.map(|count| count as usize);
                 let key = EncodedKey::of(RowKey { bytes: key, split });

@@ -275,6 +275,16 @@ impl KeyLayout {
         Ok(size)
     }
 
+    /// Whether the partition part of a key from outside is its columns, and no more or less.
+    #[cfg(feature = "cql")]
+    pub fn is_split_rightly(&self, key: RowKey<'_>) -> bool {
+        let start = if self.token_order { TOKEN_BYTES } else { 0 };
+        key.bytes.get(start..key.split).map(Decoder).is_some_and(|mut input| {
+            self.partition.iter().all(|column| order::skip(column, &mut input).is_ok())
+                && input.0.is_empty()
+        })
+    }
+
     /// The size of the values in a key.
     #[inline]
     pub fn user_bytes(&self, key: RowKey<'_>) -> usize {

@@ -123,3 +123,24 @@ fn rows_that_are_sent_as_stored_are_those_of_the_library_and_are_counted_alike()
         assert_eq!(returned() - between, between - before);
     }
 }
+
+#[test]
+fn a_changed_paging_state_never_parts_rows_from_their_static_columns() {
+    let db = Machine::new(0).open(Options::new()).unwrap();
+    let mut client = unplugged(&db);
+    client.query("CREATE TABLE t (p int, c int, s int STATIC, PRIMARY KEY (p, c))");
+    for c in 0..3 {
+        client.query(&format!("INSERT INTO t (p, c, s) VALUES (0, {c}, 7)"));
+    }
+    let mut ask =
+        |rows, state| client.ask(&Request::query("SELECT s FROM t", &With::page(rows, state)));
+    let bookmark = ask(1, None).rows().bookmark.unwrap();
+    for (place, bit) in (0..bookmark.len()).flat_map(|place| (0..8).map(move |bit| (place, bit))) {
+        let mut changed = bookmark.clone();
+        changed[place] ^= 1 << bit;
+        match ask(9, Some(changed)) {
+            Reply::Rows(rows) => assert!(numbers(&rows).iter().all(|&s| s == 7)),
+            other => other.is_refusal(INVALID, "paging state"),
+        }
+    }
+}
