@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{self, Command, ExitStatus, Stdio};
+use std::process::{self, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, thread};
@@ -15,7 +15,7 @@ const ROUND: &str = "WIDEROW_TEST_ROUND";
 const ISOLATED: &str = "WIDEROW_TEST_ISOLATED";
 /// Tells a program's reports from what the test harness prints.
 const MARK: &str = "report: ";
-/// A silence this long is a hang.
+/// A program that is silent this long between two reports hangs.
 const PATIENCE: Duration = Duration::from_mins(2);
 
 /// Code that a test can start, listen to and kill.
@@ -52,7 +52,9 @@ pub fn isolated(wrapper: &[&str], test: impl FnOnce()) {
         test();
         return report("passed");
     }
-    let (reports, status) = Running::start(this_test(wrapper).env(ISOLATED, "1")).finish();
+    // It reports only at its end, so a limit on its silence would be one on the machine's speed.
+    let mut running = Running::start(this_test(wrapper).env(ISOLATED, "1"));
+    let (reports, status) = (Vec::from_iter(&running.reports), running.child.wait().unwrap());
     assert!(status.success() && reports == ["passed"], "{status}, after {reports:?}");
 }
 
@@ -111,14 +113,11 @@ impl Running {
 
     /// Waits for the program to call [`die`].
     #[track_caller]
-    pub fn await_death(self) -> Vec<String> {
-        let (reports, status) = self.finish();
+    pub fn await_death(mut self) -> Vec<String> {
+        let reports = std::iter::from_fn(|| self.next_report()).collect();
+        let status = self.child.wait().unwrap();
         assert_eq!(status.signal(), Some(Signal::KILL.as_raw()), "{status}");
         reports
-    }
-
-    fn finish(mut self) -> (Vec<String>, ExitStatus) {
-        (std::iter::from_fn(|| self.next_report()).collect(), self.child.wait().unwrap())
     }
 }
 
