@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::engine::{BackupStats, Engine};
 use crate::error::Result;
 use crate::stats::{Measure, Stats};
-use crate::table::{Batch, Registry, Snapshot, TableBuilder};
+use crate::table::{Batch, Registry, Snapshot, TableBuilder, Transaction};
 use crate::tree::{Census, KeyBytes, Moment};
+use crate::value::Timestamp;
 
 /// An open database. Clones are cheap, and any thread may use one.
 ///
@@ -49,6 +50,16 @@ impl Db {
     /// An empty batch.
     pub fn batch(&self) -> Batch {
         Batch::new(self.registry.clone())
+    }
+
+    /// Begins a transaction, once any other has ended.
+    pub fn transaction(&self) -> Result<Transaction<'_>> {
+        Transaction::begin(&self.registry)
+    }
+
+    /// The time by which cells expire: that of the [`Clock`](crate::Clock), except that it never runs back.
+    pub fn now(&self) -> Timestamp {
+        Timestamp(self.registry.engine.clock.now().0)
     }
 
     /// All tables as they are now. It copies no data.

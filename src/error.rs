@@ -76,8 +76,9 @@ impl Error {
         self.0.kind
     }
 
+    /// An error of your own, for code that is built on widerow and reports as it does.
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self(Arc::new(Details {
             kind,
             message: message.to_string(),

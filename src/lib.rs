@@ -47,6 +47,8 @@ mod error;
 pub mod lab;
 mod manifest;
 mod memtable;
+#[cfg(feature = "models")]
+pub mod models;
 mod options;
 mod prefetch;
 mod row;
@@ -75,7 +77,9 @@ pub use schema::keys::{AsKey, Key};
 pub use schema::rows::{Row, RowType};
 pub use schema::{Column, Schema};
 pub use sstable::Filter;
-pub use table::{Batch, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Update};
+pub use table::{
+    Batch, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Transaction, Update,
+};
 pub use time::Clock;
 pub use uuid::Uuid;
 pub use value::{
@@ -88,5 +92,6 @@ pub use wal::Durability;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/tables.md")]
+#[cfg_attr(feature = "models", doc = include_str!("../docs/models.md"))]
 #[cfg_attr(feature = "sim", doc = include_str!("../docs/fuzzing.md"))]
 struct Manual;

@@ -6,8 +6,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use smallvec::SmallVec;
 
+use super::steps::Draft;
 use super::throttle::Reason;
-use super::{Engine, Follower, Step, Task, Tree};
+use super::turn::Holder;
+use super::{Engine, Follower, Step, Task, Tree, Turn};
 use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::memtable::{Memtable, MemtableWriter};
 use crate::threading::{Instant, MutexGuard};
@@ -38,6 +40,15 @@ pub(crate) enum Syncer {
     Caller,
 }
 
+/// What a commit does about an open transaction.
+pub(crate) enum Admission<'a, 'e> {
+    Wait,
+    /// It is that transaction's, and ends the turn.
+    Own(&'a mut Option<Turn<'e>>),
+    /// It fills an index, which no transaction reads, under a lock that one may be waiting for.
+    Overtake,
+}
+
 pub(crate) struct Commit<'a, 's> {
     pub record: Record,
     pub steps: &'a mut [Step<'s>],
@@ -50,6 +61,7 @@ pub(crate) struct Commit<'a, 's> {
 pub(super) struct Writer {
     pub tables: BTreeMap<TableId, (Arc<Tree>, Arc<Memtable>)>,
     pub followers: BTreeMap<TableId, Arc<dyn Follower>>,
+    pub holder: Option<Holder>,
     pub memory: usize,
     pub segment: Option<Segment>,
     /// All of its segments, the current one too.
@@ -84,28 +96,37 @@ impl Stamps {
 impl Engine {
     #[inline]
     pub fn commit(&self, commit: Commit<'_, '_>) -> Result<()> {
-        self.commit_synced_by(commit, Syncer::Commit)
+        self.commit_as(commit, Admission::Wait, Syncer::Commit)
     }
 
-    pub fn commit_synced_by(&self, commit: Commit<'_, '_>, syncer: Syncer) -> Result<()> {
+    pub fn commit_as(
+        &self,
+        commit: Commit<'_, '_>,
+        admission: Admission<'_, '_>,
+        syncer: Syncer,
+    ) -> Result<()> {
         let Commit { mut record, steps, stamping, durability } = commit;
         self.warm_up(steps);
-        let mut writer = self.admit()?;
+        let mut writer = self.admit(&admission)?;
         // A step must not miss a load over which its write would win.
         while let Some(step) = steps.iter().find(|step| step.tree.arrival.floor().is_some()) {
             drop(writer);
             step.tree.arrival.wait();
-            writer = self.admit()?;
+            writer = self.admit(&admission)?;
         }
 
-        let (now, first) = self.clock.now_with_stamp();
-        let mut stamps =
-            Stamps { now, last: first.max(Stamp(self.last_stamp.load(Acquire))), shared: None };
+        let mut stamps = self.next_stamps();
+        if let Admission::Own(Some(turn)) = &admission {
+            turn.check_reads(&writer)?;
+            stamps.now = turn.now();
+        }
         stamps.shared = (stamping == Stamping::Shared).then(|| stamps.fresh());
         if steps.is_empty() {
-            record.stamp(HEADER_BYTES, now, || stamps.for_mutation())?;
+            record.stamp(HEADER_BYTES, stamps.now, || stamps.for_mutation())?;
         } else {
-            record = self.run_steps(&record, steps, &mut stamps)?;
+            let mut draft = Draft::default();
+            draft.extend(&record, steps, &mut stamps)?;
+            record = draft.into_record();
         }
         if !writer.followers.is_empty() {
             writer.follow(&mut record, &mut stamps)?;
@@ -130,6 +151,9 @@ impl Engine {
         let pause = self.throttle.pause(&mut writer.delay_owed, memory, filled);
         let sequence = self.log.appended();
         drop(writer);
+        if let Admission::Own(turn) = admission {
+            *turn = None;
+        }
 
         if durability == Durability::Sync && syncer == Syncer::Commit {
             self.log.sync(sequence)?;
@@ -138,6 +162,13 @@ impl Engine {
             self.throttle.sleep(pause);
         }
         Ok(())
+    }
+
+    /// Call under the commit lock.
+    #[inline]
+    pub(super) fn next_stamps(&self) -> Stamps {
+        let (now, first) = self.clock.now_with_stamp();
+        Stamps { now, last: first.max(Stamp(self.last_stamp.load(Acquire))), shared: None }
     }
 
     /// Makes every commit so far durable.
@@ -191,9 +222,16 @@ impl Engine {
 
     /// The commit lock, with room in memory for one more commit.
     #[inline]
-    fn admit(&self) -> Result<MutexGuard<'_, Writer>> {
+    fn admit(&self, admission: &Admission<'_, '_>) -> Result<MutexGuard<'_, Writer>> {
+        // Kept until the commit lock is had, or transactions could overtake this commit for ever.
+        let mut _turn = None;
         loop {
             let mut writer = self.lock_sound_writer()?;
+            if writer.holder.is_some() && matches!(admission, Admission::Wait) {
+                drop(writer);
+                _turn = Some(self.wait_for_turn()?);
+                continue;
+            }
             if writer.memory < self.config.sizes.generation_bytes {
                 return Ok(writer);
             }

@@ -27,6 +27,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod throttle;
+mod turn;
 mod workers;
 
 use std::collections::VecDeque;
@@ -35,10 +36,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 pub use backup::BackupStats;
-#[cfg(feature = "cql")]
-pub(crate) use commit::Syncer;
 use commit::Writer;
-pub(crate) use commit::{Commit, MAX_BATCH_BYTES, Stamping};
+pub(crate) use commit::{Admission, Commit, MAX_BATCH_BYTES, Stamping, Syncer};
 use dead_weight::DeadWeight;
 pub(crate) use deeds::Deed;
 use flush::Generation;
@@ -50,6 +49,7 @@ use segments::Spare;
 pub(crate) use steps::Step;
 pub(crate) use tables::{Change, Definition, Tree};
 use throttle::Throttle;
+pub(crate) use turn::Turn;
 use workers::Signals;
 pub(crate) use workers::{Task, Workers};
 
@@ -102,6 +102,8 @@ impl Sizes {
 }
 
 pub(crate) struct Engine {
+    /// Held through a transaction, but not through its sync.
+    turn: Mutex<()>,
     /// Shared by the loads that are making files, so that a close can wait for them.
     loading: RwLock<()>,
     /// Held through a compaction. It counts the searches for one.

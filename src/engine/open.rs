@@ -66,6 +66,7 @@ impl Engine {
         catalog.totals.writes.manifest_bytes += manifest_bytes;
         let (trees, obsolete, pinned_by_writer, strays) = Default::default();
         Self {
+            turn: Mutex::new(()),
             loading: Default::default(),
             compacting: Mutex::default(),
             flushing: Mutex::default(),

@@ -37,34 +37,62 @@ impl Engine {
             _ = tree.view.load().look_up(*key).get(at, &mut ReadStats::default(), |_, _| ());
         }
     }
+}
 
-    /// The commit's record, stamped, with what the steps write in their places.
-    pub(super) fn run_steps(
-        &self,
+/// A commit's record as it takes shape: stamped, and with what the steps write in their places.
+#[derive(Default)]
+pub(super) struct Draft {
+    record: Record,
+    pending: Pending,
+}
+
+impl Draft {
+    /// Adds the mutations of `plain` and of its steps, or after an error none.
+    pub fn extend(
+        &mut self,
         plain: &Record,
         steps: &mut [Step<'_>],
         stamps: &mut Stamps,
-    ) -> Result<Record> {
-        let (mut record, mut copied) = (Record::default(), HEADER_BYTES);
-        let mut pending = Pending::default();
+    ) -> Result<()> {
+        let len = self.record.len();
+        self.run_steps(plain, steps, stamps).inspect_err(|_| {
+            self.record.truncate(len);
+            self.pending = Pending::default();
+        })
+    }
+
+    pub fn view_of(&mut self, tree: &Tree) -> Result<Arc<View>> {
+        self.pending.view_of(tree, &self.record)
+    }
+
+    pub fn into_record(self) -> Record {
+        self.record
+    }
+
+    fn run_steps(
+        &mut self,
+        plain: &Record,
+        steps: &mut [Step<'_>],
+        stamps: &mut Stamps,
+    ) -> Result<()> {
+        let (Self { record, pending }, mut copied) = (self, HEADER_BYTES);
         for step in steps {
-            copy(plain, copied..step.position, &mut record, stamps)?;
+            copy(plain, copied..step.position, record, stamps)?;
             copied = step.position;
-            let view = pending.view_of(step.tree, &record)?;
+            let view = pending.view_of(step.tree, record)?;
             let (start, mut tally) = (record.len(), ReadStats { reads: 1, ..ReadStats::default() });
             let decided =
                 view.look_up(step.key).get((&[], stamps.now), &mut tally, |row, value_bytes| {
-                    ((step.decide)(Some(row), stamps.now, &mut record), value_bytes)
+                    ((step.decide)(Some(row), stamps.now, record), value_bytes)
                 })?;
             let (outcome, value_bytes) =
-                decided.unwrap_or_else(|| ((step.decide)(None, stamps.now, &mut record), 0));
+                decided.unwrap_or_else(|| ((step.decide)(None, stamps.now, record), 0));
             tally.bytes_returned = value_bytes as u64;
             step.tree.reads.add(tally);
             outcome?;
             record.stamp(start, stamps.now, || stamps.for_mutation())?;
         }
-        copy(plain, copied..plain.len(), &mut record, stamps)?;
-        Ok(record)
+        copy(plain, copied..plain.len(), record, stamps)
     }
 }
 
@@ -81,33 +109,29 @@ fn copy(
     Ok(to.stamp(start, stamps.now, || stamps.for_mutation())?)
 }
 
-/// The commit's own mutations so far, in memtables that nobody else sees.
+/// The commit's own mutations so far, in memtables that nobody else sees. Only a table that is read
+/// gets one.
+#[derive(Default)]
 pub(super) struct Pending {
-    memtables: BTreeMap<TableId, Arc<Memtable>>,
-    applied: usize,
-}
-
-impl Default for Pending {
-    fn default() -> Self {
-        Self { memtables: BTreeMap::new(), applied: HEADER_BYTES }
-    }
+    /// With how much of the record each has been shown.
+    memtables: BTreeMap<TableId, (Arc<Memtable>, usize)>,
 }
 
 impl Pending {
     pub fn view_of(&mut self, tree: &Tree, record: &Record) -> Result<Arc<View>> {
-        let mut mutations =
-            record.mutations(std::mem::replace(&mut self.applied, record.len())..record.len());
-        while let Some(mutation) = mutations.next()? {
-            apply_mutation(
-                &mut self.memtables.entry(mutation.table).or_default().write(),
-                &mutation,
-                0,
-            )?;
-        }
         let mut view = tree.view.load_full();
-        if let Some(own) = self.memtables.get(&tree.id) {
-            Arc::make_mut(&mut view).memtables.insert(0, own.clone());
+        if !record.tables().contains(&tree.id) {
+            return Ok(view);
         }
+        let (own, shown) =
+            self.memtables.entry(tree.id).or_insert_with(|| (Arc::default(), HEADER_BYTES));
+        let mut mutations = record.mutations(std::mem::replace(shown, record.len())..record.len());
+        while let Some(mutation) = mutations.next()? {
+            if mutation.table == tree.id {
+                apply_mutation(&mut own.write(), &mutation, 0)?;
+            }
+        }
+        Arc::make_mut(&mut view).memtables.insert(0, own.clone());
         Ok(view)
     }
 }

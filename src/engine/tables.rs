@@ -211,6 +211,7 @@ impl Engine {
             }
         })?;
         for (id, empty) in emptied {
+            writer.upset(id);
             writer.tables.entry(id).and_modify(|(_, memtable)| *memtable = empty);
         }
         for tree in &change.drop {

@@ -18,6 +18,7 @@ events! {
     "Work" {
         History "histories",
         Commit "commits",
+        Transaction "transactions that read their own writes",
         Load "bulk loads",
         SchemaChange "schema changes",
         Read "reads compared with the model",

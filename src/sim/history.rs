@@ -49,6 +49,8 @@ pub(super) enum Op {
     /// With the database's durability, unless it has its own.
     Write(Write, Option<Durability>),
     Batch(Vec<Write>, Durability),
+    /// It reads after each write. Without a durability for its commit, it is dropped.
+    Transaction(Vec<Write>, Option<Durability>),
     /// Without a pace for its commit, it is dropped.
     Load(TableNumber, Vec<Write>, Option<Pace>),
 

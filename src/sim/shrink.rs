@@ -98,6 +98,11 @@ impl Shrink for Op {
                     |at| Op::Batch([&writes[..at], &writes[at + 1..]].concat(), durability);
                 alone.chain((0..writes.len()).map(without)).collect()
             }
+            Op::Transaction(ref writes, durability) => {
+                let without =
+                    |at| Op::Transaction([&writes[..at], &writes[at + 1..]].concat(), durability);
+                (0..writes.len()).map(without).collect()
+            }
             Op::Load(table, ref writes, pace) => {
                 let without =
                     |at| Op::Load(table, [&writes[..at], &writes[at + 1..]].concat(), pace);

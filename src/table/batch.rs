@@ -4,6 +4,7 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::{Registry, Staging, Table, Target, Update};
+use crate::engine::{Admission, MAX_BATCH_BYTES, Turn};
 use crate::error::{Error, Result};
 use crate::schema::keys::{AsKey, Key};
 use crate::schema::rows::RowType;
@@ -97,13 +98,53 @@ impl Batch {
 
     /// Commits with the strongest durability among its tables' handles, by default the database's.
     pub fn commit(self) -> Result<()> {
-        let durability = self.durability.unwrap_or(self.registry.engine.config.durability);
+        let durability = self.own_durability();
         self.commit_with(durability)
     }
 
     /// Commits with this durability.
     pub fn commit_with(self, durability: Durability) -> Result<()> {
-        self.staging.commit(&self.registry.engine, durability)
+        self.staging.commit(&self.registry.engine, Admission::Wait, durability)
+    }
+
+    fn own_durability(&self) -> Durability {
+        self.durability.unwrap_or(self.registry.engine.config.durability)
+    }
+
+    /// Whether a transaction that has the writes `earlier` can take these too.
+    pub(super) fn check_can_join(
+        &self,
+        registry: &Arc<Registry>,
+        earlier: Option<&Self>,
+    ) -> Result<()> {
+        if !Arc::ptr_eq(registry, &self.registry) {
+            return Err(Error::invalid("the batch belongs to another database"));
+        }
+        match self.staging.bytes() + earlier.map_or(0, Self::bytes) {
+            ..=MAX_BATCH_BYTES => Ok(()),
+            bytes => Err(Error::too_large("a transaction", bytes, MAX_BATCH_BYTES)),
+        }
+    }
+
+    pub(super) fn rehearse(&mut self, turn: &Turn<'_>) -> Result<()> {
+        self.staging.rehearse(turn)
+    }
+
+    pub(super) fn append(&mut self, later: Self) -> Result<()> {
+        later.durability.into_iter().for_each(|durability| self.ask_for(durability));
+        self.staging.append(later.staging)
+    }
+
+    pub(super) fn commit_in(self, turn: Turn<'_>, durability: Option<Durability>) -> Result<()> {
+        let durability = durability.unwrap_or(self.own_durability());
+        self.staging.commit(&self.registry.engine, Admission::Own(&mut Some(turn)), durability)
+    }
+
+    #[inline]
+    fn ask_for(&mut self, durability: Durability) {
+        if self.durability != Some(Durability::Sync) {
+            self.durability = Some(durability);
+        }
     }
 
     #[inline]
@@ -112,16 +153,9 @@ impl Batch {
         target: Target<'t>,
         stage: impl FnOnce(&mut Staging, Target<'t>) -> Result<()>,
     ) -> Result<()> {
-        if !Arc::ptr_eq(&target.binding.registry, &self.registry) {
-            return Err(target
-                .binding
-                .entry
-                .blame(Error::invalid("it belongs to another database than the batch")));
-        }
+        target.binding.check_belongs_to(&self.registry, "batch")?;
         self.staging.add(target, stage)?;
-        if self.durability != Some(Durability::Sync) {
-            self.durability = Some(target.durability());
-        }
+        self.ask_for(target.durability());
         Ok(())
     }
 }

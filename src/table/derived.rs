@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::followers::Followers;
 use super::registry::Tables;
 use super::{Entry, Registry};
-use crate::engine::{Change, Commit, Follower, Stamping, Step};
+use crate::engine::{Admission, Change, Commit, Follower, Stamping, Step, Syncer};
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RowKey};
 use crate::schema::Schema;
@@ -91,7 +91,8 @@ impl Registry {
             let (record, key) = (Record::default(), RowKey { bytes: &[], split: 0 });
             let steps = &mut [Step { position: record.len(), tree: &base.tree, key, decide }];
             let (stamping, durability) = (Stamping::InOrder, Durability::Process);
-            self.engine.commit(Commit { record, steps, stamping, durability })?;
+            let commit = Commit { record, steps, stamping, durability };
+            self.engine.commit_as(commit, Admission::Overtake, Syncer::Commit)?;
         }
         let mut schema = Schema::clone(&entry.schema.load());
         schema.derivation.iter_mut().for_each(|derivation| derivation.is_built = true);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Binding, Staging, Table, Target, Update};
-use crate::engine::{Loaded, PendingLoad};
+use crate::engine::{Admission, Loaded, PendingLoad};
 use crate::error::{Error, Result};
 use crate::schema::keys::{AsKey, Key};
 use crate::schema::rows::{Row, RowType};
@@ -113,7 +113,7 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
             return registry.engine.commit_load(&entry.tree, pending);
         }
         let loaded = self.staging.count_rows()?;
-        self.staging.commit(&registry.engine, Durability::Sync).map(|()| loaded)
+        self.staging.commit(&registry.engine, Admission::Wait, Durability::Sync).map(|()| loaded)
     }
 }
 

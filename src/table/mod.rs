@@ -12,6 +12,7 @@ mod row_ref;
 mod scan;
 mod snapshot;
 mod staging;
+mod transaction;
 mod update;
 
 use std::ops::{Deref, RangeBounds};
@@ -27,6 +28,7 @@ pub use row_ref::RowRef;
 pub use scan::Scan;
 pub use snapshot::Snapshot;
 use staging::{Staging, Target, Using};
+pub use transaction::Transaction;
 pub use update::Update;
 #[cfg(feature = "cql")]
 pub(crate) use {
@@ -37,7 +39,7 @@ pub(crate) use {
     staging::caller_stamp,
 };
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::schema::keys::{AsKey, Key};
 use crate::schema::rows::{Row, RowType, Shape};
 use crate::value::Value;
@@ -48,6 +50,18 @@ struct Binding {
     registry: Arc<Registry>,
     entry: Arc<Entry>,
     shape: Shape,
+}
+
+impl Binding {
+    /// `what` is the batch, snapshot or transaction of `registry` that the table is used with.
+    #[inline]
+    fn check_belongs_to(&self, registry: &Arc<Registry>, what: &str) -> Result<()> {
+        if Arc::ptr_eq(&self.registry, registry) {
+            return Ok(());
+        }
+        let stranger = format_args!("it belongs to another database than the {what}");
+        Err(self.entry.blame(Error::invalid(stranger)))
+    }
 }
 
 /// A handle to a table whose partition key is a `P`, whose clustering key is a `C`, and whose rows

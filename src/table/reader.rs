@@ -27,7 +27,7 @@ const GETS_AT_ONCE: usize = 16;
 /// A get or a scan sees every commit that returned before it began, and each batch whole or not at
 /// all. It never waits for a flush or a compaction.
 pub struct Reader<P = Vec<Value>, C = Vec<Value>, R = Row> {
-    /// Set for a snapshot.
+    /// Set for a snapshot or a transaction.
     moment: Option<Arc<Moment>>,
     pub(super) binding: Arc<Binding>,
     types: Types<P, C, R>,
@@ -56,7 +56,16 @@ impl<P, C, R> Reader<P, C, R> {
 
     /// The table as it was when `snapshot` was taken.
     pub fn at(&self, snapshot: &Snapshot) -> Result<Self> {
-        Ok(Self { moment: Some(snapshot.moment_of(&self.binding)?), ..self.clone() })
+        Ok(self.fixed_at(snapshot.moment_of(&self.binding)?))
+    }
+
+    /// This table alone as it is now, for several reads that must agree. It takes no lock.
+    pub fn snapshot(&self) -> Result<Self> {
+        Ok(self.fixed_at(self.moment()?.into()))
+    }
+
+    pub(super) fn fixed_at(&self, moment: Arc<Moment>) -> Self {
+        Self { moment: Some(moment), ..Self::new(self.binding.clone()) }
     }
 
     fn moment(&self) -> Result<Moment> {

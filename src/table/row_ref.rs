@@ -8,7 +8,8 @@ use crate::row::{LiveRow, RowKey};
 use crate::schema::Schema;
 use crate::schema::keys::Key;
 use crate::schema::rows::{Row, RowType};
-use crate::value::{Value, ValueRef};
+use crate::time::Millis;
+use crate::value::{Timestamp, Value, ValueRef};
 
 /// Names a table's types without owning one, so that a handle is `Send` whatever they are.
 pub(super) type Types<P, C, R> = PhantomData<fn() -> (P, C, R)>;
@@ -39,6 +40,17 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
     pub fn get(&self, column: &str) -> Result<Option<ValueRef<'a>>> {
         let place = self.blamed(self.schema.place(column))?;
         self.blamed(place.lend(&self.row))
+    }
+
+    /// When the cell of a column expires. `None` if it never does, or if there is none.
+    pub fn expiry(&self, column: &str) -> Result<Option<Timestamp>> {
+        let (slot, mut cells) = (self.blamed(self.schema.place(column))?.slot(), self.row.cells());
+        while let Some(cell) = cells.next()? {
+            if cell.slot == slot {
+                return Ok((cell.end != Millis::NEVER).then_some(Timestamp(cell.end.0)));
+            }
+        }
+        Ok(None)
     }
 
     /// The whole row.

@@ -37,15 +37,9 @@ impl Snapshot {
         Ok(Self { moments: moments.collect(), registry })
     }
 
-    pub(super) fn moment_of(
-        &self,
-        Binding { registry, entry, .. }: &Binding,
-    ) -> Result<Arc<Moment>> {
-        if !Arc::ptr_eq(registry, &self.registry) {
-            return Err(
-                entry.blame(Error::invalid("it belongs to another database than the snapshot"))
-            );
-        }
+    pub(super) fn moment_of(&self, binding: &Binding) -> Result<Arc<Moment>> {
+        binding.check_belongs_to(&self.registry, "snapshot")?;
+        let entry = &binding.entry;
         self.moments.get(&entry.tree.id).cloned().ok_or_else(|| {
             let name = &entry.tree.name;
             Error::new(

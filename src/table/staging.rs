@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Binding;
-use crate::engine::{Commit, Engine, Loaded, MAX_BATCH_BYTES, Stamping, Step};
+use crate::engine::{
+    Admission, Commit, Engine, Loaded, MAX_BATCH_BYTES, Stamping, Step, Syncer, Turn,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{Effect, FreshRow, KeyRange, LiveRow, RowKey, Timing};
 use crate::schema::Schema;
@@ -36,7 +38,7 @@ impl Target<'_> {
     pub fn commit(self, stage: impl FnOnce(&mut Staging, Self) -> Result<()>) -> Result<()> {
         let mut staging = Staging::default();
         staging.add(self, stage)?;
-        staging.commit(&self.binding.registry.engine, self.durability())
+        staging.commit(&self.binding.registry.engine, Admission::Wait, self.durability())
     }
 
     #[inline]
@@ -270,41 +272,57 @@ impl Staging {
         Ok(())
     }
 
-    #[inline]
-    pub fn commit(self, engine: &Engine, durability: Durability) -> Result<()> {
-        if self.deferred.is_empty() {
-            return engine.commit(Commit {
-                record: self.record,
-                steps: &mut [],
-                stamping: Stamping::InOrder,
-                durability,
-            });
+    /// Adds the writes of `later`.
+    pub fn append(&mut self, later: Self) -> Result<()> {
+        let shift = self.record.len() - HEADER_BYTES;
+        let mut mutations = later.record.mutations(HEADER_BYTES..later.record.len());
+        while let Some(mutation) = mutations.next()? {
+            self.record.push_copy(&mutation);
         }
-        self.commit_with_steps(engine, durability)
+        let shifted = |step: Deferred| Deferred { position: step.position + shift, ..step };
+        self.deferred.extend(later.deferred.into_iter().map(shifted));
+        Ok(())
     }
 
-    fn commit_with_steps(mut self, engine: &Engine, durability: Durability) -> Result<()> {
-        let parts = self.deferred.iter_mut().map(|Deferred { position, binding, key, decide }| {
-            let (entry, key) = (&*binding.entry, key.as_row_key());
-            let decide = move |row: Option<LiveRow<'_>>, _, record: &mut Record| {
-                entry.tree.check_exists()?;
-                decide(key, row, record).map_err(|error| entry.blame(error))
-            };
-            (*position, &*entry.tree, key, decide)
-        });
-        let mut parts: Vec<_> = parts.collect();
-        let steps = parts.iter_mut().map(|(position, tree, key, decide)| Step {
-            position: *position,
-            tree,
-            key: *key,
-            decide,
-        });
-        let steps = &mut steps.collect::<Vec<_>>();
-        engine.commit(Commit {
-            record: self.record,
-            steps,
-            stamping: Stamping::InOrder,
-            durability,
-        })
+    pub fn rehearse(&mut self, turn: &Turn<'_>) -> Result<()> {
+        with_steps(&mut self.deferred, |steps| turn.rehearse(&self.record, steps))
     }
+
+    #[inline]
+    pub fn commit(
+        self,
+        engine: &Engine,
+        admission: Admission<'_, '_>,
+        durability: Durability,
+    ) -> Result<()> {
+        let Self { record, mut deferred } = self;
+        let commit = |steps: &mut [Step<'_>]| {
+            let commit = Commit { record, steps, stamping: Stamping::InOrder, durability };
+            engine.commit_as(commit, admission, Syncer::Commit)
+        };
+        if deferred.is_empty() { commit(&mut []) } else { with_steps(&mut deferred, commit) }
+    }
+}
+
+#[inline(never)]
+fn with_steps(
+    deferred: &mut [Deferred],
+    use_steps: impl FnOnce(&mut [Step<'_>]) -> Result<()>,
+) -> Result<()> {
+    let parts = deferred.iter_mut().map(|Deferred { position, binding, key, decide }| {
+        let (entry, key) = (&*binding.entry, key.as_row_key());
+        let decide = move |row: Option<LiveRow<'_>>, _, record: &mut Record| {
+            entry.tree.check_exists()?;
+            decide(key, row, record).map_err(|error| entry.blame(error))
+        };
+        (*position, &*entry.tree, key, decide)
+    });
+    let mut parts: Vec<_> = parts.collect();
+    let steps = parts.iter_mut().map(|(position, tree, key, decide)| Step {
+        position: *position,
+        tree,
+        key: *key,
+        decide,
+    });
+    use_steps(&mut steps.collect::<Vec<_>>())
 }

@@ -20,7 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["table"],
     &["db"],
     &["options"],
-    &["cql", "admin", "btree"],
+    &["cql", "admin", "btree", "models"],
     &["lab", "server"],
     &["sim"],
 ];

@@ -22,6 +22,8 @@ mod lab;
 mod large_rows;
 mod layering;
 mod load;
+#[cfg(all(feature = "models", feature = "sim"))]
+mod models;
 mod read_only;
 mod recovery;
 mod refusals;
@@ -30,3 +32,8 @@ mod rows;
 mod series;
 mod strategies;
 mod threads;
+mod transactions;
+
+// What `models::built_outside` finds under `crate`.
+#[cfg(all(feature = "models", feature = "sim"))]
+use widerow::*;

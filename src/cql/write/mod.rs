@@ -23,7 +23,7 @@ use super::rows::Rows;
 use super::syntax::ast::{Batch, BatchKind, Write};
 #[cfg(feature = "server")]
 use super::{catalog::Table, restrictions::Restrictions};
-use crate::engine::{Commit, Stamping, Step};
+use crate::engine::{Admission, Commit, Stamping, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::LiveRow;
 use crate::wal::Record;
@@ -148,9 +148,11 @@ impl Together {
         }
         let commit = |record: Record, steps: &mut [Step<'_>]| {
             let (stamping, durability) = (Stamping::Shared, registry.engine.config.durability);
-            registry
-                .engine
-                .commit_synced_by(Commit { record, steps, stamping, durability }, call.syncer)
+            registry.engine.commit_as(
+                Commit { record, steps, stamping, durability },
+                Admission::Wait,
+                call.syncer,
+            )
         };
         let mut record = Record::default();
         let first = all.iter().filter(|_| self.reads_first).find_map(|bound| {

@@ -53,7 +53,11 @@ impl Generator<'_> {
 
     pub(super) fn batch(&mut self) {
         let writes = (0..self.draw.pick(&[2, 2, 3, 6, 0])).map(|_| self.any_write()).collect();
-        self.push_batch(writes);
+        if self.draw.percent(60) {
+            return self.push_batch(writes);
+        }
+        let durability = self.durability();
+        self.ops.push(Op::Transaction(writes, self.draw.percent(85).then_some(durability)));
     }
 
     /// Writes a stretch of rows, so that scans, blocks and spans have something to cross.
@@ -85,8 +89,13 @@ impl Generator<'_> {
     }
 
     fn push_batch(&mut self, writes: Vec<Write>) {
+        let durability = self.durability();
+        self.ops.push(Op::Batch(writes, durability));
+    }
+
+    fn durability(&mut self) -> Durability {
         let sync = self.draw.percent(self.habits.sync_chance);
-        self.ops.push(Op::Batch(writes, if sync { Durability::Sync } else { Durability::Process }));
+        if sync { Durability::Sync } else { Durability::Process }
     }
 
     pub(super) fn any_write(&mut self) -> Write {

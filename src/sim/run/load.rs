@@ -100,6 +100,7 @@ impl Runner {
         let waits = match op {
             Op::Write(write, _) => must_see_it(write),
             Op::Batch(writes, _) => writes.iter().any(must_see_it),
+            Op::Transaction(writes, _) => writes.iter().any(|write| write.table == *table),
             Op::Load(..) | Op::Discard(..) | Op::Resume | Op::Close => true,
             _ => false,
         };

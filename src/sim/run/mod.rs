@@ -11,6 +11,7 @@ mod reads;
 mod recovery;
 mod repair;
 mod schema;
+mod transaction;
 mod verify;
 mod visit;
 mod writes;
@@ -170,6 +171,7 @@ impl Runner {
             Op::Drop(table) => self.drop_table(db, table),
             Op::Write(ref write, durability) => self.write(write, durability),
             Op::Batch(ref writes, durability) => self.batch(db, writes, durability),
+            Op::Transaction(ref writes, durability) => self.transaction(db, writes, durability),
             Op::Load(table, ref writes, pace) => self.load(db, table, writes, pace),
             Op::Read(read, slot) => self.read(read, slot),
             Op::Snapshot(slot) => self.take_snapshot(db, slot),

@@ -135,7 +135,12 @@ impl Runner {
 }
 
 /// Leaves in `found` the rows that came before any error.
-fn fetch(reader: &Reader, handle: &Handle, read: Read, found: &mut Vec<Found>) -> Result<()> {
+pub(super) fn fetch(
+    reader: &Reader,
+    handle: &Handle,
+    read: Read,
+    found: &mut Vec<Found>,
+) -> Result<()> {
     let Handle { partitions, clusterings, .. } = handle;
     match read {
         Read::Get(_, key) => {

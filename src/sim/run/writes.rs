@@ -15,7 +15,7 @@ use crate::{Batch, Db, Durability, ErrorKind, Load, Result, Table, Update, Value
 /// A write that fits its table, and a handle that carries its time to live and its timestamp.
 pub(super) struct Prepared {
     pub write: Write,
-    handle: Rc<Handle>,
+    pub handle: Rc<Handle>,
     table: Table,
 }
 
@@ -72,16 +72,20 @@ impl Runner {
         (self.now + i64::from(skew)) * 1000 + 500
     }
 
-    fn settle_commit(
+    pub(super) fn next_commit(&mut self) -> Verdict<When> {
+        let is_out_of_order = self.session()?.load.is_some();
+        Ok(When { now: self.now, commit: self.commits + 1, is_out_of_order })
+    }
+
+    pub(super) fn settle_commit(
         &mut self,
         writes: &[Write],
         durability: Durability,
         result: Result<Outcome>,
     ) -> Verdict {
+        let when = self.next_commit()?;
         self.commits += 1;
         self.count_commit()?;
-        let is_out_of_order = self.session()?.load.is_some();
-        let when = When { now: self.now, commit: self.commits, is_out_of_order };
         let commit = |model: &mut Model| _ = model.commit(writes, when);
         let result = result.or_else(|error| match error.kind() {
             ErrorKind::ConditionFailed => Ok(Outcome::ConditionFailed),
@@ -165,7 +169,7 @@ impl Prepared {
         Ok(Outcome::Done)
     }
 
-    fn add_to(&mut self, batch: &mut Batch) -> Result<()> {
+    pub fn add_to(&mut self, batch: &mut Batch) -> Result<()> {
         // A batch has neither of these, so each becomes its nearest kin.
         self.write.change = match self.write.change.clone() {
             Change::Increment(by) => {

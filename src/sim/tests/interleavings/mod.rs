@@ -21,6 +21,13 @@ fn commit_times(world: &World, writer: usize, times: usize, durability: Durabili
     (0..times).try_for_each(|_| world.commit(writer, durability))
 }
 
+fn add_one(world: &World, key: u8) -> Result<i64> {
+    let transaction = world.db.transaction()?;
+    let sum = transaction.read(&world.counts)?.get(key, ())?.unwrap_or(0) + 1;
+    transaction.write(|batch| batch.put(&world.counts, key, (), &sum))?;
+    transaction.commit().map(|()| sum)
+}
+
 #[test]
 fn a_snapshot_holds_whole_batches_and_every_earlier_commit_and_never_changes() {
     explore(|| {
@@ -66,12 +73,13 @@ fn plain_reads_never_go_back_within_a_table_or_across_tables() {
 }
 
 #[test]
-fn no_increment_is_lost_to_a_freeze_or_to_another() {
+fn no_increment_is_lost_to_a_freeze_to_another_or_to_a_transaction() {
     explore(|| {
         let world = &World::new();
         let increment = || world.counts.increment(9, (), "value", 1).unwrap();
         let mut sums = scope(|scope| {
-            let threads = [(); 3].map(|()| scope.spawn(|| [increment(), increment()]));
+            let threads =
+                [(); 3].map(|()| scope.spawn(|| [increment(), add_one(world, 9).unwrap()]));
             world.db.flush().unwrap();
             threads.map(|thread| thread.join().unwrap()).concat()
         });
@@ -89,7 +97,11 @@ fn an_increment_is_overwritten_by_a_load_or_sees_it_and_a_close_leaves_the_load_
         let (is_loaded, sum) = scope(|scope| {
             let commit = scope.spawn(|| load.commit());
             let compact = scope.spawn(|| world.db.compact());
-            let sum = (0..3).map(|_| world.counts.increment(10, (), "value", 1).unwrap()).max();
+            let increment = || world.counts.increment(10, (), "value", 1).unwrap();
+            // A load that overtakes a transaction fails it.
+            let sum =
+                [increment(), add_one(world, 10).unwrap_or_else(|_| increment()), increment()];
+            let sum = sum.into_iter().max();
             world.db.close().unwrap();
             let outcomes = [commit.join().unwrap().map(drop), compact.join().unwrap()];
             let mut errors = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());

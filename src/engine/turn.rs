@@ -1,0 +1,121 @@
+//! A transaction's turn: from its start to its commit, no other commit gets in.
+//!
+//! It does not hold the commit lock, so flushes, syncs and snapshots go on. Loads and truncations go
+//! on too, since they hold locks that the transaction's thread may want. One that changes a table which
+//! the transaction has read fails its commit.
+
+use std::cell::RefCell;
+
+use smallvec::SmallVec;
+
+use super::commit::{Stamps, Writer};
+use super::steps::Draft;
+use super::{Engine, Step, Tree};
+use crate::error::{Error, ErrorKind, Result};
+use crate::threading::{MutexGuard, thread};
+use crate::time::Millis;
+use crate::tree::Moment;
+use crate::wal::{Record, TableId};
+
+/// What the commit lock knows of the transaction that has its turn.
+pub(super) struct Holder {
+    thread: thread::ThreadId,
+    /// The tables that were loaded or truncated since it began.
+    upset: Vec<TableId>,
+}
+
+impl Writer {
+    pub(super) fn upset(&mut self, table: TableId) {
+        self.holder.iter_mut().for_each(|holder| holder.upset.push(table));
+    }
+}
+
+pub(crate) struct Turn<'a> {
+    engine: &'a Engine,
+    work: RefCell<Work>,
+    _lock: MutexGuard<'a, ()>,
+}
+
+struct Work {
+    /// The writes so far, for the transaction's own reads. The commit stamps them anew.
+    draft: Draft,
+    stamps: Stamps,
+    read: SmallVec<[TableId; 8]>,
+}
+
+impl Engine {
+    pub fn begin_turn(&self) -> Result<Turn<'_>> {
+        let _lock = self.wait_for_turn()?;
+        let mut writer = self.writer.lock();
+        self.check_writable()?;
+        writer.holder = Some(Holder { thread: thread::current().id(), upset: Vec::new() });
+        let (draft, read) = Default::default();
+        Ok(Turn {
+            engine: self,
+            work: Work { draft, stamps: self.next_stamps(), read }.into(),
+            _lock,
+        })
+    }
+
+    /// No transaction is open while the guard is held.
+    #[inline(never)]
+    pub(super) fn wait_for_turn(&self) -> Result<MutexGuard<'_, ()>> {
+        if let Some(turn) = self.turn.try_lock() {
+            return Ok(turn);
+        }
+        let holder = self.writer.lock().holder.as_ref().map(|holder| holder.thread);
+        if holder == Some(thread::current().id()) {
+            return Err(Error::invalid(
+                "this thread has a transaction open, and would wait for itself: \
+                 write through that transaction, or end it first",
+            ));
+        }
+        Ok(self.turn.lock())
+    }
+}
+
+impl Turn<'_> {
+    pub fn now(&self) -> Millis {
+        self.work.borrow().stamps.now
+    }
+
+    /// A table with the writes so far.
+    pub fn moment(&self, tree: &Tree) -> Result<Moment> {
+        self.engine.check_open()?;
+        tree.check_exists()?;
+        let Work { draft, stamps, read } = &mut *self.work.borrow_mut();
+        if !read.contains(&tree.id) {
+            read.push(tree.id);
+        }
+        // A load that took its stamps before the turn began must be seen.
+        if tree.arrival.floor().is_some() {
+            tree.arrival.wait();
+        }
+        Ok(Moment::new(draft.view_of(tree)?, stamps.now))
+    }
+
+    /// Adds writes to what its reads see, or after an error none of them.
+    pub fn rehearse(&self, record: &Record, steps: &mut [Step<'_>]) -> Result<()> {
+        for step in steps.iter().filter(|step| step.tree.arrival.floor().is_some()) {
+            step.tree.arrival.wait();
+        }
+        let Work { draft, stamps, .. } = &mut *self.work.borrow_mut();
+        draft.extend(record, steps, stamps)
+    }
+
+    pub(super) fn check_reads(&self, writer: &Writer) -> Result<()> {
+        let mut upset = writer.holder.iter().flat_map(|holder| &holder.upset);
+        let Some(table) = upset.find(|table| self.work.borrow().read.contains(table)) else {
+            return Ok(());
+        };
+        let name = writer.tables.get(table).map_or("", |(tree, _)| &tree.name);
+        let message = format!("table {name} was loaded or truncated during the transaction");
+        Err(Error::new(ErrorKind::ConditionFailed, message))
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.engine.writer.lock().holder = None;
+    }
+}
