@@ -36,10 +36,10 @@ impl Point {
             let apart = self.latitude - self.latitude.clamp(south, north);
             return EARTH_METRES * apart.abs().to_radians();
         }
-        let [to_west, to_east] =
-            [west, east].map(|side| (side - self.longitude).to_radians().cos());
-        let (longitude, cos_apart) =
-            if to_west > to_east { (west, to_west) } else { (east, to_east) };
+        // Not by their cosines, which are all 1 within some centimetres.
+        let apart = |side: f64| 180.0 - (180.0 - (side - self.longitude).abs()).abs();
+        let longitude = if apart(west) < apart(east) { west } else { east };
+        let cos_apart = apart(longitude).to_radians().cos();
         let to = |latitude| self.metres_to(Self { latitude, longitude });
         if cos_apart <= 0.0 {
             // On the far half of the earth, a meridian is nearest at one of its ends.

@@ -57,7 +57,7 @@ fn run_seed<M: Model>(seed: u64) -> u64 {
     let open = |rng: &mut Rng| {
         let db = machine.open(Options::new().durability(Durability::Sync)).unwrap();
         let view = M::open(&db).unwrap();
-        machine.crash_after(rng.u32(..600), pick(rng, &[Crash::Kill, Crash::PowerCut]));
+        machine.crash_after(rng.u32(..300), pick(rng, &[Crash::Kill, Crash::PowerCut]));
         (view, db, machine.crashes())
     };
     let (mut view, mut db, mut life) = open(rng);
