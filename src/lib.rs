@@ -78,7 +78,7 @@ pub use schema::rows::{Row, RowType};
 pub use schema::{Column, Schema};
 pub use sstable::Filter;
 pub use table::{
-    Batch, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Transaction, Update,
+    Batch, Inserts, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Transaction, Update,
 };
 pub use time::Clock;
 pub use uuid::Uuid;

@@ -1,5 +1,6 @@
 //! What a statement runs with, beside its values.
 
+use super::read::Split;
 use super::session::Interrupter;
 use crate::db::Db;
 use crate::engine::Syncer;
@@ -26,6 +27,8 @@ pub(crate) struct Call<'a> {
     pub timestamp: Option<i64>,
     /// Where the last page of this query ended.
     pub bookmark: Option<&'a [u8]>,
+    /// The only partitions that a query may read.
+    pub split: Option<&'a Split>,
     pub host: Option<&'a dyn Host>,
 }
 
@@ -38,6 +41,7 @@ impl<'a> Call<'a> {
             syncer: Syncer::Commit,
             timestamp: None,
             bookmark: None,
+            split: None,
             host: None,
         }
     }

@@ -42,6 +42,7 @@ mod write;
 pub use describe::Dump;
 pub use params::{Param, Params};
 use position::Position;
+pub use read::Split;
 pub use rows::{ResultRow, Rows, Trace};
 pub use session::{Interrupter, Prepared, Session};
 use syntax::{Parser, ast};

@@ -7,13 +7,20 @@ use std::sync::Arc;
 use super::position::Position;
 use crate::error::{Error, Result};
 use crate::stats::ReadStats;
-use crate::value::{Field, NonFinite, Scalar, Value};
+use crate::value::{Field, NonFinite, Scalar, Value, ValueRef};
 
 pub(super) type Values = Vec<Option<Value>>;
+/// Takes the position of a column, and its value.
+pub(super) type Borrower<'a> = &'a mut dyn FnMut(usize, ValueRef<'_>);
 
 /// Makes the rows of a query.
 pub(super) trait Source: Send {
     fn next(&mut self) -> Result<Option<Values>>;
+
+    /// Lends the next row's values, and returns whether there was one.
+    fn lend_next(&mut self, take: Borrower<'_>) -> Result<bool> {
+        Ok(lend_values(self.next()?, take))
+    }
 
     /// Adds what it has read so far.
     fn count(&self, _: &mut Trace) {}
@@ -29,6 +36,13 @@ pub(super) trait Source: Send {
     fn put_next(&mut self, out: &mut Vec<u8>) -> Result<bool> {
         Ok(put_values(self.next()?, out))
     }
+}
+
+pub(super) fn lend_values(row: Option<Values>, take: Borrower<'_>) -> bool {
+    for (place, value) in row.iter().flatten().enumerate() {
+        value.iter().for_each(|value| take(place, value.as_ref()));
+    }
+    row.is_some()
 }
 
 #[cfg(feature = "server")]
@@ -93,6 +107,32 @@ impl Rows {
         (!self.has_own_columns).then(|| self.columns.as_deref().unwrap_or_default())
     }
 
+    /// As `next`, but lends each value that is not null, with the position of its column, in any order.
+    /// Returns whether there was a row. Plain columns are then not copied, which makes a large result
+    /// several times as quick.
+    ///
+    /// # Errors
+    ///
+    /// An error can come after a part of a row. Rows without fixed [`columns`](Self::columns) are refused.
+    #[inline]
+    pub fn lend_next(&mut self, mut take: impl FnMut(usize, ValueRef<'_>)) -> Result<bool> {
+        if self.has_own_columns {
+            return Err(Error::invalid("each row of this table has its own columns: name some"));
+        }
+        let Some(source) = &mut self.unread else {
+            return Ok(lend_values(self.ready.take(), &mut take));
+        };
+        let lent = source.lend_next(&mut take);
+        if !matches!(lent, Ok(true)) {
+            self.end();
+        }
+        lent.map_err(self.at.blame())
+    }
+
+    fn end(&mut self) {
+        (self.trace, self.unread) = (self.trace(), None);
+    }
+
     /// What has been read for the rows so far.
     pub fn trace(&self) -> Trace {
         let mut trace = self.trace.clone();
@@ -117,7 +157,7 @@ impl Iterator for Rows {
             None => self.unread.as_mut()?.next().transpose(),
         };
         if !matches!(next, Some(Ok(_))) {
-            (self.trace, self.unread) = (self.trace(), None);
+            self.end();
         }
         Some(next?.map(|values| self.row(values)).map_err(self.at.blame()))
     }

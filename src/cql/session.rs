@@ -4,21 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, Guard};
 
 use super::Statement;
 use super::call::Call;
 use super::catalog::{Catalog, MAIN};
-use super::params::Params;
+use super::params::{Param, Params};
 use super::plan::{Plan, Work};
+use super::read::{Query, Split};
 use super::rows::Rows;
 use super::syntax::Parser;
 use super::syntax::ast::Command;
 use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
+use crate::table::Table;
 use crate::value::Field;
 
 /// A database and a current keyspace, from [`Db::session`]. It starts in `main`, and `USE` moves it.
+/// A clone moves apart from it, and shares its [`Interrupter`].
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -32,7 +35,7 @@ use crate::value::Field;
 /// assert_eq!(db.table_names(), ["shop.prices"]);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Session {
     db: Db,
     keyspace: Arc<str>,
@@ -82,10 +85,19 @@ impl Session {
     /// As [`execute`](Self::execute), for a statement of a [`Script`](super::Script).
     pub fn run(&mut self, statement: &Statement) -> Result<Rows> {
         let Command::Use(name) = &statement.command else { return self.run_in_place(statement) };
-        let published = self.db.registry.published.load_full();
-        Catalog { published, current: self.keyspace.clone() }.check_keyspace(name)?;
+        self.catalog().check_keyspace(name)?;
         self.keyspace = name.text.as_str().into();
         Ok(Rows::none())
+    }
+
+    /// The table that a statement here would mean by `name`, such as `Shop."Price list"`.
+    pub fn table(&self, name: &str) -> Result<Table> {
+        let found = self.catalog().table(&Parser::new(name).sole_table_name()?)?;
+        self.db.table(&found.own_entry()?.tree.name).open()
+    }
+
+    fn catalog(&self) -> Catalog {
+        Catalog { published: self.db.registry.published.load_full(), current: self.keyspace.clone() }
     }
 
     pub(super) fn run_in_place(&self, statement: &Statement) -> Result<Rows> {
@@ -134,22 +146,68 @@ impl Prepared {
     /// another type than its marker's.
     #[inline]
     pub fn execute(&self, values: impl Params) -> Result<Rows> {
-        self.execute_with(values.into_params())
+        self.execute_with(None, values.into_params())
     }
 
-    fn execute_with(&self, params: Vec<super::Param>) -> Result<Rows> {
-        let mut plan = self.plan.load();
-        if !plan.is_current(&self.db) {
-            let fresh = Arc::new(Plan::new(&self.db, &plan.catalog.current, &self.statement)?);
-            self.plan.store(fresh.clone());
-            plan = arc_swap::Guard::from_inner(fresh);
+    /// Cuts a query into ranges of partitions that store about `split_bytes` each, before compression.
+    /// Run [in each](Self::execute_in), it gives all of its rows, each once and in order. So threads can
+    /// share a scan, or processes that each open the same [backup](Db::backup).
+    ///
+    /// A query by an index is one split. So is one that names its partitions, or none if it has no rows.
+    ///
+    /// ```
+    /// # let directory = tempfile::tempdir()?;
+    /// # let db = widerow::Db::open(directory.path())?;
+    /// # db.execute("CREATE TABLE visits (id int PRIMARY KEY)")?;
+    /// # (0..1000).try_for_each(|id| db.execute(&format!("INSERT INTO visits (id) VALUES ({id})")).map(drop))?;
+    /// let (all, mut rows) = (db.prepare("SELECT * FROM visits")?, 0);
+    /// for split in all.split((), 10_000)? {
+    ///     rows += all.execute_in(&split, ())?.count();
+    /// }
+    /// assert_eq!(rows, 1000);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](ErrorKind::InvalidInput) unless it is a query whose rows each come from one
+    /// partition: one without `LIMIT`, an order across partitions or an aggregate of all rows.
+    pub fn split(&self, values: impl Params, split_bytes: u64) -> Result<Vec<Split>> {
+        let plan = self.current_plan()?;
+        let (query, call) = (query_of(&plan)?, Call::new(&self.db, &self.interrupter));
+        // It also checks the values.
+        let mut rows = plan.run(call, &self.statement, values.into_params())?;
+        let splits = query.split((call, &plan.catalog), split_bytes)?;
+        let is_empty = query.names_partitions() && rows.next().transpose()?.is_none();
+        Ok(if is_empty { Vec::new() } else { splits })
+    }
+
+    /// As [`execute`](Self::execute), for a query's rows in one [split](Self::split) of its table.
+    pub fn execute_in(&self, split: &Split, values: impl Params) -> Result<Rows> {
+        query_of(&self.plan.load())?;
+        self.execute_with(Some(split), values.into_params())
+    }
+
+    fn execute_with(&self, split: Option<&Split>, params: Vec<Param>) -> Result<Rows> {
+        let call = Call { split, ..Call::new(&self.db, &self.interrupter) };
+        self.current_plan()?.run(call, &self.statement, params)
+    }
+
+    #[inline]
+    fn current_plan(&self) -> Result<Guard<Arc<Plan>>> {
+        let plan = self.plan.load();
+        if plan.is_current(&self.db) {
+            return Ok(plan);
         }
-        plan.run(Call::new(&self.db, &self.interrupter), &self.statement, params)
+        let fresh = Arc::new(Plan::new(&self.db, &plan.catalog.current, &self.statement)?);
+        self.plan.store(fresh.clone());
+        Ok(Guard::from_inner(fresh))
     }
 
     /// The name and type of each bind marker, in order. A `?` is named after its column.
     pub fn markers(&self) -> Vec<Field> {
-        self.plan.load().markers.clone()
+        // Where the statement no longer fits the schema, its next run says why.
+        self.current_plan().unwrap_or_else(|_| self.plan.load()).markers.clone()
     }
 
     /// The columns of a `SELECT`, as of its last run. None for any other statement.
@@ -158,6 +216,13 @@ impl Prepared {
             Work::Query(query) => query.columns.to_vec(),
             _ => Vec::new(),
         }
+    }
+}
+
+fn query_of(plan: &Plan) -> Result<&Query> {
+    match &plan.work {
+        Work::Query(query) => Ok(query),
+        _ => Err(Error::invalid("only a SELECT can be split")),
     }
 }
 

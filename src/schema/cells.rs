@@ -282,6 +282,19 @@ impl<'a> Place<'a> {
         }
     }
 
+    #[inline]
+    pub fn write_or_delete(
+        self,
+        value: Option<ValueRef<'_>>,
+        out: &mut FreshRow<'_>,
+    ) -> Result<()> {
+        match value {
+            Some(value) => return self.write_anywhere(value, out),
+            None => out.set(self.slot(), None),
+        }
+        Ok(())
+    }
+
     /// Lends the bytes of a cell that holds `value` to `write`.
     #[inline(always)]
     pub fn encode(self, value: Stored<'_>, write: impl FnOnce(&[u8])) -> Result<()> {

@@ -19,11 +19,12 @@ pub(crate) use column::mismatch;
 use derivation::{Derivation, Source};
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
-use keys::KeyLayout;
+use keys::{AsKey, KeyLayout};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::ColumnId;
+use crate::value::Value;
 
 /// The longest name of a table or a column.
 const MAX_NAME_BYTES: usize = 65_535;
@@ -132,6 +133,12 @@ impl Schema {
     /// The CQL keyspace, unless that is `main`. The table's name then starts with it and a dot.
     pub fn keyspace(&self) -> Option<&str> {
         self.keyspace.as_deref()
+    }
+
+    /// A partition key's token, as Cassandra's `Murmur3Partitioner` and CQL's `token` give it. Tokens
+    /// spread evenly, so ranges of them make shards.
+    pub fn token(&self, partition: impl AsKey<Vec<Value>>) -> Result<i64> {
+        self.keys.token(&partition)
     }
 
     pub(crate) fn has_statics(&self) -> bool {

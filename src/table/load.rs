@@ -40,7 +40,7 @@ use crate::wal::Durability;
 /// ```
 #[must_use = "a load does nothing until it is committed"]
 pub struct Load<P = Vec<Value>, C = Vec<Value>, R = Row> {
-    table: Table<P, C, R>,
+    pub(super) table: Table<P, C, R>,
     /// Holds one write at a time, or without `pending` all of them.
     staging: Staging,
     pending: Option<PendingLoad>,
@@ -62,9 +62,16 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
         clustering: impl AsKey<C>,
         row: &R,
     ) -> Result<()> {
+        self.add(|staging, target| staging.put(target, (&partition, &clustering), row))
+    }
+
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        stage: impl FnOnce(&mut Staging, Target<'_>) -> Result<()>,
+    ) -> Result<()> {
         let target = self.table.target();
-        self.staging
-            .add(target, |staging, target| staging.put(target, (&partition, &clustering), row))?;
+        self.staging.add(target, stage)?;
         move_into(&mut self.pending, &mut self.staging, target)
     }
 

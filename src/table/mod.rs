@@ -5,6 +5,7 @@ mod builder;
 mod definition;
 mod derived;
 mod followers;
+mod inserts;
 mod load;
 mod reader;
 mod registry;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 pub use batch::Batch;
 pub use builder::TableBuilder;
+pub use inserts::Inserts;
 pub use load::Load;
 pub use reader::Reader;
 pub(crate) use registry::{Entry, Registry};

@@ -267,13 +267,9 @@ impl<'a> Update<'a> {
 }
 
 fn write_values(values: &[(Place<'_>, Option<&Value>)], out: &mut FreshRow<'_>) -> Result<()> {
-    for &(place, value) in values {
-        match value {
-            Some(value) => place.write_anywhere(value.as_ref(), out)?,
-            None => out.set(place.slot(), None),
-        }
-    }
-    Ok(())
+    values
+        .iter()
+        .try_for_each(|(place, value)| place.write_or_delete(value.map(Value::as_ref), out))
 }
 
 fn check_regular(place: Place<'_>) -> Result<()> {

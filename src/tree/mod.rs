@@ -5,6 +5,8 @@
 
 mod census;
 mod crawls;
+#[cfg(feature = "cql")]
+mod cuts;
 mod dead_rows;
 mod get;
 mod merge;

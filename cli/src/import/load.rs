@@ -1,7 +1,7 @@
 //! The second pass: writes the rows, as one bulk load.
 
 use anyhow::{Context, Result};
-use widerow::{ErrorKind, Load, Loaded, Table, Type, Value};
+use widerow::{ErrorKind, Inserts, Loaded, Table, Type, Value, ValueRef};
 
 use super::mapping::Mapping;
 use super::records::Record;
@@ -11,9 +11,11 @@ use crate::terminal;
 const NOTHING: &str = "nothing was imported";
 
 pub fn run(table: &Table, sheet: &mut Sheet, mapping: &Mapping, types: &[Type]) -> Result<Loaded> {
-    let (mut load, mut key) = (table.load().context(NOTHING)?, Vec::new());
+    let mut load = table.load().context(NOTHING)?;
+    let names = Vec::from_iter(mapping.columns.iter().map(|column| column.name.as_str()));
+    let mut inserts = load.inserts(&names).context(NOTHING)?;
     sheet
-        .for_each_row("Loading", |record| add(&mut load, table, (mapping, types), record, &mut key))
+        .for_each_row("Loading", |record| add(&mut inserts, (mapping, types), record))
         .context(NOTHING)?;
     let _spinner = terminal::spinner("Writing");
     load.commit().map_err(|error| {
@@ -27,34 +29,35 @@ pub fn run(table: &Table, sheet: &mut Sheet, mapping: &Mapping, types: &[Type]) 
     })
 }
 
-/// As an INSERT of the file's columns: an absent cell removes an older one, and other columns stay.
+/// A field's value. Text stays in its record.
+enum Field<'a> {
+    Text(&'a str),
+    Parsed(Value),
+}
+
 fn add(
-    load: &mut Load,
-    table: &Table,
+    inserts: &mut Inserts<'_>,
     (mapping, types): (&Mapping, &[Type]),
     record: &Record,
-    key: &mut Vec<Value>,
 ) -> Result<()> {
-    let mut columns = mapping.columns.iter().zip(types);
-    key.clear();
-    let is_static_only = mapping.is_static_only(record);
-    let key_len =
-        if is_static_only { mapping.key.partition_columns } else { mapping.key.columns.len() };
-    for (column, of) in columns.by_ref().take(key_len) {
-        key.push(mapping.parse(column, of, mapping.key_text(column, record)?, record)?);
-    }
-    let (partition, clustering) = key.split_at(mapping.key.partition_columns);
-    let mut update = table.update(partition, clustering);
-    // A row of counters is there only while it has one.
-    if !is_static_only && !matches!(types.last(), Some(Type::Counter)) {
-        update = update.insert();
-    }
-    for (column, of) in columns.filter(|(column, _)| column.is_static || !is_static_only) {
-        update = match mapping.text(column, record) {
-            Some(text) if matches!(of, Type::Text) => update.set(&column.name, text),
-            Some(text) => update.set(&column.name, mapping.parse(column, of, text, record)?),
-            None => update.remove(&column.name),
+    let key = &mapping.key;
+    let required =
+        if mapping.is_static_only(record) { key.partition_columns } else { key.columns.len() };
+    let mut fields = Vec::with_capacity(types.len());
+    for (column, of) in mapping.columns.iter().zip(types) {
+        let text = match fields.len() < required {
+            true => Some(mapping.key_text(column, record)?),
+            false => mapping.text(column, record),
         };
+        fields.push(match text {
+            Some(text) if matches!(of, Type::Text) => Some(Field::Text(text)),
+            Some(text) => Some(Field::Parsed(mapping.parse(column, of, text, record)?)),
+            None => None,
+        });
     }
-    load.update(update).with_context(|| format!("line {}", record.line))
+    let values = Vec::from_iter(fields.iter().map(|field| match field.as_ref()? {
+        Field::Text(text) => Some(ValueRef::Text(text)),
+        Field::Parsed(value) => Some(value.as_ref()),
+    }));
+    inserts.add(&values).with_context(|| format!("line {}", record.line))
 }

@@ -16,23 +16,35 @@ pub(super) fn is_number(of: &Type) -> bool {
     NUMBERS.contains(of)
 }
 
+type Convert = fn(&Value, &Type) -> Result<Value>;
+
 pub(super) fn cast(Typed { expr, of }: Typed, to: Type) -> Result<Typed> {
+    if of == to {
+        return Ok(Typed { expr, of });
+    }
+    let (convert, of) = (conversion(&of, &to)?, to.clone());
+    Ok(Typed { expr: Expr::strict(vec![expr], move |value| convert(value[0], &to).map(Some)), of })
+}
+
+fn conversion(of: &Type, to: &Type) -> Result<Convert> {
     use Type::*;
-    let convert: fn(&Value, &Type) -> Result<Value> = match (&of, &to) {
-        _ if of == to => return Ok(Typed { expr, of }),
+    Ok(match (of, to) {
+        _ if of == to => |value, _| Ok(value.clone()),
         (_, Counter) => return Err(Error::invalid("nothing can be cast to a counter")),
-        _ if is_number(&of) && is_number(&to) => convert_number,
+        (Any, _) => |value, to| match value.as_ref().value_type() {
+            Some(of) => conversion(&of, to)?(value, to),
+            None => Err(Error::mismatch(format_args!("{value} cannot be cast to {to}"))),
+        },
+        _ if is_number(of) && is_number(to) => convert_number,
         (Ascii, Text) => |value, _| Ok(value.clone()),
         (Timestamp, Text | Ascii) => |value, _| Ok(value.to_string().replace(' ', "T").into()),
         (Boolean | Inet | Date | Time | Uuid | TimeUuid, Text | Ascii) => {
             |value, _| Ok(value.to_string().into())
         }
-        (_, Text | Ascii) if is_number(&of) => |value, _| Ok(value.to_string().into()),
+        (_, Text | Ascii) if is_number(of) => |value, _| Ok(value.to_string().into()),
         (TimeUuid | Timestamp, Date) | (TimeUuid | Date, Timestamp) => clock::convert_instant,
         _ => return Err(Error::mismatch(format_args!("{of} cannot be cast to {to}"))),
-    };
-    let of = to.clone();
-    Ok(Typed { expr: Expr::strict(vec![expr], move |value| convert(value[0], &to).map(Some)), of })
+    })
 }
 
 pub(super) fn to_f64(number: &Value) -> f64 {

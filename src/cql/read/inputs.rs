@@ -9,7 +9,7 @@ use crate::schema::derivation::{Derivation, Rule, Source};
 use crate::schema::elements::{add_element, field_position};
 use crate::schema::{DYNAMIC, Schema};
 use crate::time::Millis;
-use crate::value::Value;
+use crate::value::{Value, ValueRef};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::cql) enum Times {
@@ -84,12 +84,27 @@ impl Decoder {
         vec![None; self.len]
     }
 
-    pub(in crate::cql) fn read_key(&self, key: RowKey<'_>, to: &mut [Option<Value>]) -> Result<()> {
+    /// Gives the bytes of all of the key's values.
+    #[inline]
+    pub(in crate::cql) fn read_key(
+        &self,
+        key: RowKey<'_>,
+        to: &mut [Option<Value>],
+    ) -> Result<usize> {
+        self.lend_key(key, |place, value| to[place] = Some(value.into()))
+    }
+
+    #[inline]
+    pub(super) fn lend_key(
+        &self,
+        key: RowKey<'_>,
+        take: impl FnMut(usize, ValueRef<'_>),
+    ) -> Result<usize> {
         let Some([partition, clustering]) = &self.keys else {
-            return Ok(());
+            return Ok(self.schema.keys.user_bytes(key));
         };
         let clustering = if key.is_static() { &[] } else { clustering.as_slice() };
-        self.schema.keys.decode_into(key, [partition, clustering], to)
+        self.schema.keys.lend_values(key, [partition, clustering], take)
     }
 
     /// Gives the bytes of the values read, if the row is there: the cells of a dropped column

@@ -27,8 +27,8 @@ impl Match {
 /// What a query's values make of its filters.
 pub(super) struct Sieve {
     pub(super) checks: Vec<Check>,
-    /// A scan keeps to it by itself. Named partitions and an index do not.
-    pub(super) tokens: Option<KeyRange>,
+    /// Of its tokens and its split. A scan keeps to it by itself. Named partitions and an index do not.
+    pub(super) stretch: Option<KeyRange>,
 }
 
 pub(super) struct Matches {
@@ -64,10 +64,10 @@ impl Matches {
     pub(super) fn next(&mut self) -> Result<Option<Match>> {
         while let Some(row) = self.next_row()? {
             let passes = self.sieve.as_ref().is_none_or(|sieve| {
-                let has_token = |range: &KeyRange| {
+                let holds_it = |range: &KeyRange| {
                     range.start.as_slice() <= row.partition() && range.ends_after(row.partition())
                 };
-                sieve.tokens.as_ref().is_none_or(has_token)
+                sieve.stretch.as_ref().is_none_or(holds_it)
                     && sieve.checks.iter().all(|check| check.passes(&row.inputs))
             });
             if passes {
@@ -119,17 +119,19 @@ impl Matches {
         }
     }
 
-    /// For a query that is verbatim: appends its next row, and sets `last` to the key of that.
-    #[cfg(feature = "server")]
+    pub(super) fn is_verbatim(&self) -> bool {
+        self.sieve.is_none() && self.query.is_verbatim
+    }
+
+    /// Where it is verbatim: hands stored rows to `pass` until one is there, and tells whether one was.
     #[inline]
-    pub(super) fn put_next(&mut self, last: &mut EncodedKey, out: &mut Vec<u8>) -> Result<bool> {
+    pub(super) fn pass_next(
+        &mut self,
+        mut pass: impl FnMut(&Query, (RowKey<'_>, LiveRow<'_>)) -> Result<Option<usize>>,
+    ) -> Result<bool> {
         loop {
             self.interrupter.check()?;
-            let put = |key: RowKey<'_>, row: LiveRow<'_>| {
-                last.set(key);
-                self.query.decoder.put_row((key, row), out)
-            };
-            match self.walk.next(put)? {
+            match self.walk.next(|key, row| pass(&self.query, (key, row)))? {
                 None => return Ok(false),
                 Some(None) => {}
                 Some(Some(bytes)) => {
@@ -171,7 +173,6 @@ fn decode(
     let Some(bytes) = query.decoder.read_cells(row, &mut inputs)? else {
         return Ok(None);
     };
-    query.decoder.read_key(key, &mut inputs)?;
-    let bytes = bytes + query.table.schema.keys.user_bytes(key);
+    let bytes = bytes + query.decoder.read_key(key, &mut inputs)?;
     Ok(Some((Match { inputs, key: EncodedKey::of(key) }, key.is_static(), bytes)))
 }

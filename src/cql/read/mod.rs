@@ -9,13 +9,14 @@ mod point;
 mod results;
 mod route;
 mod select;
-#[cfg(feature = "server")]
+mod split;
 mod verbatim;
 mod walk;
 
 use std::sync::Arc;
 
 pub(super) use inputs::{Decoder, Input, Inputs, Times};
+pub use split::Split;
 pub(super) use walk::{Leg, Legs, Walk};
 
 use self::bookmark::Bookmark;
@@ -53,6 +54,7 @@ pub(super) struct Query {
     names_rows: bool,
     /// Whether [`Self::read_one`] serves.
     is_one_row: bool,
+    is_verbatim: bool,
     takes_whole_partitions: bool,
     reads_statics: bool,
     /// What the keys that are read do not see to, with the places of its columns.
@@ -98,7 +100,7 @@ impl Query {
         rows.has_own_columns = self.spreads();
         rows.trace.access = Some(self.access.clone());
         match &self.table.entry {
-            Some(entry) if self.is_one_row && call.bookmark.is_none() => {
+            Some(entry) if self.is_one_row && call.bookmark.is_none() && call.split.is_none() => {
                 let now = call.db.registry.engine.clock.now();
                 rows.ready = self.read_one((entry, now), env, &mut rows.trace)?;
             }
@@ -129,7 +131,7 @@ impl Query {
         trace: &mut Trace,
     ) -> Result<Box<dyn Source>> {
         let env = Env::of(&params);
-        let sieve = self.sieve(env)?;
+        let sieve = self.sieve(call, env)?;
         let bookmark = match (call.bookmark, &self.order) {
             (None, _) => None,
             (Some(bytes), Order::Stored) => Some(Bookmark::from_bytes(bytes, &self.table)?),
@@ -190,17 +192,18 @@ impl Query {
             && matches!((&self.grouping, &self.order), (Grouping::None, Order::Stored))
     }
 
-    fn sieve(&self, env: Env<'_>) -> Result<Option<Arc<Sieve>>> {
-        if self.filters.is_empty() && self.restrictions.tokens.is_empty() {
-            return Ok(None);
-        }
-        let checks = self.filters.iter().map(|(filter, places)| Check::new(filter, places, env));
+    fn sieve(&self, call: Call<'_>, env: Env<'_>) -> Result<Option<Arc<Sieve>>> {
         let has_tokens = !self.restrictions.tokens.is_empty();
         if has_tokens && !self.table.schema.keys.token_order {
             return Err(Error::invalid("the table is in the order of its keys, not of token()"));
         }
-        let tokens = has_tokens.then(|| self.restrictions.token_range(env)).transpose()?;
-        Ok(Some(Arc::new(Sieve { checks: checks.collect::<Result<_>>()?, tokens })))
+        let may_stray = (has_tokens || call.split.is_some()) && !self.scans();
+        if self.filters.is_empty() && !may_stray {
+            return Ok(None);
+        }
+        let checks = self.filters.iter().map(|(filter, places)| Check::new(filter, places, env));
+        let stretch = may_stray.then(|| self.stretch(call, env)).transpose()?;
+        Ok(Some(Arc::new(Sieve { checks: checks.collect::<Result<_>>()?, stretch })))
     }
 
     /// The result of a row that is in no group.

@@ -5,7 +5,7 @@ use super::matches::{Match, Matches};
 use super::select::Grouping;
 use crate::cql::expr::{Accumulator, Env, Expr, Typed};
 use crate::cql::params::Param;
-use crate::cql::rows::{Source, Trace, Values};
+use crate::cql::rows::{Borrower, Source, Trace, Values, lend_values};
 use crate::error::Result;
 use crate::schema::keys::EncodedKey;
 
@@ -22,8 +22,6 @@ pub(super) struct Results {
     reached: Bookmark,
     /// An aggregate of all rows has been given.
     is_done: bool,
-    #[cfg(feature = "server")]
-    is_verbatim: bool,
     /// The first row of the next group.
     waiting: Option<Match>,
 }
@@ -35,16 +33,7 @@ fn evaluate(all: &[Expr], env: Env<'_>) -> Result<Values> {
 impl Results {
     pub(super) fn new(matches: Matches, params: Vec<Param>, limits: Limits) -> Self {
         let reached = Bookmark { key: EncodedKey::default(), given: 0, given_in_partition: 0 };
-        Self {
-            #[cfg(feature = "server")]
-            is_verbatim: matches.query.is_verbatim(),
-            matches,
-            params,
-            limits,
-            reached,
-            is_done: false,
-            waiting: None,
-        }
+        Self { matches, params, limits, reached, is_done: false, waiting: None }
     }
 
     pub(super) fn resume(&mut self, bookmark: Bookmark) {
@@ -157,13 +146,24 @@ impl Source for Results {
         self.matches.count(trace);
     }
 
+    fn lend_next(&mut self, take: Borrower<'_>) -> Result<bool> {
+        if !self.matches.is_verbatim() || self.has_ended() {
+            return Ok(lend_values(self.next()?, take));
+        }
+        self.reached.given += 1;
+        self.matches.pass_next(|query, row| query.decoder.lend_row(row, &query.columns, take))
+    }
+
     #[cfg(feature = "server")]
     fn put_next(&mut self, out: &mut Vec<u8>) -> Result<bool> {
-        if !self.is_verbatim || self.has_ended() {
+        if !self.matches.is_verbatim() || self.has_ended() {
             return Ok(crate::cql::rows::put_values(self.next()?, out));
         }
         self.reached.given += 1;
-        self.matches.put_next(&mut self.reached.key, out)
+        self.matches.pass_next(|query, row| {
+            self.reached.key.set(row.0);
+            query.decoder.put_row(row, out)
+        })
     }
 
     #[cfg(feature = "server")]

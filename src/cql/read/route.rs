@@ -50,7 +50,7 @@ impl Query {
                 return Ok((of_table, Legs::Indexed(Box::new(lookup))));
             }
         }
-        let scan = Leg::Range(self.restrictions.token_range(env)?);
+        let scan = Leg::Range(self.stretch(call, env)?);
         Ok((self.moment(call, catalog)?, Legs::from_iter([scan])))
     }
 

@@ -134,7 +134,8 @@ impl Query {
         let is_input =
             |(place, output): (usize, &Expr)| matches!(output, Expr::Input(at) if *at == place);
         let own_columns: std::sync::Arc<[Field]> = columns.into();
-        Ok(Self {
+        let query = Self {
+            is_verbatim: false,
             access: clauses.access(names_rows).into(),
             columns: match select.as_json {
                 true => [Field::new("[json]", Type::Text)].into(),
@@ -159,7 +160,8 @@ impl Query {
             direction,
             order,
             limits,
-        })
+        };
+        Ok(Self { is_verbatim: query.can_be_verbatim(), ..query })
     }
 }
 

@@ -1,30 +1,20 @@
-//! Rows for the wire, without making values of them: a cell is stored in the form in which it is sent.
+//! Rows without making values of them: each cell is lent where it lies, or copied to the wire, where it
+//! has the form in which it is stored.
 //!
 //! It serves a query that shows plain columns of each row that its keys lead to.
-
-use std::ops::Range;
-
-use smallvec::{SmallVec, smallvec};
 
 use super::Query;
 use super::inputs::{Decoder, Input};
 use super::select::Grouping;
+use crate::cql::rows::Borrower;
 use crate::error::Result;
 use crate::row::{ColumnId, LiveRow, RowKey};
 use crate::schema::Codec;
-use crate::schema::keys::KeyBuffer;
-
-#[derive(Clone)]
-enum Found<'a> {
-    Null,
-    Cell(&'a [u8]),
-    /// Where it lies among the key's values.
-    Key(Range<usize>),
-}
+use crate::value::{Field, Value, ValueRef};
 
 impl Query {
-    /// Whether [`Decoder::put_row`] gives its results.
-    pub(super) fn is_verbatim(&self) -> bool {
+    /// Whether the methods below give its results, where it has no sieve.
+    pub(super) fn can_be_verbatim(&self) -> bool {
         let schema = &self.table.schema;
         let is_plain = |(.., input): &(_, _, Input)| matches!(input, Input::Value(one) if matches!(one.column.codec, Codec::Plain(_)));
         self.shows_inputs
@@ -32,52 +22,59 @@ impl Query {
             && self.decoder.cells.iter().all(is_plain)
             && !(schema.is_dynamic() || schema.derivation.is_some())
             && (!schema.has_statics() || self.reach.names_partitions && !self.reads_statics)
-            && self.filters.is_empty()
-            && self.restrictions.tokens.is_empty()
             && matches!(self.grouping, Grouping::None)
             && !(self.is_distinct || self.limits[0].is_some() || self.as_json.is_some())
     }
 }
 
+/// Each method gives the bytes that the row holds for the user, if the row is there.
 impl Decoder {
-    /// Appends each input after its length, or -1 for null. Gives the bytes that the row holds for
-    /// the user, if it is there.
+    #[inline]
+    pub(super) fn lend_row(
+        &self,
+        (key, row): (RowKey<'_>, LiveRow<'_>),
+        columns: &[Field],
+        take: Borrower<'_>,
+    ) -> Result<Option<usize>> {
+        let of_cells = self.find_cells(row, |place, bytes| {
+            let of = &columns[place].of;
+            match ValueRef::from_bytes(of, bytes) {
+                Ok(value) => take(place, value),
+                Err(_) => take(place, Value::decode(of, bytes)?.as_ref()),
+            }
+            Ok(())
+        })?;
+        of_cells.map(|bytes| Ok(bytes + self.lend_key(key, take)?)).transpose()
+    }
+
+    /// Appends each input after its length, or -1 for null.
+    #[cfg(feature = "server")]
     #[inline]
     pub(super) fn put_row(
         &self,
         (key, row): (RowKey<'_>, LiveRow<'_>),
         out: &mut Vec<u8>,
     ) -> Result<Option<usize>> {
-        let mut found: SmallVec<[Found<'_>; 12]> = smallvec![Found::Null; self.len];
-        let (mut cells, mut wanted) = (row.cells(), self.cells.as_slice());
-        let (mut is_there, mut bytes) = (false, 0);
-        while let Some(cell) = cells.next()? {
-            let id = cell.slot.column;
-            is_there = is_there || id == ColumnId::MARKER || self.schema.knows(id);
-            while let [(other, place, _), rest @ ..] = wanted
-                && *other <= id
-            {
-                if *other == id {
-                    found[*place] = Found::Cell(cell.value);
-                    bytes += cell.value.len();
-                }
-                wanted = rest;
-            }
-        }
-        if !is_there {
-            return Ok(None);
+        #[derive(Clone)]
+        enum Found<'a> {
+            Null,
+            Cell(&'a [u8]),
+            /// Where it lies among the key's values.
+            Key(std::ops::Range<usize>),
         }
 
-        let mut of_key = KeyBuffer::new();
-        bytes += match &self.keys {
-            Some([partition, clustering]) => {
-                self.schema.keys.lend_values(key, [partition, clustering], |place, value| {
-                    found[place] = Found::Key(of_key.len()..of_key.len() + value.len());
-                    of_key.extend_from_slice(value);
-                })?
-            }
-            None => self.schema.keys.user_bytes(key),
-        };
+        let mut found: smallvec::SmallVec<[_; 12]> = smallvec::smallvec![Found::Null; self.len];
+        let of_cells = self.find_cells(row, |place, bytes| {
+            found[place] = Found::Cell(bytes);
+            Ok(())
+        })?;
+        let Some(of_cells) = of_cells else { return Ok(None) };
+        let mut of_key = crate::schema::keys::KeyBuffer::new();
+        let key_bytes = self.lend_key(key, |place, value| {
+            let start = of_key.len();
+            value.with_bytes(|bytes| of_key.extend_from_slice(bytes));
+            found[place] = Found::Key(start..of_key.len());
+        })?;
         for one in &found {
             let value = match one {
                 Found::Null => None,
@@ -87,6 +84,33 @@ impl Decoder {
             out.extend(value.map_or(-1, |value| value.len() as i32).to_be_bytes());
             value.into_iter().for_each(|value| out.extend_from_slice(value));
         }
-        Ok(Some(bytes))
+        Ok(Some(of_cells + key_bytes))
+    }
+
+    /// Reads no further than the last cell that is wanted.
+    #[inline(always)]
+    fn find_cells<'r>(
+        &self,
+        row: LiveRow<'r>,
+        mut take: impl FnMut(usize, &'r [u8]) -> Result<()>,
+    ) -> Result<Option<usize>> {
+        let (mut cells, mut wanted) = (row.cells(), self.cells.as_slice());
+        let (mut is_there, mut bytes) = (false, 0);
+        while !(is_there && wanted.is_empty())
+            && let Some(cell) = cells.next()?
+        {
+            let id = cell.slot.column;
+            is_there = is_there || id == ColumnId::MARKER || self.schema.knows(id);
+            while let [(other, place, _), rest @ ..] = wanted
+                && *other <= id
+            {
+                if *other == id {
+                    take(*place, cell.value)?;
+                    bytes += cell.value.len();
+                }
+                wanted = rest;
+            }
+        }
+        Ok(is_there.then_some(bytes))
     }
 }

@@ -142,6 +142,11 @@ impl KeyLayout {
         Ok(())
     }
 
+    pub fn token<P>(&self, partition: &impl AsKey<P>) -> Result<i64> {
+        self.encode_partition(partition, &mut EncodedKey::default())?;
+        token::of(&self.partition, partition)
+    }
+
     #[inline]
     pub fn encode_row<P, C>(
         &self,
@@ -224,38 +229,14 @@ impl KeyLayout {
         C::decode(&mut self.values(Part::Clustering, key))
     }
 
-    /// The value of each column, if `wanted` has a place in `values` for it.
+    /// Lends each column that `wanted` has a place for, and gives the [size](Self::user_bytes) of all.
     #[cfg(feature = "cql")]
-    #[inline]
-    pub fn decode_into(
-        &self,
-        key: RowKey<'_>,
-        wanted: [&[Option<usize>]; 2],
-        values: &mut [Option<crate::value::Value>],
-    ) -> Result<()> {
-        for (part, wanted) in [Part::Partition, Part::Clustering].into_iter().zip(wanted) {
-            let KeyValues { columns, mut input } = self.values(part, key);
-            for (column, place) in columns.iter().zip(wanted) {
-                match place {
-                    Some(place) => {
-                        values[*place] = Some(order::decode(column, &mut input, |v| v.into())?);
-                    }
-                    None => _ = order::skip(column, &mut input)?,
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Lends the serialized form of each column that `wanted` has a place for, and gives the
-    /// [size](Self::user_bytes) of all.
-    #[cfg(feature = "server")]
     #[inline]
     pub fn lend_values(
         &self,
         key: RowKey<'_>,
         wanted: [&[Option<usize>]; 2],
-        mut take: impl FnMut(usize, &[u8]),
+        mut take: impl FnMut(usize, ValueRef<'_>),
     ) -> Result<usize> {
         let mut size = 0;
         for (part, wanted) in [Part::Partition, Part::Clustering].into_iter().zip(wanted) {
@@ -263,10 +244,8 @@ impl KeyLayout {
             for (column, place) in columns.iter().zip(wanted) {
                 size += match *place {
                     Some(place) => order::decode(column, &mut input, |value| {
-                        value.with_bytes(|bytes| {
-                            take(place, bytes);
-                            bytes.len()
-                        })
+                        take(place, value);
+                        value.with_bytes(<[u8]>::len)
                     })?,
                     None => order::skip(column, &mut input)?,
                 };

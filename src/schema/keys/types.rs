@@ -84,6 +84,13 @@ impl sealed::AsKey<Vec<Value>> for &[Cow<'_, Value>] {
     }
 }
 
+impl sealed::AsKey<Vec<Value>> for &[ValueRef<'_>] {
+    #[inline]
+    fn try_for_each(&self, visit: impl FnMut(ValueRef<'_>) -> Result<()>) -> Result<()> {
+        self.iter().copied().try_for_each(visit)
+    }
+}
+
 /// Implements `AsKey<$key>` for `$given`, a tuple whose fields stand for the types `$wanted`.
 macro_rules! as_key {
     ([$($generics:tt)*] $given:ty => $key:ty, $($index:tt $wanted:ty),*) => {

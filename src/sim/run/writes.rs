@@ -10,7 +10,7 @@ use crate::sim::coverage::Event;
 use crate::sim::history::{self, Change, Condition, Expected, Write};
 use crate::sim::model::{Model, Outcome, When};
 use crate::sim::values::{COLUMN_NAMES, cell_value, row_of};
-use crate::{Batch, Db, Durability, ErrorKind, Load, Result, Table, Update, Value};
+use crate::{Batch, Column, Db, Durability, ErrorKind, Load, Result, Table, Update, Value};
 
 /// A write that fits its table, and a handle that carries its time to live and its timestamp.
 pub(super) struct Prepared {
@@ -194,10 +194,26 @@ impl Prepared {
     pub fn add_to_load(&self, load: &mut Load) -> Result<()> {
         let (partition, clustering) = self.key();
         match &self.write.change {
+            // An insert refuses an empty partition key.
+            Change::Update(update) if update.insert && !partition[0].to_bytes().is_empty() => {
+                self.insert(load, update)
+            }
             Change::Update(update) => load.update(self.update(update)),
             Change::Put(cells) => load.put(partition, clustering, &row_of(cells)),
             _ => Ok(()),
         }
+    }
+
+    fn insert(&self, load: &mut Load, wanted: &history::Update) -> Result<()> {
+        let (schema, (partition, clustering)) = (self.table.schema(), self.key());
+        let key = schema.partition_key().iter().chain(schema.clustering_key()).map(Column::name);
+        let key = key.zip(partition.iter().chain(clustering).cloned().map(Some));
+        let cells = wanted.cells.iter().map(|&(column, value)| {
+            (COLUMN_NAMES[column], value.map(|value| cell_value(column, value)))
+        });
+        let row: std::collections::BTreeMap<_, _> = key.chain(cells).collect();
+        let values = Vec::from_iter(row.values().map(|value| value.as_ref().map(Value::as_ref)));
+        load.inserts(&Vec::from_iter(row.keys().copied()))?.add(&values)
     }
 
     fn update(&self, wanted: &history::Update) -> Update<'_> {

@@ -1,5 +1,6 @@
 //! CQL through `Db::execute`, and values as text.
 
+mod bulk;
 mod derived;
 mod language;
 mod model;

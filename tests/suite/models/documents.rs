@@ -244,7 +244,8 @@ fn real_earthquakes_come_back_whole_and_an_index_gives_the_same_finds_from_far_f
 
     let quakes = Documents::open(&fixture.db, "quakes").unwrap();
     let bytes_read = || fixture.db.stats().total.reads.bytes_returned;
-    let cases: [(_, _, fn(&Json) -> bool); 3] = [
+    type Test = fn(&Json) -> bool;
+    let cases: [(_, _, Test); 3] = [
         ("properties.net", Match::equal("properties.net", "hv"), |quake| {
             quake["properties"]["net"] == "hv"
         }),

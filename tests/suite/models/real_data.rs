@@ -8,7 +8,7 @@ pub fn read(file: &str) -> Option<String> {
     if let Err(error) = &text {
         assert!(std::env::var_os("CI").is_none(), "{file}: {error}");
         // Where the harness cannot capture it.
-        writeln!(std::io::stderr(), "SKIPPED: {file}: {error}").unwrap();
+        std::io::stderr().write_all(format!("SKIPPED: {file}: {error}\n").as_bytes()).unwrap();
     }
     text.ok()
 }

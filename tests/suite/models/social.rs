@@ -39,7 +39,7 @@ fn crash_test(seed: u64) -> usize {
     for life in 0..CRASHES_PER_SEED {
         let crash = pick(rng, &[Crash::Kill, Crash::PowerCut]);
         machine.crash_after(rng.u32(..400), crash);
-        machine.fail_after(rng.u32(..400), pick(rng, &Fault::ALL), Lasting::Once);
+        machine.fail_after(rng.u32(..400), pick(rng, Fault::ALL), Lasting::Once);
         while machine.crashes() == life {
             kept.extend(act(&network, rng).filter(|_| durability == Durability::Sync));
             machine.advance_clock(pick(rng, &[Duration::ZERO, SESSION / 20]));

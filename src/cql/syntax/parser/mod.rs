@@ -60,7 +60,16 @@ impl<'a> Parser<'a> {
     /// One term, and nothing after it.
     pub fn sole_term(mut self) -> Result<Term> {
         let term = self.term()?;
-        if self.next.kind == Kind::End { Ok(term) } else { Err(self.expected("nothing more")) }
+        self.at_end(term)
+    }
+
+    pub fn sole_table_name(mut self) -> Result<Qualified> {
+        let name = self.table_name()?;
+        self.at_end(name)
+    }
+
+    fn at_end<T>(self, parsed: T) -> Result<T> {
+        if self.next.kind == Kind::End { Ok(parsed) } else { Err(self.expected("nothing more")) }
     }
 
     /// One statement, and nothing after it.

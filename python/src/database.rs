@@ -1,0 +1,195 @@
+//! An open database. Whatever may wait or read is done without the GIL.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+use quick_cache::sync::Cache;
+use widerow::cql::{Prepared, Session};
+use widerow::{Clock, Db, Durability, Options};
+
+use crate::arrow::{Incoming, Uuids};
+use crate::errors::{Result, invalid};
+use crate::load::{self, Key};
+use crate::objects::params_of;
+use crate::partitioner::Partitioner;
+use crate::process::OfProcess;
+use crate::rows::Rows;
+
+const PREPARED_STATEMENTS: usize = 256;
+
+#[pyclass(frozen, module = "widerow._native")]
+pub struct Database(OfProcess<Open>);
+
+struct Open {
+    db: Db,
+    /// Each statement runs in a clone, so that threads do not wait for each other.
+    session: Mutex<Session>,
+    /// By keyspace and text.
+    prepared: Cache<(String, String), Arc<Prepared>>,
+}
+
+struct StoppedClock(SystemTime);
+
+impl Clock for StoppedClock {
+    fn now(&self) -> SystemTime {
+        self.0
+    }
+}
+
+impl Open {
+    fn session(&self) -> Session {
+        self.session.lock().clone()
+    }
+
+    fn prepare(&self, cql: &str) -> widerow::Result<Arc<Prepared>> {
+        let session = self.session();
+        let key = (session.keyspace().to_owned(), cql.to_owned());
+        self.prepared.get_or_insert_with(&key, || session.prepare(cql).map(Arc::new))
+    }
+
+    fn execute(&self, cql: &str) -> widerow::Result<widerow::cql::Rows> {
+        let mut session = self.session();
+        let (keyspace, rows) = (session.keyspace().to_owned(), session.execute(cql)?);
+        if session.keyspace() != keyspace {
+            *self.session.lock() = session;
+        }
+        Ok(rows)
+    }
+}
+
+impl Database {
+    fn work<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Open) -> widerow::Result<T> + Send,
+    ) -> Result<T> {
+        let open = self.0.get()?;
+        Ok(py.detach(|| work(open))?)
+    }
+}
+
+#[pymethods]
+impl Database {
+    #[new]
+    #[pyo3(signature = (path, *, read_only, create = false, durability = "process", memory_budget = None, stopped_at = None))]
+    fn new(
+        py: Python<'_>,
+        path: PathBuf,
+        read_only: bool,
+        create: bool,
+        durability: &str,
+        memory_budget: Option<usize>,
+        stopped_at: Option<u64>,
+    ) -> Result<Self> {
+        let durability = match durability {
+            "process" => Durability::Process,
+            "sync" => Durability::Sync,
+            other => {
+                return Err(invalid(format_args!(
+                    "durability is 'process' or 'sync', not {other:?}"
+                ))
+                .into());
+            }
+        };
+        let mut options =
+            Options::new().read_only(read_only).create_if_missing(create).durability(durability);
+        if let Some(bytes) = memory_budget {
+            options = options.memory_budget(bytes);
+        }
+        if let Some(millis) = stopped_at {
+            options = options.clock(Arc::new(StoppedClock(
+                SystemTime::UNIX_EPOCH + Duration::from_millis(millis),
+            )));
+        }
+        let db = py.detach(|| options.open(path))?;
+        let (session, prepared) = (Mutex::new(db.session()), Cache::new(PREPARED_STATEMENTS));
+        Ok(Self(OfProcess::new(Open { db, session, prepared })))
+    }
+
+    fn execute(
+        &self,
+        py: Python<'_>,
+        cql: &str,
+        values: Option<&Bound<'_, PyAny>>,
+    ) -> Result<Rows> {
+        let is_bare = values.is_none_or(|values| values.is_empty().unwrap_or(false));
+        let rows = if is_bare {
+            self.work(py, |open| open.execute(cql))?
+        } else {
+            let prepared = self.0.get()?.prepare(cql)?;
+            let params = params_of(values, &prepared.markers())?;
+            py.detach(|| prepared.execute(params))?
+        };
+        Ok(Rows::new(rows, Uuids::Native))
+    }
+
+    fn load(
+        &self,
+        table: &str,
+        data: &Bound<'_, PyAny>,
+        partition: Vec<String>,
+        clustering: Vec<String>,
+    ) -> Result<(u64, u64)> {
+        let (session, batches) = (self.0.get()?.session(), Incoming::from(data)?);
+        let loaded = data
+            .py()
+            .detach(|| load::run(session, table, &Key { partition, clustering }, batches))?;
+        Ok((loaded.rows, loaded.overwrites))
+    }
+
+    fn sync(&self, py: Python<'_>) -> Result<()> {
+        self.work(py, |open| open.db.sync())
+    }
+
+    fn compact(&self, py: Python<'_>) -> Result<()> {
+        self.work(py, |open| open.db.compact())
+    }
+
+    fn backup(&self, py: Python<'_>, destination: PathBuf) -> Result<()> {
+        self.work(py, |open| open.db.backup(destination).map(drop))
+    }
+
+    /// In a forked child it does nothing, so that a `with` block can end there.
+    fn close(&self, py: Python<'_>) -> Result<()> {
+        self.0.get().map_or(Ok(()), |_| self.work(py, |open| open.db.close()))
+    }
+
+    fn partitioner(&self, table: &str, shards: NonZeroU32) -> Result<Partitioner> {
+        Ok(Partitioner { schema: self.0.get()?.session().table(table)?.schema(), shards })
+    }
+
+    fn split(
+        &self,
+        py: Python<'_>,
+        cql: &str,
+        values: &Bound<'_, PyAny>,
+        split_bytes: u64,
+    ) -> Result<Vec<Vec<u8>>> {
+        let prepared = self.0.get()?.prepare(cql)?;
+        let params = params_of(Some(values), &prepared.markers())?;
+        let splits = py.detach(|| prepared.split(params, split_bytes))?;
+        splits.iter().map(|split| Ok(postcard::to_stdvec(split).map_err(invalid)?)).collect()
+    }
+
+    fn execute_for_spark(
+        &self,
+        py: Python<'_>,
+        cql: &str,
+        values: &Bound<'_, PyAny>,
+        split: Option<&[u8]>,
+    ) -> Result<Rows> {
+        let prepared = self.0.get()?.prepare(cql)?;
+        let params = params_of(Some(values), &prepared.markers())?;
+        let rows = py.detach(|| match split {
+            Some(split) => {
+                prepared.execute_in(&postcard::from_bytes(split).map_err(invalid)?, params)
+            }
+            None => prepared.execute(params),
+        })?;
+        Ok(Rows::new(rows, Uuids::AsText))
+    }
+}

@@ -1,0 +1,146 @@
+//! Bulk loads an Arrow stream, into a table that may have to be made for it.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use pyo3::prelude::*;
+use widerow::cql::Session;
+use widerow::{Column, ErrorKind, Loaded, Schema, Table, Type, quote_name};
+
+use crate::arrow::{Columns, Incoming, cql_type_of, first_finer_time};
+use crate::errors::{Result, at, invalid, mismatch};
+
+/// Each check waits for the GIL.
+const ROWS_BETWEEN_SIGNALS: usize = 1 << 17;
+
+/// The columns of a primary key. None at all stand for whatever the table has.
+pub struct Key {
+    pub partition: Vec<String>,
+    pub clustering: Vec<String>,
+}
+
+pub fn run(mut session: Session, name: &str, key: &Key, batches: Incoming) -> Result<Loaded> {
+    let is_keyed = !(key.partition.is_empty() && key.clustering.is_empty());
+    match session.table(name) {
+        Ok(table) if is_keyed => key.check(&table.schema()).map_err(at(name))?,
+        Ok(_) => {}
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
+        Err(error) if key.partition.is_empty() => {
+            let hint = format_args!("{error}; with a partition_key, the load creates the table");
+            return Err(widerow::Error::new(error.kind(), hint).into());
+        }
+        Err(_) => {
+            create(&mut session, name, key, &batches.schema())?;
+            let table = session.table(name)?;
+            return fill(&table, batches).inspect_err(|_| {
+                // A failed commit may be whole, and other threads may have written meanwhile.
+                if table.scan().next().is_none() {
+                    _ = session.execute(&format!("DROP TABLE {name}"));
+                }
+            });
+        }
+    }
+    fill(&session.table(name)?, batches)
+}
+
+impl Key {
+    fn check(&self, schema: &Schema) -> widerow::Result<()> {
+        let own = [schema.partition_key(), schema.clustering_key()]
+            .map(|key| Vec::from_iter(key.iter().map(Column::name)));
+        let given = [&self.partition, &self.clustering]
+            .map(|key| Vec::from_iter(key.iter().map(|name| name_in(schema, name))));
+        let [partition, clustering] = &own;
+        match own == given {
+            true => Ok(()),
+            false => Err(mismatch(format_args!(
+                "it has the partition key {partition:?}, and the clustering key {clustering:?}"
+            ))),
+        }
+    }
+}
+
+/// `name` has been parsed as a table's, so it can stand in a statement.
+fn create(
+    session: &mut Session,
+    name: &str,
+    key: &Key,
+    schema: &arrow_schema::Schema,
+) -> widerow::Result<()> {
+    if let Some(missing) =
+        key.partition.iter().chain(&key.clustering).find(|name| schema.index_of(name).is_err())
+    {
+        let known = Vec::from_iter(schema.fields().iter().map(|field| field.name()));
+        return Err(mismatch(format_args!(
+            "the data has no column {missing:?} for the key, only {known:?}"
+        )));
+    }
+    let keyspace = name.rfind('.').map_or("", |point| &name[..=point]);
+    let mut name_type = |fields: &str| {
+        // Named after its fields, so that an older type of the same name is the same type.
+        let name = format!(
+            "struct_{:016x}",
+            BuildHasherDefault::<DefaultHasher>::default().hash_one(fields)
+        );
+        session
+            .execute(&format!("CREATE TYPE IF NOT EXISTS {keyspace}{name} ({fields})"))
+            .map(|_| name)
+    };
+    let mut columns = String::new();
+    for field in schema.fields() {
+        let of = cql_type_of(field, &mut name_type).map_err(at(field.name()))?;
+        columns += &format!("{} {of}, ", quote_name(field.name()));
+    }
+    let partition = Vec::from_iter(key.partition.iter().map(|name| quote_name(name))).join(", ");
+    let clustering =
+        String::from_iter(key.clustering.iter().map(|name| format!(", {}", quote_name(name))));
+    session
+        .execute(&format!("CREATE TABLE {name} ({columns}PRIMARY KEY (({partition}){clustering}))"))
+        .map(drop)
+}
+
+/// A table's own name for a column of the data. CQL folds the names that it is given to lower case.
+pub fn name_in<'a>(schema: &'a Schema, given: &'a str) -> &'a str {
+    schema
+        .column(given)
+        .or_else(|| schema.column(&given.to_lowercase()))
+        .map_or(given, Column::name)
+}
+
+fn fill(table: &Table, batches: Incoming) -> Result<Loaded> {
+    let (schema, given) = (table.schema(), batches.schema());
+    let names = Vec::from_iter(given.fields().iter().map(|field| name_in(&schema, field.name())));
+    let type_of =
+        |name: &&str| schema.column(name).map_or(Type::Any, |column| column.value_type().clone());
+    let types = Vec::from_iter(names.iter().map(type_of));
+    let key = Vec::from_iter(
+        schema.partition_key().iter().chain(schema.clustering_key()).map(Column::name),
+    );
+
+    let (mut load, mut done) = (table.load()?, 0);
+    let mut inserts = load.inserts(&names)?;
+    for batch in batches {
+        let batch = batch?;
+        for (name, array) in
+            names.iter().zip(batch.columns()).filter(|(name, _)| key.contains(name))
+        {
+            if let Some(row) = first_finer_time(array) {
+                let why = "a timestamp holds milliseconds, so rows could merge: round it, or load it as an integer";
+                return Err(invalid(format_args!(
+                    "row {}: the key {name} is too precise: {why}",
+                    done + row
+                ))
+                .into());
+            }
+        }
+        let columns = Columns::new(&batch, &types)?;
+        for row in 0..batch.num_rows() {
+            columns
+                .with_row(row, |values| inserts.add(values))
+                .map_err(|error| at(format_args!("row {done}"))(error))?;
+            done += 1;
+            if done % ROWS_BETWEEN_SIGNALS == 0 {
+                Python::attach(|py| py.check_signals())?;
+            }
+        }
+    }
+    Ok(load.commit()?)
+}

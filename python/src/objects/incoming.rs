@@ -1,0 +1,149 @@
+//! Makes values of Python's objects.
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{
+    PyBool, PyByteArray, PyBytes, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PyMemoryView,
+    PySet, PyString, PyTuple,
+};
+use widerow::cql::Param;
+use widerow::{BigInt, Date, Field, Period, Time, Timestamp, Type, Uuid, Value};
+
+use super::classes;
+use crate::errors::{Failure, Result, at, invalid, mismatch};
+use crate::fit::{fit, period_of_nanoseconds};
+
+/// No type is nested deeper, so this only stops an object that holds itself.
+const MAX_DEPTH: usize = 80;
+
+/// `values` is a list or a tuple in the order of the markers, or a mapping from their names.
+pub fn params_of(values: Option<&Bound<'_, PyAny>>, markers: &[Field]) -> Result<Vec<Param>> {
+    let given: Vec<_> = match values {
+        None => Vec::new(),
+        Some(list) if list.is_instance_of::<PyTuple>() || list.is_instance_of::<PyList>() => {
+            list.extract()?
+        }
+        Some(named) if let Ok(named) = named.cast::<PyMapping>() => {
+            let find = |name: &str| match named.contains(name)? {
+                true => Ok(named.get_item(name)?),
+                false => {
+                    Err(invalid(format_args!("there is no value for the marker {name}")).into())
+                }
+            };
+            markers.iter().map(|marker| find(marker.name())).collect::<Result<_>>()?
+        }
+        Some(other) => {
+            let class = other.get_type().name()?;
+            return Err(mismatch(format_args!(
+                "values come in a tuple, a list or a dict, not in a {class}"
+            ))
+            .into());
+        }
+    };
+    if given.len() != markers.len() {
+        // The engine refuses that.
+        return Ok(vec![Param::Null; given.len()]);
+    }
+    let each = given.iter().zip(markers);
+    each.map(|(object, marker)| Ok(value_of(object, marker.name(), marker.value_type())?.into()))
+        .collect()
+}
+
+/// For the column or marker `name`.
+pub fn value_of(object: &Bound<'_, PyAny>, name: &str, of: &Type) -> Result<Option<Value>> {
+    let fitted =
+        read(object, 0).and_then(|value| Ok(value.map(|value| fit(value, of)).transpose()?));
+    fitted.map_err(|failure| match failure {
+        Failure::Engine(error) => at(name)(error).into(),
+        python => python,
+    })
+}
+
+fn read(object: &Bound<'_, PyAny>, depth: usize) -> Result<Option<Value>> {
+    if object.is_none() {
+        return Ok(None);
+    }
+    if depth > MAX_DEPTH {
+        return Err(invalid(format_args!("it is nested more than {MAX_DEPTH} deep")).into());
+    }
+    if let Some(value) = read_scalar(object)? {
+        return Ok(Some(value));
+    }
+    let is_sequence = object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyTuple>()
+        || object.is_instance_of::<PySet>()
+        || object.is_instance_of::<PyFrozenSet>();
+    if is_sequence {
+        let items = object.try_iter()?.map(|item| read(&item?, depth + 1));
+        return Ok(Some(Value::Tuple(items.collect::<Result<_>>()?)));
+    }
+    if let Ok(mapping) = object.cast::<PyMapping>() {
+        let items = mapping.items()?;
+        let Ok(named) = items.extract::<Vec<(String, Bound<'_, PyAny>)>>() else {
+            return read(&items, depth);
+        };
+        let fields =
+            named.iter().map(|(name, part)| Ok((name.as_str().into(), read(part, depth + 1)?)));
+        return Ok(Some(Value::User(fields.collect::<Result<_>>()?)));
+    }
+    // NumPy's numbers and arrays. Its times are left out, since they would become bare numbers.
+    let kind = object.getattr("dtype").and_then(|dtype| dtype.getattr("kind")?.extract::<char>());
+    if kind.is_ok_and(|kind| "biufSUO".contains(kind)) {
+        return read(&object.call_method0("tolist")?, depth + 1);
+    }
+    Err(mismatch(format_args!("CQL has no type for a {}", object.get_type().name()?)).into())
+}
+
+fn read_scalar(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
+    let (py, classes) = (object.py(), classes(object.py())?);
+    let is = |class: &Py<PyAny>| object.is_instance(class.bind(py));
+    let number = |of: &Bound<'_, PyAny>, name| of.getattr(name)?.extract::<i64>();
+    let micros_in = |span: &Bound<'_, PyAny>| -> PyResult<i128> {
+        let seconds = number(span, "days")? * 86_400 + number(span, "seconds")?;
+        Ok(i128::from(seconds) * 1_000_000 + i128::from(number(span, "microseconds")?))
+    };
+    Ok(Some(if object.is_instance_of::<PyString>() {
+        Value::Text(object.extract()?)
+    } else if object.is_instance_of::<PyBool>() {
+        Value::Boolean(object.extract()?)
+    } else if object.is_instance_of::<PyInt>() {
+        object
+            .extract()
+            .map(Value::BigInt)
+            .or_else(|_| object.extract::<BigInt>().map(Value::from))?
+    } else if object.is_instance_of::<PyFloat>() {
+        Value::Double(object.extract()?)
+    } else if let Ok(bytes) = object.cast::<PyBytes>() {
+        bytes.as_bytes().into()
+    } else if object.is_instance_of::<PyByteArray>() || object.is_instance_of::<PyMemoryView>() {
+        return read_scalar(&py.get_type::<PyBytes>().call1((object,))?);
+    } else if is(&classes.datetime)? {
+        let is_naive = object.call_method0(intern!(py, "utcoffset"))?.is_none();
+        let zone = pyo3::types::IntoPyDict::into_py_dict([("tzinfo", &classes.utc)], py)?;
+        let instant =
+            if is_naive { &object.call_method("replace", (), Some(&zone))? } else { object };
+        Timestamp(micros_in(&instant.sub(&classes.epoch)?)?.div_euclid(1000) as i64).into()
+    } else if is(&classes.date)? {
+        Date(number(&object.sub(&classes.first_day)?, "days")? as i32).into()
+    } else if is(&classes.time)? {
+        if !object.getattr("tzinfo")?.is_none() {
+            return Err(invalid("a time of day has no zone in CQL").into());
+        }
+        let minutes = number(object, "hour")? * 60 + number(object, "minute")?;
+        let seconds = minutes * 60 + number(object, "second")?;
+        Value::Time(Time((seconds * 1_000_000 + number(object, "microsecond")?) * 1000))
+    } else if is(&classes.timedelta)? {
+        period_of_nanoseconds(micros_in(object)? * 1000)?
+    } else if is(&classes.uuid)? {
+        Uuid::from_u128(object.getattr(intern!(py, "int"))?.extract()?).into()
+    } else if is(&classes.decimal)? {
+        Value::parse(&Type::Decimal, &object.str()?.to_cow()?)?
+    } else if is(&classes.addresses[0])? || is(&classes.addresses[1])? {
+        Value::parse(&Type::Inet, &object.str()?.to_cow()?)?
+    } else if is(&classes.duration)? {
+        let (months, days, nanoseconds) = object.extract()?;
+        Value::Duration(Period { months, days, nanoseconds })
+    } else {
+        return Ok(None);
+    }))
+}

@@ -1,0 +1,56 @@
+"""Backups that give all of a DataFrame's tasks the same state of a database, however it changes.
+
+Spark plans in worker processes on the driver's machine, and tells none when a DataFrame is done with. So a worker notes
+each snapshot in a ledger, which is a directory of symbolic links, and the driver removes them.
+"""
+
+import atexit
+import functools
+import shutil
+import tempfile
+import time
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from widerow import _native
+from widerow.shards import MANIFEST, Shards
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    path: Path
+    taken_at: int
+    """In milliseconds since 1970. Cells expire by it, so that every task sees the same ones."""
+
+    def open(self) -> _native.Database:
+        return _native.Database(self.path, read_only=True, stopped_at=self.taken_at)
+
+
+def take(source: Path, directory: Path | None, ledger: Path) -> list[Snapshot]:
+    """Of a database, or of each of its shards. They lie beside it by default, where they can be hard links."""
+    databases = Shards(source).paths if (source / MANIFEST).exists() else [source]
+    name = f"{source.name}.snapshot-{uuid.uuid4().hex}"
+    home = (directory or source.parent) / name
+    (ledger / name).symlink_to(home)
+    snapshots = []
+    for number, path in enumerate(databases):
+        database = _native.Database(path, read_only=True)
+        snapshots.append(Snapshot(home / str(number), time.time_ns() // 1_000_000))
+        database.backup(snapshots[-1].path)
+    return snapshots
+
+
+@functools.cache
+def ledger_of_driver() -> Path:
+    ledger = Path(tempfile.mkdtemp(prefix="widerow-snapshots-"))
+    atexit.register(ledger.rmdir)
+    atexit.register(release_snapshots)
+    return ledger
+
+
+def release_snapshots() -> None:
+    """Removes the snapshots of all DataFrames so far, which then cannot be read again. It also happens at exit."""
+    for link in ledger_of_driver().iterdir():
+        shutil.rmtree(link.readlink(), ignore_errors=True)
+        link.unlink()

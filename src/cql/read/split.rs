@@ -1,0 +1,60 @@
+//! Cuts a query into parts that threads or processes can run apart.
+
+use serde::{Deserialize, Serialize};
+
+use super::Query;
+use super::select::{Grouping, Order};
+use crate::cql::call::Call;
+use crate::cql::catalog::Catalog;
+use crate::cql::expr::Env;
+use crate::error::{Error, Result};
+use crate::row::KeyRange;
+
+/// A range of a table's partitions, from [`Prepared::split`](crate::cql::Prepared::split). With serde it
+/// can go to another process that has the same release of widerow.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Split {
+    start: Vec<u8>,
+    end: Option<Vec<u8>>,
+}
+
+impl Query {
+    pub(in crate::cql) fn split(
+        &self,
+        (call, catalog): (Call<'_>, &Catalog),
+        split_bytes: u64,
+    ) -> Result<Vec<Split>> {
+        let spans_partitions = matches!(self.grouping, Grouping::All)
+            || self.limits[1].is_some()
+            || !matches!(self.order, Order::Stored);
+        if spans_partitions {
+            return Err(Error::invalid(
+                "a query with a LIMIT, an order across partitions or an aggregate without GROUP BY \
+                 cannot be split",
+            ));
+        }
+        let cuts = match self.scans() {
+            true => self.moment(call, catalog)?.view.cuts(split_bytes)?,
+            false => Vec::new(),
+        };
+        let starts = [Vec::new()].into_iter().chain(cuts.clone());
+        let ends = cuts.into_iter().map(Some).chain([None]);
+        Ok(starts.zip(ends).map(|(start, end)| Split { start, end }).collect())
+    }
+
+    /// Whether it reads a range of partitions, which neither keys nor an index name.
+    pub(super) fn scans(&self) -> bool {
+        !self.reach.names_partitions && self.reach.index.is_none()
+    }
+
+    pub(in crate::cql) fn names_partitions(&self) -> bool {
+        self.reach.names_partitions
+    }
+
+    /// The partitions that its tokens and its split leave.
+    pub(super) fn stretch(&self, call: Call<'_>, env: Env<'_>) -> Result<KeyRange> {
+        let mut range = self.restrictions.token_range(env)?;
+        call.split.into_iter().for_each(|part| range.narrow(part.start.clone(), part.end.clone()));
+        Ok(range)
+    }
+}

@@ -1,0 +1,168 @@
+//! A bulk load's rows as lists of values, for columns that are named once.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Load, Staging, Target};
+use crate::error::{Error, Result};
+use crate::row::{Effect, FreshRow, Slot};
+use crate::schema::keys::EncodedKey;
+use crate::schema::{Column, Place, Schema};
+use crate::value::{Type, Value, ValueRef};
+
+/// Adds rows to a load as CQL's `INSERT` would, from [`Load::inserts`]. `None` deletes a cell, and the
+/// columns that are not named keep theirs. It is the quickest way in for columns that are known only at
+/// run time.
+///
+/// ```
+/// use widerow::{Table, Type, ValueRef};
+/// # let directory = tempfile::tempdir()?;
+/// # let db = widerow::Db::open(directory.path())?;
+/// let prices: Table = db.table("prices").partition_key("item").column("item", Type::Text).open()?;
+///
+/// let mut load = prices.load()?;
+/// let mut inserts = load.inserts(&["price", "item"])?;
+/// inserts.add(&[Some(ValueRef::Int(3)), Some(ValueRef::Text("tea"))])?;
+/// inserts.add(&[None, Some(ValueRef::Text("jam"))])?;
+/// assert_eq!(load.commit()?.rows, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Inserts<'a> {
+    load: &'a mut Load,
+    layout: Layout,
+}
+
+/// Where each column lies among a row's values.
+struct Layout {
+    schema: Arc<Schema>,
+    len: usize,
+    partition: Vec<usize>,
+    clustering: Vec<usize>,
+    /// In the order of their slots, so that a row needs no sort.
+    cells: Vec<(usize, Cell)>,
+    statics: Vec<(usize, Cell)>,
+    /// A row of counters is there only while it has one.
+    marks_rows: bool,
+}
+
+enum Cell {
+    Declared(Column),
+    Dynamic(String),
+}
+
+impl Cell {
+    #[inline]
+    fn place(&self) -> Place<'_> {
+        match self {
+            Self::Declared(column) => Place::Declared(column),
+            Self::Dynamic(name) => Place::Dynamic(name),
+        }
+    }
+}
+
+impl Load {
+    /// Begins to add rows that have these columns, among which are all of the key's.
+    pub fn inserts(&mut self, columns: &[&str]) -> Result<Inserts<'_>> {
+        let entry = &self.table.binding.entry;
+        let layout = Layout::new(entry.schema.load_full(), columns);
+        Ok(Inserts { layout: layout.map_err(|error| entry.blame(error))?, load: self })
+    }
+}
+
+impl Inserts<'_> {
+    /// Adds a row, with one value for each column. One that has only its partition key and static columns
+    /// sets those.
+    #[inline]
+    pub fn add(&mut self, values: &[Option<ValueRef<'_>>]) -> Result<()> {
+        self.load.add(|staging, target| self.layout.stage(staging, target, values))
+    }
+}
+
+impl Layout {
+    fn new(schema: Arc<Schema>, names: &[&str]) -> Result<Self> {
+        let mut places = HashMap::new();
+        if let Some(name) = (0..).zip(names).find_map(|(at, name)| places.insert(*name, at)) {
+            return Err(Error::mismatch(format_args!("{} is given twice", names[name])));
+        }
+        let mut places_of = |key: &[Column]| -> Result<Vec<usize>> {
+            let missing = |name| Error::mismatch(format_args!("its key {name} is not given"));
+            let names = key.iter().map(Column::name);
+            names.map(|name| places.remove(name).ok_or_else(|| missing(name))).collect()
+        };
+        let partition = places_of(schema.partition_key())?;
+        let clustering = places_of(schema.clustering_key())?;
+        let mut all = Vec::new();
+        for (at, name) in names.iter().enumerate().filter(|(_, name)| places.contains_key(*name)) {
+            all.push(match schema.place(name)? {
+                Place::Declared(column) => (at, Cell::Declared(column.clone())),
+                Place::Dynamic(name) => (at, Cell::Dynamic(name.to_owned())),
+            });
+        }
+        all.sort_by(|(_, a), (_, b)| a.place().slot().cmp(&b.place().slot()));
+        let (statics, cells) = all.into_iter().partition(|(_, cell)| cell.place().is_static());
+        let marks_rows = schema.columns().iter().all(|one| *one.value_type() != Type::Counter);
+        Ok(Self { schema, len: names.len(), partition, clustering, cells, statics, marks_rows })
+    }
+
+    #[inline]
+    fn stage(
+        &self,
+        staging: &mut Staging,
+        target: Target<'_>,
+        values: &[Option<ValueRef<'_>>],
+    ) -> Result<()> {
+        if values.len() != self.len {
+            let (given, wanted) = (values.len(), self.len);
+            return Err(Error::mismatch(format_args!("{given} values for {wanted} columns")));
+        }
+        let (keys, mut key) = (&self.schema.keys, EncodedKey::default());
+        let partition = key_of(&self.partition, &keys.partition, values)?;
+        keys.encode_partition::<Vec<Value>>(&&partition[..], &mut key)?;
+        if keys.token_order && partition.len() == 1 && key.user_bytes == 0 {
+            let name = keys.partition[0].name();
+            return Err(Error::invalid(format_args!("its partition key {name} cannot be empty")));
+        }
+        let how = (Effect::Update, target.timing(&self.schema)?);
+        if !self.statics.is_empty() {
+            let fill = |out: &mut FreshRow<'_>| write(&self.statics, values, out);
+            staging.write_row(target, &key.to_static(), how, fill)?;
+            let mut of_row = self.clustering.iter().chain(self.cells.iter().map(|(at, _)| at));
+            if of_row.all(|&at| values[at].is_none()) {
+                return Ok(());
+            }
+        }
+        let clustering = key_of(&self.clustering, &keys.clustering, values)?;
+        keys.encode_clustering::<Vec<Value>>(&&clustering[..], &mut key)?;
+        staging.write_row(target, &key, how, |out| {
+            if self.marks_rows {
+                out.set(Slot::MARKER, Some(&[]));
+            }
+            write(&self.cells, values, out)
+        })
+    }
+}
+
+#[inline]
+fn key_of<'v>(
+    places: &[usize],
+    columns: &[Column],
+    values: &[Option<ValueRef<'v>>],
+) -> Result<SmallVec<[ValueRef<'v>; 3]>> {
+    let mut key = SmallVec::new();
+    for (&at, column) in places.iter().zip(columns) {
+        let null = || Error::invalid(format_args!("its key {} cannot be null", column.name()));
+        key.push(values[at].ok_or_else(null)?);
+    }
+    Ok(key)
+}
+
+#[inline]
+fn write(
+    cells: &[(usize, Cell)],
+    values: &[Option<ValueRef<'_>>],
+    out: &mut FreshRow<'_>,
+) -> Result<()> {
+    cells.iter().try_for_each(|(at, cell)| cell.place().write_or_delete(values[*at], out))
+}
