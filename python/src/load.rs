@@ -115,7 +115,7 @@ fn fill(table: &Table, batches: Incoming) -> Result<Loaded> {
         schema.partition_key().iter().chain(schema.clustering_key()).map(Column::name),
     );
 
-    let (mut load, mut done) = (table.load()?, 0);
+    let (mut load, mut done, mut unchecked) = (table.load()?, 0, 0);
     let mut inserts = load.inserts(&names)?;
     for batch in batches {
         let batch = batch?;
@@ -132,15 +132,16 @@ fn fill(table: &Table, batches: Incoming) -> Result<Loaded> {
             }
         }
         let columns = Columns::new(&batch, &types)?;
-        for row in 0..batch.num_rows() {
-            columns
-                .with_row(row, |values| inserts.add(values))
-                .map_err(|error| at(format_args!("row {done}"))(error))?;
-            done += 1;
-            if done % ROWS_BETWEEN_SIGNALS == 0 {
+        for start in (0..batch.num_rows()).step_by(ROWS_BETWEEN_SIGNALS) {
+            let rows = start..batch.num_rows().min(start + ROWS_BETWEEN_SIGNALS);
+            unchecked += rows.len();
+            columns.for_each_row(rows, done, |values| inserts.add(values))?;
+            if unchecked >= ROWS_BETWEEN_SIGNALS {
+                unchecked = 0;
                 Python::attach(|py| py.check_signals())?;
             }
         }
+        done += batch.num_rows();
     }
     Ok(load.commit()?)
 }

@@ -59,12 +59,9 @@ impl Partitioner {
             let mut shards = Vec::new();
             for batch in batches {
                 let batch = batch?.project(&places).map_err(invalid)?;
-                let columns = Columns::new(&batch, &types)?;
-                for row in 0..batch.num_rows() {
-                    shards.extend(
-                        columns.with_row(row, |key| self.shard(key.iter().copied()))?.to_ne_bytes(),
-                    );
-                }
+                Columns::new(&batch, &types)?.for_each_row(0..batch.num_rows(), 0, |key| {
+                    self.shard(key.iter().copied()).map(|shard| shards.extend(shard.to_ne_bytes()))
+                })?;
             }
             Ok(shards)
         })?;

@@ -90,7 +90,7 @@ def test_data_frames_load_with_their_categories_gaps_and_empty_columns(db):
     columns = {"K": [1, 2], "kind": ["a", None], "n": [1.0, None], "day": [datetime(2026, 1, 1), None]}
     columns["nothing"] = [None, None]
     pandas = pd.DataFrame(columns).astype({"kind": "category"})
-    polars = pl.DataFrame(columns, schema_overrides={"kind": pl.Categorical})
+    polars = pl.DataFrame(columns, schema_overrides={"kind": pl.Categorical, "nothing": pl.String})
     for frame in (pandas, polars):
         db.execute("TRUNCATE t")
         db.load("t", frame)

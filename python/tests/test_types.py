@@ -53,7 +53,7 @@ CASES = [
     ("frozen<map<text, int>>", "{}", [{}]),
     ("tuple<int, text, duration>", "(1, null, 1d)", [(1, None, Duration(days=1)), (None, "a", None)]),
     ("address", "{street: 'a'}", [{"street": "a", "Rooms": None}, {"street": None, "Rooms": {1}}]),
-    ("frozen<address>", "{}", [{"street": None, "Rooms": None}]),
+    ("frozen<address>", "{street: null}", [{"street": None, "Rooms": None}]),
     ("vector<float, 3>", "[1, 0.5, -2]", [[1.0, 0.5, -2.0]]),
     ("vector<text, 2>", "['a', '']", [["a", ""]]),
     ("set<frozen<list<int>>>", "{[1, 2]}", [{(1, 2)}, {(), (3,)}]),

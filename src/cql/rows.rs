@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::iter::FusedIterator;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::position::Position;
@@ -10,15 +11,15 @@ use crate::stats::ReadStats;
 use crate::value::{Field, NonFinite, Scalar, Value, ValueRef};
 
 pub(super) type Values = Vec<Option<Value>>;
-/// Takes the position of a column, and its value.
-pub(super) type Borrower<'a> = &'a mut dyn FnMut(usize, ValueRef<'_>);
+/// Takes the numbers of a row and of a column, and the value there.
+pub(super) type Borrower<'a> = &'a mut dyn FnMut(usize, usize, ValueRef<'_>);
 
 /// Makes the rows of a query.
 pub(super) trait Source: Send {
     fn next(&mut self) -> Result<Option<Values>>;
 
-    /// Lends the next row's values, and returns whether there was one.
-    fn lend_next(&mut self, take: Borrower<'_>) -> Result<bool> {
+    /// As [`Rows::lend`], for no more than so many rows.
+    fn lend(&mut self, _most: usize, take: Borrower<'_>) -> Result<usize> {
         Ok(lend_values(self.next()?, take))
     }
 
@@ -38,11 +39,11 @@ pub(super) trait Source: Send {
     }
 }
 
-pub(super) fn lend_values(row: Option<Values>, take: Borrower<'_>) -> bool {
+pub(super) fn lend_values(row: Option<Values>, take: Borrower<'_>) -> usize {
     for (place, value) in row.iter().flatten().enumerate() {
-        value.iter().for_each(|value| take(place, value.as_ref()));
+        value.iter().for_each(|value| take(0, place, value.as_ref()));
     }
-    row.is_some()
+    row.is_some().into()
 }
 
 #[cfg(feature = "server")]
@@ -107,23 +108,29 @@ impl Rows {
         (!self.has_own_columns).then(|| self.columns.as_deref().unwrap_or_default())
     }
 
-    /// As `next`, but lends each value that is not null, with the position of its column, in any order.
-    /// Returns whether there was a row. Plain columns are then not copied, which makes a large result
-    /// several times as quick.
+    /// Lends the values of the next rows, up to `most`, and returns how many those were. Only at the end is
+    /// that 0. Plain columns are not copied, which makes a large result several times as quick.
+    ///
+    /// `take` gets each value that is not null, after the numbers of its row in this call and of its
+    /// column. The rows come in order, and the values of one in any order.
     ///
     /// # Errors
     ///
-    /// An error can come after a part of a row. Rows without fixed [`columns`](Self::columns) are refused.
+    /// An error can come after some values. Rows without fixed [`columns`](Self::columns) are refused.
     #[inline]
-    pub fn lend_next(&mut self, mut take: impl FnMut(usize, ValueRef<'_>)) -> Result<bool> {
+    pub fn lend(
+        &mut self,
+        most: NonZeroUsize,
+        mut take: impl FnMut(usize, usize, ValueRef<'_>),
+    ) -> Result<usize> {
         if self.has_own_columns {
             return Err(Error::invalid("each row of this table has its own columns: name some"));
         }
         let Some(source) = &mut self.unread else {
             return Ok(lend_values(self.ready.take(), &mut take));
         };
-        let lent = source.lend_next(&mut take);
-        if !matches!(lent, Ok(true)) {
+        let lent = source.lend(most.get(), &mut take);
+        if !matches!(lent, Ok(1..)) {
             self.end();
         }
         lent.map_err(self.at.blame())

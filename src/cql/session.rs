@@ -97,7 +97,10 @@ impl Session {
     }
 
     fn catalog(&self) -> Catalog {
-        Catalog { published: self.db.registry.published.load_full(), current: self.keyspace.clone() }
+        Catalog {
+            published: self.db.registry.published.load_full(),
+            current: self.keyspace.clone(),
+        }
     }
 
     pub(super) fn run_in_place(&self, statement: &Statement) -> Result<Rows> {

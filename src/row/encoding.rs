@@ -320,6 +320,38 @@ pub(crate) struct LiveCells<'a> {
 }
 
 impl<'a> LiveCells<'a> {
+    /// The value of a column's first cell. It moves past that, or to the next column's if there is none.
+    #[cfg(feature = "cql")]
+    #[inline(always)]
+    pub fn seek(&mut self, column: ColumnId) -> Result<Option<&'a [u8]>, Malformed> {
+        // Most cells have one byte each for their tag and their size, and nothing else before their value.
+        let (wanted, mut rest) = (u64::from(column.0) << 3, self.cells.input.0);
+        while self.is_all_live
+            && let [tag, size @ 2..0x80, after @ ..] = rest
+            && tag & 0x87 == 0
+            && u64::from(*tag) <= wanted
+        {
+            let value;
+            (value, rest) = after.split_at_checked(usize::from(size - 2)).ok_or(Malformed)?;
+            if u64::from(*tag) == wanted {
+                self.cells.input.0 = rest;
+                return Ok(Some(value));
+            }
+        }
+        self.cells.input.0 = rest;
+        loop {
+            let before = self.cells.input;
+            match self.next()? {
+                Some(cell) if cell.slot.column < column => {}
+                Some(cell) if cell.slot.column == column => return Ok(Some(cell.value)),
+                _ => {
+                    self.cells.input = before;
+                    return Ok(None);
+                }
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Cell<'a>>, Malformed> {
         if self.is_all_live {

@@ -282,7 +282,21 @@ impl<'a> Place<'a> {
         }
     }
 
-    #[inline]
+    /// As `write_anywhere`, and quicker for a value that needs no conversion.
+    #[inline(always)]
+    pub fn write_plainly(self, value: ValueRef<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+        let fits = matches!(self.codec(), Some(Codec::Plain(of)) if value.is_of(of));
+        if !fits || value.with_bytes(<[u8]>::len) > MAX_VALUE_BYTES {
+            return self.write_or_delete(Some(value), out);
+        }
+        value.with_bytes(
+            #[inline(always)]
+            |bytes| out.set(self.slot(), Some(bytes)),
+        );
+        Ok(())
+    }
+
+    #[inline(never)]
     pub fn write_or_delete(
         self,
         value: Option<ValueRef<'_>>,

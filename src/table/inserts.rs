@@ -3,14 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::{Load, Staging, Target};
 use crate::error::{Error, Result};
 use crate::row::{Effect, FreshRow, Slot};
-use crate::schema::keys::EncodedKey;
+use crate::schema::keys::{EncodedKey, Picked};
 use crate::schema::{Column, Place, Schema};
-use crate::value::{Type, Value, ValueRef};
+use crate::value::{Type, ValueRef};
 
 /// Adds rows to a load as CQL's `INSERT` would, from [`Load::inserts`]. `None` deletes a cell, and the
 /// columns that are not named keep theirs. It is the quickest way in for columns that are known only at
@@ -119,8 +117,8 @@ impl Layout {
         }
         let (keys, mut key) = (&self.schema.keys, EncodedKey::default());
         let partition = key_of(&self.partition, &keys.partition, values)?;
-        keys.encode_partition::<Vec<Value>>(&&partition[..], &mut key)?;
-        if keys.token_order && partition.len() == 1 && key.user_bytes == 0 {
+        keys.encode_partition(&partition, &mut key)?;
+        if keys.token_order && self.partition.len() == 1 && key.user_bytes == 0 {
             let name = keys.partition[0].name();
             return Err(Error::invalid(format_args!("its partition key {name} cannot be empty")));
         }
@@ -134,7 +132,7 @@ impl Layout {
             }
         }
         let clustering = key_of(&self.clustering, &keys.clustering, values)?;
-        keys.encode_clustering::<Vec<Value>>(&&clustering[..], &mut key)?;
+        keys.encode_clustering(&clustering, &mut key)?;
         staging.write_row(target, &key, how, |out| {
             if self.marks_rows {
                 out.set(Slot::MARKER, Some(&[]));
@@ -145,17 +143,17 @@ impl Layout {
 }
 
 #[inline]
-fn key_of<'v>(
-    places: &[usize],
+fn key_of<'a>(
+    places: &'a [usize],
     columns: &[Column],
-    values: &[Option<ValueRef<'v>>],
-) -> Result<SmallVec<[ValueRef<'v>; 3]>> {
-    let mut key = SmallVec::new();
-    for (&at, column) in places.iter().zip(columns) {
-        let null = || Error::invalid(format_args!("its key {} cannot be null", column.name()));
-        key.push(values[at].ok_or_else(null)?);
+    values: &'a [Option<ValueRef<'a>>],
+) -> Result<Picked<'a>> {
+    match places.iter().zip(columns).find(|&(&at, _)| values[at].is_none()) {
+        Some((_, null)) => {
+            Err(Error::invalid(format_args!("its key {} cannot be null", null.name())))
+        }
+        None => Ok(Picked(places, values)),
     }
-    Ok(key)
 }
 
 #[inline]
@@ -164,5 +162,16 @@ fn write(
     values: &[Option<ValueRef<'_>>],
     out: &mut FreshRow<'_>,
 ) -> Result<()> {
-    cells.iter().try_for_each(|(at, cell)| cell.place().write_or_delete(values[*at], out))
+    for (at, cell) in cells {
+        let (place, value) = (cell.place(), &values[*at]);
+        // Spelled out for the commonest types, so that each is compiled with its width.
+        match *value {
+            Some(ValueRef::Int(number)) => place.write_plainly(ValueRef::Int(number), out)?,
+            Some(ValueRef::BigInt(number)) => place.write_plainly(ValueRef::BigInt(number), out)?,
+            Some(ValueRef::Double(number)) => place.write_plainly(ValueRef::Double(number), out)?,
+            Some(ValueRef::Text(text)) => place.write_plainly(ValueRef::Text(text), out)?,
+            _ => place.write_or_delete(*value, out)?,
+        }
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::error::Malformed;
 
 impl<'a> ValueRef<'a> {
     /// Lends the serialized form to `use_bytes`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with_bytes<T>(self, use_bytes: impl FnOnce(&[u8]) -> T) -> T {
         let (number, width) = match self {
             Self::Text(text) => return use_bytes(text.as_bytes()),

@@ -9,6 +9,7 @@ use widerow::{Date, Period, Time, Timestamp, Value, ValueRef};
 
 pub struct Builder {
     data_type: DataType,
+    len: usize,
     nulls: NullBufferBuilder,
     values: Values,
 }
@@ -43,18 +44,19 @@ impl Builder {
             DataType::FixedSizeBinary(width) => fixed(*width as usize),
             other => other.primitive_width().map_or(Values::Bytes(vec![0], Vec::new()), fixed),
         };
-        Self { data_type: data_type.clone(), nulls: NullBufferBuilder::new(0), values }
+        Self { data_type: data_type.clone(), len: 0, nulls: NullBufferBuilder::new(0), values }
     }
 
     /// Adds nulls until it has so many entries.
     #[inline]
     pub fn pad_to(&mut self, len: usize) {
-        if self.nulls.len() < len {
-            self.add_nulls(len - self.nulls.len());
+        if self.len < len {
+            self.add_nulls(len - self.len);
         }
     }
 
     fn add_nulls(&mut self, count: usize) {
+        self.len += count;
         self.nulls.append_n_nulls(count);
         match &mut self.values {
             Values::Bits(bits) => bits.append_n(count, false),
@@ -67,10 +69,26 @@ impl Builder {
         }
     }
 
-    /// Gives about how many bytes it adds, beyond [`least_bytes`](Self::least_bytes).
     #[inline]
-    pub fn push(&mut self, value: ValueRef<'_>) -> usize {
+    fn begin_entry(&mut self) {
+        self.len += 1;
         self.nulls.append_non_null();
+    }
+
+    /// Gives about how many bytes it adds, beyond [`least_bytes`](Self::least_bytes).
+    #[inline(always)]
+    pub fn push(&mut self, value: ValueRef<'_>) -> usize {
+        self.begin_entry();
+        match (&mut self.values, value) {
+            (Values::Fixed(bytes, _), ValueRef::BigInt(number)) => bytes.push(number),
+            (Values::Fixed(bytes, _), ValueRef::Double(number)) => bytes.push(number),
+            _ => return self.push_rarer(value),
+        }
+        0
+    }
+
+    #[inline(never)]
+    fn push_rarer(&mut self, value: ValueRef<'_>) -> usize {
         match (&mut self.values, value) {
             (Values::Fixed(bytes, _), ValueRef::TinyInt(number)) => bytes.push(number),
             (Values::Fixed(bytes, _), ValueRef::SmallInt(number)) => bytes.push(number),
@@ -79,12 +97,10 @@ impl Builder {
             }
             (
                 Values::Fixed(bytes, _),
-                ValueRef::BigInt(number)
-                | ValueRef::Timestamp(Timestamp(number))
+                ValueRef::Timestamp(Timestamp(number))
                 | ValueRef::Other(&Value::Time(Time(number))),
             ) => bytes.push(number),
             (Values::Fixed(bytes, _), ValueRef::Float(number)) => bytes.push(number),
-            (Values::Fixed(bytes, _), ValueRef::Double(number)) => bytes.push(number),
             (Values::Fixed(bytes, _), ValueRef::Uuid(uuid)) => {
                 bytes.extend_from_slice(uuid.as_bytes())
             }
@@ -110,16 +126,16 @@ impl Builder {
         match (&mut self.values, value) {
             (Values::Lists(ends, entries), Value::List(items) | Value::Set(items)) => {
                 let bytes: usize = items.iter().map(|item| entries.push(item.as_ref())).sum();
-                ends.push(entries.nulls.len().try_into().unwrap_or(-1));
+                ends.push(entries.len.try_into().unwrap_or(-1));
                 bytes + items.len() * entries.least_bytes()
             }
             (Values::Lists(ends, entries), Value::Map(pairs)) => {
                 let push = |(key, value): &(Value, Value)| {
-                    entries.nulls.append_non_null();
+                    entries.begin_entry();
                     entries.push_fields([Some(key), Some(value)].into_iter())
                 };
                 let bytes: usize = pairs.iter().map(push).sum();
-                ends.push(entries.nulls.len().try_into().unwrap_or(-1));
+                ends.push(entries.len.try_into().unwrap_or(-1));
                 bytes + pairs.len() * entries.least_bytes()
             }
             (Values::Vectors(entries, _), Value::Vector(items)) => {
@@ -144,7 +160,7 @@ impl Builder {
             .zip(parts)
             .filter_map(|(field, part)| Some(field.push(part?.as_ref())));
         let bytes = given.sum();
-        fields.iter_mut().for_each(|field| field.pad_to(self.nulls.len()));
+        fields.iter_mut().for_each(|field| field.pad_to(self.len));
         bytes
     }
 
@@ -173,8 +189,7 @@ impl Builder {
             Values::Structs(fields) => (Vec::new(), fields),
         };
         let children = children.into_iter().map(Self::finish).collect::<Result<_, _>>()?;
-        let data =
-            ArrayData::builder(self.data_type).len(self.nulls.len()).nulls(self.nulls.finish());
+        let data = ArrayData::builder(self.data_type).len(self.len).nulls(self.nulls.finish());
         data.buffers(buffers).child_data(children).build()
     }
 }

@@ -8,7 +8,6 @@ use arrow_array::types::*;
 use arrow_array::{Array, ArrowPrimitiveType, OffsetSizeTrait, RecordBatch};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
-use smallvec::SmallVec;
 use widerow::{
     BigInt, Date, Decimal, Period, Result, Time, Timestamp, Type, Uuid, Value, ValueRef,
 };
@@ -17,7 +16,12 @@ use super::types::{scalar_type_of, unsupported};
 use crate::errors::at;
 use crate::fit::{fit, is_integer, period_of_nanoseconds};
 
-type Lend<'a> = Box<dyn Fn(usize) -> Option<ValueRef<'a>> + 'a>;
+/// So many rows are read, column by column, before any is used. To copy a value that has only just been
+/// stored stalls the processor.
+const CHUNK_ROWS: usize = 32;
+
+/// Writes a row's value in its place, unless it is null.
+type Lend<'a> = Box<dyn Fn(usize, &mut Option<ValueRef<'a>>) + 'a>;
 type Make<'a> = Box<dyn Fn(usize) -> Result<Option<Value>> + 'a>;
 
 enum Column<'a> {
@@ -56,35 +60,53 @@ impl<'a> Columns<'a> {
         Ok(columns)
     }
 
-    #[inline]
-    pub fn with_row<T>(
+    /// An error names its row, counted from `first`.
+    pub fn for_each_row(
         &self,
-        row: usize,
-        take: impl FnOnce(&[Option<ValueRef<'_>>]) -> Result<T>,
-    ) -> Result<T> {
-        let mut made = Vec::with_capacity(self.made.len());
-        for (place, make) in &self.made {
-            made.push((*place, make(row)?));
+        rows: Range<usize>,
+        first: usize,
+        mut take: impl FnMut(&[Option<ValueRef<'_>>]) -> Result<()>,
+    ) -> Result<()> {
+        let blame = |row| move |error| at(format_args!("row {}", first + row))(error);
+        for start in rows.clone().step_by(CHUNK_ROWS) {
+            let chunk = start..rows.end.min(start + CHUNK_ROWS);
+            let mut made = Vec::with_capacity(chunk.len() * self.made.len());
+            let mut values = vec![None; chunk.len() * self.len];
+            for (row, values) in chunk.clone().zip(values.chunks_mut(self.len)) {
+                self.lent.iter().for_each(|(place, lend)| lend(row, &mut values[*place]));
+                for (place, make) in &self.made {
+                    made.push(((row - start) * self.len + place, make(row).map_err(blame(row))?));
+                }
+            }
+            // Now it may also borrow from `made`.
+            let mut values: Vec<Option<ValueRef<'_>>> = values;
+            made.iter().for_each(|(at, value)| values[*at] = value.as_ref().map(Value::as_ref));
+            for (row, values) in chunk.zip(values.chunks(self.len)) {
+                take(values).map_err(blame(row))?;
+            }
         }
-        let mut values = SmallVec::<[_; 16]>::from_elem(None, self.len);
-        self.lent.iter().for_each(|(place, lend)| values[*place] = lend(row));
-        made.iter().for_each(|(place, value)| values[*place] = value.as_ref().map(Value::as_ref));
-        take(&values)
+        Ok(())
     }
 }
 
 impl<'a> Column<'a> {
     fn value(&self, row: usize) -> Result<Option<Value>> {
         match self {
-            Self::Lent(lend) => Ok(lend(row).map(Value::from)),
+            Self::Lent(lend) => {
+                let mut value = None;
+                lend(row, &mut value);
+                Ok(value.map(Value::from))
+            }
             Self::Made(make) => make(row),
         }
     }
 
     fn lent(array: &'a dyn Array, value: impl Fn(usize) -> ValueRef<'a> + 'a) -> Self {
         let nulls = array.nulls();
-        Self::Lent(Box::new(move |row| {
-            nulls.is_none_or(|nulls| nulls.is_valid(row)).then(|| value(row))
+        Self::Lent(Box::new(move |row, place| {
+            if nulls.is_none_or(|nulls| nulls.is_valid(row)) {
+                *place = Some(value(row));
+            }
         }))
     }
 
@@ -116,7 +138,7 @@ impl<'a> Column<'a> {
             }};
         }
         Ok(match array.data_type() {
-            DataType::Null => Self::Lent(Box::new(|_| None)),
+            DataType::Null => Self::Lent(Box::new(|_, _| ())),
             DataType::Boolean => lent!(array.as_boolean(), ValueRef::Boolean),
             DataType::Int8 => Self::lent_number::<Int8Type>(array, ValueRef::TinyInt),
             DataType::Int16 => Self::lent_number::<Int16Type>(array, ValueRef::SmallInt),
@@ -324,7 +346,9 @@ impl<'a> Column<'a> {
     /// The column whose rows are those of this one that `place` picks.
     fn through(self, place: impl Fn(usize) -> Option<usize> + 'a) -> Self {
         match self {
-            Self::Lent(lend) => Self::Lent(Box::new(move |row| lend(place(row)?))),
+            Self::Lent(lend) => Self::Lent(Box::new(move |row, to| {
+                place(row).into_iter().for_each(|row| lend(row, to))
+            })),
             Self::Made(make) => Self::Made(Box::new(move |row| place(row).map_or(Ok(None), &make))),
         }
     }

@@ -1,5 +1,7 @@
 //! A query's rows as batches, each made when it is asked for.
 
+use std::num::NonZeroUsize;
+
 use arrow_array::{RecordBatch, RecordBatchReader, make_array};
 use arrow_schema::{ArrowError, SchemaRef};
 use widerow::cql::Rows;
@@ -9,7 +11,7 @@ use crate::errors::invalid;
 use crate::process::OfProcess;
 
 const BATCH_ROWS: usize = 1 << 16;
-/// A batch ends with the row that takes it past this.
+/// For its values of fixed width, and again for the others. A batch ends soon after it passes this.
 const BATCH_BYTES: usize = 8 << 20;
 
 type Claim = Box<dyn FnOnce() -> widerow::Result<Rows> + Send>;
@@ -57,17 +59,20 @@ fn next_batch(schema: &SchemaRef, rows: &mut Rows) -> widerow::Result<Option<Rec
     let mut columns =
         Vec::from_iter(schema.fields().iter().map(|field| Builder::new(field.data_type())));
     let least_bytes = columns.iter().map(Builder::least_bytes).fold(0, usize::saturating_add);
-    let (mut len, mut bytes) = (0, 0_usize);
-    while len < BATCH_ROWS && bytes < BATCH_BYTES {
-        let has_row = rows.lend_next(|place, value| {
+    let (most, mut len, mut bytes) =
+        (BATCH_ROWS.min(BATCH_BYTES.div_ceil(least_bytes.max(1))), 0, 0);
+    while bytes < BATCH_BYTES
+        && let Some(room) = NonZeroUsize::new(most - len)
+    {
+        let lent = rows.lend(room, |row, place, value| {
             let column = &mut columns[place];
-            column.pad_to(len);
+            column.pad_to(len + row);
             bytes += column.push(value);
         })?;
-        if !has_row {
+        if lent == 0 {
             break;
         }
-        (len, bytes) = (len + 1, bytes.saturating_add(least_bytes));
+        len += lent;
     }
     if len == 0 {
         return Ok(None);

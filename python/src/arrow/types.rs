@@ -26,7 +26,9 @@ pub fn schema_of(columns: &[widerow::Field], uuids: Uuids) -> Result<Schema> {
 }
 
 fn field_of(name: &str, of: &Type, uuids: Uuids) -> Result<Field> {
-    let item = |of| field_of("item", of, uuids).map(Arc::new);
+    // PyArrow cannot hand nested UUIDs on to pandas.
+    let inner = |name: &str, of| field_of(name, of, Uuids::AsText);
+    let item = |of| inner("item", of).map(Arc::new);
     let data_type = match of {
         Type::Boolean => DataType::Boolean,
         Type::TinyInt => DataType::Int8,
@@ -56,23 +58,18 @@ fn field_of(name: &str, of: &Type, uuids: Uuids) -> Result<Field> {
             DataType::FixedSizeList(item(of)?, (*len).try_into().map_err(mismatch)?)
         }
         Type::Map(key, value) => {
-            let pair = [
-                field_of("key", key, uuids)?.with_nullable(false),
-                field_of("value", value, uuids)?,
-            ];
+            let pair = [inner("key", key)?.with_nullable(false), inner("value", value)?];
             DataType::Map(
                 Field::new_struct("entries", Fields::from_iter(pair), false).into(),
                 false,
             )
         }
         Type::Tuple(parts) => {
-            let fields =
-                (1..).zip(&**parts).map(|(place, of)| field_of(&format!("_{place}"), of, uuids));
+            let fields = (1..).zip(&**parts).map(|(place, of)| inner(&format!("_{place}"), of));
             DataType::Struct(fields.collect::<Result<_>>()?)
         }
         Type::User(user) => {
-            let fields =
-                user.fields.iter().map(|one| field_of(one.name(), one.value_type(), uuids));
+            let fields = user.fields.iter().map(|one| inner(one.name(), one.value_type()));
             DataType::Struct(fields.collect::<Result<_>>()?)
         }
         _ => {

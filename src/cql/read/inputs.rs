@@ -54,6 +54,8 @@ pub(in crate::cql) struct Decoder {
     pub(super) len: usize,
     /// The places of the partition key's columns and of the clustering key's.
     pub(super) keys: Option<[Vec<Option<usize>>; 2]>,
+    /// The user bytes of any key, where all are alike.
+    key_bytes: Option<usize>,
     /// Sorted by column.
     pub(super) cells: Vec<(ColumnId, usize, Input)>,
 }
@@ -77,7 +79,8 @@ impl Decoder {
         }
         cells.sort_by_key(|&(id, ..)| id);
         let keys = (cells.len() < len).then_some(keys);
-        Self { schema: schema.clone(), len, keys, cells }
+        let key_bytes = schema.keys.one_size().filter(|_| !schema.may_have_static_rows());
+        Self { schema: schema.clone(), len, keys, key_bytes, cells }
     }
 
     pub(in crate::cql) fn blank(&self) -> Vec<Option<Value>> {
@@ -94,14 +97,14 @@ impl Decoder {
         self.lend_key(key, |place, value| to[place] = Some(value.into()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lend_key(
         &self,
         key: RowKey<'_>,
         take: impl FnMut(usize, ValueRef<'_>),
     ) -> Result<usize> {
         let Some([partition, clustering]) = &self.keys else {
-            return Ok(self.schema.keys.user_bytes(key));
+            return Ok(self.key_bytes.unwrap_or_else(|| self.schema.keys.user_bytes(key)));
         };
         let clustering = if key.is_static() { &[] } else { clustering.as_slice() };
         self.schema.keys.lend_values(key, [partition, clustering], take)

@@ -12,6 +12,8 @@ use crate::error::Result;
 use crate::row::{KeyRange, LiveRow, RowKey};
 use crate::schema::keys::EncodedKey;
 
+const PASSED_BYTES: usize = 64 << 10;
+
 pub(super) struct Match {
     pub(super) inputs: Values,
     pub(super) key: EncodedKey,
@@ -123,24 +125,28 @@ impl Matches {
         self.sieve.is_none() && self.query.is_verbatim
     }
 
-    /// Where it is verbatim: hands stored rows to `pass` until one is there, and tells whether one was.
+    /// Where it is verbatim: hands stored rows to `pass`, with how many were there so far, until that is
+    /// `most` or they are large. Gives that number.
     #[inline]
-    pub(super) fn pass_next(
+    pub(super) fn pass(
         &mut self,
-        mut pass: impl FnMut(&Query, (RowKey<'_>, LiveRow<'_>)) -> Result<Option<usize>>,
-    ) -> Result<bool> {
-        loop {
-            self.interrupter.check()?;
-            match self.walk.next(|key, row| pass(&self.query, (key, row)))? {
-                None => return Ok(false),
-                Some(None) => {}
-                Some(Some(bytes)) => {
-                    self.rows_read += 1;
-                    self.walk.count_returned(bytes);
-                    return Ok(true);
+        most: usize,
+        mut pass: impl FnMut(&Query, usize, (RowKey<'_>, LiveRow<'_>)) -> Result<Option<usize>>,
+    ) -> Result<usize> {
+        let (query, interrupter, mut rows, mut bytes) = (&*self.query, &self.interrupter, 0, 0);
+        let ended = self.walk.find_map(
+            #[inline(always)]
+            |key, row| {
+                interrupter.check()?;
+                if let Some(own) = pass(query, rows, (key, row))? {
+                    (rows, bytes) = (rows + 1, bytes + own);
                 }
-            }
-        }
+                Ok((rows == most || bytes >= PASSED_BYTES).then_some(()))
+            },
+        );
+        self.rows_read += rows as u64;
+        self.walk.count_returned(bytes);
+        ended.map(|_| rows)
     }
 
     /// A partition with static columns and no rows shows as one row, if the query asks for all.

@@ -146,12 +146,22 @@ impl Source for Results {
         self.matches.count(trace);
     }
 
-    fn lend_next(&mut self, take: Borrower<'_>) -> Result<bool> {
+    fn lend(&mut self, most: usize, take: Borrower<'_>) -> Result<usize> {
         if !self.matches.is_verbatim() || self.has_ended() {
             return Ok(lend_values(self.next()?, take));
         }
-        self.reached.given += 1;
-        self.matches.pass_next(|query, row| query.decoder.lend_row(row, &query.columns, take))
+        let most = most.min(self.limits.in_all - self.reached.given);
+        let lent = self.matches.pass(
+            most,
+            #[inline(always)]
+            |query, number, row| {
+                query
+                    .decoder
+                    .lend_row(row, &query.columns, |place, value| take(number, place, value))
+            },
+        )?;
+        self.reached.given += lent;
+        Ok(lent)
     }
 
     #[cfg(feature = "server")]
@@ -160,10 +170,11 @@ impl Source for Results {
             return Ok(crate::cql::rows::put_values(self.next()?, out));
         }
         self.reached.given += 1;
-        self.matches.pass_next(|query, row| {
+        let put = self.matches.pass(1, |query, _, row| {
             self.reached.key.set(row.0);
             query.decoder.put_row(row, out)
-        })
+        });
+        Ok(put? == 1)
     }
 
     #[cfg(feature = "server")]

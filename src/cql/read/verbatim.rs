@@ -6,9 +6,8 @@
 use super::Query;
 use super::inputs::{Decoder, Input};
 use super::select::Grouping;
-use crate::cql::rows::Borrower;
 use crate::error::Result;
-use crate::row::{ColumnId, LiveRow, RowKey};
+use crate::row::{LiveRow, RowKey};
 use crate::schema::Codec;
 use crate::value::{Field, Value, ValueRef};
 
@@ -29,22 +28,27 @@ impl Query {
 
 /// Each method gives the bytes that the row holds for the user, if the row is there.
 impl Decoder {
-    #[inline]
+    #[inline(always)]
     pub(super) fn lend_row(
         &self,
         (key, row): (RowKey<'_>, LiveRow<'_>),
         columns: &[Field],
-        take: Borrower<'_>,
+        mut take: impl FnMut(usize, ValueRef<'_>),
     ) -> Result<Option<usize>> {
-        let of_cells = self.find_cells(row, |place, bytes| {
-            let of = &columns[place].of;
-            match ValueRef::from_bytes(of, bytes) {
-                Ok(value) => take(place, value),
-                Err(_) => take(place, Value::decode(of, bytes)?.as_ref()),
-            }
-            Ok(())
-        })?;
-        of_cells.map(|bytes| Ok(bytes + self.lend_key(key, take)?)).transpose()
+        let of_cells = self.find_cells(
+            row,
+            #[inline(always)]
+            |place, bytes| {
+                let of = &columns[place].of;
+                match ValueRef::from_bytes(of, bytes) {
+                    Ok(value) => take(place, value),
+                    Err(_) => take(place, Value::decode(of, bytes)?.as_ref()),
+                }
+                Ok(())
+            },
+        )?;
+        let Some(of_cells) = of_cells else { return Ok(None) };
+        Ok(Some(of_cells + self.lend_key(key, take)?))
     }
 
     /// Appends each input after its length, or -1 for null.
@@ -87,30 +91,26 @@ impl Decoder {
         Ok(Some(of_cells + key_bytes))
     }
 
-    /// Reads no further than the last cell that is wanted.
+    /// The cells of a dropped column do not keep a row there.
     #[inline(always)]
     fn find_cells<'r>(
         &self,
         row: LiveRow<'r>,
         mut take: impl FnMut(usize, &'r [u8]) -> Result<()>,
     ) -> Result<Option<usize>> {
-        let (mut cells, mut wanted) = (row.cells(), self.cells.as_slice());
-        let (mut is_there, mut bytes) = (false, 0);
-        while !(is_there && wanted.is_empty())
-            && let Some(cell) = cells.next()?
-        {
-            let id = cell.slot.column;
-            is_there = is_there || id == ColumnId::MARKER || self.schema.knows(id);
-            while let [(other, place, _), rest @ ..] = wanted
-                && *other <= id
-            {
-                if *other == id {
-                    take(*place, cell.value)?;
-                    bytes += cell.value.len();
-                }
-                wanted = rest;
+        let (mut cells, mut bytes, mut has_any) = (row.cells(), 0, false);
+        for &(column, place, _) in &self.cells {
+            if let Some(value) = cells.seek(column)? {
+                take(place, value)?;
+                (bytes, has_any) = (bytes + value.len(), true);
             }
         }
-        Ok(is_there.then_some(bytes))
+        if !has_any {
+            cells = row.cells();
+            while !has_any && let Some(cell) = cells.next()? {
+                has_any = self.schema.knows(cell.slot.column);
+            }
+        }
+        Ok(has_any.then_some(bytes))
     }
 }

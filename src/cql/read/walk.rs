@@ -84,7 +84,15 @@ impl Walk {
     /// Hands the next row to `read`, and gives what that makes of it. `None` is the end.
     pub(in crate::cql) fn next<T>(
         &mut self,
-        read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<T>,
+        mut read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.find_map(|key, row| read(key, row).map(Some))
+    }
+
+    /// Hands rows to `read` until it makes something of one.
+    pub(super) fn find_map<T>(
+        &mut self,
+        read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         self.advance(read).map_err(|error| match &self.entry {
             Some(entry) => entry.blame(error),
@@ -94,7 +102,7 @@ impl Walk {
 
     fn advance<T>(
         &mut self,
-        mut read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<T>,
+        mut read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         loop {
             if let Some(scan) = &mut self.scan {
@@ -112,7 +120,11 @@ impl Walk {
                             self.seek(after)?;
                         }
                     }
-                    _ => return read(key, row).map(Some),
+                    _ => {
+                        if let Some(made) = read(key, row)? {
+                            return Ok(Some(made));
+                        }
+                    }
                 }
                 continue;
             }
@@ -126,8 +138,8 @@ impl Walk {
                     }
                     let read = |row: LiveRow<'_>, _| read(key, row);
                     let found = view.look_up(key).get((marks, *now), &mut self.tally, read)?;
-                    if found.is_some() {
-                        return found.transpose();
+                    if let Some(made) = found.transpose()?.flatten() {
+                        return Ok(Some(made));
                     }
                 }
             }

@@ -129,7 +129,11 @@ impl Buffer {
         digit: usize,
     ) -> Result<Range<usize>, Malformed> {
         let slots = &mut self.slots[stretch.clone()];
-        for slot in slots.iter_mut() {
+        for position in 0..slots.len() {
+            if let Some(later) = slots.get(position + LOOK_AHEAD) {
+                prefetch_lines(&self.entries[later.offset() as usize..], 1);
+            }
+            let slot = &mut slots[position];
             let entry = Entry::decode(&mut Decoder(&self.entries[slot.offset() as usize..]))?;
             *slot = Slot::new(&entry.key.bytes[digit * DIGIT_BYTES..], slot.offset());
         }

@@ -19,6 +19,7 @@ mod types;
 pub(crate) use nested::{put_sortable, take_sortable};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
+pub(crate) use types::Picked;
 pub use types::{AsKey, Key};
 
 use super::Column;
@@ -269,6 +270,12 @@ impl KeyLayout {
     pub fn user_bytes(&self, key: RowKey<'_>) -> usize {
         self.values(Part::Partition, key).user_bytes()
             + self.values(Part::Clustering, key).user_bytes()
+    }
+
+    /// The [`user_bytes`](Self::user_bytes) of each row's key, if they are the same for all.
+    #[cfg(feature = "cql")]
+    pub fn one_size(&self) -> Option<usize> {
+        self.partition.iter().chain(&self.clustering).map(order::width).sum()
     }
 
     /// Whether [`user_bytes`](Self::user_bytes) is the same for all keys, or all in one partition.

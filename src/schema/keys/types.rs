@@ -91,6 +91,16 @@ impl sealed::AsKey<Vec<Value>> for &[ValueRef<'_>] {
     }
 }
 
+/// The values at some places of a row. Null is left out, so the key is then too short.
+pub(crate) struct Picked<'a>(pub &'a [usize], pub &'a [Option<ValueRef<'a>>]);
+
+impl sealed::AsKey<Vec<Value>> for Picked<'_> {
+    #[inline]
+    fn try_for_each(&self, mut visit: impl FnMut(ValueRef<'_>) -> Result<()>) -> Result<()> {
+        self.0.iter().flat_map(|&at| &self.1[at]).try_for_each(|value| visit(*value))
+    }
+}
+
 /// Implements `AsKey<$key>` for `$given`, a tuple whose fields stand for the types `$wanted`.
 macro_rules! as_key {
     ([$($generics:tt)*] $given:ty => $key:ty, $($index:tt $wanted:ty),*) => {

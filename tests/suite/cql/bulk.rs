@@ -38,11 +38,14 @@ fn any_row(rng: &mut Rng) -> [Option<Value>; 8] {
 fn lent(mut rows: Rows) -> Vec<Vec<Option<Value>>> {
     let (width, mut all) = (rows.columns().unwrap().len(), Vec::new());
     loop {
-        let mut row = vec![None; width];
-        if !rows.lend_next(|at, value| assert_eq!(row[at].replace(value.into()), None)).unwrap() {
-            return all;
+        let mut some = vec![vec![None; width]; 5];
+        let take = |row: usize, at: usize, value: widerow::ValueRef<'_>| {
+            assert_eq!(some[row][at].replace(value.into()), None)
+        };
+        match rows.lend(5.try_into().unwrap(), take).unwrap() {
+            0 => return all,
+            count => all.extend(some.drain(..count)),
         }
-        all.push(row);
     }
 }
 
@@ -56,7 +59,8 @@ fn inserts_into_a_load_equal_the_same_inserts_in_cql() {
     for name in ["loaded", "inserted"] {
         session.run(&format!("INSERT INTO {name} (k, c, other, text) VALUES ('k1', 1, 5, 'old')"));
     }
-    let all = format!("INSERT INTO inserted ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", COLUMNS.join(", "));
+    let all =
+        format!("INSERT INTO inserted ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", COLUMNS.join(", "));
     let all = session.db.prepare(&all).unwrap();
     let statics = session.db.prepare("INSERT INTO inserted (k, shared) VALUES (?, ?)").unwrap();
     let (table, rng) = (session.db.session().table("MAIN.Loaded").unwrap(), &mut Rng::with_seed(1));
@@ -107,7 +111,8 @@ fn filled() -> Session {
         session.db.table("ordered").partition_key("k").clustering_key("c").open().unwrap();
     let rng = &mut Rng::with_seed(2);
     for (round, name) in ["t", "plain"].repeat(3).into_iter().enumerate() {
-        let insert = format!("INSERT INTO {name} ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", COLUMNS.join(", "));
+        let insert =
+            format!("INSERT INTO {name} ({}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)", COLUMNS.join(", "));
         let insert = session.db.prepare(&insert).unwrap();
         for row in (0..300).map(|_| any_row(rng)).filter(|row| row[1].is_some()) {
             insert.execute(row.to_vec()).unwrap();
@@ -139,7 +144,8 @@ const QUERIES: [&str; 11] = [
 #[test]
 fn rows_that_are_lent_equal_rows_that_are_made() {
     let session = filled();
-    for query in QUERIES.into_iter().chain(["SELECT c FROM plain LIMIT 7", "SELECT JSON * FROM t"]) {
+    for query in QUERIES.into_iter().chain(["SELECT c FROM plain LIMIT 7", "SELECT JSON * FROM t"])
+    {
         let [once, again] = [(); 2].map(|()| session.db.execute(query).unwrap());
         assert_eq!(lent(once), owned(again), "{query}");
     }
@@ -148,13 +154,17 @@ fn rows_that_are_lent_equal_rows_that_are_made() {
 #[test]
 fn the_splits_of_a_table_give_each_row_of_any_query_once() {
     let session = filled();
-    for (query, bytes) in QUERIES.into_iter().flat_map(|query| [1, 9_000, u64::MAX].map(|bytes| (query, bytes))) {
+    for (query, bytes) in
+        QUERIES.into_iter().flat_map(|query| [1, 9_000, u64::MAX].map(|bytes| (query, bytes)))
+    {
         let table = query.split(" FROM ").nth(1).unwrap().split(' ').next().unwrap();
-        let [prepared, whole] = [query, &format!("SELECT * FROM {table}")].map(|text| session.db.prepare(text).unwrap());
+        let [prepared, whole] = [query, &format!("SELECT * FROM {table}")]
+            .map(|text| session.db.prepare(text).unwrap());
         let expected = owned(prepared.execute(()).unwrap());
         for source in [&prepared, &whole] {
             let splits = source.split((), bytes).unwrap();
-            let rows = splits.iter().flat_map(|split| lent(prepared.execute_in(split, ()).unwrap()));
+            let rows =
+                splits.iter().flat_map(|split| lent(prepared.execute_in(split, ()).unwrap()));
             let (mut rows, mut expected) = (Vec::from_iter(rows), expected.clone());
             // Named partitions come in the order of their keys, and splits in that of their tokens.
             if query.contains(" IN ") {
@@ -171,13 +181,19 @@ fn splits_are_of_like_size_and_none_is_made_for_a_key_that_is_absent() {
     session.db.compact().unwrap();
     let all = session.db.prepare("SELECT * FROM ordered").unwrap();
     let splits = all.split((), 30_000).unwrap();
-    let sizes = Vec::from_iter(splits.iter().map(|split| all.execute_in(split, ()).unwrap().count()));
+    let sizes =
+        Vec::from_iter(splits.iter().map(|split| all.execute_in(split, ()).unwrap().count()));
     let even = 6000 / sizes.len();
-    assert!(sizes.len() >= 4 && sizes.iter().all(|size| size.abs_diff(even) < even / 3), "{sizes:?}");
+    assert!(
+        sizes.len() >= 4 && sizes.iter().all(|size| size.abs_diff(even) < even / 3),
+        "{sizes:?}"
+    );
 
     let one = session.db.prepare("SELECT * FROM t WHERE k = ?").unwrap();
     assert_eq!(["k7", "absent"].map(|key| one.split((key,), 1).unwrap().len()), [1, 0]);
-    for query in ["SELECT count(*) FROM t", "SELECT * FROM t LIMIT 1", "DELETE FROM t WHERE k = 'k7'"] {
+    for query in
+        ["SELECT count(*) FROM t", "SELECT * FROM t LIMIT 1", "DELETE FROM t WHERE k = 'k7'"]
+    {
         let prepared = session.db.prepare(query).unwrap();
         assert_refused(prepared.split(Vec::<Param>::new(), 1), InvalidInput, "be split");
     }
@@ -190,7 +206,10 @@ fn a_schema_gives_the_tokens_that_cql_does() {
         "CREATE TABLE t (a bigint, b text, PRIMARY KEY ((a, b))); INSERT INTO t (a, b) VALUES (7, 'é')",
     );
     let schema = session.db.session().table("t").unwrap().schema();
-    assert_eq!(schema.token((7, "é")).unwrap().to_string(), session.rows("SELECT token(a, b) FROM t"));
+    assert_eq!(
+        schema.token((7, "é")).unwrap().to_string(),
+        session.rows("SELECT token(a, b) FROM t")
+    );
     assert_refused(schema.token((7, "é", 1)), SchemaMismatch, "more values");
 }
 
@@ -205,5 +224,13 @@ fn a_cast_gives_one_type_to_a_column_of_a_dynamic_table() {
     assert_eq!(session.rows("SELECT CAST(v AS double) FROM t LIMIT 2"), "1.0 2.5");
     let last = session.db.execute("SELECT CAST(v AS double) FROM t").unwrap().last().unwrap();
     assert_refused(last, SchemaMismatch, "text cannot be cast to double");
-    assert_refused(session.db.execute("SELECT * FROM t").unwrap().lend_next(|_, _| ()), InvalidInput, "own columns");
+    assert_refused(
+        session
+            .db
+            .execute("SELECT * FROM t")
+            .unwrap()
+            .lend(std::num::NonZero::<usize>::MIN, |_, _, _| ()),
+        InvalidInput,
+        "own columns",
+    );
 }
