@@ -1,6 +1,6 @@
 """Loads a data frame of ten columns, and reads two of them back into one, with widerow and with Python's sqlite3.
 
-    python/run --bench [ROWS]
+python/run --bench [ROWS]
 """
 
 import sqlite3
@@ -90,7 +90,9 @@ def main() -> None:
     print(f"{len(frame):,} rows, SQLite {sqlite3.sqlite_version}: median seconds, and the range of {ROUNDS} rounds")
     for job in ("load", "read"):
         times = [seconds[job, store] for store in stores]
-        cells = [f"{store} {statistics.median(t):.3f} ({min(t):.3f} to {max(t):.3f})" for store, t in zip(stores, times)]
+        cells = [
+            f"{store} {statistics.median(t):.3f} ({min(t):.3f} to {max(t):.3f})" for store, t in zip(stores, times)
+        ]
         print(f"{job}: {', '.join(cells)}: {statistics.median(times[1]) / statistics.median(times[0]):.1f}x")
 
 

@@ -1,4 +1,4 @@
-//! widerow's errors as the exceptions of `widerow/errors.py`.
+//! widerow's errors as the exceptions of `package/widerow/errors.py`.
 
 use std::fmt::Display;
 

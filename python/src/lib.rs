@@ -1,4 +1,4 @@
-//! The native part of the Python package. `widerow/_native.pyi` documents what it offers.
+//! The native part of the Python package. `package/widerow/_native.pyi` documents what it offers.
 
 // `database` and `rows` are what Python sees. Values cross as `objects` or as `arrow`, and whatever
 // comes in is then made to `fit` its column.

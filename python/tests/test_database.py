@@ -16,7 +16,7 @@ CREATE = "CREATE TABLE t (k int PRIMARY KEY, v text)"
 
 
 def test_the_package_is_the_installed_wheel():
-    assert Path(__file__).parents[1] / "widerow" != Path(widerow.__file__).parent
+    assert not Path(widerow.__file__).is_relative_to(Path(__file__).parents[2])
     assert widerow._native.__file__.endswith(".abi3.so")
 
 

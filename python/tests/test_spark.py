@@ -1,6 +1,7 @@
 """With two executor processes on loopback."""
 
 import os
+import re
 import sys
 import time
 from datetime import UTC, date, datetime
@@ -89,7 +90,9 @@ def test_ten_million_rows_are_written_as_shards_and_read_back(spark, tmp_path, m
     assert sorted(one for one in path.glob("*/*") if one.is_dir()) == shards.paths
     dbs = {one: widerow.open(one, read_only=True) for one in shards.paths}
     for user in range(0, 50_000, 1009):
-        counts = {one: db.execute("SELECT count(*) FROM events WHERE user = ?", [user]).one() for one, db in dbs.items()}
+        counts = {
+            one: db.execute("SELECT count(*) FROM events WHERE user = ?", [user]).one() for one, db in dbs.items()
+        }
         assert counts == {one: (200 if one == shards.path_for(user) else 0,) for one in dbs}
     widerow.spark.release_snapshots()
 
@@ -106,7 +109,9 @@ def test_a_failed_job_publishes_nothing_and_leaves_what_was_published(spark, tmp
             write(100, **options)
 
     def count():
-        return sum(widerow.open(one).execute("SELECT count(*) FROM events").one()[0] for one in widerow.Shards(path).paths)
+        return sum(
+            widerow.open(one).execute("SELECT count(*) FROM events").one()[0] for one in widerow.Shards(path).paths
+        )
 
     fail()
     with pytest.raises(widerow.NotFoundError):
@@ -186,3 +191,10 @@ def test_keys_in_the_query_pick_their_shard_and_types_come_back(spark, tmp_path)
     assert reader.load(str(tmp_path / "t")).agg(f.sum("price")).first() == frame.agg(f.sum("price")).first()
     with pytest.raises(Exception, match="cannot be split"):
         widerow.spark.read(spark, tmp_path / "t", "SELECT count(*) FROM t")
+
+
+def test_the_example_of_the_manual_runs(spark, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "outgrowing.md").read_text()
+    [example] = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    monkeypatch.chdir(tmp_path)
+    exec(example, {"spark": spark})  # noqa: S102
