@@ -100,7 +100,8 @@ impl Layout {
         }
         all.sort_by(|(_, a), (_, b)| a.place().slot().cmp(&b.place().slot()));
         let (statics, cells) = all.into_iter().partition(|(_, cell)| cell.place().is_static());
-        let marks_rows = schema.columns().iter().all(|one| *one.value_type() != Type::Counter);
+        let is_counter = |column: &Column| *column.value_type() == Type::Counter;
+        let marks_rows = schema.columns().is_empty() || !schema.columns().iter().all(is_counter);
         Ok(Self { schema, len: names.len(), partition, clustering, cells, statics, marks_rows })
     }
 

@@ -168,7 +168,9 @@ fn the_splits_of_a_table_give_each_row_of_any_query_once() {
             let (mut rows, mut expected) = (Vec::from_iter(rows), expected.clone());
             // Named partitions come in the order of their keys, and splits in that of their tokens.
             if query.contains(" IN ") {
-                [&mut rows, &mut expected].map(|rows| rows.sort_by_key(|row| format!("{row:?}")));
+                for rows in [&mut rows, &mut expected] {
+                    rows.sort_by_key(|row| format!("{row:?}"));
+                }
             }
             assert_eq!(rows, expected, "{query} by {bytes}");
         }
