@@ -72,8 +72,7 @@ def read_sqlite(path: Path) -> pd.DataFrame:
         return pd.read_sql_query(QUERY, db)
 
 
-def main() -> None:
-    frame = readings(int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000)
+def race(title: str, frame: pd.DataFrame) -> None:
     stores = {"widerow": (load_widerow, read_widerow), "sqlite3": (load_sqlite, read_sqlite)}
     seconds = {(job, store): [] for job in ("load", "read") for store in stores}
     for _ in range(ROUNDS):
@@ -87,13 +86,20 @@ def main() -> None:
                 seconds["load", store].append(loaded - start)
             if len(found) != len(frame) or not np.allclose(found.sum(), frame[list(found)].sum(), rtol=1e-9):
                 sys.exit(f"{store} gave other rows than it was given")
-    print(f"{len(frame):,} rows, SQLite {sqlite3.sqlite_version}: median seconds, and the range of {ROUNDS} rounds")
+    print(title)
     for job in ("load", "read"):
         times = [seconds[job, store] for store in stores]
         cells = [
             f"{store} {statistics.median(t):.3f} ({min(t):.3f} to {max(t):.3f})" for store, t in zip(stores, times)
         ]
         print(f"{job}: {', '.join(cells)}: {statistics.median(times[1]) / statistics.median(times[0]):.1f}x")
+
+
+def main() -> None:
+    frame = readings(int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000)
+    print(f"{len(frame):,} rows, SQLite {sqlite3.sqlite_version}: median seconds, and the range of {ROUNDS} rounds")
+    race("in the order of time", frame)
+    race("sorted by key", frame.sort_values(["sensor", "at"], ignore_index=True))
 
 
 if __name__ == "__main__":

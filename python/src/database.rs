@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use pyo3::prelude::*;
 use quick_cache::sync::Cache;
 use widerow::cql::{Prepared, Session};
@@ -28,6 +28,8 @@ struct Open {
     db: Db,
     /// Each statement runs in a clone, so that threads do not wait for each other.
     session: Mutex<Session>,
+    /// Shared by all statements and loads, so that a failed load can tell that nobody uses its new table.
+    writers: RwLock<()>,
     /// By keyspace and text.
     prepared: Cache<(String, String), Arc<Prepared>>,
 }
@@ -52,7 +54,7 @@ impl Open {
     }
 
     fn execute(&self, cql: &str) -> widerow::Result<widerow::cql::Rows> {
-        let mut session = self.session();
+        let (mut session, _writing) = (self.session(), self.writers.read());
         let (keyspace, rows) = (session.keyspace().to_owned(), session.execute(cql)?);
         if session.keyspace() != keyspace {
             *self.session.lock() = session;
@@ -107,7 +109,7 @@ impl Database {
         }
         let db = py.detach(|| options.open(path))?;
         let (session, prepared) = (Mutex::new(db.session()), Cache::new(PREPARED_STATEMENTS));
-        Ok(Self(OfProcess::new(Open { db, session, prepared })))
+        Ok(Self(OfProcess::new(Open { db, session, writers: RwLock::default(), prepared })))
     }
 
     fn execute(
@@ -122,7 +124,10 @@ impl Database {
         } else {
             let prepared = self.0.get()?.prepare(cql)?;
             let params = params_of(values, &prepared.markers())?;
-            py.detach(|| prepared.execute(params))?
+            self.work(py, |open| {
+                let _writing = open.writers.read();
+                prepared.execute(params)
+            })?
         };
         Ok(Rows::new(rows, Uuids::Native))
     }
@@ -134,10 +139,15 @@ impl Database {
         partition: Vec<String>,
         clustering: Vec<String>,
     ) -> Result<(u64, u64)> {
-        let (session, batches) = (self.0.get()?.session(), Incoming::from(data)?);
-        let loaded = data
-            .py()
-            .detach(|| load::run(session, table, &Key { partition, clustering }, batches))?;
+        let (open, batches) = (self.0.get()?, Incoming::from(data)?);
+        let loaded = data.py().detach(|| {
+            load::run(
+                (open.session(), &open.writers),
+                table,
+                &Key { partition, clustering },
+                batches,
+            )
+        })?;
         Ok((loaded.rows, loaded.overwrites))
     }
 

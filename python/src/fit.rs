@@ -8,6 +8,7 @@ use widerow::{Date, Period, Result, Time, Timestamp, Type, Uuid, Value};
 use crate::errors::{invalid, mismatch};
 
 const MILLIS_PER_DAY: i64 = 86_400_000;
+const EXACT_IN_DOUBLE: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 pub const DURATION_FIELDS: [&str; 3] = ["months", "days", "nanoseconds"];
 
 pub fn fit(value: Value, of: &Type) -> Result<Value> {
@@ -29,16 +30,30 @@ pub fn fit(value: Value, of: &Type) -> Result<Value> {
         (_, Type::Timestamp) if let Some(millis) = small => Timestamp(millis).into(),
         (_, Type::Time) if let Some(nanoseconds) = small => Value::Time(Time(nanoseconds)),
         (_, Type::Date) if let Some(Ok(days)) = small.map(i32::try_from) => Date(days).into(),
-        (_, Type::Double) if let Some(integer) = integer => Value::Double(integer as f64),
-        (_, Type::Float) if let Some(integer) = integer => Value::Float(integer as f32),
+        (_, Type::Double)
+            if let Some(whole) = small
+                && whole as f64 as i128 == i128::from(whole) =>
+        {
+            Value::Double(whole as f64)
+        }
+        (_, Type::Float)
+            if let Some(whole) = small
+                && whole as f32 as i128 == i128::from(whole) =>
+        {
+            Value::Float(whole as f32)
+        }
         (Value::Double(wide), Type::Float) if (wide as f32).is_finite() == wide.is_finite() => {
             Value::Float(wide as f32)
         }
         // pandas makes floats of the integers in a column that has a gap.
-        (Value::Double(whole), _)
-            if is_integer(of) && whole == (whole as i128) as f64 && whole.abs() < 1e38 =>
-        {
-            Value::Varint(whole as i128)
+        (Value::Double(whole), _) if is_integer(of) && whole.fract() == 0.0 => {
+            if whole.abs() >= EXACT_IN_DOUBLE {
+                let remedy = "pass an integer, or in pandas use the dtype Int64";
+                return Err(mismatch(format_args!(
+                    "the float {whole} may have lost its last digits: {remedy}"
+                )));
+            }
+            Value::BigInt(whole as i64)
         }
         (number @ (Value::Float(_) | Value::Double(_)), Type::Decimal)
         | (number @ (Value::Decimal(_) | Value::BigVarint(_)), Type::Float | Type::Double) => {
@@ -116,7 +131,7 @@ fn period_of(value: &Value) -> Option<Period> {
     let Value::User(fields) = value else { return None };
     let [months, days, nanoseconds] = DURATION_FIELDS.map(|wanted| {
         let (_, part) = fields.iter().find(|(name, _)| &**name == wanted && fields.len() == 3)?;
-        part.as_ref()?.as_ref().as_integer()
+        fit(part.clone()?, &Type::BigInt).ok()?.as_ref().as_integer()
     });
     Some(Period {
         months: months?.try_into().ok()?,

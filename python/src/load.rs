@@ -1,16 +1,18 @@
 //! Bulk loads an Arrow stream, into a table that may have to be made for it.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::time::{Duration, Instant};
 
+use parking_lot::RwLock;
 use pyo3::prelude::*;
 use widerow::cql::Session;
 use widerow::{Column, ErrorKind, Loaded, Schema, Table, Type, quote_name};
 
-use crate::arrow::{Columns, Incoming, cql_type_of, first_finer_time};
+use crate::arrow::{Columns, Incoming, cql_type_of, has_finer_times};
 use crate::errors::{Result, at, invalid, mismatch};
 
 /// Each check waits for the GIL.
-const ROWS_BETWEEN_SIGNALS: usize = 1 << 17;
+const BETWEEN_SIGNALS: Duration = Duration::from_millis(100);
 
 /// The columns of a primary key. None at all stand for whatever the table has.
 pub struct Key {
@@ -18,28 +20,40 @@ pub struct Key {
     pub clustering: Vec<String>,
 }
 
-pub fn run(mut session: Session, name: &str, key: &Key, batches: Incoming) -> Result<Loaded> {
-    let is_keyed = !(key.partition.is_empty() && key.clustering.is_empty());
-    match session.table(name) {
-        Ok(table) if is_keyed => key.check(&table.schema()).map_err(at(name))?,
-        Ok(_) => {}
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error.into()),
-        Err(error) if key.partition.is_empty() => {
+/// Whoever may write holds `writers` for reading.
+pub fn run(
+    (mut session, writers): (Session, &RwLock<()>),
+    name: &str,
+    key: &Key,
+    batches: Incoming,
+) -> Result<Loaded> {
+    let writing = writers.read();
+    let is_new = match session.table(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound && key.partition.is_empty() => {
             let hint = format_args!("{error}; with a partition_key, the load creates the table");
             return Err(widerow::Error::new(error.kind(), hint).into());
         }
-        Err(_) => {
-            create(&mut session, name, key, &batches.schema())?;
-            let table = session.table(name)?;
-            return fill(&table, batches).inspect_err(|_| {
-                // A failed commit may be whole, and other threads may have written meanwhile.
-                if table.scan().next().is_none() {
-                    _ = session.execute(&format!("DROP TABLE {name}"));
-                }
-            });
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            match create(&mut session, name, key, &batches.schema()) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
+                created => created.map(|()| true)?,
+            }
         }
+        found => found.map(|_| false)?,
+    };
+    let table = session.table(name)?;
+    key.check(&table.schema()).map_err(at(name))?;
+    let loaded = fill(&table, batches);
+    drop(writing);
+    // So that the next try can have another key. But a failed commit may be whole, and others may write too.
+    if is_new
+        && loaded.is_err()
+        && let Some(_alone) = writers.try_write()
+        && table.scan().next().is_none()
+    {
+        _ = session.execute(&format!("DROP TABLE {name}"));
     }
-    fill(&session.table(name)?, batches)
+    loaded
 }
 
 impl Key {
@@ -49,7 +63,7 @@ impl Key {
         let given = [&self.partition, &self.clustering]
             .map(|key| Vec::from_iter(key.iter().map(|name| name_in(schema, name))));
         let [partition, clustering] = &own;
-        match own == given {
+        match own == given || given.iter().all(Vec::is_empty) {
             true => Ok(()),
             false => Err(mismatch(format_args!(
                 "it has the partition key {partition:?}, and the clustering key {clustering:?}"
@@ -115,33 +129,28 @@ fn fill(table: &Table, batches: Incoming) -> Result<Loaded> {
         schema.partition_key().iter().chain(schema.clustering_key()).map(Column::name),
     );
 
-    let (mut load, mut done, mut unchecked) = (table.load()?, 0, 0);
+    let (mut load, mut done, mut checked) = (table.load()?, 0, Instant::now());
     let mut inserts = load.inserts(&names)?;
+    let check_signals = || Python::attach(|py| py.check_signals());
     for batch in batches {
         let batch = batch?;
-        for (name, array) in
-            names.iter().zip(batch.columns()).filter(|(name, _)| key.contains(name))
+        let mut arrays = names.iter().zip(batch.columns());
+        if let Some((name, _)) =
+            arrays.find(|(name, array)| key.contains(name) && has_finer_times(array))
         {
-            if let Some(row) = first_finer_time(array) {
-                let why = "a timestamp holds milliseconds, so rows could merge: round it, or load it as an integer";
-                return Err(invalid(format_args!(
-                    "row {}: the key {name} is too precise: {why}",
-                    done + row
-                ))
-                .into());
-            }
+            let why = "a timestamp holds milliseconds, so rows could merge: round it, or load it as an integer";
+            return Err(invalid(format_args!("the key {name} is too precise: {why}")).into());
         }
         let columns = Columns::new(&batch, &types)?;
-        for start in (0..batch.num_rows()).step_by(ROWS_BETWEEN_SIGNALS) {
-            let rows = start..batch.num_rows().min(start + ROWS_BETWEEN_SIGNALS);
-            unchecked += rows.len();
-            columns.for_each_row(rows, done, |values| inserts.add(values))?;
-            if unchecked >= ROWS_BETWEEN_SIGNALS {
-                unchecked = 0;
-                Python::attach(|py| py.check_signals())?;
+        for start in columns.chunk_starts() {
+            columns.visit_chunk(start, done, |values| inserts.add(values))?;
+            if checked.elapsed() > BETWEEN_SIGNALS {
+                check_signals()?;
+                checked = Instant::now();
             }
         }
         done += batch.num_rows();
     }
+    check_signals()?;
     Ok(load.commit()?)
 }

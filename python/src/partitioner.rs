@@ -59,9 +59,13 @@ impl Partitioner {
             let mut shards = Vec::new();
             for batch in batches {
                 let batch = batch?.project(&places).map_err(invalid)?;
-                Columns::new(&batch, &types)?.for_each_row(0..batch.num_rows(), 0, |key| {
-                    self.shard(key.iter().copied()).map(|shard| shards.extend(shard.to_ne_bytes()))
-                })?;
+                let columns = Columns::new(&batch, &types)?;
+                for start in columns.chunk_starts() {
+                    columns.visit_chunk(start, 0, |key| {
+                        self.shard(key.iter().copied())
+                            .map(|shard| shards.extend(shard.to_ne_bytes()))
+                    })?;
+                }
             }
             Ok(shards)
         })?;

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -97,6 +99,38 @@ def test_data_frames_load_with_their_categories_gaps_and_empty_columns(db):
         assert sorted(db.execute("SELECT k, kind, n, day FROM t")) == [(1, "a", 1, date(2026, 1, 1)), (2, *[None] * 3)]
 
 
+def test_a_named_index_of_pandas_is_loaded_and_row_numbers_are_not(db):
+    db.execute("CREATE TABLE t (k int PRIMARY KEY, id int)")
+    frame = pd.DataFrame({"k": [5, 7, 6], "id": [10, 11, 12]})
+    kept = frame.set_index("id", drop=False)
+    for shape in (frame.set_index("id"), frame.set_index(["k", "id"]), frame.iloc[[2, 0, 1]], kept):
+        db.execute("TRUNCATE t")
+        db.load("t", shape)
+        assert sorted(db.execute("SELECT * FROM t")) == [(5, 10), (6, 12), (7, 11)]
+
+
+def test_integers_that_pandas_has_rounded_are_refused_and_durations_come_back(db):
+    db.execute("CREATE TABLE t (k int PRIMARY KEY, n bigint, span duration)")
+    db.execute("INSERT INTO t (k, n, span) VALUES (1, 1700000000123456789, 1mo2d3ns)")
+    db.execute("INSERT INTO t (k) VALUES (2)")
+    before = list(db.execute("SELECT * FROM t"))
+    with pytest.raises(widerow.MismatchError, match="n: .*Int64"):
+        db.load("t", pd.DataFrame.from_arrow(db.execute("SELECT k, n FROM t")))
+    db.load("t", pd.DataFrame.from_arrow(db.execute("SELECT k, span FROM t")))
+    assert list(db.execute("SELECT * FROM t")) == before
+
+
+def test_threads_can_load_into_one_missing_table_while_others_fail_to(db):
+    def load(key):
+        with suppress(widerow.InvalidError):
+            return db.load(name, pa.table({"k": pa.array([key], pa.int64())}), partition_key="k").rows
+
+    with ThreadPoolExecutor(4) as pool:
+        for name in (f"t{round}" for round in range(20)):
+            assert list(pool.map(load, [None, 1, None, 2])) == [None, 1, None, 1]
+            assert sorted(db.execute(f"SELECT * FROM {name}")) == [(1,), (2,)]
+
+
 def test_names_stay_as_they_are_and_are_never_read_as_cql(db):
     db.execute("CREATE KEYSPACE shop WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
     table = pa.table({"Wind (km/h)": [1], "from": [2], 'a" int); --': [{"x": 3}]})
@@ -132,9 +166,11 @@ UNION = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
     [
         (lambda: pa.table({"k": [1, None]}), "row 1: .*key k cannot be null"),
         (lambda: pa.table({"k": ["a", ""]}), "row 1: .*key k cannot be empty"),
-        (lambda: pa.table({"k": pa.array([1000, 1001], pa.timestamp("us"))}), "row 1: the key k is too precise"),
+        (lambda: pa.table({"k": pa.array([1000, 1001], pa.timestamp("us"))}), "the key k is too precise"),
+        (lambda: pa.table({"k": pa.array([1], pa.timestamp("ns")).dictionary_encode()}), "the key k is too precise"),
+        (lambda: pd.DataFrame({"k": [pd.Period("2020-01")]}), "k: a pandas Period"),
         (lambda: pa.table({"k": [1], "v": [[1, None]]}), "row 0: v: .* cannot hold null"),
-        (lambda: pa.table({"k": [1], "v": NOT_UTF8}), "UTF8"),
+        (lambda: pa.table({"k": [1], "v": NOT_UTF8}), "row 0: .*v is of type text"),
         (lambda: pa.table({"k": [1], "v": UNION}), "v: CQL has no type"),
         (lambda: pa.table({"id": [1]}), 'no column "k"'),
         (lambda: pa.table([[1], [1]], ["k", "k"]), "k"),

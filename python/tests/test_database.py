@@ -24,7 +24,7 @@ def test_values_are_bound_by_position_or_by_name_and_never_read_as_cql(db):
     db.execute(CREATE)
     hostile = "'); DROP TABLE t; --"
     db.execute("INSERT INTO t (k, v) VALUES (?, ?)", [1, hostile])
-    rows = db.execute("SELECT v AS said, k FROM t WHERE k IN :keys", {"keys": [1, 2], "unused": 0})
+    rows = db.execute("SELECT v AS said, k FROM t WHERE k IN :myKeys", {"myKeys": [1, 2], "unused": 0})
     assert (rows.columns, rows.one(), rows.one()) == (("said", "k"), (hostile, 1), None)
     assert db.execute("INSERT INTO t (k) VALUES (1) IF NOT EXISTS").one()[0] is False
 
@@ -169,7 +169,7 @@ except widerow.InUseError:
 
 
 def test_a_signal_stops_a_load_and_nothing_is_loaded(db):
-    table = pa.table({"k": range(300_000)})
+    table = pa.table({"k": range(200), "v": [b"x" * 2**20] * 200})
 
     def stop(*_):
         raise KeyboardInterrupt
@@ -177,7 +177,7 @@ def test_a_signal_stops_a_load_and_nothing_is_loaded(db):
     class Interrupted:
         def __arrow_c_stream__(self, requested_schema=None):
             signal.setitimer(signal.ITIMER_VIRTUAL, 0.001)
-            return pa.concat_tables([table] * 100).__arrow_c_stream__()
+            return table.__arrow_c_stream__()
 
     previous = signal.signal(signal.SIGVTALRM, stop)
     try:

@@ -121,9 +121,15 @@ def test_a_failed_job_publishes_nothing_and_leaves_what_was_published(spark, tmp
         write(20)
     fail(overwrite=True)
     assert count() == 10
-    first = widerow.Shards(path).paths[0]
+    first = widerow.Shards(path)
+    with widerow.open(first.path_for(1)), pytest.raises(widerow.InUseError):
+        write(1, overwrite=True)
     write(1, overwrite=True)
-    assert count() == 1 and not first.exists()
+    assert count() == 1 and len(list(path.glob("job-*"))) == 1
+    with pytest.raises(widerow.NotFoundError, match="overwritten"):
+        first.path_for(1)
+    with pytest.raises(widerow.FormatError, match="widerow.Shards"):
+        widerow.open(path)
 
 
 def test_write_refuses_before_any_task_runs(spark, tmp_path):

@@ -1,9 +1,13 @@
 """An open database."""
 
+import sys
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Self
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
 
 from widerow import _native
+from widerow.errors import FormatError
+from widerow.shards import MANIFEST
 from widerow.values import ArrowStream, StrPath, Values
 
 
@@ -41,7 +45,9 @@ class Database:
 
         With a ``partition_key``, a missing table is created, with the names and types of the data's columns.
         """
-        return Loaded(*self._native.load(table, data, names_in(partition_key), names_in(clustering_key)))
+        return Loaded(
+            *self._native.load(table, _index_as_columns(data), names_in(partition_key), names_in(clustering_key))
+        )
 
     def sync(self) -> None:
         """Makes every commit so far survive a power cut."""
@@ -82,6 +88,8 @@ def open(
         durability: Whether a commit survives the death of the process, or also a power cut.
         memory_budget: In bytes. The default is 256 MiB.
     """
+    if Path(path, MANIFEST).exists():
+        raise FormatError(f"{path} holds shards: widerow.Shards names the database of each")
     return Database(
         _native.Database(path, read_only=read_only, create=create, durability=durability, memory_budget=memory_budget)
     )
@@ -89,3 +97,13 @@ def open(
 
 def names_in(key: str | Sequence[str]) -> list[str]:
     return [key] if isinstance(key, str) else list(key)
+
+
+def _index_as_columns(data: Any) -> Any:
+    """pandas would leave out a named index of evenly spaced integers, and add a column for the row numbers of a selection."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(data, pandas.DataFrame):
+        return data
+    if named := [name for name in data.index.names if name is not None and name not in data.columns]:
+        data = data.reset_index(named)
+    return data.reset_index(drop=True) if data.index.dtype.kind in "iu" or None not in data.index.names else data

@@ -46,7 +46,10 @@ class Shards:
 
     def path_for(self, *partition_key: Any) -> Path:
         """The shard that holds a partition, or would. It takes one value for each column of the partition key."""
-        return self.paths[self._partitioner.shard_of(partition_key)]
+        path = self.paths[self._partitioner.shard_of(partition_key)]
+        if not path.exists():
+            raise NotFoundError(f"{path} is gone: if the shards were overwritten, make a new Shards")
+        return path
 
     @cached_property
     def _partitioner(self) -> _native.Partitioner:

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrowPrimitiveType, OffsetSizeTrait, RecordBatch};
+use arrow_array::{Array, ArrowPrimitiveType, OffsetSizeTrait, RecordBatch, make_array};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
 use widerow::{
     BigInt, Date, Decimal, Period, Result, Time, Timestamp, Type, Uuid, Value, ValueRef,
 };
 
-use super::types::{scalar_type_of, unsupported};
+use super::types::{check_meaning, scalar_type_of, unsupported};
 use crate::errors::at;
 use crate::fit::{fit, is_integer, period_of_nanoseconds};
 
@@ -30,6 +30,7 @@ enum Column<'a> {
 }
 
 pub struct Columns<'a> {
+    rows: usize,
     len: usize,
     lent: Vec<(usize, Lend<'a>)>,
     made: Vec<(usize, Make<'a>)>,
@@ -37,7 +38,8 @@ pub struct Columns<'a> {
 
 impl<'a> Columns<'a> {
     pub fn new(batch: &'a RecordBatch, types: &'a [Type]) -> Result<Self> {
-        let mut columns = Self { len: types.len(), lent: Vec::new(), made: Vec::new() };
+        let mut columns =
+            Self { rows: batch.num_rows(), len: types.len(), lent: Vec::new(), made: Vec::new() };
         let fields = batch.schema_ref().fields().iter().zip(batch.columns());
         for (place, ((field, array), wanted)) in fields.zip(types).enumerate() {
             // The engine converts between integers.
@@ -60,32 +62,33 @@ impl<'a> Columns<'a> {
         Ok(columns)
     }
 
-    /// An error names its row, counted from `first`.
-    pub fn for_each_row(
+    /// Reads the few rows from `start` on. An error names its row, counted from `first`.
+    pub fn visit_chunk(
         &self,
-        rows: Range<usize>,
+        start: usize,
         first: usize,
         mut take: impl FnMut(&[Option<ValueRef<'_>>]) -> Result<()>,
     ) -> Result<()> {
         let blame = |row| move |error| at(format_args!("row {}", first + row))(error);
-        for start in rows.clone().step_by(CHUNK_ROWS) {
-            let chunk = start..rows.end.min(start + CHUNK_ROWS);
-            let mut made = Vec::with_capacity(chunk.len() * self.made.len());
-            let mut values = vec![None; chunk.len() * self.len];
-            for (row, values) in chunk.clone().zip(values.chunks_mut(self.len)) {
-                self.lent.iter().for_each(|(place, lend)| lend(row, &mut values[*place]));
-                for (place, make) in &self.made {
-                    made.push(((row - start) * self.len + place, make(row).map_err(blame(row))?));
-                }
-            }
-            // Now it may also borrow from `made`.
-            let mut values: Vec<Option<ValueRef<'_>>> = values;
-            made.iter().for_each(|(at, value)| values[*at] = value.as_ref().map(Value::as_ref));
-            for (row, values) in chunk.zip(values.chunks(self.len)) {
-                take(values).map_err(blame(row))?;
+        let chunk = start..self.rows.min(start + CHUNK_ROWS);
+        let mut made = Vec::with_capacity(chunk.len() * self.made.len());
+        let mut values = vec![None; chunk.len() * self.len];
+        for (row, values) in chunk.clone().zip(values.chunks_mut(self.len)) {
+            self.lent.iter().for_each(|(place, lend)| lend(row, &mut values[*place]));
+            for (place, make) in &self.made {
+                made.push(((row - start) * self.len + place, make(row).map_err(blame(row))?));
             }
         }
-        Ok(())
+        // Now it may also borrow from `made`.
+        let mut values: Vec<Option<ValueRef<'_>>> = values;
+        made.iter().for_each(|(at, value)| values[*at] = value.as_ref().map(Value::as_ref));
+        chunk
+            .zip(values.chunks(self.len))
+            .try_for_each(|(row, values)| take(values).map_err(blame(row)))
+    }
+
+    pub fn chunk_starts(&self) -> impl Iterator<Item = usize> {
+        (0..self.rows).step_by(CHUNK_ROWS)
     }
 }
 
@@ -137,6 +140,7 @@ impl<'a> Column<'a> {
                 Self::lent(array, move |row| $variant(typed.value(row)))
             }};
         }
+        check_meaning(field)?;
         Ok(match array.data_type() {
             DataType::Null => Self::Lent(Box::new(|_, _| ())),
             DataType::Boolean => lent!(array.as_boolean(), ValueRef::Boolean),
@@ -159,9 +163,9 @@ impl<'a> Column<'a> {
             }
             DataType::Float32 => Self::lent_number::<Float32Type>(array, ValueRef::Float),
             DataType::Float64 => Self::lent_number::<Float64Type>(array, ValueRef::Double),
-            DataType::Utf8 => lent!(array.as_string::<i32>(), ValueRef::Text),
-            DataType::LargeUtf8 => lent!(array.as_string::<i64>(), ValueRef::Text),
-            DataType::Utf8View => lent!(array.as_string_view(), ValueRef::Text),
+            DataType::Utf8 => lent!(array.as_string::<i32>(), checked),
+            DataType::LargeUtf8 => lent!(array.as_string::<i64>(), checked),
+            DataType::Utf8View => lent!(array.as_string_view(), checked),
             DataType::Binary => lent!(array.as_binary::<i32>(), ValueRef::Blob),
             DataType::LargeBinary => lent!(array.as_binary::<i64>(), ValueRef::Blob),
             DataType::BinaryView => lent!(array.as_binary_view(), ValueRef::Blob),
@@ -354,6 +358,11 @@ impl<'a> Column<'a> {
     }
 }
 
+/// Nothing checks an imported array. What is not UTF-8 becomes a blob, which a column of text refuses.
+fn checked(text: &str) -> ValueRef<'_> {
+    str::from_utf8(text.as_bytes()).map_or(ValueRef::Blob(text.as_bytes()), ValueRef::Text)
+}
+
 fn decimal(unscaled: BigInt, scale: i8) -> Result<Value> {
     Ok(Decimal { unscaled, scale: scale.into() }.into())
 }
@@ -369,17 +378,23 @@ fn sized<'a, O: OffsetSizeTrait>(
     Box::new(|row| starts[row].as_usize()..(starts[row] + sizes[row]).as_usize())
 }
 
-/// The first row whose timestamp has digits past the millisecond.
-pub fn first_finer_time(array: &dyn Array) -> Option<usize> {
+/// Whether any timestamp in it, at any depth, has digits past the millisecond.
+pub fn has_finer_times(array: &dyn Array) -> bool {
     match array.data_type() {
         DataType::Timestamp(TimeUnit::Microsecond, _) => array
             .as_primitive::<TimestampMicrosecondType>()
             .iter()
-            .position(|at| at.is_some_and(|at| at % 1000 != 0)),
+            .flatten()
+            .any(|at| at % 1000 != 0),
         DataType::Timestamp(TimeUnit::Nanosecond, _) => array
             .as_primitive::<TimestampNanosecondType>()
             .iter()
-            .position(|at| at.is_some_and(|at| at % 1_000_000 != 0)),
-        _ => None,
+            .flatten()
+            .any(|at| at % 1_000_000 != 0),
+        _ => array
+            .to_data()
+            .child_data()
+            .iter()
+            .any(|part| has_finer_times(&make_array(part.clone()))),
     }
 }

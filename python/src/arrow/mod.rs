@@ -11,7 +11,7 @@ use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{ArrowError, Schema, SchemaRef};
-pub use column::{Columns, first_finer_time};
+pub use column::{Columns, has_finer_times};
 pub use export::Batches;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -32,7 +32,7 @@ pub fn stream_capsule(py: Python<'_>, batches: Batches) -> Result<Bound<'_, PyCa
     Ok(PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(batches)), STREAM)?)
 }
 
-/// Another library's batches. Each is checked, since invalid text must not be stored.
+/// Another library's batches.
 pub struct Incoming(RecordBatchStreamReader);
 
 impl Incoming {
@@ -62,14 +62,7 @@ impl Iterator for Incoming {
     type Item = widerow::Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let checked = self.0.next()?.and_then(|batch| {
-            batch
-                .columns()
-                .iter()
-                .try_for_each(|array| array.to_data().validate_full())
-                .map(|()| batch)
-        });
-        Some(checked.map_err(unreadable))
+        Some(self.0.next()?.map_err(unreadable))
     }
 }
 

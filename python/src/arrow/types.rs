@@ -162,3 +162,11 @@ pub fn cql_type_of(
 pub fn unsupported(data_type: &DataType) -> widerow::Error {
     mismatch(format_args!("CQL has no type for Arrow's {data_type}"))
 }
+
+/// Any other extension loads as the type that stores it.
+pub fn check_meaning(field: &Field) -> Result<()> {
+    match field.metadata().get(EXTENSION).is_some_and(|name| name == "pandas.period") {
+        true => Err(mismatch("a pandas Period would become a bare number: use dt.to_timestamp()")),
+        false => Ok(()),
+    }
+}

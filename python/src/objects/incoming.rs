@@ -24,11 +24,19 @@ pub fn params_of(values: Option<&Bound<'_, PyAny>>, markers: &[Field]) -> Result
             list.extract()?
         }
         Some(named) if let Ok(named) = named.cast::<PyMapping>() => {
-            let find = |name: &str| match named.contains(name)? {
-                true => Ok(named.get_item(name)?),
-                false => {
-                    Err(invalid(format_args!("there is no value for the marker {name}")).into())
+            let find = |name: &str| {
+                if named.contains(name)? {
+                    return Ok(named.get_item(name)?);
                 }
+                // CQL has folded `:userId` to lower case.
+                let is_alike = |key: &Bound<'_, PyAny>| {
+                    key.extract::<String>().is_ok_and(|key| key.to_lowercase() == name)
+                };
+                let key = named.keys()?.into_iter().find(is_alike);
+                let key = key.ok_or_else(|| {
+                    invalid(format_args!("there is no value for the marker {name}"))
+                })?;
+                Ok(named.get_item(key)?)
             };
             markers.iter().map(|marker| find(marker.name())).collect::<Result<_>>()?
         }
@@ -65,6 +73,13 @@ fn read(object: &Bound<'_, PyAny>, depth: usize) -> Result<Option<Value>> {
     }
     if depth > MAX_DEPTH {
         return Err(invalid(format_args!("it is nested more than {MAX_DEPTH} deep")).into());
+    }
+    // pandas' own nulls, of which one is a `datetime`.
+    let is_builtin = object.is_exact_instance_of::<PyString>()
+        || object.is_exact_instance_of::<PyInt>()
+        || object.is_exact_instance_of::<PyFloat>();
+    if !is_builtin && matches!(&*object.get_type().name()?.to_cow()?, "NAType" | "NaTType") {
+        return Ok(None);
     }
     if let Some(value) = read_scalar(object)? {
         return Ok(Some(value));
@@ -133,7 +148,9 @@ fn read_scalar(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
         let seconds = minutes * 60 + number(object, "second")?;
         Value::Time(Time((seconds * 1_000_000 + number(object, "microsecond")?) * 1000))
     } else if is(&classes.timedelta)? {
-        period_of_nanoseconds(micros_in(object)? * 1000)?
+        // pandas' subclass has them.
+        let finer = number(object, "nanoseconds").unwrap_or(0);
+        period_of_nanoseconds(micros_in(object)? * 1000 + i128::from(finer))?
     } else if is(&classes.uuid)? {
         Uuid::from_u128(object.getattr(intern!(py, "int"))?.extract()?).into()
     } else if is(&classes.decimal)? {

@@ -160,4 +160,4 @@ def _as_json(value: Any) -> Any:
             return [_as_json(item) for item in value]
         case Mapping():
             return {_as_json(key): _as_json(item) for key, item in value.items()}
-    return str(value)
+    return _as_json(value.tolist()) if hasattr(value, "tolist") and value.dtype.kind in "biufUO" else str(value)

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,15 @@ from pyspark.sql.types import IntegerType, StructField, StructType
 
 from widerow import _native
 from widerow.database import Loaded, names_in
-from widerow.errors import AlreadyExistsError, Error, InvalidError
+from widerow.errors import (
+    AlreadyExistsError,
+    CorruptionError,
+    Error,
+    FormatError,
+    InUseError,
+    InvalidError,
+    NotFoundError,
+)
 from widerow.shards import JOB_PREFIX, MANIFEST, Shards, publish, shard_in
 from widerow.values import StrPath
 
@@ -88,6 +96,7 @@ def write(
         partition_key: With ``clustering_key``, the key of a table that has the frame's names and types.
         create: In place of those, the statements that make the table.
         overwrite: Whether to replace the shards that are there. They are removed once the new ones are published.
+            It is refused while one of them is open for writing.
     """
     home = Path(path).resolve()
     if not 1 <= shards <= MAX_SHARDS:
@@ -101,28 +110,56 @@ def write(
                 template.execute(statement, None)
             template.load(table, schema.empty_table(), names_in(partition_key), names_in(clustering_key))
         loaded = _run(job, frame)
-        replaced = _published_job(home) if overwrite else None
+        _check_free(home, overwrite)
+        replaced = _published(home)
         publish(job.directory, table, shards, overwrite=overwrite)
     except BaseException:
         # An interruption or a failed sync can come after the manifest is in place.
-        if _published_job(home) != job.directory:
+        if shard_in(job.directory, 0) not in _published(home):
             shutil.rmtree(job.directory, ignore_errors=True)
         raise
-    if replaced is not None:
-        shutil.rmtree(replaced, ignore_errors=True)
+    _remove(replaced)
     return loaded
 
 
 def _check_free(home: Path, overwrite: bool) -> None:
-    if _published_job(home) is not None and not overwrite:
-        raise AlreadyExistsError(f"{home} holds shards already: overwrite=True replaces them")
+    for shard in _published(home):
+        if not overwrite:
+            raise AlreadyExistsError(f"{home} holds shards already: overwrite=True replaces them")
+        with _locked(shard):
+            pass
     names = (entry.name for entry in home.iterdir()) if home.exists() else ()
     if any(name != MANIFEST and not name.startswith((JOB_PREFIX, ".")) for name in names):
         raise AlreadyExistsError(f"{home} holds other files than shards")
 
 
-def _published_job(home: Path) -> Path | None:
-    return Shards(home).paths[0].parent if (home / MANIFEST).exists() else None
+def _published(home: Path) -> list[Path]:
+    return Shards(home).paths if (home / MANIFEST).exists() else []
+
+
+@contextmanager
+def _locked(shard: Path) -> Iterator[None]:
+    """Raises ``InUseError`` if it is open for writing. One that is damaged or missing can have no writer either."""
+    database = None
+    with suppress(CorruptionError, FormatError, NotFoundError):
+        database = _native.Database(shard, read_only=False)
+    try:
+        yield
+    finally:
+        if database is not None:
+            with suppress(Error):
+                database.close()
+
+
+def _remove(shards: list[Path]) -> None:
+    """One that a writer has opened since the last check stays, with what that writes."""
+    for shard in shards:
+        with suppress(InUseError), _locked(shard):
+            shutil.rmtree(shard, ignore_errors=True)
+    for job in {shard.parent for shard in shards}:
+        (job / MANIFEST).unlink(missing_ok=True)
+        with suppress(OSError):
+            job.rmdir()
 
 
 def _run(job: Job, frame: DataFrame) -> Loaded:
