@@ -306,7 +306,7 @@ impl Engine {
             view: View::clone(&tree.view.load()),
             next_stamp: floor.map_or(next_stamp, |floor| floor.min(next_stamp)),
             awaits_load: floor.is_some(),
-            now: self.clock.now(),
+            now: self.purge_time(),
         }))
     }
 }

@@ -104,6 +104,8 @@ impl Sizes {
 pub(crate) struct Engine {
     /// Held through a transaction, but not through its sync.
     turn: Mutex<()>,
+    /// When the open transaction began. No other lock is taken under it.
+    turn_began: Mutex<Option<crate::time::Millis>>,
     /// Shared by the loads that are making files, so that a close can wait for them.
     loading: RwLock<()>,
     /// Held through a compaction. It counts the searches for one.

@@ -67,6 +67,7 @@ impl Engine {
         let (trees, obsolete, pinned_by_writer, strays) = Default::default();
         Self {
             turn: Mutex::new(()),
+            turn_began: Mutex::new(None),
             loading: Default::default(),
             compacting: Mutex::default(),
             flushing: Mutex::default(),

@@ -57,7 +57,7 @@ impl Draft {
         let len = self.record.len();
         self.run_steps(plain, steps, stamps).inspect_err(|_| {
             self.record.truncate(len);
-            self.pending = Pending::default();
+            self.pending.memtables.retain(|_, (_, shown)| *shown <= len);
         })
     }
 

@@ -49,12 +49,16 @@ impl Engine {
         let mut writer = self.writer.lock();
         self.check_writable()?;
         writer.holder = Some(Holder { thread: thread::current().id(), upset: Vec::new() });
-        let (draft, read) = Default::default();
-        Ok(Turn {
-            engine: self,
-            work: Work { draft, stamps: self.next_stamps(), read }.into(),
-            _lock,
-        })
+        let mut began = self.turn_began.lock();
+        let (stamps, (draft, read)) = (self.next_stamps(), Default::default());
+        *began = Some(stamps.now);
+        Ok(Turn { engine: self, work: Work { draft, stamps, read }.into(), _lock })
+    }
+
+    /// The time up to which expired cells may be purged. A transaction reads each table's latest view,
+    /// and must still find there what lived when it began.
+    pub(super) fn purge_time(&self) -> Millis {
+        self.turn_began.lock().unwrap_or_else(|| self.clock.now())
     }
 
     /// No transaction is open while the guard is held.
@@ -117,5 +121,6 @@ impl Turn<'_> {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         self.engine.writer.lock().holder = None;
+        *self.engine.turn_began.lock() = None;
     }
 }

@@ -55,7 +55,8 @@ pub use time_series::TimeSeries;
 
 use crate::{Error, ErrorKind};
 
-/// What a view can hold: `Vec<u8>`, or any other type that serde can both write and read.
+/// What a view can hold: `Vec<u8>`, or any other type that serde can both write and read. As in
+/// JSON, a `Some` of nothing, such as `Some(None)`, comes back as `None`.
 pub trait Storable: Serialize + DeserializeOwned {}
 
 impl<V: Serialize + DeserializeOwned> Storable for V {}

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::scope::view;
 use super::{Expiry, Scope, Summary, invalid, settings};
 use crate::compaction::TimeWindow;
-use crate::{Batch, Compression, Db, Result, Table, Timestamp, Transaction};
+use crate::{Batch, Compression, Db, ErrorKind, Result, Table, Timestamp, Transaction};
 
 /// For times and widths. It is 285,000 years, and leaves room for sums of them.
 const MAX_MILLIS: i64 = 1 << 53;
@@ -99,20 +99,14 @@ impl TimeSeries {
                 "a rollup of {wide} ms is no multiple of that of {fine} ms"
             )));
         }
-        let points = db.table(name).partition_key("series").clustering_key("at");
-        let points = match retention {
-            Some(Duration::ZERO) => {
-                return Err(invalid("a retention of zero keeps nothing; None keeps all"));
-            }
-            Some(kept) => {
-                points.compaction(TimeWindow::default().window(kept / WINDOWS_PER_RETENTION))
-            }
-            None => points,
-        };
-        let points = points.compression(Compression::Always).open()?;
+        if retention == Some(Duration::ZERO) {
+            return Err(invalid("a retention of zero keeps nothing; None keeps all"));
+        }
+        let points = db.table(name).partition_key("series").clustering_key("at").open()?;
         let buckets = db.table(&format!("{name}_rollups")).partition_key("series");
         let buckets = buckets.partition_key("width").clustering_key("start").open()?;
         settings::fix(db, name, "rollups of", format!("{widths:?} ms"))?;
+        tune(db, name, retention)?;
         Ok(Self {
             tables: Arc::new(Tables { points, buckets, retention, widths }),
             scope: db.clone(),
@@ -299,6 +293,18 @@ impl Append<'_> {
         }
         let expiry = end.map_or(Expiry::Never, Expiry::At);
         expiry.put((self.batch, now), &self.tables.points, (series, Timestamp(at)), &value)
+    }
+}
+
+/// It bears only on writes, so a database that is read-only does without.
+fn tune(db: &Db, name: &str, retention: Option<Duration>) -> Result<()> {
+    let mut points = db.table(name).compression(Compression::Always);
+    if let Some(kept) = retention {
+        points = points.compaction(TimeWindow::default().window(kept / WINDOWS_PER_RETENTION));
+    }
+    match points.open::<String, Timestamp, f64>() {
+        Err(error) if error.kind() != ErrorKind::ReadOnly => Err(error),
+        _ => Ok(()),
     }
 }
 

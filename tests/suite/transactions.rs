@@ -126,6 +126,27 @@ fn time_stands_still_in_it_and_times_to_live_count_from_its_start() {
 }
 
 #[test]
+fn what_expires_while_it_is_open_is_not_purged_from_under_it() {
+    for is_flushed in [false, true] {
+        let fixture = Fixture::new();
+        let (db, numbers, minute) = (&fixture.db, numbers(&fixture), Duration::from_mins(1));
+        numbers.using_ttl(minute).put(1, (), &41).unwrap();
+        numbers.using_ttl(minute).put(2, (), &7).unwrap();
+        if is_flushed {
+            db.flush().unwrap();
+        }
+        let transaction = db.transaction().unwrap();
+        let add_one = numbers.update(1, ()).increment("value", 1);
+        transaction.write(|batch| batch.update(add_one)).unwrap();
+        fixture.clock.advance(2 * minute);
+        db.settle().and_then(|()| db.compact()).unwrap();
+        assert_eq!(transaction.read(&numbers).unwrap().get(2, ()).unwrap(), Some(7));
+        transaction.commit().unwrap();
+        assert_eq!([1, 2].map(|key| numbers.get(key, ()).unwrap()), [Some(42), None]);
+    }
+}
+
+#[test]
 fn a_panic_in_it_lets_the_other_writers_go_on() {
     let fixture = Fixture::new();
     let (db, numbers, (begun, has_begun)) = (&fixture.db, numbers(&fixture), mpsc::channel());

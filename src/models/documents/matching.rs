@@ -29,16 +29,24 @@ impl Match {
         Self(Condition::All(Vec::new()))
     }
 
-    /// The field has this value. A missing field is not null.
+    /// The field has this value. A missing field is not null. JSON makes null of NaN and the infinities.
     pub fn equal(path: &str, value: impl Into<Json>) -> Self {
         let value = value.into();
-        Self::range::<Json>(path, &value..=&value)
+        let bounds = (Bound::Included(value.clone()), Bound::Included(value));
+        Self(Condition::Within(Path::parse(path), bounds))
     }
 
-    /// The field lies within `bounds`, and is of their kind: a number for numbers, text for text.
+    /// The field lies within `bounds`, and is of their kind: a number for numbers, text for text. An
+    /// infinity, which JSON makes null, leaves its side open.
     pub fn range<T: Clone + Into<Json>>(path: &str, bounds: impl RangeBounds<T>) -> Self {
-        let as_json = |bound: Bound<&T>| bound.cloned().map(T::into);
-        let bounds = (as_json(bounds.start_bound()), as_json(bounds.end_bound()));
+        let as_json = |bound: Bound<&T>, extreme: f64| match bound.cloned().map(T::into) {
+            Bound::Included(Json::Null) | Bound::Excluded(Json::Null) => {
+                Bound::Included(extreme.into())
+            }
+            other => other,
+        };
+        let bounds =
+            (as_json(bounds.start_bound(), f64::MIN), as_json(bounds.end_bound(), f64::MAX));
         Self(Condition::Within(Path::parse(path), bounds))
     }
 

@@ -129,7 +129,7 @@ fn keep(value: Json, ways: &[&[String]]) -> Option<Json> {
 }
 
 fn position(step: &str) -> Option<usize> {
-    step.parse().ok()
+    step.parse().ok().filter(|_| !step.starts_with('+'))
 }
 
 fn child<'a>(value: &'a Json, step: &str) -> Option<&'a Json> {

@@ -83,7 +83,8 @@ impl Pipeline {
     }
 
     /// Repeats each document for each element of an array, with that element in the array's place. Any
-    /// other value counts as an array of one, and a null or missing one as empty.
+    /// other value counts as an array of one, and a null or missing one as empty. For an array in the elements
+    /// of another, unwind the outer one first.
     pub fn unwind(self, path: &str) -> Self {
         let path = Path::parse(path);
         Self::of(self.flat_map(move |found| {

@@ -1,9 +1,9 @@
 use std::time::Duration;
 
 use widerow::models::{Cache, Eviction, Expiry, Scope};
-use widerow::{Db, Error, ErrorKind, Options, Result, Table, Transaction};
+use widerow::{Db, Error, ErrorKind, Options, Result, Table};
 
-use super::trial::{self, Dice, Model, in_scope, pick};
+use super::trial::{self, Dice, Model, pick, step_by_call};
 use crate::fixture::{Fixture, assert_refused};
 
 const CAPACITY: usize = 4;
@@ -72,14 +72,7 @@ impl<const COUNTS_USES: bool> Model for Entries<COUNTS_USES> {
         Cache::open(db, "v", CAPACITY as u64, if COUNTS_USES { LFU } else { LRU })
     }
 
-    fn step(
-        &mut self,
-        view: &Self::View,
-        scope: Option<&Transaction<'_>>,
-        dice: Dice<'_>,
-    ) -> Result<()> {
-        in_scope!(self.call(view, scope, dice))
-    }
+    step_by_call!();
 
     fn agrees(&self, view: &Self::View, db: &Db) -> bool {
         let queue: Table<i8, (i64, i64), String> = db.table("v_queue").open().unwrap();

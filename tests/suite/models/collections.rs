@@ -2,9 +2,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::thread;
 
 use widerow::models::{Lists, Scope, SortedSets};
-use widerow::{Db, ErrorKind, Result, Transaction};
+use widerow::{Db, ErrorKind, Result};
 
-use super::trial::{self, Dice, Model, in_scope, pick};
+use super::trial::{self, Dice, Model, pick, step_by_call};
 use crate::fixture::{Fixture, assert_refused};
 
 const KEYS: [&str; 2] = ["a", "ab"];
@@ -51,14 +51,7 @@ impl Model for Deques {
         Lists::open(db, "v")
     }
 
-    fn step(
-        &mut self,
-        view: &Self::View,
-        scope: Option<&Transaction<'_>>,
-        dice: Dice<'_>,
-    ) -> Result<()> {
-        in_scope!(self.call(view, scope, dice))
-    }
+    step_by_call!();
 
     fn agrees(&self, view: &Self::View, _: &Db) -> bool {
         KEYS.iter().zip(&self.0).all(|(key, list)| {
@@ -149,14 +142,7 @@ impl Model for Scores {
         SortedSets::open(db, "v")
     }
 
-    fn step(
-        &mut self,
-        view: &Self::View,
-        scope: Option<&Transaction<'_>>,
-        dice: Dice<'_>,
-    ) -> Result<()> {
-        in_scope!(self.call(view, scope, dice))
-    }
+    step_by_call!();
 
     fn agrees(&self, view: &Self::View, _: &Db) -> bool {
         KEYS.iter()

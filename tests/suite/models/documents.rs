@@ -414,3 +414,20 @@ fn a_document_that_has_lost_a_row_says_so_and_can_be_put_again() {
         assert_eq!(documents.get("1").unwrap().as_ref(), Some(&whole));
     }
 }
+
+#[test]
+fn an_infinite_bound_leaves_its_side_open_to_numbers() {
+    let fixture = Fixture::new();
+    let documents = Documents::open(&fixture.db, "v").unwrap();
+    for (id, x) in [("five", json!(5)), ("null", Json::Null), ("text", json!("5"))] {
+        documents.put(id, &json!({"x": x})).unwrap();
+    }
+    for _ in 0..2 {
+        for range in [0.0..f64::INFINITY, f64::NEG_INFINITY..9.0, f64::NEG_INFINITY..f64::INFINITY]
+        {
+            let found = documents.find(Match::range("x", range)).unwrap();
+            assert_eq!(Vec::from_iter(found.map(|found| found.unwrap().0)), ["five"]);
+        }
+        documents.create_index("x").unwrap();
+    }
+}

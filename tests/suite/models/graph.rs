@@ -2,10 +2,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use widerow::models::{Along, Graph, Scope};
-use widerow::{Db, ErrorKind, Result, Transaction};
+use widerow::{Db, ErrorKind, Result};
 
 use super::real_data::csv_rows;
-use super::trial::{self, Dice, Model, in_scope, pick};
+use super::trial::{self, Dice, Model, pick, step_by_call};
 use crate::fixture::{Fixture, assert_refused};
 
 const NODES: [&str; 10] = ["", "a", "aa", "b", "c", "d", "e", "f", "g", "h"];
@@ -134,14 +134,7 @@ impl Model for Edges {
         Graph::open(db, "v")
     }
 
-    fn step(
-        &mut self,
-        view: &Self::View,
-        scope: Option<&Transaction<'_>>,
-        dice: Dice<'_>,
-    ) -> Result<()> {
-        in_scope!(self.call(view, scope, dice))
-    }
+    step_by_call!();
 
     fn agrees(&self, view: &Self::View, _: &Db) -> bool {
         NODES.iter().all(|node| {

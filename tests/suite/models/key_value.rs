@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use widerow::models::{Expiry, Item, Json, KeyValue, Scope, Storable, json};
-use widerow::{Db, ErrorKind, Result, Timestamp, Transaction};
+use widerow::{Db, ErrorKind, Result, Timestamp};
 
-use super::trial::{self, Dice, Model, in_scope, pick};
+use super::trial::{self, Dice, Model, pick, step_by_call};
 use crate::fixture::{Fixture, assert_refused};
 
 const KEYS: [&str; 4] = ["", "a", "ab", "ключ"];
@@ -89,14 +89,7 @@ impl Model for Items {
         KeyValue::open(db, "v")
     }
 
-    fn step(
-        &mut self,
-        view: &Self::View,
-        scope: Option<&Transaction<'_>>,
-        dice: Dice<'_>,
-    ) -> Result<()> {
-        in_scope!(self.call(view, scope, dice))
-    }
+    step_by_call!();
 
     fn agrees(&self, view: &Self::View, db: &Db) -> bool {
         KEYS.iter().all(|key| {

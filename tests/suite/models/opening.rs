@@ -101,3 +101,16 @@ fn a_name_that_another_kind_of_view_has_is_refused() {
         assert_eq!(fixture.db.table_names(), names);
     }
 }
+
+#[test]
+fn a_series_opens_read_only_with_any_retention_and_a_refused_open_changes_nothing() {
+    let fixture = Fixture::new();
+    TimeSeries::open(&fixture.db, "v", Some(HOUR), &[HOUR]).unwrap();
+    let describe = || fixture.db.execute("DESCRIBE TABLE v").unwrap().next().unwrap().unwrap();
+    let before = describe();
+    let other = TimeSeries::open(&fixture.db, "v", Some(1000 * HOUR), &[]);
+    assert_refused(other, ErrorKind::SchemaMismatch, "rollups");
+    assert_eq!(describe(), before);
+    let reader = fixture.options.clone().read_only(true).open(fixture.path()).unwrap();
+    TimeSeries::open(&reader, "v", Some(9 * HOUR), &[HOUR]).unwrap();
+}

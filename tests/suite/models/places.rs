@@ -2,10 +2,10 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use widerow::models::{Places, Point, Scope};
-use widerow::{Db, ErrorKind, Result, Transaction};
+use widerow::{Db, ErrorKind, Result};
 
 use super::real_data::csv_rows;
-use super::trial::{self, Dice, Model, in_scope, pick};
+use super::trial::{self, Dice, Model, pick, step_by_call};
 use crate::fixture::{Fixture, assert_refused};
 
 fn at(latitude: f64, longitude: f64) -> Point {
@@ -75,14 +75,7 @@ impl Model for Points {
         Places::open(db, "v")
     }
 
-    fn step(
-        &mut self,
-        view: &Self::View,
-        scope: Option<&Transaction<'_>>,
-        dice: Dice<'_>,
-    ) -> Result<()> {
-        in_scope!(self.call(view, scope, dice))
-    }
+    step_by_call!();
 
     fn agrees(&self, view: &Self::View, _: &Db) -> bool {
         view.nearest(at(0.0, 0.0), usize::MAX).unwrap().len() == self.0.len()

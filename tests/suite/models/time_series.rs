@@ -3,10 +3,10 @@ use std::ops::{Range, RangeBounds};
 use std::time::{Duration, UNIX_EPOCH};
 
 use widerow::models::{Scope, TimeSeries};
-use widerow::{Clock, Db, ErrorKind, Result, Timestamp, Transaction};
+use widerow::{Clock, Db, ErrorKind, Result, Timestamp};
 
 use super::real_data::csv_rows;
-use super::trial::{self, Dice, Model, in_scope, pick};
+use super::trial::{self, Dice, Model, pick, step_by_call};
 use crate::fixture::{Fixture, assert_refused, files_ending};
 
 const HOUR: Duration = Duration::from_hours(1);
@@ -117,14 +117,7 @@ impl Model for History {
         TimeSeries::open(db, "v", Some(millis(RETENTION)), &ROLLUPS.map(millis))
     }
 
-    fn step(
-        &mut self,
-        view: &Self::View,
-        scope: Option<&Transaction<'_>>,
-        dice: Dice<'_>,
-    ) -> Result<()> {
-        in_scope!(self.call(view, scope, dice))
-    }
+    step_by_call!();
 
     fn agrees(&self, view: &Self::View, db: &Db) -> bool {
         let mut cases = [1].iter().chain(&ROLLUPS).flat_map(|&width| [(0, width), (1, width)]);

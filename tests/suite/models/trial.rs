@@ -31,16 +31,23 @@ pub struct Dice<'a> {
     pub now: i64,
 }
 
-/// Calls a method that is generic over the view's scope.
-macro_rules! in_scope {
-    ($model:ident.$call:ident($view:expr, $scope:expr, $dice:expr)) => {
-        match $scope {
-            Some(transaction) => $model.$call(&$view.within(transaction), $dice),
-            None => $model.$call($view, $dice),
+/// [`Model::step`], by a method `call` that is generic over the view's scope.
+macro_rules! step_by_call {
+    () => {
+        fn step(
+            &mut self,
+            view: &Self::View,
+            scope: Option<&widerow::Transaction<'_>>,
+            dice: Dice<'_>,
+        ) -> Result<()> {
+            match scope {
+                Some(transaction) => self.call(&view.within(transaction), dice),
+                None => self.call(view, dice),
+            }
         }
     };
 }
-pub(super) use in_scope;
+pub(super) use step_by_call;
 
 pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
