@@ -19,6 +19,8 @@ pub(crate) struct Destination<'a> {
     pub compress_value_files: bool,
     /// Whether the files will be read soon and often, so that plain ones are worth huge pages.
     pub is_hot: bool,
+    /// Whether a caller waits for the files, so that the disk should work while they are made.
+    pub is_awaited: bool,
     /// Keys, in order, at which a file that is large enough had better end.
     pub boundaries: Vec<Vec<u8>>,
     /// Once set, the work is abandoned.
@@ -75,6 +77,9 @@ impl<'a> Output<'a> {
                 let writer = none.insert(SsTableWriter::create(directory, number, *format)?);
                 if self.destination.is_hot && !format.compress {
                     writer.use_huge_pages();
+                }
+                if self.destination.is_awaited {
+                    writer.sync_early();
                 }
                 Ok(writer)
             }

@@ -205,6 +205,7 @@ impl Engine {
             apart_bytes: apart_bytes(settings).map_or(usize::MAX, |bytes| bytes as usize),
             compress_value_files: compress,
             is_hot: false,
+            is_awaited: false,
             boundaries: Vec::new(),
             cancelled,
         }

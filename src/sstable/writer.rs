@@ -57,6 +57,7 @@ impl SsTableWriter {
             written: 0,
             pending: Vec::new(),
             write_bytes: WRITE_BYTES,
+            syncs_early: false,
             blocks: 0,
             shortcuts: (!format.compress).then(ShortcutsBuilder::default),
             block: Vec::new(),
@@ -77,6 +78,11 @@ impl SsTableWriter {
     /// some misses in the TLB, so it pays for a plain file that will live long.
     pub fn use_huge_pages(&mut self) {
         self.output.write_bytes = HUGE_PAGE_BYTES;
+    }
+
+    /// Has the disk take each part as it is written, so that the last sync is short.
+    pub fn sync_early(&mut self) {
+        self.output.syncs_early = true;
     }
 
     /// One that is reached only by tickets, and so needs no filter.
@@ -242,6 +248,7 @@ struct Output {
     pending: Vec<u8>,
     /// Each write but the last is a multiple of this.
     write_bytes: usize,
+    syncs_early: bool,
     blocks: u32,
     shortcuts: Option<ShortcutsBuilder>,
     /// The block to be written next.
@@ -304,6 +311,9 @@ impl Output {
 
     fn write_pending(&mut self, len: usize) -> Result<()> {
         self.file.write_at(self.written, &self.pending[..len])?;
+        if self.syncs_early {
+            self.file.begin_sync(self.written, len);
+        }
         self.written += len as u64;
         self.pending.drain(..len);
         Ok(())

@@ -273,6 +273,10 @@ impl File {
         self.raw.sync().map_err(|e| Error::io("sync", &self.path, &e))
     }
 
+    pub fn begin_sync(&self, offset: u64, len: usize) {
+        self.raw.begin_sync(offset, len);
+    }
+
     pub fn evict(&self) -> Result<()> {
         self.raw.evict().map_err(|e| Error::io("evict", &self.path, &e))
     }

@@ -57,6 +57,9 @@ pub(crate) trait RawFile: Send + Sync {
     fn allocate(&self, len: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
 
+    /// Hints that these bytes will be synced, so that the disk may begin. The sync reports any error.
+    fn begin_sync(&self, _offset: u64, _len: usize) {}
+
     /// Drops the file's synced pages from the cache, so that reads show what the disk holds.
     fn evict(&self) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())

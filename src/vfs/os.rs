@@ -141,6 +141,15 @@ impl RawFile for OsFile {
     }
 
     #[cfg(target_os = "linux")]
+    fn begin_sync(&self, offset: u64, len: usize) {
+        // Without a flag to wait, it takes no error of the disk away from the sync.
+        let (file, flag) =
+            (std::os::fd::AsRawFd::as_raw_fd(&self.file), libc::SYNC_FILE_RANGE_WRITE);
+        // SAFETY: it is given no memory, and the descriptor is open.
+        unsafe { libc::sync_file_range(file, offset as _, len as _, flag) };
+    }
+
+    #[cfg(target_os = "linux")]
     fn evict(&self) -> io::Result<()> {
         Ok(rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed)?)
     }

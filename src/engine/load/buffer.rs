@@ -9,7 +9,7 @@ use std::ops::Range;
 use crate::codec::{Decoder, put_bytes, put_varint};
 use crate::error::{Malformed, Result};
 use crate::prefetch::prefetch_lines;
-use crate::row::RowKey;
+use crate::row::{RowKey, compare};
 
 /// How many bytes of its key a [`Slot`] holds.
 const DIGIT_BYTES: usize = 11;
@@ -123,19 +123,27 @@ impl Buffer {
         Ok(())
     }
 
+    /// Returns the slots that later digits may still have to sort.
     fn sort_by_digit(
         &mut self,
         stretch: Range<usize>,
         digit: usize,
     ) -> Result<Range<usize>, Malformed> {
         let slots = &mut self.slots[stretch.clone()];
+        // The rows of a partition often come in order, as in a time series.
+        let mut last_in_order = Some(&[][..]);
         for position in 0..slots.len() {
             if let Some(later) = slots.get(position + LOOK_AHEAD) {
                 prefetch_lines(&self.entries[later.offset() as usize..], 1);
             }
             let slot = &mut slots[position];
             let entry = Entry::decode(&mut Decoder(&self.entries[slot.offset() as usize..]))?;
-            *slot = Slot::new(&entry.key.bytes[digit * DIGIT_BYTES..], slot.offset());
+            let rest = &entry.key.bytes[digit * DIGIT_BYTES..];
+            *slot = Slot::new(rest, slot.offset());
+            last_in_order = last_in_order.filter(|last| compare(last, rest).is_lt()).map(|_| rest);
+        }
+        if last_in_order.is_some() {
+            return Ok(0..0);
         }
         slots.sort_unstable();
         Ok(stretch)

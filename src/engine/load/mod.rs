@@ -171,8 +171,11 @@ impl Engine {
     ) -> Result<(Vec<Arc<FileInfo>>, u64)> {
         let state = self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
         let compress = self.compresses(&state, load.plain_bytes);
-        let destination =
-            Destination { is_hot: true, ..self.destination_in(&state, compress, &self.closed) };
+        let destination = Destination {
+            is_hot: true,
+            is_awaited: true,
+            ..self.destination_in(&state, compress, &self.closed)
+        };
         // The floor is for others. So a cell that the load removes leaves no tombstone without a use.
         let mut purge = state.into_purge(&Default::default());
         purge.next_stamp = stamps.newest.next();

@@ -6,7 +6,7 @@ use widerow::sim::{Crash, Machine};
 use widerow::{Db, ErrorKind, Options, Result, Table, Transaction};
 
 use super::real_data;
-use super::trial::{self, Dice, Model, in_scope, pick};
+use super::trial::{self, Dice, Model, pick};
 use crate::fixture::{Fixture, assert_refused};
 
 const NAMES: [&str; 4] = ["a", "ab", "", "0"];
@@ -181,7 +181,8 @@ impl Model for Collection {
         match (scope, dice.rng.u8(..25)) {
             (None, 0) => view.drop_index(pick(dice.rng, &INDEXED)),
             (None, 1..5) => view.create_index(pick(dice.rng, &INDEXED)),
-            _ => in_scope!(self.call(view, scope, dice)),
+            (None, _) => self.call(view, dice),
+            (Some(transaction), _) => self.call(&view.within(transaction), dice),
         }
     }
 
