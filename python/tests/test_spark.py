@@ -149,7 +149,7 @@ def test_databases_are_read_in_splits_as_of_one_snapshot_each(spark, tmp_path):
     dbs = [widerow.open(path) for path in paths]
     for start, db in zip((0, 5000), dbs, strict=True):
         db.load("t", pa.table({"k": range(start, start + 5000)}), partition_key="k")
-    dbs[0].execute("INSERT INTO t (k) VALUES (-1) USING TTL 5")
+    dbs[0].execute("INSERT INTO t (k) VALUES (-1) USING TTL 15")
     frame = widerow.spark.read(spark, paths, "SELECT k FROM t", split_bytes=100_000)
     dbs[1].execute("TRUNCATE t")
     while dbs[0].execute("SELECT k FROM t WHERE k = -1").one():
