@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::{Mutex, RwLock};
 use pyo3::prelude::*;
 use quick_cache::sync::Cache;
-use widerow::cql::{Prepared, Session};
+use widerow::cql::{Param, Prepared, Session};
 use widerow::{Clock, Db, Durability, Options};
 
 use crate::arrow::{Incoming, Uuids};
@@ -47,10 +47,13 @@ impl Open {
         self.session.lock().clone()
     }
 
-    fn prepare(&self, cql: &str) -> widerow::Result<Arc<Prepared>> {
+    /// The statement, which is prepared once, and the values for its markers.
+    fn bind(&self, cql: &str, values: &Bound<'_, PyAny>) -> Result<(Arc<Prepared>, Vec<Param>)> {
         let session = self.session();
         let key = (session.keyspace().to_owned(), cql.to_owned());
-        self.prepared.get_or_insert_with(&key, || session.prepare(cql).map(Arc::new))
+        let prepared =
+            self.prepared.get_or_insert_with(&key, || session.prepare(cql).map(Arc::new))?;
+        params_of(values, &prepared.markers()).map(|params| (prepared, params))
     }
 
     fn execute(&self, cql: &str) -> widerow::Result<widerow::cql::Rows> {
@@ -118,16 +121,15 @@ impl Database {
         cql: &str,
         values: Option<&Bound<'_, PyAny>>,
     ) -> Result<Rows> {
-        let is_bare = values.is_none_or(|values| values.is_empty().unwrap_or(false));
-        let rows = if is_bare {
-            self.work(py, |open| open.execute(cql))?
-        } else {
-            let prepared = self.0.get()?.prepare(cql)?;
-            let params = params_of(values, &prepared.markers())?;
-            self.work(py, |open| {
-                let _writing = open.writers.read();
-                prepared.execute(params)
-            })?
+        let rows = match values.filter(|values| !values.is_empty().unwrap_or(false)) {
+            None => self.work(py, |open| open.execute(cql))?,
+            Some(values) => {
+                let (prepared, params) = self.0.get()?.bind(cql, values)?;
+                self.work(py, |open| {
+                    let _writing = open.writers.read();
+                    prepared.execute(params)
+                })?
+            }
         };
         Ok(Rows::new(rows, Uuids::Native))
     }
@@ -179,8 +181,7 @@ impl Database {
         values: &Bound<'_, PyAny>,
         split_bytes: u64,
     ) -> Result<Vec<Vec<u8>>> {
-        let prepared = self.0.get()?.prepare(cql)?;
-        let params = params_of(Some(values), &prepared.markers())?;
+        let (prepared, params) = self.0.get()?.bind(cql, values)?;
         let splits = py.detach(|| prepared.split(params, split_bytes))?;
         splits.iter().map(|split| Ok(postcard::to_stdvec(split).map_err(invalid)?)).collect()
     }
@@ -192,8 +193,7 @@ impl Database {
         values: &Bound<'_, PyAny>,
         split: Option<&[u8]>,
     ) -> Result<Rows> {
-        let prepared = self.0.get()?.prepare(cql)?;
-        let params = params_of(Some(values), &prepared.markers())?;
+        let (prepared, params) = self.0.get()?.bind(cql, values)?;
         let rows = py.detach(|| match split {
             Some(split) => {
                 prepared.execute_in(&postcard::from_bytes(split).map_err(invalid)?, params)

@@ -7,7 +7,7 @@ use widerow::{Date, Period, Result, Time, Timestamp, Type, Uuid, Value};
 
 use crate::errors::{invalid, mismatch};
 
-const MILLIS_PER_DAY: i64 = 86_400_000;
+pub const MILLIS_PER_DAY: i64 = 86_400_000;
 const EXACT_IN_DOUBLE: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 pub const DURATION_FIELDS: [&str; 3] = ["months", "days", "nanoseconds"];
 

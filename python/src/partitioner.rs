@@ -20,11 +20,6 @@ pub struct Partitioner {
 
 #[pymethods]
 impl Partitioner {
-    #[getter]
-    fn columns(&self) -> Vec<&str> {
-        self.schema.partition_key().iter().map(Column::name).collect()
-    }
-
     fn shard_of(&self, key: Vec<Bound<'_, PyAny>>) -> Result<u32> {
         let columns = self.schema.partition_key();
         if key.len() != columns.len() {
@@ -74,6 +69,10 @@ impl Partitioner {
 }
 
 impl Partitioner {
+    fn columns(&self) -> Vec<&str> {
+        self.schema.partition_key().iter().map(Column::name).collect()
+    }
+
     fn shard<'v>(&self, key: impl Iterator<Item = Option<ValueRef<'v>>>) -> widerow::Result<u32> {
         let key: Option<smallvec::SmallVec<[_; 3]>> = key.collect();
         let key = key.ok_or_else(|| {

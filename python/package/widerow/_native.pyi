@@ -56,8 +56,6 @@ class Database:
 class Partitioner:
     """Says which of a number of equal ranges of tokens holds a partition."""
 
-    @property
-    def columns(self) -> list[str]: ...
     def shard_of(self, key: tuple[Any, ...]) -> int: ...
     def shards_of(self, data: ArrowStream) -> bytes:
         """An int32 for each row."""

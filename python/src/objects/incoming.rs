@@ -3,8 +3,8 @@
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{
-    PyBool, PyByteArray, PyBytes, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PyMemoryView,
-    PySet, PyString, PyTuple,
+    IntoPyDict, PyBool, PyByteArray, PyBytes, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping,
+    PyMemoryView, PySet, PyString, PyTuple,
 };
 use widerow::cql::Param;
 use widerow::{BigInt, Date, Field, Period, Time, Timestamp, Type, Uuid, Value};
@@ -17,13 +17,12 @@ use crate::fit::{fit, period_of_nanoseconds};
 const MAX_DEPTH: usize = 80;
 
 /// `values` is a list or a tuple in the order of the markers, or a mapping from their names.
-pub fn params_of(values: Option<&Bound<'_, PyAny>>, markers: &[Field]) -> Result<Vec<Param>> {
+pub fn params_of(values: &Bound<'_, PyAny>, markers: &[Field]) -> Result<Vec<Param>> {
     let given: Vec<_> = match values {
-        None => Vec::new(),
-        Some(list) if list.is_instance_of::<PyTuple>() || list.is_instance_of::<PyList>() => {
+        list if list.is_instance_of::<PyTuple>() || list.is_instance_of::<PyList>() => {
             list.extract()?
         }
-        Some(named) if let Ok(named) = named.cast::<PyMapping>() => {
+        named if let Ok(named) = named.cast::<PyMapping>() => {
             let find = |name: &str| {
                 if named.contains(name)? {
                     return Ok(named.get_item(name)?);
@@ -40,7 +39,7 @@ pub fn params_of(values: Option<&Bound<'_, PyAny>>, markers: &[Field]) -> Result
             };
             markers.iter().map(|marker| find(marker.name())).collect::<Result<_>>()?
         }
-        Some(other) => {
+        other => {
             let class = other.get_type().name()?;
             return Err(mismatch(format_args!(
                 "values come in a tuple, a list or a dict, not in a {class}"
@@ -134,9 +133,12 @@ fn read_scalar(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
         return read_scalar(&py.get_type::<PyBytes>().call1((object,))?);
     } else if is(&classes.datetime)? {
         let is_naive = object.call_method0(intern!(py, "utcoffset"))?.is_none();
-        let zone = pyo3::types::IntoPyDict::into_py_dict([("tzinfo", &classes.utc)], py)?;
-        let instant =
-            if is_naive { &object.call_method("replace", (), Some(&zone))? } else { object };
+        let instant = if is_naive {
+            let zone = [("tzinfo", &classes.utc)].into_py_dict(py)?;
+            &object.call_method("replace", (), Some(&zone))?
+        } else {
+            object
+        };
         Timestamp(micros_in(&instant.sub(&classes.epoch)?)?.div_euclid(1000) as i64).into()
     } else if is(&classes.date)? {
         Date(number(&object.sub(&classes.first_day)?, "days")? as i32).into()

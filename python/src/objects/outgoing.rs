@@ -9,10 +9,10 @@ use widerow::cql::ResultRow;
 use widerow::{Date, Field, Period, Time, Timestamp, Value};
 
 use super::classes;
+use crate::fit::MILLIS_PER_DAY;
 
 /// Since 1970, those of Python's years 1 to 9999.
 const DAYS: RangeInclusive<i64> = -719_162..=2_932_896;
-const MILLIS_PER_DAY: i64 = 86_400_000;
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
 

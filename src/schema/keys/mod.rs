@@ -275,15 +275,19 @@ impl KeyLayout {
     /// The [`user_bytes`](Self::user_bytes) of each row's key, if they are the same for all.
     #[cfg(feature = "cql")]
     pub fn one_size(&self) -> Option<usize> {
-        self.partition.iter().chain(&self.clustering).map(order::width).sum()
+        Some(width_of(&self.partition)? + width_of(&self.clustering)?)
     }
 
     /// Whether [`user_bytes`](Self::user_bytes) is the same for all keys, or all in one partition.
     pub fn has_one_size(&self, in_one_partition: bool) -> bool {
-        let are_fixed =
-            |columns: &[Column]| columns.iter().all(|column| order::width(column).is_some());
-        are_fixed(&self.clustering) && (in_one_partition || are_fixed(&self.partition))
+        width_of(&self.clustering).is_some()
+            && (in_one_partition || width_of(&self.partition).is_some())
     }
+}
+
+/// Of their values together, if each column's are all of one size.
+fn width_of(columns: &[Column]) -> Option<usize> {
+    columns.iter().map(order::width).sum()
 }
 
 /// Also adds the value's size to `bytes`.
