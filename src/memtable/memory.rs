@@ -4,10 +4,11 @@ use std::ops::{Deref, DerefMut};
 
 use memmap2::MmapMut;
 
+use crate::vfs::pages;
+
 /// From this size it is mapped: its unused end then costs nothing, and the system gets it all back
 /// after a flush. An allocator would keep it, beside the next generation's pieces of other sizes.
 const MAPPED_BYTES: usize = 32 << 10;
-#[cfg(target_os = "linux")]
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 pub(super) enum Memory {
@@ -22,9 +23,8 @@ impl Memory {
             return Self::Heap(vec![0; bytes]);
         };
         // Huge pages spare a large memtable most of its page faults and TLB misses.
-        #[cfg(target_os = "linux")]
         if bytes >= HUGE_PAGE_BYTES {
-            _ = map.advise(memmap2::Advice::HugePage);
+            pages::fill_with_huge_pages(&map);
         }
         Self::Mapped(map)
     }

@@ -1,4 +1,4 @@
-//! Asks Linux to read mapped files in huge pages, which spare reads many misses of the TLB.
+//! Has mapped files read in huge pages, which spare reads many misses of the TLB.
 //!
 //! Huge pages that do not stay in memory would be read again and again, so only so many bytes of
 //! files get them.
@@ -8,6 +8,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::Mmap;
+
+use crate::vfs::pages;
 
 pub(super) struct HugePages {
     room: Arc<AtomicUsize>,
@@ -27,8 +29,7 @@ impl HugePages {
     /// `None` if there is no room.
     pub fn ask_for(&self, map: &Mmap) -> Option<Grant> {
         self.room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(map.len())).ok()?;
-        #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
+        pages::read_in_huge_pages(map);
         Some(Grant { room: self.room.clone(), bytes: map.len() })
     }
 }

@@ -1,8 +1,9 @@
 //! The file seam: every byte to or from disk passes through [`Vfs`], so that a test can stand in
-//! for the disk. Code for one operating system stays in `os`.
+//! for the disk. All code that names an operating system lies in this module.
 
 mod directory;
 mod os;
+pub(crate) mod pages;
 mod pins;
 mod remains;
 

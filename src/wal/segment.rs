@@ -9,7 +9,7 @@ use super::record::Header;
 use super::{Durability, Record, Sequence};
 use crate::error::Result;
 use crate::prefetch::prefetch_past;
-use crate::vfs::{Directory, File, FileName, FileNumber};
+use crate::vfs::{Directory, File, FileName, FileNumber, pages};
 
 const PREFETCH_DISTANCE: usize = 1024;
 
@@ -42,12 +42,7 @@ impl Segment {
     /// Has the system clear its pages now, and not during the commits. None becomes dirty. But they are
     /// huge, and each sync writes one whole, so this is only for a log that fills quickly.
     pub fn prefault(&self) {
-        #[cfg(target_os = "linux")]
-        if let Some(map) = &self.map {
-            use memmap2::Advice::{HugePage, PopulateRead};
-            // Small pages would each fault again at the first store, and cost more than they save.
-            _ = map.advise(HugePage).and_then(|()| map.advise(PopulateRead));
-        }
+        self.map.iter().for_each(pages::prefault);
     }
 
     #[inline]
