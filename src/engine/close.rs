@@ -38,8 +38,7 @@ impl Engine {
 
     fn put_in_order(&self) -> Result<()> {
         let mut writer = self.writer.lock();
-        self.retire_spare(&mut writer);
-        self.freeze(&mut writer);
+        self.freeze_with_spare(&mut writer);
         drop(writer);
         self.flush_frozen()?;
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use smallvec::SmallVec;
 
-use super::steps::Draft;
+use super::steps::Assembly;
 use super::throttle::Reason;
 use super::turn::Holder;
 use super::{Engine, Follower, Step, Task, Tree, Turn};
@@ -14,7 +14,6 @@ use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::memtable::{Memtable, MemtableWriter};
 use crate::threading::{Instant, MutexGuard};
 use crate::time::{Millis, Stamp};
-use crate::tree::Moment;
 use crate::vfs::FileNumber;
 use crate::wal::{Durability, HEADER_BYTES, Mutation, Record, Segment, Sequence, TableId};
 
@@ -70,13 +69,13 @@ pub(super) struct Writer {
     /// Nanoseconds of back-pressure that were too few to sleep for.
     pub delay_owed: f64,
     /// The last empty record that calls all before it durable.
-    witness: Sequence,
+    pub witness: Sequence,
 }
 
 /// Hands out a commit's stamps.
 pub(super) struct Stamps {
     pub now: Millis,
-    last: Stamp,
+    pub last: Stamp,
     shared: Option<Stamp>,
 }
 
@@ -94,12 +93,7 @@ impl Stamps {
 }
 
 impl Engine {
-    #[inline]
-    pub fn commit(&self, commit: Commit<'_, '_>) -> Result<()> {
-        self.commit_as(commit, Admission::Wait, Syncer::Commit)
-    }
-
-    pub fn commit_as(
+    pub fn commit(
         &self,
         commit: Commit<'_, '_>,
         admission: Admission<'_, '_>,
@@ -124,9 +118,9 @@ impl Engine {
         if steps.is_empty() {
             record.stamp(HEADER_BYTES, stamps.now, || stamps.for_mutation())?;
         } else {
-            let mut draft = Draft::default();
-            draft.extend(&record, steps, &mut stamps)?;
-            record = draft.into_record();
+            let mut assembly = Assembly::default();
+            assembly.extend(&record, steps, &mut stamps)?;
+            record = assembly.into_record();
         }
         if !writer.followers.is_empty() {
             writer.follow(&mut record, &mut stamps)?;
@@ -164,60 +158,11 @@ impl Engine {
         Ok(())
     }
 
-    /// Call under the commit lock.
+    /// They may be handed out only under the commit lock.
     #[inline]
     pub(super) fn next_stamps(&self) -> Stamps {
         let (now, first) = self.clock.now_with_stamp();
         Stamps { now, last: first.max(Stamp(self.last_stamp.load(Acquire))), shared: None }
-    }
-
-    /// Makes every commit so far durable.
-    pub fn sync(&self) -> Result<()> {
-        drop(self.lock_sound_writer()?);
-        self.log.sync(self.log.appended())
-    }
-
-    /// Syncs the log, and then says so in it, by an empty record. Or, if no commit came to say it, rot
-    /// in the synced ones would pass for a torn tail.
-    pub(super) fn sync_and_witness(&self) -> Result<()> {
-        self.log.sync(self.log.appended())?;
-        let mut writer = self.writer.lock();
-        self.check_writable()?;
-        let (last, durable) = (self.log.appended(), self.log.durable());
-        // Without segments, a flush is on its way.
-        let is_needed = last != writer.witness && !writer.segments.is_empty();
-        if is_needed && !self.log.has_failed() && !self.manifest_in_doubt.load(Acquire) {
-            self.append(&mut writer, &mut Record::default(), self.config.durability)?;
-            if durable == last {
-                writer.witness = last.next();
-            }
-        }
-        Ok(())
-    }
-
-    /// Every table as of one instant between two commits.
-    pub fn snapshot(&self) -> Result<BTreeMap<TableId, Moment>> {
-        let writer = self.writer.lock();
-        self.check_open()?;
-        let now = self.clock.now();
-        Ok(writer
-            .tables
-            .iter()
-            .map(|(&id, (tree, _))| (id, Moment::new(tree.view.load_full(), now)))
-            .collect())
-    }
-
-    /// Two tables as of one instant between two commits.
-    #[cfg(feature = "cql")]
-    pub fn snapshot_of(&self, trees: [&Tree; 2]) -> [Moment; 2] {
-        let (_writer, now) = (self.writer.lock(), self.clock.now());
-        trees.map(|tree| Moment::new(tree.view.load_full(), now))
-    }
-
-    /// A stamp that no commit so far lies above, and no later one below.
-    #[cfg(feature = "cql")]
-    pub fn present_stamp(&self) -> Stamp {
-        self.clock.now_with_stamp().1.max(Stamp(self.last_stamp.load(Acquire)))
     }
 
     /// The commit lock, with room in memory for one more commit.
@@ -250,36 +195,6 @@ impl Engine {
             }
         }
     }
-
-    /// The commit lock, once the log and the manifest on disk can be trusted.
-    #[inline]
-    pub(super) fn lock_sound_writer(&self) -> Result<MutexGuard<'_, Writer>> {
-        loop {
-            let writer = self.writer.lock();
-            self.check_writable()?;
-            if !self.log.has_failed() && !self.manifest_in_doubt.load(Acquire) {
-                return Ok(writer);
-            }
-            self.repair(writer)?;
-        }
-    }
-
-    /// Replaces what a failed write or sync left in doubt: the log, by flushing all that it holds,
-    /// and the manifest, by writing it again.
-    #[cold]
-    fn repair(&self, mut writer: MutexGuard<'_, Writer>) -> Result<()> {
-        if !self.log.has_failed() {
-            let mut ledger = self.ledger.lock();
-            let catalog = ledger.catalog.clone();
-            return self.publish(&mut ledger, catalog, |_, _| {});
-        }
-        self.freeze(&mut writer);
-        MutexGuard::unlocked(&mut writer, || self.flush_frozen())?;
-        if writer.segments.is_empty() && self.frozen.lock().is_empty() {
-            self.log.set_failure(None);
-        }
-        Ok(())
-    }
 }
 
 impl Writer {
@@ -294,7 +209,7 @@ impl Writer {
             memtables.push(memtable);
         }
         let (mut memory, mut header_bytes) = (0, HEADER_BYTES);
-        let mut mutations = record.mutations(HEADER_BYTES..record.len());
+        let mut mutations = record.mutations();
         while let Some(mutation) = mutations.next()? {
             let position = record.tables().binary_search(&mutation.table).map_err(|_| Malformed)?;
             memory += apply_mutation(

@@ -48,8 +48,7 @@ impl Engine {
             return false;
         }
         self.note(Deed::EarlyFlush);
-        self.retire_spare(&mut writer);
-        self.freeze(&mut writer);
+        self.freeze_with_spare(&mut writer);
         !self.frozen.lock().is_empty()
     }
 

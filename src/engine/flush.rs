@@ -31,8 +31,7 @@ impl Engine {
     /// Writes every commit so far to SSTables, and gives the log's space back.
     pub fn flush(&self) -> Result<()> {
         let mut writer = self.lock_sound_writer()?;
-        self.retire_spare(&mut writer);
-        self.freeze(&mut writer);
+        self.freeze_with_spare(&mut writer);
         drop(writer);
         self.flush_frozen()
     }

@@ -14,7 +14,7 @@ use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::Millis;
 use crate::tree::{Cursor, Moment, View};
-use crate::wal::{HEADER_BYTES, Record};
+use crate::wal::Record;
 
 /// Is shown each row of a table that a commit may change.
 pub(crate) trait Follower: Send + Sync {
@@ -55,8 +55,7 @@ impl Writer {
             let after = pending.view_of(tree, record)?;
             let before = Moment::new(tree.view.load_full(), stamps.now);
             let changes = Changes { tree, before: &before.view, after: &after, now: stamps.now };
-            let (mut mutations, mut seen) =
-                (record.mutations(HEADER_BYTES..record.len()), BTreeSet::new());
+            let (mut mutations, mut seen) = (record.mutations(), BTreeSet::new());
             while let Some(mutation) = mutations.next()? {
                 let (key, split) = (mutation.key, Some(mutation.key.split));
                 if mutation.table != *id {
@@ -75,10 +74,8 @@ impl Writer {
                 }
             }
         }
-        let (start, mut mutations) = (record.len(), derived.mutations(HEADER_BYTES..derived.len()));
-        while let Some(mutation) = mutations.next()? {
-            record.push_copy(&mutation);
-        }
+        let start = record.len();
+        record.push_copies(derived.mutations())?;
         Ok(record.stamp(start, stamps.now, || stamps.fresh())?)
     }
 }

@@ -22,7 +22,9 @@ mod open;
 mod read_only;
 mod report;
 mod segments;
+mod snapshot;
 mod steps;
+mod sync;
 mod tables;
 #[cfg(test)]
 mod tests;

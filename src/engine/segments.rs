@@ -97,10 +97,11 @@ impl Engine {
         Ok(())
     }
 
-    /// Lets the spare go with the current generation, and starts small again.
-    pub(super) fn retire_spare(&self, writer: &mut Writer) {
+    /// Freezes the current generation, whose flush then frees the spare too. Segments start small again.
+    pub(super) fn freeze_with_spare(&self, writer: &mut Writer) {
         let spare = std::mem::take(&mut *self.spare.lock());
         writer.segments.extend(spare.segment.map(|segment| segment.info.number));
+        self.freeze(writer);
     }
 
     fn create_segment(&self, spare: &mut Spare, at_least: usize) -> Result<Segment> {

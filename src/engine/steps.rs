@@ -41,12 +41,12 @@ impl Engine {
 
 /// A commit's record as it takes shape: stamped, and with what the steps write in their places.
 #[derive(Default)]
-pub(super) struct Draft {
+pub(super) struct Assembly {
     record: Record,
     pending: Pending,
 }
 
-impl Draft {
+impl Assembly {
     /// Adds the mutations of `plain` and of its steps, or after an error none.
     pub fn extend(
         &mut self,
@@ -102,10 +102,8 @@ fn copy(
     to: &mut Record,
     stamps: &mut Stamps,
 ) -> Result<()> {
-    let (start, mut mutations) = (to.len(), from.mutations(range));
-    while let Some(mutation) = mutations.next()? {
-        to.push_copy(&mutation);
-    }
+    let start = to.len();
+    to.push_copies(from.mutations_in(range))?;
     Ok(to.stamp(start, stamps.now, || stamps.for_mutation())?)
 }
 
@@ -125,7 +123,8 @@ impl Pending {
         }
         let (own, shown) =
             self.memtables.entry(tree.id).or_insert_with(|| (Arc::default(), HEADER_BYTES));
-        let mut mutations = record.mutations(std::mem::replace(shown, record.len())..record.len());
+        let mut mutations =
+            record.mutations_in(std::mem::replace(shown, record.len())..record.len());
         while let Some(mutation) = mutations.next()? {
             if mutation.table == tree.id {
                 apply_mutation(&mut own.write(), &mutation, 0)?;

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use smallvec::SmallVec;
 
 use super::commit::{Stamps, Writer};
-use super::steps::Draft;
+use super::steps::Assembly;
 use super::{Engine, Step, Tree};
 use crate::error::{Error, ErrorKind, Result};
 use crate::threading::{MutexGuard, thread};
@@ -38,7 +38,7 @@ pub(crate) struct Turn<'a> {
 
 struct Work {
     /// The writes so far, for the transaction's own reads. The commit stamps them anew.
-    draft: Draft,
+    assembly: Assembly,
     stamps: Stamps,
     read: SmallVec<[TableId; 8]>,
 }
@@ -50,9 +50,9 @@ impl Engine {
         self.check_writable()?;
         writer.holder = Some(Holder { thread: thread::current().id(), upset: Vec::new() });
         let mut began = self.turn_began.lock();
-        let (stamps, (draft, read)) = (self.next_stamps(), Default::default());
+        let (stamps, (assembly, read)) = (self.next_stamps(), Default::default());
         *began = Some(stamps.now);
-        Ok(Turn { engine: self, work: Work { draft, stamps, read }.into(), _lock })
+        Ok(Turn { engine: self, work: Work { assembly, stamps, read }.into(), _lock })
     }
 
     /// The time up to which expired cells may be purged. A transaction reads each table's latest view,
@@ -87,7 +87,7 @@ impl Turn<'_> {
     pub fn moment(&self, tree: &Tree) -> Result<Moment> {
         self.engine.check_open()?;
         tree.check_exists()?;
-        let Work { draft, stamps, read } = &mut *self.work.borrow_mut();
+        let Work { assembly, stamps, read } = &mut *self.work.borrow_mut();
         if !read.contains(&tree.id) {
             read.push(tree.id);
         }
@@ -95,7 +95,7 @@ impl Turn<'_> {
         if tree.arrival.floor().is_some() {
             tree.arrival.wait();
         }
-        Ok(Moment::new(draft.view_of(tree)?, stamps.now))
+        Ok(Moment::new(assembly.view_of(tree)?, stamps.now))
     }
 
     /// Adds writes to what its reads see, or after an error none of them.
@@ -103,8 +103,8 @@ impl Turn<'_> {
         for step in steps.iter().filter(|step| step.tree.arrival.floor().is_some()) {
             step.tree.arrival.wait();
         }
-        let Work { draft, stamps, .. } = &mut *self.work.borrow_mut();
-        draft.extend(record, steps, stamps)
+        let Work { assembly, stamps, .. } = &mut *self.work.borrow_mut();
+        assembly.extend(record, steps, stamps)
     }
 
     pub(super) fn check_reads(&self, writer: &Writer) -> Result<()> {

@@ -92,7 +92,7 @@ impl Registry {
             let steps = &mut [Step { position: record.len(), tree: &base.tree, key, decide }];
             let (stamping, durability) = (Stamping::InOrder, Durability::Process);
             let commit = Commit { record, steps, stamping, durability };
-            self.engine.commit_as(commit, Admission::Overtake, Syncer::Commit)?;
+            self.engine.commit(commit, Admission::Overtake, Syncer::Commit)?;
         }
         let mut schema = Schema::clone(&entry.schema.load());
         schema.derivation.iter_mut().for_each(|derivation| derivation.is_built = true);

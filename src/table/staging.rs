@@ -92,7 +92,8 @@ impl Target<'_> {
         };
         let steps = &mut [Step { position, tree: &entry.tree, key: encoded.as_row_key(), decide }];
         let (stamping, durability) = (Stamping::InOrder, self.durability());
-        registry.engine.commit(Commit { record: staging.record, steps, stamping, durability })
+        let commit = Commit { record: staging.record, steps, stamping, durability };
+        registry.engine.commit(commit, Admission::Wait, Syncer::Commit)
     }
 }
 
@@ -158,7 +159,7 @@ impl Staging {
     /// How many different rows it writes, and how many of its writes repeat one.
     pub fn count_rows(&self) -> Result<Loaded> {
         let (mut keys, mut writes) = (HashSet::new(), 0);
-        let mut mutations = self.record.mutations(HEADER_BYTES..self.record.len());
+        let mut mutations = self.record.mutations();
         while let Some(Mutation { key, .. }) = mutations.next()? {
             if !key.is_static() {
                 keys.insert(key.bytes);
@@ -171,7 +172,7 @@ impl Staging {
     /// Hands its mutations to `take` in place of a commit, and is empty afterwards even if that fails.
     #[inline]
     pub fn drain(&mut self, mut take: impl FnMut(&Mutation<'_>) -> Result<()>) -> Result<()> {
-        let mut mutations = self.record.mutations(HEADER_BYTES..self.record.len());
+        let mut mutations = self.record.mutations();
         let mut each = std::iter::from_fn(|| mutations.next().transpose());
         let taken = each.try_for_each(|mutation| take(&mutation?));
         self.record.truncate(HEADER_BYTES);
@@ -275,10 +276,7 @@ impl Staging {
     /// Adds the writes of `later`.
     pub fn append(&mut self, later: Self) -> Result<()> {
         let shift = self.record.len() - HEADER_BYTES;
-        let mut mutations = later.record.mutations(HEADER_BYTES..later.record.len());
-        while let Some(mutation) = mutations.next()? {
-            self.record.push_copy(&mutation);
-        }
+        self.record.push_copies(later.record.mutations())?;
         let shifted = |step: Deferred| Deferred { position: step.position + shift, ..step };
         self.deferred.extend(later.deferred.into_iter().map(shifted));
         Ok(())
@@ -298,7 +296,7 @@ impl Staging {
         let Self { record, mut deferred } = self;
         let commit = |steps: &mut [Step<'_>]| {
             let commit = Commit { record, steps, stamping: Stamping::InOrder, durability };
-            engine.commit_as(commit, admission, Syncer::Commit)
+            engine.commit(commit, admission, Syncer::Commit)
         };
         if deferred.is_empty() { commit(&mut []) } else { with_steps(&mut deferred, commit) }
     }

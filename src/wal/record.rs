@@ -110,9 +110,14 @@ impl Record {
         &self.tables
     }
 
+    #[inline]
+    pub fn mutations(&self) -> Mutations<'_> {
+        self.mutations_in(HEADER_BYTES..self.len())
+    }
+
     /// The mutations that lie between two earlier values of [`len`](Self::len).
     #[inline]
-    pub fn mutations(&self, range: Range<usize>) -> Mutations<'_> {
+    pub fn mutations_in(&self, range: Range<usize>) -> Mutations<'_> {
         Mutations(Decoder(&self.bytes[range]))
     }
 
@@ -127,6 +132,13 @@ impl Record {
         self.bytes.extend_from_slice(mutation.encoded);
     }
 
+    pub fn push_copies(&mut self, mut mutations: Mutations<'_>) -> Result<(), Malformed> {
+        while let Some(mutation) = mutations.next()? {
+            self.push_copy(&mutation);
+        }
+        Ok(())
+    }
+
     #[inline]
     fn add_table(&mut self, table: TableId) {
         if let Err(position) = self.tables.binary_search(&table) {
@@ -134,8 +146,7 @@ impl Record {
         }
     }
 
-    /// Appends a mutation whose cells `fill` writes. After an
-    /// error the record must be truncated.
+    /// Appends a mutation whose cells `fill` writes. After an error the record must be truncated.
     #[inline]
     pub fn push(
         &mut self,

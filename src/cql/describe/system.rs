@@ -265,7 +265,7 @@ pub(in crate::cql) fn system_rows(
     let (now, stamp) = registry.engine.clock.now_with_stamp();
     record.stamp(HEADER_BYTES, now, || stamp)?;
     let memtable = Memtable::default();
-    let mut mutations = record.mutations(HEADER_BYTES..record.len());
+    let mut mutations = record.mutations();
     while let Some(mutation) = mutations.next()? {
         memtable.write().insert(mutation.key, mutation.span_end, mutation.row)?;
     }

@@ -148,7 +148,7 @@ impl Together {
         }
         let commit = |record: Record, steps: &mut [Step<'_>]| {
             let (stamping, durability) = (Stamping::Shared, registry.engine.config.durability);
-            registry.engine.commit_as(
+            registry.engine.commit(
                 Commit { record, steps, stamping, durability },
                 Admission::Wait,
                 call.syncer,

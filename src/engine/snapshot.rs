@@ -1,0 +1,35 @@
+//! Several tables as of one instant, which the commit lock fixes.
+
+use std::collections::BTreeMap;
+
+use super::Engine;
+use crate::error::Result;
+use crate::tree::Moment;
+use crate::wal::TableId;
+
+impl Engine {
+    /// Every table as of one instant between two commits.
+    pub fn snapshot(&self) -> Result<BTreeMap<TableId, Moment>> {
+        let writer = self.writer.lock();
+        self.check_open()?;
+        let now = self.clock.now();
+        Ok(writer
+            .tables
+            .iter()
+            .map(|(&id, (tree, _))| (id, Moment::new(tree.view.load_full(), now)))
+            .collect())
+    }
+
+    /// Two tables as of one instant between two commits.
+    #[cfg(feature = "cql")]
+    pub fn snapshot_of(&self, trees: [&super::Tree; 2]) -> [Moment; 2] {
+        let (_writer, now) = (self.writer.lock(), self.clock.now());
+        trees.map(|tree| Moment::new(tree.view.load_full(), now))
+    }
+
+    /// A stamp that no commit so far lies above, and no later one below.
+    #[cfg(feature = "cql")]
+    pub fn present_stamp(&self) -> crate::time::Stamp {
+        self.next_stamps().last
+    }
+}
