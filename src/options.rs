@@ -49,6 +49,19 @@ impl Default for Options {
     }
 }
 
+impl std::fmt::Debug for Options {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Options")
+            .field("memory_budget", &self.config.memory_budget)
+            .field("durability", &self.config.durability)
+            .field("sync_interval", &self.config.sync_interval)
+            .field("create_if_missing", &self.config.create_if_missing)
+            .field("read_only", &self.config.read_only)
+            .field("memory_maps", &self.memory_maps)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Options {
     /// The defaults, which [`Db::open`] uses.
     pub fn new() -> Self {

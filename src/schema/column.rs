@@ -50,7 +50,8 @@ impl Column {
         self.role == Role::Descending
     }
 
-    /// Whether it has one value for a whole partition. Only CQL makes and reads such columns.
+    /// Whether it has one value for a whole partition. Only CQL makes and reads such columns, but
+    /// [`Update::set`](crate::Update::set) can write one.
     #[inline]
     pub fn is_static(&self) -> bool {
         self.role == Role::Static

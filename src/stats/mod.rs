@@ -128,7 +128,8 @@ impl fmt::Display for Amplification {
     }
 }
 
-/// Defines a struct of counters that add up field by field.
+/// Defines a struct of counters that add up field by field. The manifest stores them, so a new field
+/// is a new format.
 macro_rules! counters {
     ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident,)* }) => {
         $(#[$doc])*
@@ -278,6 +279,7 @@ pub struct MemoryStats {
 }
 
 /// Time that writers were held back, by reason.
+// The manifest stores it, so a new field is a new format.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StallStats {

@@ -159,3 +159,9 @@ impl Batch {
         Ok(())
     }
 }
+
+impl std::fmt::Debug for Batch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Batch").field("bytes", &self.bytes()).finish_non_exhaustive()
+    }
+}

@@ -269,3 +269,9 @@ enum IfExists {
     Open,
     Fail,
 }
+
+impl std::fmt::Debug for TableBuilder<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("TableBuilder").field(&self.name).finish()
+    }
+}

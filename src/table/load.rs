@@ -133,3 +133,9 @@ fn move_into(
     let Some(pending) = pending else { return Ok(()) };
     staging.drain(|mutation| pending.add(&target.binding.registry.engine, mutation))
 }
+
+impl<P, C, R> std::fmt::Debug for Load<P, C, R> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Load").field(&self.table.name()).finish()
+    }
+}

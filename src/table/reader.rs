@@ -215,3 +215,9 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
         Scan::new(self.binding.clone(), range.and_then(|range| Ok((self.moment()?, range))), decode)
     }
 }
+
+impl<P, C, R> std::fmt::Debug for Reader<P, C, R> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Reader").field(&self.name()).finish()
+    }
+}

@@ -82,3 +82,9 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
         result.map_err(|error| self.binding.entry.blame(error))
     }
 }
+
+impl<P, C, R> std::fmt::Debug for RowRef<'_, P, C, R> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("RowRef").field(&self.binding.entry.tree.name).finish_non_exhaustive()
+    }
+}

@@ -256,3 +256,9 @@ impl Drop for Walk {
         self.stop();
     }
 }
+
+impl<P, C, R, T> std::fmt::Debug for Scan<P, C, R, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Scan").field(&self.walk.binding.entry.tree.name).finish_non_exhaustive()
+    }
+}

@@ -95,3 +95,9 @@ impl<'db> Transaction<'db> {
         writes.commit_in(self.turn, durability)
     }
 }
+
+impl std::fmt::Debug for Transaction<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Transaction").field("now", &self.now()).finish_non_exhaustive()
+    }
+}

@@ -83,10 +83,8 @@ impl<'a> Update<'a> {
         let (entry, mut encoded) = (&target.binding.entry, EncodedKey::default());
         let schema = entry.schema.load();
         let mut error = schema.keys.encode_row(key, &mut encoded).err();
-        if error.is_some()
-            && schema.has_statics()
-            && key.1.try_for_each(|_| Err(Malformed.into())).is_ok()
-        {
+        let has_no_clustering_key = || key.1.try_for_each(|_| Err(Malformed.into())).is_ok();
+        if error.is_some() && schema.has_statics() && has_no_clustering_key() {
             encoded = EncodedKey::default();
             error = schema.keys.encode_partition(key.0, &mut encoded).err();
             encoded = encoded.to_static();
@@ -337,5 +335,12 @@ impl Condition {
             }
         };
         Err(Error::new(ErrorKind::ConditionFailed, failure))
+    }
+}
+
+impl std::fmt::Debug for Update<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let table = &self.target.binding.entry.tree.name;
+        f.debug_tuple("Update").field(table).finish_non_exhaustive()
     }
 }

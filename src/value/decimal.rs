@@ -14,9 +14,10 @@ pub(crate) fn is_within_limit(number: &BigInt) -> bool {
 
 /// The number `unscaled` × 10<sup>−`scale`</sup>. So 1.5 and 1.50 differ, though they sort together.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Decimal {
+    /// Its digits and its sign.
     pub unscaled: BigInt,
+    /// How many of the digits lie after the point.
     pub scale: i32,
 }
 

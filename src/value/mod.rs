@@ -34,59 +34,88 @@ pub(crate) use {
 /// The value of a cell or of a key column. There is no null: an absent cell is `None`.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-#[allow(missing_docs)] // Each variant holds a value of the `Type` of the same name.
 pub enum Value {
+    /// A `boolean`.
     Boolean(bool),
+    /// A `tinyint`.
     TinyInt(i8),
+    /// A `smallint`.
     SmallInt(i16),
+    /// An `int`.
     Int(i32),
-    /// Also the value of a counter.
+    /// A `bigint` or a `counter`.
     BigInt(i64),
+    /// A `varint` that fits 128 bits.
     Varint(i128),
+    /// A `float`.
     Float(f32),
+    /// A `double`.
     Double(f64),
-    /// Also the value of an `ascii`.
+    /// A `text` or an `ascii`.
     Text(String),
+    /// A `blob`.
     Blob(Vec<u8>),
+    /// A `timestamp`.
     Timestamp(Timestamp),
+    /// A `date`.
     Date(Date),
-    /// Also the value of a `timeuuid`.
+    /// A `uuid` or a `timeuuid`.
     Uuid(Uuid),
     /// A `varint` that does not fit 128 bits.
     BigVarint(Box<BigInt>),
+    /// A `time`.
     Time(Time),
+    /// An `inet`.
     Inet(IpAddr),
+    /// A `decimal`.
     Decimal(Box<Decimal>),
+    /// A `duration`.
     Duration(Period),
+    /// A `list`.
     List(Vec<Value>),
+    /// A `set`. It is stored in order, and without repeats.
     Set(Vec<Value>),
+    /// A `map`. It is stored in the order of its keys.
     Map(Vec<(Value, Value)>),
+    /// A `tuple`, whose fields may be null.
     Tuple(Vec<Option<Value>>),
-    /// Each field under its name. One that is left out is null.
+    /// A user type's fields, each under its name. One that is left out is null.
     User(Vec<(Arc<str>, Option<Value>)>),
+    /// A `vector`.
     Vector(Vec<Value>),
 }
 
 /// A [`Value`] whose text or bytes are borrowed.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
-#[allow(missing_docs)]
-// As `Value`.
 // Behind a one-byte tag, each copy would read across two recent stores and wait for them.
 #[repr(u64)]
 pub enum ValueRef<'a> {
+    /// A `boolean`.
     Boolean(bool),
+    /// A `tinyint`.
     TinyInt(i8),
+    /// A `smallint`.
     SmallInt(i16),
+    /// An `int`.
     Int(i32),
+    /// A `bigint` or a `counter`.
     BigInt(i64),
+    /// A `varint` that fits 128 bits.
     Varint(i128),
+    /// A `float`.
     Float(f32),
+    /// A `double`.
     Double(f64),
+    /// A `text` or an `ascii`.
     Text(&'a str),
+    /// A `blob`.
     Blob(&'a [u8]),
+    /// A `timestamp`.
     Timestamp(Timestamp),
+    /// A `date`.
     Date(Date),
+    /// A `uuid` or a `timeuuid`.
     Uuid(Uuid),
     /// A value that has none of the variants above.
     Other(&'a Value),

@@ -47,10 +47,12 @@ impl Time {
 /// CQL's `duration`. Months and days vary in length, so the three are kept apart. None may be
 /// positive while another is negative.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-#[allow(missing_docs)]
 pub struct Period {
+    /// A year counts as twelve.
     pub months: i32,
+    /// A week counts as seven.
     pub days: i32,
+    /// The hours and all smaller units.
     pub nanoseconds: i64,
 }
 

@@ -144,7 +144,8 @@ impl KeyLayout {
     }
 
     pub fn token<P>(&self, partition: &impl AsKey<P>) -> Result<i64> {
-        self.encode_partition(partition, &mut EncodedKey::default())?;
+        let given = self.push(Part::Partition, partition, &mut EncodedKey::default())?;
+        self.check_complete(Part::Partition, given)?;
         token::of(&self.partition, partition)
     }
 
