@@ -4,11 +4,11 @@ use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::client::Client;
 use super::conversation::{Conversation, Stage};
-use super::node::Client;
 use super::protocol::Inbox;
-use super::signal::{StopSignal, Woken};
 use super::transport::Transport;
+use crate::vfs::socket::{self, StopSignal, Woken};
 
 /// How many of a connection's lengthy requests run at once.
 const LENGTHY_AT_ONCE: usize = 4;
@@ -49,14 +49,13 @@ pub(super) fn serve(client: &Arc<Client>, transport: &Transport, stage: Stage, s
 }
 
 impl Connection<'_> {
-    /// Returns when the server ends the conversation. If the client does, that is an error.
+    /// Returns `Ok` when the server ends the conversation, and `UnexpectedEof` when the client does.
     fn listen(&mut self, stop: &StopSignal, idle: Duration) -> io::Result<()> {
         let patience = match self.conversation.stage {
             Stage::Unwanted => PARTING_TIME,
             _ => GREETING_TIME.min(idle),
         };
         let mut deadline = Instant::now() + patience;
-        self.transport.socket.set_write_timeout(Some(idle))?;
         while self.conversation.stage != Stage::Ended {
             match (stop.wait(&self.transport.socket, deadline)?, self.conversation.stage) {
                 (Woken::Readable, _) => {
@@ -93,7 +92,7 @@ impl Connection<'_> {
     }
 
     fn answer_what_has_arrived(&mut self) -> io::Result<()> {
-        let mut left = rustix::io::ioctl_fionread(&self.transport.socket)?;
+        let mut left = socket::unread_bytes(&self.transport.socket)?;
         while left > 0 && self.conversation.stage != Stage::Ended {
             left = left.saturating_sub(self.receive()? as u64);
             self.conversation.hear(&mut self.inbox)?;
@@ -101,7 +100,8 @@ impl Connection<'_> {
         Ok(())
     }
 
-    /// To close a socket with bytes unread would reset it, and destroy answers that are on their way.
+    /// Sends the last answers, and then reads what the client still says: to close a socket with bytes
+    /// unread would reset it, and destroy answers that are on their way.
     fn part(&mut self) -> io::Result<()> {
         self.conversation.lane.wait_until_empty();
         self.transport.finish()?;

@@ -7,9 +7,9 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use super::client::Client;
 use super::events::Subscription;
 use super::lane::{Full, Lane, Room};
-use super::node::Client;
 use super::protocol::{
     Arrival, Batch, Code, Envelope, Frame, Inbox, Parameters, Refusal, Request, Response, Source,
     Values,
@@ -24,11 +24,13 @@ use crate::cql::remote::{FIRST_KEYSPACE, Nature};
 
 /// What a connection's lengthy requests may hold in all.
 const MAX_WAITING_BYTES: usize = 16 << 20;
-/// In a batch. The plan of each holds every column of its table.
+/// Statements with `IF` that a batch may have as text. The plan of each holds every column of its table.
 const MAX_UNPREPARED_IFS: usize = 1000;
-/// Their answers fit any socket, so one who has not logged in cannot hold a place by not reading.
+/// Requests before a client has logged in. So few answers fit any socket's buffer, so it cannot hold
+/// its place by not reading them.
 const MAX_GREETINGS: usize = 16;
 
+/// How far a connection has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
     /// It is one too many, and its first request is refused.
@@ -118,7 +120,7 @@ impl Conversation {
             }
         };
         if self.stage != Stage::Ready {
-            tracing::info!("refused the connection: {}", refusal.0.1);
+            tracing::info!("refused the connection: {}", refusal.message());
             self.stage = Stage::Ended;
         }
         Envelope::plain(stream).refuse(refusal, self.replies.ready());
@@ -128,6 +130,7 @@ impl Conversation {
     fn answer(&mut self, frame: &Frame<'_>) -> Result<(), Refusal> {
         let body = frame.unpack(self.max_bytes())?;
         let to = Envelope { may_compress: self.may_compress, ..Envelope::plain(frame.stream) };
+        // A value that is bound by name is copied for each of its markers, and the copies come out of this.
         let mut room = self.max_bytes();
         let (work, timestamp) = match (self.stage, Request::parse(frame, &body)?) {
             (Stage::Ready, Request::Run(source, parameters)) => {
@@ -204,8 +207,7 @@ impl Conversation {
 
     fn prepare(&mut self, text: &str, to: Envelope) -> Result<(), Refusal> {
         let node = &self.client.node;
-        let (id, one) =
-            node.statements.prepare(&node.db, (&self.keyspace, text), &mut self.told)?;
+        let (id, one) = node.statements.prepare(&node.db, &self.keyspace, text, &mut self.told)?;
         let (markers, columns) = (&one.markers, one.columns.as_ref());
         self.reply(to, &Response::Prepared { id: &id, markers, columns });
         Ok(())
@@ -243,6 +245,7 @@ impl Conversation {
     fn batch(&self, Batch { kind, parts, .. }: &Batch<'_>) -> Result<Work, Refusal> {
         let mut unprepared_ifs = 0;
         let bind = |&(source, values): &(Source<'_>, Values<'_>)| {
+            // A batch's values have no names, and so need no room.
             let (statement, params) = self.bind(source, values, &mut 0)?;
             if !statement.checked.is_single_write() {
                 return Err(Refusal::invalid("a batch holds only INSERT, UPDATE and DELETE"));
@@ -276,6 +279,7 @@ impl Conversation {
         Ok(())
     }
 
+    /// Leaves a lengthy task to the lane, where it counts as `bytes`.
     fn set_aside(&self, task: Task, to: Envelope, bytes: usize) -> Result<(), Refusal> {
         let client = self.client.clone();
         let job = move || {

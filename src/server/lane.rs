@@ -12,6 +12,7 @@ const LINGER: Duration = Duration::from_secs(1);
 
 type Job = Box<dyn FnOnce() + Send>;
 
+/// The most that a lane takes on.
 #[derive(Clone, Copy)]
 pub(super) struct Room {
     /// With none, a job runs at once, on the thread that brings it.

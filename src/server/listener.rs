@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use super::client::Client;
 use super::connection;
 use super::conversation::Stage;
-use super::node::{Client, Node};
-use super::signal::{StopSignal, Woken};
+use super::node::Node;
 use super::transport::Transport;
+use crate::vfs::socket::{StopSignal, Woken};
 
 /// Connections past the limit that are kept until they have been told so. Any more are just closed.
 pub(super) const MAX_UNWANTED: usize = 32;
@@ -18,8 +19,12 @@ pub(super) const MAX_UNWANTED: usize = 32;
 const SCHEMA_CHECK: Duration = Duration::from_secs(1);
 /// How long requests in flight have to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(10);
-const PAUSE: Duration = Duration::from_millis(5);
+/// How often it looks, meanwhile, whether they have.
+const GRACE_CHECK: Duration = Duration::from_millis(5);
+/// A lack of descriptors or threads lasts a while, and must not fill the log.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
+/// A connection whose thread has not been seen to end.
 struct Open {
     client: Arc<Client>,
     is_wanted: bool,
@@ -44,7 +49,7 @@ pub(super) fn run(socket: TcpListener, node: Arc<Node>, stop: StopSignal) {
         match accepted.and_then(|(socket, address)| listener.welcome(socket, address)) {
             Err(error) if error.kind() != ErrorKind::WouldBlock => {
                 tracing::warn!("cannot take a connection: {error}");
-                thread::sleep(20 * PAUSE);
+                thread::sleep(PAUSE_AFTER_ERROR);
             }
             _ => listener.node.audience.announce(&listener.node.db),
         }
@@ -67,9 +72,8 @@ impl Listener {
         }
         let dialed = socket.local_addr()?;
         let transport = Arc::new(Transport::new(socket, settings)?);
-        let (node, outlet, interrupter) =
-            (self.node.clone(), transport.clone(), Default::default());
-        let client = Arc::new(Client { node, outlet, address, dialed, interrupter });
+        let (node, outlet) = (self.node.clone(), transport.clone());
+        let client = Arc::new(Client::new(node, outlet, address, dialed));
         let (own, stop) = (client.clone(), self.stop.clone());
         let stage = if is_wanted { Stage::Greeting } else { Stage::Unwanted };
         let thread = thread::Builder::new()
@@ -83,7 +87,7 @@ impl Listener {
         tracing::info!(connections = self.open.len(), "stopping");
         let start = Instant::now();
         while self.open.iter().any(|one| !one.thread.is_finished()) && start.elapsed() < GRACE {
-            thread::sleep(PAUSE);
+            thread::sleep(GRACE_CHECK);
         }
         self.forget_the_ended();
         if !self.open.is_empty() {

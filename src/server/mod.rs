@@ -18,7 +18,9 @@
 
 // The `listener` gives each `connection` a thread. Bytes from its `transport` go to a `conversation`,
 // which reads them as the `protocol` says, binds `statements`, runs each `task` and gathers `replies`.
+// All share one `node`. What may take long runs in a `lane`.
 
+mod client;
 mod connection;
 mod conversation;
 mod events;
@@ -29,7 +31,6 @@ mod outlet;
 mod protocol;
 mod replies;
 mod settings;
-mod signal;
 mod statements;
 mod task;
 mod traces;
@@ -46,9 +47,9 @@ pub use settings::Settings;
 pub use users::Users;
 
 use self::node::Node;
-use self::signal::StopSignal;
 use crate::db::Db;
 use crate::error::{Error, ErrorKind, Result};
+use crate::vfs::socket::{StopSignal, set_backlog};
 
 /// Connections that may wait to be accepted, as when many clients start at once.
 const BACKLOG: i32 = 4096;
@@ -60,6 +61,7 @@ const SPARED_DESCRIPTORS: usize = 96 + listener::MAX_UNWANTED;
 #[must_use = "the server stops when this is dropped"]
 pub struct Server {
     address: SocketAddr,
+    /// The trigger of the [`StopSignal`], and the listener's thread.
     running: Option<(PipeWriter, JoinHandle<()>)>,
 }
 
@@ -81,13 +83,13 @@ impl Settings {
     ///
     /// # Errors
     ///
-    /// [`Unauthorized`](ErrorKind::Unauthorized) for an address beyond loopback with neither
-    /// [`users`](Self::users) nor [`open_to_anyone`](Self::open_to_anyone),
-    /// [`InvalidInput`](ErrorKind::InvalidInput) for what is no address or no possible limit,
-    /// [`InUse`](ErrorKind::InUse) if the port is taken, and else [`Io`](ErrorKind::Io).
+    /// Those of [`resolve`](Self::resolve), [`InvalidInput`](ErrorKind::InvalidInput) for a limit out of
+    /// its range or an empty list of users, [`InUse`](ErrorKind::InUse) if the port is taken, and else
+    /// [`Io`](ErrorKind::Io).
     pub fn serve(mut self, db: &Db, address: impl ToSocketAddrs) -> Result<Server> {
         db.registry.engine.check_open()?;
-        let addresses = self.allowed(address)?;
+        let addresses = self.resolve(address)?;
+        self.warn_if_exposed(&addresses);
         let limit = db.registry.engine.directory.descriptor_limit();
         let room = limit.saturating_sub(SPARED_DESCRIPTORS).max(1);
         if room < self.max_connections {
@@ -97,7 +99,7 @@ impl Settings {
         let node = Node::new(db, self)?;
         let start = || {
             let socket = TcpListener::bind(addresses.as_slice())?;
-            rustix::net::listen(&socket, BACKLOG)?;
+            set_backlog(&socket, BACKLOG)?;
             socket.set_nonblocking(true)?;
             let (address, (stop, trigger)) = (socket.local_addr()?, StopSignal::new()?);
             let thread = thread::Builder::new().name("widerow-listen".into());
@@ -113,25 +115,39 @@ impl Settings {
         })
     }
 
-    fn allowed(&self, address: impl ToSocketAddrs) -> Result<Vec<SocketAddr>> {
+    /// The addresses that `address` stands for, if these settings allow them. It opens no socket, so a
+    /// program can refuse its configuration before it opens a database.
+    ///
+    /// # Errors
+    ///
+    /// [`Unauthorized`](ErrorKind::Unauthorized) for an address beyond loopback with neither
+    /// [`users`](Self::users) nor [`open_to_anyone`](Self::open_to_anyone), and
+    /// [`InvalidInput`](ErrorKind::InvalidInput) for what is no address.
+    pub fn resolve(&self, address: impl ToSocketAddrs) -> Result<Vec<SocketAddr>> {
         let all = Vec::from_iter(address.to_socket_addrs().map_err(|cause| {
             Error::invalid(format_args!("expected an address such as 127.0.0.1:9042: {cause}"))
         })?);
-        match (all.iter().find(|one| !one.ip().to_canonical().is_loopback()), &self.users) {
-            (Some(far), None) if !self.is_open_to_anyone => {
+        match beyond_loopback(&all) {
+            Some(far) if self.users.is_none() && !self.is_open_to_anyone => {
                 let why = format_args!("other machines may reach {far}, and there is no password");
-                return Err(Error::new(ErrorKind::Unauthorized, why));
+                Err(Error::new(ErrorKind::Unauthorized, why))
             }
-            (Some(far), None) => {
-                tracing::warn!("whoever reaches {far} may read and drop any table")
-            }
-            (Some(far), Some(_)) if self.tls.is_none() => {
-                tracing::warn!("without TLS, passwords and data travel to {far} in the clear");
-            }
-            _ => {}
+            _ => Ok(all),
         }
-        Ok(all)
     }
+
+    fn warn_if_exposed(&self, addresses: &[SocketAddr]) {
+        let Some(far) = beyond_loopback(addresses) else { return };
+        if self.users.is_none() {
+            tracing::warn!("whoever reaches {far} may read and drop any table");
+        } else if self.tls.is_none() {
+            tracing::warn!("without TLS, passwords and data travel to {far} in the clear");
+        }
+    }
+}
+
+fn beyond_loopback(addresses: &[SocketAddr]) -> Option<SocketAddr> {
+    addresses.iter().copied().find(|one| !one.ip().to_canonical().is_loopback())
 }
 
 impl Server {

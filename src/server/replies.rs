@@ -5,7 +5,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::node::Client;
+use super::client::Client;
 use super::protocol::{Envelope, Refusal};
 use super::task::Task;
 use crate::wal::Durability;
@@ -38,8 +38,8 @@ impl Replies {
         if syncs {
             self.unsynced_streams.push(to.stream);
         }
-        // It has our microsecond, and some drivers' clocks count whole milliseconds. If this one were
-        // not over, the write that they make next would seem the older, and be lost.
+        // A write with `IF` is stamped by our clock, and some drivers' clocks count whole milliseconds.
+        // Until this millisecond is over, their next write would seem the older, and be lost.
         if has_if {
             let (micros, _) = engine.present_stamp().parts();
             let rest = Duration::from_micros(1000 - micros.unsigned_abs() % 1000);

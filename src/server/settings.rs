@@ -12,8 +12,9 @@ use super::protocol::MAX_BODY_BYTES;
 use super::users::Users;
 use crate::error::{Error, Result};
 
-/// Also the most that a client may send at once before it has logged in.
+/// The lowest limit on a request, which is also that of a client who has not logged in.
 pub(super) const LEAST_REQUEST_BYTES: usize = 64 << 10;
+/// So that a deadline cannot overflow an `Instant`.
 const LONGEST_IDLE: Duration = Duration::from_hours(24 * 365);
 
 /// Who may connect to a [`Server`](super::Server), and its limits.
@@ -89,7 +90,7 @@ impl Settings {
         let chain = chain.ok_or_else(|| missing("certificate"))?;
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
             .map_err(|_| missing("unencrypted private key"))?;
-        // It lacks post-quantum key exchange, but builds in seconds and runs on any processor.
+        // ring lacks post-quantum key exchange, but builds in seconds and runs on any processor.
         #[allow(deprecated)]
         let ring = || Arc::new(rustls::crypto::ring::default_provider());
         let provider = CryptoProvider::get_default().cloned().unwrap_or_else(ring);
@@ -108,7 +109,8 @@ impl Settings {
         Self { data_center: name.to_owned(), ..self }
     }
 
-    /// The default is 1,024. Fewer are taken if the database would be left without file descriptors.
+    /// How many clients may be connected at once. The default is 1,024. Fewer are taken if the database
+    /// would be left without file descriptors.
     pub fn max_connections(self, max_connections: usize) -> Self {
         Self { max_connections, ..self }
     }
@@ -125,7 +127,7 @@ impl Settings {
     }
 
     /// A connection is closed once it has asked nothing, or read nothing of an answer, for so long. The
-    /// default is ten minutes. Drivers send heartbeats more often.
+    /// default is ten minutes, and more than a year counts as a year. Drivers send heartbeats more often.
     pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
         Self { idle_timeout: idle_timeout.min(LONGEST_IDLE), ..self }
     }

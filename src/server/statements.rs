@@ -24,11 +24,12 @@ const BYTES_PER_STATEMENT: usize = 4 << 10;
 const BYTES_PER_BYTE_OF_TEXT: usize = 110;
 const BYTES_PER_COLUMN: usize = 330;
 const MOST_KEPT: usize = KEPT_BYTES / BYTES_PER_STATEMENT;
-/// Each has room for the largest statement.
+/// So few that each has room for the largest statement.
 const SHARDS: usize = 2;
 
 pub(super) type Id = [u8; 16];
 
+/// A checked statement, with its markers and columns as a client is told of them.
 pub(super) struct Statement {
     pub checked: Checked,
     pub text: Arc<str>,
@@ -66,7 +67,7 @@ impl Weighter<Id, Arc<Statement>> for ByMemory {
 
 pub(super) struct Statements(Cache<Id, Arc<Statement>, ByMemory, FixedState>);
 
-/// The revisions that one connection has been told of, apart from the first.
+/// The revision of each statement that one connection was last told of, unless that is 0.
 #[derive(Default)]
 pub(super) struct Told(HashMap<Id, u64>);
 
@@ -83,7 +84,8 @@ impl Statements {
     pub fn prepare(
         &self,
         db: &Db,
-        (keyspace, text): (&Arc<str>, &str),
+        keyspace: &Arc<str>,
+        text: &str,
         told: &mut Told,
     ) -> Result<(Id, Arc<Statement>)> {
         if text.len() > MAX_TEXT_BYTES {
@@ -105,6 +107,7 @@ impl Statements {
         Ok((id, statement))
     }
 
+    /// The statement, checked against the schema of now.
     #[inline]
     pub fn find(&self, db: &Db, id: &[u8], told: &Told) -> Result<Arc<Statement>, Refusal> {
         let unknown = |why| Refusal::new(Code::Unprepared(id.to_vec()), why);

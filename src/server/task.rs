@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::node::Client;
+use super::client::Client;
 use super::protocol::{Code, Columns, Envelope, Opcode, Refusal, Response};
 use super::statements::Statement;
 use super::traces::Begun;
@@ -54,13 +54,13 @@ impl Task {
             ..Call::new(&client.node.db, &client.interrupter)
         };
         let Some(begun) = self.trace else {
-            return envelope.put(out, |out| self.work.run((client, call), None, out));
+            return envelope.put(out, |out| self.work.run(client, call, None, out));
         };
         Envelope { trace: Some(begun.id), ..envelope }.put(out, |out| {
             let (text, mut trace) = (self.work.text(), Trace::default());
-            let opcode = self.work.run((client, call), Some(&mut trace), out)?;
+            let opcode = self.work.run(client, call, Some(&mut trace), out)?;
             let ends = [client.address, client.dialed];
-            client.node.traces.add(call.db, (*begun, &text, &trace), ends)?;
+            client.node.traces.add(call.db, *begun, &text, &trace, ends)?;
             Ok(opcode)
         });
     }
@@ -77,14 +77,15 @@ impl Work {
     #[inline]
     fn run(
         self,
-        (client, call): (&Client, Call<'_>),
+        client: &Client,
+        call: Call<'_>,
         trace: Option<&mut Trace>,
         out: &mut Vec<u8>,
     ) -> Result<Opcode, Refusal> {
         match self {
             Self::One { statement, params, page_size, bookmark } => {
                 if let Some(change) = statement.checked.schema_change() {
-                    return define((client, call), (&statement, &change), out);
+                    return define(client, call, &statement, &change, out);
                 }
                 let call = Call { bookmark: bookmark.as_deref(), ..call };
                 let mut rows = statement.checked.run(call, params)?;
@@ -92,7 +93,9 @@ impl Work {
                     Some(columns) => columns.put_rows(&mut rows, page_size, out),
                     None => put_unforeseen(statement.checked.table(), &mut rows, out),
                 };
-                trace.into_iter().for_each(|trace| *trace = rows.trace());
+                if let Some(trace) = trace {
+                    *trace = rows.trace();
+                }
                 opcode
             }
             Self::Batch(kind, parts) => {
@@ -113,9 +116,12 @@ fn put_unforeseen(table: [&str; 2], rows: &mut Rows, out: &mut Vec<u8>) -> Resul
     }
 }
 
+/// Runs a change of schema, and tells of it.
 fn define(
-    (client, call): (&Client, Call<'_>),
-    (statement, change): (&Statement, &SchemaChange),
+    client: &Client,
+    call: Call<'_>,
+    statement: &Statement,
+    change: &SchemaChange,
     out: &mut Vec<u8>,
 ) -> Result<Opcode, Refusal> {
     let refusal = |error: Error| match (error.kind(), change.1.clone()) {

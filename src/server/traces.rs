@@ -23,7 +23,7 @@ pub(super) struct Begun {
     start: Instant,
 }
 
-/// A row of `sessions`, and those of `events`.
+/// For each request, newest first, its row of `sessions` and its rows of `events`.
 #[derive(Default)]
 pub(super) struct Traces(Mutex<VecDeque<(SystemRow, Vec<SystemRow>)>>);
 
@@ -48,7 +48,9 @@ impl Traces {
     pub fn add(
         &self,
         db: &Db,
-        (begun, text, trace): (Begun, &str, &Trace),
+        begun: Begun,
+        text: &str,
+        trace: &Trace,
         [client, server]: [SocketAddr; 2],
     ) -> Result<()> {
         let micros = Value::Int(begun.start.elapsed().as_micros().try_into().unwrap_or(i32::MAX));

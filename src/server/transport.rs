@@ -8,6 +8,7 @@ use rustls::ServerConnection;
 
 use super::outlet::Outlet;
 use super::settings::Settings;
+use crate::vfs::socket;
 
 pub(super) struct Transport {
     pub socket: TcpStream,
@@ -20,15 +21,16 @@ impl Transport {
     pub fn new(socket: TcpStream, settings: &Settings) -> io::Result<Self> {
         socket.set_nonblocking(false)?;
         socket.set_nodelay(true)?;
+        socket.set_write_timeout(Some(settings.idle_timeout))?;
         let tls = settings.tls.clone().map(ServerConnection::new).transpose();
         let tls = tls.map_err(io::Error::other)?.map(Mutex::new);
         Ok(Self { socket, sending: Mutex::default(), tls })
     }
 
     /// Reads the socket once, through `buffer`, and appends what the client said to `heard`. Returns
-    /// the bytes read, which are none at the end.
+    /// how many bytes it read, which is 0 once the client has closed.
     pub fn receive(&self, buffer: &mut [u8], heard: &mut Vec<u8>) -> io::Result<usize> {
-        let len = rustix::io::retry_on_intr(|| rustix::io::read(&self.socket, &mut *buffer))?;
+        let len = socket::read(&self.socket, buffer)?;
         let mut unread = &buffer[..len];
         let Some(mut tls) = self.tls.as_ref().map(Mutex::lock) else {
             heard.extend_from_slice(unread);

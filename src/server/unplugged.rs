@@ -1,13 +1,14 @@
 //! A server without sockets or threads, so that a seed replays it.
 
-use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::{fmt, io};
 
 use parking_lot::Mutex;
 
+use super::client::Client;
 use super::conversation::{Conversation, Stage};
-use super::node::{Client, Node};
+use super::node::Node;
 use super::outlet::Outlet;
 use super::protocol::Inbox;
 use super::settings::Settings;
@@ -42,13 +43,18 @@ pub struct Wire {
     recording: Arc<Recording>,
 }
 
+impl fmt::Debug for Wire {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Wire").field("stage", &self.conversation.stage).finish_non_exhaustive()
+    }
+}
+
 impl Wire {
     /// A connection on which nothing has been said.
     pub fn new(db: &Db) -> Result<Self> {
         let (node, recording) = (Node::new(db, Settings::new())?, Arc::<Recording>::default());
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, 9042));
-        let (outlet, interrupter) = (recording.clone(), Default::default());
-        let client = Arc::new(Client { node, outlet, address, dialed: address, interrupter });
+        let client = Arc::new(Client::new(node, recording.clone(), address, address));
         let conversation = Conversation::new(client, Stage::Greeting, 0);
         Ok(Self { conversation, inbox: Inbox::default(), recording })
     }

@@ -47,8 +47,8 @@ impl Users {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](ErrorKind::InvalidInput) for a name with a space or a colon, and for a password
-    /// that is empty or over 1,024 bytes.
+    /// [`InvalidInput`](ErrorKind::InvalidInput) unless the name has 1 to 256 bytes, no space or colon
+    /// and no `#` at its start, and the password 1 to 1,024 bytes and no NUL.
     pub fn set(&mut self, name: &str, password: &str) -> Result<()> {
         check_name(name)?;
         if !(1..=MAX_PASSWORD_BYTES).contains(&password.len()) || password.contains('\0') {
@@ -118,8 +118,8 @@ impl fmt::Debug for Users {
 
 /// Checks logins.
 pub(super) struct Gate {
-    /// Each with a quick hash, in memory alone, once the password has been seen. A pool of
-    /// connections then pays for one slow hash.
+    /// Each user's slow hash, and a quick one that is kept in memory once the password has been seen.
+    /// A pool of connections then pays for the slow one once.
     users: BTreeMap<String, (PasswordHash, OnceLock<PasswordHash>)>,
     /// A slow hash takes 19 MiB and a core, so there is one at a time.
     hashing: Mutex<()>,
@@ -149,6 +149,7 @@ impl Gate {
             return Some(name);
         }
         let _turn = self.hashing.lock();
+        // Another connection may have made the quick hash meanwhile.
         if !(quick.get().is_some_and(fits) || fits(slow)) {
             return None;
         }

@@ -6,6 +6,8 @@ mod os;
 pub(crate) mod pages;
 mod pins;
 mod remains;
+#[cfg(feature = "server")]
+pub(crate) mod socket;
 
 use std::ffi::OsString;
 use std::io;

@@ -2,7 +2,7 @@
 
 mod scrape;
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -11,8 +11,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing::level_filters::LevelFilter;
-use widerow::server::{Server, Settings};
-use widerow::{Db, Durability, ErrorKind, Options};
+use widerow::server::Settings;
+use widerow::{Durability, ErrorKind, Options};
 
 use crate::{database, encoding, size, terminal, user};
 
@@ -67,7 +67,7 @@ struct Access {
 
 #[derive(clap::Args)]
 struct Limits {
-    /// [default: 1024]
+    /// The clients that may be connected at once [default: 1024]
     #[arg(long, value_name = "COUNT")]
     max_connections: Option<usize>,
     /// The largest request [default: 16MiB]
@@ -110,6 +110,14 @@ impl Arguments {
         Ok(settings)
     }
 
+    /// The page names every table, and has no password even if the server has.
+    fn metrics_socket(&self) -> Result<Option<TcpListener>> {
+        let Some(address) = &self.metrics else { return Ok(None) };
+        let without_users = Settings::new().open_to_anyone(self.access.open_to_anyone);
+        let socket = TcpListener::bind(&*resolve(&without_users, address, "--open-to-anyone")?);
+        socket.map(Some).with_context(|| format!("cannot listen on {address}"))
+    }
+
     fn options(&self) -> Result<Options> {
         let durability = if self.sync { Durability::Sync } else { Durability::Process };
         let options = Options::new().durability(durability);
@@ -128,9 +136,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .log_internal_errors(false)
         .init();
     let settings = arguments.settings()?;
-    let metrics = arguments.metrics.as_deref();
-    let metrics =
-        metrics.map(|at| scrape::bind(at, arguments.access.open_to_anyone)).transpose()?;
+    let addresses = resolve(&settings, &arguments.listen, "--users FILE, or --open-to-anyone")?;
+    let metrics = arguments.metrics_socket().context("--metrics")?;
     // A hang-up is left to `nohup`, unless there is a directory to remove.
     let stops = [SIGINT, SIGTERM].into_iter().chain(arguments.temp.then_some(SIGHUP));
     let signals = Signals::new(stops)?;
@@ -146,7 +153,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let to_remove = arguments.temp.then(|| dir.to_owned());
     database::close_after(arguments.options()?.open(dir)?, |db| {
-        let server = start(db, (settings, &arguments.listen), metrics)?;
+        let server = settings.serve(db, addresses.as_slice())?;
+        terminal::print(format_args!("listening on {}", server.address()))?;
+        if let Some(socket) = metrics {
+            terminal::print(format_args!("metrics at http://{}/metrics", socket.local_addr()?))?;
+            scrape::start(socket, db)?;
+        }
         await_signal(signals, to_remove)?;
         server.stop();
         Ok(())
@@ -155,21 +167,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn start(
-    db: &Db,
-    (settings, address): (Settings, &str),
-    metrics: Option<TcpListener>,
-) -> Result<Server> {
-    let server = settings.serve(db, address).map_err(|error| match error.kind() {
-        ErrorKind::Unauthorized => anyhow!("{error}: give --users FILE, or --open-to-anyone"),
+/// `remedy` names the options that would allow an address beyond loopback.
+fn resolve(settings: &Settings, address: &str, remedy: &str) -> Result<Vec<SocketAddr>> {
+    settings.resolve(address).map_err(|error| match error.kind() {
+        ErrorKind::Unauthorized => anyhow!("{error}: give {remedy}"),
         _ => error.into(),
-    })?;
-    terminal::print(format_args!("listening on {}", server.address()))?;
-    if let Some(socket) = metrics {
-        terminal::print(format_args!("metrics at http://{}/metrics", socket.local_addr()?))?;
-        scrape::start(socket, db.clone())?;
-    }
-    Ok(server)
+    })
 }
 
 /// Returns at the first. A second ends the program at once, which loses nothing that was acknowledged.

@@ -1,12 +1,12 @@
 //! One page over HTTP: the statistics, for Prometheus.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream, ToSocketAddrs};
+use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use widerow::Db;
 
 use crate::stats::metrics;
@@ -14,29 +14,18 @@ use crate::stats::metrics;
 const SCRAPES_AT_ONCE: usize = 4;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 const PATIENCE: Duration = Duration::from_secs(5);
-
-/// The page names every table, and has no password.
-pub fn bind(address: &str, is_open_to_anyone: bool) -> Result<TcpListener> {
-    let all = address.to_socket_addrs();
-    let all = Vec::from_iter(all.context("--metrics takes an address such as 127.0.0.1:9180")?);
-    ensure!(
-        is_open_to_anyone || all.iter().all(|one| one.ip().to_canonical().is_loopback()),
-        "other machines may reach {address}, and metrics have no password: give --open-to-anyone"
-    );
-    TcpListener::bind(all.as_slice()).with_context(|| format!("cannot listen on {address}"))
-}
+/// A lack of descriptors lasts a while, and must not take a core.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(10);
 
 /// Answers until the program ends.
-pub fn start(socket: TcpListener, db: Db) -> Result<()> {
-    let shared = Arc::new((socket, db));
-    for shared in std::iter::repeat_n(shared, SCRAPES_AT_ONCE) {
+pub fn start(socket: TcpListener, db: &Db) -> Result<()> {
+    for socket in std::iter::repeat_n(Arc::new(socket), SCRAPES_AT_ONCE) {
+        let db = db.clone();
         thread::Builder::new().name("widerow-scrape".into()).spawn(move || {
-            for client in shared.0.incoming() {
-                if let Err(error) =
-                    client.map_err(Into::into).and_then(|one| answer(one, &shared.1))
-                {
+            loop {
+                if let Err(error) = answer_next(&socket, &db) {
                     tracing::debug!("a scrape failed: {error:#}");
-                    thread::sleep(Duration::from_millis(10));
+                    thread::sleep(PAUSE_AFTER_ERROR);
                 }
             }
         })?;
@@ -44,7 +33,8 @@ pub fn start(socket: TcpListener, db: Db) -> Result<()> {
     Ok(())
 }
 
-fn answer(mut client: TcpStream, db: &Db) -> Result<()> {
+fn answer_next(socket: &TcpListener, db: &Db) -> Result<()> {
+    let (mut client, _) = socket.accept()?;
     client.set_read_timeout(Some(PATIENCE))?;
     client.set_write_timeout(Some(PATIENCE))?;
     let (status, page) = match asks_for_metrics(&mut client)? {

@@ -9,7 +9,6 @@ use std::borrow::Cow;
 
 use super::notation::{Body, Parsed, Put};
 use super::refusal::Refusal;
-use super::response::put_refusal;
 
 /// The protocol's own limit.
 pub(crate) const MAX_BODY_BYTES: usize = 256 << 20;
@@ -23,11 +22,12 @@ const HAS_PAYLOAD: u8 = 0x04;
 
 /// A shorter body takes one packet either way.
 const WORTH_COMPRESSING: usize = 512;
+/// No LZ4 block expands further, so a greater claim is refused before it is allocated.
 const MAX_LZ4_RATIO: usize = 255;
 /// What an inbox keeps of the room that a large frame took.
 const KEPT_BYTES: usize = 256 << 10;
 
-/// Of a response.
+/// What kind of response a frame holds.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Opcode {
     Error = 0x00,
@@ -139,12 +139,6 @@ impl<'a> Frame<'a> {
     }
 }
 
-impl Refusal {
-    pub fn too_large(bytes: usize, limit: usize) -> Self {
-        Self::invalid(format_args!("a request of {bytes} bytes is over the limit of {limit} bytes"))
-    }
-}
-
 /// Where an answer goes, and how.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Envelope {
@@ -174,7 +168,8 @@ impl Envelope {
         let opcode = fill(out).unwrap_or_else(|refusal| {
             out.truncate(start);
             flags = 0;
-            put_refusal(&refusal, out)
+            refusal.put(out);
+            Opcode::Error
         });
         if self.may_compress && out.len() - start >= WORTH_COMPRESSING && compress(out, start) {
             flags |= IS_COMPRESSED;
@@ -191,13 +186,11 @@ impl Envelope {
 
     /// Drivers look for these very words, in a frame that they can read, to try an older version.
     pub fn refuse_version(self, version: u8, out: &mut Vec<u8>) {
-        let (start, message) = (
-            out.len(),
-            format!(
-                "Invalid or unsupported protocol version ({version}); \
-                 the lowest supported version is {VERSION} and the greatest is {VERSION}"
-            ),
+        let message = format!(
+            "Invalid or unsupported protocol version ({version}); \
+             the lowest supported version is {VERSION} and the greatest is {VERSION}"
         );
+        let start = out.len();
         self.refuse(Refusal::protocol(message), out);
         if (1..VERSION).contains(&version) {
             out[start] = IS_RESPONSE | version;

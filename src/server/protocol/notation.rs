@@ -4,6 +4,7 @@ use super::refusal::Refusal;
 
 pub(super) type Parsed<T> = Result<T, Refusal>;
 
+/// What is left to read of a request.
 #[derive(Clone, Copy)]
 pub(super) struct Body<'a>(pub &'a [u8]);
 
@@ -72,10 +73,12 @@ fn text(bytes: &[u8]) -> Parsed<&str> {
         .map_err(|cause| Refusal::protocol(format!("a text is not UTF-8: {cause}")))
 }
 
-/// Counts are bounded by the limits of a statement and of a frame.
+/// Writes the notation. The limits of a statement and of a frame see to it that each number fits.
 pub(super) trait Put {
     fn short(&mut self, number: usize);
     fn int(&mut self, number: usize);
+    /// Overwrites an int that was put before its value was known.
+    fn int_at(&mut self, at: usize, number: usize);
     /// Cuts what is longer than the protocol can say.
     fn string(&mut self, text: &str);
 }
@@ -89,6 +92,11 @@ impl Put for Vec<u8> {
     #[inline]
     fn int(&mut self, number: usize) {
         self.extend((number as u32).to_be_bytes());
+    }
+
+    #[inline]
+    fn int_at(&mut self, at: usize, number: usize) {
+        self[at..at + 4].copy_from_slice(&(number as u32).to_be_bytes());
     }
 
     fn string(&mut self, text: &str) {

@@ -77,12 +77,14 @@ impl<'a> Request<'a> {
     }
 }
 
+/// The flags, after the consistency.
 #[inline]
 fn flags(body: &mut Body<'_>) -> Parsed<u8> {
     let _consistency = body.short()?;
     body.byte()
 }
 
+/// The client's timestamp, after the serial consistency.
 #[inline]
 fn timestamp(body: &mut Body<'_>, flags: u8) -> Parsed<Option<i64>> {
     if flags & HAS_SERIAL_CONSISTENCY != 0 {

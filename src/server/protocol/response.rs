@@ -1,8 +1,8 @@
-//! The bodies of answers.
+//! The bodies of answers, apart from refusals.
 
 use super::frame::{MAX_BODY_BYTES, Opcode};
 use super::notation::{Parsed, Put};
-use super::refusal::{Code, Refusal};
+use super::refusal::Refusal;
 use super::types::{is_dynamic, marker_type, put_type};
 use crate::cql::Rows;
 use crate::cql::remote::{Checked, Fate, SchemaChange, Subject};
@@ -10,7 +10,7 @@ use crate::value::{Field, Type, Value, put_sized};
 
 /// A page ends after the row that passes this, however many were asked for.
 const PAGE_BYTES: usize = 4 << 20;
-/// The same for a result that cannot end early. It is refused.
+/// A result that cannot end early is refused if it goes on after the row that passes this.
 const MAX_UNPAGED_BYTES: usize = 64 << 20;
 
 const VOID: usize = 1;
@@ -105,38 +105,6 @@ fn put_change(SchemaChange(fate, subject): &SchemaChange, out: &mut Vec<u8>) {
     words.iter().for_each(|word| out.string(word));
 }
 
-pub(super) fn put_refusal(refusal: &Refusal, out: &mut Vec<u8>) -> Opcode {
-    let (code, message) = &*refusal.0;
-    out.int(match code {
-        Code::Server => 0x0000,
-        Code::Protocol => 0x000a,
-        Code::Credentials => 0x0100,
-        Code::Overloaded => 0x1001,
-        Code::Function => 0x1400,
-        Code::Syntax => 0x2000,
-        Code::Unauthorized => 0x2100,
-        Code::Invalid => 0x2200,
-        Code::Configuration => 0x2300,
-        Code::Exists(_) => 0x2400,
-        Code::Unprepared(_) => 0x2500,
-    });
-    out.string(message);
-    match code {
-        Code::Function => {
-            // Its keyspace, its name and the types of its arguments. The message says where it is.
-            ["system", ""].into_iter().for_each(|name| out.string(name));
-            out.short(0);
-        }
-        Code::Exists(names) => names.iter().for_each(|name| out.string(name)),
-        Code::Unprepared(id) => {
-            out.short(id.len());
-            out.extend_from_slice(id);
-        }
-        _ => {}
-    }
-    Opcode::Error
-}
-
 fn put_specs(table: [&str; 2], all: &[Field], put: fn(&Type, &mut Vec<u8>), out: &mut Vec<u8>) {
     table.into_iter().for_each(|name| out.string(name));
     for field in all {
@@ -164,6 +132,7 @@ pub(crate) fn markers(statement: &Checked) -> Vec<u8> {
 pub(crate) struct Columns {
     count: usize,
     specs: Vec<u8>,
+    /// The places of those that have no one type.
     as_json: Vec<usize>,
 }
 
@@ -187,6 +156,7 @@ impl Columns {
     ) -> Parsed<Opcode> {
         let start = out.len();
         out.int(ROWS);
+        let flags_at = out.len();
         out.int(HAS_ONE_TABLE);
         out.int(self.count);
         let bookmark_at = out.len();
@@ -209,9 +179,9 @@ impl Columns {
                 bookmark = rows.bookmark();
             }
         }
-        out[count_at..count_at + 4].copy_from_slice(&(count as u32).to_be_bytes());
+        out.int_at(count_at, count);
         if let Some(bookmark) = bookmark {
-            out[start + 7] |= HAS_MORE_PAGES as u8;
+            out.int_at(flags_at, HAS_ONE_TABLE | HAS_MORE_PAGES);
             let len = (bookmark.len() as u32).to_be_bytes();
             out.splice(bookmark_at..bookmark_at, [&len[..], &bookmark].concat());
         }

@@ -64,6 +64,16 @@ fn what_cannot_be_served_safely_is_refused_before_it_listens() {
 }
 
 #[test]
+fn an_address_beyond_loopback_resolves_only_with_users_or_when_open_to_anyone() {
+    let (near, far) = ("127.0.0.1:9042", "0.0.0.0:9042");
+    assert_eq!(Settings::new().resolve(near).unwrap(), [near.parse().unwrap()]);
+    assert_eq!(Settings::new().resolve(far).unwrap_err().kind(), ErrorKind::Unauthorized);
+    for settings in [Settings::new().users(ada()), Settings::new().open_to_anyone(true)] {
+        assert_eq!(settings.resolve(far).unwrap(), [far.parse().unwrap()]);
+    }
+}
+
+#[test]
 fn a_password_is_neither_stored_nor_repeated() {
     let users = ada();
     assert!(!format!("{users} {users:?}").contains("horse"));
