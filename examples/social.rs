@@ -30,6 +30,7 @@ pub struct Post {
     pub text: String,
 }
 
+#[derive(Debug)]
 pub struct Network {
     db: Db,
     /// The user of each token.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::scope::view;
-use super::{Expiry, Held, Scope, Storable, invalid, settings};
+use super::{Expiry, Held, Scope, Storable, invalid, opening};
 use crate::{Batch, Db, Error, Result, Table, Transaction};
 
 /// When a cache is opened with a smaller bound, other writers wait for each step of so many.
@@ -54,6 +54,15 @@ pub enum Eviction {
     LeastFrequentlyUsed,
 }
 
+impl Eviction {
+    fn stored_name(self) -> &'static str {
+        match self {
+            Self::LeastRecentlyUsed => "LeastRecentlyUsed",
+            Self::LeastFrequentlyUsed => "LeastFrequentlyUsed",
+        }
+    }
+}
+
 /// A key's place in the queue. Under LRU no uses are counted.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Rank {
@@ -64,29 +73,36 @@ struct Rank {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct Totals {
     entries: u64,
+    /// Counts the uses of all keys, and so orders them.
     last_use: i64,
 }
 
 impl<V: Storable> Cache<V> {
     /// Opens the view, and creates it if it is missing. The capacity may differ from that of the last
-    /// open, and the eviction may not.
+    /// open: a smaller one evicts at once.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a capacity of 0, and
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) if the view was made with another eviction.
     pub fn open(db: &Db, name: &str, capacity: u64, eviction: Eviction) -> Result<Self> {
         if capacity == 0 {
             return Err(invalid(format_args!(
                 "the cache {name} needs room for at least one entry"
             )));
         }
-        let table = |suffix: &str| db.table(&format!("{name}{suffix}"));
-        let queue = table("_queue").partition_key("sole").clustering_key("uses");
+        let (values, [ranks, queue, totals, settings]) =
+            opening::tables(db, name, ["ranks", "queue", "totals", "settings"])?;
+        let queue = queue.partition_key("sole").clustering_key("uses").clustering_key("last_use");
         let tables = Tables {
-            values: table("").partition_key("cached_key").open()?,
-            ranks: table("_ranks").partition_key("key").open()?,
-            queue: queue.clustering_key("last_use").open()?,
-            totals: table("_totals").partition_key("sole").open()?,
+            values: values.partition_key("cached_key").open()?,
+            ranks: ranks.partition_key("key").open()?,
+            queue: queue.open()?,
+            totals: totals.partition_key("sole").open()?,
             capacity,
             eviction,
         };
-        settings::fix(db, name, "the eviction", format!("{eviction:?}"))?;
+        opening::fix_setting(db, name, settings, "the eviction", eviction.stored_name())?;
         let cache = Self { tables: Arc::new(tables), scope: db.clone() };
         while cache.len()? > capacity {
             cache.edit(|edit| {
@@ -99,9 +115,8 @@ impl<V: Storable> Cache<V> {
     }
 }
 
-#[expect(clippy::len_without_is_empty, reason = "entries that have expired count too")]
 impl<V: Storable, S: Scope> Cache<V, S> {
-    /// A key's value.
+    /// A key's value. A hit counts as a use, and so is a write, which a read-only database refuses.
     pub fn get(&self, key: &str) -> Result<Option<V>> {
         self.edit(|edit| {
             let found = edit.value_of(key)?;
@@ -129,8 +144,11 @@ impl<V: Storable, S: Scope> Cache<V, S> {
             return Ok(value);
         }
         let (value, expiry) = (load()?, expiry.into());
-        Ok(self
-            .edit(|edit| edit.value_of(key)?.map_or_else(|| edit.store(key, value, expiry), Ok))?)
+        let kept = self.edit(|edit| match edit.value_of(key)? {
+            Some(first) => Ok(first),
+            None => edit.store(key, value, expiry),
+        });
+        Ok(kept?)
     }
 
     /// Removes a key, and returns whether it was there.
@@ -144,6 +162,11 @@ impl<V: Storable, S: Scope> Cache<V, S> {
     /// How many entries there are. One that has expired counts until it is asked for or evicted.
     pub fn len(&self) -> Result<u64> {
         Ok(self.scope.read(&self.tables.totals)?.get(SOLE, ())?.unwrap_or_default().entries)
+    }
+
+    /// Whether [`len`](Self::len) is 0.
+    pub fn is_empty(&self) -> Result<bool> {
+        Ok(self.len()? == 0)
     }
 
     fn edit<T>(&self, apply: impl FnOnce(&mut Edit<'_, V>) -> Result<T>) -> Result<T> {
@@ -183,7 +206,7 @@ impl<V: Storable> Edit<'_, V> {
             return self.remove(key).map(|()| held.value);
         }
         self.note_use(key)?;
-        expiry.put((self.batch, now), &self.tables.values, (key, ()), &held).map(|()| held.value)
+        expiry.put(self.batch, now, &self.tables.values, key, (), &held).map(|()| held.value)
     }
 
     /// Moves a key back in the queue, or makes room for it there.

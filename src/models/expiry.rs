@@ -7,6 +7,7 @@ use crate::{AsKey, Batch, Key, Result, RowType, Table, Timestamp};
 /// When a value expires, to the millisecond. A `Duration`, a [`Timestamp`] or a `SystemTime` may be
 /// passed for one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Expiry {
     /// It stays.
     #[default]
@@ -42,9 +43,11 @@ impl Expiry {
     /// Puts a row that expires so, in a transaction that began at `now`.
     pub(super) fn put<P: Key, C: Key, R: RowType>(
         self,
-        (batch, now): (&mut Batch, Timestamp),
+        batch: &mut Batch,
+        now: Timestamp,
         table: &Table<P, C, R>,
-        (partition, clustering): (impl AsKey<P>, impl AsKey<C>),
+        partition: impl AsKey<P>,
+        clustering: impl AsKey<C>,
         row: &R,
     ) -> Result<()> {
         match self.left_at(now) {

@@ -8,6 +8,9 @@ use super::scope::view;
 use super::{Expiry, Scope, Storable, invalid};
 use crate::{Db, Reader, Result, Table};
 
+/// The column that is asked for a row's expiry. It always has a cell, where a value of `None` has not.
+const FLAGS: &str = "flags";
+
 /// Bytes or serde values under text keys, each with 32 bits of flags and an expiry.
 ///
 /// ```
@@ -35,6 +38,7 @@ view!(KeyValue<V>, items);
 
 /// A value with its flags. A plain value may be passed for one, and has none set.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Item<V> {
     /// The value.
     pub value: V,
@@ -42,9 +46,16 @@ pub struct Item<V> {
     pub flags: u32,
 }
 
+impl<V> Item<V> {
+    /// A value with these flags.
+    pub fn new(value: V, flags: u32) -> Self {
+        Self { value, flags }
+    }
+}
+
 impl<V> From<V> for Item<V> {
     fn from(value: V) -> Self {
-        Self { value, flags: 0 }
+        Self::new(value, 0)
     }
 }
 
@@ -71,10 +82,10 @@ impl<V: Storable, S: Scope> KeyValue<V, S> {
     pub fn time_left(&self, key: &str) -> Result<Option<Expiry>> {
         // Before the read, so that a key which is found has some time left.
         let now = self.scope.now();
-        let end =
-            self.scope.read(&self.tables.items)?.get_with(key, (), |row| row.expiry("flags"))?;
+        let found =
+            self.scope.read(&self.tables.items)?.get_with(key, (), |row| row.expiry(FLAGS))?;
         let left = |end: Option<_>| end.and_then(|end| Expiry::At(end).left_at(now));
-        Ok(end.transpose()?.map(|end| left(end).map_or(Expiry::Never, Expiry::After)))
+        Ok(found.transpose()?.map(|end| left(end).map_or(Expiry::Never, Expiry::After)))
     }
 
     /// Stores a value, in place of any other.
@@ -86,7 +97,7 @@ impl<V: Storable, S: Scope> KeyValue<V, S> {
     ) -> Result<()> {
         let (item, expiry) = (item.into(), expiry.into());
         self.scope.change(|transaction, batch| {
-            expiry.put((batch, transaction.now()), &self.tables.items, (key, ()), &item)
+            expiry.put(batch, transaction.now(), &self.tables.items, key, (), &item)
         })
     }
 
@@ -128,13 +139,9 @@ impl<V: Storable, S: Scope> KeyValue<V, S> {
     }
 
     /// Gives a key a new expiry, and returns whether it was there.
-    pub fn expire(&self, key: &str, expiry: impl Into<Expiry>) -> Result<bool> {
-        Ok(self.get_and_touch(key, expiry)?.is_some())
-    }
-
-    /// memcached's name for [`expire`](Self::expire).
+    #[doc(alias = "expire")]
     pub fn touch(&self, key: &str, expiry: impl Into<Expiry>) -> Result<bool> {
-        self.expire(key, expiry)
+        Ok(self.get_and_touch(key, expiry)?.is_some())
     }
 
     /// Gives a key a new expiry, and returns its value and flags.
@@ -153,14 +160,18 @@ impl<V: Storable, S: Scope> KeyValue<V, S> {
         self.scope.change(|transaction, batch| {
             let old = with_expiry(&transaction.read(items)?, key)?;
             let Some((item, expiry)) = decide(old)? else { return Ok(None) };
-            expiry.put((batch, transaction.now()), items, (key, ()), &item).map(|()| Some(item))
+            expiry.put(batch, transaction.now(), items, key, (), &item).map(|()| Some(item))
         })
     }
 }
 
 impl<S: Scope> KeyValue<i64, S> {
     /// Adds to a number, keeps its flags and its expiry, and returns the sum. An absent key counts as 0,
-    /// and gets `expiry_if_new`. An overflow is an error.
+    /// and gets `expiry_if_new`.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the sum overflows.
     pub fn increment(&self, key: &str, by: i64, expiry_if_new: impl Into<Expiry>) -> Result<i64> {
         let absent = (Item::from(0), expiry_if_new.into());
         let stored = self.rewrite(key, |old| {
@@ -176,9 +187,8 @@ fn with_expiry<V: Storable>(
     items: &Reader<String, (), Item<V>>,
     key: &str,
 ) -> Result<Option<(Item<V>, Expiry)>> {
-    // The flags always have a cell, where a value of `None` has not.
     let found = items.get_with(key, (), |row| {
-        Ok((row.decode()?, row.expiry("flags")?.map_or(Expiry::Never, Expiry::At)))
+        Ok((row.decode()?, row.expiry(FLAGS)?.map_or(Expiry::Never, Expiry::At)))
     });
     found?.transpose()
 }

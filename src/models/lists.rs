@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::scope::view;
-use super::{Held, Scope, Storable};
+use super::{Held, Scope, Storable, opening};
 use crate::{Batch, Db, Reader, Result, Table};
 
 /// Lists under text keys, which grow and shrink at both ends. An absent list is empty.
@@ -73,8 +73,9 @@ impl Ends {
 impl<V: Storable> Lists<V> {
     /// Opens the view, and creates it if it is missing.
     pub fn open(db: &Db, name: &str) -> Result<Self> {
-        let elements = db.table(name).partition_key("key").clustering_key("position").open()?;
-        let ends = db.table(&format!("{name}_ends")).partition_key("key").open()?;
+        let (elements, [ends]) = opening::tables(db, name, ["ends"])?;
+        let elements = elements.partition_key("key").clustering_key("position").open()?;
+        let ends = ends.partition_key("key").open()?;
         Ok(Self { tables: Arc::new(Tables { elements, ends }), scope: db.clone() })
     }
 }
@@ -105,6 +106,11 @@ impl<V: Storable, S: Scope> Lists<V, S> {
         Ok(Ends::of(&*self.scope.read(&self.tables.ends)?, key)?.len())
     }
 
+    /// Whether a list has no elements.
+    pub fn is_empty(&self, key: &str) -> Result<bool> {
+        Ok(self.len(key)? == 0)
+    }
+
     /// The elements at these distances from the front, as far as there are any.
     pub fn range(&self, key: &str, indices: impl RangeBounds<u64>) -> Result<Vec<V>> {
         let instant = self.scope.instant()?;
@@ -128,7 +134,7 @@ impl<V: Storable, S: Scope> Lists<V, S> {
     pub fn clear(&self, key: &str) -> Result<()> {
         self.scope.change(|_, batch| {
             batch.delete_partition(&self.tables.elements, key)?;
-            self.note(batch, key, Ends::default())
+            self.store_ends(batch, key, Ends::default())
         })
     }
 
@@ -136,7 +142,7 @@ impl<V: Storable, S: Scope> Lists<V, S> {
         self.scope.change(|transaction, batch| {
             let ends = Ends::of(&transaction.read(&self.tables.ends)?, key)?.moved_out(side, 1);
             batch.put(&self.tables.elements, key, ends.outermost(side), &Held { value })?;
-            self.note(batch, key, ends).map(|()| ends.len())
+            self.store_ends(batch, key, ends).map(|()| ends.len())
         })
     }
 
@@ -149,12 +155,12 @@ impl<V: Storable, S: Scope> Lists<V, S> {
             }
             let taken = transaction.read(elements)?.get(key, ends.outermost(side))?;
             batch.delete(elements, key, ends.outermost(side))?;
-            self.note(batch, key, ends.moved_out(side, -1))?;
+            self.store_ends(batch, key, ends.moved_out(side, -1))?;
             Ok(taken.map(|held| held.value))
         })
     }
 
-    fn note(&self, batch: &mut Batch, key: &str, ends: Ends) -> Result<()> {
+    fn store_ends(&self, batch: &mut Batch, key: &str, ends: Ends) -> Result<()> {
         match ends.len() {
             0 => batch.delete(&self.tables.ends, key, ()),
             _ => batch.put(&self.tables.ends, key, (), &ends),

@@ -21,6 +21,12 @@
 //! assert_eq!(follows.neighbours("ada", Along::incoming("follows"))?, ["bob"]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Errors
+//!
+//! Each `open` fails with [`ErrorKind::SchemaMismatch`] if the name is that of another kind of view,
+//! or if a new view needs a name that a table has. Any call can fail as the reads and writes of a
+//! [`Table`](crate::Table) do.
 
 mod cache;
 mod documents;
@@ -28,14 +34,11 @@ mod expiry;
 mod graph;
 mod key_value;
 mod lists;
+mod opening;
 mod places;
 mod scope;
-mod settings;
 mod sorted_sets;
-mod sphere;
-mod summary;
 mod time_series;
-mod traversal;
 
 pub use cache::{Cache, Eviction};
 pub use documents::{Documents, Match, Pipeline, Total};
@@ -43,15 +46,13 @@ pub use expiry::Expiry;
 pub use graph::{Along, Edge, Graph};
 pub use key_value::{Item, KeyValue};
 pub use lists::Lists;
-pub use places::{Nearby, Places};
+pub use places::{Nearby, Places, Point};
 pub use scope::Scope;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use serde_json::{Value as Json, json};
 pub use sorted_sets::SortedSets;
-pub use sphere::Point;
-pub use summary::Summary;
-pub use time_series::TimeSeries;
+pub use time_series::{Summary, TimeSeries};
 
 use crate::{Error, ErrorKind};
 

@@ -6,14 +6,14 @@ use crate::{Batch, Db, Reader, Result, Snapshot, Timestamp, Transaction};
 
 /// A view's last type parameter: a [`Db`], where each call is a commit of its own, or a
 /// `&`[`Transaction`]. Name it to write a function that takes a view of either kind.
-pub trait Scope: sealed::Scope {}
+pub trait Scope: Run {}
 
-impl<S: sealed::Scope> Scope for S {}
+impl<S: Run> Scope for S {}
 
 mod sealed {
     use super::{Batch, Cow, Instant, Reader, Result, Timestamp, Transaction};
 
-    pub trait Scope {
+    pub trait Run {
         fn now(&self) -> Timestamp;
 
         /// For one get or one scan.
@@ -31,6 +31,8 @@ mod sealed {
     }
 }
 
+/// All tables as of one instant.
+#[allow(missing_debug_implementations, reason = "only the sealed trait names it")]
 pub enum Instant<'t> {
     Snapshot(Snapshot),
     Transaction(&'t Transaction<'t>),
@@ -45,7 +47,7 @@ impl Instant<'_> {
     }
 }
 
-impl sealed::Scope for Db {
+impl Run for Db {
     fn now(&self) -> Timestamp {
         Self::now(self)
     }
@@ -68,7 +70,7 @@ impl sealed::Scope for Db {
     }
 }
 
-impl sealed::Scope for &Transaction<'_> {
+impl Run for &Transaction<'_> {
     fn now(&self) -> Timestamp {
         Transaction::now(self)
     }
@@ -118,4 +120,4 @@ macro_rules! view {
     };
 }
 
-pub(super) use {sealed::Scope as Run, view};
+pub(super) use {sealed::Run, view};

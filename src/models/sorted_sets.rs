@@ -4,7 +4,7 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::scope::view;
-use super::{Scope, invalid};
+use super::{Scope, invalid, opening};
 use crate::{Db, Result, Table};
 
 /// Sets of text members under text keys, in the order of their scores, highest first. Members with equal
@@ -35,20 +35,26 @@ view!(SortedSets, scores);
 impl SortedSets {
     /// Opens the view, and creates it if it is missing.
     pub fn open(db: &Db, name: &str) -> Result<Self> {
-        let scores = db.table(name).partition_key("key").clustering_key("member").open()?;
-        let ranking = db.table(&format!("{name}_ranking")).partition_key("key");
+        let (scores, [ranking]) = opening::tables(db, name, ["ranking"])?;
+        let scores = scores.partition_key("key").clustering_key("member").open()?;
+        let ranking = ranking.partition_key("key");
         let ranking = ranking.clustering_key_desc("score").clustering_key("member").open()?;
         Ok(Self { tables: Arc::new(Tables { scores, ranking }), scope: db.clone() })
     }
 }
 
 impl<S: Scope> SortedSets<S> {
-    /// Gives a member its score, and returns the one that it had. NaN is refused.
+    /// Gives a member its score, and returns the one that it had.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for NaN.
     pub fn add(&self, key: &str, member: &str, score: f64) -> Result<Option<f64>> {
         self.rescore(key, member, |_| Some(score))
     }
 
-    /// Adds to a member's score, and returns the sum. An absent member counts as 0.
+    /// Adds to a member's score, and returns the sum. An absent member counts as 0. A sum that is NaN is
+    /// refused, as by [`add`](Self::add).
     pub fn increment(&self, key: &str, member: &str, by: f64) -> Result<f64> {
         let sum = |old: Option<f64>| old.unwrap_or(0.0) + by;
         self.rescore(key, member, |old| Some(sum(old))).map(sum)

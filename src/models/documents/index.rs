@@ -7,14 +7,14 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::super::Json;
-use super::super::scope::Instant;
 use super::matching::{Bounds, Condition, limits};
 use super::nodes::{Nodes, documents_from};
 use super::order::{kind_of, rounded};
 use super::path::Path;
-use crate::{Batch, Db, Reader, Result, Table, Transaction};
+use super::{Instant, Json};
+use crate::{Batch, Reader, Result, Table, TableBuilder, Transaction};
 
+/// An entry holds no more of a text.
 const TERM_CHARACTERS: usize = 128;
 /// While an index is built, other writers wait for each step of so many.
 const DOCUMENTS_PER_COMMIT: usize = 128;
@@ -64,12 +64,12 @@ impl<'a> Term<'a> {
 }
 
 impl Indexes {
-    pub fn open(db: &Db, name: &str) -> Result<Self> {
-        let paths = db.table(&format!("{name}_indexes")).partition_key("path").open()?;
-        let entries = db.table(&format!("{name}_entries")).partition_key("path");
-        let entries =
-            entries.clustering_key("kind").clustering_key("number").clustering_key("text");
-        Ok(Self { paths, entries: entries.clustering_key("id").open()? })
+    pub fn open(paths: TableBuilder<'_>, entries: TableBuilder<'_>) -> Result<Self> {
+        let entries = entries.partition_key("path").clustering_key("kind").clustering_key("number");
+        Ok(Self {
+            paths: paths.partition_key("path").open()?,
+            entries: entries.clustering_key("text").clustering_key("id").open()?,
+        })
     }
 
     pub fn is_built(&self, path: &str) -> Result<bool> {
@@ -79,7 +79,8 @@ impl Indexes {
     /// Begins an index or adds the next documents to it, and returns whether it now has them all.
     pub fn build_further(
         &self,
-        (transaction, batch): (&Transaction<'_>, &mut Batch),
+        transaction: &Transaction<'_>,
+        batch: &mut Batch,
         path: &str,
         nodes: &Nodes,
     ) -> Result<bool> {
@@ -104,7 +105,8 @@ impl Indexes {
     /// Brings all indexes up to date with a change. What is absent before or after it is null.
     pub fn follow(
         &self,
-        (transaction, batch): (&Transaction<'_>, &mut Batch),
+        transaction: &Transaction<'_>,
+        batch: &mut Batch,
         id: &str,
         states: [&Json; 2],
     ) -> Result<()> {
@@ -147,8 +149,8 @@ impl Search {
         match condition {
             Condition::Within(path, bounds) => self.within(&path.to_string(), bounds),
             Condition::All(all) => {
-                let is_equality = |each: &&Condition| matches!(each, Condition::Within(_, (low, high)) if low == high);
-                let (equalities, others): (Vec<_>, Vec<_>) = all.iter().partition(is_equality);
+                let (equalities, others): (Vec<_>, Vec<_>) =
+                    all.iter().partition(|each| each.is_equality());
                 equalities
                     .into_iter()
                     .chain(others)

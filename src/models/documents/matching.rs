@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, Not, RangeBounds};
 
-use super::super::Json;
+use super::Json;
 use super::order::{Ordered, kind_of};
 use super::path::Path;
 
@@ -82,6 +82,10 @@ impl Not for Match {
 }
 
 impl Condition {
+    pub fn is_equality(&self) -> bool {
+        matches!(self, Self::Within(_, (low, high)) if low == high)
+    }
+
     pub fn holds_for(&self, document: &Json) -> bool {
         match self {
             Self::Within(path, bounds) => {

@@ -16,8 +16,8 @@ use nodes::Node;
 use path::Path;
 pub use pipeline::{Pipeline, Total};
 
-use super::scope::{Run, view};
-use super::{Json, Scope, invalid};
+use super::scope::{Instant, Run, view};
+use super::{Json, Scope, invalid, opening};
 use crate::{Batch, Db, Error, ErrorKind, Result, Table, Transaction};
 
 /// JSON objects under text ids.
@@ -55,11 +55,10 @@ view!(Documents, nodes);
 impl Documents {
     /// Opens the view, and creates it if it is missing.
     pub fn open(db: &Db, name: &str) -> Result<Self> {
-        let nodes = db.table(name).partition_key("id").clustering_key("path").open()?;
-        Ok(Self {
-            tables: Arc::new(Tables { nodes, indexes: Indexes::open(db, name)? }),
-            scope: db.clone(),
-        })
+        let (nodes, [paths, entries]) = opening::tables(db, name, ["indexes", "entries"])?;
+        let nodes = nodes.partition_key("id").clustering_key("path").open()?;
+        let indexes = Indexes::open(paths, entries)?;
+        Ok(Self { tables: Arc::new(Tables { nodes, indexes }), scope: db.clone() })
     }
 
     /// Indexes the numbers, text, booleans and nulls that a path leads to, unless that has been done.
@@ -71,7 +70,7 @@ impl Documents {
         let mut is_built = indexes.is_built(&path)?;
         while !is_built {
             is_built = self.scope.change(|transaction, batch| {
-                indexes.build_further((transaction, batch), &path, &transaction.read(nodes)?)
+                indexes.build_further(transaction, batch, &path, &transaction.read(nodes)?)
             })?;
         }
         Ok(())
@@ -120,7 +119,11 @@ impl<S: Scope> Documents<S> {
         Ok(candidates.matching(condition))
     }
 
-    /// Stores a document, which must be an object, in place of any other.
+    /// Stores a document, in place of any other.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::InvalidInput`] if it is no object, or is nested more than 128 deep.
     pub fn put(&self, id: &str, document: &Json) -> Result<()> {
         if !document.is_object() {
             return Err(invalid(format_args!("document {id:?} is not a JSON object")));
@@ -138,7 +141,8 @@ impl<S: Scope> Documents<S> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::NotFound`] if there is no such document.
+    /// [`ErrorKind::NotFound`] if there is no such document, and [`ErrorKind::InvalidInput`] if the path
+    /// leads through a plain value, or into an array by anything but such a position.
     pub fn set(&self, id: &str, path: &str, value: impl Into<Json>) -> Result<()> {
         let (path, value) = (Path::parse(path), value.into());
         let is_set = self.edit(id, &path, |part| path.set(part, value))?;
@@ -164,9 +168,8 @@ impl<S: Scope> Documents<S> {
             let stored = nodes::read(&transaction.read(&self.tables.nodes)?, id)?;
             // Rows that a repair has left in pieces must not stand in the way of new ones.
             let old = nodes::put_together(id, &stored).ok().flatten().unwrap_or_default();
-            self.tables
-                .write((transaction, batch), id, &stored, [&old, new])
-                .map(|()| !stored.is_empty())
+            self.tables.write(transaction, batch, id, &stored, [&old, new])?;
+            Ok(!stored.is_empty())
         })
     }
 
@@ -183,18 +186,18 @@ impl<S: Scope> Documents<S> {
             let Some(old) = nodes::put_together(id, &stored)? else { return Ok(None) };
             let mut new = old.clone();
             let outcome = edit(&mut new)?;
-            self.tables
-                .write((transaction, batch), id, &stored, [&old, &new])
-                .map(|()| Some(outcome))
+            self.tables.write(transaction, batch, id, &stored, [&old, &new])?;
+            Ok(Some(outcome))
         })
     }
 }
 
 impl Tables {
-    /// Turns the nodes that are `stored`, of the first state, into those of the second.
+    /// Turns the `stored` nodes into those of the new state. `states` are the old one and the new.
     fn write(
         &self,
-        (transaction, batch): (&Transaction<'_>, &mut Batch),
+        transaction: &Transaction<'_>,
+        batch: &mut Batch,
         id: &str,
         stored: &[Node],
         states @ [_, new]: [&Json; 2],
@@ -208,6 +211,6 @@ impl Tables {
         for (key, text) in wanted.iter().filter(|node| stored.binary_search(node).is_err()) {
             batch.put(&self.nodes, id, key, text)?;
         }
-        self.indexes.follow((transaction, batch), id, states)
+        self.indexes.follow(transaction, batch, id, states)
     }
 }

@@ -11,7 +11,7 @@
 
 use std::iter::Peekable;
 
-use super::super::{Json, invalid};
+use super::{Json, invalid};
 use crate::{Error, ErrorKind, Reader, Result};
 
 /// Of objects and arrays within each other. serde_json parses no deeper text.
@@ -107,6 +107,7 @@ pub(super) fn read_fields<'a>(
     starts.sort_unstable();
     starts.dedup();
     let inside = starts.into_iter().flat_map(|start| {
+        // Past every step that can follow.
         let end = [&start[..], &[FIELD.max(ELEMENT) + 1]].concat();
         nodes.partition(id).range(start..end)
     });

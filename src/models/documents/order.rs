@@ -1,11 +1,13 @@
 //! One order over all JSON values: by kind, and within a kind as one would expect. 2 equals 2.0.
 
+use std::borrow::Borrow;
 use std::cmp::Ordering;
 
 use serde_json::Number;
 
-use super::super::Json;
+use super::Json;
 
+/// Indexes store these numbers.
 pub(super) fn kind_of(value: &Json) -> i8 {
     match value {
         Json::Null => 0,
@@ -51,22 +53,22 @@ fn compare_numbers(a: &Number, b: &Number) -> Ordering {
 /// A value, or a reference to one, in that order.
 pub(super) struct Ordered<J>(pub J);
 
-impl<J: std::borrow::Borrow<Json>> Ord for Ordered<J> {
+impl<J: Borrow<Json>> Ord for Ordered<J> {
     fn cmp(&self, other: &Self) -> Ordering {
         compare(self.0.borrow(), other.0.borrow())
     }
 }
 
-impl<J: std::borrow::Borrow<Json>> PartialOrd for Ordered<J> {
+impl<J: Borrow<Json>> PartialOrd for Ordered<J> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl<J: std::borrow::Borrow<Json>> PartialEq for Ordered<J> {
+impl<J: Borrow<Json>> PartialEq for Ordered<J> {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl<J: std::borrow::Borrow<Json>> Eq for Ordered<J> {}
+impl<J: Borrow<Json>> Eq for Ordered<J> {}

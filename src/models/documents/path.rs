@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::super::{Json, invalid};
 use super::nodes::MAX_DEPTH;
+use super::{Json, invalid};
 use crate::Result;
 
 /// Names between dots. A backslash makes the next character part of a name. In an array, a number is a

@@ -1,11 +1,11 @@
 //! The stages that documents can pass through after a find.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use super::super::Json;
-use super::Match;
 use super::order::{Ordered, compare, rounded};
 use super::path::{Path, project};
+use super::{Json, Match};
 use crate::Result;
 
 type Found = Result<(String, Json)>;
@@ -47,6 +47,12 @@ pub enum Total<'a> {
     Min(&'a str),
     /// The highest number or text, or null without any.
     Max(&'a str),
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline").finish_non_exhaustive()
+    }
 }
 
 impl Iterator for Pipeline {

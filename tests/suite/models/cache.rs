@@ -1,3 +1,5 @@
+//! `Cache`: what it evicts, and how often it hits.
+
 use std::time::Duration;
 
 use widerow::models::{Cache, Eviction, Expiry, Scope};
@@ -61,6 +63,7 @@ impl<const COUNTS_USES: bool> Entries<COUNTS_USES> {
             _ => assert_eq!(self.take(key).is_some_and(|old| old.end > now), view.delete(key)?),
         }
         assert_eq!(view.len()?, self.0.len() as u64);
+        assert_eq!(view.is_empty()?, self.0.is_empty());
         Ok(())
     }
 }

@@ -1,3 +1,5 @@
+//! `Lists` and `SortedSets`.
+
 use std::collections::{BTreeMap, VecDeque};
 use std::thread;
 
@@ -55,7 +57,9 @@ impl Model for Deques {
 
     fn agrees(&self, view: &Self::View, _: &Db) -> bool {
         KEYS.iter().zip(&self.0).all(|(key, list)| {
-            *list == view.range(key, ..).unwrap() && view.len(key).unwrap() == list.len() as u64
+            *list == view.range(key, ..).unwrap()
+                && view.len(key).unwrap() == list.len() as u64
+                && view.is_empty(key).unwrap() == list.is_empty()
         })
     }
 }

@@ -1,3 +1,5 @@
+//! `KeyValue`: its values, flags, expiries and counters.
+
 use std::collections::BTreeMap;
 use std::thread;
 use std::time::Duration;
@@ -30,8 +32,7 @@ impl Items {
         view: &KeyValue<i64, impl Scope>,
         Dice { rng, now }: Dice<'_>,
     ) -> Result<()> {
-        let (key, item) =
-            (pick(rng, &KEYS), Item { value: rng.i64(..).rem_euclid(3), flags: rng.u32(..) });
+        let (key, item) = (pick(rng, &KEYS), Item::new(rng.i64(..).rem_euclid(3), rng.u32(..)));
         let span = pick(rng, &[0, 1, 100, 900]);
         let (expiry, end) = match rng.u8(..3) {
             0 => (Expiry::Never, None),
@@ -67,9 +68,7 @@ impl Items {
             }
             5 => {
                 store(old.clone().map(|old| (old, end)));
-                let touched =
-                    if rng.bool() { view.touch(key, expiry) } else { view.expire(key, expiry) };
-                assert_eq!(touched?, old.is_some());
+                assert_eq!(view.touch(key, expiry)?, old.is_some());
             }
             6 => {
                 self.0.remove(key);
@@ -153,7 +152,7 @@ fn bytes_and_serde_values_of_any_shape_come_back_with_all_their_flags() {
         flags: Vec<f32>,
     }
     fn check<V: Storable + Clone + PartialEq + std::fmt::Debug>(value: V) {
-        let (mut fixture, item) = (Fixture::new(), Item { value, flags: u32::MAX });
+        let (mut fixture, item) = (Fixture::new(), Item::new(value, u32::MAX));
         KeyValue::<V>::open(&fixture.db, "v")
             .unwrap()
             .set("k", item.clone(), Duration::MAX)

@@ -14,5 +14,5 @@ mod trial;
 
 /// The views' source, built as another crate would build it, so that it can use the public API alone.
 #[path = "../../../src/models/mod.rs"]
-#[allow(dead_code, unused_imports, unfulfilled_lint_expectations, clippy::all)]
+#[allow(dead_code, unused_imports, clippy::all)]
 mod built_outside;

@@ -1,3 +1,5 @@
+//! What holds for every view: how it opens, and how it joins a transaction.
+
 use std::time::Duration;
 
 use widerow::models::{
@@ -77,25 +79,28 @@ fn all_views_join_one_commit_which_a_read_only_open_sees_too() -> Result<()> {
     Ok(())
 }
 
+type Open = fn(&Db) -> Result<()>;
+
+/// Views of each kind, all named `v`.
+const OPENS: [Open; 9] = [
+    |db| KeyValue::<i32>::open(db, "v").map(drop),
+    |db| KeyValue::<String>::open(db, "v").map(drop),
+    |db| Cache::<i32>::open(db, "v", 9, Eviction::LeastRecentlyUsed).map(drop),
+    |db| Lists::<i32>::open(db, "v").map(drop),
+    |db| SortedSets::open(db, "v").map(drop),
+    |db| Documents::open(db, "v").map(drop),
+    |db| Graph::<()>::open(db, "v").map(drop),
+    |db| TimeSeries::open(db, "v", None, &[]).map(drop),
+    |db| Places::<()>::open(db, "v").map(drop),
+];
+
 #[test]
 fn a_name_that_another_kind_of_view_has_is_refused() {
-    type Open = fn(&Db) -> Result<()>;
-    let opens: [Open; 9] = [
-        |db| KeyValue::<i32>::open(db, "v").map(drop),
-        |db| KeyValue::<String>::open(db, "v").map(drop),
-        |db| Cache::<i32>::open(db, "v", 9, Eviction::LeastRecentlyUsed).map(drop),
-        |db| Lists::<i32>::open(db, "v").map(drop),
-        |db| SortedSets::open(db, "v").map(drop),
-        |db| Documents::open(db, "v").map(drop),
-        |db| Graph::<()>::open(db, "v").map(drop),
-        |db| TimeSeries::open(db, "v", None, &[]).map(drop),
-        |db| Places::<()>::open(db, "v").map(drop),
-    ];
-    for (first, open) in opens.iter().enumerate() {
+    for (first, open) in OPENS.iter().enumerate() {
         let fixture = Fixture::with(Options::new());
         open(&fixture.db).unwrap();
         let names = fixture.db.table_names();
-        for (_, other) in opens.iter().enumerate().filter(|(second, _)| *second != first) {
+        for (_, other) in OPENS.iter().enumerate().filter(|(second, _)| *second != first) {
             assert_refused(other(&fixture.db), ErrorKind::SchemaMismatch, "table v");
         }
         assert_eq!(fixture.db.table_names(), names);
@@ -103,6 +108,24 @@ fn a_name_that_another_kind_of_view_has_is_refused() {
 }
 
 #[test]
+fn a_new_view_that_needs_the_name_of_a_table_is_refused_and_creates_nothing() {
+    let mut refusals = 0;
+    for open in OPENS {
+        let whole = Fixture::with(Options::new());
+        open(&whole.db).unwrap();
+        for name in whole.db.table_names().into_iter().filter(|name| name != "v") {
+            let fixture = Fixture::with(Options::new());
+            KeyValue::<i32>::open(&fixture.db, &name).unwrap();
+            assert_refused(open(&fixture.db), ErrorKind::SchemaMismatch, &name);
+            assert_eq!(fixture.db.table_names(), [name]);
+            refusals += 1;
+        }
+    }
+    assert_eq!(refusals, 11);
+}
+
+#[test]
+#[cfg(feature = "cql")]
 fn a_series_opens_read_only_with_any_retention_and_a_refused_open_changes_nothing() {
     let fixture = Fixture::new();
     TimeSeries::open(&fixture.db, "v", Some(HOUR), &[HOUR]).unwrap();

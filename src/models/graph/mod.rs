@@ -1,11 +1,13 @@
 //! Labelled edges. A node is a partition that holds its edges in both directions, so that each step of
 //! a walk, either way, is one short scan.
 
+mod traversal;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::scope::view;
-use super::{Held, Scope, Storable, traversal};
+use super::{Held, Scope, Storable};
 use crate::{Db, Reader, Result, Scan, Table};
 
 /// Directed edges between text nodes, each with a label and properties of type `E`. There is one edge

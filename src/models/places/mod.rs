@@ -4,14 +4,17 @@
 //! A search always opens the box that is nearest on the sphere, and splits it if it is crowded. It never
 //! asks which boxes are neighbours, so the date line and the poles are no special cases.
 
+mod sphere;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use geohash::Coord;
 use serde::{Deserialize, Serialize};
+pub use sphere::Point;
 
 use super::scope::view;
-use super::{Point, Scope, Storable, invalid};
+use super::{Scope, Storable, invalid, opening};
 use crate::{Db, Reader, Result, Table};
 
 const GEOHASH_ALPHABET: &str = "0123456789bcdefghjkmnpqrstuvwxyz";
@@ -23,6 +26,9 @@ const CROWD: usize = 48;
 const SLACK_METRES: f64 = 0.01;
 
 /// Places under text ids, each with a [`Point`] and a value of type `V`.
+///
+/// A point out of range, or a radius that is negative or NaN, is refused as
+/// [`InvalidInput`](crate::ErrorKind::InvalidInput).
 ///
 /// ```
 /// use widerow::models::{Places, Point};
@@ -80,8 +86,9 @@ pub struct Nearby<V> {
 impl<V: Storable> Places<V> {
     /// Opens the view, and creates it if it is missing.
     pub fn open(db: &Db, name: &str) -> Result<Self> {
-        let places = db.table(name).partition_key("geohash").clustering_key("id").open()?;
-        let geohashes = db.table(&format!("{name}_ids")).partition_key("id").open()?;
+        let (places, [geohashes]) = opening::tables(db, name, ["ids"])?;
+        let places = places.partition_key("geohash").clustering_key("id").open()?;
+        let geohashes = geohashes.partition_key("id").open()?;
         Ok(Self { tables: Arc::new(Tables { places, geohashes }), scope: db.clone() })
     }
 }
@@ -172,6 +179,7 @@ struct Search<V> {
 
 impl<V: Storable> Search<V> {
     fn open_box(&mut self, geohash: &str) -> Result<()> {
+        // `~` sorts after the whole alphabet.
         let past_the_box = format!("{geohash}~");
         let rows = || self.places.partitions(geohash..past_the_box.as_str());
         let (mut probe, mut count) = (rows(), 0);

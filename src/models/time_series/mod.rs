@@ -1,20 +1,21 @@
 //! Numbers over time. A series is a partition of points, and for each rollup a partition of buckets.
-//!
-//! A new point is added to its buckets. An overwritten one may have been a minimum or a maximum, so its
-//! finest bucket is counted again from its points, and each wider one from the buckets within it. That
-//! needs all points of the bucket, so they expire together, at an instant that the bucket keeps.
+
+mod append;
+mod summary;
 
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 use std::time::Duration;
 
+use append::Append;
 use serde::{Deserialize, Serialize};
+pub use summary::Summary;
 
 use super::scope::view;
-use super::{Expiry, Scope, Summary, invalid, settings};
+use super::{Expiry, Scope, invalid, opening};
 use crate::compaction::TimeWindow;
-use crate::{Batch, Compression, Db, ErrorKind, Result, Table, Timestamp, Transaction};
+use crate::{Compression, Db, ErrorKind, Result, Table, Timestamp};
 
 /// For times and widths. It is 285,000 years, and leaves room for sums of them.
 const MAX_MILLIS: i64 = 1 << 53;
@@ -69,21 +70,18 @@ impl Bucket {
     }
 }
 
-/// What a write makes of a point or a bucket.
-#[derive(Clone, Copy)]
-struct Changed {
-    at: i64,
-    whole: Summary,
-    /// `None` if something in it was overwritten.
-    added: Option<Summary>,
-}
-
 impl TimeSeries {
     /// Opens the view, and creates it if it is missing.
     ///
-    /// Points are kept for `retention` after their time, or after they came if that is later. Rollups
-    /// are kept for ever. Each of their widths must be a multiple of the next smaller one, and they
-    /// cannot change once the view exists.
+    /// Points are kept for `retention`, or with `None` for ever. It runs from the end of their finest
+    /// bucket, or from when its first point came if that is later. Without rollups, each point is a
+    /// bucket of its own. `rollups` are the widths of the buckets, which are kept for ever.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](ErrorKind::InvalidInput) for a retention of zero, and unless each width is a
+    /// whole number of milliseconds and a multiple of the next smaller one.
+    /// [`SchemaMismatch`](ErrorKind::SchemaMismatch) if the view was made with other rollups.
     pub fn open(
         db: &Db,
         name: &str,
@@ -102,10 +100,12 @@ impl TimeSeries {
         if retention == Some(Duration::ZERO) {
             return Err(invalid("a retention of zero keeps nothing; None keeps all"));
         }
-        let points = db.table(name).partition_key("series").clustering_key("at").open()?;
-        let buckets = db.table(&format!("{name}_rollups")).partition_key("series");
-        let buckets = buckets.partition_key("width").clustering_key("start").open()?;
-        settings::fix(db, name, "rollups of", format!("{widths:?} ms"))?;
+        let (points, [buckets, settings]) = opening::tables(db, name, ["rollups", "settings"])?;
+        let points = points.partition_key("series").clustering_key("at").open()?;
+        let buckets = buckets.partition_key("series").partition_key("width");
+        let buckets = buckets.clustering_key("start").open()?;
+        let listed = Vec::from_iter(widths.iter().map(i64::to_string)).join(", ");
+        opening::fix_setting(db, name, settings, "rollups of", &format!("[{listed}] ms"))?;
         tune(db, name, retention)?;
         Ok(Self {
             tables: Arc::new(Tables { points, buckets, retention, widths }),
@@ -119,7 +119,7 @@ impl<S: Scope> TimeSeries<S> {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the value is not finite, or if the points of
+    /// [`InvalidInput`](ErrorKind::InvalidInput) if the value is not finite, or if the points of
     /// its bucket have expired: nothing could then tell whether the rollups have counted it already.
     pub fn append(&self, series: &str, at: Timestamp, value: f64) -> Result<()> {
         self.append_many(series, [(at, value)])
@@ -171,6 +171,10 @@ impl<S: Scope> TimeSeries<S> {
     ///
     /// It reads the widest rollup of which `width` is a multiple. Without one, it reads the points that
     /// are still kept.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](ErrorKind::InvalidInput) unless `width` is a whole number of milliseconds.
     pub fn aggregate(
         &self,
         series: &str,
@@ -180,18 +184,14 @@ impl<S: Scope> TimeSeries<S> {
         let width = millis_of(width)?;
         let source = self.tables.widths.iter().copied().rfind(|rollup| width % rollup == 0);
         let mut buckets = Vec::<(Timestamp, Summary)>::new();
-        self.tables.summaries(
-            &self.scope,
-            (series, source),
-            widened(times, width),
-            |at, part| {
-                let start = Timestamp(start_of(at, width));
-                match buckets.last_mut() {
-                    Some((last, summary)) if *last == start => *summary = summary.and(part),
-                    _ => buckets.push((start, part)),
-                }
-            },
-        )?;
+        let times = widened(times, width);
+        self.tables.summaries(&self.scope, series, source, times, |at, part| {
+            let start = Timestamp(start_of(at, width));
+            match buckets.last_mut() {
+                Some((last, summary)) if *last == start => *summary = summary.and(part),
+                _ => buckets.push((start, part)),
+            }
+        })?;
         Ok(buckets)
     }
 }
@@ -201,7 +201,8 @@ impl Tables {
     fn summaries(
         &self,
         scope: &impl Scope,
-        (series, width): (&str, Option<i64>),
+        series: &str,
+        width: Option<i64>,
         times: Range<i64>,
         mut visit: impl FnMut(i64, Summary),
     ) -> Result<()> {
@@ -215,88 +216,7 @@ impl Tables {
     }
 }
 
-/// One call's change to a series.
-struct Append<'a> {
-    tables: &'a Tables,
-    series: &'a str,
-    transaction: &'a Transaction<'a>,
-    batch: &'a mut Batch,
-}
-
-impl Append<'_> {
-    fn write(&mut self, values: &BTreeMap<Timestamp, f64>) -> Result<()> {
-        let Tables { points, widths, .. } = self.tables;
-        if widths.is_empty() {
-            return values
-                .iter()
-                .try_for_each(|(at, &value)| self.put_point(at.0, value, self.end_after(at.0)));
-        }
-        let old =
-            self.transaction.read(points)?.get_many(values.keys().map(|at| (self.series, at)))?;
-        let point = |((at, &value), old): ((&Timestamp, _), Option<f64>)| {
-            let whole = Summary::of(value);
-            Changed { at: at.0, whole, added: old.is_none().then_some(whole) }
-        };
-        let (mut changed, mut finer) = (Vec::from_iter(values.iter().zip(old).map(point)), None);
-        for &width in widths {
-            let buckets = changed.chunk_by(|a, b| start_of(a.at, width) == start_of(b.at, width));
-            changed =
-                buckets.map(|parts| self.roll_up(parts, finer, width)).collect::<Result<_>>()?;
-            finer = Some(width);
-        }
-        Ok(())
-    }
-
-    /// Writes the bucket around `parts`, which are buckets of the width `finer` or else points to write.
-    fn roll_up(&mut self, parts: &[Changed], finer: Option<i64>, width: i64) -> Result<Changed> {
-        let (Self { tables, series, transaction, .. }, at) = (&*self, start_of(parts[0].at, width));
-        let (tables, key) = (*tables, (*series, width));
-        let stored = transaction.read(&tables.buckets)?.get(key, Timestamp(at))?;
-        let added = parts.iter().try_fold(Summary::EMPTY, |sum, part| Some(sum.and(part.added?)));
-        let whole = match added {
-            Some(added) => stored.as_ref().map_or(added, |stored| stored.summary().and(added)),
-            None => {
-                let mut all = BTreeMap::new();
-                tables.summaries(transaction, (series, finer), at..at + width, |at, part| {
-                    _ = all.insert(at, part)
-                })?;
-                all.extend(parts.iter().map(|part| (part.at, part.whole)));
-                all.into_values().fold(Summary::EMPTY, Summary::and)
-            }
-        };
-        let mut points_expire = None;
-        if finer.is_none() {
-            points_expire =
-                stored.map_or(self.end_after(at + width), |stored| stored.points_expire);
-            parts
-                .iter()
-                .try_for_each(|part| self.put_point(part.at, part.whole.sum, points_expire))?;
-        }
-        let Summary { count, sum, min, max } = whole;
-        let bucket = Bucket { count, sum, min, max, points_expire };
-        self.batch.put(&tables.buckets, key, Timestamp(at), &bucket)?;
-        Ok(Changed { at, whole, added })
-    }
-
-    fn end_after(&self, millis: i64) -> Option<Timestamp> {
-        let kept = i64::try_from(self.tables.retention?.as_micros().div_ceil(1000)).ok()?;
-        Some(Timestamp(millis.max(self.transaction.now().0).saturating_add(kept)))
-    }
-
-    fn put_point(&mut self, at: i64, value: f64, end: Option<Timestamp>) -> Result<()> {
-        let (series, now) = (self.series, self.transaction.now());
-        if end.is_some_and(|end| end <= now) {
-            let why = "the other points of its bucket have expired, so its rollups are final";
-            return Err(invalid(format_args!(
-                "the point of {series:?} at {at} ms is too late: {why}"
-            )));
-        }
-        let expiry = end.map_or(Expiry::Never, Expiry::At);
-        expiry.put((self.batch, now), &self.tables.points, (series, Timestamp(at)), &value)
-    }
-}
-
-/// It bears only on writes, so a database that is read-only does without.
+/// Sets how the points are compressed and compacted. A database that is read-only does without.
 fn tune(db: &Db, name: &str, retention: Option<Duration>) -> Result<()> {
     let mut points = db.table(name).compression(Compression::Always);
     if let Some(kept) = retention {
