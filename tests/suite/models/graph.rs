@@ -1,3 +1,5 @@
+//! `Graph`: its walks give what a list of the edges gives, and read no further than they go.
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 

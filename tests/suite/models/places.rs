@@ -1,3 +1,5 @@
+//! `Places`: its searches give what a list of the points gives, anywhere on the earth.
+
 use std::collections::BTreeMap;
 
 use fastrand::Rng;

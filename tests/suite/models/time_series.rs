@@ -1,3 +1,5 @@
+//! `TimeSeries`: its rollups and its retention.
+
 use std::collections::BTreeMap;
 use std::ops::{Range, RangeBounds};
 use std::time::{Duration, UNIX_EPOCH};
