@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use widerow::admin;
+use widerow::admin::RepairOptions;
 
 use crate::{terminal, verify};
 
@@ -17,11 +17,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let progress = verify::progress("Checking");
-    let report = match arguments.past_tear {
-        true => admin::repair_past_tear(&arguments.dir, progress)?,
-        false => admin::repair(&arguments.dir, progress)?,
-    };
+    let options = RepairOptions::new().past_tear(arguments.past_tear);
+    let report = options.repair(&arguments.dir, verify::progress("Checking"))?;
     terminal::print(&report)?;
     if report.originals.is_none() { terminal::print("Nothing was changed.") } else { Ok(()) }
 }

@@ -63,17 +63,21 @@ fn damage_json(Damage { file, offset, problem, table, losses, .. }: &Damage) -> 
 }
 
 fn loss_json(loss: &Loss) -> Json {
-    let of_keys = |kind, Keys { start, end, .. }: &Keys, uncovers| json!({ "kind": kind, "start": bound_json(start), "end": bound_json(end), "uncovers": uncovers });
     let time = |time: Option<Timestamp>| time.map(|time| Value::Timestamp(time).to_string());
     match *loss {
-        Loss::Rows { ref keys, uncovers } => of_keys("rows", keys, uncovers),
-        Loss::RangeDeletes { ref keys, uncovers } => of_keys("range_deletes", keys, uncovers),
-        Loss::Commits { first, last, after, before } => json!({
+        Loss::Rows { ref keys, uncovers, .. } => keys_json("rows", keys, uncovers),
+        Loss::RangeDeletes { ref keys, uncovers, .. } => keys_json("range_deletes", keys, uncovers),
+        Loss::Commits { first, last, after, before, .. } => json!({
             "kind": "commits", "first": first, "last": last,
             "after": time(after), "before": time(before),
         }),
         _ => json!({ "kind": loss.to_string() }),
     }
+}
+
+fn keys_json(kind: &str, Keys { start, end, .. }: &Keys, uncovers: bool) -> Json {
+    let (start, end) = (bound_json(start), bound_json(end));
+    json!({ "kind": kind, "start": start, "end": end, "uncovers": uncovers })
 }
 
 fn bound_json(bound: &Bound<Prefix>) -> Json {

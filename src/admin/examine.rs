@@ -1,7 +1,8 @@
 //! Checks the SSTables, one at a time, and says what their damage has cost.
 
 use super::manifests::Known;
-use super::report::{Damage, Loss, Progress, Report, outward_damage};
+use super::outward::outward_damage;
+use super::report::{Damage, Loss, Progress, Report};
 use super::tables::{entry_fits, keys_between};
 use crate::error::{Error, Result};
 use crate::manifest::{Catalog, TableEntry};

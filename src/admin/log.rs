@@ -7,8 +7,9 @@
 //! commits of the last sync, and only the user knows which it was.
 
 use super::manifests::Known;
-use super::report::{Damage, Loss, Report, outward_damage};
-use super::tables::{Schemas, mutation_fits};
+use super::outward::outward_damage;
+use super::report::{Damage, Loss, Report};
+use super::tables::record_fits;
 use super::text::counted;
 use crate::error::Result;
 use crate::row::StoredRow;
@@ -17,8 +18,9 @@ use crate::vfs::{Directory, FileName, Remains};
 use crate::wal::{self, Intact, SegmentInfo, Sequence};
 
 /// What to make of a tear that has intact commits past it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum TearIs {
+    #[default]
     TheEnd,
     Damage,
 }
@@ -143,18 +145,6 @@ impl<'a> Log<'a> {
                 let problem = "a record is malformed, or out of sequence";
                 walk.suspect(Damage::new(file, bytes.start as u64, problem), Cause::Malformed);
             }
-        }
-    }
-}
-
-/// Without schemas, or for a table that has been dropped, that says nothing of keys and values.
-pub(super) fn record_fits(schemas: Option<&Schemas>, record: &Intact<'_>) -> bool {
-    let mut mutations = record.mutations();
-    loop {
-        match mutations.next() {
-            Ok(Some(next))
-                if mutation_fits(schemas.and_then(|all| all.get(&next.table)), &next) => {}
-            last => return matches!(last, Ok(None)),
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::report::{Damage, Report, outward_damage};
+use super::outward::outward_damage;
+use super::report::{Damage, Report};
 use super::tables::{Schemas, schemas_of};
 use super::text::name;
 use crate::error::{Error, ErrorKind, Result};

@@ -1,5 +1,6 @@
 //! Tools for the day a disk fails: [`verify`] finds damage, [`repair`] salvages what is left, and
-//! `inspect` prints a file. They take a path, since a damaged database may not open.
+//! `inspect`, under the feature `cql`, prints a file. They take a path, since a damaged database may
+//! not open.
 //!
 //! ```
 //! # let directory = tempfile::tempdir()?;
@@ -22,6 +23,7 @@ mod examine;
 mod inspect;
 mod log;
 mod manifests;
+mod outward;
 mod repair;
 mod report;
 mod strays;
@@ -60,37 +62,61 @@ pub fn verify(path: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Res
 /// lost. It does nothing to a healthy one.
 ///
 /// The files that it replaces, and the report, are kept in a new directory inside the database's:
-/// [`Report::originals`]. If it is interrupted, it can be run again.
+/// [`Report::originals`]. If it is interrupted, it can be run again. [`RepairOptions`] has its
+/// choices.
 ///
 /// # Errors
 ///
-/// Those of [`verify`], [`InUse`](crate::ErrorKind::InUse) if the database is open, and
+/// Those of [`verify`], [`InUse`](crate::ErrorKind::InUse) if the database is open for writing,
+/// [`StorageFull`](crate::ErrorKind::StorageFull) without room for the new files, and
 /// [`Corruption`](crate::ErrorKind::Corruption) if the manifest and its mirror are both lost.
-pub fn repair(path: impl AsRef<Path>, mut progress: impl FnMut(Progress)) -> Result<Report> {
-    repair_in(&directory_at(path.as_ref())?, TearIs::TheEnd, &mut progress)
+pub fn repair(path: impl AsRef<Path>, progress: impl FnMut(Progress)) -> Result<Report> {
+    RepairOptions::new().repair(path, progress)
 }
 
-/// Repairs as [`repair`] does, but takes a tear in the log for damage if intact commits lie past it,
-/// and so keeps them: see [`Report::stranded_commits`].
-///
-/// It is for a database that has had no power cut. After one, it keeps commits that were never
-/// synced while earlier ones are missing.
-///
-/// # Errors
-///
-/// Those of [`repair`].
-pub fn repair_past_tear(
-    path: impl AsRef<Path>,
-    mut progress: impl FnMut(Progress),
-) -> Result<Report> {
-    repair_in(&directory_at(path.as_ref())?, TearIs::Damage, &mut progress)
+/// The choices of a repair. [`repair`] takes the defaults.
+#[derive(Debug, Clone, Default)]
+pub struct RepairOptions {
+    tear_is: TearIs,
+}
+
+impl RepairOptions {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether to keep the intact commits past a tear in the log, and report the gap as lost: see
+    /// [`Report::stranded_commits`]. By default they are left for the next open to drop.
+    ///
+    /// It is for a database that has had no power cut. After one, it keeps commits that were never
+    /// synced while earlier ones are missing.
+    #[must_use]
+    pub fn past_tear(mut self, keep: bool) -> Self {
+        self.tear_is = if keep { TearIs::Damage } else { TearIs::TheEnd };
+        self
+    }
+
+    /// Repairs the database in a directory.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`repair`].
+    pub fn repair(
+        &self,
+        path: impl AsRef<Path>,
+        mut progress: impl FnMut(Progress),
+    ) -> Result<Report> {
+        repair_in(&directory_at(path.as_ref())?, self.tear_is, &mut progress)
+    }
 }
 
 /// Describes a log segment, an SSTable or a manifest for people, handing `print` one line at a time.
 /// For a directory, it describes the manifest. Returns how many damaged places it has shown.
 ///
 /// Names and values are shown as such if a manifest lies beside the file, and otherwise as bytes. No
-/// line holds a control character. It stops at the first error from `print`.
+/// line holds a control character, and the wording may change between releases. It stops at the
+/// first error from `print`.
 ///
 /// # Errors
 ///

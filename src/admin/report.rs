@@ -1,6 +1,6 @@
 //! What a verification or a repair has found.
 
-use std::ops::{Bound, Range};
+use std::ops::Bound;
 use std::path::PathBuf;
 
 use crate::value::{Timestamp, Value};
@@ -24,8 +24,8 @@ pub struct Report {
     pub lost_rows: u64,
     /// The intact commits in the log, up to a tear.
     pub commits: u64,
-    /// The intact commits past a tear. The next open drops them, unless
-    /// [`repair_past_tear`](super::repair_past_tear) comes first.
+    /// The intact commits past a tear. The next open drops them, unless a repair
+    /// [past the tear](super::RepairOptions::past_tear) comes first.
     pub stranded_commits: u64,
     /// Whether the manifest and its mirror are both lost, so that a repair would refuse.
     pub beyond_repair: bool,
@@ -56,6 +56,7 @@ pub struct Damage {
 #[non_exhaustive]
 pub enum Loss {
     /// What one SSTable held of some rows: values, and deletes of cells and of single rows.
+    #[non_exhaustive]
     Rows {
         /// Where the rows lay.
         keys: Keys,
@@ -63,6 +64,7 @@ pub enum Loss {
         uncovers: bool,
     },
     /// Deletes of ranges and of partitions.
+    #[non_exhaustive]
     RangeDeletes {
         /// Where the ranges lay.
         keys: Keys,
@@ -70,6 +72,7 @@ pub enum Loss {
         uncovers: bool,
     },
     /// Whole commits of the log. Which keys they wrote is lost with them.
+    #[non_exhaustive]
     Commits {
         /// The number of the first.
         first: u64,
@@ -97,7 +100,7 @@ pub struct Keys {
 /// stands for all keys that begin with them.
 pub type Prefix = Vec<(String, Value)>;
 
-/// How far the work has come.
+/// How far the check of the SSTables has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
@@ -119,26 +122,4 @@ impl Damage {
         let (file, problem) = (file.to_string(), problem.into());
         Self { file, offset, problem, table: None, losses: Vec::new() }
     }
-}
-
-/// Damage that shows without a look at the contents.
-pub(super) struct Outward {
-    pub bytes: Range<u64>,
-    pub problem: String,
-}
-
-/// In the order of the file.
-pub(super) fn outward_damage(remains: &Remains, expected: Option<u64>) -> Vec<Outward> {
-    let Some(len) = remains.len else {
-        return vec![Outward { bytes: 0..u64::MAX, problem: "the file is missing".to_owned() }];
-    };
-    let unreadable = remains.unreadable.iter().map(|bytes| Outward {
-        bytes: bytes.clone(),
-        problem: format!("the drive cannot read {} bytes", bytes.end - bytes.start),
-    });
-    let wrong_length = expected.filter(|&expected| expected != len).map(|expected| Outward {
-        bytes: len.min(expected)..u64::MAX,
-        problem: format!("the file has {len} bytes, and should have {expected}"),
-    });
-    unreadable.chain(wrong_length).collect()
 }

@@ -9,7 +9,7 @@ use crate::row::{RowKey, State, StoredRow, Ticket};
 use crate::schema::{Schema, Stored};
 use crate::sstable::Entry;
 use crate::value::Value;
-use crate::wal::{Mutation, TableId};
+use crate::wal::{Intact, Mutation, TableId};
 
 pub(super) type Schemas = BTreeMap<TableId, Schema>;
 
@@ -25,7 +25,20 @@ pub(super) fn entry_fits(schema: Option<&Schema>, entry: &Entry<'_>) -> bool {
     }
 }
 
-pub(super) fn mutation_fits(schema: Option<&Schema>, mutation: &Mutation<'_>) -> bool {
+/// Whether a record decodes. Without schemas, or for a table that has been dropped, that says nothing
+/// of keys and values.
+pub(super) fn record_fits(schemas: Option<&Schemas>, record: &Intact<'_>) -> bool {
+    let mut mutations = record.mutations();
+    loop {
+        match mutations.next() {
+            Ok(Some(next))
+                if mutation_fits(schemas.and_then(|all| all.get(&next.table)), &next) => {}
+            last => return matches!(last, Ok(None)),
+        }
+    }
+}
+
+fn mutation_fits(schema: Option<&Schema>, mutation: &Mutation<'_>) -> bool {
     if Ticket::is(mutation.row) {
         return false;
     }

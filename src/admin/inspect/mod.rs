@@ -8,10 +8,10 @@ use std::path::Path;
 
 use rows::Legend;
 
-use super::log::{record_fits, time_of};
+use super::log::time_of;
 use super::manifests::{self, Known};
-use super::report::outward_damage;
-use super::tables::entry_fits;
+use super::outward::outward_damage;
+use super::tables::{entry_fits, record_fits};
 use super::text::{counted, name, value};
 use crate::error::{Error, ErrorKind};
 use crate::row::StoredRow;

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use super::{ROWS, database, rows_in, table};
-use crate::admin::{Loss, TearIs, directory_at, repair_in, verify_in};
+use crate::admin::{Loss, Report, TearIs, directory_at, repair_in, verify_in};
 use crate::vfs::{Directory, Lock, OsVfs, RawFile, Vfs};
 use crate::{ErrorKind, Options};
 
@@ -116,6 +116,10 @@ impl Failing {
     }
 }
 
+fn repair(directory: &Directory) -> crate::Result<Report> {
+    repair_in(directory, TearIs::TheEnd, &mut |_| {})
+}
+
 /// The name of the first log or SSTable in a database.
 fn first_file(path: &Path) -> crate::vfs::FileName {
     crate::manifest::read(&directory_at(path).unwrap()).unwrap().0.files().next().unwrap().0
@@ -129,9 +133,7 @@ fn without_background_syncs() -> Options {
 #[test]
 fn a_sector_that_cannot_be_read_costs_only_the_blocks_over_it() {
     let directory = database(1);
-    let report =
-        repair_in(&failing(directory.path(), ".sst", 9000, EIO), TearIs::TheEnd, &mut |_| {})
-            .unwrap();
+    let report = repair(&failing(directory.path(), ".sst", 9000, EIO)).unwrap();
     let [damage] = &report.damage[..] else { panic!("{report}") };
     assert_eq!((damage.offset, &*damage.problem), (8192, "the drive cannot read 4096 bytes"));
     assert!((1..100).contains(&report.lost_rows), "{report}");
@@ -141,9 +143,7 @@ fn a_sector_that_cannot_be_read_costs_only_the_blocks_over_it() {
 #[test]
 fn a_manifest_that_cannot_be_read_is_restored() {
     let directory = database(1);
-    let report =
-        repair_in(&failing(directory.path(), ".manifest", 0, EIO), TearIs::TheEnd, &mut |_| {})
-            .unwrap();
+    let report = repair(&failing(directory.path(), ".manifest", 0, EIO)).unwrap();
     assert_eq!((report.damage.len(), rows_in(directory.path())), (1, ROWS as u64));
 }
 
@@ -160,9 +160,7 @@ fn a_sector_of_the_log_that_cannot_be_read_is_never_taken_for_blank() {
 #[test]
 fn an_error_that_does_not_blame_the_medium_discards_nothing() {
     let directory = database(1);
-    let error =
-        repair_in(&failing(directory.path(), ".sst", 9000, EINVAL), TearIs::TheEnd, &mut |_| {})
-            .unwrap_err();
+    let error = repair(&failing(directory.path(), ".sst", 9000, EINVAL)).unwrap_err();
     assert_eq!((error.kind(), rows_in(directory.path())), (ErrorKind::Io, ROWS as u64));
 }
 
@@ -171,9 +169,7 @@ fn the_original_outlives_an_error_that_passes() {
     let directory = database(1);
     let name = first_file(directory.path()).to_string();
     let whole = fs::read(directory.path().join(&name)).unwrap();
-    let report =
-        repair_in(&failing(directory.path(), ".sst", 9000, EIO), TearIs::TheEnd, &mut |_| {})
-            .unwrap();
+    let report = repair(&failing(directory.path(), ".sst", 9000, EIO)).unwrap();
     assert!(report.lost_rows > 0);
     assert_eq!(fs::read(report.originals.unwrap().join(name)).unwrap(), whole);
 }
@@ -188,7 +184,7 @@ fn without_links_an_original_that_cannot_be_copied_whole_stays_in_place() {
         has_no_links,
         ..Failing::default()
     };
-    let error = repair_in(&vfs.at(directory.path()), TearIs::TheEnd, &mut |_| {}).unwrap_err();
+    let error = repair(&vfs.at(directory.path())).unwrap_err();
     assert!(error.to_string().contains("neither hard-linked nor copied whole"), "{error}");
     assert_eq!((error.kind(), rows_in(directory.path())), (ErrorKind::Io, ROWS as u64));
 }
@@ -202,16 +198,16 @@ fn a_repair_that_runs_out_of_room_leaves_no_file_and_the_next_one_works() {
         spoiled[9000] ^= 1;
         fs::write(path.join(&name), &spoiled).unwrap();
         let files = || directory_at(path).unwrap().files().unwrap();
-        let repair = |is_full_at| {
+        let repair_if = |is_full_at| {
             let vfs = Failing { has_no_links, is_full_at, ..Failing::default() };
-            repair_in(&vfs.at(path), TearIs::TheEnd, &mut |_| {})
+            repair(&vfs.at(path))
         };
         let (before, aside) = (files(), path.join("damaged-1"));
         for end in ["report.txt", "widerow.manifest.copy.new"] {
-            assert_eq!(repair(Some(end)).unwrap_err().kind(), ErrorKind::StorageFull);
+            assert_eq!(repair_if(Some(end)).unwrap_err().kind(), ErrorKind::StorageFull);
             assert_eq!((&files(), fs::read_dir(&aside).unwrap().count()), (&before, 0));
         }
-        assert_eq!(repair(None).unwrap().originals.as_ref(), Some(&aside));
+        assert_eq!(repair_if(None).unwrap().originals.as_ref(), Some(&aside));
         assert_eq!(fs::read(aside.join(name)).unwrap(), spoiled);
     }
 }

@@ -1,3 +1,5 @@
+//! What each kind of file prints as.
+
 use std::fs;
 use std::path::Path;
 

@@ -5,8 +5,7 @@ use std::path::Path;
 
 use widerow::{Db, ErrorKind, admin};
 
-use super::repair::rows;
-use super::{closed_with, rows_in, verify};
+use super::{closed_with, rows, rows_in, verify};
 use crate::fixture::assert_refused;
 
 /// The file becomes sparse, and takes no more room.

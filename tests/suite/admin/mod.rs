@@ -14,13 +14,37 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use tempfile::TempDir;
-use widerow::admin::{self, Report};
+use widerow::admin::{self, Loss, Report};
 use widerow::{Db, Durability, Options};
 
 use crate::fixture::{Fixture, Texts, files_ending, files_of};
 
 fn verify(path: &Path) -> Report {
     admin::verify(path, |_| {}).unwrap()
+}
+
+/// Repairs, and checks all that holds of every repair.
+#[track_caller]
+fn repair(directory: &Path) -> Report {
+    let (foreseen, before) = (verify(directory), contents(directory));
+    let report = admin::repair(directory, |_| {}).unwrap();
+    assert_eq!(report.damage, foreseen.damage);
+    assert_eq!(verify(directory).damage, []);
+
+    let (originals, after) = (report.originals.as_ref().unwrap(), contents(directory));
+    for (path, bytes) in before.iter().filter(|&(path, bytes)| after.get(path) != Some(bytes)) {
+        assert_eq!(&fs::read(originals.join(path.file_name().unwrap())).ok(), bytes, "{path:?}");
+    }
+    assert_eq!(fs::read_to_string(originals.join("report.txt")).unwrap(), format!("{report}\n"));
+    report
+}
+
+fn losses(report: &Report) -> Vec<Loss> {
+    report.damage.iter().flat_map(|damage| damage.losses.clone()).collect()
+}
+
+fn rows(keys: impl IntoIterator<Item = i32>) -> Vec<(i32, String)> {
+    keys.into_iter().map(|c| (c, value(c))).collect()
 }
 
 fn value(c: i32) -> String {

@@ -1,35 +1,16 @@
+//! What a repair keeps, loses and refuses.
+
 use std::fs;
 use std::path::Path;
 
-use widerow::admin::{self, Loss, Report};
+use widerow::admin::{self, Loss};
 use widerow::{Db, ErrorKind};
 
-use super::{change, closed_with, contents, crashed_after, rows_in, spoil, value, verify};
+use super::{
+    change, closed_with, contents, crashed_after, losses, repair, rows, rows_in, spoil, value,
+    verify,
+};
 use crate::fixture::{Fixture, Texts, assert_refused, files_ending, files_of, fill};
-
-/// Repairs, and checks all that holds of every repair.
-#[track_caller]
-pub(super) fn repair(directory: &Path) -> Report {
-    let (foreseen, before) = (verify(directory), contents(directory));
-    let report = admin::repair(directory, |_| {}).unwrap();
-    assert_eq!(report.damage, foreseen.damage);
-    assert_eq!(verify(directory).damage, []);
-
-    let (originals, after) = (report.originals.as_ref().unwrap(), contents(directory));
-    for (path, bytes) in before.iter().filter(|&(path, bytes)| after.get(path) != Some(bytes)) {
-        assert_eq!(&fs::read(originals.join(path.file_name().unwrap())).ok(), bytes, "{path:?}");
-    }
-    assert_eq!(fs::read_to_string(originals.join("report.txt")).unwrap(), format!("{report}\n"));
-    report
-}
-
-pub(super) fn losses(report: &Report) -> Vec<Loss> {
-    report.damage.iter().flat_map(|damage| damage.losses.clone()).collect()
-}
-
-pub(super) fn rows(keys: impl IntoIterator<Item = i32>) -> Vec<(i32, String)> {
-    keys.into_iter().map(|c| (c, value(c))).collect()
-}
 
 #[test]
 fn damage_in_the_middle_of_the_log_costs_one_commit_and_only_when_a_repair_is_asked_for() {
@@ -118,7 +99,9 @@ fn older_values_show_again_only_in_the_range_that_is_reported() {
     spoil(fixture.path(), &value(250));
 
     let report = repair(fixture.path());
-    let [Loss::Rows { keys, uncovers: true }] = &losses(&report)[..] else { panic!("{report}") };
+    let [Loss::Rows { keys, uncovers: true, .. }] = &losses(&report)[..] else {
+        panic!("{report}")
+    };
     let found = rows_in(fixture.path(), "t");
     let old: Vec<_> = found.iter().filter(|(_, text)| text == "old").map(|&(c, _)| c).collect();
     let (after, before) = (old[0] - 1, old[old.len() - 1] + 1);
@@ -140,7 +123,7 @@ fn a_missing_sstable_is_reported_with_the_deletes_that_it_held() {
     fs::remove_file(files_ending(fixture.path(), "sst").pop().unwrap()).unwrap();
 
     let report = repair(fixture.path());
-    let [Loss::RangeDeletes { keys, uncovers: true }] = &losses(&report)[..] else {
+    let [Loss::RangeDeletes { keys, uncovers: true, .. }] = &losses(&report)[..] else {
         panic!("{report}")
     };
     assert_eq!(keys.to_string(), r#"at (p = "a")"#);

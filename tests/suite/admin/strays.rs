@@ -5,8 +5,7 @@ use std::path::Path;
 
 use widerow::admin::Loss;
 
-use super::repair::{losses, repair, rows};
-use super::{closed_with, rows_in, value};
+use super::{closed_with, losses, repair, rows, rows_in, value};
 use crate::fixture::files_ending;
 
 const MIRROR: &str = "widerow.manifest.copy";

@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use widerow::Options;
-use widerow::admin::{self, Loss};
+use widerow::admin::{self, Loss, RepairOptions};
 
-use super::repair::{losses, rows};
-use super::{rows_in, spoil, value, verify};
+use super::{losses, rows, rows_in, spoil, value, verify};
 use crate::fixture::Fixture;
 
 /// What a kill leaves of 30 commits between two syncs, with rot in the third, and their log.
@@ -44,7 +43,7 @@ fn a_plain_repair_keeps_the_prefix_and_sets_the_log_aside() {
 #[test]
 fn a_repair_past_the_tear_keeps_them_and_reports_the_gap() {
     let (remains, _) = torn();
-    let report = admin::repair_past_tear(remains.path(), |_| {}).unwrap();
+    let report = RepairOptions::new().past_tear(true).repair(remains.path(), |_| {}).unwrap();
     let lost = losses(&report);
     assert!(matches!(lost[..], [Loss::Commits { first: 3, last: Some(3), .. }]), "{report}");
     assert_eq!((report.commits, report.stranded_commits), (29, 0));

@@ -1,3 +1,5 @@
+//! What a verification calls damage, and what it does not.
+
 use std::fs;
 use std::ops::Bound;
 use std::os::unix::fs::FileExt;
@@ -63,7 +65,9 @@ fn each_damaged_place_is_named_with_its_table_and_the_keys_around_it() {
     for (damage, (c, (file, offset))) in report.damage[1..].iter().zip(spoiled) {
         assert!(file.ends_with(&damage.file) && offset - damage.offset < 4200, "{damage}");
         assert_eq!(damage.table.as_deref(), Some("t"));
-        let [Loss::Rows { keys, uncovers: false }] = &damage.losses[..] else { panic!("{damage}") };
+        let [Loss::Rows { keys, uncovers: false, .. }] = &damage.losses[..] else {
+            panic!("{damage}")
+        };
         let [after, before] = [&keys.start, &keys.end].map(|bound| match bound {
             Bound::Excluded(key) if key[0] == ("p".into(), "a".into()) => match &key[1] {
                 (name, Value::Int(c)) if name == "c" => *c,
