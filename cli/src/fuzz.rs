@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{panic, thread};
 
 use anyhow::{Context, Result, anyhow};
-use widerow::sim::{self, BTreeHistory, Coverage, Failure, History};
+use widerow::sim::{BTreeHistory, Coverage, Failure, History};
 
 use crate::terminal::{self, counted};
 
@@ -25,7 +25,7 @@ pub struct Arguments {
     /// Run this many seeds
     #[arg(long, value_name = "N", group = "extent")]
     seeds: Option<NonZeroU64>,
-    /// Replay one seed
+    /// Replay one seed, as this version of widerow runs it
     #[arg(long, value_name = "S", group = "extent", conflicts_with = "from")]
     seed: Option<u64>,
     /// Run for a time, such as 60s or 2h [default: 10s]
@@ -62,10 +62,16 @@ struct Campaign {
     only_btree: bool,
 }
 
+#[derive(Default)]
+struct Covered {
+    engine: Coverage,
+    btree: Coverage,
+}
+
 /// Of the seed at an index.
 enum News {
     Began(u64),
-    Passed(u64, Box<Coverage>),
+    Passed(u64, Box<Covered>),
     Failed(u64, Failure),
 }
 
@@ -73,11 +79,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let campaign = Arc::new(Campaign::new(arguments));
     let threads = arguments.threads.or(thread::available_parallelism().ok());
     let threads = threads.map_or(1, NonZeroUsize::get);
-    let (seeds, coverage) = campaign.gather(&campaign.start(threads)?)?;
+    let (seeds, Covered { engine, btree }) = campaign.gather(&campaign.start(threads)?)?;
 
     let seconds = campaign.start.elapsed().as_secs_f64();
-    let (crashes, btree_crashes) = (coverage.crashes(), coverage.btree_crashes());
-    let rate = coverage.recoveries() as f64 / seconds;
+    let (crashes, btree_crashes) = (engine.crashes(), btree.crashes());
+    let rate = engine.recoveries() as f64 / seconds;
     let outcome = match arguments.btree {
         true => format!("{btree_crashes} crashes of the B-tree, in {seconds:.1} s"),
         false => format!(
@@ -85,6 +91,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
              ({rate:.0} recoveries a second)"
         ),
     };
+    let mut coverage = engine;
+    coverage += btree;
     let (seeds, first) = (counted(seeds, "seed"), campaign.first);
     terminal::print(format_args!("{coverage}\nPassed: {seeds} from {first}, with {outcome}."))
 }
@@ -117,7 +125,7 @@ impl Campaign {
                 while let Some(index) = campaign.take_index() {
                     _ = sender.send(News::Began(index));
                     _ = sender.send(match campaign.check(index) {
-                        Ok(coverage) => News::Passed(index, Box::new(coverage)),
+                        Ok(covered) => News::Passed(index, Box::new(covered)),
                         Err(failure) => News::Failed(index, failure),
                     });
                 }
@@ -133,26 +141,27 @@ impl Campaign {
         (in_time && index < self.end.load(Relaxed)).then_some(index)
     }
 
-    fn check(&self, index: u64) -> Result<Coverage, Failure> {
-        let seed = self.first.wrapping_add(index);
-        let mut coverage = match self.every_operation {
-            _ if self.only_btree => Coverage::default(),
-            true => sim::crash_everywhere(seed)?,
-            false => History::from_seed(seed).check()?,
-        };
+    fn check(&self, index: u64) -> Result<Covered, Failure> {
+        let (seed, mut covered) = (self.first.wrapping_add(index), Covered::default());
+        if !self.only_btree {
+            covered.engine = match self.every_operation {
+                true => History::crash_everywhere(seed)?,
+                false => History::from_seed(seed).check()?,
+            };
+        }
         if self.only_btree || seed.is_multiple_of(BTREE_SHARE) {
-            coverage += match self.every_operation {
+            covered.btree = match self.every_operation {
                 true => BTreeHistory::crash_everywhere(seed)?,
                 false => BTreeHistory::from_seed(seed).check()?,
             };
         }
-        Ok(coverage)
+        Ok(covered)
     }
 
     /// Waits for the threads, and returns how many seeds passed and what they covered.
-    fn gather(&self, news: &Receiver<News>) -> Result<(u64, Coverage)> {
+    fn gather(&self, news: &Receiver<News>) -> Result<(u64, Covered)> {
         let spinner = terminal::spinner("Fuzzing");
-        let (mut passed, mut coverage) = (0, Coverage::default());
+        let (mut passed, mut total) = (0, Covered::default());
         let (mut running, mut failures) = (BTreeMap::new(), BTreeMap::new());
         loop {
             match news.recv_timeout(Duration::from_secs(1)) {
@@ -160,8 +169,9 @@ impl Campaign {
                 Ok(News::Passed(index, covered)) => {
                     running.remove(&index);
                     passed += 1;
-                    coverage += *covered;
-                    let crashes = coverage.crashes() + coverage.btree_crashes();
+                    total.engine += covered.engine;
+                    total.btree += covered.btree;
+                    let crashes = total.engine.crashes() + total.btree.crashes();
                     spinner.set_message(format!("Fuzzing: {crashes} crashes"));
                 }
                 Ok(News::Failed(index, failure)) => {
@@ -187,7 +197,7 @@ impl Campaign {
         }
         match running.pop_first() {
             Some((index, _)) => Err(self.blame(index, "ended its thread")),
-            None => Ok((passed, coverage)),
+            None => Ok((passed, total)),
         }
     }
 

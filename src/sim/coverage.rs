@@ -123,7 +123,8 @@ events! {
     }
 }
 
-/// How often each crash, fault and rare state came up. It prints as a table.
+/// How often each crash, fault and rare state came up. It prints as a table, whose lines may change
+/// between releases. `+=` adds up those of many histories.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Coverage([u64; EVENTS]);
 
@@ -136,25 +137,21 @@ impl Default for Coverage {
 impl Coverage {
     /// The histories that were run.
     pub fn histories(&self) -> u64 {
-        self.0[Event::History as usize]
+        self.sum(&[Event::History, Event::BTreeHistory])
     }
 
-    /// The engine's kills and power cuts.
+    /// The kills and power cuts.
     pub fn crashes(&self) -> u64 {
-        self.0[Event::Kill as usize] + self.0[Event::PowerCut as usize]
+        self.sum(&[Event::Kill, Event::PowerCut, Event::BTreeKill, Event::BTreePowerCut])
     }
 
-    /// The B-tree's kills and power cuts.
-    pub fn btree_crashes(&self) -> u64 {
-        self.0[Event::BTreeKill as usize] + self.0[Event::BTreePowerCut as usize]
-    }
-
-    /// The engine's opens after a crash whose contents were compared with the model.
+    /// The opens after a crash whose contents were compared with the model.
     pub fn recoveries(&self) -> u64 {
-        self.0[Event::Recovery as usize]
+        self.sum(&[Event::Recovery, Event::BTreeRecovery])
     }
 
-    /// What never came up in the engine's histories, if any ran, and likewise in the B-tree's.
+    /// The lines of the table that never came up in the engine's histories, if any ran, and likewise
+    /// in the B-tree's.
     pub fn unreached(&self) -> Vec<&'static str> {
         let events = SECTIONS.iter().flat_map(|(_, events)| *events);
         let has_run = |event| {
@@ -179,6 +176,10 @@ impl Coverage {
         ]) {
             self.0[to as usize] += disk.0[from as usize];
         }
+    }
+
+    fn sum(&self, events: &[Event]) -> u64 {
+        events.iter().map(|&event| self.0[event as usize]).sum()
     }
 
     pub(crate) fn has(&self, event: Event) -> bool {

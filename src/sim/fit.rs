@@ -10,7 +10,6 @@ use super::history::{
 impl Layout {
     pub fn fit_write(&self, write: &Write) -> Write {
         let mut write = Write { key: self.fit_key(write.key), ..write.clone() };
-        let mut reads_first = false;
         match &mut write.change {
             Change::Put(cells) => self.fit_cells(cells),
             Change::Update(update) => {
@@ -18,20 +17,17 @@ impl Layout {
                 update.condition.take_if(
                     |condition| matches!(*condition, Condition::Cell(column, _) if column >= self.width()),
                 );
-                reads_first = update.condition.is_some() || update.increment.is_some();
             }
-            Change::Increment(_) => reads_first = true,
             Change::CompareAndSet(expected, new) => {
                 if let Expected::Row(Some(cells)) = expected {
                     self.fit_cells(cells);
                 }
                 new.iter_mut().for_each(|cells| self.fit_cells(cells));
-                reads_first = true;
             }
             Change::DeleteRange(range) => *range = self.fit_rows(*range),
-            Change::Delete | Change::DeletePartition => {}
+            Change::Increment(_) | Change::Delete | Change::DeletePartition => {}
         }
-        write.skew.take_if(|_| reads_first || !self.timestamps);
+        write.skew.take_if(|_| write.change.reads_first() || !self.timestamps);
         write
     }
 
@@ -86,11 +82,4 @@ impl Layout {
 
 fn with_edges((lower, upper): Range, kind: fn(u8) -> Edge) -> Range {
     (lower.map(|edge| kind(edge.key())), upper.map(|edge| kind(edge.key())))
-}
-
-impl Edge {
-    pub fn key(self) -> u8 {
-        let (Self::Whole(key) | Self::Prefix(key)) = self;
-        key
-    }
 }

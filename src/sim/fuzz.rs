@@ -29,8 +29,18 @@ pub struct Failure {
 
 impl History {
     /// Runs it on a simulated machine, and compares every answer and every recovery with a model.
+    /// A panic in the engine is a [`Failure`] too.
     pub fn check(&self) -> Result<Coverage, Failure> {
         self.report().map(|report| report.coverage)
+    }
+
+    /// Takes a seed's short history, and checks it again for each of its calls that change the disk,
+    /// with a kill and then with a power cut in that call.
+    pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
+        crash_in_each_call(seed, Self::generate, |history, strike| {
+            let ops = strike.map(Op::Strike).into_iter().chain(history.ops.iter().cloned());
+            Self { ops: ops.collect() }.report()
+        })
     }
 
     fn report(&self) -> Result<Report, Failure> {
@@ -52,15 +62,6 @@ impl Report {
             None => Ok(self),
         }
     }
-}
-
-/// Takes a seed's short history, and runs it again for each of its calls that change the disk, with
-/// a kill and then with a power cut in that call.
-pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
-    crash_in_each_call(seed, History::generate, |history, strike| {
-        let ops = strike.map(Op::Strike).into_iter().chain(history.ops.iter().cloned());
-        History { ops: ops.collect() }.report()
-    })
 }
 
 /// `run` puts the strike, if there is one, before the history's first operation.

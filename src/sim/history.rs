@@ -6,7 +6,7 @@
 use std::fmt;
 use std::ops::Bound;
 
-use super::disk::{Crash, Fault, Lasting, Rot};
+use super::disk::{Crash, Disk, Fault, Lasting, Rot};
 use crate::engine::Task;
 use crate::{Compression, Durability, Filter, Type};
 
@@ -124,6 +124,18 @@ pub(super) enum Strike {
     },
 }
 
+impl Strike {
+    pub fn aim_at(self, disk: &Disk) {
+        let (Self::Crash { seed, .. } | Self::Fail { seed, .. }) = self;
+        disk.reseed(seed.into());
+        match self {
+            Self::Crash { crash, after: None, .. } => disk.crash(crash),
+            Self::Crash { crash, after: Some(after), .. } => disk.crash_after(after, crash),
+            Self::Fail { fault, lasting, after, .. } => disk.fail_after(after, fault, lasting),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Setup {
     pub durability: Durability,
@@ -224,6 +236,15 @@ pub(super) enum Change {
     DeletePartition,
 }
 
+impl Change {
+    pub fn reads_first(&self) -> bool {
+        match self {
+            Self::Update(update) => update.condition.is_some() || update.increment.is_some(),
+            other => matches!(other, Self::Increment(_) | Self::CompareAndSet(..)),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Update {
     pub condition: Option<Condition>,
@@ -254,6 +275,13 @@ pub(super) enum Edge {
     Whole(u8),
     /// Only the first of this key's two columns.
     Prefix(u8),
+}
+
+impl Edge {
+    pub fn key(self) -> u8 {
+        let (Self::Whole(key) | Self::Prefix(key)) = self;
+        key
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -297,6 +325,10 @@ impl Walk {
 }
 
 impl Read {
+    pub fn all_of(table: TableNumber, walk: Walk) -> Self {
+        Self::Scan(table, Scope::Partitions(EVERYTHING), walk)
+    }
+
     pub fn table(self) -> TableNumber {
         let (Self::Get(table, _) | Self::GetMany(table, _) | Self::Scan(table, ..)) = self;
         table

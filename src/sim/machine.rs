@@ -1,5 +1,6 @@
 //! A simulated machine: a disk, a clock, and background work that runs only when asked.
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -13,6 +14,7 @@ use super::disk::{Crash, Disk, Fault, Lasting, Rot};
 use super::history::Setup;
 use crate::engine::Task;
 use crate::time::{Clock, Millis};
+use crate::vfs::Directory;
 use crate::{Db, Options, Result};
 
 pub(super) const DIRECTORY: &str = "/simulated";
@@ -21,9 +23,9 @@ const START_MILLIS: i64 = 1_735_689_600_000;
 
 /// A machine with one database on a simulated disk, for testing how an application recovers.
 ///
-/// All that it does follows from its seed and the calls made to it, so a failure can be replayed.
-/// After a crash every [`Db`] that it has opened is cut off from the disk: writes fail, and nothing
-/// more is stored. Drop it, and [`open`](Self::open) again.
+/// All that it does follows from its seed and the calls made to it, so a failure can be replayed
+/// with the same release of widerow. After a crash every [`Db`] that it has opened is cut off from the
+/// disk: writes fail, and nothing more is stored. Drop it, and [`open`](Self::open) again.
 ///
 /// ```
 /// use widerow::sim::{Crash, Machine};
@@ -47,6 +49,20 @@ pub struct Machine {
     pub(super) disk: Disk,
     pub(super) clock: Arc<ManualClock>,
     rng: Mutex<Rng>,
+}
+
+impl fmt::Debug for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Machine")
+            .field("crashes", &self.crashes())
+            .field("clock_millis", &self.clock.millis)
+            .finish_non_exhaustive()
+    }
+}
+
+/// The database's directory, as a process sees it that starts now.
+pub(super) fn directory_on(disk: &Disk) -> Result<Directory> {
+    Directory::new(disk.mount(false), Path::new(DIRECTORY))
 }
 
 pub(super) struct ManualClock {
@@ -74,8 +90,13 @@ impl Machine {
 
     /// Opens the database, as [`Options::open`] does, but on this machine's disk and clock.
     ///
-    /// Memtables and files are tiny, so that a few hundred writes bring flushes and compactions.
-    /// There are no threads: see [`run_background`](Self::run_background).
+    /// Whatever the memory budget, memtables and files are tiny, so that a few hundred writes bring
+    /// flushes and compactions. The seed picks their sizes, and whether files are mapped. There are no
+    /// threads: see [`run_background`](Self::run_background).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Options::open`]. A crash in the middle of it gives [`Io`](crate::ErrorKind::Io).
     pub fn open(&self, options: Options) -> Result<Db> {
         let setup = Setup::from_seed(self.rng.lock().u64(..));
         self.open_with(options, &setup)

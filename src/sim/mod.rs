@@ -1,8 +1,8 @@
 //! A simulated disk that crashes and fails, and the fuzzer that runs on it. Needs the feature `sim`.
 //!
 //! `kill -9` cannot find a missing sync, since the page cache outlives the process. A [`Machine`]
-//! can: it loses whatever was not synced, tears sectors, fails any call and lets files rot. Use one to test how your
-//! own application recovers, as `examples/crash_test.rs` does.
+//! can: it loses whatever was not synced, tears sectors, fails any call and lets files rot. Use one to
+//! test how your own application recovers, as `examples/crash_test.rs` does.
 //!
 //! A [`History`] tests widerow itself, and is what `widerow fuzz` runs. Against a plain model, it
 //! checks that:
@@ -24,6 +24,9 @@
 //! println!("{coverage}");
 //! # Ok::<(), widerow::sim::Failure>(())
 //! ```
+//!
+//! A seed replays exactly within one release of widerow. What it generates, and which call a count
+//! leads to, may change with any release. So loop over seeds, and keep no single one as a test.
 
 #[cfg(feature = "lab")]
 mod btree;
@@ -51,7 +54,7 @@ pub use coverage::Coverage;
 pub(crate) use disk::Disk;
 pub use disk::{Crash, Fault, Lasting, Rot};
 pub use formats::Format;
-pub use fuzz::{Failure, crash_everywhere};
+pub use fuzz::Failure;
 pub use history::History;
 pub use machine::Machine;
 

@@ -39,11 +39,7 @@ const MOVES: &[(u32, Weather, Move)] = &[
 
 impl BTreeHistory {
     pub(super) fn generate(mut draw: Draw<'_>, weather: Weather, ops: usize) -> Self {
-        let weights = MOVES.iter().enumerate().map(|(position, &(weight, mildest, _))| {
-            let factor = draw.pick(&[1, 1, 0, 3]).max(u32::from(position == 0));
-            if mildest as u8 <= weather as u8 { weight * factor } else { 0 }
-        });
-        let weights: Vec<_> = weights.collect();
+        let weights = weather.draw_mix(&mut draw, MOVES);
         let mut generator = Generator { keys: draw.pick(&[8, 64, 256]), draw, ops: Vec::new() };
         generator.configure();
         while generator.ops.len() < ops {

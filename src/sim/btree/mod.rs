@@ -70,7 +70,7 @@ struct Setup {
 }
 
 impl BTreeHistory {
-    /// The history of a seed. Most have crashes and faults.
+    /// The history of a seed in this release. Most have crashes and faults.
     pub fn from_seed(seed: u64) -> Self {
         let mut draw = Draw::seeded(seed);
         let weather = if draw.percent(8) { Weather::Calm } else { Weather::Storm };
@@ -83,7 +83,7 @@ impl BTreeHistory {
         self.report().map(|report| report.coverage)
     }
 
-    /// As [`crash_everywhere`](super::crash_everywhere) does for the engine.
+    /// As [`History::crash_everywhere`](super::History::crash_everywhere) does for the engine.
     pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
         crash_in_each_call(seed, Self::generate, |history, strike| {
             let ops = strike.map(Op::Strike).into_iter().chain(history.ops.iter().copied());

@@ -7,7 +7,7 @@ use super::oracle::{Contents, Found, Oracle, key};
 use super::{Op, Setup, Write};
 use crate::btree::{BTree, BTreeOptions, BTreeScan};
 use crate::sim::coverage::{Coverage, Event};
-use crate::sim::disk::{Crash, Disk, Rot, Trace};
+use crate::sim::disk::{Crash, Disk, Era, Rot, Trace};
 use crate::sim::history::Strike;
 use crate::sim::machine::DIRECTORY;
 use crate::sim::run::{Report, Verdict, without_panic};
@@ -33,8 +33,8 @@ struct Runner {
     coverage: Coverage,
     setup: Setup,
     strikes: VecDeque<Strike>,
-    /// The disk's life and losses when the contents were last known.
-    known: (u64, u64),
+    /// When the contents were last known.
+    known: Era,
 }
 
 pub(super) fn run(ops: &[Op]) -> Report {
@@ -100,7 +100,7 @@ impl Runner {
                 self.secure(BTree::checkpoint)?;
                 self.session = None;
             }
-            Op::Strike(strike) => self.strike(strike),
+            Op::Strike(strike) => strike.aim_at(&self.disk),
             Op::Heal => self.disk.heal(),
             Op::StrikeNextOpen(strike) => self.strikes.push_back(strike),
             Op::Rot(rot, seed) => self.read_rotten_copy(rot, seed.into())?,
@@ -120,18 +120,6 @@ impl Runner {
             return Err(format!("a close leaves the files {names:?}"));
         }
         Ok(())
-    }
-
-    fn strike(&self, strike: Strike) {
-        let (Strike::Crash { seed, .. } | Strike::Fail { seed, .. }) = strike;
-        self.disk.reseed(seed.into());
-        match strike {
-            Strike::Crash { crash, after: None, .. } => self.disk.crash(crash),
-            Strike::Crash { crash, after: Some(after), .. } => self.disk.crash_after(after, crash),
-            Strike::Fail { fault, lasting, after, .. } => {
-                self.disk.fail_after(after, fault, lasting)
-            }
-        }
     }
 
     /// Makes a call to an open tree. `None` if it failed, as it may once the disk has.
@@ -196,7 +184,7 @@ impl Runner {
     /// Tries until it succeeds, and checks what it finds.
     fn reopen(&mut self) -> Verdict<Session> {
         loop {
-            let strike = self.strikes.pop_front().inspect(|&strike| self.strike(strike));
+            let strike = self.strikes.pop_front().inspect(|strike| strike.aim_at(&self.disk));
             let (life, start) = (self.disk.life(), self.disk.trace());
             match open(&self.disk, self.setup) {
                 Ok(mut tree) if self.disk.life() == life => {
@@ -220,14 +208,15 @@ impl Runner {
         self.disk.set_calm(false);
         let contents = contents.map_err(|error| format!("a scan after an open fails: {error}"))?;
 
-        let now = (self.disk.life(), self.disk.trace().losses);
-        let (life, losses) = std::mem::replace(&mut self.known, now);
-        let least = if now.1 > losses { self.oracle.durable } else { self.oracle.acknowledged() };
+        let now = self.disk.era();
+        let known = std::mem::replace(&mut self.known, now);
+        let has_lost = now.losses > known.losses;
+        let least = if has_lost { self.oracle.durable } else { self.oracle.acknowledged() };
         let found = self.judge(&contents, least)?;
         self.oracle = Oracle::holding(contents);
 
         let stats = tree.stats();
-        self.coverage.count_if(Event::BTreeRecovery, now.0 > life);
+        self.coverage.count_if(Event::BTreeRecovery, now.life > known.life);
         self.coverage.count_if(Event::BTreeLostCommits, found == Found::Earlier);
         self.coverage.count_if(Event::BTreeFailedWriteWhole, found == Found::WithFailedWrite);
         self.coverage.count_if(Event::BTreeEvictionInReplay, stats.eviction_bytes > 0);

@@ -1,8 +1,8 @@
-use super::*;
+//! The B-tree passes the fuzzer.
 
-fn passes(seed: u64, outcome: Result<Coverage, Failure>) -> Coverage {
-    outcome.unwrap_or_else(|failure| panic!("seed {seed} fails:\n{}", failure.shrink()))
-}
+use super::*;
+use crate::sim::coverage::Event;
+use crate::sim::tests::passes;
 
 #[test]
 fn crashes_and_faults_lose_nothing_and_reach_every_rare_state() {
@@ -11,14 +11,15 @@ fn crashes_and_faults_lose_nothing_and_reach_every_rare_state() {
         coverage += passes(seed, BTreeHistory::from_seed(seed).check());
     }
     assert_eq!(coverage.unreached(), [""; 0]);
-    assert_eq!(coverage.crashes(), 0, "they are counted apart from the engine's");
+    let has_engines = coverage.has(Event::Kill) || coverage.has(Event::PowerCut);
+    assert!(!has_engines, "its crashes are counted apart from the engine's");
 }
 
 #[test]
 fn a_crash_in_any_file_operation_loses_nothing() {
     for seed in 0..6 {
         let coverage = passes(seed, BTreeHistory::crash_everywhere(seed));
-        assert!(coverage.btree_crashes() > 100);
+        assert!(coverage.crashes() > 100);
     }
 }
 

@@ -64,7 +64,7 @@ impl Call {
 }
 
 impl Fault {
-    /// Every fault.
+    /// Every fault. Later releases may add to them.
     pub const ALL: &[Self] = &[
         Self::DiskFull,
         Self::DiskFullCopyOnWrite,
@@ -116,6 +116,7 @@ impl Fault {
 
 /// How long a [`Fault`] lasts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Lasting {
     /// It fails one call.
     Once,

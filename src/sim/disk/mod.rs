@@ -67,6 +67,13 @@ pub(crate) struct Trace {
     pub fingerprint: u64,
 }
 
+/// A disk's life and [losses](Trace::losses) at some moment, to tell later whether it has had more.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Era {
+    pub life: u64,
+    pub losses: u64,
+}
+
 /// How much of a call takes effect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Effect {
@@ -101,6 +108,10 @@ impl Disk {
 
     pub fn life(&self) -> u64 {
         self.0.lock().life
+    }
+
+    pub fn era(&self) -> Era {
+        Era { life: self.life(), losses: self.trace().losses }
     }
 
     pub fn trace(&self) -> Trace {

@@ -12,12 +12,12 @@ mod specimen;
 use exercise::exercise;
 use specimen::{FLUSHED, LOGGED, Specimen};
 
-use super::Machine;
+use super::machine::{Machine, directory_on};
 use crate::admin::{TearIs, repair_in, verify_in};
 use crate::vfs::FileName;
 use crate::{Compression, Error, Filter, Result};
 
-/// A format in which widerow stores data.
+/// A format in which widerow stores data, as the target of a coverage-guided fuzzer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
@@ -80,7 +80,7 @@ impl Format {
         }
         errors.extend(used.err());
         let machine = self.machine_with(bytes.to_vec())?;
-        let directory = specimen::directory_of(&machine)?;
+        let directory = directory_on(&machine.disk)?;
         verify_in(&directory, &mut |_| {})?;
         repair_in(&directory, TearIs::TheEnd, &mut |_| {})?;
         use_on(&machine, errors)

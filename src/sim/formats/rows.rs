@@ -4,17 +4,18 @@
 //! input:  split varint | key bytes | row bytes*
 //! ```
 
-use super::specimen::{Nested, Specimen, directory_of};
+use super::specimen::{Nested, Specimen};
 use crate::codec::{Decoder, put_bytes, put_varint};
 use crate::error::Malformed;
 use crate::row::{LiveRow, MergedRow, RowKey, StoredRow, merge_versions};
 use crate::schema::rows::Shape;
+use crate::sim::machine::directory_on;
 use crate::time::{Millis, Stamp};
 use crate::{Error, Result, Row, RowType, Schema, Value, wal};
 
 /// Each row in the log, with the one before it as another version.
 pub(super) fn samples(specimen: &Specimen) -> Result<Vec<Vec<u8>>> {
-    let (catalog, directory) = (&specimen.catalog, directory_of(&specimen.copy()?)?);
+    let (catalog, directory) = (&specimen.catalog, directory_on(&specimen.copy()?.disk)?);
     let (mut samples, mut previous) = (Vec::new(), None);
     let known = (catalog.flushed, catalog.durable);
     wal::replay(&directory, &catalog.segments, known, None, |_, mut mutations| {

@@ -1,7 +1,6 @@
 //! A small database with a bit of everything, whose files an input can replace.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -9,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::manifest::{self, Catalog, Draft};
 use crate::sim::history::Setup;
-use crate::sim::machine::DIRECTORY;
+use crate::sim::machine::directory_on;
 use crate::sim::{Crash, Machine};
-use crate::vfs::{Directory, FileName, FileNumber};
+use crate::vfs::{FileName, FileNumber};
 use crate::{
     Compression, Date, Db, Error, Filter, Options, Result, Row, Schema, Table, Timestamp, Type,
     Uuid, Value,
@@ -56,7 +55,7 @@ impl Specimen {
         let schema = |name: &String| db.table(name).open().map(|table: Table| table.schema());
         let schemas = db.table_names().iter().map(schema).collect::<Result<_>>()?;
         machine.crash(Crash::Kill);
-        let (directory, mut files) = (directory_of(machine)?, BTreeMap::new());
+        let (directory, mut files) = (directory_on(&machine.disk)?, BTreeMap::new());
         for name in directory.list()?.iter().filter_map(|name| FileName::parse(name)) {
             let file = directory.open(name)?;
             files.insert(name, file.read_at(0, file.len()? as usize)?);
@@ -108,22 +107,18 @@ impl Specimen {
         runs.flat_map(|run| &mut run.files)
             .filter(|file| FileName::SsTable(file.number) == name)
             .for_each(|file| Arc::make_mut(file).bytes = len);
-        Draft::write(&directory_of(&machine)?, &catalog)?.publish()?;
+        Draft::write(&directory_on(&machine.disk)?, &catalog)?.publish()?;
         Ok(machine)
     }
 
     fn copy_with<'a>(&self, replace: impl Fn(FileName) -> Option<&'a [u8]>) -> Result<Machine> {
         let machine = Machine::new(0);
-        let directory = directory_of(&machine)?;
+        let directory = directory_on(&machine.disk)?;
         for (&name, bytes) in &self.files {
             directory.create(name)?.write_at(0, replace(name).unwrap_or(bytes))?;
         }
         Ok(machine)
     }
-}
-
-pub(super) fn directory_of(machine: &Machine) -> Result<Directory> {
-    Directory::new(machine.disk.mount(false), Path::new(DIRECTORY))
 }
 
 pub(super) fn open(machine: &Machine, memory_maps: bool) -> Result<Db> {

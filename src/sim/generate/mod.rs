@@ -20,13 +20,25 @@ use crate::engine::Task;
 const SNAPSHOT_SLOTS: u8 = 3;
 const TASKS: [Task; 3] = [Task::Log, Task::Flush, Task::Compaction];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// From mild to harsh.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Weather {
     /// No crashes and no faults.
     Calm,
     /// Failing calls, but no crashes.
     Faults,
     Storm,
+}
+
+impl Weather {
+    /// One history's weight for each move. The first move always has some.
+    pub fn draw_mix<M>(self, draw: &mut Draw<'_>, moves: &[(u32, Self, M)]) -> Vec<u32> {
+        let weights = moves.iter().enumerate().map(|(position, &(weight, mildest, _))| {
+            let factor = draw.pick(&[1, 1, 0, 3]).max(u32::from(position == 0));
+            if mildest <= self { weight * factor } else { 0 }
+        });
+        weights.collect()
+    }
 }
 
 struct Generator<'a> {
@@ -69,7 +81,7 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (1, Weather::Calm, |g| g.close()),
     (1, Weather::Calm, |g| g.visit()),
     (1, Weather::Calm, |g| g.overtake_visit()),
-    (1, Weather::Calm, |g| g.back_up(false)),
+    (1, Weather::Calm, |g| g.back_up()),
     (4, Weather::Faults, |g| g.fault()),
     (6, Weather::Storm, |g| g.crash()),
     (1, Weather::Storm, |g| g.crash_after_fault()),
@@ -79,7 +91,7 @@ const MOVES: &[(u32, Weather, Move)] = &[
 ];
 
 impl History {
-    /// The history of a seed. Most have crashes and faults.
+    /// The history of a seed in this release. Most have crashes and faults.
     pub fn from_seed(seed: u64) -> Self {
         let mut draw = Draw::seeded(seed);
         let weather = if draw.percent(12) { Weather::Calm } else { Weather::Storm };
@@ -93,11 +105,7 @@ impl History {
     }
 
     pub(super) fn generate(mut draw: Draw<'_>, weather: Weather, ops: usize) -> Self {
-        let weights = MOVES.iter().enumerate().map(|(position, &(weight, mildest, _))| {
-            let factor = draw.pick(&[1, 1, 0, 3]).max(u32::from(position == 0));
-            if mildest as u8 <= weather as u8 { weight * factor } else { 0 }
-        });
-        let weights: Vec<_> = weights.collect();
+        let weights = weather.draw_mix(&mut draw, MOVES);
         let habits = Habits::draw(&mut draw);
         let mut generator = Generator { draw, habits, ops: Vec::new(), heal_at: None };
         generator.configure();

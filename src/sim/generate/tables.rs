@@ -1,9 +1,7 @@
 //! Draws tables, and changes to them.
 
 use super::Generator;
-use crate::sim::history::{
-    COLUMNS, EVERYTHING, Layout, Op, Read, Scope, StrategyChoice, TableNumber, Tuning, Walk,
-};
+use crate::sim::history::{COLUMNS, Layout, Op, Read, StrategyChoice, TableNumber, Tuning, Walk};
 use crate::sim::values::KEY_TYPES;
 use crate::{Compression, Filter};
 
@@ -37,7 +35,7 @@ impl Generator<'_> {
             2 | 3 => Op::Tune(table, self.tuning()),
             4 | 5 => Op::Truncate(table),
             6 => {
-                let all = Read::Scan(table, Scope::Partitions(EVERYTHING), Walk::FORWARD);
+                let all = Read::all_of(table, Walk::FORWARD);
                 match self.draw.percent(30) {
                     true => {
                         self.ops.extend([Op::Snapshot(0), Op::Drop(table), Op::Read(all, Some(0))])

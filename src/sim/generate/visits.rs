@@ -30,9 +30,14 @@ impl Generator<'_> {
         self.ops.extend([Op::Strike(strike), Op::Visit(None)]);
     }
 
-    pub(super) fn back_up(&mut self, then_power_cut: bool) {
+    pub(super) fn back_up(&mut self) {
+        let backup = self.draw_backup();
+        self.ops.push(Op::Backup(backup));
+    }
+
+    fn draw_backup(&mut self) -> Backup {
         let (of_view, far) = (self.draw.percent(40), self.draw.percent(30));
-        self.ops.push(Op::Backup(Backup { of_view, far, then_power_cut }));
+        Backup { of_view, far, then_power_cut: false }
     }
 
     pub(super) fn crash_in_backup(&mut self) {
@@ -41,6 +46,7 @@ impl Generator<'_> {
             let strike = self.draw_crash(after);
             self.ops.push(Op::Strike(strike));
         }
-        self.back_up(true);
+        let backup = Backup { then_power_cut: true, ..self.draw_backup() };
+        self.ops.push(Op::Backup(backup));
     }
 }

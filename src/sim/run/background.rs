@@ -1,14 +1,10 @@
-//! Background work, one step at a time.
-//!
-//! A step can be stopped halfway, so that writes and schema changes overtake it as they do in
-//! production. It then has a thread of its own, but only one thread ever runs, so a seed replays.
+//! Background work, one step at a time. A step can be held halfway.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Sender, channel};
-use std::thread::{self, JoinHandle};
 
 use super::handle::table_name;
-use super::{Runner, Verdict, describe_panic};
+use super::held::Held;
+use super::{Runner, Verdict};
 use crate::compaction::{Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
 use crate::engine::{Change, Deed, Definition, Task};
 use crate::sim::coverage::Event;
@@ -17,9 +13,7 @@ use crate::{Db, Result};
 
 pub(super) struct Halfway {
     pub task: Task,
-    /// Dropping it lets the step go on.
-    hold: Sender<()>,
-    thread: JoinHandle<()>,
+    work: Held<()>,
 }
 
 /// Merges the files whose bits are set, counted from the newest run.
@@ -70,38 +64,17 @@ impl Runner {
 
     fn begin_step(&mut self, db: &Db, task: Task) -> Verdict {
         let engine = db.registry.engine.clone();
-        let (hold, thread, has_stopped) = self.run_until_sstable(move || _ = engine.step(task));
-        self.session()?.halfway = Some(Halfway { task, hold, thread });
-        if has_stopped { Ok(()) } else { self.resume() }
-    }
-
-    /// Runs `work` on a thread until it ends, or stops before its first SSTable, and says whether it has
-    /// stopped. Dropping the sender lets it go on.
-    pub(super) fn run_until_sstable<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> (Sender<()>, JoinHandle<T>, bool) {
-        let ((report, stopped), (hold, held)) = (channel(), channel::<()>());
-        let (disk, report_halfway) = (self.machine.disk.clone(), report.clone());
-        disk.interrupt_next_sstable(Some(Box::new(move || {
-            _ = report_halfway.send(());
-            _ = held.recv();
-        })));
-        let thread = thread::spawn(move || {
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-            // If it wrote no file, this drops the last sender and so ends the wait below.
-            disk.interrupt_next_sstable(None);
-            drop(report);
-            outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        (hold, thread, stopped.recv().is_ok())
+        let work = Held::begin(&self.machine.disk, move || _ = engine.step(task));
+        if !work.is_waiting {
+            return work.finish();
+        }
+        self.session()?.halfway = Some(Halfway { task, work });
+        Ok(())
     }
 
     pub(super) fn resume(&mut self) -> Verdict {
         let halfway = self.session.as_mut().and_then(|session| session.halfway.take());
-        let Some(Halfway { hold, thread, .. }) = halfway else { return Ok(()) };
-        drop(hold);
-        thread.join().map_err(|panic| describe_panic(&*panic))
+        halfway.map_or(Ok(()), |halfway| halfway.work.finish())
     }
 
     /// Finishes the step that is halfway, if `op` would wait for it.

@@ -1,16 +1,15 @@
 //! Bulk loads. To the model one is a batch that is durable.
 //!
-//! A commit can be stopped after it has taken its stamps, so that writes, flushes and compactions
-//! overtake it. As with a background step, it then has a thread of its own.
+//! A commit can be held after it has taken its stamps, so that writes, flushes and compactions
+//! overtake it.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::sync::mpsc::Sender;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::handle::Handle;
-use super::{Runner, Verdict, describe_panic};
+use super::held::Held;
+use super::{Runner, Verdict};
 use crate::engine::Task;
 use crate::sim::coverage::Event;
 use crate::sim::disk::Trace;
@@ -20,7 +19,7 @@ use crate::vfs::FileName;
 use crate::{Db, ErrorKind, Loaded, Result};
 
 /// A commit that has begun.
-pub(super) struct Arriving {
+struct Arriving {
     table: TableNumber,
     handle: Rc<Handle>,
     writes: Vec<Write>,
@@ -28,8 +27,11 @@ pub(super) struct Arriving {
     before: Trace,
 }
 
-/// One that is halfway, what lets it go on when dropped, and its thread.
-pub(super) type HeldLoad = (Arriving, Sender<()>, JoinHandle<Result<Loaded>>);
+/// One that is halfway.
+pub(super) struct HeldLoad {
+    arriving: Arriving,
+    commit: Held<Result<Loaded>>,
+}
 
 impl Runner {
     /// Without a pace, the load is dropped.
@@ -73,21 +75,21 @@ impl Runner {
         if pace == Pace::AtOnce {
             return self.settle_load(&arriving, load.commit());
         }
-        let (hold, thread, has_stopped) = self.run_until_sstable(move || load.commit());
-        self.session()?.load = Some((arriving, hold, thread));
-        if has_stopped { Ok(()) } else { self.finish_load() }
+        let commit = Held::begin(&self.machine.disk, move || load.commit());
+        let is_waiting = commit.is_waiting;
+        self.session()?.load = Some(HeldLoad { arriving, commit });
+        if is_waiting { Ok(()) } else { self.finish_load() }
     }
 
     /// Lets the commit that is halfway go on.
     pub(super) fn finish_load(&mut self) -> Verdict {
         let Some(session) = self.session.as_mut() else { return Ok(()) };
-        let Some((arriving, hold, thread)) = session.load.take() else { return Ok(()) };
+        let Some(HeldLoad { arriving, commit }) = session.load.take() else { return Ok(()) };
         // After a failure of the log, the commit would wait for it.
         if session.halfway.as_ref().is_some_and(|halfway| halfway.task == Task::Flush) {
             self.resume()?;
         }
-        drop(hold);
-        self.settle_load(&arriving, thread.join().map_err(|panic| describe_panic(&*panic))?)?;
+        self.settle_load(&arriving, commit.finish()?)?;
         self.keep_visitor_posted();
         Ok(())
     }
@@ -95,12 +97,12 @@ impl Runner {
     /// Finishes the commit that is halfway, if `op` would wait for it.
     pub(super) fn make_load_way_for(&mut self, op: &Op) -> Verdict {
         let load = self.session.as_ref().and_then(|session| session.load.as_ref());
-        let Some((Arriving { table, .. }, ..)) = load else { return Ok(()) };
-        let must_see_it = |write: &Write| write.table == *table && reads_first(&write.change);
+        let Some(table) = load.map(|load| load.arriving.table) else { return Ok(()) };
+        let must_see_it = |write: &Write| write.table == table && write.change.reads_first();
         let waits = match op {
             Op::Write(write, _) => must_see_it(write),
             Op::Batch(writes, _) => writes.iter().any(must_see_it),
-            Op::Transaction(writes, _) => writes.iter().any(|write| write.table == *table),
+            Op::Transaction(writes, _) => writes.iter().any(|write| write.table == table),
             Op::Load(..) | Op::Discard(..) | Op::Resume | Op::Close => true,
             _ => false,
         };
@@ -156,11 +158,4 @@ fn blind(table: TableNumber, write: &Write) -> Write {
         _ => Change::Put(Default::default()),
     };
     Write { table, change, ..write.clone() }
-}
-
-fn reads_first(change: &Change) -> bool {
-    match change {
-        Change::Update(update) => update.condition.is_some() || update.increment.is_some(),
-        other => matches!(other, Change::Increment(_) | Change::CompareAndSet(..)),
-    }
 }

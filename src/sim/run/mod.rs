@@ -4,12 +4,14 @@ mod background;
 mod backup;
 mod discard;
 mod handle;
+mod held;
 mod load;
 mod losses;
 mod other;
 mod reads;
 mod recovery;
 mod repair;
+mod rot;
 mod schema;
 mod transaction;
 mod verify;
@@ -27,7 +29,7 @@ use reads::Frozen;
 use visit::Visitor;
 
 use super::coverage::{Coverage, Event};
-use super::disk::{Crash, Rot, Trace};
+use super::disk::{Crash, Era, Rot, Trace};
 use super::history::{History, Key, Op, Setup, Strike, TableNumber};
 use super::machine::Machine;
 use super::oracle::{Loss, Oracle};
@@ -62,15 +64,24 @@ struct Session {
     setup: Setup,
 }
 
+impl Session {
+    fn new(db: Db, life: u64, start: Trace, setup: Setup) -> Self {
+        let (handles, snapshots, halfway, load) = Default::default();
+        Self { db, handles, snapshots, halfway, load, life, start, setup }
+    }
+}
+
 struct Runner {
     machine: Machine,
     oracle: Oracle,
     session: Option<Session>,
     visitor: Visitor,
     coverage: Coverage,
-    /// The database's time, when it was last read, and the least that it may be after a reopen.
+    /// The database's time.
     now: i64,
+    /// Its time at the last read.
     last_read: i64,
+    /// The least that it may be after a reopen.
     time_floor: i64,
     commits: u64,
     /// Every key that was ever written, which is where a deleted row could come back.
@@ -82,8 +93,8 @@ struct Runner {
     setup: Setup,
     strikes: VecDeque<Strike>,
     rots: Vec<(Rot, u16)>,
-    /// The disk's life and losses when the contents were last known.
-    known: (u64, u64),
+    /// When the contents were last known.
+    known: Era,
     /// The least loss that rot in this disk allows. `None` without rot.
     rotten: Option<Loss>,
 }
@@ -135,7 +146,7 @@ impl Runner {
             setup: Setup::default(),
             strikes: VecDeque::new(),
             rots: Vec::new(),
-            known: (0, 0),
+            known: Era::default(),
             rotten: None,
         }
     }
@@ -143,7 +154,7 @@ impl Runner {
     fn perform(&mut self, op: &Op) -> Verdict {
         match *op {
             Op::Configure(setup) => self.setup = setup,
-            Op::Strike(strike) => self.arm(strike),
+            Op::Strike(strike) => strike.aim_at(&self.machine.disk),
             Op::Heal => self.machine.heal(),
             Op::StrikeNextOpen(strike) => self.strikes.push_back(strike),
             Op::Rot(rot, seed) => self.rots.push((rot, seed)),
@@ -228,18 +239,10 @@ impl Runner {
         self.session.as_ref().is_some_and(|session| session.life != self.machine.disk.life())
     }
 
-    fn arm(&self, strike: Strike) {
-        let (Strike::Crash { seed, .. } | Strike::Fail { seed, .. }) = strike;
-        self.machine.disk.reseed(seed.into());
-        match strike {
-            Strike::Crash { crash, after: None, .. } => self.machine.crash(crash),
-            Strike::Crash { crash, after: Some(after), .. } => {
-                self.machine.crash_after(after, crash)
-            }
-            Strike::Fail { fault, lasting, after, .. } => {
-                self.machine.fail_after(after, fault, lasting);
-            }
-        }
+    /// What the disk may have lost since the contents were last known, rot aside.
+    fn possible_loss(&self) -> Loss {
+        let has_lost = self.machine.disk.era().losses > self.known.losses;
+        if has_lost { Loss::Unsynced } else { Loss::Nothing }
     }
 
     fn move_clock(&mut self, millis: i32) -> Verdict {

@@ -15,10 +15,7 @@ impl Runner {
     /// A runner for `db`, which must be in one of `states`.
     pub(super) fn other(&self, db: Db, states: Vec<State>) -> Verdict<Self> {
         let disk = &self.machine.disk;
-        let (handles, snapshots, halfway, load) = Default::default();
-        let (life, start, setup) = (disk.life(), disk.trace(), self.setup);
-        let session =
-            Session { db: db.clone(), handles, snapshots, halfway, load, life, start, setup };
+        let session = Session::new(db.clone(), disk.life(), disk.trace(), self.setup);
         let mut other = Self {
             session: Some(session),
             commits: self.commits,
@@ -34,8 +31,7 @@ impl Runner {
     pub(super) fn scan_other(&mut self) -> Verdict {
         self.take_own_time()?;
         self.before = self.machine.disk.trace();
-        let tables: Vec<_> = self.session()?.handles.keys().copied().collect();
-        tables.into_iter().try_for_each(|table| self.check_table(table))
+        self.check_each_table()
     }
 
     pub(super) fn check_other(&mut self) -> Verdict {

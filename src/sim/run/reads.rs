@@ -80,12 +80,8 @@ impl Runner {
         self.coverage.count_if(Event::RotFailedRead, ended.is_err() && self.rotten.is_some());
         // A scan of an empty range, or for no rows, need not look at the table at all.
         let looked = !found.is_empty()
-            || matches!(
-                read,
-                Read::Get(..)
-                    | Read::GetMany(..)
-                    | Read::Scan(_, Scope::Partitions(EVERYTHING), Walk::FORWARD)
-            );
+            || matches!(read, Read::Get(..) | Read::GetMany(..))
+            || read == Read::all_of(table, Walk::FORWARD);
         if frozen.is_none() && looked {
             self.last_read = now;
         }
@@ -93,7 +89,12 @@ impl Runner {
     }
 
     pub(super) fn check_table(&mut self, table: TableNumber) -> Verdict {
-        self.read(Read::Scan(table, Scope::Partitions(EVERYTHING), Walk::FORWARD), None)
+        self.read(Read::all_of(table, Walk::FORWARD), None)
+    }
+
+    pub(super) fn check_each_table(&mut self) -> Verdict {
+        let tables: Vec<_> = self.session()?.handles.keys().copied().collect();
+        tables.into_iter().try_for_each(|table| self.check_table(table))
     }
 
     pub(super) fn check_everything(&mut self, db: &Db) -> Verdict {
@@ -109,7 +110,7 @@ impl Runner {
                 [Walk::FORWARD, Walk::BACKWARD][(self.commits + u64::from(partition)) as usize % 2];
             reads.push(Read::Scan(table, Scope::Partition(partition, EVERYTHING), walk));
         }
-        let whole = |table| Read::Scan(table, Scope::Partitions(EVERYTHING), Walk::BACKWARD);
+        let whole = |table| Read::all_of(table, Walk::BACKWARD);
         self.calmly(|runner| {
             for slot in slots.into_iter().chain([None]) {
                 tables.iter().try_for_each(|&table| runner.read(whole(table), slot))?;

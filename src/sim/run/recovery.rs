@@ -1,14 +1,11 @@
 //! Ends a process, opens the database again, and checks what it finds.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Runner, Session, Verdict};
 use crate::sim::coverage::Event;
-use crate::sim::disk::Rot;
-use crate::sim::history::Op;
-use crate::sim::machine::DIRECTORY;
+use crate::sim::machine::directory_on;
 use crate::sim::oracle::Loss;
 use crate::vfs::{Directory, FileName};
 use crate::{Db, Error, ErrorKind, Options, manifest};
@@ -48,7 +45,7 @@ impl Runner {
         self.check_verifies()?;
         for attempt in 0.. {
             if let Some(strike) = self.strikes.pop_front() {
-                self.arm(strike);
+                strike.aim_at(&self.machine.disk);
             }
             let life = self.machine.disk.life();
             let (had_database, opened) = (self.files()?.contains(&FileName::Manifest), self.open());
@@ -69,14 +66,12 @@ impl Runner {
         Ok(())
     }
 
-    fn open(&mut self) -> Result<Db, Error> {
+    pub(super) fn open(&mut self) -> Result<Db, Error> {
         let (life, start, setup) =
             (self.machine.disk.life(), self.machine.disk.trace(), self.setup);
         self.before = start;
         let db = self.machine.open_with(Options::new().durability(setup.durability), &setup)?;
-        let (handles, snapshots, halfway, load) = Default::default();
-        self.session =
-            Some(Session { db: db.clone(), handles, snapshots, halfway, load, life, start, setup });
+        self.session = Some(Session::new(db.clone(), life, start, setup));
         Ok(db)
     }
 
@@ -89,10 +84,9 @@ impl Runner {
         self.excuse(error).map_err(|what| format!("the database does not open: {what}"))
     }
 
-    fn check_recovered(&mut self, db: &Db) -> Verdict {
-        let known = (self.machine.disk.life(), self.machine.disk.trace().losses);
-        let (life, losses) = std::mem::replace(&mut self.known, known);
-        let loss = if known.1 > losses { Loss::Unsynced } else { Loss::Nothing };
+    pub(super) fn check_recovered(&mut self, db: &Db) -> Verdict {
+        let loss = self.possible_loss();
+        let known = std::mem::replace(&mut self.known, self.machine.disk.era());
         let was_hidden = !self.oracle.present().iter().any(|state| state.ends_in_failure);
         self.oracle.fall_back(loss.max(self.rotten.unwrap_or(Loss::Nothing)));
 
@@ -102,14 +96,9 @@ impl Runner {
             return Err(format!("the time is {now}, and the clock never passed {}", self.now));
         }
         self.now = now;
-        self.check_schemas(db)
-            .and_then(|()| {
-                let tables: Vec<_> = self.session()?.handles.keys().copied().collect();
-                tables.into_iter().try_for_each(|table| self.check_table(table))
-            })
-            .map_err(|what| {
-                format!("the recovered state is none that may be, with {loss:?} at stake: {what}")
-            })?;
+        self.check_schemas(db).and_then(|()| self.check_each_table()).map_err(|what| {
+            format!("the recovered state is none that may be, with {loss:?} at stake: {what}")
+        })?;
         if now < self.time_floor || !self.oracle.observe(|state| state.time <= now) {
             return Err("the database's time has run back".to_owned());
         }
@@ -120,7 +109,7 @@ impl Runner {
         let surfaced = was_hidden && found.iter().all(|state| state.ends_in_failure);
         self.coverage.count_if(Event::FailedWriteSurfaced, surfaced);
         self.coverage.count_if(Event::LostCommits, found.iter().all(|state| state.is_behind));
-        self.coverage.count_if(Event::Recovery, known.0 > life);
+        self.coverage.count_if(Event::Recovery, self.known.life > known.life);
         self.coverage
             .count_if(Event::OpenWithClockBehind, self.machine.clock.millis.load(Relaxed) < now);
 
@@ -134,58 +123,6 @@ impl Runner {
         }
         self.coverage
             .count_if(Event::OpenOnFullDisk, db.registry.engine.stats().background_error.is_some());
-        Ok(())
-    }
-
-    /// With rot, each call gives the right answer or reports corruption, also after a compaction.
-    fn try_rotten_copy(&mut self, rot: Rot, seed: u16) -> Verdict {
-        let Some((disk, victim)) = self.machine.disk.rotten_copy(rot, seed.into()) else {
-            return Ok(());
-        };
-        let is_telling = |name: &FileName| {
-            matches!(name, FileName::Mirror | FileName::Log(_) | FileName::SsTable(_))
-        };
-        if (rot, victim) == (Rot::Missing, FileName::Manifest)
-            && !self.files()?.iter().any(is_telling)
-        {
-            // Nothing tells this from a directory in which a database was never finished.
-            return Ok(());
-        }
-        let loss = match (victim, rot) {
-            (FileName::Log(_), Rot::FlippedBit) => Loss::LastGroup,
-            (FileName::Log(_), Rot::ZeroedSector | Rot::MisplacedSector) => {
-                // The last record that was synced vouches for all the groups before its own.
-                match self.machine.disk.last_synced_writes_survive_in(&disk) {
-                    true => Loss::LastGroup,
-                    false => Loss::Unflushed,
-                }
-            }
-            _ if self.machine.disk.trace().losses > self.known.1 => Loss::Unsynced,
-            _ => Loss::Nothing,
-        };
-        self.try_repair(disk.copy(seed.into()), loss, seed)
-            .map_err(|what| format!("in {victim}, and a repair: {what}"))?;
-        let mut copy = Self {
-            now: self.now,
-            written: self.written.clone(),
-            setup: self.setup,
-            rotten: Some(loss),
-            ..Self::new(self.machine.with_disk(disk), self.oracle.clone())
-        };
-        copy.visit(None)?;
-        match copy.open() {
-            Ok(db) => {
-                copy.check_recovered(&db)?;
-                [Op::Compact, Op::Check].iter().try_for_each(|op| copy.perform(op))?;
-                self.coverage
-                    .count_if(Event::RotFailedRead, copy.coverage.has(Event::RotFailedRead));
-            }
-            Err(error) => {
-                copy.excuse(&error)?;
-                self.coverage.count(Event::RotRefusedOpen);
-                self.coverage.count_if(Event::RotInLog, loss >= Loss::LastGroup);
-            }
-        }
         Ok(())
     }
 
@@ -208,11 +145,12 @@ impl Runner {
         self.inspect(Directory::files)
     }
 
+    /// Looks at the files, undisturbed by any fault.
     pub(super) fn inspect<T>(
         &mut self,
         look: impl FnOnce(&Directory) -> Result<T, Error>,
     ) -> Verdict<T> {
-        let directory = Directory::new(self.machine.disk.mount(false), Path::new(DIRECTORY));
+        let directory = directory_on(&self.machine.disk);
         self.calmly(|_| look(&directory?)).map_err(|error| format!("{error:?}"))
     }
 }

@@ -2,10 +2,10 @@
 //! open, and equal the model wherever no loss was reported.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use fastrand::Rng;
 
+use super::handle::Handles;
 use super::losses::{Losses, Stake};
 use super::reads::numbered;
 use super::verify::expect_none;
@@ -13,12 +13,14 @@ use super::{Runner, Verdict, handle};
 use crate::admin::{Report, TearIs, repair_in, verify_in};
 use crate::sim::coverage::Event;
 use crate::sim::disk::{Crash, Disk, Fault, Lasting};
-use crate::sim::history::{Cells, EVERYTHING, Key, Read, Scope, TableNumber, Walk};
-use crate::sim::machine::DIRECTORY;
+use crate::sim::history::{Cells, Key, Read, TableNumber, Walk};
+use crate::sim::machine::directory_on;
 use crate::sim::model::Model;
 use crate::sim::oracle::Loss;
 use crate::vfs::{Directory, FileName};
 use crate::{Db, Options, Result};
+
+type Rows = BTreeSet<(TableNumber, Key, Cells)>;
 
 /// About as many changes as a repair makes.
 const CHANGES: u32 = 32;
@@ -59,11 +61,7 @@ impl Runner {
         let Some(losses) = self.inspect(|sound| Losses::new(&foreseen, sound))? else {
             return Ok(());
         };
-        let loss = match losses.has_commits() {
-            false => unnoticed,
-            true if self.machine.disk.trace().losses > self.known.1 => Loss::Unsynced,
-            true => Loss::Nothing,
-        };
+        let loss = if losses.has_commits() { self.possible_loss() } else { unnoticed };
         self.coverage.count_if(Event::RepairLostCommits, losses.has_commits());
         self.coverage.count_if(Event::RepairLostRows, foreseen.lost_rows > 0 && foreseen.rows > 0);
         self.coverage.count_if(Event::RepairPastTear, past_tear);
@@ -113,43 +111,20 @@ impl Runner {
 
     fn compare_outside(&self, losses: &Losses, db: &Db, loss: Loss) -> Verdict {
         let (handles, now) = (handle::open_all(db)?, db.registry.engine.clock.now().0);
-        let mut found = Vec::new();
+        let mut found = Rows::new();
         for (&table, handle) in &handles {
             for row in handle.table.scan() {
                 let row = row.map_err(|error| format!("a read fails: {error:?}"))?;
                 let (key, cells) = numbered(handle, &row)?;
-                found.push((table, key, cells));
+                found.insert((table, key, cells));
             }
         }
-        let layouts: Vec<_> =
-            handles.iter().map(|(&table, handle)| (table, &handle.layout)).collect();
-        let disagreement =
-            |model: &Model| {
-                if model.layouts() != layouts {
-                    return Some(format!("the tables are {layouts:?}"));
-                }
-                let expected = handles.iter().flat_map(|(&table, handle)| {
-                    let all = Read::Scan(table, Scope::Partitions(EVERYTHING), Walk::FORWARD);
-                    let rows = model.tables[&table].answer(all, &handle.order, now);
-                    rows.into_iter().map(move |(key, cells)| (table, key, cells))
-                });
-                let (found, expected): (BTreeSet<_>, BTreeSet<_>) =
-                    (found.iter().copied().collect(), expected.collect());
-                let is_wrong = |&&(table, key, cells): &&(TableNumber, Key, Cells)| match losses
-                    .stake(table, &handles[&table], key)
-                {
-                    Stake::Nothing => true,
-                    Stake::Cells => !is_part_of(cells, model.tables[&table].get(key, now)),
-                    Stake::Anything => false,
-                };
-                let row = found.symmetric_difference(&expected).find(is_wrong)?;
-                let side = if found.contains(row) { "database" } else { "model" };
-                Some(format!("only the {side} has {row:?}"))
-            };
-
         let mut oracle = self.oracle.clone();
         oracle.fall_back(loss);
-        let mut disagreements = oracle.present().iter().map(|state| disagreement(&state.model));
+        let mut disagreements = oracle
+            .present()
+            .iter()
+            .map(|state| disagreement(&found, &handles, &state.model, losses, now));
         match disagreements.next().flatten() {
             Some(what) if disagreements.all(|other| other.is_some()) => {
                 Err(format!("outside the losses that were reported, {what}"))
@@ -159,9 +134,38 @@ impl Runner {
     }
 }
 
+/// The first difference from `model` that `losses` do not explain.
+fn disagreement(
+    found: &Rows,
+    handles: &Handles,
+    model: &Model,
+    losses: &Losses,
+    now: i64,
+) -> Option<String> {
+    let layouts: Vec<_> = handles.iter().map(|(&table, handle)| (table, &handle.layout)).collect();
+    if model.layouts() != layouts {
+        return Some(format!("the tables are {layouts:?}"));
+    }
+    let expected = handles.iter().flat_map(|(&table, handle)| {
+        let all = Read::all_of(table, Walk::FORWARD);
+        let rows = model.tables[&table].answer(all, &handle.order, now);
+        rows.into_iter().map(move |(key, cells)| (table, key, cells))
+    });
+    let expected: Rows = expected.collect();
+    let row = found.symmetric_difference(&expected).find(|&&(table, key, cells)| {
+        match losses.stake(table, &handles[&table], key) {
+            Stake::Nothing => true,
+            Stake::Cells => !is_part_of(cells, model.tables[&table].get(key, now)),
+            Stake::Anything => false,
+        }
+    })?;
+    let side = if found.contains(row) { "database" } else { "model" };
+    Some(format!("only the {side} has {row:?}"))
+}
+
 /// Acts as a process that starts now.
 fn on<T>(disk: &Disk, act: impl FnOnce(&Directory) -> Result<T>) -> Result<T> {
-    act(&Directory::new(disk.mount(false), Path::new(DIRECTORY))?)
+    act(&directory_on(disk)?)
 }
 
 fn is_part_of(part: Cells, whole: Option<Cells>) -> bool {

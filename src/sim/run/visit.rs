@@ -100,7 +100,7 @@ impl Runner {
                 let mut view = self.other(db, states)?;
                 view.scan_other()?;
                 self.visitor.view = Some(Box::new(view));
-                let unrecovered = self.known.0 < self.machine.disk.life();
+                let unrecovered = self.known.life < self.machine.disk.life();
                 self.coverage.count(Event::View);
                 self.coverage.count_if(Event::ViewAfterCrash, unrecovered);
                 self.coverage.count_if(Event::ViewOvertaken, opening.was_overtaken);
@@ -147,10 +147,8 @@ impl Runner {
 
     /// What the files may hold now, which includes a write that failed and that no read has shown.
     fn states_on_disk(&self) -> Vec<State> {
-        let lost = self.machine.disk.trace().losses > self.known.1;
-        let loss = if lost { Loss::Unsynced } else { Loss::Nothing };
         let mut oracle = self.oracle.clone();
-        oracle.fall_back(loss.max(self.rotten.unwrap_or(Loss::Nothing)));
+        oracle.fall_back(self.possible_loss().max(self.rotten.unwrap_or(Loss::Nothing)));
         oracle.present().to_vec()
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use crate::engine::Task;
 use crate::sim::history::Setup;
-use crate::sim::machine::DIRECTORY;
+use crate::sim::machine::directory_on;
 use crate::sim::{Crash, Fault, Lasting, Machine};
-use crate::vfs::{Directory, FileName};
+use crate::vfs::FileName;
 use crate::{Db, Durability, ErrorKind, Options, Table};
 
 type Numbers = Table<i64, i64, String>;
@@ -94,8 +94,7 @@ fn an_open_mends_the_mirror_once_the_orphans_have_made_room() {
             let machine = Machine::new(0);
             let open = || machine.open_with(Options::new(), &Setup::default());
             open().unwrap().close().unwrap();
-            let directory =
-                Directory::new(machine.disk.mount(false), Path::new(DIRECTORY)).unwrap();
+            let directory = directory_on(&machine.disk).unwrap();
             directory.discard(FileName::Mirror);
 
             machine.fail_after(calls, fault, Lasting::Once);

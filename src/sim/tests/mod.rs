@@ -1,3 +1,5 @@
+//! The engine passes the fuzzer, and a seed replays.
+
 mod formats;
 mod found;
 #[cfg(shuttle)]
@@ -7,9 +9,9 @@ mod machine;
 use super::draw::Draw;
 use super::generate::Weather;
 use super::run::run;
-use super::{Coverage, Failure, History, crash_everywhere};
+use super::{Coverage, Failure, History};
 
-fn passes(seed: u64, outcome: Result<Coverage, Failure>) -> Coverage {
+pub(super) fn passes(seed: u64, outcome: Result<Coverage, Failure>) -> Coverage {
     outcome.unwrap_or_else(|failure| panic!("seed {seed} fails:\n{}", failure.shrink()))
 }
 
@@ -32,7 +34,7 @@ fn crashes_and_faults_lose_nothing_and_reach_every_rare_state() {
 #[test]
 fn a_crash_in_any_file_operation_loses_nothing() {
     for seed in 0..6 {
-        let coverage = passes(seed, crash_everywhere(seed));
+        let coverage = passes(seed, History::crash_everywhere(seed));
         assert!(coverage.histories() > 40 && coverage.crashes() > coverage.histories());
     }
 }
