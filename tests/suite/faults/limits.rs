@@ -3,32 +3,19 @@
 use std::fs::File;
 
 use rustix::process::Resource;
-use widerow::compaction::{Plan, Shape, Strategy};
 use widerow::{Durability, ErrorKind, Options};
 
 use super::journal::{COMMITS_PER_MEMTABLE, Journal, assert_holds, small};
 use super::process::{isolated, limit};
-use crate::fixture::{Fixture, Texts, assert_refused, assert_rows, files_ending, fill};
+use crate::fixture::{Fixture, NEVER, Texts, assert_refused, assert_rows, files_ending, fill};
 
 /// Makes a write past the limit fail, where it would end the process.
 const IGNORING_XFSZ: &[&str] = &["sh", "-c", "trap '' XFSZ; exec \"$@\"", "sh"];
 
-struct NeverCompact;
-
-impl Strategy for NeverCompact {
-    fn name(&self) -> &str {
-        "never"
-    }
-
-    fn plan(&self, _: &Shape<'_>) -> Plan {
-        Plan::default()
-    }
-}
-
 /// A table in which each of `files` rows has a file of its own.
 fn scattered(memory_maps: bool, files: i32) -> (Fixture, Texts) {
     let fixture = Fixture::with(small().memory_maps(memory_maps));
-    let t: Texts = fixture.builder("t").compaction(NeverCompact).open().unwrap();
+    let t: Texts = NEVER(fixture.builder("t")).open().unwrap();
     for c in 0..files {
         fill(&t, "a", [c]);
         fixture.db.flush().unwrap();

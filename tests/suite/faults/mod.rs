@@ -1,4 +1,5 @@
-//! Real processes, threads, limits and file systems. docs/durability.md says what each must survive.
+//! Faults of real processes, threads, limits and file systems, and of the simulated disk in one exact
+//! call. docs/durability.md says what must survive each.
 
 mod journal;
 mod kill;
