@@ -142,8 +142,13 @@ impl Listed<'_> {
         rows.into_iter().chain(spans).collect()
     }
 
-    /// Whether anything else in the table may hold older versions of these keys.
+    /// Whether other versions of these keys may show once this file's are lost.
     fn hides_others(&self, keys: &sstable::Keys) -> bool {
+        let takes_timestamps = self.table.settings.grace.is_some();
+        if self.info.is_value_file {
+            // The tickets become tombstones, which hide all but a write of the same timestamp.
+            return takes_timestamps;
+        }
         let has_older = |other: &FileInfo| {
             other.number != self.info.number
                 && !other.is_value_file
@@ -152,7 +157,7 @@ impl Listed<'_> {
                 && keys.start < other.end
         };
         // The log's commits are newer than all files, unless callers may give them timestamps.
-        let is_log_older = self.table.settings.grace.is_some() && !self.catalog.segments.is_empty();
+        let is_log_older = takes_timestamps && !self.catalog.segments.is_empty();
         is_log_older || self.table.files().any(|other| has_older(other))
     }
 }

@@ -3,6 +3,8 @@
 //! It is one change of files like any other: the new files are synced, then the manifest is
 //! published, and only then do the originals go. Before that they get a second name in a directory
 //! of their own, beside the report. So a crash leaves the database as it was, or repaired.
+//!
+//! The ticket of a large row that is lost becomes tombstones, so that what the row hid stays hidden.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,11 +15,12 @@ use super::manifests::{self, Known};
 use super::report::{Progress, Report};
 use super::strays;
 use super::text::counted;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::manifest::{Catalog, Draft, Run, TableEntry};
 use crate::options::Options;
-use crate::row::Ticket;
+use crate::row::{Cell, MergedRow, State, Ticket};
 use crate::sstable::{Entry, FileInfo, Format, Sight, SsTableWriter};
+use crate::time::{Millis, Stamp};
 use crate::vfs::{Directory, FileName, FileNumber};
 use crate::wal::{self, Intact, Record};
 
@@ -185,18 +188,20 @@ impl<'a> Repair<'a> {
         let is_value_file = file.info.is_value_file;
         let create =
             if is_value_file { SsTableWriter::create_value_file } else { SsTableWriter::create };
-        let (mut writer, mut survivors, mut redirected) = (None, BTreeMap::new(), Vec::new());
+        let (mut writer, mut survivors, mut rewritten) = (None, BTreeMap::new(), Vec::new());
         file.audit(remains, &mut |sight| {
             let (Sight::Entry(mut entry), false) = (sight, *is_foreign) else { return Ok(()) };
             if let Entry::Row(key, row) = entry
                 && let Some(ticket) = Ticket::of(row)
             {
-                let Some(ticket) = self.redirect(file.info, key.bytes, ticket) else {
-                    return Ok(());
-                };
-                row.clone_into(&mut redirected);
-                ticket.fill_in(&mut redirected);
-                entry = Entry::Row(key, &redirected);
+                match self.redirect(file.info, key.bytes, ticket) {
+                    Some(ticket) => {
+                        row.clone_into(&mut rewritten);
+                        ticket.fill_in(&mut rewritten);
+                    }
+                    None => tombstones_for(row, self.known.catalog.last_time, &mut rewritten)?,
+                }
+                entry = Entry::Row(key, &rewritten);
             }
             let writer = match &mut writer {
                 Some(writer) => writer,
@@ -275,6 +280,23 @@ impl<'a> Repair<'a> {
         aside.write_whole("report.txt", format!("{report}\n").as_bytes())?;
         aside.sync()
     }
+}
+
+/// Replaces the contents of `out` with a row that has none of the values which `ticket` stood for, and
+/// hides all that is older than they were.
+///
+/// Each tombstone lies one tick below its value. So it spares another copy of that value, and one that
+/// a caller writes again with the same timestamp.
+fn tombstones_for(ticket: &[u8], now: Millis, out: &mut Vec<u8>) -> Result<(), Malformed> {
+    let (mut row, mut draft) = (MergedRow::of([ticket])?, Vec::new());
+    for cell in row.cells.iter_mut().filter(|cell| cell.state == State::Written) {
+        let stamp = Stamp(cell.stamp.0.saturating_sub(1));
+        *cell = Cell { slot: cell.slot, stamp, state: State::Deleted, end: now, value: &[] };
+    }
+    // A stored row may have no cell that its own tombstones hide, and a merge drops those.
+    row.encode(&mut draft);
+    MergedRow::of([&draft[..]])?.encode(out);
+    Ok(())
 }
 
 /// Any files may be merged in any order, so each file of a broken run can be a run of its own.

@@ -6,6 +6,7 @@ mod lengths;
 mod repair;
 mod strays;
 mod tear;
+mod value_files;
 mod verify;
 
 use std::collections::BTreeMap;
