@@ -1,7 +1,7 @@
 //! What a statement runs with, beside its values.
 
+use super::interrupter::Interrupter;
 use super::read::Split;
-use super::session::Interrupter;
 use crate::db::Db;
 use crate::engine::Syncer;
 use crate::value::Value;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::position::suggestion;
 use super::syntax::ast::{Name, Object, Qualified};
@@ -14,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::row::Slot;
 use crate::schema::derivation::{Derivation, Index, Rule, Source, View};
 use crate::schema::{Codec, Column, DYNAMIC, Role, Schema};
-use crate::table::{Entry, Published, derived_from};
+use crate::table::{Entry, Published, Registry, derived_from};
 use crate::value::{Type, UserType, quote_name};
 
 pub(super) const MAIN: &str = "main";
@@ -50,6 +51,16 @@ pub(super) struct Catalog {
 }
 
 impl Catalog {
+    /// The schema as it is now.
+    pub fn of(registry: &Registry, current: Arc<str>) -> Self {
+        Self { published: registry.published.load_full(), current }
+    }
+
+    /// That of no database, for text that names nothing in one.
+    pub fn empty() -> Self {
+        Self { published: Arc::default(), current: MAIN.into() }
+    }
+
     pub fn keyspaces(&self) -> Result<Keyspaces> {
         let mut keyspaces = match &*self.published.keyspaces {
             [] => Keyspaces::new(),
@@ -109,6 +120,11 @@ impl Catalog {
         }
         let hint = suggestion(&name.text, keyspaces.keys().map(|known| quote_name(known)));
         Err(name.at.error(ErrorKind::NotFound, format_args!("there is no keyspace {name}{hint}")))
+    }
+
+    /// The keyspace that `USE name` moves to.
+    pub fn destination(&self, name: &Name) -> Result<Arc<str>> {
+        self.check_keyspace(name).map(|()| name.text.as_str().into())
     }
 
     fn missing(
@@ -177,6 +193,12 @@ impl Table {
     /// As CQL spells it: `keyspace.name`.
     pub fn full_name(&self) -> String {
         format!("{}.{}", quote_name(&self.keyspace), quote_name(&self.name))
+    }
+
+    /// Tells it from any other table, and from an earlier one of its name. It outlasts a restart.
+    pub fn fingerprint(&self) -> u128 {
+        let id = self.entry.as_ref().map(|entry| entry.tree.id.0);
+        xxh3_128(format!("{} {id:?}", self.full_name()).as_bytes())
     }
 
     pub fn object(&self) -> Object {

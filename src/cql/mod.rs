@@ -26,94 +26,37 @@ mod catalog;
 mod define;
 mod describe;
 mod expr;
+mod interrupter;
 mod params;
 mod plan;
 mod position;
+mod prepared;
 mod read;
 #[cfg(feature = "server")]
 pub(crate) mod remote;
 mod restrictions;
 mod rows;
+mod script;
 mod session;
 mod syntax;
 mod types;
 mod write;
 
 pub use describe::Dump;
+pub use interrupter::Interrupter;
 pub use params::{Param, Params};
-use position::Position;
+pub use prepared::Prepared;
 pub use read::Split;
 pub use rows::{ResultRow, Rows, Trace};
-pub use session::{Interrupter, Prepared, Session};
-use syntax::{Parser, ast};
+pub use script::{Script, Statement};
+pub use session::Session;
+use syntax::Parser;
 
 use crate::{Db, Result};
 
-/// Statements with semicolons between them, all known to parse.
-///
-/// ```
-/// # let directory = tempfile::tempdir()?;
-/// # let db = widerow::Db::open(directory.path())?;
-/// let script = widerow::cql::Script::parse(
-///     "CREATE TABLE visits (page text PRIMARY KEY, total counter);
-///      UPDATE visits SET total += 1 WHERE page = '/'; -- The first of many.",
-/// )?;
-/// let mut session = db.session();
-/// for statement in script.statements() {
-///     session.run(&statement)?;
-/// }
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Debug, Clone, Copy)]
-pub struct Script<'a> {
-    text: &'a str,
-}
-
-impl<'a> Script<'a> {
-    /// Parses all of `text`, so that a script with a syntax error runs not even in part. It keeps
-    /// nothing but the text, so a long one takes no more memory.
-    ///
-    /// # Errors
-    ///
-    /// [`Syntax`](crate::ErrorKind::Syntax) for what is not CQL, and
-    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for CQL that widerow does not support.
-    /// The message starts with the line and column.
-    pub fn parse(text: &'a str) -> Result<Self> {
-        let mut parser = Parser::new(text);
-        while parser.next_statement()?.is_some() {}
-        Ok(Self { text })
-    }
-
-    /// Whether a shell has read enough: `text` ends with the semicolon of a statement, or is blank.
-    pub fn is_complete(text: &str) -> bool {
-        syntax::is_complete(text)
-    }
-
-    /// The statements, in order. A batch is one statement.
-    pub fn statements(self) -> impl Iterator<Item = Statement> + 'a {
-        let mut parser = Parser::new(self.text);
-        std::iter::from_fn(move || parser.next_statement().ok()?)
-    }
-}
-
-/// One parsed statement. It belongs to no database, and may be run any number of times.
-#[derive(Debug, Clone)]
-pub struct Statement {
-    command: ast::Command,
-    at: Position,
-    markers: usize,
-}
-
-impl Statement {
-    /// The line of its script on which it starts, counted from 1.
-    pub fn line(&self) -> usize {
-        self.at.line
-    }
-}
-
 impl Db {
     /// Runs one CQL statement, in the keyspace `main`. A write is committed, as a whole, by the time
-    /// this returns. A query reads its rows as they are asked for.
+    /// this returns. A query reads its rows as they are asked for. `USE` needs a [`Session`].
     ///
     /// # Errors
     ///
@@ -150,6 +93,11 @@ impl Db {
 
     /// Statements that rebuild the database as it is now, here or in Cassandra, with each cell's
     /// timestamp and the time that it has left to live.
+    ///
+    /// # Errors
+    ///
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) if a column of a dynamic table has values
+    /// of several types, which CQL cannot declare.
     pub fn dump(&self) -> Result<Dump> {
         Dump::new(self)
     }

@@ -31,8 +31,7 @@ pub(super) enum Work {
 
 impl Plan {
     pub fn new(db: &Db, keyspace: &Arc<str>, statement: &Statement) -> Result<Self> {
-        let published = db.registry.published.load_full();
-        let catalog = Catalog { published, current: keyspace.clone() };
+        let catalog = Catalog::of(&db.registry, keyspace.clone());
         let mut scope = Scope::new(&catalog, Some(&db.registry), statement.markers);
         let work = match &statement.command {
             Command::Select(select) => Work::Query(Query::plan(&mut scope, select)?.into()),
@@ -41,9 +40,8 @@ impl Plan {
                 Work::Writes(Writes::of_batch(&mut scope, batch, statement.at)?.into())
             }
             _ => {
-                statement
-                    .at
-                    .require(statement.markers == 0, "this statement takes no bind markers")?;
+                let Statement { markers, at, .. } = *statement;
+                at.require(markers == 0, "this statement takes no bind markers")?;
                 Work::Other
             }
         };
@@ -79,13 +77,11 @@ impl Plan {
             Command::Truncate(name) => {
                 let table = self.catalog.table(name)?;
                 at.require(table.view().is_none(), "a view is emptied with its table")?;
-                table
-                    .own_entry()
-                    .and_then(|entry| db.registry.truncate(entry))
-                    .map_err(at.blame())?;
+                let entry = table.own_entry().map_err(at.blame())?;
+                db.registry.truncate(entry).map_err(at.blame())?;
             }
             Command::Describe(what) => return describe::run(&db.registry, &self.catalog, what),
-            _ => return Err(at.invalid("USE lasts for a Session, and runs only in its `execute`")),
+            _ => return Err(at.invalid("USE needs a session to last for, and cannot be prepared")),
         }
         Ok(Rows::none())
     }

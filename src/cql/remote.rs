@@ -12,7 +12,7 @@ use super::restrictions::{Restrictions, Shape, Test};
 use super::rows::{Values, put_values};
 use super::syntax::Parser;
 pub(crate) use super::syntax::ast::BatchKind;
-use super::syntax::ast::{Change, Command, Define, Object};
+use super::syntax::ast::Command;
 use super::write::Writes;
 use super::{Param, Rows, Statement};
 use crate::db::Db;
@@ -134,9 +134,7 @@ impl Checked {
     /// The keyspace that a `USE` moves to.
     pub fn destination(&self) -> Result<Arc<str>> {
         match &self.statement.command {
-            Command::Use(name) => {
-                self.plan.catalog.check_keyspace(name).map(|()| name.text.as_str().into())
-            }
+            Command::Use(name) => self.plan.catalog.destination(name),
             _ => Ok(self.plan.catalog.current.clone()),
         }
     }
@@ -144,27 +142,7 @@ impl Checked {
     /// What it does to the schema, if it does anything.
     pub fn schema_change(&self) -> Option<SchemaChange> {
         let Command::Define(define) = &self.statement.command else { return None };
-        let (Define { object, name, change, .. }, catalog) = (&**define, &self.plan.catalog);
-        let (keyspace, name) = (catalog.keyspace_of(name).to_owned(), name.name.text.clone());
-        let fate = match change {
-            _ if *object == Object::Index => Fate::Updated,
-            Change::CreateKeyspace(_)
-            | Change::CreateTable(..)
-            | Change::CreateType(_)
-            | Change::CreateView(..) => Fate::Created,
-            Change::Drop => Fate::Dropped,
-            _ => Fate::Updated,
-        };
-        let subject = match (object, change) {
-            (Object::Keyspace, _) => Subject::Keyspace(name),
-            (Object::Type, _) => Subject::Type(keyspace, name),
-            (Object::Index, Change::Drop) => {
-                let base = catalog.base_of(&catalog.find(Object::Index, &keyspace, &name)?)?;
-                Subject::Table(keyspace, base.name)
-            }
-            _ => Subject::Table(keyspace, name),
-        };
-        Some(SchemaChange(fate, subject))
+        SchemaChange::of(define, &self.plan.catalog)
     }
 
     #[inline]

@@ -62,7 +62,7 @@ impl Source for std::vec::IntoIter<Values> {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Trace {
-    /// How it finds its rows, in words.
+    /// How it finds its rows, in words that may change. `None` for any statement but a `SELECT`.
     pub access: Option<Arc<str>>,
     /// The live rows that it has looked at, before any filter.
     pub rows_read: u64,
@@ -101,7 +101,7 @@ impl Rows {
         }
     }
 
-    /// The columns, which are none for a statement that gives no rows.
+    /// The columns. The slice is empty for a statement that gives no rows, such as a plain write.
     ///
     /// `None` where they differ from row to row: in `SELECT *` from a dynamic table.
     pub fn columns(&self) -> Option<&[Field]> {

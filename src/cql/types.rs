@@ -9,10 +9,10 @@ use crate::value::Type;
 /// User types can hold each other, so a short name can stand for a type of any size.
 const MAX_DEPTH: usize = 32;
 const MAX_PARTS: usize = 10_000;
-const MAX_VECTOR_LENGTH: usize = 1 << 20;
+pub(super) const MAX_VECTOR_LENGTH: usize = 1 << 20;
 
 #[rustfmt::skip]
-pub(super) static NATIVE: [Type; 20] = [
+static NATIVE: [Type; 20] = [
     Type::Ascii, Type::BigInt, Type::Blob, Type::Boolean, Type::Counter, Type::Date, Type::Decimal,
     Type::Double, Type::Duration, Type::Float, Type::Inet, Type::Int, Type::SmallInt, Type::Text,
     Type::Time, Type::Timestamp, Type::TimeUuid, Type::TinyInt, Type::Uuid, Type::Varint,
@@ -29,14 +29,14 @@ pub(super) fn native(name: &str) -> Option<Type> {
 
 /// A column's or a field's type in `keyspace`, and whether it is frozen.
 pub(super) fn resolve(catalog: &Catalog, keyspace: &str, name: &TypeName) -> Result<Codec> {
-    let of = Resolver { catalog, keyspace }.resolve(name, false)?;
+    let of = Resolver { catalog, keyspace }.resolve(name, Within::Thawed)?;
     check_size(&of).map_err(name.at.blame())?;
-    let is_thawed = !matches!(name.form, TypeForm::Frozen(_)) && can_thaw(&of);
-    Ok(if is_thawed { Codec::Elements(of) } else { Codec::Plain(of) })
+    Ok(if is_thawed(name, &of) { Codec::Elements(of) } else { Codec::Plain(of) })
 }
 
-fn can_thaw(of: &Type) -> bool {
-    of.is_collection() || matches!(of, Type::User(_))
+/// Whether `name`, which stands for `of`, is a collection or a user type without `frozen`.
+fn is_thawed(name: &TypeName, of: &Type) -> bool {
+    !matches!(name.form, TypeForm::Frozen(_)) && (of.is_collection() || matches!(of, Type::User(_)))
 }
 
 pub(super) fn check_size(of: &Type) -> Result<()> {
@@ -59,17 +59,24 @@ struct Resolver<'a> {
     keyspace: &'a str,
 }
 
+/// Whether a type lies inside one that is frozen, which freezes it too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Within {
+    Frozen,
+    Thawed,
+}
+
 impl Resolver<'_> {
-    fn resolve(&self, TypeName { form, at }: &TypeName, is_frozen: bool) -> Result<Type> {
-        let part = |name: &TypeName, is_frozen| {
-            let of = self.resolve(name, is_frozen)?;
+    fn resolve(&self, TypeName { form, at }: &TypeName, within: Within) -> Result<Type> {
+        let part = |name: &TypeName, within| {
+            let of = self.resolve(name, within)?;
             name.at.require(of != Type::Counter, "a counter cannot be inside another type")?;
-            let is_whole = is_frozen || !can_thaw(&of) || matches!(name.form, TypeForm::Frozen(_));
+            let is_whole = within == Within::Frozen || !is_thawed(name, &of);
             name.at.require(is_whole, format_args!("inside a collection, write frozen<{of}>"))?;
             Ok(of)
         };
         let key = |name: &TypeName| -> Result<Type> {
-            let of = part(name, is_frozen)?;
+            let of = part(name, within)?;
             let is_ordered = of != Type::Duration;
             name.at.require(is_ordered, "a duration has no order, which sets and maps need")?;
             Ok(of)
@@ -77,23 +84,23 @@ impl Resolver<'_> {
         Ok(match form {
             TypeForm::Named(name) => return self.named(name),
             TypeForm::Frozen(inner) => {
-                let of = self.resolve(inner, true)?;
+                let of = self.resolve(inner, Within::Frozen)?;
                 if !of.is_compound() {
                     return Err(at.syntax(format_args!("the type {of} cannot be frozen")));
                 }
                 of
             }
-            TypeForm::List(of) => Type::List(part(of, is_frozen)?.into()),
+            TypeForm::List(of) => Type::List(part(of, within)?.into()),
             TypeForm::Set(of) => Type::Set(key(of)?.into()),
-            TypeForm::Map(of, value) => Type::Map(key(of)?.into(), part(value, is_frozen)?.into()),
-            TypeForm::Tuple(fields) => {
-                Type::Tuple(fields.iter().map(|of| part(of, true)).collect::<Result<_>>()?)
-            }
+            TypeForm::Map(of, value) => Type::Map(key(of)?.into(), part(value, within)?.into()),
+            TypeForm::Tuple(fields) => Type::Tuple(
+                fields.iter().map(|of| part(of, Within::Frozen)).collect::<Result<_>>()?,
+            ),
             TypeForm::Vector(of, len) => {
                 let len = len.parse().ok().filter(|len| (1..=MAX_VECTOR_LENGTH).contains(len));
                 let refusal =
                     || at.invalid(format_args!("a vector has 1 to {MAX_VECTOR_LENGTH} values"));
-                Type::Vector(part(of, true)?.into(), len.ok_or_else(refusal)?)
+                Type::Vector(part(of, Within::Frozen)?.into(), len.ok_or_else(refusal)?)
             }
         })
     }

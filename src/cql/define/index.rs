@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::table::MAX_NAME_LEN;
 use super::{Definer, check_plain, options};
 use crate::cql::catalog::{Placed, Table, stored_name};
+use crate::cql::expr::Measure;
 use crate::cql::position::Position;
 use crate::cql::syntax::ast::{CreateIndex, Name, Object};
 use crate::error::{ErrorKind, Result};
@@ -57,8 +58,8 @@ fn options_of(written: &CreateIndex) -> Result<BTreeMap<String, String>> {
         all = options::map(property)?.clone();
         for (key, value) in &all {
             match (key.as_str(), value.to_lowercase().as_str()) {
-                ("similarity_function", "cosine" | "dot_product" | "euclidean")
-                | ("maximum_node_connections" | "construction_beam_width" | "optimize_for", _)
+                ("similarity_function", name) if Measure::named(name).is_some() => {}
+                ("maximum_node_connections" | "construction_beam_width" | "optimize_for", _)
                 | ("case_sensitive", "true")
                 | ("normalize" | "ascii", "false") => {}
                 _ => return Err(at.unsupported(format!("an index with '{key}': '{value}'"))),
@@ -75,10 +76,10 @@ fn index_of(table: &Table, written: &CreateIndex) -> Result<Index> {
         "views and counters have no indexes",
     )?;
     let is_plain = !column.is_dynamic() && column.column.codec != Codec::Nested;
-    at.require(is_plain, format!("{column} has no declared type to index it by"))?;
+    at.require(is_plain, format_args!("{column} has no declared type to index it by"))?;
     at.require(
         column.source != Source::Partition(0) || table.partition_key().count() > 1,
-        format!("{column} is the partition key, and needs no index"),
+        format_args!("{column} is the partition key, and needs no index"),
     )?;
     let class = match written.class.as_ref().map(|class| class.to_lowercase()).as_deref() {
         None => Some("sai".to_owned()),

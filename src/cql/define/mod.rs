@@ -10,7 +10,7 @@ mod view;
 
 use std::sync::Arc;
 
-pub(super) use storage::{STRATEGIES, strategy_of};
+pub(super) use storage::{COMPACTION_PACKAGE, COMPRESSION_PACKAGE, STRATEGIES, strategy_of};
 pub(super) use table::schema_of;
 
 use super::catalog::{Catalog, Keyspaces, MAIN, SYSTEM, Table, unchangeable};
@@ -33,7 +33,7 @@ struct Definer<'a> {
 
 pub(super) fn run(registry: &Registry, current: &Arc<str>, statement: &Define) -> Result<()> {
     let tables = &mut *registry.tables.lock();
-    let catalog = &Catalog { published: registry.published.load_full(), current: current.clone() };
+    let catalog = &Catalog::of(registry, current.clone());
     let Define { object, name, change, .. } = statement;
     let keyspace = match object {
         Object::Keyspace => &name.name.text,
@@ -84,7 +84,7 @@ impl Definer<'_> {
     fn target(&self) -> Result<Table> {
         let table = self.catalog.get(self.statement.object, &self.statement.name)?;
         let is_as_said = table.object() == self.statement.object;
-        self.at.require(is_as_said, format!("{} is a materialized view", self.name()))?;
+        self.at.require(is_as_said, format_args!("{} is a materialized view", self.name()))?;
         Ok(table)
     }
 
@@ -111,6 +111,7 @@ impl Definer<'_> {
     }
 }
 
+/// The keyspaces as the manifest keeps them.
 fn stored(keyspaces: &Keyspaces) -> Result<Option<Arc<[u8]>>> {
     let bytes =
         postcard::to_stdvec(keyspaces).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;

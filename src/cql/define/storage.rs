@@ -15,6 +15,8 @@ use crate::{Compression, Filter};
 
 type Settings = BTreeMap<String, String>;
 
+pub(in crate::cql) const COMPACTION_PACKAGE: &str = "org.apache.cassandra.db.compaction.";
+pub(in crate::cql) const COMPRESSION_PACKAGE: &str = "org.apache.cassandra.io.compress.";
 pub(super) const LZ4: &str = "org.apache.cassandra.io.compress.LZ4Compressor";
 
 /// Each strategy's name here, and the class that is most like it in Cassandra.
@@ -77,7 +79,7 @@ pub(super) fn set_strategy(
 
 pub(in crate::cql) fn strategy_of(settings: &Settings, at: Position) -> Result<Arc<dyn Strategy>> {
     let class = settings.get("class").map_or("", String::as_str);
-    let class = class.trim_start_matches("org.apache.cassandra.db.compaction.");
+    let class = class.trim_start_matches(COMPACTION_PACKAGE);
     let found = STRATEGIES.iter().find(|(own, theirs)| [*own, *theirs].contains(&class));
     let (strategy, keys): (Arc<dyn Strategy>, &[&[&str]]) = match found.map(|&(own, _)| own) {
         Some("leveled") => (Arc::new(Leveled::default()), &[LEVELED_KEYS, SIZE_TIERED_KEYS]),
@@ -134,7 +136,7 @@ pub(super) fn compression(settings: &Settings, at: Position) -> Result<Compressi
     allow_only(settings, &[COMPRESSION_KEYS], at)?;
     let is_off = settings.get("enabled").is_some_and(|on| !on.eq_ignore_ascii_case("true"));
     let class = settings.get("class").map_or("", String::as_str);
-    match class.trim_start_matches("org.apache.cassandra.io.compress.") {
+    match class.trim_start_matches(COMPRESSION_PACKAGE) {
         _ if is_off || settings.is_empty() => Ok(Compression::Never),
         "NoopCompressor" => Ok(Compression::Never),
         "LZ4Compressor" | "SnappyCompressor" | "DeflateCompressor" | "ZstdCompressor" => {

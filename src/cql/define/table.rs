@@ -29,7 +29,7 @@ pub(super) fn key_of(
     for name in partition.iter().chain(clustering) {
         let codec = codec_of(name)?;
         let is_new = columns.iter().all(|earlier| earlier.name != name.text);
-        name.at.require(is_new, format!("{name} is in the primary key twice"))?;
+        name.at.require(is_new, format_args!("{name} is in the primary key twice"))?;
         match codec {
             Codec::Plain(of) if of.is_ordered() && of != Type::Counter => {
                 columns.push(Column::of_key(&name.text, of, Role::Partition));
@@ -65,13 +65,15 @@ pub(super) fn key_of(
 /// `mixed` is the kind of error for counters beside other columns.
 fn add_column(
     schema: &mut Schema,
-    (declared, codec): (&Declaration, Codec),
+    declared: &Declaration,
+    codec: Codec,
     mixed: ErrorKind,
 ) -> Result<()> {
     let Declaration { name, is_static, .. } = declared;
     if let Codec::Elements(Type::User(user)) = &codec {
         let is_whole = user.fields.iter().all(|field| !field.is_thawed);
-        name.at.require(is_whole, format!("{codec} holds a collection: freeze one of the two"))?;
+        name.at
+            .require(is_whole, format_args!("{codec} holds a collection: freeze one of the two"))?;
     }
     name.at.require(
         !is_static || !schema.clustering_key().is_empty(),
@@ -87,15 +89,17 @@ fn add_column(
 }
 
 pub(in crate::cql) fn schema_of(
-    (catalog, keyspace): (&Catalog, &str),
-    (declared, layout): (&[Declaration], &Layout),
+    catalog: &Catalog,
+    keyspace: &str,
+    declared: &[Declaration],
+    layout: &Layout,
     at: Position,
 ) -> Result<Schema> {
     let mut codecs = std::collections::HashMap::new();
     for one @ Declaration { name, of, .. } in declared {
         check_name("column", &name.text).map_err(name.at.blame())?;
         let earlier = codecs.insert(&name.text, (one, resolve(catalog, keyspace, of)?));
-        name.at.require(earlier.is_none(), format!("{name} is declared twice"))?;
+        name.at.require(earlier.is_none(), format_args!("{name} is declared twice"))?;
     }
     let mut schema = Schema::new(key_of(layout, at, |name| match codecs.get(&name.text) {
         Some((declared, codec)) if !declared.is_static => Ok(codec.clone()),
@@ -106,13 +110,13 @@ pub(in crate::cql) fn schema_of(
         if let Some((_, codec)) = codecs.remove(&one.name.text)
             && schema.column(&one.name.text).is_none()
         {
-            add_column(&mut schema, (one, codec), ErrorKind::InvalidInput)?;
+            add_column(&mut schema, one, codec, ErrorKind::InvalidInput)?;
         }
     }
     Ok(schema)
 }
 
-fn check_expiry(schema: &Schema, at: Position) -> Result<()> {
+pub(super) fn check_expiry(schema: &Schema, at: Position) -> Result<()> {
     let counts = schema.columns().iter().any(|column| *column.value_type() == Type::Counter);
     at.require(!counts || schema.default_ttl.is_none(), "counters cannot expire")?;
     at.require(
@@ -127,7 +131,7 @@ impl Definer<'_> {
         if self.exists()? {
             return self.already_there(ErrorKind::AlreadyExists, self.name());
         }
-        let mut schema = schema_of((self.catalog, self.keyspace), (declared, layout), self.at)?;
+        let mut schema = schema_of(self.catalog, self.keyspace, declared, layout, self.at)?;
         let mut definition = default_definition();
         (schema.takes_timestamps, definition.settings.grace) = (true, Some(options::DEFAULT_GRACE));
         options::apply(&layout.properties, &mut schema, &mut definition)?;
@@ -152,7 +156,7 @@ impl Definer<'_> {
                         Some(_) => one
                             .name
                             .at
-                            .require(*is_lenient, format!("{} exists already", one.name))?,
+                            .require(*is_lenient, format_args!("{} exists already", one.name))?,
                         None => self.add_later(&mut schema, one)?,
                     }
                 }
@@ -160,14 +164,14 @@ impl Definer<'_> {
             Change::Remove { columns, is_lenient } => {
                 for name in columns {
                     if !is_lenient || schema.column(&name.text).is_some() {
-                        self.remove_column((&table, &mut schema), name)?;
+                        self.remove_column(&table, &mut schema, name)?;
                     }
                 }
             }
             Change::Rename { pairs, is_lenient } => {
                 for (from, to) in pairs {
                     if !is_lenient || schema.column(&from.text).is_some() {
-                        self.rename_column((&table, &mut schema), from, to)?;
+                        self.rename_column(&table, &mut schema, from, to)?;
                     }
                 }
             }
@@ -180,27 +184,22 @@ impl Definer<'_> {
     fn add_later(&self, schema: &mut Schema, declared: &Declaration) -> Result<()> {
         let (name, codec) = (&declared.name, resolve(self.catalog, self.keyspace, &declared.of)?);
         name.at.require(!schema.is_dynamic(), "a dynamic table takes any column as it is")?;
-        if let Some(place) = schema.dropped.iter().position(|old| old.name == name.text) {
-            let old = &schema.dropped[place];
+        if let Some(old) = schema.dropped.iter().find(|old| old.name == name.text) {
             name.at.require(
                 old.codec == codec
                     && old.is_static() == declared.is_static
                     && *old.value_type() != Type::Counter,
-                format!("{name} was dropped, and comes back only as it was, unless a counter"),
+                format_args!("{name} was dropped, and comes back only as it was, unless a counter"),
             )?;
         }
-        add_column(schema, (declared, codec), ErrorKind::Configuration)
+        add_column(schema, declared, codec, ErrorKind::Configuration)
     }
 
     /// Refuses a column that an index depends on. Gives the column as it is now.
-    fn unindexed(
-        &self,
-        (table, schema): (&Table, &Schema),
-        name: &Name,
-    ) -> Result<(Source, Column)> {
+    fn unindexed(&self, table: &Table, schema: &Schema, name: &Name) -> Result<(Source, Column)> {
         let now = Table { schema: Arc::new(schema.clone()), ..table.clone() };
         let placed = now.column(name)?;
-        name.at.require(!placed.is_dynamic(), format!("{name} is not declared"))?;
+        name.at.require(!placed.is_dynamic(), format_args!("{name} is not declared"))?;
         let is_on_it =
             |derived: &Table| derived.index().is_some_and(|index| index.source == placed.source);
         match self.catalog.derived_from(table).into_iter().find(is_on_it) {
@@ -211,10 +210,12 @@ impl Definer<'_> {
         }
     }
 
-    fn remove_column(&self, (table, schema): (&Table, &mut Schema), name: &Name) -> Result<()> {
-        let (source, column) = self.unindexed((table, schema), name)?;
-        name.at
-            .require(matches!(source, Source::Cell(_)), format!("{name} is in the primary key"))?;
+    fn remove_column(&self, table: &Table, schema: &mut Schema, name: &Name) -> Result<()> {
+        let (source, column) = self.unindexed(table, schema, name)?;
+        name.at.require(
+            matches!(source, Source::Cell(_)),
+            format_args!("{name} is in the primary key"),
+        )?;
         let is_thawed_type = matches!(column.codec, Codec::Elements(Type::User(_)));
         name.at
             .require(!is_thawed_type, "a column of a user type is dropped only if it is frozen")?;
@@ -231,13 +232,14 @@ impl Definer<'_> {
 
     fn rename_column(
         &self,
-        (table, schema): (&Table, &mut Schema),
+        table: &Table,
+        schema: &mut Schema,
         from: &Name,
         to: &Name,
     ) -> Result<()> {
-        let (source, _) = self.unindexed((table, schema), from)?;
+        let (source, _) = self.unindexed(table, schema, from)?;
         check_name("column", &to.text).map_err(to.at.blame())?;
-        to.at.require(schema.column(&to.text).is_none(), format!("{to} exists already"))?;
+        to.at.require(schema.column(&to.text).is_none(), format_args!("{to} exists already"))?;
         let keys = Arc::make_mut(&mut schema.keys);
         let column = match source {
             Source::Partition(place) => &mut keys.partition[place],

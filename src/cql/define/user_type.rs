@@ -15,10 +15,10 @@ fn uses(of: &Type, user: &UserType) -> bool {
 }
 
 /// Whether `CREATE TABLE` would take such a column, as it must for a dump to load.
-fn is_declarable(codec: &Codec, is_key: bool) -> bool {
+fn is_declarable(codec: &Codec, role: Role) -> bool {
     match codec {
         Codec::Elements(Type::User(user)) => user.fields.iter().all(|field| !field.is_thawed),
-        _ => !is_key || codec.value_type().is_ordered(),
+        _ => matches!(role, Role::Regular | Role::Static) || codec.value_type().is_ordered(),
     }
 }
 
@@ -52,7 +52,7 @@ impl Definer<'_> {
         Declaration { name, of, .. }: &Declaration,
     ) -> Result<()> {
         let is_new = user.fields.iter().all(|field| *field.name != name.text);
-        name.at.require(is_new, format!("the type has a field {name} already"))?;
+        name.at.require(is_new, format_args!("the type has a field {name} already"))?;
         let (of, is_thawed) = match resolve(self.catalog, self.keyspace, of)? {
             Codec::Elements(Type::User(_)) => {
                 return Err(name.at.invalid("a user type inside another must be frozen"));
@@ -102,12 +102,15 @@ impl Definer<'_> {
                         Some(place) => {
                             let is_free =
                                 place_of(&user, &to.text).is_none_or(|other| other == place);
-                            to.at.require(is_free, format!("the type has a field {to} already"))?;
+                            to.at.require(
+                                is_free,
+                                format_args!("the type has a field {to} already"),
+                            )?;
                             user.fields[place].name = to.text.as_str().into();
                         }
-                        None => {
-                            from.at.require(*is_lenient, format!("the type has no field {from}"))?
-                        }
+                        None => from
+                            .at
+                            .require(*is_lenient, format_args!("the type has no field {from}"))?,
                     }
                 }
             }
@@ -136,10 +139,13 @@ impl Definer<'_> {
                     *of = renewed(of, &new);
                     check_size(of)?;
                 }
-                let is_key = !matches!(role, Role::Regular | Role::Static);
                 self.at.require(
-                    is_declarable(codec, is_key),
-                    format!("{}.{name} cannot have that field: freeze a collection, and keep durations out of keys", table.name),
+                    is_declarable(codec, *role),
+                    format_args!(
+                        "{}.{name} cannot have that field: freeze a collection, and keep durations \
+                         out of keys",
+                        table.name
+                    ),
                 )?;
             }
             let entry = table.own_entry()?;

@@ -1,8 +1,8 @@
 //! `CREATE MATERIALIZED VIEW`: a table's rows under another key, written in the same commits.
 
-use super::table::{MAX_NAME_LEN, key_of};
+use super::table::{MAX_NAME_LEN, check_expiry, key_of};
 use super::{Definer, check_plain, options};
-use crate::cql::catalog::{Placed, Table, stored_name};
+use crate::cql::catalog::{Catalog, Placed, Table, stored_name};
 use crate::cql::expr::{Env, Scope};
 use crate::cql::restrictions::{EQUAL, Restriction, Restrictions, Test};
 use crate::cql::syntax::ast::{Form, Layout, Object, Select};
@@ -52,11 +52,10 @@ impl Definer<'_> {
         self.check_keyspace()?;
         let is_near = select.table.keyspace.as_ref().is_none_or(|name| name.text == self.keyspace);
         at.require(is_near, "a view is in the keyspace of its table")?;
-        let own =
-            crate::cql::catalog::Catalog { current: self.keyspace.into(), ..self.catalog.clone() };
+        let own = Catalog { current: self.keyspace.into(), ..self.catalog.clone() };
         let base = own.table(&select.table)?;
         if let Some(taken) = own.find(Object::Table, self.keyspace, &self.name().text) {
-            at.require(taken.view().is_some(), format!("{} is a table", self.name()))?;
+            at.require(taken.view().is_some(), format_args!("{} is a table", self.name()))?;
             return self.already_there(ErrorKind::AlreadyExists, self.name());
         }
         at.require(
@@ -66,8 +65,10 @@ impl Definer<'_> {
         let selected = selected(&base, select)?;
         let keys = key_of(layout, at, |name| {
             let column = base.column(name)?;
-            name.at
-                .require(selected.contains(&column), format!("the view does not select {name}"))?;
+            name.at.require(
+                selected.contains(&column),
+                format_args!("the view does not select {name}"),
+            )?;
             Ok(column.column.codec)
         })?;
         at.require(
@@ -112,7 +113,7 @@ impl Definer<'_> {
             is_built: false,
         });
         options::apply(&layout.properties, &mut schema, &mut definition)?;
-        at.require(schema.default_ttl.is_none(), "a view's rows expire with its table's")?;
+        check_expiry(&schema, at)?;
         check_plain(self.name(), MAX_NAME_LEN, ErrorKind::Configuration)?;
         let name = stored_name(Object::View, self.keyspace, &self.name().text);
         self.registry.create_derived(self.tables, (&name, base), (schema, definition))

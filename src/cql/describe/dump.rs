@@ -24,7 +24,8 @@ const SHARED_STATEMENT_BYTES: usize = 1 << 20;
 /// The statements that make a database again: its schema, then each table's rows, with the
 /// timestamp of every cell and the time that it has left to live.
 ///
-/// Each table is read as it was when the dump began, a row at a time.
+/// Each table is read as it was when the dump began, a row at a time. An error is the last item. It
+/// is [`TooLarge`](crate::ErrorKind::TooLarge) for a value that no statement can hold.
 pub struct Dump {
     ready: VecDeque<String>,
     tables: VecDeque<(Table, Walk)>,
@@ -32,7 +33,7 @@ pub struct Dump {
 
 fn walk(table: &Table, moment: Moment) -> Walk {
     let all = Legs::from_iter([Leg::Range(KeyRange::default())]);
-    Walk::new((table.entry.clone(), moment), all, Direction::Forward)
+    Walk::new(table.entry.clone(), moment, all, Direction::Forward)
 }
 
 /// A dynamic table, with the columns that its rows have declared: Cassandra knows no others.
@@ -60,11 +61,11 @@ fn declared(table: &Table, moment: Moment) -> Result<Table> {
 }
 
 impl Dump {
-    pub(crate) fn new(db: &Db) -> Result<Self> {
+    pub(in crate::cql) fn new(db: &Db) -> Result<Self> {
         let registry = &*db.registry;
         // No table comes or goes between the snapshot and the schema.
         let _locked = registry.tables.lock();
-        let catalog = Catalog { published: registry.published.load_full(), current: MAIN.into() };
+        let catalog = Catalog::of(registry, MAIN.into());
         let (describer, snapshot) =
             (Describer { registry, catalog: &catalog }, registry.engine.snapshot()?);
         let (mut ready, mut tables) = (VecDeque::new(), VecDeque::new());
@@ -124,21 +125,24 @@ impl fmt::Debug for Dump {
 
 /// When a cell was written, and the seconds that it has left: 0 is for ever.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Times(i64, i64);
+struct Times {
+    written: i64,
+    left: i64,
+}
 
 impl Times {
     fn of(cell: &Cell<'_>, now: Millis) -> Self {
         let left = cell.end.seconds_after(now).unwrap_or(0);
-        Self(cell.stamp.parts().0, left.min(MAX_TTL_SECONDS.into()))
+        Self { written: cell.stamp.parts().0, left: left.min(MAX_TTL_SECONDS.into()) }
     }
 
     fn clause(self, table: &Table) -> String {
         match self {
             _ if table.holds_counters() => String::new(),
-            Self(written, 0) if table.schema.default_ttl.is_none() => {
+            Self { written, left: 0 } if table.schema.default_ttl.is_none() => {
                 format!(" USING TIMESTAMP {written}")
             }
-            Self(written, left) => format!(" USING TIMESTAMP {written} AND TTL {left}"),
+            Self { written, left } => format!(" USING TIMESTAMP {written} AND TTL {left}"),
         }
     }
 }

@@ -13,10 +13,10 @@ pub(super) use system::{system_rows, system_tables};
 
 use self::options::text;
 use self::statements::{Described, Describer};
-use super::catalog::{Catalog, Keyspace, SYSTEM};
+use super::catalog::{Catalog, SYSTEM};
 use super::position::Position;
 use super::rows::Rows;
-use super::syntax::ast::{Describe, Name, Object, Qualified};
+use super::syntax::ast::{Describe, Name, Object, Qualified, System};
 use crate::error::Result;
 use crate::table::Registry;
 use crate::value::{Field, Type};
@@ -33,9 +33,9 @@ pub(super) fn run(registry: &Registry, catalog: &Catalog, what: &Describe) -> Re
             let row = [system::CLUSTER, "Murmur3Partitioner", "SimpleSnitch"].map(str::to_owned);
             return Ok(rows_of(&["cluster", "partitioner", "snitch"], [row.to_vec()].into_iter()));
         }
-        Describe::Schema { is_full } => describer.schema(*is_full)?,
+        Describe::Schema(system) => describer.schema(*system)?,
         Describe::List(object) => {
-            let mut all = describer.schema(true)?;
+            let mut all = describer.schema(System::Included)?;
             let is_here = |one: &Described| {
                 !SYSTEM.contains(&one.keyspace.as_str()) || one.keyspace == *catalog.current
             };
@@ -67,9 +67,11 @@ pub(super) fn run(registry: &Registry, catalog: &Catalog, what: &Describe) -> Re
 }
 
 impl Describer<'_> {
-    fn schema(self, with_system: bool) -> Result<Vec<Described>> {
+    fn schema(self, system: System) -> Result<Vec<Described>> {
         let mut names: Vec<_> = self.catalog.keyspaces()?.into_keys().collect();
-        names.extend(SYSTEM.iter().filter(|_| with_system).map(|name| name.to_string()));
+        if system == System::Included {
+            names.extend(SYSTEM.map(str::to_owned));
+        }
         names.sort();
         let each = names.into_iter().map(|text| self.keyspace(&Name { text, at: Position::START }));
         Ok(each.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
@@ -77,8 +79,7 @@ impl Describer<'_> {
 
     fn keyspace(self, name: &Name) -> Result<Vec<Described>> {
         self.catalog.check_keyspace(name)?;
-        let settings =
-            self.catalog.keyspaces()?.remove(&name.text).unwrap_or_else(Keyspace::default);
+        let settings = self.catalog.keyspaces()?.remove(&name.text).unwrap_or_default();
         let mut all = self.whole(&name.text, &settings)?;
         for table in system_tables().iter().filter(|table| table.keyspace == name.text) {
             all.push(self.one(table)?);

@@ -7,7 +7,7 @@ use crate::Compression;
 use crate::compaction::spec_of;
 use crate::cql::catalog::Table;
 use crate::cql::define::options::{OPTIONS, Takes};
-use crate::cql::define::{STRATEGIES, strategy_of};
+use crate::cql::define::{COMPACTION_PACKAGE, COMPRESSION_PACKAGE, STRATEGIES, strategy_of};
 use crate::cql::position::Position;
 use crate::cql::write::MAX_TTL_SECONDS;
 use crate::error::{ErrorKind, Result};
@@ -34,8 +34,25 @@ fn compaction(given: Option<&Map>, settings: &Settings) -> Map {
     let mut shown = given.filter(is_in_effect).cloned().unwrap_or_default();
     let known = STRATEGIES.iter().find(|(own, _)| *own == settings.strategy.name);
     let class = known.map_or("SizeTieredCompactionStrategy", |(_, class)| class);
-    shown.insert("class".to_owned(), format!("org.apache.cassandra.db.compaction.{class}"));
+    shown.insert("class".to_owned(), format!("{COMPACTION_PACKAGE}{class}"));
     shown
+}
+
+/// The option `name`, which is a map, as Cassandra would show it.
+fn map_of(name: &str, defaults: &[(&str, &str)], given: Option<&Map>, settings: &Settings) -> Map {
+    let mut all: Map = defaults.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+    all.extend(match name {
+        "compaction" => compaction(given, settings),
+        "extensions" => Map::new(),
+        _ => given.cloned().unwrap_or_default(),
+    });
+    if all.get("class").is_some_and(|class| class.ends_with("UnifiedCompactionStrategy")) {
+        all.retain(|key, _| !["min_threshold", "max_threshold"].contains(&key.as_str()));
+    }
+    if let Some(class) = all.get_mut("class").filter(|class| !class.contains('.')) {
+        class.insert_str(0, COMPRESSION_PACKAGE);
+    }
+    all
 }
 
 pub(super) fn options_of(registry: &Registry, table: &Table) -> Result<Vec<(&'static str, Value)>> {
@@ -71,27 +88,7 @@ pub(super) fn options_of(registry: &Registry, table: &Table) -> Result<Vec<(&'st
             (_, Takes::Chance(default), _) => {
                 Value::Double(single.and_then(|n| n.parse().ok()).unwrap_or(default))
             }
-            (_, Takes::Map(defaults), _) => {
-                let mut all: Map =
-                    defaults.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-                all.extend(match name {
-                    "compaction" => compaction(map, &settings),
-                    "extensions" => Map::new(),
-                    _ => map.cloned().unwrap_or_default(),
-                });
-                if all
-                    .get("class")
-                    .is_some_and(|class| class.ends_with("UnifiedCompactionStrategy"))
-                {
-                    all.retain(|key, _| {
-                        !["min_threshold", "max_threshold"].contains(&key.as_str())
-                    });
-                }
-                if let Some(class) = all.get_mut("class").filter(|class| !class.contains('.')) {
-                    class.insert_str(0, "org.apache.cassandra.io.compress.");
-                }
-                text_map(&all)
-            }
+            (_, Takes::Map(defaults), _) => text_map(&map_of(name, defaults, map, &settings)),
         }
     };
     let shown = OPTIONS

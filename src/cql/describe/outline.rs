@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use super::statements::{self, Describer};
 use crate::cql::catalog::{Catalog, MAIN};
-use crate::cql::syntax::ast::Object;
+use crate::cql::syntax::ast::{Change, Define, Object};
 use crate::db::Db;
 use crate::error::Result;
 use crate::table::Published;
@@ -28,6 +28,33 @@ pub(crate) enum Fate {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct SchemaChange(pub Fate, pub Subject);
 
+impl SchemaChange {
+    /// What a statement will do, if it does anything. `None` for the drop of an index that is not there.
+    pub(in crate::cql) fn of(statement: &Define, catalog: &Catalog) -> Option<Self> {
+        let Define { object, name, change, .. } = statement;
+        let (keyspace, name) = (catalog.keyspace_of(name).to_owned(), name.name.text.clone());
+        let fate = match change {
+            _ if *object == Object::Index => Fate::Updated,
+            Change::CreateKeyspace(_)
+            | Change::CreateTable(..)
+            | Change::CreateType(_)
+            | Change::CreateView(..) => Fate::Created,
+            Change::Drop => Fate::Dropped,
+            _ => Fate::Updated,
+        };
+        let subject = match (object, change) {
+            (Object::Keyspace, _) => Subject::Keyspace(name),
+            (Object::Type, _) => Subject::Type(keyspace, name),
+            (Object::Index, Change::Drop) => {
+                let base = catalog.base_of(&catalog.find(Object::Index, &keyspace, &name)?)?;
+                Subject::Table(keyspace, base.name)
+            }
+            _ => Subject::Table(keyspace, name),
+        };
+        Some(Self(fate, subject))
+    }
+}
+
 /// The statements that would create each thing, as of one instant.
 #[derive(Default)]
 pub(crate) struct Outline {
@@ -39,12 +66,11 @@ pub(crate) struct Outline {
 impl Outline {
     /// Catches up with `db`, and tells what has changed.
     pub fn update(&mut self, db: &Db) -> Result<Vec<SchemaChange>> {
-        let published = db.registry.published.load_full();
-        let of = Arc::downgrade(&published);
+        let catalog = Catalog::of(&db.registry, MAIN.into());
+        let of = Arc::downgrade(&catalog.published);
         if of.ptr_eq(&self.of) {
             return Ok(Vec::new());
         }
-        let catalog = Catalog { published, current: MAIN.into() };
         let statements = Describer { registry: &db.registry, catalog: &catalog }.outline()?;
         let (old, new) = (std::mem::replace(self, Self { of, statements }), &self.statements);
         let dropped = old.statements.keys().rev().filter(|subject| !new.contains_key(subject));

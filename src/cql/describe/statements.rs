@@ -123,8 +123,8 @@ fn relation_of(Condition { sources, allows, bounds }: &Condition, base: &Table) 
     Ok(format!("{subject} {operator} {}", operands.concat()))
 }
 
-pub(super) fn where_clause(view: (&Table, &View), base: &Table) -> Result<String> {
-    let (table, View { key, conditions, .. }) = view;
+pub(super) fn where_clause(table: &Table, view: &View, base: &Table) -> Result<String> {
+    let View { key, conditions, .. } = view;
     let is_free = |source| conditions.iter().all(|condition| !condition.sources.contains(source));
     let free = table.primary_key().zip(key).filter(|(_, source)| is_free(source));
     let mut relations: Vec<_> = free.map(|(column, _)| format!("{column} IS NOT NULL")).collect();
@@ -235,7 +235,7 @@ impl Describer<'_> {
             "CREATE MATERIALIZED VIEW {} AS\n    SELECT {columns}\n    FROM {}\n    WHERE {}\n    {}\n WITH {};",
             own.full_name(),
             base.full_name(),
-            where_clause((own, view), &base)?,
+            where_clause(own, view, &base)?,
             primary_key(own),
             self.options(own)?
         ))

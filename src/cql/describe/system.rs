@@ -1,11 +1,10 @@
 //! The tables of the system's keyspaces. Their rows are made when they are read.
 
-use std::hash::BuildHasher;
 use std::net::Ipv4Addr;
 use std::sync::{Arc, LazyLock};
 
-use foldhash::fast::FixedState;
 use uuid::Uuid;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::amplification;
 use super::options::{options_of, text, text_map};
@@ -15,13 +14,13 @@ use crate::cql::catalog::{Catalog, Keyspace, Placed, SYSTEM, Table};
 use crate::cql::define::options::{OPTIONS, Takes};
 use crate::cql::define::schema_of;
 use crate::cql::syntax::Parser;
-use crate::cql::syntax::ast::{Change, Command, Define};
+use crate::cql::syntax::ast::{Change, Command, Define, System};
 use crate::error::{Malformed, Result};
 use crate::memtable::Memtable;
 use crate::row::{Effect, Slot, Timing};
 use crate::schema::derivation::Source;
 use crate::schema::keys::EncodedKey;
-use crate::schema::{Codec, Role};
+use crate::schema::{Codec, Column, Role};
 use crate::tree::{Moment, View};
 use crate::value::{Type, Value};
 use crate::wal::{HEADER_BYTES, Record, TableId};
@@ -35,7 +34,7 @@ pub(in crate::cql) fn system_tables() -> &'static [Table] {
 }
 
 fn parse() -> Result<Vec<Table>> {
-    let catalog = Catalog { published: Arc::default(), current: SYSTEM[0].into() };
+    let catalog = Catalog { current: SYSTEM[0].into(), ..Catalog::empty() };
     let (mut parser, mut tables) = (Parser::new(include_str!("system.cql")), Vec::new());
     while let Some(statement) = parser.next_statement()? {
         let Command::Define(define) = &statement.command else {
@@ -45,7 +44,7 @@ fn parse() -> Result<Vec<Table>> {
             continue;
         };
         let (keyspace, name) = (catalog.keyspace_of(name), name.name.text.as_str());
-        let mut schema = schema_of((&catalog, keyspace), (columns, layout), statement.at)?;
+        let mut schema = schema_of(&catalog, keyspace, columns, layout, statement.at)?;
         let has_options = keyspace == "system_schema" && ["tables", "views"].contains(&name);
         for (option, takes) in OPTIONS.into_iter().filter(|_| has_options) {
             let of = match takes {
@@ -64,14 +63,13 @@ fn parse() -> Result<Vec<Table>> {
     Ok(tables)
 }
 
-/// The same for the same thing, and with near certainty another for another.
-fn id_of(thing: impl std::hash::Hash) -> Value {
-    let [high, low] = [0, 1].map(|seed| u128::from(FixedState::with_seed(seed).hash_one(&thing)));
-    Value::Uuid(Uuid::from_u128(high << 64 | low))
+/// The same for the same text, and with near certainty another for another.
+fn id_of(text: &str) -> Value {
+    Value::Uuid(Uuid::from_u128(xxh3_128(text.as_bytes())))
 }
 
 fn table_id(table: &Table) -> Value {
-    id_of((table.full_name(), table.entry.as_ref().map(|entry| entry.tree.id.0)))
+    Value::Uuid(Uuid::from_u128(table.fingerprint()))
 }
 
 fn column_row(table: &Table, Placed { column, source }: &Placed) -> Row {
@@ -96,7 +94,8 @@ fn column_row(table: &Table, Placed { column, source }: &Placed) -> Row {
 
 impl Describer<'_> {
     fn local(self) -> Result<Row> {
-        let schema: Vec<_> = self.schema(false)?.into_iter().map(|one| one.statement).collect();
+        let schema: String =
+            self.schema(System::LeftOut)?.into_iter().map(|one| one.statement).collect();
         let here = || Value::Inet(Ipv4Addr::LOCALHOST.into());
         Ok(vec![
             ("key", text("local")),
@@ -113,28 +112,27 @@ impl Describer<'_> {
             // Tools choose their queries by it, so it is that of the language.
             ("release_version", text("5.0.9")),
             ("rpc_address", here()),
-            ("schema_version", id_of(schema)),
+            ("schema_version", id_of(&schema)),
             ("tokens", Value::Set(vec![text("0")])),
         ])
     }
 
-    fn keyspace_rows(self, name: &str) -> Result<Vec<Row>> {
+    fn type_rows(self) -> Result<Vec<Row>> {
+        let all = self.catalog.keyspaces()?;
+        let rows = all.values().flat_map(|keyspace| keyspace.types.values()).map(|user| {
+            let names = user.fields.iter().map(|field| text(&field.name));
+            vec![
+                ("keyspace_name", text(&user.keyspace)),
+                ("type_name", text(&user.name)),
+                ("field_names", Value::List(names.collect())),
+                ("field_types", Value::List(field_types(user).map(Value::Text).collect())),
+            ]
+        });
+        Ok(rows.collect())
+    }
+
+    fn keyspace_rows(self) -> Result<Vec<Row>> {
         let mut all = self.catalog.keyspaces()?;
-        if name == "types" {
-            let types = all.values().flat_map(|keyspace| keyspace.types.values());
-            let rows = types.map(|user| {
-                vec![
-                    ("keyspace_name", text(&user.keyspace)),
-                    ("type_name", text(&user.name)),
-                    (
-                        "field_names",
-                        Value::List(user.fields.iter().map(|field| text(&field.name)).collect()),
-                    ),
-                    ("field_types", Value::List(field_types(user).map(Value::Text).collect())),
-                ]
-            });
-            return Ok(rows.collect());
-        }
         let local = [("class".to_owned(), "org.apache.cassandra.locator.LocalStrategy".to_owned())];
         let system = Keyspace { replication: local.into(), ..Keyspace::default() };
         all.extend(SYSTEM.map(|name| (name.to_owned(), system.clone())));
@@ -187,7 +185,7 @@ impl Describer<'_> {
                     ("base_table_name", text(&base.name)),
                     ("default_time_to_live", Value::Int(0)),
                     ("include_all_columns", Value::Boolean(view.has_all_columns)),
-                    ("where_clause", text(&where_clause((table, view), &base)?)),
+                    ("where_clause", text(&where_clause(table, view, &base)?)),
                 ]);
             }
             _ => return Ok(Vec::new()),
@@ -215,9 +213,8 @@ fn rows_of(call: Call<'_>, catalog: &Catalog, table: &Table) -> Result<Vec<Row>>
             rows.push(row);
         }
         ("system", "amplification") => rows = amplification::rows(call.db, catalog),
-        ("system_schema", name @ ("keyspaces" | "types")) => {
-            rows = describer.keyspace_rows(name)?
-        }
+        ("system_schema", "keyspaces") => rows = describer.keyspace_rows()?,
+        ("system_schema", "types") => rows = describer.type_rows()?,
         ("system_schema", name) => {
             for other in catalog.all().iter().chain(system_tables()) {
                 rows.append(&mut describer.table_rows(name, other)?);
@@ -238,7 +235,7 @@ pub(in crate::cql) fn system_rows(
     let (registry, rows) = (&call.db.registry, rows_of(call, catalog, table)?);
     let (schema, mut record) = (&table.schema, Record::default());
     for row in rows {
-        let values = |columns: &[crate::schema::Column]| {
+        let values = |columns: &[Column]| {
             let found =
                 columns.iter().map(|column| row.iter().find(|(name, _)| *name == column.name));
             found.map(|found| Ok(found.ok_or(Malformed)?.1.clone())).collect::<Result<Vec<_>>>()
@@ -255,8 +252,8 @@ pub(in crate::cql) fn system_rows(
             (Effect::Update, Timing::default()),
             |out| {
                 out.set(Slot::MARKER, Some(&[]));
-                let cells = row.iter().filter(|(name, _)| schema.keys.column(name).is_none());
-                cells.into_iter().try_for_each(|(name, value)| {
+                let mut cells = row.iter().filter(|(name, _)| schema.keys.column(name).is_none());
+                cells.try_for_each(|(name, value)| {
                     schema.place(name)?.write_anywhere(value.as_ref(), out)
                 })
             },

@@ -68,7 +68,7 @@ pub(crate) struct Accumulator {
 
 impl Accumulator {
     #[inline]
-    pub fn add(&mut self, (kind, of): (Kind, &Type), value: &Value) -> Result<()> {
+    pub fn add(&mut self, kind: Kind, of: &Type, value: &Value) -> Result<()> {
         self.count += 1;
         match (kind, of) {
             (Kind::Count, _) => {}
@@ -101,7 +101,7 @@ impl Accumulator {
         Ok(())
     }
 
-    pub fn finish(self, (kind, of): (Kind, &Type)) -> Result<Option<Value>> {
+    pub fn finish(self, kind: Kind, of: &Type) -> Result<Option<Value>> {
         let divisor = if kind == Kind::Avg { self.count.max(1) } else { 1 };
         Ok(Some(match (kind, of) {
             (Kind::Count, _) => Value::BigInt(self.count),

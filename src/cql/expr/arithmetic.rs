@@ -24,7 +24,7 @@ impl Scope<'_> {
         };
         let arguments = self.arguments(operands, wanted)?;
         let name = format!("`{symbol}`");
-        let ((_, of), operands) = self.pick((&name, at), signatures, arguments, wanted)?;
+        let ((_, of), operands) = self.pick(&name, at, signatures, arguments, wanted)?;
         let result = of.clone();
         let expr = Expr::strict(operands, move |operands| {
             match *operands {
@@ -39,7 +39,7 @@ impl Scope<'_> {
 }
 
 pub(crate) fn can_add(of: &Type) -> bool {
-    NUMBERS.contains(of) || matches!(of, Type::Text | Type::Ascii)
+    is_number(of) || matches!(of, Type::Text | Type::Ascii)
 }
 
 fn signatures(symbol: char) -> Vec<Signature> {

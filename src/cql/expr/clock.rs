@@ -50,13 +50,17 @@ fn time_uuid(ticks: i64, low: u64) -> Value {
     Value::Uuid(Uuid::from_u64_pair(high, low))
 }
 
-/// The lowest or the highest `timeuuid` of a millisecond.
-pub(super) fn edge_uuid(instant: &Value, is_highest: bool) -> Value {
-    let ticks = millis_of(instant).wrapping_add(MILLIS_BEFORE_1970).wrapping_mul(TICKS_PER_MILLI);
-    match is_highest {
-        true => time_uuid(ticks.wrapping_add(TICKS_PER_MILLI - 1), 0x7f7f_7f7f_7f7f_7f7f),
-        false => time_uuid(ticks, 0x8080_8080_8080_8080),
-    }
+/// The lowest `timeuuid` of a millisecond. Its low bytes compare as signed.
+pub(super) fn first_uuid(instant: &Value) -> Value {
+    time_uuid(ticks_of(instant), 0x8080_8080_8080_8080)
+}
+
+pub(super) fn last_uuid(instant: &Value) -> Value {
+    time_uuid(ticks_of(instant).wrapping_add(TICKS_PER_MILLI - 1), 0x7f7f_7f7f_7f7f_7f7f)
+}
+
+fn ticks_of(instant: &Value) -> i64 {
+    millis_of(instant).wrapping_add(MILLIS_BEFORE_1970).wrapping_mul(TICKS_PER_MILLI)
 }
 
 fn millis_of(instant: &Value) -> i64 {
@@ -99,14 +103,13 @@ fn plus(millis: i64, [months, days, nanoseconds]: [i64; 3]) -> Result<i64> {
 
 /// The type of a result, if the period is no finer than that.
 fn check_precision(instant: &Value, period: Period) -> Result<Type> {
-    let (of, unit) = match instant {
-        Value::Date(_) => (Type::Date, MILLIS_PER_DAY * NANOS_PER_MILLI),
-        _ => (Type::Timestamp, NANOS_PER_MILLI),
+    let (of, is_finer) = match instant {
+        Value::Date(_) => (Type::Date, period.nanoseconds != 0),
+        _ => (Type::Timestamp, period.nanoseconds % NANOS_PER_MILLI != 0),
     };
-    match period.nanoseconds {
-        0 => Ok(of),
-        nanoseconds if of == Type::Timestamp && nanoseconds % unit == 0 => Ok(of),
-        _ => Err(super::failure(format_args!("{period} is finer than a {of}"))),
+    match is_finer {
+        true => Err(super::failure(format_args!("{period} is finer than a {of}"))),
+        false => Ok(of),
     }
 }
 

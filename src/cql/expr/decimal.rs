@@ -6,7 +6,7 @@ use super::failure;
 use crate::error::Result;
 use crate::value::{Decimal, MAX_DIGITS, Type, Value, is_within_limit};
 
-/// A quotient has this many digits and this scale at least, and never a larger scale than the last.
+/// A quotient is worked out to at least this many digits, and at least this scale.
 const QUOTIENT_DIGITS: i64 = 32;
 const MAX_QUOTIENT_SCALE: i64 = 1000;
 

@@ -8,11 +8,11 @@ use uuid::Uuid;
 use super::aggregate::{Accumulator, Kind};
 use super::cast::NUMBERS;
 use super::overload::Signature;
-use super::{Expr, Scope, Typed, clock, math};
+use super::selector::Several;
+use super::{Expr, Measure, Scope, Times, Typed, clock, math};
 use crate::cql::position::{Position, suggestion};
-use crate::cql::read::Times;
 use crate::cql::syntax::ast::Term;
-use crate::cql::types::{self, NATIVE};
+use crate::cql::types;
 use crate::error::{Error, Result};
 use crate::schema::keys::{EncodedKey, KeyLayout};
 use crate::value::{NonFinite, Type, Value};
@@ -42,7 +42,7 @@ impl Scope<'_> {
         let canonical = known.map_or(name, |known| known);
         if let Some((signatures, body)) = self.overloads(canonical) {
             let arguments = self.arguments(terms, None)?;
-            let ((_, of), arguments) = self.pick((name, at), signatures, arguments, wanted)?;
+            let ((_, of), arguments) = self.pick(name, at, signatures, arguments, wanted)?;
             let result = of.clone();
             let expr = Expr::strict(arguments, move |values| body(values, &result).map(Some));
             return Ok(Typed { expr, of });
@@ -54,10 +54,14 @@ impl Scope<'_> {
             let hint = suggestion(name, NAMES);
             return Err(at.invalid(format_args!("there is no function {name}{hint}")));
         }
-        match (canonical.split_once('_').unwrap_or_default(), terms) {
-            (("similarity", measure), [a, b]) => self.similarity(measure, [a, b], at),
-            (("mask", how), _) => self.mask(how, terms, at),
-            (("similarity", _), _) => Err(at.invalid(format_args!("{name} takes two vectors"))),
+        if let Some(measure) = canonical.strip_prefix("similarity_").and_then(Measure::named) {
+            let [a, b] = terms else {
+                return Err(at.invalid(format_args!("{name} takes two vectors")));
+            };
+            return self.similarity(measure, [a, b], at);
+        }
+        match (canonical.strip_prefix("mask_"), terms) {
+            (Some(how), _) => self.mask(how, terms, at),
             (_, [term]) => self.call_on_any(canonical, term, wanted, at),
             _ => Err(at.invalid(format_args!("{name} takes one argument"))),
         }
@@ -87,11 +91,11 @@ impl Scope<'_> {
             "to_date" => (from(&[TimeUuid, Timestamp], Date), instant),
             "to_timestamp" => (from(&[TimeUuid, Date], Timestamp), instant),
             "to_unix_timestamp" => (from(&[TimeUuid, Timestamp, Date], BigInt), instant),
-            "min_timeuuid" | "max_timeuuid" => {
-                let is_highest = name == "max_timeuuid";
-                let body =
-                    move |values: &[&Value], _: &Type| Ok(clock::edge_uuid(values[0], is_highest));
-                (from(&[Timestamp], TimeUuid), Box::new(body))
+            "min_timeuuid" => {
+                (from(&[Timestamp], TimeUuid), Box::new(|at, _| Ok(clock::first_uuid(at[0]))))
+            }
+            "max_timeuuid" => {
+                (from(&[Timestamp], TimeUuid), Box::new(|at, _| Ok(clock::last_uuid(at[0]))))
             }
             "floor" => {
                 let mut signatures = vec![(vec![Time, Duration], Time)];
@@ -121,8 +125,7 @@ impl Scope<'_> {
                 (vec![(types, BigInt)], Box::new(body))
             }
             _ => {
-                let plain =
-                    |of: &str| types::native(of).filter(|of| *of != Blob && NATIVE.contains(of));
+                let plain = |of: &str| types::native(of).filter(|of| *of != Blob);
                 let to_blob = name.strip_suffix("_as_blob").or(name.strip_suffix("asblob"));
                 let from_blob = name.strip_prefix("blob_as_").or(name.strip_prefix("blobas"));
                 let signatures = match (to_blob.and_then(plain), from_blob.and_then(plain)) {
@@ -146,9 +149,9 @@ impl Scope<'_> {
             return self.aggregate(kind, term, at);
         }
         match name {
-            "writetime" => return self.times(Times::Written, false, term),
-            "maxwritetime" => return self.times(Times::Written, true, term),
-            "ttl" => return self.times(Times::Left, false, term),
+            "writetime" => return self.times(Times::Written, Several::Listed, term),
+            "maxwritetime" => return self.times(Times::Written, Several::Highest, term),
+            "ttl" => return self.times(Times::Left, Several::Listed, term),
             "from_json" => {
                 let of =
                     wanted.ok_or_else(|| at.invalid("from_json needs a column to go to"))?.clone();
@@ -169,22 +172,6 @@ impl Scope<'_> {
             return Ok(Typed { expr: Expr::call(vec![expr], json), of: Type::Text });
         }
         on_collection(name, Typed { expr, of }).map_err(at.blame())
-    }
-
-    fn similarity(&mut self, measure: &str, terms: [&Term; 2], at: Position) -> Result<Typed> {
-        let first = usize::from(!terms[0].has_own_type());
-        let Typed { expr, of } = self.infer(terms[first], None)?;
-        let is_floats = matches!(&of, Type::Vector(item, _) if **item == Type::Float);
-        at.require(
-            is_floats,
-            format_args!("a similarity is that of vectors of floats, not of {of}"),
-        )?;
-        let (other, measure) =
-            (self.assign(terms[1 - first], &of, "the vector")?, measure.to_owned());
-        let expr = Expr::strict(vec![expr, other], move |vectors| {
-            similarity(&measure, vectors[0], vectors[1]).map(|score| Some(Value::Float(score)))
-        });
-        Ok(Typed { expr, of: Type::Float })
     }
 }
 
@@ -212,8 +199,8 @@ fn on_collection(name: &str, Typed { expr, of }: Typed) -> Result<Typed> {
             }
             (Value::List(items) | Value::Set(items), Some(kind), of) => {
                 let mut accumulator = Accumulator::default();
-                items.iter().try_for_each(|item| accumulator.add((kind, of), item))?;
-                return accumulator.finish((kind, of));
+                items.iter().try_for_each(|item| accumulator.add(kind, of, item))?;
+                return accumulator.finish(kind, of);
             }
             _ => return Ok(None),
         }))
@@ -231,22 +218,4 @@ fn token_of(keys: &KeyLayout, values: &[&Value]) -> Result<i64> {
             .encode_partition(&&values[..], &mut key)?,
     }
     Ok(key.token().unwrap_or_default())
-}
-
-/// From 0 to 1, by `cosine`, `dot_product` or `euclidean`.
-pub(crate) fn similarity(measure: &str, a: &Value, b: &Value) -> Result<f32> {
-    let (Value::Vector(a), Value::Vector(b)) = (a, b) else { return Ok(0.0) };
-    let pairs = a.iter().zip(b).filter_map(|pair| match pair {
-        (&Value::Float(a), &Value::Float(b)) => Some((a, b)),
-        _ => None,
-    });
-    let sum = |term: fn(f32, f32) -> f32| pairs.clone().fold(0.0, |sum, (a, b)| sum + term(a, b));
-    Ok(match measure {
-        "euclidean" => 1.0 / (1.0 + sum(|a, b| (a - b) * (a - b))),
-        "dot_product" => (1.0 + sum(|a, b| a * b)) / 2.0,
-        _ => match sum(|a, _| a * a) * sum(|_, b| b * b) {
-            0.0 => return Err(Error::invalid("a vector of zeros has no direction to compare")),
-            norms => (1.0 + (f64::from(sum(|a, b| a * b)) / f64::from(norms).sqrt()) as f32) / 2.0,
-        },
-    })
 }

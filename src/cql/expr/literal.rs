@@ -1,9 +1,7 @@
 //! Constants, and text that spells a value.
 
-use std::sync::Arc;
-
 use super::{Env, Scope};
-use crate::cql::catalog::{Catalog, MAIN};
+use crate::cql::catalog::Catalog;
 use crate::cql::syntax::Parser;
 use crate::cql::syntax::ast::{Literal, Spelling};
 use crate::error::{Error, Result};
@@ -114,7 +112,7 @@ impl Value {
 }
 
 fn parse_compound(of: &Type, text: &str) -> Result<Value> {
-    let catalog = Catalog { published: Arc::default(), current: MAIN.into() };
+    let catalog = Catalog::empty();
     let literal = Parser::new(text).sole_term().and_then(|term| {
         Scope::new(&catalog, None, 0).assign(&term, of, "the value")?.owned(Env::default())
     });

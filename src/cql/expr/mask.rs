@@ -6,21 +6,28 @@ use crate::cql::syntax::ast::Term;
 use crate::error::{Error, Result};
 use crate::value::{Type, Value};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Hidden {
+    Inner,
+    Outer,
+}
+
 impl Scope<'_> {
     pub(super) fn mask(&mut self, how: &str, terms: &[Term], at: Position) -> Result<Typed> {
         let misuse = || at.invalid(format_args!("mask_{how} takes other arguments"));
-        let (hidden, rest) = terms.split_first().ok_or_else(misuse)?;
-        let Typed { expr, of } = self.infer_or_guess(hidden)?;
+        let (subject, rest) = terms.split_first().ok_or_else(misuse)?;
+        let Typed { expr, of } = self.infer_or_guess(subject)?;
         let expr = match (how, rest) {
             ("null", []) => Expr::Constant(None),
             ("default", []) => Expr::Constant(Some(stand_in(&of))),
             ("replace", [replacement]) => self.assign(replacement, &of, "the replacement")?,
             ("inner" | "outer", [_, _] | [_, _, _]) if matches!(of, Type::Text | Type::Ascii) => {
-                let (mut arguments, hides_inner) = (vec![expr], how == "inner");
+                let hidden = if how == "inner" { Hidden::Inner } else { Hidden::Outer };
+                let mut arguments = vec![expr];
                 for (term, of) in rest.iter().zip([&Type::Int, &Type::Int, &Type::Text]) {
                     arguments.push(self.assign(term, of, "an argument of the mask")?);
                 }
-                Expr::call(arguments, move |values| mask_text(values, hides_inner))
+                Expr::call(arguments, move |values| mask_text(values, hidden))
             }
             _ => return Err(misuse()),
         };
@@ -29,7 +36,7 @@ impl Scope<'_> {
 }
 
 /// The values are the text, how many characters its two outer parts have, and what replaces one.
-fn mask_text(values: &[Option<&Value>], hides_inner: bool) -> Result<Option<Value>> {
+fn mask_text(values: &[Option<&Value>], hidden: Hidden) -> Result<Option<Value>> {
     let Some(Value::Text(text)) = values[0] else { return Ok(None) };
     let [first, last] = [1, 2].map(|at| match values[at] {
         Some(&Value::Int(count)) => count.max(0) as usize,
@@ -38,7 +45,7 @@ fn mask_text(values: &[Option<&Value>], hides_inner: bool) -> Result<Option<Valu
     let padding = values.get(3).copied().flatten().map_or("*".to_owned(), Value::to_string);
     let padding: char = padding.parse().map_err(|_| Error::invalid("a mask is one character"))?;
     let inner = first..text.chars().count().saturating_sub(last);
-    let shown = text.chars().enumerate();
+    let (shown, hides_inner) = (text.chars().enumerate(), hidden == Hidden::Inner);
     let shown =
         shown.map(|(at, own)| if inner.contains(&at) == hides_inner { padding } else { own });
     Ok(Some(Value::Text(shown.collect())))

@@ -6,12 +6,15 @@ mod cast;
 mod clock;
 mod decimal;
 mod functions;
+mod inputs;
 mod literal;
 mod mask;
 mod math;
+mod names;
 mod overload;
 mod scope;
 mod selector;
+mod similarity;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -21,9 +24,11 @@ pub(super) use arithmetic::{apply, can_add};
 pub(super) use clock::next_list_place;
 #[cfg(feature = "server")]
 pub(super) use clock::present;
-pub(super) use functions::similarity;
+pub(super) use inputs::{Input, Inputs, Times};
+pub(super) use names::name_of;
 pub(super) use scope::Scope;
-pub(super) use selector::{field_position, name_of};
+pub(super) use selector::field_position;
+pub(super) use similarity::Measure;
 use smallvec::SmallVec;
 
 use super::params::Param;

@@ -100,7 +100,8 @@ impl Scope<'_> {
     /// The signature that these arguments pick, and their expressions for it.
     pub(super) fn pick(
         &mut self,
-        (name, at): (&str, Position),
+        name: &str,
+        at: Position,
         signatures: Vec<Signature>,
         arguments: Vec<Argument<'_>>,
         wanted: Option<&Type>,

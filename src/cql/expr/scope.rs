@@ -5,10 +5,9 @@
 use std::sync::Arc;
 
 use super::overload::is_assignable;
-use super::{Aggregate, Expr, Typed, cast};
+use super::{Aggregate, Expr, Inputs, Typed, cast};
 use crate::cql::catalog::{Catalog, Table};
-use crate::cql::read::Inputs;
-use crate::cql::syntax::ast::{Form, Term, TypeName};
+use crate::cql::syntax::ast::{Form, Name, Term, TypeName};
 use crate::cql::types;
 use crate::error::{ErrorKind, Result};
 use crate::table::Registry;
@@ -217,7 +216,7 @@ pub(super) fn parts_for<'t, 'y>(term: &'t Term, to: &'y Type) -> Result<Parts<'t
     }
 }
 
-fn no_field(of: &Type, name: &crate::cql::syntax::ast::Name) -> String {
+fn no_field(of: &Type, name: &Name) -> String {
     format!("which has no field {name}{}", super::selector::near_field(of, name))
 }
 

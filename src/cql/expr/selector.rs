@@ -1,13 +1,19 @@
-//! What only a `SELECT` can ask for: columns, their parts and their times. Also the names of results.
+//! What only a `SELECT` can ask for: columns, their parts and their times.
 
 use super::aggregate::Kind;
-use super::{Aggregate, Expr, Scope, Typed};
+use super::{Aggregate, Expr, Input, Scope, Times, Typed};
 use crate::cql::catalog::Placed;
 use crate::cql::position::{Position, suggestion};
-use crate::cql::read::{Input, Times};
-use crate::cql::syntax::ast::{Form, Literal, Name, Spelling, Term, TypeForm, TypeName};
+use crate::cql::syntax::ast::{Form, Name, Term};
 use crate::error::{ErrorKind, Result};
 use crate::value::{Type, Value, quote_name};
+
+/// What becomes of the times of several elements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Several {
+    Listed,
+    Highest,
+}
 
 impl Scope<'_> {
     pub(super) fn selector(&mut self, term: &Term) -> Result<Typed> {
@@ -82,25 +88,23 @@ impl Scope<'_> {
         }))
     }
 
-    /// `whole[key]`, of a map, a set or a list.
-    pub fn element(&mut self, whole: Typed, key: &Term) -> Result<Typed> {
+    /// `whole[key]`, of a map or a set.
+    fn element(&mut self, whole: Typed, key: &Term) -> Result<Typed> {
         let (key_type, of) = match &whole.of {
             Type::Map(key, value) => (Type::clone(key), Type::clone(value)),
             Type::Set(of) => (Type::clone(of), Type::clone(of)),
-            Type::List(of) => (Type::Int, Type::clone(of)),
             other => return Err(key.at.invalid(format_args!("the type {other} has no elements"))),
         };
         let expr = Expr::strict(vec![whole.expr, self.key(key, &key_type)?], move |values| {
             let order = |item: &Value| key_type.compare(item, values[1]);
-            Ok(match (values[0], values[1]) {
-                (Value::Map(entries), _) => {
+            let found = match values[0] {
+                Value::Map(entries) => {
                     entries.binary_search_by(|(key, _)| order(key)).ok().map(|at| &entries[at].1)
                 }
-                (Value::Set(items), _) => items.binary_search_by(order).ok().map(|at| &items[at]),
-                (Value::List(items), &Value::Int(at @ 0..)) => items.get(at as usize),
-                _ => return Err(crate::Error::invalid("a list's index cannot be negative")),
-            }
-            .cloned())
+                Value::Set(items) => items.binary_search_by(order).ok().map(|at| &items[at]),
+                _ => None,
+            };
+            Ok(found.cloned())
         });
         Ok(Typed { expr, of })
     }
@@ -118,8 +122,8 @@ impl Scope<'_> {
         Typed { expr: Expr::Aggregate(self.aggregates.len() - 1), of }
     }
 
-    /// `writetime`, `ttl`, or with `highest` `maxwritetime`: of a column, or of a part of one.
-    pub(super) fn times(&mut self, times: Times, highest: bool, term: &Term) -> Result<Typed> {
+    /// `writetime`, `maxwritetime` or `ttl`: of a column, or of a part of one.
+    pub(super) fn times(&mut self, times: Times, several: Several, term: &Term) -> Result<Typed> {
         let whole = match &term.form {
             Form::Field(whole, _) | Form::Element(whole, _) | Form::Slice(whole, _) => whole,
             _ => term,
@@ -161,15 +165,15 @@ impl Scope<'_> {
                 return Err(term.at.invalid(format_args!("the type {other} has no such part")));
             }
         };
-        let is_list = by_key.of.is_collection() && !highest;
+        let is_list = by_key.of.is_collection() && several == Several::Listed;
         let expr = Expr::strict(vec![by_key.expr], move |values| {
             let Value::Map(entries) = values[0] else {
                 return Ok(Some(values[0].clone()).filter(|time| *time != Value::Int(0)));
             };
             let times = entries.iter().map(|(_, time)| time.clone());
-            Ok(match highest {
-                true => times.max_by(|a, b| Type::BigInt.compare(a, b)),
-                false => Some(Value::List(times.collect())),
+            Ok(match several {
+                Several::Highest => times.max_by(|a, b| Type::BigInt.compare(a, b)),
+                Several::Listed => Some(Value::List(times.collect())),
             })
         });
         Ok(Typed { expr, of: if is_list { Type::List(of.into()) } else { of } })
@@ -188,7 +192,7 @@ fn slice(whole: &Value, keeps: impl Fn(&Value) -> bool) -> Option<Value> {
     }
 }
 
-pub(crate) fn field(whole: Typed, name: &Name) -> Result<Typed> {
+fn field(whole: Typed, name: &Name) -> Result<Typed> {
     let at = field_position(&whole.of, name)?;
     let of = whole.of.field(at).cloned().unwrap_or(Type::Any);
     Ok(Typed {
@@ -210,61 +214,4 @@ pub(crate) fn field_position(of: &Type, name: &Name) -> Result<usize> {
 pub(super) fn near_field(of: &Type, name: &Name) -> String {
     let Type::User(user) = of else { return String::new() };
     suggestion(&name.text, user.fields.iter().map(|field| quote_name(&field.name)))
-}
-
-/// What Cassandra calls the column of a selector that has no alias.
-pub(crate) fn name_of(term: &Term) -> String {
-    let list = |terms: &[Term]| terms.iter().map(name_of).collect::<Vec<_>>().join(", ");
-    let bound = |bound: &Option<Box<Term>>| bound.as_deref().map(name_of).unwrap_or_default();
-    match &term.form {
-        Form::Column(name) => name.text.clone(),
-        Form::CountRows => "count".to_owned(),
-        Form::Literal(Literal { spelling: Spelling::String, text }) => format!("'{text}'"),
-        Form::Literal(literal) => literal.text.clone(),
-        Form::Null => "NULL".to_owned(),
-        Form::Marker(..) => "?".to_owned(),
-        Form::List(items) => format!("[{}]", list(items)),
-        Form::Set(items) => format!("{{{}}}", list(items)),
-        Form::Tuple(items) => format!("({})", list(items)),
-        Form::Map(entries) => braced(entries.iter().map(|(key, value)| (name_of(key), value))),
-        Form::Fields(fields) => {
-            braced(fields.iter().map(|(name, value)| (name.text.clone(), value)))
-        }
-        Form::Hinted(of, inner) => format!("({}){}", type_name(of), name_of(inner)),
-        Form::Cast(inner, to) => format!("cast({} as {})", name_of(inner), type_name(to)),
-        Form::Call(name, terms) if matches!(&**name, "writetime" | "maxwritetime" | "ttl") => {
-            format!("{name}({})", list(terms))
-        }
-        Form::Call(name, terms) => format!("system.{name}({})", list(terms)),
-        Form::Arithmetic(symbol, terms) => match &terms[..] {
-            [left, right] => format!("{} {symbol} {}", name_of(left), name_of(right)),
-            operand => format!("{symbol}{}", list(operand)),
-        },
-        Form::Field(whole, name) => format!("{}.{}", name_of(whole), name.text),
-        Form::Element(whole, key) => format!("{}[{}]", name_of(whole), name_of(key)),
-        Form::Slice(whole, [from, to]) => {
-            format!("{}[{}..{}]", name_of(whole), bound(from), bound(to))
-        }
-    }
-}
-
-fn braced<'a>(entries: impl Iterator<Item = (String, &'a Term)>) -> String {
-    let entries: Vec<_> =
-        entries.map(|(key, value)| format!("{key}: {}", name_of(value))).collect();
-    format!("{{{}}}", entries.join(", "))
-}
-
-fn type_name(of: &TypeName) -> String {
-    match &of.form {
-        TypeForm::Named(name) if name.name.text == "varchar" => "text".to_owned(),
-        TypeForm::Named(name) => name.name.text.clone(),
-        TypeForm::Frozen(of) => format!("frozen<{}>", type_name(of)),
-        TypeForm::List(of) => format!("list<{}>", type_name(of)),
-        TypeForm::Set(of) => format!("set<{}>", type_name(of)),
-        TypeForm::Map(key, value) => format!("map<{}, {}>", type_name(key), type_name(value)),
-        TypeForm::Tuple(all) => {
-            format!("tuple<{}>", all.iter().map(type_name).collect::<Vec<_>>().join(", "))
-        }
-        TypeForm::Vector(of, len) => format!("vector<{}, {len}>", type_name(of)),
-    }
 }

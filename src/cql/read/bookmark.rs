@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::walk::Leg;
 use crate::cql::catalog::Table;
 use crate::error::{Error, Result};
-use crate::row::{Direction, KeyHash, RowKey, just_after};
+use crate::row::{Direction, RowKey, just_after};
 use crate::schema::keys::EncodedKey;
 
 pub(super) struct Bookmark {
@@ -28,10 +28,9 @@ struct Stored<'a> {
     given: [u32; 2],
 }
 
-/// Tells a table from any other, and from an earlier one of its name.
+/// As much of its fingerprint as a bookmark keeps.
 fn mark_of(table: &Table) -> [u8; 4] {
-    let id = table.entry.as_ref().map(|entry| entry.tree.id.0);
-    (KeyHash::of(format!("{} {id:?}", table.full_name()).as_bytes()).0 as u32).to_le_bytes()
+    (table.fingerprint() as u32).to_le_bytes()
 }
 
 pub(super) fn foreign() -> Error {

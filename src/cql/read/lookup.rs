@@ -4,11 +4,12 @@
 
 use std::collections::VecDeque;
 
+use super::Query;
 use super::walk::{Leg, Legs, Walk};
 use crate::cql::catalog::Table;
 use crate::cql::expr::Env;
+use crate::cql::interrupter::Interrupter;
 use crate::cql::restrictions::{Restriction, Restrictions, Test};
-use crate::cql::session::Interrupter;
 use crate::error::{Malformed, Result};
 use crate::row::{Direction, KeyRange, RowKey};
 use crate::schema::keys::{EncodedKey, KeyBuffer, KeyLayout};
@@ -27,8 +28,11 @@ pub(in crate::cql) struct Lookup {
     /// Keys that were taken from `entries` and sorted.
     sorted: VecDeque<EncodedKey>,
     has_statics: bool,
-    /// The static key of the partition at hand, and whether all of it has been read.
-    partition: (EncodedKey, bool),
+    /// The static key of the partition at hand.
+    partition: EncodedKey,
+    /// Whether a leg has taken in all of that partition.
+    is_partition_read: bool,
+    /// A row that comes after the static row of its partition.
     waiting: Option<Leg>,
 }
 
@@ -88,22 +92,25 @@ fn key_in_table(index: &KeyLayout, entry: RowKey<'_>) -> Result<EncodedKey> {
 impl Lookup {
     /// Gives `None` where a scan of the table serves better. Leaves out the partitions before `last`.
     pub(super) fn start(
-        (table, all): (&Table, &Restrictions),
-        ((index, asked), moment): (&(Table, Restriction), Moment),
-        (env, interrupter): (Env<'_>, &Interrupter),
+        query: &Query,
+        (index, asked): &(Table, Restriction),
+        moment: Moment,
+        env: Env<'_>,
+        interrupter: &Interrupter,
         last: Option<&EncodedKey>,
     ) -> Result<Option<Self>> {
-        let legs = match (sought_by(asked, all, env)?, last) {
+        let legs = match (sought_by(asked, &query.restrictions, env)?, last) {
             (Sought::Term(term), Some(last)) => legs_from(&term, last),
             (Sought::Term(term), None) => Legs::from_iter([Leg::Range(entries_of(&term))]),
             (Sought::Between(range), _) => Legs::from_iter([Leg::Range(range)]),
         };
         let mut lookup = Self {
             index: index.clone(),
-            entries: Walk::new((index.entry.clone(), moment), legs, Direction::Forward),
+            entries: Walk::new(index.entry.clone(), moment, legs, Direction::Forward),
             sorted: VecDeque::new(),
-            has_statics: table.schema.has_statics(),
-            partition: Default::default(),
+            has_statics: query.table.schema.has_statics(),
+            partition: EncodedKey::default(),
+            is_partition_read: false,
             waiting: None,
         };
         if asked.is_bound() {
@@ -136,13 +143,13 @@ impl Lookup {
         }
         while let Some(key) = self.next_key()? {
             let (statics, is_static) = (key.to_static(), key.as_row_key().is_static());
-            if self.partition.0.bytes() == statics.bytes() {
-                if self.partition.1 {
+            if self.partition.bytes() == statics.bytes() {
+                if self.is_partition_read {
                     continue;
                 }
                 return Ok(Some(Leg::Row(key)));
             }
-            self.partition = (statics.clone(), is_static);
+            (self.partition, self.is_partition_read) = (statics.clone(), is_static);
             return Ok(Some(if is_static {
                 // What the static row has, every row of the partition has.
                 Leg::Range(key.whole_partition())

@@ -4,14 +4,15 @@ use std::mem;
 use std::sync::Arc;
 
 use super::Query;
-use super::walk::Walk;
+use super::walk::{Leg, Walk};
+use crate::cql::interrupter::Interrupter;
 use crate::cql::restrictions::Check;
 use crate::cql::rows::{Trace, Values};
-use crate::cql::session::Interrupter;
 use crate::error::Result;
 use crate::row::{KeyRange, LiveRow, RowKey};
 use crate::schema::keys::EncodedKey;
 
+/// [`Matches::pass`] stops after rows of so many bytes.
 const PASSED_BYTES: usize = 64 << 10;
 
 pub(super) struct Match {
@@ -29,8 +30,19 @@ impl Match {
 /// What a query's values make of its filters.
 pub(super) struct Sieve {
     pub(super) checks: Vec<Check>,
-    /// Of its tokens and its split. A scan keeps to it by itself. Named partitions and an index do not.
+    /// The keys that its tokens and its split leave. A scan needs no such check: it reads no others.
     pub(super) stretch: Option<KeyRange>,
+}
+
+impl Sieve {
+    #[inline]
+    fn passes(&self, row: &Match) -> bool {
+        let holds_it = |range: &KeyRange| {
+            range.start.as_slice() <= row.partition() && range.ends_after(row.partition())
+        };
+        self.stretch.as_ref().is_none_or(holds_it)
+            && self.checks.iter().all(|check| check.passes(&row.inputs))
+    }
 }
 
 pub(super) struct Matches {
@@ -42,37 +54,28 @@ pub(super) struct Matches {
     statics: Option<(Match, bool)>,
     /// A row that was read to learn that the static row before it stands alone.
     waiting: Option<Match>,
-    /// A partition that the page before has shown, so that its static row is not alone.
-    shown: Option<Vec<u8>>,
     rows_read: u64,
 }
 
 impl Matches {
     pub(super) fn new(
         query: Arc<Query>,
-        (walk, sieve): (Walk, Option<Arc<Sieve>>),
+        walk: Walk,
+        sieve: Option<Arc<Sieve>>,
         interrupter: Interrupter,
     ) -> Self {
-        let (statics, waiting, shown, rows_read) = Default::default();
-        Self { query, walk, sieve, interrupter, statics, waiting, shown, rows_read }
+        Self { query, walk, sieve, interrupter, statics: None, waiting: None, rows_read: 0 }
     }
 
     /// Leaves out the row `last` and those before it.
     pub(super) fn resume(&mut self, last: EncodedKey) {
-        self.shown = Some(last.as_row_key().partition().to_vec());
-        self.walk.resume(last, self.query.reads_statics);
+        let statics = self.query.reads_statics.then(|| Leg::Row(last.to_static()));
+        self.walk.resume(last, statics);
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Match>> {
         while let Some(row) = self.next_row()? {
-            let passes = self.sieve.as_ref().is_none_or(|sieve| {
-                let holds_it = |range: &KeyRange| {
-                    range.start.as_slice() <= row.partition() && range.ends_after(row.partition())
-                };
-                sieve.stretch.as_ref().is_none_or(holds_it)
-                    && sieve.checks.iter().all(|check| check.passes(&row.inputs))
-            });
-            if passes {
+            if self.sieve.as_ref().is_none_or(|sieve| sieve.passes(&row)) {
                 return Ok(Some(row));
             }
         }
@@ -86,7 +89,7 @@ impl Matches {
         loop {
             self.interrupter.check()?;
             let (query, statics) = (&*self.query, self.statics.as_ref().map(|(row, _)| row));
-            let Some(read) = self.walk.next(|key, row| decode(query, statics, (key, row)))? else {
+            let Some(read) = self.walk.next(|key, row| decode(query, statics, key, row))? else {
                 let last = self.statics.take();
                 return Ok(self.if_alone(last));
             };
@@ -152,7 +155,8 @@ impl Matches {
     /// A partition with static columns and no rows shows as one row, if the query asks for all.
     fn if_alone(&self, statics: Option<(Match, bool)>) -> Option<Match> {
         let (row, is_alone) = statics?;
-        let is_new = self.shown.as_deref() != Some(row.partition());
+        // The page before has shown something of the partition in which it ended.
+        let is_new = !self.walk.resumes_in(row.partition());
         (is_alone && is_new && self.query.takes_whole_partitions).then_some(row)
     }
 
@@ -170,7 +174,8 @@ impl Matches {
 fn decode(
     query: &Query,
     statics: Option<&Match>,
-    (key, row): (RowKey<'_>, LiveRow<'_>),
+    key: RowKey<'_>,
+    row: LiveRow<'_>,
 ) -> Result<Option<(Match, bool, usize)>> {
     let mut inputs = match statics {
         Some(statics) if statics.partition() == key.partition() => statics.inputs.clone(),

@@ -1,7 +1,7 @@
 //! `SELECT`. Rows flow from a `walk` through `matches` to `results`, one at a time.
 
 mod bookmark;
-mod inputs;
+mod decoder;
 mod lookup;
 mod matches;
 mod order;
@@ -15,7 +15,7 @@ mod walk;
 
 use std::sync::Arc;
 
-pub(super) use inputs::{Decoder, Input, Inputs, Times};
+pub(super) use decoder::Decoder;
 pub use split::Split;
 pub(super) use walk::{Leg, Legs, Walk};
 
@@ -40,6 +40,7 @@ const MAX_MERGED_PARTITIONS: usize = 1024;
 /// Cassandra's limit.
 const MAX_NEAREST: usize = 1000;
 
+/// A `SELECT` that has been checked against the schema.
 pub(super) struct Query {
     pub(super) columns: Arc<[Field]>,
     /// Of `SELECT JSON`: the members of its objects.
@@ -49,12 +50,15 @@ pub(super) struct Query {
     pub(super) table: Table,
     pub(super) restrictions: Restrictions,
     reach: Reach,
+    /// For [`Trace::access`].
     access: Arc<str>,
     /// Whether `=` and `IN` give whole primary keys.
     names_rows: bool,
     /// Whether [`Self::read_one`] serves.
     is_one_row: bool,
+    /// Whether its rows can be handed on as they are stored.
     is_verbatim: bool,
+    /// Whether nothing restricts the rows within a partition.
     takes_whole_partitions: bool,
     reads_statics: bool,
     /// What the keys that are read do not see to, with the places of its columns.
@@ -68,8 +72,8 @@ pub(super) struct Query {
     is_distinct: bool,
     direction: Direction,
     order: Order,
-    /// For each partition, and in all.
-    limits: [Option<Expr>; 2],
+    per_partition_limit: Option<Expr>,
+    limit: Option<Expr>,
 }
 
 fn limit_of(limit: &Option<Expr>, env: Env<'_>) -> Result<usize> {
@@ -92,8 +96,12 @@ impl Query {
     ) -> Result<Rows> {
         let env = Env::of(&params);
         let limits = Limits {
-            per_partition: if self.is_distinct { 1 } else { limit_of(&self.limits[0], env)? },
-            in_all: limit_of(&self.limits[1], env)?,
+            per_partition: if self.is_distinct {
+                1
+            } else {
+                limit_of(&self.per_partition_limit, env)?
+            },
+            in_all: limit_of(&self.limit, env)?,
         };
         let mut rows = Rows::none();
         (rows.columns, rows.at) = (Some(self.columns.clone()), at);
@@ -102,14 +110,16 @@ impl Query {
         match &self.table.entry {
             Some(entry) if self.is_one_row && call.bookmark.is_none() && call.split.is_none() => {
                 let now = call.db.registry.engine.clock.now();
-                rows.ready = self.read_one((entry, now), env, &mut rows.trace)?;
+                rows.ready = self.read_one(entry, now, env, &mut rows.trace)?;
             }
             _ => {
-                let source = self.start((call, catalog), (params, limits), &mut rows.trace)?;
+                let source = self.start(call, catalog, params, limits, &mut rows.trace)?;
                 rows.unread = Some(match self.as_json.clone() {
-                    Some(columns) => {
-                        Box::new(AsJson { rows: source, columns, are_spread: self.has_own_columns })
-                    }
+                    Some(columns) => Box::new(AsJson {
+                        rows: source,
+                        columns,
+                        has_own_columns: self.has_own_columns,
+                    }),
                     None => source,
                 });
             }
@@ -126,8 +136,10 @@ impl Query {
     /// `trace` takes what is read before the first row is asked for.
     fn start(
         self: &Arc<Self>,
-        (call, catalog): (Call<'_>, &Catalog),
-        (params, limits): (Vec<Param>, Limits),
+        call: Call<'_>,
+        catalog: &Catalog,
+        params: Vec<Param>,
+        limits: Limits,
         trace: &mut Trace,
     ) -> Result<Box<dyn Source>> {
         let env = Env::of(&params);
@@ -138,15 +150,14 @@ impl Query {
             _ => return Err(bookmark::foreign()),
         };
         let results = |(moment, legs), params, limits| {
-            let walk = Walk::new((self.table.entry.clone(), moment), legs, self.direction);
+            let walk = Walk::new(self.table.entry.clone(), moment, legs, self.direction);
             let interrupter = call.interrupter.clone();
-            let matches = Matches::new(self.clone(), (walk, sieve.clone()), interrupter);
+            let matches = Matches::new(self.clone(), walk, sieve.clone(), interrupter);
             Results::new(matches, params, limits)
         };
         Ok(match &self.order {
             Order::Stored => {
-                let route =
-                    self.route((call, catalog), env, bookmark.as_ref().map(|at| &at.key))?;
+                let route = self.route(call, catalog, env, bookmark.as_ref().map(|at| &at.key))?;
                 let mut results = Box::new(results(route, params, limits));
                 bookmark.into_iter().for_each(|bookmark| results.resume(bookmark));
                 results
@@ -163,8 +174,8 @@ impl Query {
                     let legs = self.legs(Keys::from_buf([partition]), env)?;
                     Ok(results((moment.clone(), Legs::from_iter(legs)), params.clone(), limits))
                 });
-                let (each, by) = (each.collect::<Result<_>>()?, (columns.clone(), self.direction));
-                Box::new(Merged::new(each, by, limits.in_all))
+                let each = each.collect::<Result<_>>()?;
+                Box::new(Merged::new(each, columns.clone(), self.direction, limits.in_all))
             }
             Order::Nearest(target, measure) => {
                 if limits.in_all > MAX_NEAREST {
@@ -175,9 +186,9 @@ impl Query {
                 let target = target
                     .owned(env)?
                     .ok_or_else(|| Error::invalid("ANN OF needs a vector, not null"))?;
-                let route = self.route((call, catalog), env, None)?;
+                let route = self.route(call, catalog, env, None)?;
                 let mut all = results(route, params, Limits { in_all: usize::MAX, ..limits });
-                let best = order::nearest(&mut all, (measure, &target), limits.in_all)?;
+                let best = order::nearest(&mut all, *measure, &target, limits.in_all)?;
                 all.count(trace);
                 Box::new(best.into_iter())
             }
@@ -213,7 +224,12 @@ impl Query {
             inputs.truncate(self.outputs.len());
             return Ok(inputs);
         }
-        self.outputs.iter().map(|output| output.owned(Env { inputs: &inputs, ..env })).collect()
+        self.evaluate(Env { inputs: &inputs, ..env })
+    }
+
+    #[inline]
+    fn evaluate(&self, env: Env<'_>) -> Result<Values> {
+        self.outputs.iter().map(|output| output.owned(env)).collect()
     }
 }
 
@@ -221,14 +237,14 @@ impl Query {
 struct AsJson {
     rows: Box<dyn Source>,
     columns: Arc<[Field]>,
-    are_spread: bool,
+    has_own_columns: bool,
 }
 
 impl Source for AsJson {
     fn next(&mut self) -> Result<Option<Values>> {
         Ok(self.rows.next()?.map(|values| {
             let row = ResultRow { columns: self.columns.clone(), values };
-            let row = if self.are_spread { row.spread() } else { row };
+            let row = if self.has_own_columns { row.spread() } else { row };
             vec![Some(Value::Text(row.to_json()))]
         }))
     }

@@ -4,7 +4,7 @@
 use std::cmp::Ordering;
 
 use super::results::Results;
-use crate::cql::expr::similarity;
+use crate::cql::expr::Measure;
 use crate::cql::rows::{Source, Trace, Values};
 use crate::error::Result;
 use crate::row::Direction;
@@ -14,7 +14,8 @@ use crate::value::Value;
 /// Merges the results of several partitions. Among equals, the earlier partition comes first.
 pub(super) struct Merged {
     partitions: Vec<Results>,
-    by: (Vec<Column>, Direction),
+    columns: Vec<Column>,
+    direction: Direction,
     /// The next row of each partition, with the first to come at the end.
     heads: Vec<(Values, usize)>,
     /// The partitions that have no row in `heads` and may have more.
@@ -25,14 +26,16 @@ pub(super) struct Merged {
 impl Merged {
     pub(super) fn new(
         partitions: Vec<Results>,
-        by: (Vec<Column>, Direction),
+        columns: Vec<Column>,
+        direction: Direction,
         limit: usize,
     ) -> Self {
-        Self { behind: (0..partitions.len()).collect(), partitions, by, heads: Vec::new(), limit }
+        let behind = (0..partitions.len()).collect();
+        Self { partitions, columns, direction, heads: Vec::new(), behind, limit }
     }
 
     fn compare(&self, one: &Values, other: &Values) -> Ordering {
-        let (columns, direction) = &self.by;
+        let Self { columns, direction, .. } = self;
         let start = one.len() - columns.len();
         let pairs = columns.iter().zip(one[start..].iter().zip(&other[start..]));
         let mut orders = pairs.map(|(column, pair)| match pair {
@@ -63,7 +66,7 @@ impl Source for Merged {
         }
         Ok(self.heads.pop().map(|(mut row, partition)| {
             self.behind.push(partition);
-            row.truncate(row.len() - self.by.0.len());
+            row.truncate(row.len() - self.columns.len());
             row
         }))
     }
@@ -76,17 +79,19 @@ impl Source for Merged {
 /// The `limit` rows whose vectors are most like `target`, exactly: every row is compared.
 pub(super) fn nearest(
     rows: &mut Results,
-    (measure, target): (&str, &Value),
+    measure: Measure,
+    target: &Value,
     limit: usize,
 ) -> Result<Vec<Values>> {
-    similarity(measure, target, target)?;
+    // A target that nothing can be compared with is refused.
+    measure.between(target, target)?;
     let mut best: Vec<(f32, Values)> = Vec::new();
     while let Some(mut row) = rows.next()? {
         let Some(vector) = row.pop().flatten() else {
             continue;
         };
         // A vector of zeros has no direction, and so is near to none.
-        if let Ok(likeness) = similarity(measure, &vector, target)
+        if let Ok(likeness) = measure.between(&vector, target)
             && !likeness.is_nan()
         {
             best.insert(best.partition_point(|(other, _)| *other >= likeness), (likeness, row));

@@ -11,7 +11,8 @@ use crate::time::Millis;
 impl Query {
     pub(super) fn read_one(
         &self,
-        (entry, now): (&Entry, Millis),
+        entry: &Entry,
+        now: Millis,
         env: Env<'_>,
         trace: &mut Trace,
     ) -> Result<Option<Values>> {

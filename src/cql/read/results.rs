@@ -3,7 +3,7 @@
 use super::bookmark::Bookmark;
 use super::matches::{Match, Matches};
 use super::select::Grouping;
-use crate::cql::expr::{Accumulator, Env, Expr, Typed};
+use crate::cql::expr::{Accumulator, Env, Typed};
 use crate::cql::params::Param;
 use crate::cql::rows::{Borrower, Source, Trace, Values, lend_values};
 use crate::error::Result;
@@ -24,10 +24,6 @@ pub(super) struct Results {
     is_done: bool,
     /// The first row of the next group.
     waiting: Option<Match>,
-}
-
-fn evaluate(all: &[Expr], env: Env<'_>) -> Result<Values> {
-    all.iter().map(|expr| expr.owned(env)).collect()
 }
 
 impl Results {
@@ -92,7 +88,7 @@ impl Results {
         let mut add = |env: Env<'_>| -> Result<()> {
             for (total, one) in totals.iter_mut().zip(&query.aggregates) {
                 if let Some(value) = one.argument.expr.eval(env)? {
-                    total.add((one.kind, &one.argument.of), &value)?;
+                    total.add(one.kind, &one.argument.of, &value)?;
                 }
             }
             Ok(())
@@ -110,13 +106,10 @@ impl Results {
             }
         }
         let totals = totals.into_iter().zip(&query.aggregates);
-        let totals = totals.map(|(total, one)| total.finish((one.kind, &one.argument.of)));
+        let totals = totals.map(|(total, one)| total.finish(one.kind, &one.argument.of));
         let aggregates = totals.collect::<Result<Values>>()?;
         let inputs = first.map_or_else(|| query.decoder.blank(), |first| first.inputs);
-        evaluate(
-            &query.outputs,
-            Env { params: &self.params, inputs: &inputs, aggregates: &aggregates },
-        )
+        query.evaluate(Env { params: &self.params, inputs: &inputs, aggregates: &aggregates })
     }
 }
 

@@ -28,7 +28,8 @@ impl Query {
     /// When the table is read, and where. The partitions before that of `last` are left out.
     pub(super) fn route(
         &self,
-        (call, catalog): (Call<'_>, &Catalog),
+        call: Call<'_>,
+        catalog: &Catalog,
         env: Env<'_>,
         last: Option<&EncodedKey>,
     ) -> Result<(Moment, Legs)> {
@@ -45,8 +46,8 @@ impl Query {
             let trees = [&*self.table.own_entry()?.tree, &*asked.0.own_entry()?.tree];
             trees.iter().try_for_each(|tree| tree.check_exists())?;
             let [of_table, of_index] = call.db.registry.engine.snapshot_of(trees);
-            let (whole, index) = ((&self.table, &self.restrictions), (asked, of_index));
-            if let Some(lookup) = Lookup::start(whole, index, (env, call.interrupter), last)? {
+            if let Some(lookup) = Lookup::start(self, asked, of_index, env, call.interrupter, last)?
+            {
                 return Ok((of_table, Legs::Indexed(Box::new(lookup))));
             }
         }

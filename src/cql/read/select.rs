@@ -1,11 +1,12 @@
 //! Checks a `SELECT` against its table, clause by clause.
 
 use std::mem;
+use std::sync::Arc;
 
 use super::Query;
-use super::inputs::{Decoder, Input};
+use super::decoder::Decoder;
 use crate::cql::catalog::{Placed, Table};
-use crate::cql::expr::{Expr, Scope, Typed, name_of};
+use crate::cql::expr::{Expr, Input, Measure, Scope, Typed, name_of};
 use crate::cql::position::Position;
 use crate::cql::restrictions::{Filtering, Reach, Restriction, Restrictions, names_of};
 use crate::cql::syntax::ast::{Form, Ordering, Select, Term};
@@ -29,7 +30,7 @@ pub(super) enum Order {
     /// By clustering columns, across several partitions.
     Merged(Vec<Column>),
     /// By the likeness of a vector to this one, in the index's measure.
-    Nearest(Expr, String),
+    Nearest(Expr, Measure),
 }
 
 /// A `SELECT` on its way to a [`Query`].
@@ -75,7 +76,7 @@ fn selectors(
 impl Query {
     pub(in crate::cql) fn plan(scope: &mut Scope<'_>, select: &Select) -> Result<Self> {
         let (table, at) = (scope.catalog.table(&select.table)?, select.table.name.at);
-        at.require(table.is_built(), format!("the view {} is still being built", table.name))?;
+        at.require(table.is_built(), format_args!("the view {} is still being built", table.name))?;
         scope.table = Some(table.clone());
         let (columns, mut outputs) = selectors(scope, &table, select)?;
         let aggregates = mem::take(&mut scope.aggregates);
@@ -85,7 +86,7 @@ impl Query {
         let derived = scope.catalog.derived_from(&table);
         let filtering =
             if select.allows_filtering { Filtering::Allowed } else { Filtering::Refused };
-        let reach = restrictions.reach((&table, &derived), filtering, at)?;
+        let reach = restrictions.reach(&table, &derived, filtering, at)?;
         let clauses =
             Clauses { select, table: &table, restrictions: &restrictions, reach: &reach, at };
         clauses.check_selection(&selected)?;
@@ -98,28 +99,13 @@ impl Query {
             select.per_partition_limit.is_none() || !matches!(grouping, Grouping::All),
             "an aggregate takes a PER PARTITION LIMIT only with GROUP BY",
         )?;
-        let (direction, order) = clauses.order(scope, (&derived, &grouping), &mut outputs)?;
-        let mut limit = |term: &Option<Term>, name| {
+        let (direction, order) = clauses.order(scope, &derived, &grouping, &mut outputs)?;
+        let mut limit_of = |term: &Option<Term>, name| {
             term.as_ref().map(|term| scope.assign(term, &Type::Int, name)).transpose()
         };
-        let limits = [
-            limit(&select.per_partition_limit, "[per_partition_limit]")?,
-            limit(&select.limit, "[limit]")?,
-        ];
-        let mut places_of = |one: &Restriction| {
-            let columns = one.columns.iter().cloned();
-            (
-                one.clone(),
-                columns.map(|column| scope.inputs.place_of(Input::Value(column))).collect(),
-            )
-        };
-        let filters = match reach.names_partitions {
-            true => (restrictions.clustering[restrictions.sliced()..].iter())
-                .chain(&restrictions.others)
-                .map(&mut places_of)
-                .collect(),
-            false => restrictions.of_columns().map(&mut places_of).collect(),
-        };
+        let per_partition_limit = limit_of(&select.per_partition_limit, "[per_partition_limit]")?;
+        let limit = limit_of(&select.limit, "[limit]")?;
+        let filters = clauses.filters(scope);
 
         let names_rows = restrictions.first_open(table.primary_key()).is_none();
         let takes_whole_partitions = restrictions.clustering.is_empty()
@@ -133,7 +119,7 @@ impl Query {
             && !(reads_statics || select.as_json);
         let is_input =
             |(place, output): (usize, &Expr)| matches!(output, Expr::Input(at) if *at == place);
-        let own_columns: std::sync::Arc<[Field]> = columns.into();
+        let own_columns: Arc<[Field]> = columns.into();
         let query = Self {
             is_verbatim: false,
             access: clauses.access(names_rows).into(),
@@ -159,7 +145,8 @@ impl Query {
             grouping,
             direction,
             order,
-            limits,
+            per_partition_limit,
+            limit,
         };
         Ok(Self { is_verbatim: query.can_be_verbatim(), ..query })
     }
@@ -194,6 +181,21 @@ impl Clauses<'_> {
         }
     }
 
+    /// The restrictions that the keys do not see to, each with the places of its columns.
+    fn filters(&self, scope: &mut Scope<'_>) -> Vec<(Restriction, Vec<usize>)> {
+        let all = self.restrictions;
+        let with_places = |one: &Restriction| {
+            let inputs = one.columns.iter().cloned().map(Input::Value);
+            (one.clone(), inputs.map(|input| scope.inputs.place_of(input)).collect())
+        };
+        match self.reach.names_partitions {
+            true => {
+                all.clustering[all.sliced()..].iter().chain(&all.others).map(with_places).collect()
+            }
+            false => all.of_columns().map(with_places).collect(),
+        }
+    }
+
     /// Finds `column` further on in `key`. The columns that it passes must be held by `=`.
     fn follow(&self, key: &mut impl Iterator<Item = Placed>, column: &Placed) -> bool {
         let next = key.find(|next| next == column || !self.restrictions.fixes(next));
@@ -222,7 +224,7 @@ impl Clauses<'_> {
             let is_clustering = matches!(column.source, Source::Clustering(_));
             term.at.require(
                 self.follow(&mut key, &column) && (is_clustering || !is_floor),
-                format!("GROUP BY follows the primary key in order, and {column} is not next"),
+                format_args!("GROUP BY follows the primary key in order, and {column} is not next"),
             )?;
             term.at.require(
                 !(is_clustering && self.select.is_distinct),
@@ -245,7 +247,8 @@ impl Clauses<'_> {
     fn order(
         &self,
         scope: &mut Scope<'_>,
-        (derived, grouping): (&[Table], &Grouping),
+        derived: &[Table],
+        grouping: &Grouping,
         outputs: &mut Vec<Expr>,
     ) -> Result<(Direction, Order)> {
         let (all, mut key) = (&self.select.order_by, self.table.clustering_key());
@@ -260,7 +263,7 @@ impl Clauses<'_> {
                 all.len() == 1 && !ordering.is_descending && matches!(grouping, Grouping::None),
                 "ANN OF goes with no other order, no DESC and no aggregate",
             )?;
-            let order = self.nearest(scope, (ordering, target), derived, outputs)?;
+            let order = self.nearest(scope, ordering, target, derived, outputs)?;
             return Ok((Direction::Forward, order));
         }
         at.require(!self.reach.is_indexed, "ORDER BY does not go with an index")?;
@@ -297,13 +300,17 @@ impl Clauses<'_> {
     fn nearest(
         &self,
         scope: &mut Scope<'_>,
-        (ordering, target): (&Ordering, &Term),
+        ordering: &Ordering,
+        target: &Term,
         derived: &[Table],
         outputs: &mut Vec<Expr>,
     ) -> Result<Order> {
         let (column, at) = (self.table.column(&ordering.column)?, ordering.column.at);
         let is_vector = matches!(column.value_type(), Type::Vector(of, _) if **of == Type::Float);
-        at.require(is_vector, format!("ANN OF needs a vector of floats, which {column} is not"))?;
+        at.require(
+            is_vector,
+            format_args!("ANN OF needs a vector of floats, which {column} is not"),
+        )?;
         let mut indexes = derived.iter().filter_map(Table::index);
         let Some(index) =
             indexes.find(|index| index.source == column.source && index.class.is_some())
@@ -316,9 +323,10 @@ impl Clauses<'_> {
             "ANN OF takes no PER PARTITION LIMIT",
         )?;
         outputs.push(scope.column(&column).expr);
-        let measure = index.options.get("similarity_function").map_or("cosine", String::as_str);
+        let measure =
+            index.options.get("similarity_function").and_then(|name| Measure::named(name));
         let target = scope.assign(target, column.value_type(), &column.column.name)?;
-        Ok(Order::Nearest(target, measure.to_lowercase()))
+        Ok(Order::Nearest(target, measure.unwrap_or_default()))
     }
 
     /// How the rows are found, in words.

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::row::KeyRange;
 
 /// A range of a table's partitions, from [`Prepared::split`](crate::cql::Prepared::split). With serde it
-/// can go to another process that has the same release of widerow.
+/// can go to another process that has the same release of widerow: its serialized form may change.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Split {
     start: Vec<u8>,
@@ -21,11 +21,12 @@ pub struct Split {
 impl Query {
     pub(in crate::cql) fn split(
         &self,
-        (call, catalog): (Call<'_>, &Catalog),
+        call: Call<'_>,
+        catalog: &Catalog,
         split_bytes: u64,
     ) -> Result<Vec<Split>> {
         let spans_partitions = matches!(self.grouping, Grouping::All)
-            || self.limits[1].is_some()
+            || self.limit.is_some()
             || !matches!(self.order, Order::Stored);
         if spans_partitions {
             return Err(Error::invalid(

@@ -1,11 +1,12 @@
-//! Rows without making values of them: each cell is lent where it lies, or copied to the wire, where it
-//! has the form in which it is stored.
+//! Hands rows on without making values of them. Each cell is lent where it lies, or copied to the wire,
+//! whose form of a value is the stored one.
 //!
 //! It serves a query that shows plain columns of each row that its keys lead to.
 
 use super::Query;
-use super::inputs::{Decoder, Input};
+use super::decoder::Decoder;
 use super::select::Grouping;
+use crate::cql::expr::Input;
 use crate::error::Result;
 use crate::row::{LiveRow, RowKey};
 use crate::schema::Codec;
@@ -15,14 +16,17 @@ impl Query {
     /// Whether the methods below give its results, where it has no sieve.
     pub(super) fn can_be_verbatim(&self) -> bool {
         let schema = &self.table.schema;
-        let is_plain = |(.., input): &(_, _, Input)| matches!(input, Input::Value(one) if matches!(one.column.codec, Codec::Plain(_)));
+        let is_plain = |(.., input): &(_, _, Input)| match input {
+            Input::Value(one) => matches!(one.column.codec, Codec::Plain(_)),
+            _ => false,
+        };
         self.shows_inputs
             && self.decoder.len == self.columns.len()
             && self.decoder.cells.iter().all(is_plain)
             && !(schema.is_dynamic() || schema.derivation.is_some())
             && (!schema.has_statics() || self.reach.names_partitions && !self.reads_statics)
             && matches!(self.grouping, Grouping::None)
-            && !(self.is_distinct || self.limits[0].is_some() || self.as_json.is_some())
+            && !(self.is_distinct || self.per_partition_limit.is_some() || self.as_json.is_some())
     }
 }
 

@@ -17,6 +17,7 @@ use crate::tree::{Cursor, Moment};
 /// To read past this many rows costs about what it does to seek past any number.
 const ROWS_WORTH_A_SEEK: usize = 16;
 
+/// One get, or one scan.
 pub(in crate::cql) enum Leg {
     Row(EncodedKey),
     Range(KeyRange),
@@ -51,6 +52,14 @@ self_cell!(
     }
 );
 
+/// Where a page of results starts.
+struct Resumed {
+    /// The last row of the page before.
+    last: EncodedKey,
+    /// A leg to take before the others.
+    first: Option<Leg>,
+}
+
 pub(in crate::cql) struct Walk {
     /// Whose statistics the reads go to. A system table has none.
     entry: Option<Arc<Entry>>,
@@ -60,14 +69,14 @@ pub(in crate::cql) struct Walk {
     scan: Option<Scan>,
     /// A partition of which no more rows are wanted, and how many have been passed since.
     skipped: Option<(Vec<u8>, usize)>,
-    /// The last row of the page before, and a leg to take before the others.
-    resumed: Option<Box<(EncodedKey, Option<Leg>)>>,
+    resumed: Option<Box<Resumed>>,
     tally: ReadStats,
 }
 
 impl Walk {
     pub(in crate::cql) fn new(
-        (entry, moment): (Option<Arc<Entry>>, Moment),
+        entry: Option<Arc<Entry>>,
+        moment: Moment,
         legs: Legs,
         direction: Direction,
     ) -> Self {
@@ -75,10 +84,13 @@ impl Walk {
         Self { entry, moment, direction, legs, scan: None, skipped: None, resumed: None, tally }
     }
 
-    /// Goes on after the row `last`, with the static row of its partition first.
-    pub(super) fn resume(&mut self, last: EncodedKey, has_statics: bool) {
-        let statics = has_statics.then(|| Leg::Row(last.to_static()));
-        self.resumed = Some(Box::new((last, statics)));
+    /// Takes the leg `first`, and then goes on after the row `last`.
+    pub(super) fn resume(&mut self, last: EncodedKey, first: Option<Leg>) {
+        self.resumed = Some(Box::new(Resumed { last, first }));
+    }
+
+    pub(super) fn resumes_in(&self, partition: &[u8]) -> bool {
+        self.resumed.as_ref().is_some_and(|at| at.last.as_row_key().partition() == partition)
     }
 
     /// Hands the next row to `read`, and gives what that makes of it. `None` is the end.
@@ -147,7 +159,7 @@ impl Walk {
     }
 
     fn next_leg(&mut self) -> Result<Option<Leg>> {
-        if let Some(first) = self.resumed.as_mut().and_then(|resumed| resumed.1.take()) {
+        if let Some(first) = self.resumed.as_mut().and_then(|resumed| resumed.first.take()) {
             return Ok(Some(first));
         }
         loop {
@@ -156,7 +168,7 @@ impl Walk {
                 Legs::Indexed(lookup) => lookup.next()?,
             };
             let (leg, last) = match (leg, &self.resumed) {
-                (Some(leg), Some(resumed)) => (leg, &resumed.0),
+                (Some(leg), Some(resumed)) => (leg, &resumed.last),
                 (leg, _) => return Ok(leg),
             };
             if let Some(rest) = rest_of(leg, last, self.direction) {
@@ -190,16 +202,16 @@ impl Walk {
     }
 
     /// Leaves out what is left of `partition`.
-    pub(in crate::cql) fn skip(&mut self, partition: &[u8]) {
+    pub(super) fn skip(&mut self, partition: &[u8]) {
         self.skipped = Some((partition.to_vec(), 0));
     }
 
-    pub(in crate::cql) fn count_returned(&mut self, bytes: usize) {
+    pub(super) fn count_returned(&mut self, bytes: usize) {
         self.tally.bytes_returned += bytes as u64;
     }
 
     /// What has been read so far.
-    pub(in crate::cql) fn tally(&self) -> ReadStats {
+    pub(super) fn tally(&self) -> ReadStats {
         let mut tally = self.own_tally();
         if let Legs::Indexed(lookup) = &self.legs {
             tally += lookup.tally();

@@ -34,7 +34,7 @@ fn equalities<'a>(restrictions: &'a [Restriction], env: Env<'a>) -> Result<Optio
     Ok(Some(values))
 }
 
-/// Every way to take one choice of each restriction, `copies` times of which are wanted.
+/// Every way to take one choice of each restriction. Each will make `copies` keys.
 fn combinations(all: &[Restriction], copies: usize, env: Env<'_>) -> Result<Vec<Vec<Value>>> {
     let mut combinations = vec![Vec::new()];
     for one in all {
@@ -73,7 +73,8 @@ fn rows_with(layout: &KeyLayout, partition: &EncodedKey, prefix: &[Value]) -> Re
 /// The rows that start with `prefix` and whose next columns compare with `bound` as `allows`
 /// says, in the order of their keys. Columns that sort both ways make several ranges.
 fn rows_within(
-    (layout, partition): (&KeyLayout, &EncodedKey),
+    layout: &KeyLayout,
+    partition: &EncodedKey,
     prefix: &[Value],
     ([less, equal, greater], bound): &(Allows, Vec<Value>),
 ) -> Result<Vec<KeyRange>> {
@@ -83,7 +84,8 @@ fn rows_within(
     for (value, column) in bound.iter().zip(&layout.clustering[prefix.len()..]) {
         prefix.push(value.clone());
         let inner = rows_with(layout, partition, &prefix)?;
-        if if column.is_descending() { *greater } else { *less } {
+        let takes_earlier = if column.is_descending() { *greater } else { *less };
+        if takes_earlier {
             outer.end = Some(inner.start.clone());
             ranges.push(outer);
         } else if let Some(after) = &inner.end {
@@ -176,7 +178,7 @@ impl Restrictions {
             for prefix in &prefixes {
                 let mut ranges = vec![rows_with(layout, partition, prefix)?];
                 for bound in &bounds {
-                    let allowed = rows_within((layout, partition), prefix, bound)?;
+                    let allowed = rows_within(layout, partition, prefix, bound)?;
                     let pairs =
                         ranges.iter().flat_map(|one| allowed.iter().map(move |to| (one, to)));
                     let shared = pairs.map(|(one, other)| {

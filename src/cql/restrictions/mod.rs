@@ -69,7 +69,8 @@ impl Restrictions {
     pub(super) fn of_write(
         scope: &mut Scope<'_>,
         table: &Table,
-        (relations, at): (&[Relation], Position),
+        relations: &[Relation],
+        at: Position,
     ) -> Result<Self> {
         let all = Self::plan(scope, table, relations)?;
         if let Some(other) = all.others.first() {
@@ -98,7 +99,7 @@ impl Restrictions {
         let mut all = Self::default();
         for (column, value, at) in values {
             let is_new = !all.of_columns().any(|earlier| *earlier.column() == column);
-            at.require(is_new, format!("{column} is set twice"))?;
+            at.require(is_new, format_args!("{column} is set twice"))?;
             let group = if column.is_shared() { &mut all.partition } else { &mut all.clustering };
             let (of, test) = (column.value_type().clone(), Test::Equal(value));
             group.push(Restriction { columns: vec![column], shape: Shape::Column, test, of, at });

@@ -80,7 +80,8 @@ impl Restrictions {
     /// Decides how a `SELECT` reads `table`, from which `derived` are derived.
     pub(in crate::cql) fn reach(
         &self,
-        (table, derived): (&Table, &[Table]),
+        table: &Table,
+        derived: &[Table],
         filtering: Filtering,
         at: Position,
     ) -> Result<Reach> {
@@ -96,7 +97,7 @@ impl Restrictions {
                 .invalid("a column with an index of vectors is searched with ANN OF"));
         }
         let has_index = self.of_columns().any(|one| indexes.serve(one));
-        let refusal = || self.refusal((table, derived), at);
+        let refusal = || self.refusal(table, derived, at);
         let names_partitions = self.first_open(table.partition_key()).is_none();
         let sifts_partitions = !names_partitions && !self.partition.is_empty();
         let sifts_rows = self.sliced() < self.clustering.len();
@@ -146,7 +147,7 @@ impl Restrictions {
     }
 
     /// Says what the query lacks, and what would serve it.
-    fn refusal(&self, (table, derived): (&Table, &[Table]), at: Position) -> Error {
+    fn refusal(&self, table: &Table, derived: &[Table], at: Position) -> Error {
         let indexes = Indexes(derived);
         let stray_row = self.clustering.get(self.sliced());
         let unserved = self.others.iter().find(|one| !indexes.serve(one));

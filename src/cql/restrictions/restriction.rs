@@ -46,7 +46,8 @@ impl Choices {
     pub(in crate::cql) fn plan(
         scope: &mut Scope<'_>,
         operand: &Operand,
-        (of, name): (&Type, &str),
+        of: &Type,
+        name: &str,
     ) -> Result<Self> {
         match operand {
             Operand::Each(terms) => {
@@ -157,7 +158,7 @@ impl Restriction {
             Shape::Token => "partition key token".to_owned(),
             _ => format!("({})", names_of(&columns, ",")),
         };
-        let test = comparison(scope, relation, (&of, &name))?;
+        let test = comparison(scope, relation, &of, &name)?;
         if shape == Shape::Tuple {
             name_markers(scope, relation, &columns);
         }
@@ -202,7 +203,7 @@ impl Restriction {
                     "{column} is not frozen, so it cannot be compared as a whole"
                 )));
             }
-            (None, _) => comparison(scope, relation, (&of, name))?,
+            (None, _) => comparison(scope, relation, &of, name)?,
         };
         let (columns, shape) = (vec![column], Shape::Column);
         Ok(Self { columns, shape, test, of, at })
@@ -256,7 +257,7 @@ impl Restriction {
         };
         self.at.require(
             is_fine,
-            format!(
+            format_args!(
                 "{} is restricted twice: give it = or IN, or one lower and one upper bound",
                 self.column()
             ),
@@ -329,10 +330,10 @@ fn name_markers(scope: &mut Scope<'_>, relation: &Relation, columns: &[Placed]) 
     }
 }
 
-fn comparison(scope: &mut Scope<'_>, relation: &Relation, to: (&Type, &str)) -> Result<Test> {
-    let (at, (of, name)) = (relation.at, to);
+fn comparison(scope: &mut Scope<'_>, relation: &Relation, of: &Type, name: &str) -> Result<Test> {
+    let at = relation.at;
     match (relation.operator, allowed_by(relation.operator)) {
-        (Operator::In, _) => Choices::plan(scope, &relation.operand, to).map(Test::In),
+        (Operator::In, _) => Choices::plan(scope, &relation.operand, of, name).map(Test::In),
         (Operator::Equal, _) => scope.assign(sole_operand(relation)?, of, name).map(Test::Equal),
         (Operator::NotEqual, _) => Err(at.invalid("WHERE has no !=: use < and >, or IN")),
         (_, Some(allows)) => {

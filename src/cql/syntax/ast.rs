@@ -159,7 +159,7 @@ pub(crate) struct Select {
     pub table: Qualified,
     pub as_json: bool,
     pub is_distinct: bool,
-    /// Each with its alias. None for `*`.
+    /// Each with its alias. Empty for `*`.
     pub selectors: Vec<(Term, Option<Name>)>,
     pub relations: Vec<Relation>,
     pub group_by: Vec<Term>,
@@ -190,9 +190,16 @@ pub(crate) struct Write {
 #[derive(Debug, Clone)]
 pub(crate) enum Action {
     Insert(Vec<Name>, Vec<Term>),
-    InsertJson { json: Term, leaves_others: bool },
+    InsertJson(Term, Omitted),
     Update(Vec<(Part, Assignment)>),
     Delete(Vec<Part>),
+}
+
+/// What `INSERT JSON` does with the columns that its object lacks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Omitted {
+    Null,
+    Unset,
 }
 
 #[derive(Debug, Clone)]
@@ -251,7 +258,13 @@ pub(crate) enum Object {
 
 impl Display for Object {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        f.write_str(match self {
+            Self::Keyspace => "keyspace",
+            Self::Table => "table",
+            Self::Type => "type",
+            Self::Index => "index",
+            Self::View => "view",
+        })
     }
 }
 
@@ -304,15 +317,20 @@ pub(crate) struct CreateIndex {
 #[derive(Debug, Clone)]
 pub(crate) enum Describe {
     Cluster,
-    /// With the system's keyspaces or without.
-    Schema {
-        is_full: bool,
-    },
+    Schema(System),
     /// `None` for functions and aggregates.
     List(Option<Object>),
     Keyspace {
         name: Option<Name>,
         is_alone: bool,
     },
+    /// `None` for whatever has the name.
     One(Option<Object>, Qualified),
+}
+
+/// Whether a description has the system's keyspaces.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum System {
+    Included,
+    LeftOut,
 }

@@ -6,7 +6,7 @@ use crate::cql::catalog::{Placed, Table};
 use crate::cql::expr::{Env, Expr, Scope};
 use crate::cql::position::Position;
 use crate::cql::restrictions::{Restriction, Restrictions};
-use crate::cql::syntax::ast::{Action, Name, Term, Using, Write};
+use crate::cql::syntax::ast::{Action, Name, Omitted, Term, Using, Write};
 use crate::error::Result;
 use crate::value::{Type, Value};
 
@@ -35,12 +35,10 @@ pub(super) struct Edits {
 pub(super) enum Body {
     Known(Edits),
     /// `INSERT JSON`, whose columns come with its value.
-    Json {
-        json: Expr,
-        leaves_others: bool,
-    },
+    Json(Expr, Omitted),
 }
 
+/// One `INSERT`, `UPDATE` or `DELETE`, with its markers still open.
 pub(super) struct Change {
     pub(super) table: Table,
     pub(super) body: Body,
@@ -71,7 +69,7 @@ impl Change {
             "a write with IF takes its own TIMESTAMP",
         )?;
         if table.holds_counters() {
-            let is_insert = matches!(write.action, Action::Insert(..) | Action::InsertJson { .. });
+            let is_insert = matches!(write.action, Action::Insert(..) | Action::InsertJson(..));
             at.require(!is_insert, "a table of counters takes UPDATE, not INSERT")?;
             at.require(
                 ttl.is_none() && timestamp.is_none() && requirement.is_none(),
@@ -80,29 +78,28 @@ impl Change {
         }
         let body = match &write.action {
             Action::Insert(names, terms) => {
-                Body::Known(Edits::of_values(scope, &table, (names, terms), at)?)
+                Body::Known(Edits::of_values(scope, &table, names, terms, at)?)
             }
-            Action::InsertJson { json, leaves_others } => Body::Json {
-                json: scope.assign(json, &Type::Text, "[json]")?,
-                leaves_others: *leaves_others,
-            },
+            Action::InsertJson(json, omitted) => {
+                Body::Json(scope.assign(json, &Type::Text, "[json]")?, *omitted)
+            }
             Action::Update(all) => {
-                let edits =
-                    all.iter().map(|(part, to)| Edit::plan(scope, &table, (part, Some(to))));
+                let edits = all.iter().map(|(part, to)| Edit::plan(scope, &table, part, Some(to)));
                 let edits = edits.collect::<Result<_>>()?;
-                Body::Known(Edits::of_where(scope, (&table, write), edits, requirement.as_ref())?)
+                Body::Known(Edits::of_where(scope, &table, write, edits, requirement.as_ref())?)
             }
             Action::Delete(parts) => {
-                let edits = parts.iter().map(|part| Edit::plan(scope, &table, (part, None)));
+                let edits = parts.iter().map(|part| Edit::plan(scope, &table, part, None));
                 let edits = edits.collect::<Result<_>>()?;
-                Body::Known(Edits::of_where(scope, (&table, write), edits, requirement.as_ref())?)
+                Body::Known(Edits::of_where(scope, &table, write, edits, requirement.as_ref())?)
             }
         };
         Ok(Self { table, body, ttl, timestamp, requirement, at })
     }
 
     pub(super) fn lists_rows(&self) -> bool {
-        matches!(&self.body, Body::Known(edits) if edits.keys.clustering.iter().any(Restriction::is_list))
+        let Body::Known(Edits { keys, .. }) = &self.body else { return false };
+        keys.clustering.iter().any(Restriction::is_list)
     }
 
     pub(super) fn touches_rows(&self) -> bool {
@@ -128,7 +125,7 @@ impl Edits {
         let mut overlap = false;
         for pair in sorted.windows(2).filter(|pair| pair[0].column == pair[1].column) {
             let is_set = pair.iter().any(|edit| matches!(edit.operation, Operation::Set(_)));
-            pair[1].at.require(!is_set, format!("{} is set twice", pair[1].column))?;
+            pair[1].at.require(!is_set, format_args!("{} is set twice", pair[1].column))?;
             overlap = true;
         }
         let names_rows = keys.first_open(table.clustering_key()).is_none();
@@ -139,12 +136,13 @@ impl Edits {
     fn of_values(
         scope: &mut Scope<'_>,
         table: &Table,
-        (names, terms): (&[Name], &[Term]),
+        names: &[Name],
+        terms: &[Term],
         at: Position,
     ) -> Result<Self> {
         at.require(
             names.len() == terms.len(),
-            format!("there are {} columns and {} values", names.len(), terms.len()),
+            format_args!("there are {} columns and {} values", names.len(), terms.len()),
         )?;
         let values = names.iter().zip(terms).map(|(name, term)| {
             let column = table.column(name)?;
@@ -156,8 +154,10 @@ impl Edits {
 
     pub(super) fn of_json(
         table: &Table,
-        (json, leaves_others): (&Expr, bool),
-        (env, at): (Env<'_>, Position),
+        json: &Expr,
+        omitted: Omitted,
+        env: Env<'_>,
+        at: Position,
     ) -> Result<Self> {
         let Some(Value::Text(json)) = json.owned(env)? else {
             return Err(at.invalid("INSERT JSON takes an object, not null"));
@@ -170,7 +170,7 @@ impl Edits {
             values.push((column, Expr::Constant(value), at));
         }
         let mut others = table.columns();
-        others.retain(|column| column.is_key() || !leaves_others);
+        others.retain(|column| column.is_key() || omitted == Omitted::Null);
         others.retain(|column| values.iter().all(|(given, ..)| given != column));
         values.extend(others.into_iter().map(|column| (column, Expr::Constant(None), at)));
         Self::of_insert(table, values, at)
@@ -197,12 +197,13 @@ impl Edits {
 
     fn of_where(
         scope: &mut Scope<'_>,
-        (table, write): (&Table, &Write),
+        table: &Table,
+        write: &Write,
         edits: Vec<Edit>,
         requirement: Option<&Requirement>,
     ) -> Result<Self> {
         let (at, kind) = (write.at, if edits.is_empty() { Kind::DeleteRows } else { Kind::Update });
-        let keys = Restrictions::of_write(scope, table, (&write.relations, at))?;
+        let keys = Restrictions::of_write(scope, table, &write.relations, at)?;
         let edits = Self::new(kind, table, keys, edits)?;
         let mut all = edits.of_rows.iter().chain(&edits.of_statics);
         if let Some(edit) = all.find(|edit| matches!(edit.operation, Operation::Add(_))) {

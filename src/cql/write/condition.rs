@@ -55,6 +55,14 @@ impl Requirement {
         }
     }
 
+    /// Whether the row must be there or must not, if that is what it asks.
+    pub(super) fn existence(&self) -> Option<bool> {
+        match self {
+            Self::Exists(is_there) => Some(*is_there),
+            Self::All(_) => None,
+        }
+    }
+
     /// Whether it tests a column that is not static.
     pub(super) fn tests_rows(&self) -> bool {
         self.conditions().iter().any(|one| !one.column.is_shared())
@@ -68,13 +76,16 @@ impl Condition {
             return Err(at.syntax("IF tests one column at a time"));
         };
         let column = table.column(&part.column)?;
-        at.require(!column.is_key(), format!("{column} is in the primary key: test it in WHERE"))?;
+        at.require(
+            !column.is_key(),
+            format_args!("{column} is in the primary key: test it in WHERE"),
+        )?;
         let (element, of, name) = match &part.inside {
             None => (None, column.value_type().clone(), part.column.text.clone()),
             Some(inside) => {
                 let is_set = matches!(column.value_type(), Type::Set(_));
-                at.require(!is_set, format!("{column} is a set: test it with CONTAINS"))?;
-                let (element, of, name) = Element::plan(scope, (&column, at), inside)?;
+                at.require(!is_set, format_args!("{column} is a set: test it with CONTAINS"))?;
+                let (element, of, name) = Element::plan(scope, &column, at, inside)?;
                 (Some(element), of, name)
             }
         };
@@ -86,7 +97,7 @@ impl Condition {
             }
             (Operator::Contains, _) => Test::Contains(operand(contained(&of, relation)?)?),
             (Operator::ContainsKey, _) => Test::ContainsKey(operand(contained(&of, relation)?)?),
-            (Operator::In, _) => Test::In(Choices::plan(scope, &relation.operand, (&of, &name))?),
+            (Operator::In, _) => Test::In(Choices::plan(scope, &relation.operand, &of, &name)?),
             _ => return Err(at.syntax("IF tests for a value with != null")),
         };
         Ok(Self { column, element, of, test, at })

@@ -26,7 +26,8 @@ impl Element {
     /// Also gives the part's type, and the name of a marker for its value.
     pub(super) fn plan(
         scope: &mut Scope<'_>,
-        (column, at): (&Placed, Position),
+        column: &Placed,
+        at: Position,
         inside: &Inside,
     ) -> Result<(Self, Type, String)> {
         let (of, name) = (column.value_type(), &column.column.name);
@@ -83,7 +84,7 @@ type Items = Vec<(Vec<u8>, Vec<u8>)>;
 
 /// What writing an edit takes.
 #[derive(Clone, Copy)]
-pub(super) struct Setting<'a> {
+pub(super) struct Context<'a> {
     pub(super) registry: &'a Registry,
     pub(super) env: Env<'a>,
     /// The row before the statement, if an edit needs it.
@@ -95,10 +96,14 @@ impl Edit {
     pub(super) fn plan(
         scope: &mut Scope<'_>,
         table: &Table,
-        (part, assignment): (&Part, Option<&Assignment>),
+        part: &Part,
+        assignment: Option<&Assignment>,
     ) -> Result<Self> {
         let (column, at) = (table.column(&part.column)?, part.column.at);
-        at.require(!column.is_key(), format!("{column} is in the primary key, and cannot change"))?;
+        at.require(
+            !column.is_key(),
+            format_args!("{column} is in the primary key, and cannot change"),
+        )?;
         let (of, name) = (column.value_type(), column.column.name.as_str());
         let is_thawed = column.column.is_thawed();
         let whole =
@@ -124,7 +129,7 @@ impl Edit {
             }
             _ if !is_thawed => return Err(whole()),
             (Some(inside), None, _) => {
-                let (element, ..) = Element::plan(scope, (&column, at), inside)?;
+                let (element, ..) = Element::plan(scope, &column, at, inside)?;
                 Operation::SetElement(element, Expr::Constant(None))
             }
             (
@@ -132,7 +137,7 @@ impl Edit {
                 Some(Assignment::Set(value)),
                 Type::List(_) | Type::Map(..) | Type::User(_),
             ) => {
-                let (element, of, name) = Element::plan(scope, (&column, at), inside)?;
+                let (element, of, name) = Element::plan(scope, &column, at, inside)?;
                 Operation::SetElement(element, scope.assign(value, &of, &name)?)
             }
             (None, Some(Assignment::Add(more)), _) if of.is_collection() => {
@@ -166,12 +171,12 @@ impl Edit {
     }
 
     /// Writes all but counts, which are summed over a batch.
-    pub(super) fn write(&self, setting: Setting<'_>, out: &mut FreshRow<'_>) -> Result<()> {
-        self.try_write(setting, out).map_err(self.at.blame())
+    pub(super) fn write(&self, context: Context<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+        self.try_write(context, out).map_err(self.at.blame())
     }
 
-    fn try_write(&self, setting: Setting<'_>, out: &mut FreshRow<'_>) -> Result<()> {
-        let (Setting { registry, env, before }, column) = (setting, &self.column.column);
+    fn try_write(&self, context: Context<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+        let (Context { registry, env, before }, column) = (context, &self.column.column);
         let operand = match &self.operation {
             Operation::Count(..) => return Ok(()),
             Operation::Delete => None,
@@ -236,7 +241,7 @@ impl Edit {
                 }
             }
             (Operation::SetElement(part, _), value) => {
-                let path = self.path_of(part, setting)?;
+                let path = self.path_of(part, context)?;
                 set_element(&path, value.map(Value::to_bytes).as_deref(), out);
             }
             _ => {}
@@ -247,7 +252,7 @@ impl Edit {
     fn path_of(
         &self,
         element: &Element,
-        Setting { env, before, .. }: Setting<'_>,
+        Context { env, before, .. }: Context<'_>,
     ) -> Result<Vec<u8>> {
         let column = &self.column;
         let null = || self.at.invalid(format!("{column} has no element at null"));

@@ -7,7 +7,8 @@ use super::change::Change;
 use super::condition::Requirement;
 use super::stage::Bound;
 use crate::cql::catalog::{Placed, Table};
-use crate::cql::read::{Decoder, Input, Inputs};
+use crate::cql::expr::{Input, Inputs};
+use crate::cql::read::Decoder;
 use crate::cql::restrictions::rows_of;
 use crate::cql::rows::{Rows, Values};
 use crate::error::{Error, Result};
@@ -45,7 +46,7 @@ impl Guard {
         all().next()?;
         let table = changes.first()?.table.clone();
         let mut wanted = match extent {
-            _ if all().any(|one| matches!(one, Requirement::Exists(_))) => table.columns(),
+            _ if all().any(|one| one.existence().is_some()) => table.columns(),
             Extent::Batch => table.primary_key().collect(),
             Extent::Statement => Vec::new(),
         };
@@ -117,8 +118,8 @@ impl Guard {
             let Some(requirement) = &bound.change.requirement else {
                 continue;
             };
-            let is_of_row =
-                requirement.tests_rows() || matches!(requirement, Requirement::Exists(_));
+            let asked = requirement.existence();
+            let is_of_row = requirement.tests_rows() || asked.is_some();
             let key = bound.rows.first().filter(|_| is_of_row);
             let row = match key {
                 Some(key) => match rows.entry(key.bytes()) {
@@ -126,11 +127,6 @@ impl Guard {
                     Entry::Vacant(unread) => &*unread.insert(read(key, &statics)?),
                 },
                 None => &statics,
-            };
-            let asked = if let Requirement::Exists(is_there) = requirement {
-                Some(*is_there)
-            } else {
-                None
             };
             let tests_statics = requirement.conditions().iter().any(|one| one.column.is_shared());
             for tested in

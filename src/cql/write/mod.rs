@@ -28,6 +28,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::row::LiveRow;
 use crate::wal::Record;
 
+/// A write or a batch that has been checked against the schema.
 pub(super) struct Writes {
     changes: Vec<Change>,
     /// The batch's own.
@@ -60,8 +61,9 @@ impl Writes {
     pub(super) fn run(&self, call: Call<'_>, params: &[Param]) -> Result<Rows> {
         let mut all = SmallVec::<[Bound<'_>; 1]>::new();
         for change in &self.changes {
-            let times = (self.timestamp.as_ref(), self.together.timestamp_of(call));
-            all.push(Bound::new(change, times, Env::of(params)).map_err(change.at.blame())?);
+            let (of_batch, of_client) = (self.timestamp.as_ref(), self.together.timestamp_of(call));
+            let bound = Bound::new(change, of_batch, of_client, Env::of(params));
+            all.push(bound.map_err(change.at.blame())?);
         }
         self.together.commit(call, &all)
     }
@@ -79,7 +81,7 @@ impl Writes {
         };
         let together = Together::of_batch(&Vec::from_iter(each().map(|one| one.0)), kind, &None)?;
         let all = each().enumerate().map(|(place, (change, params))| {
-            Bound::new(change, (None, together.timestamp_of(call)), Env::of(params)).map_err(
+            Bound::new(change, None, together.timestamp_of(call), Env::of(params)).map_err(
                 |error| change.at.blame()(error).within(format!("statement {}", place + 1)),
             )
         });
@@ -155,6 +157,7 @@ impl Together {
             )
         };
         let mut record = Record::default();
+        // The engine calls back under its lock with one row. `Before` reads any others.
         let first = all.iter().filter(|_| self.reads_first).find_map(|bound| {
             let statics = || bound.partitions.first().map(|partition| partition.to_static());
             Some((&*bound.entry.tree, bound.rows.first().cloned().or_else(statics)?))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::before::Before;
 use super::change::{Body, Change, Edits, Kind};
-use super::edit::{Edit, Operation, Setting};
+use super::edit::{Context, Edit, Operation};
 use crate::cql::catalog::Table;
 use crate::cql::expr::{Env, Expr};
 use crate::cql::restrictions::Keys;
@@ -34,7 +34,8 @@ pub(super) struct Bound<'a> {
 
 fn timing(
     table: &Table,
-    ([ttl, timestamp], of_client): ([Option<&Expr>; 2], Option<i64>),
+    [ttl, timestamp]: [Option<&Expr>; 2],
+    of_client: Option<i64>,
     env: Env<'_>,
 ) -> Result<Timing> {
     let given = |expr: Option<&Expr>| {
@@ -66,7 +67,8 @@ fn timing(
 impl<'a> Bound<'a> {
     pub(super) fn new(
         change: &'a Change,
-        (of_batch, of_client): (Option<&Expr>, Option<i64>),
+        of_batch: Option<&Expr>,
+        of_client: Option<i64>,
         env: Env<'a>,
     ) -> Result<Self> {
         let table = &change.table;
@@ -76,12 +78,12 @@ impl<'a> Bound<'a> {
             entry: table.own_entry()?,
             env,
             from_json: None,
-            timing: timing(table, (times, of_client), env)?,
+            timing: timing(table, times, of_client, env)?,
             partitions: Keys::new(),
             rows: Keys::new(),
         };
-        if let Body::Json { json, leaves_others } = &change.body {
-            let edits = Edits::of_json(table, (json, *leaves_others), (env, change.at))?;
+        if let Body::Json(json, omitted) = &change.body {
+            let edits = Edits::of_json(table, json, *omitted, env, change.at)?;
             bound.from_json = Some(Box::new(edits));
         }
         if let Some(edits) = bound.edits() {
@@ -100,7 +102,7 @@ impl<'a> Bound<'a> {
     pub(super) fn edits(&self) -> Option<&Edits> {
         match &self.change.body {
             Body::Known(edits) => Some(edits),
-            Body::Json { .. } => self.from_json.as_deref(),
+            Body::Json(..) => self.from_json.as_deref(),
         }
     }
 }
@@ -108,6 +110,7 @@ impl<'a> Bound<'a> {
 /// The new value of each counter. A batch may add to one several times.
 type Counts<'a> = BTreeMap<(TableId, Vec<u8>, ColumnId), (&'a Bound<'a>, EncodedKey, i64)>;
 
+/// Appends mutations to a commit's record.
 pub(super) struct Stage<'a> {
     pub(super) registry: &'a Registry,
     /// There if any change reads first.
@@ -142,12 +145,12 @@ impl Stage<'_> {
         if !edits.of_statics.is_empty() {
             // As in Cassandra, they are changed once for each row that is named.
             for key in if edits.names_rows { &bound.rows } else { &bound.partitions } {
-                self.edit((bound, &key.to_static()), (Kind::Update, &edits.of_statics), counts)?;
+                self.edit(bound, &key.to_static(), Kind::Update, &edits.of_statics, counts)?;
             }
         }
         if edits.kind == Kind::Insert || !edits.of_rows.is_empty() {
             for key in &bound.rows {
-                self.edit((bound, key), (edits.kind, &edits.of_rows), counts)?;
+                self.edit(bound, key, edits.kind, &edits.of_rows, counts)?;
             }
         }
         Ok(())
@@ -155,18 +158,20 @@ impl Stage<'_> {
 
     fn edit<'b>(
         &mut self,
-        (bound, key): (&'b Bound<'b>, &EncodedKey),
-        (kind, edits): (Kind, &[Edit]),
+        bound: &'b Bound<'b>,
+        key: &EncodedKey,
+        kind: Kind,
+        edits: &[Edit],
         counts: &mut Counts<'b>,
     ) -> Result<()> {
         let before = self.before.filter(|_| edits.iter().any(Edit::reads_first));
         let mut write = |before: Option<LiveRow<'_>>| {
-            let setting = Setting { registry: self.registry, env: bound.env, before };
+            let context = Context { registry: self.registry, env: bound.env, before };
             let mut only_counts = !edits.is_empty();
             for edit in edits {
                 match &edit.operation {
                     Operation::Count(by, sign) => {
-                        count((bound, key), (edit, by, *sign), setting, counts)?
+                        count(bound, key, edit, by, *sign, context, counts)?
                     }
                     _ => only_counts = false,
                 }
@@ -177,13 +182,13 @@ impl Stage<'_> {
             if bound.edits().is_some_and(|all| all.overlap) {
                 return edits
                     .iter()
-                    .try_for_each(|edit| self.push(bound, key, |out| edit.write(setting, out)));
+                    .try_for_each(|edit| self.push(bound, key, |out| edit.write(context, out)));
             }
             self.push(bound, key, |out| {
                 if kind == Kind::Insert {
                     out.set(Slot::MARKER, Some(&[]));
                 }
-                edits.iter().try_for_each(|edit| edit.write(setting, out))
+                edits.iter().try_for_each(|edit| edit.write(context, out))
             })
         };
         match before {
@@ -235,9 +240,12 @@ impl Stage<'_> {
 }
 
 fn count<'b>(
-    (bound, key): (&'b Bound<'b>, &EncodedKey),
-    (edit, by, sign): (&Edit, &Expr, i64),
-    Setting { env, before, .. }: Setting<'_>,
+    bound: &'b Bound<'b>,
+    key: &EncodedKey,
+    edit: &Edit,
+    by: &Expr,
+    sign: i64,
+    Context { env, before, .. }: Context<'_>,
     counts: &mut Counts<'b>,
 ) -> Result<()> {
     if by.is_unset(env) {

@@ -24,8 +24,8 @@ impl Parser<'_> {
         if self.eat("ADD") {
             let is_lenient = self.eat_phrase("IF NOT EXISTS")?;
             let declarations = match is_table && self.next.is("(") {
-                true => self.list(|parser| parser.declaration(true))?,
-                false => vec![self.declaration(is_table)?],
+                true => self.list(|parser| parser.declaration(object))?,
+                false => vec![self.declaration(object)?],
             };
             Ok(Change::Add { declarations, is_lenient })
         } else if self.eat("RENAME") {

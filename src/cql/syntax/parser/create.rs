@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::Parser;
+use super::{FUNCTIONS, Parser, ROLES};
 use crate::cql::syntax::ast::{
     Change, CreateIndex, Declaration, Define, Layout, Name, Object, Property, Qualified,
 };
@@ -12,7 +12,7 @@ use crate::schema::Setting;
 
 impl Parser<'_> {
     pub(super) fn create(&mut self) -> Result<Define> {
-        self.refuse("OR", "a function or an aggregate that a user defines")?;
+        self.refuse("OR", FUNCTIONS)?;
         let is_custom = self.eat("CUSTOM");
         if is_custom && !self.next.is("INDEX") {
             return Err(self.expected("`INDEX`"));
@@ -28,7 +28,7 @@ impl Parser<'_> {
                 self.expect("WITH")?;
                 Change::CreateKeyspace(self.properties()?)
             }
-            Object::Type => Change::CreateType(self.members(|parser| parser.declaration(false))?),
+            Object::Type => Change::CreateType(self.members(|parser| parser.declaration(object))?),
             Object::View => self.view()?,
             _ => self.table()?,
         };
@@ -37,10 +37,10 @@ impl Parser<'_> {
 
     pub(super) fn object(&mut self) -> Result<Object> {
         for word in ["FUNCTION", "AGGREGATE"] {
-            self.refuse(word, "a function or an aggregate that a user defines")?;
+            self.refuse(word, FUNCTIONS)?;
         }
         for word in ["ROLE", "USER", "IDENTITY"] {
-            self.refuse(word, "managing roles and permissions")?;
+            self.refuse(word, ROLES)?;
         }
         self.refuse("TRIGGER", "a trigger")?;
         if self.eat("TABLE") || self.eat("COLUMNFAMILY") {
@@ -79,9 +79,10 @@ impl Parser<'_> {
         })
     }
 
-    pub(super) fn declaration(&mut self, may_be_static: bool) -> Result<Declaration> {
+    /// A column of a table, or a field of a type.
+    pub(super) fn declaration(&mut self, owner: Object) -> Result<Declaration> {
         let (name, of) = (self.column_name()?, self.type_name()?);
-        let is_static = may_be_static && self.eat("STATIC");
+        let is_static = owner == Object::Table && self.eat("STATIC");
         self.refuse("MASKED", "masking a column")?;
         Ok(Declaration { name, of, is_static })
     }
@@ -93,7 +94,7 @@ impl Parser<'_> {
                 layout.primary_keys.push(parser.primary_key()?);
                 return Ok(None);
             }
-            let declaration = parser.declaration(true)?;
+            let declaration = parser.declaration(Object::Table)?;
             if parser.eat_phrase("PRIMARY KEY")? {
                 layout.primary_keys.push([vec![declaration.name.clone()], Vec::new()]);
             }

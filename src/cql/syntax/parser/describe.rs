@@ -1,8 +1,8 @@
 //! `DESCRIBE`.
 
 use super::Parser;
-use crate::cql::syntax::ast::{Describe, Object};
-use crate::cql::syntax::lexer::Kind;
+use crate::cql::syntax::ast::{Describe, Object, System};
+use crate::cql::syntax::lexer::{Kind, Token};
 use crate::error::Result;
 
 const LISTS: [(&str, Option<Object>); 6] = [
@@ -16,7 +16,7 @@ const LISTS: [(&str, Option<Object>); 6] = [
 
 impl Parser<'_> {
     pub(super) fn describe(&mut self) -> Result<Describe> {
-        let is_named = |token: crate::cql::syntax::lexer::Token<'_>| {
+        let is_named = |token: Token<'_>| {
             matches!(token.kind, Kind::Word | Kind::QuotedName) && !token.is("WITH")
         };
         let describe = if let Some(&(_, object)) = LISTS.iter().find(|(word, _)| self.eat(word)) {
@@ -24,9 +24,9 @@ impl Parser<'_> {
         } else if self.eat("CLUSTER") {
             Describe::Cluster
         } else if self.eat_phrase("FULL SCHEMA")? {
-            Describe::Schema { is_full: true }
+            Describe::Schema(System::Included)
         } else if self.eat("SCHEMA") {
-            Describe::Schema { is_full: false }
+            Describe::Schema(System::LeftOut)
         } else if self.next.is("KEYSPACE") || self.after_next().is("KEYSPACE") {
             let is_alone = self.eat("ONLY");
             self.expect("KEYSPACE")?;

@@ -31,6 +31,10 @@ const MAX_NESTING: usize = 64;
 /// As many as the native protocol can count.
 const MAX_MARKERS: usize = 65_535;
 
+// Features that are refused in several places.
+const ROLES: &str = "managing roles and permissions";
+const FUNCTIONS: &str = "a function or an aggregate that a user defines";
+
 #[derive(Clone)]
 pub(crate) struct Parser<'a> {
     lexer: Lexer<'a>,
@@ -76,7 +80,7 @@ impl<'a> Parser<'a> {
     pub fn sole_statement(mut self) -> Result<Statement> {
         let statement = self.statement()?;
         if self.has_more_statements() {
-            return Err(self.next.at.syntax("expected one statement; parse several as a Script"));
+            return Err(self.next.at.syntax("expected one statement, and another starts here"));
         }
         Ok(statement)
     }
@@ -100,7 +104,7 @@ impl<'a> Parser<'a> {
 
     fn command(&mut self) -> Result<Command> {
         for word in ["GRANT", "REVOKE", "LIST"] {
-            self.refuse(word, "managing roles and permissions")?;
+            self.refuse(word, ROLES)?;
         }
         if self.eat("SELECT") {
             self.select().map(|select| Command::Select(select.into()))
@@ -260,6 +264,15 @@ impl<'a> Parser<'a> {
             words.try_for_each(|word| self.expect(word))?;
         }
         Ok(found)
+    }
+
+    /// `[phrase rest]`
+    fn clause<T>(
+        &mut self,
+        phrase: &'static str,
+        rest: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.eat_phrase(phrase)?.then(|| rest(self)).transpose()
     }
 
     fn expect(&mut self, spelling: &'static str) -> Result<()> {

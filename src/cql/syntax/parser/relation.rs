@@ -37,8 +37,7 @@ impl Parser<'_> {
             return self.parenthesized(Self::relation);
         };
         self.refuse("LIKE", "LIKE, which needs a SASI index,")?;
-        let is_column = matches!(subject, Subject::Part(Part { inside: None, .. }));
-        let operator = self.operator(is_column, !matches!(subject, Subject::Token(_)))?;
+        let operator = self.operator(&subject)?;
         let is_tuple = matches!(subject, Subject::Columns(_));
         let value = |parser: &mut Self| match is_tuple && !parser.next.is_any(&["(", "?", ":"]) {
             true => Err(parser.expected("values in parentheses")),
@@ -62,10 +61,11 @@ impl Parser<'_> {
         ahead.next_token().is_any(&[",", ")"])
     }
 
-    fn operator(&mut self, is_column: bool, allows_in: bool) -> Result<Operator> {
+    fn operator(&mut self, subject: &Subject) -> Result<Operator> {
+        let is_column = matches!(subject, Subject::Part(Part { inside: None, .. }));
         if let Some(&(_, operator)) = COMPARISONS.iter().find(|(symbol, _)| self.eat(symbol)) {
             Ok(operator)
-        } else if allows_in && self.eat("IN") {
+        } else if !matches!(subject, Subject::Token(_)) && self.eat("IN") {
             Ok(Operator::In)
         } else if is_column && self.eat("CONTAINS") {
             Ok(if self.eat("KEY") { Operator::ContainsKey } else { Operator::Contains })

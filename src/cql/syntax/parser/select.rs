@@ -37,14 +37,6 @@ impl Parser<'_> {
         !self.after_next().is_any(&["FROM", ",", "AS", ".", "["]) && self.eat(word)
     }
 
-    pub(super) fn clause<T>(
-        &mut self,
-        phrase: &'static str,
-        rest: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.eat_phrase(phrase)?.then(|| rest(self)).transpose()
-    }
-
     pub(super) fn ordering(&mut self) -> Result<Ordering> {
         let (column, nearest_to) = (self.column_name()?, self.clause("ANN OF", Self::term)?);
         Ok(Ordering { column, nearest_to, is_descending: !self.eat("ASC") && self.eat("DESC") })

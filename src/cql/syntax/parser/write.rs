@@ -1,11 +1,20 @@
 //! `INSERT`, `UPDATE`, `DELETE` and batches of them.
 
+use std::collections::{HashMap, HashSet};
+
 use super::Parser;
 use crate::cql::syntax::ast::{
-    Action, Assignment, Batch, BatchKind, Condition, Inside, Operator, Part, Subject, Using, Write,
+    Action, Assignment, Batch, BatchKind, Condition, Inside, Omitted, Operator, Part, Relation,
+    Subject, Using, Write,
 };
 use crate::cql::syntax::lexer::Kind;
 use crate::error::Result;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ttl {
+    Allowed,
+    Refused,
+}
 
 impl Parser<'_> {
     /// `None` if no write starts here.
@@ -14,18 +23,18 @@ impl Parser<'_> {
         if self.eat_phrase("INSERT INTO")? {
             let (table, action) = (self.table_name()?, self.inserted()?);
             let condition = self.eat_phrase("IF NOT EXISTS")?.then_some(Condition::Exists(false));
-            let (using, relations) = (self.using(true)?, Vec::new());
+            let (using, relations) = (self.using(Ttl::Allowed)?, Vec::new());
             return Ok(Some(Write { table, action, using, relations, condition, at }));
         }
         let (table, using, action) = if self.eat("UPDATE") {
-            (self.table_name()?, self.using(true)?, self.assignments()?)
+            (self.table_name()?, self.using(Ttl::Allowed)?, self.assignments()?)
         } else if self.eat("DELETE") {
             let parts = match self.next.is("FROM") {
                 true => Vec::new(),
                 false => self.separated(",", Self::part)?,
             };
             self.expect("FROM")?;
-            (self.table_name()?, self.using(false)?, Action::Delete(parts))
+            (self.table_name()?, self.using(Ttl::Refused)?, Action::Delete(parts))
         } else {
             return Ok(None);
         };
@@ -44,31 +53,18 @@ impl Parser<'_> {
             return Err(self.expected("a JSON object in single quotes"));
         }
         let json = self.term()?;
-        let unset = self.clause("DEFAULT", |parser| match parser.eat("NULL") {
-            true => Ok(false),
-            false => parser.expect("UNSET").map(|()| true),
+        let omitted = self.clause("DEFAULT", |parser| match parser.eat("NULL") {
+            true => Ok(Omitted::Null),
+            false => parser.expect("UNSET").map(|()| Omitted::Unset),
         })?;
-        Ok(Action::InsertJson { json, leaves_others: unset == Some(true) })
+        Ok(Action::InsertJson(json, omitted.unwrap_or(Omitted::Null)))
     }
 
     fn assignments(&mut self) -> Result<Action> {
         self.expect("SET")?;
         let assignments =
             self.separated(",", |parser| parser.part().and_then(|part| parser.assignment(part)))?;
-        let mut set_whole = std::collections::HashMap::new();
-        let mut fields = std::collections::HashSet::new();
-        for (Part { column, inside }, assignment) in &assignments {
-            let is_whole = inside.is_none() && matches!(assignment, Assignment::Set(_));
-            if set_whole.insert(&column.text, is_whole).is_some_and(|was| was || is_whole) {
-                return Err(column.at.syntax(format_args!("{column} is both set and changed")));
-            }
-            if let Some(Inside::Field(field)) = inside
-                && !fields.insert((&column.text, &field.text))
-            {
-                return Err(field.at.syntax(format_args!("{column}.{field} is set twice")));
-            }
-        }
-        Ok(Action::Update(assignments))
+        check_compatible(&assignments).map(|()| Action::Update(assignments))
     }
 
     fn assignment(&mut self, part: Part) -> Result<(Part, Assignment)> {
@@ -109,7 +105,7 @@ impl Parser<'_> {
             return Ok(Condition::Exists(true));
         }
         let relations = self.relations()?;
-        let is_refused = |relation: &&crate::cql::syntax::ast::Relation| {
+        let is_refused = |relation: &&Relation| {
             !matches!(relation.subject, Subject::Part(_))
                 || relation.operator == Operator::IsNotNull
         };
@@ -119,17 +115,17 @@ impl Parser<'_> {
         }
     }
 
-    fn using(&mut self, allows_ttl: bool) -> Result<Using> {
+    fn using(&mut self, ttl: Ttl) -> Result<Using> {
         let mut using = Using::default();
         let mut has_more = self.eat("USING");
         while has_more {
-            if allows_ttl && self.eat("TTL") {
+            if ttl == Ttl::Allowed && self.eat("TTL") {
                 using.ttl = Some(self.count("a number of seconds")?);
             } else {
                 self.expect("TIMESTAMP")?;
                 using.timestamp = Some(self.count("a number of microseconds")?);
             }
-            has_more = allows_ttl && self.eat("AND");
+            has_more = ttl == Ttl::Allowed && self.eat("AND");
         }
         Ok(using)
     }
@@ -143,7 +139,7 @@ impl Parser<'_> {
             BatchKind::Logged
         };
         self.expect("BATCH")?;
-        let (using, mut writes) = (self.using(true)?, Vec::new());
+        let (using, mut writes) = (self.using(Ttl::Allowed)?, Vec::new());
         while !self.eat_phrase("APPLY BATCH")? {
             let write = self.write()?;
             writes
@@ -152,4 +148,21 @@ impl Parser<'_> {
         }
         Ok(Batch { kind, using, writes })
     }
+}
+
+/// Cassandra counts these clashes as errors of syntax.
+fn check_compatible(assignments: &[(Part, Assignment)]) -> Result<()> {
+    let (mut set_whole, mut fields) = (HashMap::new(), HashSet::new());
+    for (Part { column, inside }, assignment) in assignments {
+        let is_whole = inside.is_none() && matches!(assignment, Assignment::Set(_));
+        if set_whole.insert(&column.text, is_whole).is_some_and(|was| was || is_whole) {
+            return Err(column.at.syntax(format_args!("{column} is both set and changed")));
+        }
+        if let Some(Inside::Field(field)) = inside
+            && !fields.insert((&column.text, &field.text))
+        {
+            return Err(field.at.syntax(format_args!("{column}.{field} is set twice")));
+        }
+    }
+    Ok(())
 }

@@ -1,8 +1,8 @@
-//! What a statement reads of each row, and how a stored row is turned into that.
+//! Turns a stored row into the inputs of a statement.
 
 use std::sync::Arc;
 
-use crate::cql::catalog::Placed;
+use crate::cql::expr::{Input, Inputs, Times};
 use crate::error::Result;
 use crate::row::{Cell, ColumnId, LiveRow, RowKey, Slot, StoredRow};
 use crate::schema::derivation::{Derivation, Rule, Source};
@@ -11,57 +11,21 @@ use crate::schema::{DYNAMIC, Schema};
 use crate::time::Millis;
 use crate::value::{Value, ValueRef};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(in crate::cql) enum Times {
-    /// `writetime`, in microseconds.
-    Written,
-    /// `ttl`, in seconds.
-    Left,
-}
-
-#[derive(Clone, PartialEq)]
-pub(in crate::cql) enum Input {
-    Value(Placed),
-    /// Of a column that is not frozen: a map from each key, place or field to its time.
-    Times(Placed, Times),
-    /// Every cell of a dynamic table that is not declared, by name.
-    Undeclared,
-}
-
-#[derive(Default)]
-pub(in crate::cql) struct Inputs(Vec<Input>);
-
-impl Inputs {
-    /// Where a row's values have `input`, which is read from now on.
-    pub(in crate::cql) fn place_of(&mut self, input: Input) -> usize {
-        self.0.iter().position(|known| *known == input).unwrap_or_else(|| {
-            self.0.push(input);
-            self.0.len() - 1
-        })
-    }
-
-    pub(in crate::cql) fn columns(&self) -> impl Iterator<Item = &Placed> {
-        self.0.iter().filter_map(|input| match input {
-            Input::Value(column) | Input::Times(column, _) => Some(column),
-            Input::Undeclared => None,
-        })
-    }
-}
-
 /// Decodes the inputs from rows, and nothing else.
 pub(in crate::cql) struct Decoder {
     pub(super) schema: Arc<Schema>,
     pub(super) len: usize,
     /// The places of the partition key's columns and of the clustering key's.
-    pub(super) keys: Option<[Vec<Option<usize>>; 2]>,
+    keys: Option<[Vec<Option<usize>>; 2]>,
     /// The user bytes of any key, where all are alike.
     key_bytes: Option<usize>,
-    /// Sorted by column.
+    /// Each with its place among the inputs. Sorted by column.
     pub(super) cells: Vec<(ColumnId, usize, Input)>,
 }
 
 impl Decoder {
-    pub(in crate::cql) fn new(schema: &Arc<Schema>, Inputs(inputs): Inputs) -> Self {
+    pub(in crate::cql) fn new(schema: &Arc<Schema>, inputs: Inputs) -> Self {
+        let inputs = inputs.into_vec();
         let len = inputs.len();
         let mut keys =
             [schema.partition_key(), schema.clustering_key()].map(|key| vec![None; key.len()]);
@@ -132,7 +96,7 @@ impl Decoder {
             is_there = is_there || id == ColumnId::MARKER || self.schema.knows(id);
             let wanted = &self.cells[self.cells.partition_point(|&(other, ..)| other < id)..];
             for (_, place, input) in wanted.iter().take_while(|&&(other, ..)| other == id) {
-                self.read_cell(input, (&cell, row.now), &mut to[*place])?;
+                self.read_cell(input, &cell, row.now, &mut to[*place])?;
                 bytes += cell.value.len();
             }
         }
@@ -142,7 +106,8 @@ impl Decoder {
     fn read_cell(
         &self,
         input: &Input,
-        (cell, now): (&Cell<'_>, Millis),
+        cell: &Cell<'_>,
+        now: Millis,
         to: &mut Option<Value>,
     ) -> Result<()> {
         match input {
