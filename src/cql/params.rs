@@ -1,5 +1,6 @@
 //! The values that a statement's markers stand for.
 
+use self::sealed::Sealed;
 use crate::error::{Error, Result};
 use crate::schema::mismatch;
 use crate::value::{Field, Value};
@@ -7,6 +8,7 @@ use crate::value::{Field, Value};
 /// What a bind marker stands for. Anything that converts into a [`Value`] converts into one, and
 /// `None` into null.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Param {
     /// A value.
     Value(Value),
@@ -32,29 +34,49 @@ impl<T: Into<Value>> From<Option<T>> for Param {
 }
 
 /// One [`Param`] for each marker, in the order of the markers: a tuple of up to twelve things that
-/// convert into one, or a `Vec` of them.
-pub trait Params {
-    /// The parameters, in order.
-    fn into_params(self) -> Vec<Param>;
+/// convert into one, or an array or a `Vec` of them. `()` is for a statement without markers.
+///
+/// The trait is sealed. A type of your own can give its values as a `Vec<Param>`.
+pub trait Params: Sealed {}
+
+mod sealed {
+    pub trait Sealed {
+        fn into_params(self) -> Vec<super::Param>;
+    }
 }
 
-impl<T: Into<Param>> Params for Vec<T> {
+impl<T: Into<Param>> Params for Vec<T> {}
+
+impl<T: Into<Param>> Sealed for Vec<T> {
     #[inline]
     fn into_params(self) -> Vec<Param> {
         self.into_iter().map(Into::into).collect()
     }
 }
 
+impl<T: Into<Param>, const N: usize> Params for [T; N] {}
+
+impl<T: Into<Param>, const N: usize> Sealed for [T; N] {
+    #[inline]
+    fn into_params(self) -> Vec<Param> {
+        self.map(Into::into).into()
+    }
+}
+
 macro_rules! tuples {
     () => {
-        impl Params for () {
+        impl Params for () {}
+
+        impl Sealed for () {
             fn into_params(self) -> Vec<Param> {
                 Vec::new()
             }
         }
     };
     ($first:ident $($rest:ident)*) => {
-        impl<$first: Into<Param>, $($rest: Into<Param>),*> Params for ($first, $($rest,)*) {
+        impl<$first: Into<Param>, $($rest: Into<Param>),*> Params for ($first, $($rest,)*) {}
+
+        impl<$first: Into<Param>, $($rest: Into<Param>),*> Sealed for ($first, $($rest,)*) {
             #[inline]
             #[allow(non_snake_case)]
             fn into_params(self) -> Vec<Param> {

@@ -37,7 +37,7 @@ fn null_deletes_and_unset_leaves_as_it_is() {
         .db
         .prepare("UPDATE t USING TTL ? SET name = ?, tags = ? WHERE k = 1 AND c = 1")
         .unwrap();
-    update.execute(vec![Param::Unset, Param::Unset, Param::Null]).unwrap();
+    update.execute([Param::Unset, Param::Unset, Param::Null]).unwrap();
     assert_eq!(session.rows("SELECT name, tags, ttl(name) FROM t"), "Ada,null,null");
     update.execute(vec![Param::Value(9.into()), Param::Value("Bo".into()), Param::Unset]).unwrap();
     assert_eq!(session.rows("SELECT name, ttl(name) FROM t"), "Bo,9");
@@ -62,6 +62,7 @@ fn a_prepared_statement_follows_the_schema() {
         Ok::<_, widerow::Error>(select.execute((1,))?.next().transpose()?.map(|row| row.to_json()))
     };
     session.run("ALTER TABLE t ADD v int");
+    assert_eq!(select.columns().len(), 2);
     assert_eq!(first().unwrap().unwrap(), r#"{"k": 1, "v": null}"#);
     session.run("DROP TABLE t");
     assert_eq!(first().unwrap_err().kind(), NotFound);
@@ -76,24 +77,14 @@ fn of_threads_that_race_for_a_row_one_wins() {
         session.db.prepare("INSERT INTO seats (seat, holder) VALUES (?, ?) IF NOT EXISTS").unwrap();
     let wins = |holder: i32| {
         let is_won = |&seat: &i32| {
-            claim
-                .execute((seat, holder))
-                .unwrap()
-                .next()
-                .unwrap()
-                .unwrap()
-                .get_as("[applied]")
-                .unwrap()
-                .unwrap()
+            let answer = claim.execute((seat, holder)).unwrap().next().unwrap().unwrap();
+            answer.get_as("[applied]").unwrap().unwrap()
         };
         (0..500).filter(is_won).count()
     };
     let won: usize = std::thread::scope(|scope| {
-        [0, 1, 2, 3]
-            .map(|holder| scope.spawn(move || wins(holder)))
-            .map(|one| one.join().unwrap())
-            .iter()
-            .sum()
+        let threads = [0, 1, 2, 3].map(|holder| scope.spawn(move || wins(holder)));
+        threads.into_iter().map(|one| one.join().unwrap()).sum()
     });
     assert_eq!(won, 500);
 }
@@ -104,11 +95,14 @@ fn an_interrupt_ends_a_query_and_nothing_else() {
     let mut session = grid.db.session();
     let mut rows = session.execute("SELECT v FROM grid").unwrap();
     assert!(rows.next().unwrap().is_ok());
-    session.interrupter().flag().store(true, Relaxed);
+    session.interrupter().interrupt();
     assert_eq!(rows.next().unwrap().unwrap_err().kind(), Interrupted);
     assert!(rows.next().is_none());
     session.execute("DELETE FROM grid WHERE k = 1").unwrap();
     assert_eq!(grid.rows("SELECT count(*) FROM grid"), "9");
+    assert!(session.interrupter().is_interrupted());
+    session.interrupter().reset();
+    assert_eq!(session.execute("SELECT v FROM grid").unwrap().map(Result::unwrap).count(), 9);
 }
 
 #[test]
