@@ -71,18 +71,22 @@ impl Dump {
         let (mut ready, mut tables) = (VecDeque::new(), VecDeque::new());
         for (name, keyspace) in catalog.keyspaces()? {
             let all = describer.whole(&name, &keyspace)?;
-            let is_unused = name == MAIN && all.len() == 1;
-            for one in all.into_iter().filter(|_| !is_unused) {
-                let table = catalog
-                    .find(Object::Table, &name, &one.name)
-                    .filter(|_| one.object == Object::Table);
+            // The keyspace `main` is there from the start in widerow.
+            if name == MAIN && all.len() == 1 {
+                continue;
+            }
+            for one in all {
+                let table = match one.object {
+                    Object::Table => catalog.find(Object::Table, &name, &one.name),
+                    _ => None,
+                };
                 let Some(table) = table else {
-                    // The keyspace `main` is there from the start in widerow.
-                    ready.push_back(one.statement.replacen(
-                        "CREATE KEYSPACE main ",
-                        "CREATE KEYSPACE IF NOT EXISTS main ",
-                        1,
-                    ));
+                    ready.push_back(match one.object {
+                        Object::Keyspace if name == MAIN => {
+                            one.statement.replacen("KEYSPACE", "KEYSPACE IF NOT EXISTS", 1)
+                        }
+                        _ => one.statement,
+                    });
                     continue;
                 };
                 let moment = snapshot.get(&table.own_entry()?.tree.id).ok_or(Malformed)?.clone();

@@ -263,7 +263,7 @@ impl Display for Object {
             Self::Table => "table",
             Self::Type => "type",
             Self::Index => "index",
-            Self::View => "view",
+            Self::View => "materialized view",
         })
     }
 }

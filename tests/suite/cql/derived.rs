@@ -33,6 +33,17 @@ fn a_refused_scan_names_the_index_or_the_view_that_would_serve() {
 }
 
 #[test]
+fn a_view_is_described_and_dumped_as_it_was_made() {
+    let (session, comment) = (people(), "comment = 'CREATE KEYSPACE main first'");
+    session.run(&format!("{VIEW} WITH {comment}"));
+    let described = session.rows("DESCRIBE MATERIALIZED VIEW by_city");
+    assert!(described.starts_with("main,materialized_view,by_city,"), "{described}");
+    let dump: Vec<_> = session.db.dump().unwrap().map(Result::unwrap).collect();
+    assert!(dump[0].starts_with("CREATE KEYSPACE IF NOT EXISTS main WITH"));
+    assert!(dump.iter().any(|statement| statement.contains(comment)));
+}
+
+#[test]
 fn an_index_reads_only_the_rows_that_it_finds() {
     let session = people();
     assert_eq!(cost(&session, "SELECT k FROM t WHERE city = 'Lima' ALLOW FILTERING"), (10, 1000));
