@@ -3,7 +3,8 @@
 use super::{Expr, Scope, Typed};
 use crate::cql::position::Position;
 use crate::cql::syntax::ast::Term;
-use crate::error::{Error, Result};
+use crate::cql::types::MAX_VECTOR_LENGTH;
+use crate::error::{Error, ErrorKind, Result};
 use crate::value::{Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,6 +20,10 @@ impl Scope<'_> {
         let Typed { expr, of } = self.infer_or_guess(subject)?;
         let expr = match (how, rest) {
             ("null", []) => Expr::Constant(None),
+            ("default", []) if values_in(&of) > MAX_VECTOR_LENGTH => {
+                let message = format_args!("mask_default makes up to {MAX_VECTOR_LENGTH} values");
+                return Err(at.error(ErrorKind::TooLarge, message));
+            }
             ("default", []) => Expr::Constant(Some(stand_in(&of))),
             ("replace", [replacement]) => self.assign(replacement, &of, "the replacement")?,
             ("inner" | "outer", [_, _] | [_, _, _]) if matches!(of, Type::Text | Type::Ascii) => {
@@ -49,6 +54,17 @@ fn mask_text(values: &[Option<&Value>], hidden: Hidden) -> Result<Option<Value>>
     let shown =
         shown.map(|(at, own)| if inner.contains(&at) == hides_inner { padding } else { own });
     Ok(Some(Value::Text(shown.collect())))
+}
+
+/// How many values [`stand_in`] would make. The lengths of vectors inside each other multiply.
+fn values_in(of: &Type) -> usize {
+    match of {
+        Type::Vector(of, len) => len.saturating_mul(values_in(of)),
+        Type::Tuple(_) | Type::User(_) => {
+            of.parts().into_iter().map(values_in).fold(0, usize::saturating_add)
+        }
+        _ => 1,
+    }
 }
 
 fn stand_in(of: &Type) -> Value {

@@ -20,6 +20,7 @@ fn each_type_takes_its_own_literals_and_no_others() {
         ("blob", "0xAb", r#""0xab""#, "'0xab'"),
         ("timestamp", "86400001", r#""1970-01-02 00:00:00.001Z""#, "1.5"),
         ("date", "2147483649", r#""1970-01-02""#, "1.5"),
+        ("date", "'2147483649'", r#""1970-01-02""#, "1.5"),
         ("timeuuid", UUID, &format!("\"{UUID}\""), &format!("'{UUID}'")),
     ]
     .into_iter()
@@ -120,6 +121,15 @@ fn limits_hold_exactly_where_they_are_stated() {
         assert!(session.rows(&query(limit)).starts_with("111 112"));
         session.refuses(TooLarge, &[(&query(limit + 1), reason)]);
     }
+}
+
+#[test]
+fn a_mask_of_vectors_inside_vectors_cannot_fill_the_memory() {
+    let session =
+        Session::after("CREATE TABLE t (k int PRIMARY KEY); INSERT INTO t (k) VALUES (1)");
+    let query = |n| format!("SELECT mask_default((vector<vector<int, {n}>, {n}>) null) FROM t");
+    assert_eq!(session.rows(&query(2)), "[[0, 0], [0, 0]]");
+    session.refuses(TooLarge, &[(&query(1025), "1048576 values")]);
 }
 
 #[test]
