@@ -1,6 +1,7 @@
 //! A bulk load's rows as lists of values, for columns that are named once.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 
 use super::{Load, Staging, Target};
@@ -62,6 +63,11 @@ impl Cell {
 
 impl Load {
     /// Begins to add rows that have these columns, among which are all of the key's.
+    ///
+    /// # Errors
+    ///
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) if a column of the key is left out, or a
+    /// name is given twice or is not the table's.
     pub fn inserts(&mut self, columns: &[&str]) -> Result<Inserts<'_>> {
         let entry = &self.table.binding.entry;
         let layout = Layout::new(entry.schema.load_full(), columns);
@@ -72,17 +78,31 @@ impl Load {
 impl Inserts<'_> {
     /// Adds a row, with one value for each column. One that has only its partition key and static columns
     /// sets those.
+    ///
+    /// # Errors
+    ///
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) for a wrong number or type of values.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a `None` in the key, or for a partition key
+    /// that is empty in a table made by CQL. The row is left out, and the load can still be used.
     #[inline]
     pub fn add(&mut self, values: &[Option<ValueRef<'_>>]) -> Result<()> {
         self.load.add(|staging, target| self.layout.stage(staging, target, values))
     }
 }
 
+impl fmt::Debug for Inserts<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Inserts").field(&self.load.table.name()).finish()
+    }
+}
+
 impl Layout {
     fn new(schema: Arc<Schema>, names: &[&str]) -> Result<Self> {
         let mut places = HashMap::new();
-        if let Some(name) = (0..).zip(names).find_map(|(at, name)| places.insert(*name, at)) {
-            return Err(Error::mismatch(format_args!("{} is given twice", names[name])));
+        for (at, name) in names.iter().enumerate() {
+            if places.insert(*name, at).is_some() {
+                return Err(Error::mismatch(format_args!("{name} is given twice")));
+            }
         }
         let mut places_of = |key: &[Column]| -> Result<Vec<usize>> {
             let missing = |name| Error::mismatch(format_args!("its key {name} is not given"));
@@ -119,7 +139,7 @@ impl Layout {
         let (keys, mut key) = (&self.schema.keys, EncodedKey::default());
         let partition = key_of(&self.partition, &keys.partition, values)?;
         keys.encode_partition(&partition, &mut key)?;
-        if keys.token_order && self.partition.len() == 1 && key.user_bytes == 0 {
+        if keys.token_order && keys.is_empty_partition(&key) {
             let name = keys.partition[0].name();
             return Err(Error::invalid(format_args!("its partition key {name} cannot be empty")));
         }

@@ -126,8 +126,7 @@ impl Restrictions {
                 keys.push(key);
             }
         }
-        // Cassandra has no partition whose whole key is no bytes.
-        match layout.partition.len() == 1 && keys.iter().any(|key| key.user_bytes == 0) {
+        match keys.iter().any(|key| layout.is_empty_partition(key)) {
             true => Err(Error::invalid("a partition key of one column cannot be empty")),
             false => Ok(keys),
         }

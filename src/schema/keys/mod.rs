@@ -149,6 +149,12 @@ impl KeyLayout {
         token::of(&self.partition, partition)
     }
 
+    /// Whether a partition's key is one column of no bytes, which Cassandra refuses.
+    #[inline]
+    pub fn is_empty_partition(&self, partition: &EncodedKey) -> bool {
+        self.partition.len() == 1 && partition.user_bytes == 0
+    }
+
     #[inline]
     pub fn encode_row<P, C>(
         &self,
