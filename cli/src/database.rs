@@ -17,7 +17,7 @@ pub fn open_read_only(dir: &Path) -> Result<Db> {
     find_with(Options::new().read_only(true), dir)?.with_context(|| no_database(dir))
 }
 
-/// Opens it to write if that is possible, and else to read: another process has it open.
+/// Opens or creates it to write. If another process has it open, opens it to read.
 pub fn open_or_share(dir: &Path) -> Result<Db> {
     match Db::open(dir) {
         Err(error) if error.kind() == ErrorKind::InUse => open_read_only(dir),
@@ -63,9 +63,10 @@ pub fn table(db: &Db, typed: &str) -> Result<Table> {
 
 /// Says that a table is missing, and which there are.
 pub fn no_table(db: &Db, typed: &str) -> String {
-    match db.table_names().as_slice() {
+    let tables: Vec<_> = db.table_names().iter().map(|name| names::quote_table(name)).collect();
+    match tables.as_slice() {
         [] => format!("there is no table {typed}, nor any other"),
-        tables => format!("there is no table {typed}, only {}", names::list(tables)),
+        _ => format!("there is no table {typed}, only {}", tables.join(", ")),
     }
 }
 

@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow};
 use widerow::ErrorKind;
 use widerow::cql::Rows;
 
-use crate::{database, names, query, terminal};
+use crate::rows::{columns_of, csv};
+use crate::{database, names, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,9 +32,9 @@ enum Format {
 pub fn run(arguments: &Arguments) -> Result<()> {
     database::close_after(database::open_read_only(&arguments.dir)?, |db| {
         let name = match database::find_table(db, &arguments.table)? {
-            Some(table) => names::in_cql(table.name(), table.schema().keyspace()),
+            Some(table) => names::in_cql(&table),
             // Only CQL knows views.
-            None => names::typed_in_cql(&names::of_table(&arguments.table)),
+            None => names::quote_table(&names::of_table(&arguments.table)),
         };
         let select = format!("SELECT * FROM {name}");
         let mut rows = db.execute(&select).map_err(|error| match error.kind() {
@@ -41,9 +42,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             _ => error.into(),
         })?;
         terminal::stream(|out| match arguments.format {
-            Format::Csv => {
-                query::print_csv(&query::columns_of(&rows, || db.execute(&select))?, &mut rows, out)
-            }
+            Format::Csv => csv::print(&columns_of(&rows, || db.execute(&select))?, &mut rows, out),
             Format::Json => print_json(rows, out),
         })
     })

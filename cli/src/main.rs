@@ -1,9 +1,12 @@
 //! The `widerow` program: its commands, and how it ends.
 //!
+//! Each command is a module of its name, with its `Arguments` and its `run`.
+//!
 //! Results go to standard output; progress, warnings and errors to standard error.
 
 mod backup;
 mod compact;
+mod cql;
 mod database;
 mod dump;
 mod encoding;
@@ -16,8 +19,8 @@ mod import;
 mod inspect;
 mod lab;
 mod names;
-mod query;
 mod repair;
+mod rows;
 mod serve;
 mod size;
 mod stats;
@@ -35,7 +38,7 @@ use clap::Parser;
 #[command(name = "widerow", version)]
 enum Command {
     /// Run CQL statements or a shell for them, creating the database if there is none
-    Cql(query::Arguments),
+    Cql(cql::Arguments),
     /// Serve the database to Cassandra's drivers and cqlsh, creating it if there is none
     Serve(Box<serve::Arguments>),
     /// Set the password of a user of `serve`, or remove the user
@@ -78,7 +81,7 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> Result<()> {
     match command {
-        Command::Cql(arguments) => query::run(&arguments),
+        Command::Cql(arguments) => cql::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),
         Command::User(arguments) => user::run(&arguments),
         Command::Import(arguments) => import::run(&arguments),

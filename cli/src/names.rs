@@ -1,9 +1,11 @@
-//! How the names that people type become the names of tables and columns.
+//! How the names that people type become the names of tables and columns, and how those are shown.
+//!
+//! The library calls a table `keyspace.table`, or in the keyspace `main` just `table`.
 
-use widerow::quote_name;
+use widerow::{Table, quote_name};
 
-/// A table's name, `table` or `keyspace.table`, as CQL reads it: each part in lower case, unless
-/// it is in double quotes. The tables of `main` go by their own names.
+/// The library's name for what was typed. As in CQL, each part is lowered unless it is in double
+/// quotes. But the table need not exist, and a reserved word needs no quotes.
 pub fn of_table(typed: &str) -> String {
     let part = |typed: &str| match typed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         Some(quoted) => quoted.replace("\"\"", "\""),
@@ -16,17 +18,21 @@ pub fn of_table(typed: &str) -> String {
     }
 }
 
-/// How a statement names the table that the library calls `name`.
-pub fn in_cql(name: &str, keyspace: Option<&str>) -> String {
-    match keyspace.and_then(|keyspace| Some((keyspace, name.get(keyspace.len() + 1..)?))) {
-        Some((keyspace, table)) => format!("{}.{}", quote_name(keyspace), quote_name(table)),
-        None => quote_name(name),
+/// How a statement names a table.
+pub fn in_cql(table: &Table) -> String {
+    match table.schema().keyspace() {
+        Some(_) => quote_table(table.name()),
+        // A table made in Rust may have a point in its own name.
+        None => quote_name(table.name()),
     }
 }
 
-/// As [`in_cql`], for a name from [`of_table`] of what CQL has made or will make.
-pub fn typed_in_cql(name: &str) -> String {
-    in_cql(name, name.split_once('.').map(|(keyspace, _)| keyspace))
+/// As [`in_cql`], from the library's name alone: what precedes a point is taken for a keyspace.
+pub fn quote_table(name: &str) -> String {
+    match name.split_once('.') {
+        Some((keyspace, table)) => format!("{}.{}", quote_name(keyspace), quote_name(table)),
+        None => quote_name(name),
+    }
 }
 
 /// A column's name that CQL can spell without quotes, where the letters allow it:

@@ -2,8 +2,7 @@
 //! the comma is the decimal mark. Where nothing settles a value with two readings, the user must.
 
 use anyhow::{Result, bail};
-use widerow::quote_name;
-use widerow::{Type, Value};
+use widerow::{Type, Value, quote_name};
 
 use super::mapping::{Column, Mapping};
 use super::notation::{DateOrder, DecimalMark, Notation, respell_date};
@@ -65,8 +64,9 @@ fn gather(sheet: &mut Sheet, mapping: &Mapping) -> Result<(Evidence, Evidence)> 
             let dates = ORDERS.map(|order| {
                 Value::parse(&Type::Timestamp, &respell_date(text, Some(order))?).ok()
             });
-            marks.observe(&numbers, (column, text, record.line));
-            orders.observe(&dates, (column, text, record.line));
+            marks.observe(&numbers, column, text, record.line);
+            orders.observe(&dates, column, text, record.line);
+            // One word makes an inferred column text, and then it is no evidence.
             column.declared.is_some()
                 || numbers.iter().any(Option::is_some)
                 || dates.iter().any(Option::is_some)
@@ -100,7 +100,9 @@ impl Evidence {
     fn observe<T: PartialEq>(
         &mut self,
         readings: &[Option<T>; 2],
-        (column, text, line): (&Column, &str, u64),
+        column: &Column,
+        text: &str,
+        line: u64,
     ) {
         let witness = match readings {
             [None, None] => return,

@@ -4,8 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use widerow::Schema;
-use widerow::quote_name;
+use widerow::{Schema, Type, quote_name};
 
 use crate::names;
 
@@ -49,12 +48,18 @@ impl Key {
             && self.columns.iter().map(folded).eq(other.columns.iter().map(folded))
     }
 
-    /// The end of a `CREATE TABLE`: the primary key, the closing bracket and the clustering order.
-    pub fn to_cql(&self) -> String {
+    /// The statement that creates a table with this key. `name` is as CQL spells it.
+    pub fn create_table<'a>(
+        &self,
+        name: &str,
+        columns: impl Iterator<Item = (&'a str, Type)>,
+    ) -> String {
+        let columns: String =
+            columns.map(|(name, of)| format!("{} {of}, ", quote_name(name))).collect();
         let (partition, clustering) = self.columns.split_at(self.partition_columns);
         let mut parts = vec![format!("({})", names::list(partition.iter().map(|c| &c.name)))];
         parts.extend(clustering.iter().map(|column| quote_name(&column.name)));
-        let mut cql = format!("PRIMARY KEY ({}))", parts.join(", "));
+        let mut cql = format!("CREATE TABLE {name} ({columns}PRIMARY KEY ({}))", parts.join(", "));
         if clustering.iter().any(|column| column.is_descending) {
             let order = clustering.iter().map(|column| {
                 let direction = if column.is_descending { "DESC" } else { "ASC" };
@@ -62,7 +67,7 @@ impl Key {
             });
             cql += &format!(" WITH CLUSTERING ORDER BY ({})", order.collect::<Vec<_>>().join(", "));
         }
-        cql
+        cql + ";"
     }
 }
 

@@ -15,7 +15,7 @@ pub fn run(table: &Table, sheet: &mut Sheet, mapping: &Mapping, types: &[Type]) 
     let names = Vec::from_iter(mapping.columns.iter().map(|column| column.name.as_str()));
     let mut inserts = load.inserts(&names).context(NOTHING)?;
     sheet
-        .for_each_row("Loading", |record| add(&mut inserts, (mapping, types), record))
+        .for_each_row("Loading", |record| add(&mut inserts, mapping, types, record))
         .context(NOTHING)?;
     let _spinner = terminal::spinner("Writing");
     load.commit().map_err(|error| {
@@ -37,19 +37,13 @@ enum Field<'a> {
 
 fn add(
     inserts: &mut Inserts<'_>,
-    (mapping, types): (&Mapping, &[Type]),
+    mapping: &Mapping,
+    types: &[Type],
     record: &Record,
 ) -> Result<()> {
-    let key = &mapping.key;
-    let required =
-        if mapping.is_static_only(record) { key.partition_columns } else { key.columns.len() };
     let mut fields = Vec::with_capacity(types.len());
     for (column, of) in mapping.columns.iter().zip(types) {
-        let text = match fields.len() < required {
-            true => Some(mapping.key_text(column, record)?),
-            false => mapping.text(column, record),
-        };
-        fields.push(match text {
+        fields.push(match mapping.text(column, record) {
             Some(text) if matches!(of, Type::Text) => Some(Field::Text(text)),
             Some(text) => Some(Field::Parsed(mapping.parse(column, of, text, record)?)),
             None => None,

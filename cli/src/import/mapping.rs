@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
-use widerow::quote_name;
-use widerow::{Schema, Type, Value};
+use widerow::{Schema, Type, Value, quote_name};
 
 use super::key::Key;
 use super::notation::Notation;
@@ -24,7 +23,7 @@ pub struct Column {
     pub name: String,
     /// What the table says. Without it, the type is inferred.
     pub declared: Option<Type>,
-    pub is_static: bool,
+    is_static: bool,
     field: usize,
 }
 
@@ -46,9 +45,8 @@ impl Mapping {
         for name in key.names() {
             let Some(found) = others.iter().position(|column| column.name == name) else {
                 bail!(
-                    "the key's column {} is not in the header, line {}, which has {}",
+                    "the key's column {} is not in the header, line {line}, which has {}",
                     quote_name(name),
-                    line,
                     excerpt(header)
                 );
             };

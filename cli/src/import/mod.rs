@@ -4,9 +4,10 @@
 //! the database and the table created and the rows written ([`load`]), so a bad file changes nothing.
 //! The rows land whole or not at all.
 //!
-//! Bytes come from a [`source`], are split into [`records`] or [`objects`], and form a [`sheet`] under a header,
-//! which a [`mapping`] ties to the table's columns. Numbers and dates are read in a [`notation`],
-//! for which the file itself may give the [`evidence`].
+//! Bytes come from a [`source`], are split into [`records`] or [`objects`], and form a [`sheet`]
+//! under a header, which a [`mapping`] ties to the table's columns and its [`key`]. The
+//! [`spelling`] of each field goes into its column's [`profile`], which gives the type. Numbers and
+//! dates are read in a [`notation`], for which the file itself may give the [`evidence`].
 
 mod ahead;
 mod checked;
@@ -25,8 +26,7 @@ mod survey;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use widerow::quote_name;
+use anyhow::{Context, Result, bail};
 use widerow::{Db, Loaded, Schema, Table};
 
 pub use self::checked::{Checked, Reading};
@@ -90,12 +90,14 @@ fn into_existing(table: &Table, source: Source, arguments: &Arguments) -> Result
     Import::check(source, key, Some(&schema), arguments)?.load(table)
 }
 
+/// A file that has been checked, and the table that it is meant for.
 struct Import {
     table_name: String,
     file: Checked,
 }
 
 impl Import {
+    /// Without a `schema`, the table is yet to be created.
     fn check(
         source: Source,
         key: Key,
@@ -104,10 +106,11 @@ impl Import {
     ) -> Result<Self> {
         let table_name = names::of_table(&arguments.table);
         let name = source.name().to_owned();
-        let check = || {
+        let check = || -> Result<Self> {
             let file = Checked::new(source, key, schema, &arguments.reading)?;
-            let has_types = file.survey.rows > 0 || schema.is_some();
-            ensure!(has_types, "there are no rows to infer types from");
+            if schema.is_none() {
+                file.survey.check_for_new_table()?;
+            }
             Ok(Self { table_name, file })
         };
         check().with_context(|| format!("nothing was imported from {name}"))
@@ -115,10 +118,8 @@ impl Import {
 
     /// Creates the table through CQL, so that it is just as CQL would have it, and loads it.
     fn create(self, db: &Db) -> Result<String> {
-        let columns: String =
-            self.file.columns().map(|(name, of)| format!("{} {of}, ", quote_name(name))).collect();
-        let (name, key) = (names::typed_in_cql(&self.table_name), self.file.mapping.key.to_cql());
-        let statement = format!("CREATE TABLE {name} ({columns}{key};");
+        let name = names::quote_table(&self.table_name);
+        let statement = self.file.mapping.key.create_table(&name, self.file.columns());
         db.execute(&statement).with_context(|| format!("cannot create table {name}"))?;
         terminal::tell(&statement);
         let table = db.table(&self.table_name).open()?;
@@ -129,8 +130,7 @@ impl Import {
         let was_empty = table.scan().next_ref()?.is_none();
         let Checked { sheet, mapping, survey } = &mut self.file;
         let Loaded { rows, overwrites, .. } = load::run(table, sheet, mapping, &survey.types)?;
-        let (records, name) =
-            (rows + overwrites, names::in_cql(table.name(), table.schema().keyspace()));
+        let (records, name) = (rows + overwrites, names::in_cql(table));
         if !was_empty {
             return Ok(format!("Imported {} into {name}.", counted(records, "record")));
         }

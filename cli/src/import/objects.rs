@@ -1,7 +1,7 @@
 //! The objects of a JSON array or of JSON Lines, one at a time, each with the line that it starts on.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 
@@ -140,7 +140,7 @@ fn for_each(
 
 /// The names of all members, in the order in which they appear.
 pub fn header(utf8: impl Read, framing: Framing) -> Result<Record> {
-    let (mut header, mut known) = (Record::default(), std::collections::HashSet::new());
+    let (mut header, mut known) = (Record::default(), HashSet::new());
     header.line = 1;
     for_each(utf8, framing, |line, Members(members)| {
         for (name, _) in members {
@@ -161,7 +161,8 @@ pub fn header(utf8: impl Read, framing: Framing) -> Result<Record> {
 
 /// Visits each object as a record that fits `header`. Null and a missing member are empty fields.
 pub fn for_each_row(
-    (utf8, framing): (impl Read, Framing),
+    utf8: impl Read,
+    framing: Framing,
     header: &Record,
     mut visit: impl FnMut(&mut Record) -> Result<()>,
 ) -> Result<()> {

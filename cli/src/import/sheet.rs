@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io::Read;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::ahead::read_ahead;
 use super::objects::{self, Framing};
@@ -71,7 +71,7 @@ impl Sheet {
         &self.header
     }
 
-    /// That of JSON is the comma.
+    /// What parts the fields. In JSON that is the comma.
     pub fn separator(&self) -> char {
         match self.layout {
             Layout::Separated(separator) => separator.into(),
@@ -92,9 +92,10 @@ impl Sheet {
         let (text, header) = (encoding::to_utf8(self.source.read(activity)?), &self.header);
         let (layout, mut count) = (self.layout, 0);
         let read = |hand_over: &mut dyn FnMut(&mut Record) -> Result<()>| match layout {
-            Layout::Json(framing) => objects::for_each_row((text, framing), header, hand_over),
+            Layout::Json(framing) => objects::for_each_row(text, framing, header, hand_over),
             Layout::Separated(separator) => {
                 let (mut records, mut row) = (Records::new(text, separator), Record::default());
+                // Passes the title, and stops with the header in `row`.
                 while records.read(&mut row)? && row.line < header.line {}
                 ensure!(row.fields().eq(header.fields()), "the file changed while it was read");
                 while records.read(&mut row)? {
@@ -126,7 +127,7 @@ fn find_header(records: &mut Records<impl Read>, expected: &[String]) -> Result<
     if first.field(0).starts_with("sep=") && first.field(0).len() <= "sep=;".len() {
         found = records.read(&mut first)?;
     }
-    found.then_some(()).context("there is nothing in it; the first line must name the columns")?;
+    ensure!(found, "there is nothing in it; the first line must name the columns");
     ensure!(
         !first.fields().any(|name| name.contains('\0')),
         "line {} has NUL bytes, as binary files and UTF-16 without a byte-order mark do; \

@@ -1,8 +1,7 @@
 //! The first pass: checks every row and settles each column's type, before anything is written.
 
-use anyhow::{Result, ensure};
-use widerow::Type;
-use widerow::quote_name;
+use anyhow::{Result, bail, ensure};
+use widerow::{Type, quote_name};
 
 use super::mapping::{Column, Mapping};
 use super::notation::{Notation, is_plain_count};
@@ -10,33 +9,52 @@ use super::profile::Profile;
 use super::records::Record;
 use super::sheet::Sheet;
 
-/// Below the engine's limit, which applies to the encoded key, by a margin for the encoding.
+/// Of a key's text. It is below the engine's limit, since a value may take more bytes than its text.
 const MAX_KEY_BYTES: usize = 60_000;
 
 pub struct Survey {
-    pub rows: u64,
     /// One for each column of the mapping.
     pub types: Vec<Type>,
     pub warnings: Vec<String>,
+    /// Whether another notation might read some column otherwise.
     pub depends_on_notation: bool,
+    rows: u64,
+    /// The first line whose whole partition key is empty text.
+    empty_partition_line: Option<u64>,
+}
+
+impl Survey {
+    /// Refuses what would otherwise fail only once the table has been created.
+    pub fn check_for_new_table(&self) -> Result<()> {
+        ensure!(self.rows > 0, "there are no rows to infer types from");
+        if let Some(line) = self.empty_partition_line {
+            bail!(
+                "line {line}: a partition key cannot be empty text; fill it in or remove the line"
+            );
+        }
+        Ok(())
+    }
 }
 
 pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
     let (separator, is_json) = (sheet.separator(), sheet.is_json());
     let mut profiles: Vec<_> = mapping.columns.iter().map(|_| Profile::default()).collect();
-    let (mut merged_line, mut total_line) = (None, None);
+    let (mut empty_partition_line, mut merged_line, mut total_line) = (None, None, None);
     let rows = sheet.for_each_row("Checking", |record| {
         check_key(mapping, record)?;
+        if mapping.key.partition_columns == 1
+            && mapping.text(&mapping.columns[0], record) == Some("")
+        {
+            empty_partition_line.get_or_insert(record.line);
+        }
         for (column, profile) in mapping.columns.iter().zip(&mut profiles) {
             if !column.is_declared_text()
                 && let Some(text) = mapping.text(column, record)
                 && !is_surely_held(column, text)
             {
-                column
-                    .declared
-                    .as_ref()
-                    .map(|of| mapping.parse(column, of, text, record))
-                    .transpose()?;
+                if let Some(of) = &column.declared {
+                    mapping.parse(column, of, text, record)?;
+                }
                 match column.is_marked_text(record) {
                     true => profile.observe_text(text, record.line, mapping.notation),
                     false => profile.observe(text.trim(), record.line, mapping.notation),
@@ -60,10 +78,13 @@ pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
     warnings.extend(total_line.map(|line| {
         format!("line {line} looks like a row of totals, and is loaded like any other")
     }));
-    let types =
-        columns().map(|(column, profile)| column.declared.clone().unwrap_or(profile.value_type()));
+    let types = columns().map(|(column, profile)| type_of(column, profile)).collect();
     let depends_on_notation = profiles.iter().any(Profile::depends_on_notation);
-    Ok(Survey { rows, types: types.collect(), warnings, depends_on_notation })
+    Ok(Survey { types, warnings, depends_on_notation, rows, empty_partition_line })
+}
+
+fn type_of(column: &Column, profile: &Profile) -> Type {
+    column.declared.clone().unwrap_or_else(|| profile.value_type())
 }
 
 /// Digits that a declared `bigint` holds just as they are spelled, with nothing to warn of.
@@ -72,14 +93,14 @@ fn is_surely_held(column: &Column, text: &str) -> bool {
 }
 
 fn check_key(mapping: &Mapping, record: &Record) -> Result<()> {
-    let (mut bytes, may_lack_clustering) =
-        (0, mapping.key.may_lack_clustering || mapping.is_static_only(record));
+    let may_lack_clustering = mapping.key.may_lack_clustering || mapping.is_static_only(record);
+    let mut bytes = 0;
     for (at, column) in mapping.columns[..mapping.key.columns.len()].iter().enumerate() {
         let text = match may_lack_clustering && at >= mapping.key.partition_columns {
             true => mapping.text(column, record).unwrap_or_default(),
             false => mapping.key_text(column, record)?,
         };
-        bytes += text.len() + text.bytes().filter(|&byte| byte == 0).count();
+        bytes += text.len();
     }
     ensure!(
         bytes <= MAX_KEY_BYTES,
@@ -105,7 +126,7 @@ fn looks_like_totals(record: &Record) -> bool {
 }
 
 fn surprise(column: &Column, profile: &Profile, notation: Notation) -> Option<String> {
-    let stored_as = column.declared.clone().unwrap_or(profile.value_type());
+    let stored_as = type_of(column, profile);
     let remark = match &column.declared {
         Some(declared) => profile.alteration(declared, notation),
         None => profile.why_text(),

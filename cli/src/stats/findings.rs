@@ -5,8 +5,9 @@
 use std::time::Duration;
 
 use indicatif::HumanBytes;
-use widerow::quote_name;
 use widerow::stats::{Stats, TableStats, Usage};
+
+use crate::names::quote_table;
 
 /// Less is no reason for a full disk.
 const NOTABLE_BYTES: u64 = 1 << 20;
@@ -20,7 +21,7 @@ const NOTABLE_STALL: Duration = Duration::from_secs(1);
 
 pub fn of(stats: &Stats) -> Vec<String> {
     let of_table = |table: &TableStats| {
-        let name = quote_name(&table.name);
+        let name = quote_table(&table.name);
         let usage = &table.usage;
         let causes = [
             shadowed(usage),

@@ -60,8 +60,7 @@ impl Page {
         }
         write("", "manifest", stats.total.writes.manifest_bytes);
 
-        let stalls =
-            self.counter("stalled_seconds_total", "Time that writers waited", &["reason"])?;
+        let stalls = self.counter("stall_seconds_total", "Time that writers waited", &["cause"])?;
         stalls.with_label_values(&["flush"]).inc_by(stats.stalls.flush.as_secs_f64());
         stalls.with_label_values(&["compaction"]).inc_by(stats.stalls.compaction.as_secs_f64());
         Ok(())

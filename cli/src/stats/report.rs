@@ -2,10 +2,10 @@
 //! column for each cause.
 
 use indicatif::{HumanBytes, HumanCount};
-use widerow::quote_name;
 use widerow::stats::{Stats, TableStats, Usage};
 
 use crate::grid::{Cell, Grid};
+use crate::names::quote_table;
 use crate::terminal::counted;
 
 /// A heading, and how to fill the cells below it.
@@ -96,7 +96,7 @@ fn space(stats: &Stats) -> String {
 
 fn compaction(stats: &Stats) -> String {
     let lines = stats.tables.iter().map(|table| {
-        let (name, strategy) = (Cell::text(&quote_name(&table.name)), Cell::text(&table.strategy));
+        let (name, strategy) = (Cell::text(&quote_table(&table.name)), Cell::text(&table.strategy));
         vec![name, strategy, bytes(table.debt_bytes), Cell::text(&levels(table))]
     });
     let debt = HumanBytes(stats.tables.iter().map(|table| table.debt_bytes).sum());
@@ -122,7 +122,7 @@ fn levels(TableStats { runs, apart, .. }: &TableStats) -> String {
 }
 
 fn by_table(stats: &Stats, columns: &[Column]) -> String {
-    let tables = stats.tables.iter().map(|table| (quote_name(&table.name), &table.usage));
+    let tables = stats.tables.iter().map(|table| (quote_table(&table.name), &table.usage));
     let lines = tables.chain([("(all)".to_owned(), &stats.total)]).map(|(name, usage)| {
         [Cell::text(&name)].into_iter().chain(columns.iter().map(|(_, cell)| cell(usage))).collect()
     });

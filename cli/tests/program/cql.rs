@@ -156,3 +156,18 @@ fn a_closed_pipe_ends_the_output_quietly_and_loses_no_write() {
     }
     assert_eq!(sandbox.rows("SELECT count(*) FROM t WHERE p = 2"), [json!({"count": 3})]);
 }
+
+#[test]
+fn a_statement_that_fails_in_a_file_names_the_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cql", "\nSELECT * FROM missing;");
+    sandbox.run(&["cql", "db", "-f", "a.cql"]).fails_saying(&["a.cql: line 2", "missing"]);
+}
+
+#[test]
+fn only_a_description_is_printed_as_statements() {
+    let sandbox = with_notes(&["'a'"]);
+    assert!(sandbox.print("table", "DESCRIBE TABLE t").starts_with("CREATE TABLE main.t (\n"));
+    let printed = sandbox.print("table", "SELECT c, note AS create_statement FROM t");
+    assert!(printed.starts_with(" c | create_statement\n"), "{printed}");
+}

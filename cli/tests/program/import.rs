@@ -140,6 +140,7 @@ fn a_bad_file_creates_no_database() {
     for (csv, causes) in [
         ("k,v\n1,a\n,b\n", ["line 3, column k", "empty"]),
         ("k,v\n1,a\nNA,b\n", ["line 3, column k", "--null"]),
+        ("k,v\n1,a\n',b\n", ["line 3", "cannot be empty"]),
         (&long_key, ["line 3", "limit"]),
         ("k,v,V\n1,a,b\n", ["fields 2 and 3", "rename"]),
         ("k,v\n", ["in.csv", "no rows"]),

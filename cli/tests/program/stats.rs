@@ -227,3 +227,13 @@ fn a_file_that_holds_only_a_range_delete_is_not_taken_for_damage() {
     assert!(!outcome.stdout.contains("incomplete"), "{}", outcome.stdout);
     assert_eq!(outcome.stderr, "");
 }
+
+#[test]
+fn a_table_of_another_keyspace_is_named_as_a_statement_would_name_it() {
+    let sandbox = Sandbox::after(
+        "CREATE KEYSPACE shop WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1};
+         CREATE TABLE shop.\"Prices\" (k int PRIMARY KEY)",
+    );
+    assert_says(&sandbox.run(&["stats", "db"]).succeeds().stdout, &[r#" shop."Prices" |"#]);
+    sandbox.run(&["export", "db", "prices"]).fails_saying(&[r#"only shop."Prices""#]);
+}

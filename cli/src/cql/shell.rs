@@ -3,18 +3,17 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Completer, CompletionType, Config, Editor, Helper, Highlighter, Hinter};
 use signal_hook::consts::SIGINT;
 use widerow::Db;
-use widerow::cql::{Script, Session};
+use widerow::cql::Script;
 
-use super::Arguments;
 use super::completion::Names;
-use super::print::Printing;
+use super::runner::Runner;
 use crate::terminal;
 
 const HISTORY_FILE: &str = ".widerow_history";
@@ -62,9 +61,8 @@ impl Validator for Assistant {
     }
 }
 
-pub fn run(db: &Db, arguments: &Arguments) -> Result<()> {
-    let (mut session, mut how) = (db.session(), arguments.printing);
-    signal_hook::flag::register(SIGINT, session.interrupter().flag().clone())?;
+pub fn run(db: &Db, mut runner: Runner) -> Result<()> {
+    signal_hook::flag::register(SIGINT, runner.session.interrupter().flag().clone())?;
     let config = Config::builder()
         .behavior(rustyline::Behavior::PreferTerm)
         .completion_type(CompletionType::List)
@@ -72,11 +70,13 @@ pub fn run(db: &Db, arguments: &Arguments) -> Result<()> {
         .max_history_size(HISTORY_ENTRIES)?;
     let mut editor = Editor::<Assistant, FileHistory>::with_config(config.build())?;
     let mut history = std::env::home_dir().map(|home| home.join(HISTORY_FILE));
-    // There is none at first.
-    history.iter().for_each(|path| _ = editor.load_history(path));
+    if let Some(path) = &history {
+        // The file is missing until a first statement is kept.
+        _ = editor.load_history(path);
+    }
     terminal::tell(format_args!("widerow {}. Type HELP for help.", env!("CARGO_PKG_VERSION")));
     loop {
-        let keyspace = session.keyspace();
+        let keyspace = runner.session.keyspace();
         editor.set_helper(Some(Assistant { names: Names::new(db, keyspace) }));
         let text = match editor.readline(&format!("{keyspace}> ")) {
             Err(ReadlineError::Interrupted) => continue,
@@ -95,9 +95,9 @@ pub fn run(db: &Db, arguments: &Arguments) -> Result<()> {
             match Command::parse(part) {
                 Some(Command::Exit) => return Ok(()),
                 Some(Command::Help) => terminal::tell(HELP),
-                Some(Command::Tracing(is_on)) => how.trace = is_on,
+                Some(Command::Tracing(is_on)) => runner.printing.trace = is_on,
                 None => {
-                    if let Err(error) = run_typed(part, &mut session, (arguments, how)) {
+                    if let Err(error) = run_typed(part, &mut runner) {
                         terminal::tell(format_args!("error: {error:#}"));
                         break;
                     }
@@ -107,7 +107,7 @@ pub fn run(db: &Db, arguments: &Arguments) -> Result<()> {
     }
 }
 
-/// Splits what was pasted at once into scripts and the shell's commands, each on a line of its own.
+/// Splits what was pasted at once into scripts and the shell's commands. A command takes a whole line.
 fn parts_of(text: &str) -> Vec<&str> {
     let (mut parts, mut start, mut end) = (Vec::new(), 0, 0);
     for line in text.split_inclusive('\n') {
@@ -121,21 +121,13 @@ fn parts_of(text: &str) -> Vec<&str> {
     parts
 }
 
-fn run_typed(
-    text: &str,
-    session: &mut Session,
-    (arguments, how): (&Arguments, Printing),
-) -> Result<()> {
-    let is_cancelled = session.interrupter().flag().clone();
+fn run_typed(text: &str, runner: &mut Runner) -> Result<()> {
+    let is_cancelled = runner.session.interrupter().flag().clone();
     is_cancelled.store(false, Relaxed);
     for statement in Script::parse(text)?.statements() {
-        anyhow::ensure!(
-            !is_cancelled.load(Relaxed),
-            "interrupted before line {}",
-            statement.line()
-        );
+        ensure!(!is_cancelled.load(Relaxed), "interrupted before line {}", statement.line());
         let start = Instant::now();
-        arguments.run_one(session, &statement, how)?;
+        runner.run(&statement)?;
         terminal::tell(format_args!("Time: {:.3} ms", start.elapsed().as_secs_f64() * 1e3));
     }
     Ok(())

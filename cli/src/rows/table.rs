@@ -9,7 +9,7 @@ use anyhow::Result;
 use widerow::Value;
 use widerow::cql::Rows;
 
-use super::print::cells;
+use super::cells;
 use crate::grid::{Cell, Grid};
 use crate::terminal::counted;
 

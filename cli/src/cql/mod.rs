@@ -3,21 +3,17 @@
 //! A whole script is parsed before the database is opened, so a syntax error changes nothing.
 
 mod completion;
-mod csv;
-mod print;
+mod runner;
 mod shell;
-mod table;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
-use widerow::cql::{Script, Session, Statement};
-use widerow::{Db, ErrorKind};
+use anyhow::Result;
+use widerow::Db;
+use widerow::cql::Script;
 
-pub use self::csv::print as print_csv;
-use self::print::Printing;
-pub use self::print::columns_of;
+use self::runner::{Printing, Runner};
 use crate::{database, encoding, terminal};
 
 #[derive(clap::Args)]
@@ -27,7 +23,7 @@ pub struct Arguments {
     /// Run these statements [default: those on standard input, or on a terminal a shell]
     #[arg(short, long, value_name = "STATEMENTS", allow_hyphen_values = true)]
     execute: Option<String>,
-    /// Run the statements in this file
+    /// Run the statements in this file, or for - those on standard input
     #[arg(short, long, conflicts_with = "execute")]
     file: Option<PathBuf>,
     #[command(flatten)]
@@ -47,7 +43,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         (Some(statements), _) => statements.clone(),
         (None, Some(path)) => encoding::read_file(path)?,
         (None, None) if arguments.file.is_none() && io::stdin().is_terminal() => {
-            return database::close_after(arguments.open()?, |db| shell::run(db, arguments));
+            return arguments.with_runner(shell::run);
         }
         (None, None) => encoding::read_text(io::stdin())?,
     };
@@ -55,33 +51,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if script.statements().next().is_none() {
         terminal::tell("warning: there are no statements to run");
     }
-    database::close_after(arguments.open()?, |db| {
-        let mut session = db.session();
-        script
-            .statements()
-            .try_for_each(|one| arguments.run_one(&mut session, &one, arguments.printing))
+    arguments.with_runner(|_, mut runner| {
+        script.statements().try_for_each(|statement| runner.run(&statement)).map_err(in_file)
     })
 }
 
 impl Arguments {
-    fn open(&self) -> Result<Db> {
-        match self.read_only {
-            true => database::open_read_only(&self.dir),
-            false => database::open_or_share(&self.dir),
-        }
-    }
-
-    fn run_one(&self, session: &mut Session, statement: &Statement, how: Printing) -> Result<()> {
-        let (line, dir) = (statement.line(), self.dir.display());
-        print::run(session, statement, how).map_err(|error| {
-            match error.downcast_ref().map(widerow::Error::kind) {
-                Some(ErrorKind::ReadOnly) if !self.read_only => anyhow!(
-                    "line {line}: the database {dir} is in use by another process, so it can only be read"
-                ),
-                // The library's errors name their line themselves.
-                Some(_) => error,
-                None => error.context(format!("line {line}")),
-            }
+    /// Opens the database for the work, and closes it afterwards.
+    fn with_runner(&self, work: impl FnOnce(&Db, Runner) -> Result<()>) -> Result<()> {
+        let (db, meant_to_write) = match self.read_only {
+            true => (database::open_read_only(&self.dir)?, None),
+            false => (database::open_or_share(&self.dir)?, Some(self.dir.clone())),
+        };
+        database::close_after(db, |db| {
+            work(db, Runner { session: db.session(), printing: self.printing, meant_to_write })
         })
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use widerow::Value;
 use widerow::cql::Rows;
 
-use super::print::cells;
+use super::cells;
 use crate::formula::guarded;
 
 pub fn print(columns: &[String], rows: &mut Rows, out: &mut dyn Write) -> Result<()> {
