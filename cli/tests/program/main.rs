@@ -23,4 +23,5 @@ mod read_only;
 mod real_data;
 mod sandbox;
 mod serve;
+mod shell;
 mod stats;
