@@ -80,12 +80,12 @@ impl Database {
 #[pymethods]
 impl Database {
     #[new]
-    #[pyo3(signature = (path, *, read_only, create = false, durability = "process", memory_budget = None, stopped_at = None))]
+    #[pyo3(signature = (path, *, read_only, create_if_missing = false, durability = "process", memory_budget = None, stopped_at = None))]
     fn new(
         py: Python<'_>,
         path: PathBuf,
         read_only: bool,
-        create: bool,
+        create_if_missing: bool,
         durability: &str,
         memory_budget: Option<usize>,
         stopped_at: Option<u64>,
@@ -100,8 +100,10 @@ impl Database {
                 .into());
             }
         };
-        let mut options =
-            Options::new().read_only(read_only).create_if_missing(create).durability(durability);
+        let mut options = Options::new()
+            .read_only(read_only)
+            .create_if_missing(create_if_missing)
+            .durability(durability);
         if let Some(bytes) = memory_budget {
             options = options.memory_budget(bytes);
         }
@@ -141,14 +143,9 @@ impl Database {
         partition: Vec<String>,
         clustering: Vec<String>,
     ) -> Result<(u64, u64)> {
-        let (open, batches) = (self.0.get()?, Incoming::from(data)?);
+        let (open, batches) = (self.0.get()?, Incoming::of(data)?);
         let loaded = data.py().detach(|| {
-            load::run(
-                (open.session(), &open.writers),
-                table,
-                &Key { partition, clustering },
-                batches,
-            )
+            load::run(open.session(), &open.writers, table, &Key { partition, clustering }, batches)
         })?;
         Ok((loaded.rows, loaded.overwrites))
     }

@@ -1,7 +1,7 @@
 //! The native part of the Python package. `package/widerow/_native.pyi` documents what it offers.
-
-// `database` and `rows` are what Python sees. Values cross as `objects` or as `arrow`, and whatever
-// comes in is then made to `fit` its column.
+//!
+//! `database`, `rows` and `partitioner` are what Python sees. Values cross as `objects` or as `arrow`, and
+//! whatever comes in is then made to `fit` its column.
 
 mod arrow;
 mod database;

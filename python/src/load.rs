@@ -22,7 +22,8 @@ pub struct Key {
 
 /// Whoever may write holds `writers` for reading.
 pub fn run(
-    (mut session, writers): (Session, &RwLock<()>),
+    mut session: Session,
+    writers: &RwLock<()>,
     name: &str,
     key: &Key,
     batches: Incoming,
@@ -45,7 +46,8 @@ pub fn run(
     key.check(&table.schema()).map_err(at(name))?;
     let loaded = fill(&table, batches);
     drop(writing);
-    // So that the next try can have another key. But a failed commit may be whole, and others may write too.
+    // A table that was made in vain is dropped, so that the next try can have another key. It must be
+    // empty: a failed commit may be whole, and other threads may have written to it.
     if is_new
         && loaded.is_err()
         && let Some(_alone) = writers.try_write()

@@ -39,7 +39,7 @@ impl Partitioner {
 
     /// The shard of each row, in four bytes.
     fn shards_of<'py>(&self, data: &Bound<'py, PyAny>) -> Result<Bound<'py, PyBytes>> {
-        let batches = Incoming::from(data)?;
+        let batches = Incoming::of(data)?;
         let (given, key) = (batches.schema(), self.schema.partition_key());
         let place_of = |column: &Column| {
             let found = given

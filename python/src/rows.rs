@@ -19,6 +19,8 @@ use crate::process::OfProcess;
 const MOST_ROWS_AHEAD: usize = 4096;
 /// And until they hold so many bytes.
 const MOST_BYTES_AHEAD: u64 = 1 << 20;
+/// The bytes are counted only after every so many rows.
+const ROWS_BETWEEN_COUNTS: usize = 8;
 
 #[pyclass(frozen, module = "widerow")]
 pub struct Rows {
@@ -58,7 +60,7 @@ impl Rows {
         let (wanted, limit) =
             ((*fetched).clamp(1, MOST_ROWS_AHEAD), bytes_of(rows) + MOST_BYTES_AHEAD);
         while taken.len() < wanted
-            && (taken.len() % 8 != 0 || bytes_of(rows) < limit)
+            && (taken.len() % ROWS_BETWEEN_COUNTS != 0 || bytes_of(rows) < limit)
             && let Some(row) = rows.next()
         {
             taken.push(row);
@@ -121,7 +123,8 @@ impl Rows {
         py: Python<'py>,
         requested_schema: Option<Bound<'py, PyAny>>,
     ) -> Result<Bound<'py, PyCapsule>> {
-        let (_, source) = (requested_schema, self.source.clone());
+        drop(requested_schema);
+        let source = self.source.clone();
         let claim = move || {
             let Source { rows, fetched } = &mut *source.get()?.lock();
             rows.take_if(|_| *fetched == 0).ok_or_else(read_already)

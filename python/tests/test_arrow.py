@@ -1,3 +1,5 @@
+"""Loading Arrow streams, and reading results as them."""
+
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -28,7 +30,7 @@ READERS = {
 @pytest.mark.parametrize("reader", READERS)
 def test_duckdb_sums_the_weather_as_it_does_in_the_file(db, weather_csv, reader):
     loaded = db.load("weather", READERS[reader](weather_csv), partition_key="origin", clustering_key="time_hour")
-    assert loaded == (26_115, 0)
+    assert loaded == widerow.Loaded(rows=26_115, overwrites=0)
     with duckdb.connect() as engine:
         engine.register("ours", db.execute("SELECT month, precip FROM weather"))
         engine.register("file", engine.read_csv(weather_csv, na_values="NA", sample_size=-1))

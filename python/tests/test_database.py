@@ -1,3 +1,5 @@
+"""Statements, errors, threads, forks and signals."""
+
 import os
 import re
 import signal
@@ -53,7 +55,7 @@ def test_an_error_is_of_widerows_class_and_of_pythons(db, cql, values, classes, 
 
 def test_opening_and_closing(tmp_path):
     path = tmp_path / "db"
-    for missing in ({"create": False}, {"read_only": True}):
+    for missing in ({"create_if_missing": False}, {"read_only": True}):
         with pytest.raises(widerow.NotFoundError):
             widerow.open(path, **missing)
     with widerow.open(str(path), durability="sync", memory_budget=1 << 20) as db:

@@ -81,7 +81,7 @@ def test_ten_million_rows_are_written_as_shards_and_read_back(spark, tmp_path, m
     frame, path = events(spark, 10_000_000), tmp_path / "events"
     fail_after_building(monkeypatch, 2, failures, tmp_path / "log")
     loaded = widerow.spark.write(frame, path, "events", shards=5, partition_key="user", clustering_key="at")
-    assert loaded == (10_000_000, 0)
+    assert loaded == widerow.Loaded(rows=10_000_000, overwrites=0)
     executors, failed = zip(*(line.split() for line in (tmp_path / "log").read_text().splitlines()), strict=True)
     assert (len(set(executors)), failed.count("True"), failed.count("False")) == (2, failures, 5)
 

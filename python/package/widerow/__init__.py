@@ -2,6 +2,8 @@
 
 ``open`` gives a ``Database``. What its ``execute`` returns is read as tuples, or as a stream of Arrow batches by DuckDB,
 Polars, pandas or PyArrow. ``widerow.spark`` reads and writes from Spark.
+
+The API is what this module and ``widerow.spark`` export. The modules beneath them are private.
 """
 
 from widerow._native import Rows

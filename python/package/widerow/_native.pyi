@@ -32,7 +32,7 @@ class Database:
         path: StrPath,
         *,
         read_only: bool,
-        create: bool = False,
+        create_if_missing: bool = False,
         durability: str = "process",
         memory_budget: int | None = None,
         stopped_at: int | None = None,

@@ -2,16 +2,18 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 from widerow import _native
 from widerow.errors import FormatError
 from widerow.shards import MANIFEST
-from widerow.values import ArrowStream, StrPath, Values
+from widerow.values import ArrowStream, StrPath, Values, as_list
 
 
-class Loaded(NamedTuple):
+@dataclass(frozen=True)
+class Loaded:
     """What a load has written."""
 
     rows: int
@@ -41,13 +43,14 @@ class Database:
         partition_key: str | Sequence[str] = (),
         clustering_key: str | Sequence[str] = (),
     ) -> Loaded:
-        """Inserts all rows of ``data`` as one durable commit, of any size. After an error, none of them.
+        """Inserts all rows of ``data`` as one durable commit, of any size.
+
+        After a ``StorageError`` the load is whole or absent. After any other error it is absent.
 
         With a ``partition_key``, a missing table is created, with the names and types of the data's columns.
         """
-        return Loaded(
-            *self._native.load(table, _index_as_columns(data), names_in(partition_key), names_in(clustering_key))
-        )
+        counts = self._native.load(table, _index_as_columns(data), as_list(partition_key), as_list(clustering_key))
+        return Loaded(*counts)
 
     def sync(self) -> None:
         """Makes every commit so far survive a power cut."""
@@ -76,7 +79,7 @@ def open(
     path: StrPath,
     *,
     read_only: bool = False,
-    create: bool = True,
+    create_if_missing: bool = True,
     durability: Literal["process", "sync"] = "process",
     memory_budget: int | None = None,
 ) -> Database:
@@ -84,19 +87,20 @@ def open(
 
     Args:
         read_only: A fixed view, which changes no file and works beside a process that writes.
-        create: With ``False``, a missing database is an error.
+        create_if_missing: With ``False``, a missing database is an error.
         durability: Whether a commit survives the death of the process, or also a power cut.
         memory_budget: In bytes. The default is 256 MiB.
     """
     if Path(path, MANIFEST).exists():
         raise FormatError(f"{path} holds shards: widerow.Shards names the database of each")
-    return Database(
-        _native.Database(path, read_only=read_only, create=create, durability=durability, memory_budget=memory_budget)
+    native = _native.Database(
+        path,
+        read_only=read_only,
+        create_if_missing=create_if_missing,
+        durability=durability,
+        memory_budget=memory_budget,
     )
-
-
-def names_in(key: str | Sequence[str]) -> list[str]:
-    return [key] if isinstance(key, str) else list(key)
+    return Database(native)
 
 
 def _index_as_columns(data: Any) -> Any:

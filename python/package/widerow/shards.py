@@ -32,9 +32,9 @@ class Shards:
         file = Path(path, MANIFEST)
         try:
             manifest = json.loads(file.read_bytes())
-            job, count = manifest["job"], manifest["shards"]
             if manifest["format"] != FORMAT:
                 raise FormatError(f"{file} is of a later release of widerow")
+            job, count = manifest["job"], manifest["shards"]
             if not job.startswith(JOB_PREFIX) or os.sep in job or count < 1:
                 raise ValueError("it names no job")
             self.table = manifest["table"]

@@ -1,7 +1,7 @@
 """The types of what goes in and comes out, where Python has none."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -20,3 +20,7 @@ class ArrowStream(Protocol):
     """A data frame of pandas or Polars, a table or a reader of PyArrow, a relation of DuckDB, ``Rows``, and the like."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+def as_list(one_or_several: str | Sequence[str]) -> list[str]:
+    return [one_or_several] if isinstance(one_or_several, str) else list(one_or_several)

@@ -1,11 +1,11 @@
-//! Reads the columns of a batch row by row, as values of the types that a table wants.
+//! Reads one of Arrow's arrays, of any type, as values.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrowPrimitiveType, OffsetSizeTrait, RecordBatch, make_array};
+use arrow_array::{Array, ArrowPrimitiveType, OffsetSizeTrait};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::{DataType, Field, IntervalUnit, TimeUnit};
 use widerow::{
@@ -13,87 +13,21 @@ use widerow::{
 };
 
 use super::types::{check_meaning, scalar_type_of, unsupported};
-use crate::errors::at;
-use crate::fit::{fit, is_integer, period_of_nanoseconds};
-
-/// So many rows are read, column by column, before any is used. To copy a value that has only just been
-/// stored stalls the processor.
-const CHUNK_ROWS: usize = 32;
+use crate::fit::{fit, period_of_nanoseconds};
 
 /// Writes a row's value in its place, unless it is null.
-type Lend<'a> = Box<dyn Fn(usize, &mut Option<ValueRef<'a>>) + 'a>;
-type Make<'a> = Box<dyn Fn(usize) -> Result<Option<Value>> + 'a>;
+pub type Lend<'a> = Box<dyn Fn(usize, &mut Option<ValueRef<'a>>) + 'a>;
+/// Gives a row's value, or `None` for null.
+pub type Make<'a> = Box<dyn Fn(usize) -> Result<Option<Value>> + 'a>;
 
-enum Column<'a> {
+pub enum Column<'a> {
+    /// Its values are borrowed from the array as they lie, which cannot fail.
     Lent(Lend<'a>),
     Made(Make<'a>),
 }
 
-pub struct Columns<'a> {
-    rows: usize,
-    len: usize,
-    lent: Vec<(usize, Lend<'a>)>,
-    made: Vec<(usize, Make<'a>)>,
-}
-
-impl<'a> Columns<'a> {
-    pub fn new(batch: &'a RecordBatch, types: &'a [Type]) -> Result<Self> {
-        let mut columns =
-            Self { rows: batch.num_rows(), len: types.len(), lent: Vec::new(), made: Vec::new() };
-        let fields = batch.schema_ref().fields().iter().zip(batch.columns());
-        for (place, ((field, array), wanted)) in fields.zip(types).enumerate() {
-            // The engine converts between integers.
-            let suits = |own: Type| own == *wanted || is_integer(&own) && is_integer(wanted);
-            match Column::of(field, array).map_err(at(field.name()))? {
-                Column::Lent(lend) if scalar_type_of(field).is_some_and(suits) => {
-                    columns.lent.push((place, lend))
-                }
-                column => columns.made.push((
-                    place,
-                    Box::new(move |row| {
-                        let fitted = column
-                            .value(row)
-                            .and_then(|value| value.map(|value| fit(value, wanted)).transpose());
-                        fitted.map_err(at(field.name()))
-                    }),
-                )),
-            }
-        }
-        Ok(columns)
-    }
-
-    /// Reads the few rows from `start` on. An error names its row, counted from `first`.
-    pub fn visit_chunk(
-        &self,
-        start: usize,
-        first: usize,
-        mut take: impl FnMut(&[Option<ValueRef<'_>>]) -> Result<()>,
-    ) -> Result<()> {
-        let blame = |row| move |error| at(format_args!("row {}", first + row))(error);
-        let chunk = start..self.rows.min(start + CHUNK_ROWS);
-        let mut made = Vec::with_capacity(chunk.len() * self.made.len());
-        let mut values = vec![None; chunk.len() * self.len];
-        for (row, values) in chunk.clone().zip(values.chunks_mut(self.len)) {
-            self.lent.iter().for_each(|(place, lend)| lend(row, &mut values[*place]));
-            for (place, make) in &self.made {
-                made.push(((row - start) * self.len + place, make(row).map_err(blame(row))?));
-            }
-        }
-        // Now it may also borrow from `made`.
-        let mut values: Vec<Option<ValueRef<'_>>> = values;
-        made.iter().for_each(|(at, value)| values[*at] = value.as_ref().map(Value::as_ref));
-        chunk
-            .zip(values.chunks(self.len))
-            .try_for_each(|(row, values)| take(values).map_err(blame(row)))
-    }
-
-    pub fn chunk_starts(&self) -> impl Iterator<Item = usize> {
-        (0..self.rows).step_by(CHUNK_ROWS)
-    }
-}
-
 impl<'a> Column<'a> {
-    fn value(&self, row: usize) -> Result<Option<Value>> {
+    pub fn value(&self, row: usize) -> Result<Option<Value>> {
         match self {
             Self::Lent(lend) => {
                 let mut value = None;
@@ -133,7 +67,7 @@ impl<'a> Column<'a> {
         Self::made(array, move |row| value(numbers[row]))
     }
 
-    fn of(field: &Field, array: &'a dyn Array) -> Result<Self> {
+    pub fn of(field: &Field, array: &'a dyn Array) -> Result<Self> {
         macro_rules! lent {
             ($array:expr, $variant:expr) => {{
                 let typed = $array;
@@ -163,9 +97,9 @@ impl<'a> Column<'a> {
             }
             DataType::Float32 => Self::lent_number::<Float32Type>(array, ValueRef::Float),
             DataType::Float64 => Self::lent_number::<Float64Type>(array, ValueRef::Double),
-            DataType::Utf8 => lent!(array.as_string::<i32>(), checked),
-            DataType::LargeUtf8 => lent!(array.as_string::<i64>(), checked),
-            DataType::Utf8View => lent!(array.as_string_view(), checked),
+            DataType::Utf8 => lent!(array.as_string::<i32>(), text_or_blob),
+            DataType::LargeUtf8 => lent!(array.as_string::<i64>(), text_or_blob),
+            DataType::Utf8View => lent!(array.as_string_view(), text_or_blob),
             DataType::Binary => lent!(array.as_binary::<i32>(), ValueRef::Blob),
             DataType::LargeBinary => lent!(array.as_binary::<i64>(), ValueRef::Blob),
             DataType::BinaryView => lent!(array.as_binary_view(), ValueRef::Blob),
@@ -359,7 +293,7 @@ impl<'a> Column<'a> {
 }
 
 /// Nothing checks an imported array. What is not UTF-8 becomes a blob, which a column of text refuses.
-fn checked(text: &str) -> ValueRef<'_> {
+fn text_or_blob(text: &str) -> ValueRef<'_> {
     str::from_utf8(text.as_bytes()).map_or(ValueRef::Blob(text.as_bytes()), ValueRef::Text)
 }
 
@@ -376,25 +310,4 @@ fn sized<'a, O: OffsetSizeTrait>(
     sizes: &'a [O],
 ) -> Box<dyn Fn(usize) -> Range<usize> + 'a> {
     Box::new(|row| starts[row].as_usize()..(starts[row] + sizes[row]).as_usize())
-}
-
-/// Whether any timestamp in it, at any depth, has digits past the millisecond.
-pub fn has_finer_times(array: &dyn Array) -> bool {
-    match array.data_type() {
-        DataType::Timestamp(TimeUnit::Microsecond, _) => array
-            .as_primitive::<TimestampMicrosecondType>()
-            .iter()
-            .flatten()
-            .any(|at| at % 1000 != 0),
-        DataType::Timestamp(TimeUnit::Nanosecond, _) => array
-            .as_primitive::<TimestampNanosecondType>()
-            .iter()
-            .flatten()
-            .any(|at| at % 1_000_000 != 0),
-        _ => array
-            .to_data()
-            .child_data()
-            .iter()
-            .any(|part| has_finer_times(&make_array(part.clone()))),
-    }
 }

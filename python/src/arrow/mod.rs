@@ -1,5 +1,8 @@
 //! Arrow's streams, through its PyCapsule interface. So no Python library of Arrow's is needed.
+//!
+//! Rows come in by `batch` and `column`, and go out by `export` and `builder`.
 
+mod batch;
 mod builder;
 mod column;
 mod export;
@@ -11,7 +14,7 @@ use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{ArrowError, Schema, SchemaRef};
-pub use column::{Columns, has_finer_times};
+pub use batch::{Columns, has_finer_times};
 pub use export::Batches;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -36,7 +39,7 @@ pub fn stream_capsule(py: Python<'_>, batches: Batches) -> Result<Bound<'_, PyCa
 pub struct Incoming(RecordBatchStreamReader);
 
 impl Incoming {
-    pub fn from(data: &Bound<'_, PyAny>) -> Result<Self> {
+    pub fn of(data: &Bound<'_, PyAny>) -> Result<Self> {
         let Some(export) = data.getattr_opt("__arrow_c_stream__")? else {
             let (class, wanted) =
                 (data.get_type().name()?, "a data frame, a table or a reader of batches");

@@ -1,5 +1,6 @@
 //! Which of Arrow's types stands for which of CQL's.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Fields, Schema, TimeUnit};
@@ -39,10 +40,9 @@ fn field_of(name: &str, of: &Type, uuids: Uuids) -> Result<Field> {
         Type::Double => DataType::Float64,
         Type::Uuid | Type::TimeUuid if uuids == Uuids::Native => {
             let field = Field::new(name, DataType::FixedSizeBinary(16), true);
-            return Ok(field.with_metadata(std::collections::HashMap::from([(
-                EXTENSION.to_owned(),
-                UUID.to_owned(),
-            )])));
+            return Ok(
+                field.with_metadata(HashMap::from([(EXTENSION.to_owned(), UUID.to_owned())]))
+            );
         }
         // Arrow's decimals have at most 76 digits, and one scale for a whole column.
         Type::Varint | Type::Decimal => DataType::Utf8,
@@ -88,7 +88,7 @@ fn duration_fields() -> Fields {
 
 /// The type of a field's values as they are read. `None` for those that are made of others.
 pub fn scalar_type_of(field: &Field) -> Option<Type> {
-    let is_uuid = field.metadata().get(EXTENSION).is_some_and(|name| name == UUID);
+    let is_uuid = is_extension(field, UUID);
     Some(match field.data_type() {
         DataType::Boolean => Type::Boolean,
         DataType::Int8 => Type::TinyInt,
@@ -163,9 +163,13 @@ pub fn unsupported(data_type: &DataType) -> widerow::Error {
     mismatch(format_args!("CQL has no type for Arrow's {data_type}"))
 }
 
-/// Any other extension loads as the type that stores it.
+fn is_extension(field: &Field, wanted: &str) -> bool {
+    field.metadata().get(EXTENSION).is_some_and(|name| name == wanted)
+}
+
+/// Refuses an extension type whose meaning would be lost. Any other loads as the type that stores it.
 pub fn check_meaning(field: &Field) -> Result<()> {
-    match field.metadata().get(EXTENSION).is_some_and(|name| name == "pandas.period") {
+    match is_extension(field, "pandas.period") {
         true => Err(mismatch("a pandas Period would become a bare number: use dt.to_timestamp()")),
         false => Ok(()),
     }

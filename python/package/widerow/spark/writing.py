@@ -21,7 +21,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import IntegerType, StructField, StructType
 
 from widerow import _native
-from widerow.database import Loaded, names_in
+from widerow.database import Loaded
 from widerow.errors import (
     AlreadyExistsError,
     CorruptionError,
@@ -32,7 +32,7 @@ from widerow.errors import (
     NotFoundError,
 )
 from widerow.shards import JOB_PREFIX, MANIFEST, Shards, publish, shard_in
-from widerow.values import StrPath
+from widerow.values import StrPath, as_list
 
 MAX_SHARDS = 100_000
 SHARD = "widerow shard"
@@ -101,16 +101,16 @@ def write(
     home = Path(path).resolve()
     if not 1 <= shards <= MAX_SHARDS:
         raise InvalidError(f"the number of shards is from 1 to {MAX_SHARDS}, not {shards}")
-    _check_free(home, overwrite)
+    _check_free(home, overwrite=overwrite)
     schema = to_arrow_schema(frame.schema, timezone="UTC")
     job = Job(home / f"{JOB_PREFIX}{uuid.uuid4().hex}", table, shards, schema)
     try:
-        with closing(_native.Database(job.template, read_only=False, create=True)) as template:
-            for statement in names_in(create):
+        with closing(_native.Database(job.template, read_only=False, create_if_missing=True)) as template:
+            for statement in as_list(create):
                 template.execute(statement, None)
-            template.load(table, schema.empty_table(), names_in(partition_key), names_in(clustering_key))
+            template.load(table, schema.empty_table(), as_list(partition_key), as_list(clustering_key))
         loaded = _run(job, frame)
-        _check_free(home, overwrite)
+        _check_free(home, overwrite=overwrite)
         replaced = _published(home)
         publish(job.directory, table, shards, overwrite=overwrite)
     except BaseException:
@@ -122,7 +122,7 @@ def write(
     return loaded
 
 
-def _check_free(home: Path, overwrite: bool) -> None:
+def _check_free(home: Path, *, overwrite: bool) -> None:
     for shard in _published(home):
         if not overwrite:
             raise AlreadyExistsError(f"{home} holds shards already: overwrite=True replaces them")
