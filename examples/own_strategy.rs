@@ -3,7 +3,7 @@
 //!     cargo run --release --example own_strategy --features lab
 
 use widerow::compaction::{Job, Leveled, Plan, Shape, SizeTiered, Strategy, Target};
-use widerow::lab::{Contender, Failure, Lab, Workload};
+use widerow::lab::{Contender, Failure, Lab, Outcome, Workload};
 
 /// Keeps at most so many runs, which bounds the cost of every read whatever the table's size.
 struct AtMost(usize);
@@ -27,11 +27,11 @@ impl Strategy for AtMost {
             (taken, bytes) = (taken + 1, bytes + run.plain_bytes());
         }
         let files = runs[..taken].iter().flat_map(|run| run.files());
-        Plan::new(Some(Job::merge(files, Target::NewRun { level: 1 })), bytes)
+        Plan::new(Some(Job::merge(files, Target::new_run(1))), bytes)
     }
 }
 
-fn compare(rows: u64) -> Result<Vec<widerow::lab::Outcome>, Failure> {
+fn compare(rows: u64) -> Result<Vec<Outcome>, Failure> {
     let among = [
         Contender::new(AtMost(3)).named("at most 3"),
         Contender::new(AtMost(6)).named("at most 6"),

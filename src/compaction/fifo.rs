@@ -48,14 +48,14 @@ impl Fifo {
                         && may_hide(file, other)
                 })
             };
-            if gone == 0 && shape.runs.iter().any(|run| is_entangled(&run)) {
+            if shape.runs.iter().any(|run| is_entangled(&run)) {
+                if gone > 0 {
+                    break;
+                }
                 // Another strategy has mixed old writes with new ones.
                 let own = shape.runs.iter().filter(|run| run.files.contains(file));
                 let runs = own.chain(shape.runs.iter().filter(is_entangled)).take(MAX_RUNS_PER_JOB);
                 return Some(Job::merge(runs.flat_map(Run::files), Target::NewRun { level: 1 }));
-            }
-            if shape.runs.iter().any(|run| is_entangled(&run)) {
-                break;
             }
             (gone, spare) = (gone + 1, spare - file.bytes_with_claims());
         }

@@ -9,6 +9,9 @@ use crate::error::{Error, Result};
 use crate::vfs::FileNumber;
 
 /// Files to merge or move, and where to.
+///
+/// It must name at least one file and none twice, all from the [`Shape`](super::Shape) that it
+/// answers. They may come from any runs, and need not be whole runs or neighbours in time.
 #[derive(Debug, Clone)]
 pub struct Job {
     pub(crate) files: Vec<Arc<FileInfo>>,
@@ -32,14 +35,29 @@ pub(crate) enum Action {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Target {
-    /// In a run of their own.
+    /// In a run of their own. See [`Target::new_run`].
+    #[non_exhaustive]
     NewRun {
         /// The new run's level.
         level: u8,
     },
-    /// In the run at this position in [`Shape::runs`](super::Shape::runs). Each of its files that
-    /// overlaps the job's keys, from the lowest to the highest, must be part of the job.
+    /// In a run that the table has. See [`Target::run`].
+    #[non_exhaustive]
     Run(usize),
+}
+
+impl Target {
+    /// A run of their own, with this [level](Run::level). A large merge into a new run frees its
+    /// inputs as it goes.
+    pub fn new_run(level: u8) -> Self {
+        Self::NewRun { level }
+    }
+
+    /// The run at this position in [`Shape::runs`](super::Shape::runs). Each of its files that
+    /// overlaps the job's keys, from the lowest to the highest, must be part of the job.
+    pub fn run(position: usize) -> Self {
+        Self::Run(position)
+    }
 }
 
 impl Job {
@@ -49,8 +67,8 @@ impl Job {
         Self { files, target, action: Action::Merge, vacated: BTreeSet::new() }
     }
 
-    /// Moves files that do not overlap each other. They are rewritten only if they are still to be
-    /// compressed.
+    /// Moves files, which must not overlap each other. They are rewritten only if they are still
+    /// to be compressed.
     pub fn relocate<'a>(
         files: impl IntoIterator<Item = &'a Arc<FileInfo>>,
         target: Target,
@@ -108,7 +126,7 @@ impl Job {
     }
 
     pub(crate) fn plain_bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.plain_bytes).sum()
+        plain_bytes(&self.files)
     }
 
     /// Refuses a job that would break a run's order, or bring a row back.
@@ -168,6 +186,10 @@ impl Job {
 /// Whether a write in `file` may have replaced or deleted one in `other`, which it overlaps.
 pub(super) fn may_hide(file: &FileInfo, other: &FileInfo) -> bool {
     file.number != other.number && other.row_stamps.oldest <= file.newest
+}
+
+pub(super) fn plain_bytes(files: &[Arc<FileInfo>]) -> u64 {
+    files.iter().map(|file| file.plain_bytes).sum()
 }
 
 /// From the lowest key of any file to the highest.

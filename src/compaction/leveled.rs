@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::job::{are_disjoint, hull};
+use super::job::{are_disjoint, hull, plain_bytes};
 use super::tiers::MAX_RUNS_PER_JOB;
 use super::{FileInfo, Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
 
@@ -49,9 +49,10 @@ impl Leveled {
         Self { level_zero_runs: runs.max(1), ..self }
     }
 
-    /// Whether that number follows the reads, as it does by default. Twice as many runs then gather while
-    /// no read suffers from them, and fewer are merged down once the reads since the last flush have paid
-    /// for it. Without, this is the leveled compaction of the textbooks.
+    /// Whether [`level_zero_runs`](Self::level_zero_runs) follows the reads, as it does by default.
+    /// Twice as many runs then gather while no read suffers from them, and fewer are merged down
+    /// once the reads since the last flush have paid for it. Without, this is the leveled
+    /// compaction of the textbooks.
     pub fn follows_reads(self, follows_reads: bool) -> Self {
         Self { follows_reads, ..self }
     }
@@ -143,7 +144,7 @@ impl<'a> Levels<'a> {
         let below = (level + 1..base).find(|&below| self.run(below).is_some());
         let below = below.unwrap_or(base.max(level + 1));
         let cost = |file: &[Arc<FileInfo>]| {
-            total(self.overlap(file, below)) as f64 / total(file).max(1) as f64
+            plain_bytes(self.overlap(file, below)) as f64 / plain_bytes(file).max(1) as f64
         };
         let costs = self.run(level)?.files().chunks(1).map(|file| (cost(file), file));
         let (_, file) = costs.min_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -162,14 +163,13 @@ impl<'a> Levels<'a> {
     fn fresh_job(&self, limits: &Limits, size_ratio: u64) -> Option<Job> {
         let file_bytes = self.shape.file_bytes;
         let worthwhile_job = |files: &[Arc<FileInfo>], level| {
-            let most = total(files).saturating_mul(2 * size_ratio).max(file_bytes / 64);
+            let most = plain_bytes(files).saturating_mul(2 * size_ratio).max(file_bytes / 64);
             Some(self.push_down(files, level)).filter(|job| job.plain_bytes() <= most)
         };
-        let oldest = self.fresh.iter().take(MAX_RUNS_PER_JOB);
-        let mut files: Vec<_> = oldest.flat_map(|run| run.files()).cloned().collect();
+        let mut files = self.fresh_files();
         let mut job = worthwhile_job(&files, limits.base)?;
         for level in limits.base..LAST_LEVEL {
-            if self.bytes(level) + total(&files) <= limits.of(level) {
+            if self.bytes(level) + plain_bytes(&files) <= limits.of(level) {
                 break;
             }
             files.clone_from(&job.files);
@@ -183,6 +183,12 @@ impl<'a> Levels<'a> {
         Some(job)
     }
 
+    /// Those of the oldest fresh runs, as many as one job takes.
+    fn fresh_files(&self) -> Vec<Arc<FileInfo>> {
+        let oldest = self.fresh.iter().take(MAX_RUNS_PER_JOB);
+        oldest.flat_map(|run| run.files()).cloned().collect()
+    }
+
     fn fresh_tolls(&self) -> impl Iterator<Item = u64> {
         let tolls = self.shape.runs.iter().zip(self.shape.tolls);
         tolls.filter(|(run, _)| run.level == 0).map(|(_, &toll)| toll)
@@ -193,9 +199,7 @@ impl<'a> Levels<'a> {
         let spared = self.fresh.len().min(self.shape.runs.len().checked_sub(1)?) as u64;
         let paid = self.fresh_tolls().min()?.saturating_mul(spared);
         let paid = paid.checked_sub(LEAST_TOLL)?.saturating_mul(WEIGHT_OF_READS);
-        let oldest = self.fresh.iter().take(MAX_RUNS_PER_JOB);
-        let files: Vec<_> = oldest.flat_map(|run| run.files()).cloned().collect();
-        Some(self.push_down(&files, base)).filter(|job| job.plain_bytes() <= paid)
+        Some(self.push_down(&self.fresh_files(), base)).filter(|job| job.plain_bytes() <= paid)
     }
 
     /// Lets the runs of like size on level 0 grow together.
@@ -212,10 +216,6 @@ impl<'a> Levels<'a> {
         });
         Some(Job::merge(alike.flat_map(|run| run.files()), Target::NewRun { level: 0 }))
     }
-}
-
-fn total(files: &[Arc<FileInfo>]) -> u64 {
-    files.iter().map(|file| file.plain_bytes).sum()
 }
 
 impl Strategy for Leveled {

@@ -4,6 +4,9 @@
 //! and alone decides what may be purged. So a strategy can cost speed or space, but it cannot lose
 //! a row or bring one back. The one exception is [`Fifo`], whose purpose is to discard old rows.
 //!
+//! Give a table one of those here, or your own, by
+//! [`TableBuilder::compaction`](crate::TableBuilder::compaction):
+//!
 //! ```
 //! use widerow::compaction::{Job, Plan, Shape, Strategy, Target};
 //!
@@ -17,7 +20,7 @@
 //!
 //!     fn plan(&self, shape: &Shape<'_>) -> Plan {
 //!         let files = shape.runs.iter().flat_map(|run| run.files());
-//!         let job = (shape.runs.len() > 10).then(|| Job::merge(files, Target::NewRun { level: 1 }));
+//!         let job = (shape.runs.len() > 10).then(|| Job::merge(files, Target::new_run(1)));
 //!         Plan::new(job, 0)
 //!     }
 //! }
@@ -36,6 +39,7 @@ pub(crate) mod reclaim;
 mod rewrite;
 mod scrub;
 mod size_tiered;
+mod stored;
 mod strategy;
 #[cfg(test)]
 mod tests;
@@ -44,9 +48,6 @@ mod time_window;
 mod tolls;
 mod triggers;
 mod unified;
-
-use std::sync::Arc;
-use std::time::Duration;
 
 pub use adaptive::Adaptive;
 pub use fifo::Fifo;
@@ -60,6 +61,7 @@ pub(crate) use output::Destination;
 pub(crate) use purge::Purge;
 pub(crate) use rewrite::{AddRow, Inputs, Stretch, rewrite, rewrite_stretch, write_rows};
 pub use size_tiered::SizeTiered;
+pub(crate) use stored::{built_in, check_name, discards, spec_of};
 pub use strategy::{LAST_LEVEL, Plan, Shape, Strategy};
 pub use time_window::TimeWindow;
 pub(crate) use tolls::Tolls;
@@ -67,37 +69,4 @@ pub(crate) use triggers::{Finding, Triggers};
 pub use unified::Unified;
 
 pub use crate::manifest::Run;
-use crate::manifest::StrategySpec;
 pub use crate::sstable::FileInfo;
-
-pub(crate) fn spec_of(strategy: &dyn Strategy) -> StrategySpec {
-    StrategySpec { name: strategy.name().to_owned(), parameters: strategy.parameters() }
-}
-
-/// The strategy that a table stored, if it is one of ours.
-pub(crate) fn built_in(spec: &StrategySpec) -> Option<Arc<dyn Strategy>> {
-    Some(match (&spec.name[..], &spec.parameters[..]) {
-        (Leveled::NAME, &[ratio, runs, follows]) => {
-            let leveled = Leveled::default().size_ratio(ratio as u32).level_zero_runs(runs as u32);
-            Arc::new(leveled.follows_reads(follows != 0))
-        }
-        (SizeTiered::NAME, &[runs]) => Arc::new(SizeTiered::default().runs_per_tier(runs as u32)),
-        (LazyLeveling::NAME, &[ratio, runs]) => {
-            Arc::new(LazyLeveling::default().size_ratio(ratio as u32).runs_per_tier(runs as u32))
-        }
-        (Unified::NAME, numbers) => {
-            Arc::new(Unified::default().scaling(numbers.iter().map(|&number| number as i32)))
-        }
-        (TimeWindow::NAME, &[millis, runs]) => Arc::new(
-            TimeWindow::default().window(Duration::from_millis(millis)).runs_per_tier(runs as u32),
-        ),
-        (Fifo::NAME, &[bytes]) => Arc::new(Fifo::keeping(bytes)),
-        (Adaptive::NAME, &[runs]) => Arc::new(Adaptive::default().runs_per_tier(runs as u32)),
-        _ => return None,
-    })
-}
-
-/// Whether a table discards its oldest rows, and so depends on the order of its writes.
-pub(crate) fn discards(spec: &StrategySpec) -> bool {
-    spec.name == Fifo::NAME
-}

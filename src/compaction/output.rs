@@ -9,6 +9,7 @@ use crate::sstable::{FileInfo, Format, SsTableWriter};
 use crate::threading::AtomicBool;
 use crate::vfs::{Directory, FileName, FileNumber};
 
+/// Where new files go, and how they are written.
 pub(crate) struct Destination<'a> {
     pub directory: &'a Directory,
     pub next_number: Box<dyn Fn() -> FileNumber + Sync + 'a>,
@@ -46,17 +47,15 @@ impl<'a> Output<'a> {
         destination: &'a Destination<'a>,
         fill: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<(Vec<Arc<FileInfo>>, T)> {
-        let (writer, value_writer, ticket, created, finished) = Default::default();
-        let boundaries = &destination.boundaries[..];
         let mut output = Self {
             destination,
-            boundaries,
+            boundaries: &destination.boundaries,
             crossed: 0,
-            writer,
-            value_writer,
-            ticket,
-            created,
-            finished,
+            writer: None,
+            value_writer: None,
+            ticket: Vec::new(),
+            created: Vec::new(),
+            finished: Vec::new(),
         };
         let result = fill(&mut output).and_then(|value| output.finish_file().map(|()| value));
         if result.is_err() {

@@ -14,6 +14,7 @@ use crate::stats::ReadStats;
 use crate::time::{Millis, Stamp};
 use crate::tree::SortedRun;
 
+/// What one job must know of the time, and of the table outside it.
 pub(crate) struct Purge {
     pub now: Millis,
     /// What died after this is still in its grace.

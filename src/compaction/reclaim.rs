@@ -12,7 +12,7 @@ use crate::vfs::FileNumber;
 /// A value file is vacated once no more than this share of it is claimed. So reclaiming copies at most
 /// a byte for each that it frees, and value files take at most twice what they must.
 const SPARSE: f64 = 0.5;
-/// Or as soon as any of it is unclaimed.
+/// A manual compaction vacates it as soon as any of it is unclaimed.
 const NOT_FULL: f64 = 1.0 - f64::EPSILON;
 /// A job of its own must also rewrite the tickets. It may write this many bytes for each that it frees.
 const MOST_WRITTEN_PER_FREED: f64 = 3.0;

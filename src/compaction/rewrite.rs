@@ -25,7 +25,7 @@ pub(crate) enum Inputs<'a> {
 pub(crate) struct Stretch {
     pub start: Vec<u8>,
     pub end: Option<Vec<u8>>,
-    /// It ends sooner once it has written this many.
+    /// It ends before `end` once it has written this many files.
     pub files: u64,
     /// Whether each row is also looked up in the files outside the job.
     pub scrubs: bool,

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::job::{are_disjoint, hull};
-use super::{FileInfo, Job, Plan, Run, Shape, Target};
+use super::{FileInfo, Job, LAST_LEVEL, Plan, Run, Shape, Target};
 
 /// A merge reads from all its runs at once.
 pub(super) const MAX_RUNS_PER_JOB: usize = 32;
@@ -62,7 +62,7 @@ impl<'a> Shape<'a> {
     pub(super) fn merge_deeper(&self, runs: &[Member<'_>]) -> Option<Job> {
         let level = runs.iter().map(|member| member.run.level).max()?;
         let grows = 2 * total(runs) >= 3 * runs.last()?.bytes;
-        self.merge(runs, if grows { level.saturating_add(1).min(super::LAST_LEVEL) } else { level })
+        self.merge(runs, if grows { level.saturating_add(1).min(LAST_LEVEL) } else { level })
     }
 
     /// Makes one run of `runs`, which come by size. Files that overlap no others are left unread, so

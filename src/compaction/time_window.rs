@@ -67,7 +67,7 @@ impl Strategy for TimeWindow {
             let own = if window < open && !is_sealed && runs.len() > 1 {
                 let level = if runs.len() <= MAX_RUNS_PER_JOB { LAST_LEVEL } else { 1 };
                 let job = shape.merge(&runs[..runs.len().min(MAX_RUNS_PER_JOB)], level);
-                // The merge of the window that has just closed is no arrears.
+                // The merge of the window that has just closed is on time, and so no debt.
                 Plan::new(job, if window + 1 < open { total(runs) } else { 0 })
             } else {
                 shape.tiering(runs, self.runs_per_tier)

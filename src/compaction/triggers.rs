@@ -37,9 +37,13 @@ struct Watch {
 }
 
 impl Watch {
-    /// Scans have spent about as much on it as a scrub would cost.
-    fn costly_crawl(&mut self) -> Option<Crawl> {
-        self.crawl.take_if(|crawl| crawl.rows >= self.file.rows)
+    /// Whether scans have spent about as much on it as a scrub would cost.
+    fn has_costly_crawl(&self) -> bool {
+        self.crawl.as_ref().is_some_and(|crawl| crawl.rows >= self.file.rows)
+    }
+
+    fn is_due(&self, now: Millis) -> bool {
+        self.next_look <= now || self.threat >= THREAT_WORTH_A_LOOK || self.has_costly_crawl()
     }
 }
 
@@ -134,18 +138,13 @@ impl Triggers {
         now: Millis,
         open: impl Fn(FileNumber) -> Option<(Arc<SsTable>, Purge)>,
     ) -> Finding {
-        let is_due = |watch: &&mut Watch| {
-            watch.next_look <= now
-                || watch.threat >= THREAT_WORTH_A_LOOK
-                || watch.crawl.as_ref().is_some_and(|crawl| crawl.rows >= watch.file.rows)
-        };
-        let mut due: Vec<_> = self.watches.values_mut().filter(is_due).collect();
+        let mut due: Vec<_> = self.watches.values_mut().filter(|watch| watch.is_due(now)).collect();
         // Victims first, so that their tombstones are rewritten just once.
         due.sort_by_key(|watch| watch.file.newest);
         let unfinished = due.len() > MAX_LOOKS_PER_TURN;
         for watch in due.into_iter().take(MAX_LOOKS_PER_TURN) {
-            let (crawl, retry) = (watch.costly_crawl(), Millis(now.0 + RETRY_MILLIS));
-            let is_for_reads = crawl.is_some();
+            let (is_for_reads, retry) = (watch.has_costly_crawl(), Millis(now.0 + RETRY_MILLIS));
+            let crawl = watch.crawl.take_if(|_| is_for_reads);
             let time = open(watch.file.number).map(|(file, purge)| due_time(&file, crawl, &purge));
             let time = time.and_then(Result::ok).unwrap_or(retry);
             (watch.next_look, watch.threat) = (if time <= now { retry } else { time }, 0.0);
@@ -166,6 +165,7 @@ fn share_of_a_row(file: &FileInfo, value_files: &BTreeMap<FileNumber, &FileInfo>
     (large_row.unwrap_or(0) as f64 / bytes.max(1) as f64).max(1.0 / file.rows.max(1) as f64)
 }
 
+/// When to scrub a file: now if that drops the row of a costly crawl, and else as its sample says.
 fn due_time(file: &SsTable, crawl: Option<Crawl>, purge: &Purge) -> Result<Millis> {
     if let Some(Crawl { key, split, .. }) = crawl
         && would_drop(file, RowKey { bytes: &key, split }, purge)?

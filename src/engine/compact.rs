@@ -272,7 +272,7 @@ impl Engine {
         let shape = Shape { tolls, now_millis, ..Shape::new(runs, self.config.sizes.file_bytes) };
         let plan = catch_unwind(AssertUnwindSafe(|| strategy.plan(&shape)))
             .map_err(|_| Error::invalid("it panicked"))
-            .and_then(|plan| plan.job.as_ref().map_or(Ok(()), |job| job.check(runs)).map(|()| plan))
+            .and_then(|plan| plan.check(&*strategy, runs).map(|()| plan))
             .map_err(|error| {
                 error.within(format_args!(
                     "the strategy {} of table {}",

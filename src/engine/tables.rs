@@ -89,7 +89,7 @@ impl Definition {
                  could uncover one that came later and lost to it; use TimeWindow and a time to live",
             ));
         }
-        Ok(())
+        self.strategy.as_deref().map_or(Ok(()), compaction::check_name)
     }
 }
 

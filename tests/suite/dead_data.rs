@@ -220,7 +220,7 @@ fn a_table_that_is_always_in_debt_does_not_starve_another() {
 
         fn plan(&self, shape: &Shape<'_>) -> Plan {
             let files = shape.runs.iter().flat_map(Run::files);
-            let job = Job::merge(files, Target::NewRun { level: 1 });
+            let job = Job::merge(files, Target::new_run(1));
             Plan::new((!shape.runs.is_empty()).then_some(job), 1)
         }
     }

@@ -64,7 +64,7 @@ impl compaction::Strategy for Piecemeal {
 
     fn plan(&self, shape: &Shape<'_>) -> Plan {
         let newest = shape.runs.iter().rfind(|run| run.level() == 0);
-        Plan::new(newest.map(|run| Job::merge(&run.files()[..1], Target::NewRun { level: 1 })), 0)
+        Plan::new(newest.map(|run| Job::merge(&run.files()[..1], Target::new_run(1))), 0)
     }
 }
 

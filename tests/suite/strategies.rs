@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use widerow::compaction::{Adaptive, Fifo, TimeWindow};
+use widerow::compaction::{Adaptive, Fifo, Plan, Shape, Strategy, TimeWindow};
 use widerow::{Compression, ErrorKind};
 
 use crate::fixture::{ALL_STRATEGIES, Fixture, Texts, assert_refused, fill, wait_until};
@@ -82,6 +82,51 @@ fn fifo_and_callers_timestamps_exclude_each_other_in_any_order() {
     for builder in [timed("a"), fifo("b"), fifo("c").caller_timestamps(SECOND)] {
         assert_refused(builder.open().map(|_: Texts| ()), ErrorKind::InvalidInput, "Fifo");
     }
+}
+
+/// A user's strategy of some name, which passes on the plans of a FIFO that keeps nothing.
+struct LikeFifo(&'static str);
+
+impl Strategy for LikeFifo {
+    fn name(&self) -> &str {
+        self.0
+    }
+
+    fn parameters(&self) -> Vec<u64> {
+        vec![1]
+    }
+
+    fn plan(&self, shape: &Shape<'_>) -> Plan {
+        Fifo::keeping(1).plan(shape)
+    }
+}
+
+#[test]
+fn a_users_strategy_cannot_take_the_name_of_a_built_in_one() {
+    let fixture = Fixture::new();
+    // The last of them is not built in.
+    for (at, strategy) in ALL_STRATEGIES[..7].iter().enumerate() {
+        let existing = format!("t{at}");
+        let _: Texts = strategy(fixture.builder(&existing)).open().unwrap();
+        let table = fixture.db.stats().tables.into_iter().find(|table| table.name == existing);
+        let name = &*table.unwrap().strategy.leak();
+        for table in [&existing[..], "new"] {
+            let opened = fixture.builder(table).compaction(LikeFifo(name)).open();
+            assert_refused(opened.map(|_: Texts| ()), ErrorKind::InvalidInput, "built-in");
+        }
+    }
+}
+
+#[test]
+fn a_users_strategy_cannot_discard_by_passing_on_the_job_of_fifo() {
+    let fixture = Fixture::new();
+    let t: Texts = fixture.builder("t").compaction(LikeFifo("borrowed")).open().unwrap();
+    for partition in ["a", "b"] {
+        fill(&t, partition, 0..10);
+        fixture.db.flush().unwrap();
+    }
+    assert_refused(fixture.db.settle(), ErrorKind::InvalidInput, "only Fifo");
+    assert_eq!(t.scan().count(), 20);
 }
 
 #[test]

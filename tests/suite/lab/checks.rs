@@ -107,12 +107,12 @@ impl Strategy for Faulty {
 fn a_strategy_that_never_rests_or_stays_in_debt_or_errs_fails_the_experiment() {
     let restless = Faulty(|shape| {
         let again = shape.runs.first().map(|run| run.files());
-        Plan::new(again.map(|files| Job::merge(files, Target::NewRun { level: 1 })), 0)
+        Plan::new(again.map(|files| Job::merge(files, Target::new_run(1))), 0)
     });
     let indebted = Faulty(|_| Plan::new(None, 7));
     let erring = Faulty(|shape| {
         let files = shape.runs.first().map(|run| run.files());
-        Plan::new(files.map(|files| Job::merge(files, Target::Run(99))), 0)
+        Plan::new(files.map(|files| Job::merge(files, Target::run(99))), 0)
     });
     for (strategy, expected) in [
         (restless, "did not settle under faulty: it still had a job after"),

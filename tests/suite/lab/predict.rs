@@ -91,7 +91,7 @@ impl Strategy for Restless {
     }
 
     fn plan(&self, shape: &Shape<'_>) -> Plan {
-        Plan::new(shape.runs.first().map(|run| Job::merge(run.files(), Target::Run(self.0))), 0)
+        Plan::new(shape.runs.first().map(|run| Job::merge(run.files(), Target::run(self.0))), 0)
     }
 }
 
