@@ -20,7 +20,7 @@ use crate::vfs::{Directory, FileName};
 use crate::wal::{self, Durability, GroupCommit, Record, Segment, SegmentInfo};
 
 /// Segments grow as the engine's do.
-const LARGEST_SEGMENT_BYTES: usize = 16 << 20;
+pub(crate) const LARGEST_SEGMENT_BYTES: usize = 16 << 20;
 const GROWTH: usize = 8;
 
 /// Syncs the log in the background, until it is dropped.
@@ -116,6 +116,7 @@ impl BTree {
     fn replay(&mut self) -> Result<()> {
         let (directory, segments) = (self.directory.clone(), self.head.segments.clone());
         let (known, mut failure) = ((self.head.checkpointed, self.head.durable), None);
+        // Replay takes any error for damage to the log, so one from the pages is kept aside.
         let last = wal::replay(&directory, &segments, known, None, |_, record| {
             let change = Change::decode(record.payload())?;
             self.check_limits(change).map_err(|_| Malformed)?;

@@ -4,7 +4,7 @@
 //! So the parent of a page that has moved has moved too.
 
 use super::page::{Cell, LEAF, PageId};
-use super::scan::{Keys, Scan};
+use super::scan::{BTreeScan, Keys};
 use super::tree::{Step, Tree};
 use crate::error::Result;
 
@@ -56,7 +56,7 @@ impl Tree {
     }
 
     pub fn delete_range(&mut self, keys: &Keys) -> Result<()> {
-        while let Some(key) = Scan::first_key(self, keys)? {
+        while let Some(key) = BTreeScan::first_key(self, keys)? {
             if !self.delete(&key)? {
                 return Err(self.pager.damage(self.path[0].page, "the keys are out of order"));
             }

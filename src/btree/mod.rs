@@ -18,28 +18,32 @@ mod stats;
 mod tests;
 mod tree;
 
+use std::fmt;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use change::{Change, Kind};
+pub(crate) use durable::LARGEST_SEGMENT_BYTES;
 use durable::Syncer;
 use head::Head;
-pub use options::{BTreeOptions, Merger};
+pub use options::BTreeOptions;
 pub(crate) use page::PageSize;
 pub(crate) use pager::FRAME_OVERHEAD_BYTES;
-pub use scan::Scan as BTreeScan;
-use scan::{Direction, Keys};
-pub use stats::BTreeStats;
+pub use scan::BTreeScan;
+use scan::Keys;
+use stats::Stats;
 use tree::Tree;
 
 use crate::error::{Error, Result};
+use crate::row::Direction;
 use crate::vfs::{Directory, Lock};
 use crate::wal::{GroupCommit, HEADER_BYTES, Record, Segment};
 
 const MAX_VALUE_BYTES: usize = 256 << 20;
 const REMEDY: &str = "A B-tree cannot be repaired: restore a copy, or load a new one";
 
-/// An ordered map of bytes to bytes in a directory, for one thread at a time.
+/// An ordered map of bytes to bytes in a directory, for one thread at a time. It is the lab's
+/// opponent, and is public so that it can itself be measured against other B-trees.
 ///
 /// Each write is one commit. If the disk fails one, it is whole or absent, and every later call
 /// fails until the tree is opened again. Dropping the tree closes it.
@@ -92,14 +96,19 @@ impl BTree {
         self.begin_scan(Keys::new(range), Direction::Backward)
     }
 
-    /// Sets a key's value. A key may take a quarter of a page, and a value 256 MiB.
+    /// Sets a key's value.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::TooLarge`](crate::ErrorKind::TooLarge) if the key is over 1 KiB, or the value
+    /// over 256 MiB.
     pub fn put(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
         self.commit(Change { kind: Kind::Put, key, rest: value })
     }
 
     /// Changes a key's value by the tree's [`merger`](BTreeOptions::merger), and logs only the
     /// operand. So an update of one column does not log the whole row.
-    pub fn merge(&mut self, key: &[u8], operand: &[u8]) -> Result<()> {
+    pub(crate) fn merge(&mut self, key: &[u8], operand: &[u8]) -> Result<()> {
         self.commit(Change { kind: Kind::Merge, key, rest: operand })
     }
 
@@ -119,7 +128,6 @@ impl BTree {
     }
 
     /// Writes every changed page and drops the log, as happens unasked whenever the log is full.
-    /// Call it before you judge the counters, since until then writes are owed.
     pub fn checkpoint(&mut self) -> Result<()> {
         self.or_stop(Self::write_checkpoint)
     }
@@ -129,19 +137,13 @@ impl BTree {
         self.checkpoint()
     }
 
-    /// The counters.
-    pub fn stats(&self) -> BTreeStats {
-        let Tree { pager, shape, .. } = &self.tree;
-        let (page_bytes, disk_bytes) = (pager.size.0 as u64, self.disk_bytes());
-        let pages =
-            shape.level_pages.iter().fold(shape.overflow_pages, |a, &b| a.saturating_add(b));
-        BTreeStats {
-            cache_bytes: pager.cache_bytes(),
+    /// Judge them after a checkpoint, since until then writes are owed.
+    pub(crate) fn stats(&self) -> Stats {
+        let (Tree { pager, shape, .. }, disk_bytes) = (&self.tree, self.disk_bytes());
+        Stats {
             disk_bytes,
-            log_disk_bytes: self.log_disk_bytes(),
-            free_bytes: pager.file_bytes.saturating_sub(pages.saturating_mul(page_bytes)),
             peak_disk_bytes: pager.stats.peak_disk_bytes.max(disk_bytes),
-            page_bytes,
+            page_bytes: pager.size.0 as u64,
             level_pages: shape.level_pages.clone(),
             overflow_pages: shape.overflow_pages,
             ..pager.stats.clone()
@@ -215,6 +217,12 @@ impl BTree {
 
 fn within_limit(what: &str, bytes: &[u8], limit: usize) -> Result<()> {
     if bytes.len() > limit { Err(Error::too_large(what, bytes.len(), limit)) } else { Ok(()) }
+}
+
+impl fmt::Debug for BTree {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BTree").field("path", &self.directory.path()).finish_non_exhaustive()
+    }
 }
 
 impl Drop for BTree {

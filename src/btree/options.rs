@@ -13,7 +13,7 @@ use crate::wal::Durability;
 
 /// Makes a key's new value from its old one, if it has one, and the operand of a
 /// [`merge`](BTree::merge). Recovery calls it again, so it must depend on nothing else.
-pub type Merger = fn(Option<&[u8]>, &[u8]) -> Result<Vec<u8>>;
+pub(crate) type Merger = fn(Option<&[u8]>, &[u8]) -> Result<Vec<u8>>;
 
 /// Settings for opening a [`BTree`]. Their defaults are the engine's.
 #[derive(Debug, Clone)]
@@ -56,13 +56,15 @@ impl BTreeOptions {
 
     /// How large the log may grow before a checkpoint. By default it is the most that the engine
     /// has to replay under the same budget: two generations of memtables.
-    pub fn log_bytes(self, bytes: usize) -> Self {
+    #[cfg(any(test, feature = "sim"))]
+    pub(crate) fn log_bytes(self, bytes: usize) -> Self {
         Self { log_bytes: Some(bytes), ..self }
     }
 
     /// The size of a new tree's pages: a power of two from 256 bytes to 32 KiB, and 4 KiB by
     /// default. A key may take a quarter of it.
-    pub fn page_bytes(self, page_bytes: usize) -> Self {
+    #[cfg(any(test, feature = "sim"))]
+    pub(crate) fn page_bytes(self, page_bytes: usize) -> Self {
         Self { page_bytes, ..self }
     }
 
@@ -72,12 +74,17 @@ impl BTreeOptions {
     }
 
     /// What [`BTree::merge`] does. A tree that has used it needs the same one to recover.
-    pub fn merger(self, merger: Merger) -> Self {
+    pub(crate) fn merger(self, merger: Merger) -> Self {
         Self { merger: Some(merger), ..self }
     }
 
     /// Opens the tree in a directory. It is created if the directory is missing or empty, and
     /// recovered if it was not closed.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::NotADatabase`](crate::ErrorKind::NotADatabase) if the directory holds other
+    /// files, and [`ErrorKind::InUse`](crate::ErrorKind::InUse) if the tree is open already.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<BTree> {
         self.open_on(Arc::new(OsVfs { memory_maps: true }), path.as_ref())
     }

@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use super::REMEDY;
 use super::page::{LEAF, OVERFLOW, Page, PageId, PageSize};
 use super::space::Space;
-use super::stats::BTreeStats;
+use super::stats::Stats;
 use crate::error::{Error, ErrorKind, Result};
 use crate::vfs::File;
 
@@ -32,7 +32,7 @@ struct Frame {
 pub(super) struct Pager {
     pub size: PageSize,
     pub space: Space,
-    pub stats: BTreeStats,
+    pub stats: Stats,
     pub file_bytes: u64,
     file: File,
     frames: Vec<Frame>,
@@ -50,12 +50,21 @@ fn credit(level: u8) -> u8 {
 
 impl Pager {
     pub fn new(file: File, size: PageSize, space: Space, budget: usize) -> Result<Self> {
-        let (stats, frames, slots, vacant, hand) = Default::default();
-        let max_frames = (budget / (size.0 + FRAME_OVERHEAD_BYTES)).max(1);
-        let file_bytes = file.len()?;
-        Ok(Self { size, space, stats, file_bytes, file, frames, max_frames, slots, vacant, hand })
+        Ok(Self {
+            size,
+            space,
+            stats: Stats::default(),
+            file_bytes: file.len()?,
+            file,
+            frames: Vec::new(),
+            max_frames: (budget / (size.0 + FRAME_OVERHEAD_BYTES)).max(1),
+            slots: HashMap::default(),
+            vacant: Vec::new(),
+            hand: 0,
+        })
     }
 
+    #[cfg(test)]
     pub fn cache_bytes(&self) -> u64 {
         (self.frames.len() * (self.size.0 + FRAME_OVERHEAD_BYTES)) as u64
     }
@@ -172,7 +181,6 @@ impl Pager {
         }
         let (slot, offset) = (self.vacate()?, self.offset(id));
         let page = &mut self.frames[slot.0 as usize].page;
-        self.stats.cache_misses += 1;
         let error = match self.file.read_into(offset, &mut page.0) {
             Ok(()) if page.is_sound(id) => {
                 self.occupy(slot, id);

@@ -1,12 +1,14 @@
 //! Walks a range of keys in either direction. Leaves have no links, which copy-on-write could not
 //! keep, so the way to the next one leads through the path.
 
+use std::fmt;
 use std::ops::{Bound, RangeBounds};
 
 use super::page::LEAF;
 use super::pager::Slot;
 use super::tree::{Step, Tree};
 use crate::error::Result;
+use crate::row::{Direction, just_after};
 
 /// From `start` up to, and without, `end`.
 #[derive(Debug, Clone)]
@@ -17,14 +19,13 @@ pub(super) struct Keys {
 
 impl Keys {
     pub fn new<'k>(range: impl RangeBounds<&'k [u8]>) -> Self {
-        let after = |key: &[u8]| [key, &[0]].concat();
         let start = match range.start_bound() {
             Bound::Included(key) => key.to_vec(),
-            Bound::Excluded(key) => after(key),
+            Bound::Excluded(key) => just_after(key),
             Bound::Unbounded => Vec::new(),
         };
         let end = match range.end_bound() {
-            Bound::Included(key) => Some(after(key)),
+            Bound::Included(key) => Some(just_after(key)),
             Bound::Excluded(key) => Some(key.to_vec()),
             Bound::Unbounded => None,
         };
@@ -37,14 +38,8 @@ impl Keys {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
-    Forward,
-    Backward,
-}
-
 /// The entries of a range of a [`BTree`](super::BTree), each lent until the next is asked for.
-pub struct Scan<'a> {
+pub struct BTreeScan<'a> {
     /// In its leaf, the path points to the gap before a cell.
     tree: &'a mut Tree,
     keys: Keys,
@@ -54,7 +49,7 @@ pub struct Scan<'a> {
     leaves: usize,
 }
 
-impl<'a> Scan<'a> {
+impl<'a> BTreeScan<'a> {
     pub(super) fn new(tree: &'a mut Tree, keys: Keys, direction: Direction) -> Result<Self> {
         let mut scan = Self { tree, keys, direction, leaf: None, leaves: 0 };
         if scan.tree.height() > 0 {
@@ -73,7 +68,7 @@ impl<'a> Scan<'a> {
 
     /// The first key of a range, which does not count as a read.
     pub(super) fn first_key(tree: &mut Tree, keys: &Keys) -> Result<Option<Vec<u8>>> {
-        let mut scan = Scan::new(tree, keys.clone(), Direction::Forward)?;
+        let mut scan = BTreeScan::new(tree, keys.clone(), Direction::Forward)?;
         let found = scan.advance()?;
         scan.leaves = 0;
         Ok(found.map(|(leaf, step)| scan.tree.pager.at(leaf).key(step.index).to_vec()))
@@ -156,7 +151,15 @@ impl<'a> Scan<'a> {
     }
 }
 
-impl Drop for Scan<'_> {
+impl fmt::Debug for BTreeScan<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { keys, direction, .. } = self;
+        let mut scan = f.debug_struct("BTreeScan");
+        scan.field("keys", keys).field("direction", direction).finish_non_exhaustive()
+    }
+}
+
+impl Drop for BTreeScan<'_> {
     fn drop(&mut self) {
         self.tree.count_pages(self.leaves);
     }

@@ -1,13 +1,10 @@
 //! The B-tree's counters, by the engine's definitions.
 
-use serde::Serialize;
-
 use crate::stats::ReadStats;
 
 /// What a [`BTree`](super::BTree) has done since it was opened, and what it keeps on disk.
-#[derive(Debug, Clone, Default, Serialize)]
-#[non_exhaustive]
-pub struct BTreeStats {
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Stats {
     /// What the caller wrote: the key once for each write, plus the value.
     pub user_bytes: u64,
     /// Written to the log.
@@ -23,16 +20,8 @@ pub struct BTreeStats {
     /// The work of gets and scans. A block is a leaf or an overflow page, cached or not. Branches
     /// do not count, as the engine's index blocks do not. The tree is one run, and has no filter.
     pub reads: ReadStats,
-    /// Pages read from the file, for reads and for writes.
-    pub cache_misses: u64,
-    /// The memory that the cache has taken, out of the budget.
-    pub cache_bytes: u64,
     /// The size of all files: the pages, the log, which is allocated ahead, and the head.
     pub disk_bytes: u64,
-    /// The part of that which is the log.
-    pub log_disk_bytes: u64,
-    /// The part of that which is free pages, or old copies that the next checkpoint frees.
-    pub free_bytes: u64,
     /// The most that has been on disk.
     pub peak_disk_bytes: u64,
     /// The size of a page.
@@ -41,11 +30,4 @@ pub struct BTreeStats {
     pub level_pages: Vec<u64>,
     /// The pages that hold long values.
     pub overflow_pages: u64,
-}
-
-impl BTreeStats {
-    /// All bytes written to files.
-    pub fn file_bytes(&self) -> u64 {
-        self.log_bytes + self.eviction_bytes + self.checkpoint_bytes + self.head_bytes
-    }
 }

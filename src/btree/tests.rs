@@ -163,8 +163,8 @@ fn the_counters_match_the_files_and_keep_the_bounds() {
     tree.get(b"long").unwrap();
 
     let stats = tree.stats();
-    assert_eq!((stats.disk_bytes, stats.log_disk_bytes), (on_disk(), 0));
-    assert!(stats.peak_disk_bytes > stats.disk_bytes && stats.cache_bytes <= 1 << 20);
+    assert_eq!((stats.disk_bytes, tree.log_disk_bytes()), (on_disk(), 0));
+    assert!(stats.peak_disk_bytes > stats.disk_bytes && tree.tree.pager.cache_bytes() <= 1 << 20);
     assert_eq!((stats.user_bytes, stats.overflow_pages), (2_008_204, 2));
     assert_eq!(stats.log_bytes, stats.user_bytes + 20_001 * 22);
     assert!(stats.eviction_bytes > 0 && stats.checkpoints == 5, "{stats:?}");

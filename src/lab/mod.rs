@@ -39,4 +39,4 @@ pub use script::{Columns, Operation, Outline, RowId, Script};
 pub use sweep::Sweep;
 pub use workload::{Keys, Mix, Phase, Skew, Workload};
 
-pub use crate::btree::{BTree, BTreeOptions, BTreeScan, BTreeStats, Merger};
+pub use crate::btree::{BTree, BTreeOptions, BTreeScan};
