@@ -1,4 +1,4 @@
-//! What follows from the figures: the best engine for each goal, and the Pareto frontier.
+//! What follows from the figures: the best engine for each goal, the Pareto frontier, and the caveats.
 
 use std::fmt;
 
@@ -8,6 +8,8 @@ use super::Outcome;
 
 /// Figures this close to the best are a tie.
 const TIE: f64 = 1.02;
+/// Leveled compaction's third level appears at about this many times the memory budget.
+const BUDGETS_FOR_THREE_LEVELS: u64 = 10;
 
 /// The engines to choose for one goal.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -27,6 +29,25 @@ impl fmt::Display for Advice {
     }
 }
 
+/// How the data compares with the memory budget.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scale {
+    /// The B-tree evicts nothing and a strategy hardly merges, so a ranking would be by chance.
+    FitsInMemory,
+    Small,
+    Enough,
+}
+
+impl Scale {
+    pub fn of(live_bytes: u64, memory_budget: usize) -> Self {
+        match live_bytes / memory_budget as u64 {
+            0 => Self::FitsInMemory,
+            1..BUDGETS_FOR_THREE_LEVELS => Self::Small,
+            _ => Self::Enough,
+        }
+    }
+}
+
 /// What is wanted, the figure to keep low, and how to say it.
 type Goal = (&'static str, fn(&Outcome) -> f64, fn(f64) -> String);
 
@@ -43,7 +64,10 @@ fn times(amplification: f64) -> String {
 }
 
 /// Timings give no advice, since they differ from run to run.
-pub(super) fn advise(outcomes: &[Outcome]) -> Vec<Advice> {
+pub(super) fn advise(outcomes: &[Outcome], scale: Scale) -> Vec<Advice> {
+    if scale == Scale::FitsInMemory {
+        return Vec::new();
+    }
     let for_goal = |&(goal, figure, say): &Goal| {
         let mut ranked: Vec<_> = outcomes.iter().filter(|of| !of.may_discard).collect();
         ranked.sort_by(|a, b| figure(a).total_cmp(&figure(b)));
@@ -60,6 +84,30 @@ pub(super) fn advise(outcomes: &[Outcome]) -> Vec<Advice> {
         (best > 0.0).then_some(Advice { goal, choose, because })
     };
     GOALS.iter().filter_map(for_goal).collect()
+}
+
+pub(super) fn caveats(outcomes: &[Outcome], scale: Scale) -> Vec<String> {
+    let warn = |Outcome { name, discarded_data, .. }: &Outcome| {
+        let deed = if *discarded_data { "threw" } else { "may throw" };
+        format!("{name} {deed} data away, so it is not advised.")
+    };
+    let mut caveats: Vec<_> = outcomes.iter().filter(|of| of.may_discard).map(warn).collect();
+    if outcomes.iter().all(|of| of.may_discard) {
+        caveats.push("No engine ran that keeps all data, so no answer was checked.".to_owned());
+    }
+    let too_little = match scale {
+        Scale::FitsInMemory => {
+            "The data fits in the memory budget: too little to tell the engines apart, so there is \
+             no advice. Use ten times as much data as memory."
+        }
+        Scale::Small => {
+            "The data is less than ten times the memory budget: too little to build three levels, \
+             which flatters every engine."
+        }
+        Scale::Enough => return caveats,
+    };
+    caveats.push(too_little.to_owned());
+    caveats
 }
 
 pub(super) fn mark_frontier(outcomes: &mut [Outcome]) {
@@ -100,7 +148,8 @@ mod tests {
 
     #[test]
     fn advice_names_the_best_and_its_ties_among_those_that_kept_their_data() {
-        let advice: Vec<_> = advise(&outcomes()).iter().map(Advice::to_string).collect();
+        let advice: Vec<_> =
+            advise(&outcomes(), Scale::Enough).iter().map(Advice::to_string).collect();
         assert_eq!(
             advice,
             [

@@ -1,5 +1,6 @@
 //! The engines that an experiment compares.
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::Outline;
@@ -100,5 +101,13 @@ impl Contender {
     #[must_use]
     pub fn may_discard(self) -> Self {
         Self { may_discard: true, ..self }
+    }
+}
+
+impl fmt::Debug for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, may_discard, .. } = self;
+        let mut contender = f.debug_struct("Contender");
+        contender.field("name", name).field("may_discard", may_discard).finish_non_exhaustive()
     }
 }

@@ -12,6 +12,7 @@ pub enum Failure {
     /// A setting makes no sense or is past its limit. Nothing was run.
     Refused(String),
     /// An engine reported an error.
+    #[non_exhaustive]
     Engine {
         /// Its name.
         engine: String,
@@ -19,6 +20,7 @@ pub enum Failure {
         error: Error,
     },
     /// Two engines that both keep all data answered differently.
+    #[non_exhaustive]
     Disagreement {
         /// Their names.
         engines: [String; 2],
@@ -27,6 +29,7 @@ pub enum Failure {
         operations: Option<RangeInclusive<u64>>,
     },
     /// Compaction never finished, so the figures would flatter the strategy.
+    #[non_exhaustive]
     Unsettled {
         /// The engine's name.
         engine: String,
@@ -35,7 +38,7 @@ pub enum Failure {
     },
     /// A [`Script`](super::Script) could not give its operations.
     Script(Box<dyn std::error::Error + Send + Sync>),
-    /// The observer of the progress asked to stop.
+    /// The callback of [`Lab::run_with_progress`](super::Lab::run_with_progress) asked to stop.
     Interrupted,
 }
 

@@ -13,6 +13,10 @@
 //! # Ok::<(), widerow::lab::Failure>(())
 //! ```
 //!
+//! A [`Lab`] takes [`Contender`]s and a [`Script`], which is a [`Workload`] or a list of your own
+//! operations. [`Lab::run`] measures a [`Comparison`], with an [`Outcome`] for each contender.
+//! [`Lab::predict`] works out a [`Forecast`], with a [`Prediction`] for each.
+//!
 //! An experiment fails unless all engines that keep their data give the same answers, and each one's
 //! compaction comes to rest.
 
@@ -27,6 +31,7 @@ mod script;
 mod store;
 mod sweep;
 mod trial;
+mod words;
 mod workload;
 
 pub use advice::Advice;

@@ -9,9 +9,9 @@ use crate::stats::{ReadStats, WriteStats};
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// The script.
+    /// What the script said of itself.
     pub workload: Outline,
-    /// What each engine had.
+    /// The bytes of memory that each engine had.
     pub memory_budget: usize,
     /// How they were run.
     pub pace: Pace,
@@ -55,7 +55,7 @@ pub struct Outcome {
     /// end may fall just before a large merge or just after, so engines are ranked by this.
     #[serde(serialize_with = "null_if_zero")]
     pub mean_space_amplification: f64,
-    /// See [`Counters::total_cost`].
+    /// Bytes written to files plus bytes touched by reads, ÷ the operations.
     pub total_cost: f64,
     /// Operations ÷ the time inside the engine, settling included.
     #[serde(serialize_with = "null_if_zero")]
@@ -66,7 +66,7 @@ pub struct Outcome {
     pub may_discard: bool,
     /// Whether it threw data away, and so answered differently from the others.
     pub discarded_data: bool,
-    /// Whether it keeps all data, and no other that did is as good in write, read and mean space
+    /// Whether it keeps all data, and no other that does is as good in write, read and mean space
     /// amplification, and 2% better in one.
     pub on_frontier: bool,
     /// What it wrote and read.
@@ -127,11 +127,6 @@ impl Counters {
     pub fn file_bytes(&self) -> u64 {
         self.writes.file_bytes() + self.page_bytes
     }
-
-    /// Bytes written to files plus bytes touched by reads, for each of so many operations.
-    pub fn total_cost(&self, operations: u64) -> f64 {
-        ratio(self.file_bytes() + self.reads.bytes_touched, operations)
-    }
 }
 
 /// The time that operations took, in microseconds.
@@ -166,7 +161,7 @@ pub struct PhaseOutcome {
     pub file_bytes: u64,
     /// Bytes touched by reads.
     pub bytes_touched: u64,
-    /// See [`Counters::total_cost`]. `None` if it has no operations.
+    /// As [`Outcome::total_cost`]. `None` if it has no operations.
     pub total_cost: Option<f64>,
     /// Operations ÷ the time inside the engine.
     #[serde(serialize_with = "null_if_zero")]
@@ -205,6 +200,7 @@ pub(super) fn average_space(engines: &mut [Outcome]) {
     }
 }
 
+/// 0 where there is nothing to divide by.
 pub(super) fn ratio(cost: u64, use_: u64) -> f64 {
     if use_ == 0 { 0.0 } else { cost as f64 / use_ as f64 }
 }

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::advice::Scale;
 use super::failure::require;
 use super::store::{SimulatedClock, Site, Trouble};
 use super::trial::{Record, Trial};
-use super::workload::{counted, grouped};
+use super::words::{counted, grouped};
 use super::{Comparison, Contender, Failure, Outcome, Outline, Script, advice, outcome};
 use crate::btree::{BTreeOptions, PageSize};
 
@@ -21,8 +22,6 @@ const MAX_OPERATIONS: u64 = 2_000_000_000;
 const LONGEST_TIME: Duration = Duration::from_hours(100 * 365 * 24);
 /// The disk that a run may need for each live byte, with its stale data and a merge under way.
 const DISK_PER_LIVE_BYTE: u64 = 4;
-/// Leveled compaction's third level appears at about this many times the memory budget.
-const BUDGETS_FOR_THREE_LEVELS: u64 = 10;
 const OPERATIONS_PER_REPORT: u64 = 256;
 
 /// The conditions of an experiment, which are the same for all engines.
@@ -38,6 +37,7 @@ pub struct Lab {
 /// How the engines do their background work.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Pace {
     /// On the caller's thread, at the end of the operation that makes it due, and without syncs.
     /// Every count of bytes repeats exactly. Timings show one core and the page cache.
@@ -61,8 +61,6 @@ pub struct Progress<'a> {
     /// the others is missing.
     pub outcome: Option<&'a Outcome>,
 }
-
-type Observer<'a> = &'a mut dyn FnMut(Progress<'_>) -> ControlFlow<()>;
 
 impl Default for Lab {
     fn default() -> Self {
@@ -100,38 +98,50 @@ impl Lab {
     }
 
     /// Plays the script to each contender, waits until it has settled, and checks its answers.
+    ///
+    /// # Errors
+    ///
+    /// [`Failure::Refused`] at once, if a setting is past its limit or the disk is too small. Later,
+    /// another [`Failure`] if an engine fails, answers differently or never settles.
     pub fn run(&self, script: &dyn Script, among: &[Contender]) -> Result<Comparison, Failure> {
-        self.run_observed(script, among, &mut |_| ControlFlow::Continue(()))
+        self.run_with_progress(script, among, |_| ControlFlow::Continue(()))
     }
 
-    /// As [`run`](Self::run), and tells `observer` of the progress. It may stop the experiment.
-    pub fn run_observed(
+    /// As [`run`](Self::run), and calls `progress` every few hundred operations. If that breaks,
+    /// the experiment ends with [`Failure::Interrupted`].
+    pub fn run_with_progress(
         &self,
         script: &dyn Script,
         among: &[Contender],
-        observer: Observer<'_>,
+        mut progress: impl FnMut(Progress<'_>) -> ControlFlow<()>,
     ) -> Result<Comparison, Failure> {
         let outline = script.outline()?;
         self.check(&outline, among)?;
         let (mut engines, mut records) = (Vec::new(), Vec::new());
+        // The first engine that keeps its data, against which all are held.
         let reference = among.iter().position(|contender| !contender.may_discard);
         for (position, contender) in among.iter().enumerate() {
-            let (outcome, record) = self.try_out(script, &outline, contender, observer)?;
+            let (outcome, record) = self.try_out(script, &outline, contender, &mut progress)?;
             engines.push(Outcome { may_discard: contender.may_discard, ..outcome });
             records.push(record);
-            if let Some(first) = reference.filter(|_| !contender.may_discard) {
-                compare([first, position].map(|at| (among[at].name(), &records[at])))?;
+            if let Some(first) = reference.filter(|_| !contender.may_discard)
+                && records[first] != records[position]
+            {
+                return Err(Failure::Disagreement {
+                    engines: [first, position].map(|at| among[at].name.clone()),
+                    operations: records[first].first_difference(&records[position]),
+                });
             }
         }
         for (outcome, record) in engines.iter_mut().zip(&records) {
-            let agrees = |first: usize| compare([("", &records[first]), ("", record)]).is_ok();
-            outcome.discarded_data = reference.is_some_and(|first| !agrees(first));
+            outcome.discarded_data = reference.is_some_and(|first| records[first] != *record);
         }
         outcome::average_space(&mut engines);
         advice::mark_frontier(&mut engines);
+        let scale = Scale::of(outline.live_bytes, self.memory_budget);
         Ok(Comparison {
-            advice: if self.is_too_small(&outline) { Vec::new() } else { advice::advise(&engines) },
-            caveats: self.caveats(&outline, &engines, reference.is_some()),
+            advice: advice::advise(&engines, scale),
+            caveats: advice::caveats(&engines, scale),
             workload: outline,
             memory_budget: self.memory_budget,
             pace: self.pace,
@@ -139,7 +149,7 @@ impl Lab {
         })
     }
 
-    /// What a prediction needs too.
+    /// The checks that a run shares with a prediction.
     pub(super) fn check_terms(
         &self,
         outline: &Outline,
@@ -155,6 +165,10 @@ impl Lab {
         require!(
             times.into_iter().flatten().all(|time| time <= LONGEST_TIME),
             "the simulated time and the TTL may each be 100 years at most"
+        );
+        require!(
+            outline.ttl != Some(Duration::ZERO),
+            "the TTL is zero: for rows that never expire, give none"
         );
         require!(!among.is_empty(), "there is no engine to run");
         let mut names = BTreeSet::new();
@@ -201,7 +215,7 @@ impl Lab {
         script: &dyn Script,
         outline: &Outline,
         contender: &Contender,
-        observer: Observer<'_>,
+        progress: &mut dyn FnMut(Progress<'_>) -> ControlFlow<()>,
     ) -> Result<(Outcome, Record), Failure> {
         let directory = tempfile::Builder::new().prefix("widerow-lab-").tempdir_in(&self.directory);
         let directory = directory.map_err(|cause| self.unusable(cause))?;
@@ -211,7 +225,7 @@ impl Lab {
             Trouble::Unsettled(reason) => Failure::Unsettled { engine: engine.to_owned(), reason },
         };
         let mut report = |done, outcome: Option<&Outcome>| {
-            let flow = observer(Progress { engine, directory: path, done, outcome });
+            let flow = progress(Progress { engine, directory: path, done, outcome });
             flow.continue_value().ok_or(Failure::Interrupted)
         };
 
@@ -234,42 +248,4 @@ impl Lab {
         report(outline.operations(), Some(&outcome))?;
         Ok((outcome, record))
     }
-
-    /// Then the B-tree evicts nothing and a strategy hardly merges, so a ranking would be by chance.
-    fn is_too_small(&self, outline: &Outline) -> bool {
-        outline.live_bytes < self.memory_budget as u64
-    }
-
-    fn caveats(&self, outline: &Outline, engines: &[Outcome], was_checked: bool) -> Vec<String> {
-        let warn = |Outcome { name, discarded_data, .. }: &Outcome| {
-            let deed = if *discarded_data { "threw" } else { "may throw" };
-            format!("{name} {deed} data away, so it is not advised.")
-        };
-        let mut caveats: Vec<_> = engines.iter().filter(|of| of.may_discard).map(warn).collect();
-        if !was_checked {
-            caveats.push("No engine ran that keeps all data, so no answer was checked.".to_owned());
-        }
-        if self.is_too_small(outline) {
-            let caveat = "The data fits in the memory budget: too little to tell the engines apart, \
-                          so there is no advice. Use ten times as much data as memory.";
-            caveats.push(caveat.to_owned());
-        } else if outline.live_bytes < BUDGETS_FOR_THREE_LEVELS * self.memory_budget as u64 {
-            let caveat = "The data is less than ten times the memory budget: too little to build \
-                          three levels, which flatters every engine.";
-            caveats.push(caveat.to_owned());
-        }
-        caveats
-    }
-}
-
-fn compare([(a, first), (b, second)]: [(&str, &Record); 2]) -> Result<(), Failure> {
-    let differ = |operations| Failure::Disagreement { engines: [a.into(), b.into()], operations };
-    let mut agreed = 0;
-    for (ours @ (done, _), theirs) in first.reads.iter().zip(&second.reads) {
-        if ours != theirs {
-            return Err(differ(Some(agreed + 1..=*done)));
-        }
-        agreed = *done;
-    }
-    if first.rows == second.rows { Ok(()) } else { Err(differ(None)) }
 }

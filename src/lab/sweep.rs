@@ -13,8 +13,8 @@ use crate::sstable::Filter;
 pub enum Sweep {
     /// How many times larger each level is than the one above, under leveled compaction.
     SizeRatio,
-    /// How many runs of one size may gather, under size-tiered compaction.
-    RunLimit,
+    /// How many runs of similar size make a merge, under size-tiered compaction.
+    RunsPerTier,
     /// The filter's bits for each key, under size-tiered compaction, which has most runs to ask.
     FilterBits,
     /// No filter, a blocked one or a classic one, under size-tiered compaction.
@@ -34,7 +34,7 @@ impl Sweep {
             Self::SizeRatio => Vec::from([2, 3, 4, 6, 10, 20].map(|ratio| {
                 Contender::new(textbook_leveled().size_ratio(ratio)).named(format!("ratio {ratio}"))
             })),
-            Self::RunLimit => Vec::from([2, 3, 4, 6, 8, 12].map(|runs| {
+            Self::RunsPerTier => Vec::from([2, 3, 4, 6, 8, 12].map(|runs| {
                 let strategy = SizeTiered::default().runs_per_tier(runs);
                 Contender::new(strategy).named(format!("{runs} runs"))
             })),

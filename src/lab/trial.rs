@@ -1,5 +1,6 @@
 //! Plays a script to one engine, and measures it.
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
@@ -14,9 +15,24 @@ const SAMPLES: u64 = 60;
 const LEAST_OPERATIONS_PER_SAMPLE: u64 = 1000;
 
 /// All that an engine answered: after each of some operations, and as its last rows.
+#[derive(PartialEq)]
 pub(super) struct Record {
-    pub reads: Vec<(u64, Answers)>,
-    pub rows: Answers,
+    reads: Vec<(u64, Answers)>,
+    rows: Answers,
+}
+
+impl Record {
+    /// The operations among which the two first answered a read differently, if they did.
+    pub fn first_difference(&self, other: &Self) -> Option<RangeInclusive<u64>> {
+        let mut agreed = 0;
+        for (ours @ (done, _), theirs) in self.reads.iter().zip(&other.reads) {
+            if ours != theirs {
+                return Some(agreed + 1..=*done);
+            }
+            agreed = *done;
+        }
+        None
+    }
 }
 
 struct Stopwatch {
@@ -180,7 +196,7 @@ impl<'a> Trial<'a> {
             read_amplification: ratio(counters.reads.bytes_touched, counters.reads.bytes_returned),
             space_amplification: ratio(disk_bytes, live_bytes),
             peak_space_amplification: ratio(peak_disk_bytes, live_bytes),
-            total_cost: counters.total_cost(self.done),
+            total_cost: ratio(counters.file_bytes() + counters.reads.bytes_touched, self.done),
             operations_per_second: self.whole.per_second(),
             latency: self.whole.latency(),
             counters,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
-use widerow::lab::{Mix, Script, Skew, Workload};
+use widerow::lab::{Mix, Phase, Script, Skew, Workload};
 
 use super::file::{FileScript, Kind};
 use crate::import::{Key, Reading};
@@ -98,14 +98,8 @@ impl Choice {
             None => Workload::named("mixed", self.rows)?,
         };
         workload.seed = self.seed;
-        if let Some(mut left) = self.operations {
-            let mut planned: u64 = workload.phases.iter().map(|phase| phase.operations).sum();
-            for phase in &mut workload.phases {
-                let own = u128::from(left) * u128::from(phase.operations);
-                let own = own.checked_div(planned.into()).unwrap_or(0) as u64;
-                (left, planned) = (left - own, planned - phase.operations);
-                phase.operations = own;
-            }
+        if let Some(operations) = self.operations {
+            share_out(operations, &mut workload.phases);
         }
         Ok(workload)
     }
@@ -119,13 +113,25 @@ impl Choice {
         let mut workload = Workload::named("mixed", self.rows.or(Some(rows.max(1))))?;
         (workload.name, workload.about) = ("custom".into(), "Rows at random keys".into());
         workload.field_bytes = field_bytes;
-        let (reads, scans) = self.shares();
+        let ((reads, scans), mut mix) = (self.shares(), Mix::default());
+        (mix.get, mix.scan, mix.overwrite) = (reads * (1.0 - scans), reads * scans, 1.0 - reads);
         for phase in &mut workload.phases {
-            let (get, scan) = (reads * (1.0 - scans), reads * scans);
-            phase.mix = Mix { get, scan, overwrite: 1.0 - reads, ..Mix::default() };
+            phase.mix = mix;
             phase.skew = self.skew.unwrap_or(phase.skew);
         }
         Ok(workload)
+    }
+}
+
+/// Gives the phases so many operations in all, in the proportions that they have.
+fn share_out(operations: u64, phases: &mut [Phase]) {
+    let mut planned: u64 = phases.iter().map(|phase| phase.operations).sum();
+    let mut left = operations;
+    for phase in phases {
+        let own = u128::from(left) * u128::from(phase.operations);
+        let own = own.checked_div(planned.into()).unwrap_or(0) as u64;
+        (left, planned) = (left - own, planned - phase.operations);
+        phase.operations = own;
     }
 }
 
@@ -139,6 +145,8 @@ fn skew(text: &str) -> Result<Skew> {
         ("uniform", _) | (_, Ok(0.0)) => Skew::Uniform,
         ("zipfian", _) => Skew::Zipfian,
         ("latest", _) => Skew::Latest,
-        (_, theta) => Skew::Zipf(theta.context("it is not uniform, zipfian, latest or a number")?),
+        (_, theta) => {
+            Skew::Oldest(theta.context("it is not uniform, zipfian, latest or a number")?)
+        }
     })
 }

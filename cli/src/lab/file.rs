@@ -4,7 +4,6 @@
 
 use std::cell::RefCell;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
@@ -43,9 +42,7 @@ impl FileScript {
         let lenient = Key { may_lack_clustering: matches!(kind, Kind::Trace), ..key.clone() };
         let check = || {
             let file = Checked::new(source, lenient, None, reading)?;
-            let columns = columns_of(&file, key, kind)?;
-            let interval = Duration::from_millis(1);
-            let outline = Outline { name: name.clone(), columns, interval, ..Outline::default() };
+            let outline = Outline::new(&name, columns_of(&file, key, kind)?);
             Self { file: RefCell::new(file), kind, key: key.clone(), outline }.measured()
         };
         check().with_context(|| format!("cannot use {name}"))
@@ -88,7 +85,12 @@ impl FileScript {
     ) -> Result<()> {
         let mut file = self.file.borrow_mut();
         let names: Vec<_> = file.columns().map(|(name, _)| name.to_owned()).collect();
-        let mut reads = Reads::default();
+        let mut reads = match self.kind {
+            Kind::Rows { read_share, scan_share, seed } => {
+                Some(Reads::new(read_share, scan_share, seed))
+            }
+            Kind::Trace => None,
+        };
         let rows = file.for_each_row(activity, |line, mut key| {
             let cells = key.split_off(self.key.columns.len());
             let cells = names[key.len()..].iter().zip(cells);
@@ -96,33 +98,36 @@ impl FileScript {
             let mut partition: Vec<_> = key.into_iter().map_while(|value| value).collect();
             let empty = self.key.columns.get(partition.len()).map(|column| &*column.name);
             let clustering = partition.split_off(self.key.partition_columns);
-            let id = RowId { partition, clustering };
-            let Kind::Rows { read_share, scan_share, seed } = self.kind else {
+            let id = RowId::new(partition, clustering);
+            let Some(reads) = &mut reads else {
                 return perform(&traced(id, empty, row).with_context(|| format!("line {line}"))?);
             };
             perform(&Operation::Put(id.clone(), row))?;
-            reads.after(id, (read_share, scan_share, seed)).try_for_each(|read| perform(&read))
+            reads.after(id).try_for_each(|read| perform(&read))
         });
         rows.map(drop)
     }
 }
 
 /// Reads of a fair sample of the rows so far.
-#[derive(Default)]
 struct Reads {
-    random: Option<Rng>,
+    read_share: f64,
+    scan_share: f64,
+    random: Rng,
     keys: Vec<RowId>,
     rows: u64,
     done: u64,
 }
 
 impl Reads {
-    fn after(
-        &mut self,
-        written: RowId,
-        (read_share, scan_share, seed): (f64, f64, u64),
-    ) -> impl Iterator<Item = Operation> {
-        let random = self.random.get_or_insert_with(|| Rng::with_seed(seed));
+    fn new(read_share: f64, scan_share: f64, seed: u64) -> Self {
+        let random = Rng::with_seed(seed);
+        Self { read_share, scan_share, random, keys: Vec::new(), rows: 0, done: 0 }
+    }
+
+    /// Those that are due once another row has been written.
+    fn after(&mut self, written: RowId) -> impl Iterator<Item = Operation> {
+        let (read_share, scan_share, random) = (self.read_share, self.scan_share, &mut self.random);
         self.rows += 1;
         if self.keys.len() < KEYS_KEPT {
             self.keys.push(written);
@@ -143,18 +148,20 @@ impl Reads {
 }
 
 fn columns_of(file: &Checked, key: &Key, kind: Kind) -> Result<Columns> {
-    let mut all = file.columns().map(|(name, of)| (name.to_owned(), of));
-    let partition = all.by_ref().take(key.partition_columns).collect();
-    let clustering = key.columns[key.partition_columns..].iter().zip(all.by_ref());
-    let clustering = clustering.map(|(column, (name, of))| (name, of, column.is_descending));
-    let mut columns =
-        Columns { partition, clustering: clustering.collect(), values: all.collect() };
-    if let Kind::Trace = kind {
-        ensure!(
-            columns.values.iter().any(|(name, _)| name == OPERATION),
-            "a trace needs a column named {OPERATION} outside the key; for plain rows, use --csv"
-        );
-        columns.values.retain(|(name, _)| name != OPERATION && name != LIMIT);
+    let is_trace = matches!(kind, Kind::Trace);
+    ensure!(
+        !is_trace || file.columns().skip(key.columns.len()).any(|(name, _)| name == OPERATION),
+        "a trace needs a column named {OPERATION} outside the key; for plain rows, use --csv"
+    );
+    let mut columns = Columns::new();
+    for (at, (name, of)) in file.columns().enumerate() {
+        columns = match key.columns.get(at) {
+            Some(_) if at < key.partition_columns => columns.partition_key(name, of),
+            Some(column) if column.is_descending => columns.clustering_key_desc(name, of),
+            Some(_) => columns.clustering_key(name, of),
+            None if is_trace && [OPERATION, LIMIT].contains(&name) => columns,
+            None => columns.column(name, of),
+        };
     }
     Ok(columns)
 }

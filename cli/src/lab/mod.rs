@@ -61,7 +61,7 @@ pub struct Arguments {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Setting {
     SizeRatio,
-    RunLimit,
+    RunsPerTier,
     FilterBits,
     FilterKind,
     Compression,
@@ -100,14 +100,17 @@ impl Arguments {
         if let Some(bytes) = self.memory.or(self.choice.growth.then_some(GROWTH_BUDGET)).or(large) {
             lab = lab.memory_budget(bytes.try_into().unwrap_or(usize::MAX));
         }
-        self.dir.iter().fold(lab, Lab::directory)
+        if let Some(dir) = &self.dir {
+            lab = lab.directory(dir);
+        }
+        lab
     }
 
     fn contenders(&self, outline: &Outline) -> Result<Vec<Contender>> {
         if let Some(setting) = self.sweep {
             let sweep = match setting {
                 Setting::SizeRatio => Sweep::SizeRatio,
-                Setting::RunLimit => Sweep::RunLimit,
+                Setting::RunsPerTier => Sweep::RunsPerTier,
                 Setting::FilterBits => Sweep::FilterBits,
                 Setting::FilterKind => Sweep::FilterKind,
                 Setting::Compression => Sweep::Compression,
@@ -150,7 +153,7 @@ fn compare(
     };
     bar.set_style(ProgressStyle::with_template("{msg:14} {wide_bar} {human_pos}/{human_len}")?);
     let (mut finished, mut start) = (0, Instant::now());
-    let comparison = arguments.lab(outline).run_observed(script, contenders, &mut |progress| {
+    let comparison = arguments.lab(outline).run_with_progress(script, contenders, |progress| {
         if progress.done == 0 {
             bar.set_message(progress.engine.to_owned());
             start = Instant::now();

@@ -50,12 +50,8 @@ blocks: touched by a read. total cost: bytes written and touched for each operat
 Pareto: no other engine is as good in write, read and mean space, and better in one.";
 
 pub fn render(comparison: &Comparison) -> String {
-    let lines = comparison.engines.iter().map(|outcome| {
-        let figures = ENGINES.iter().map(|(_, figure)| Cell::figure(figure(outcome)));
-        [Cell::text(&outcome.name)].into_iter().chain(figures).collect()
-    });
-    let headings = ["engine"].into_iter().chain(ENGINES.iter().map(|&(heading, _)| heading));
-    let mut parts = vec![heading(comparison), tabulate(headings, lines), LEGEND.to_owned()];
+    let table = by_engine(&comparison.engines, |outcome| &outcome.name, ENGINES);
+    let mut parts = vec![heading(comparison), table, LEGEND.to_owned()];
     if comparison.workload.phases.len() > 2 {
         parts.push(by_phase(comparison, &("Total cost by phase", phase_cost)));
     }
@@ -72,14 +68,10 @@ pub fn render_forecast(forecast: &Forecast) -> String {
         forecast.workload.description,
         HumanBytes(forecast.memory_budget as u64),
     );
-    let lines = forecast.engines.iter().map(|prediction| {
-        let figures = PREDICTIONS.iter().map(|(_, figure)| Cell::figure(figure(prediction)));
-        [Cell::text(&prediction.name)].into_iter().chain(figures).collect()
-    });
-    let headings = ["engine"].into_iter().chain(PREDICTIONS.iter().map(|&(heading, _)| heading));
+    let table = by_engine(&forecast.engines, |prediction| &prediction.name, PREDICTIONS);
     let legend = "write: bytes written to files / user bytes. read: bytes touched / bytes returned.\n\
                   space: bytes on disk / live bytes, at the end.";
-    let mut parts = vec![heading, tabulate(headings, lines), legend.to_owned()];
+    let mut parts = vec![heading, table, legend.to_owned()];
     parts.extend(forecast.caveats.iter().cloned());
     parts.join("\n\n")
 }
@@ -92,8 +84,8 @@ pub fn render_growth(comparison: &Comparison) -> String {
 fn heading(comparison: &Comparison) -> String {
     let workload = &comparison.workload;
     let pace = match comparison.pace {
-        Pace::Repeatable => "one thread and no syncs; --live runs them as in production",
         Pace::Live => "its background threads and its syncs",
+        _ => "one thread and no syncs; --live runs them as in production",
     };
     format!(
         "{}: {}\nEach engine has {} of memory, {pace}.",
@@ -101,6 +93,15 @@ fn heading(comparison: &Comparison) -> String {
         printable(&workload.description),
         HumanBytes(comparison.memory_budget as u64),
     )
+}
+
+fn by_engine<T>(engines: &[T], name: fn(&T) -> &str, columns: &[Column<T>]) -> String {
+    let lines = engines.iter().map(|engine| {
+        let figures = columns.iter().map(|(_, figure)| Cell::figure(figure(engine)));
+        [Cell::text(name(engine))].into_iter().chain(figures).collect()
+    });
+    let headings = ["engine"].into_iter().chain(columns.iter().map(|&(heading, _)| heading));
+    tabulate(headings, lines)
 }
 
 fn by_phase(comparison: &Comparison, (title, figure): &Column<PhaseOutcome>) -> String {

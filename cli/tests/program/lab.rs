@@ -106,7 +106,7 @@ fn json_has_each_engine_and_figures_that_follow_from_its_counters() {
 
 #[test]
 fn each_sweep_varies_its_setting_and_marks_a_frontier() {
-    for setting in ["size-ratio", "run-limit", "filter-bits", "filter-kind", "compression"] {
+    for setting in ["size-ratio", "runs-per-tier", "filter-bits", "filter-kind", "compression"] {
         let rows = if setting == "size-ratio" { 20_000 } else { 4000 };
         let flags = format!("--sweep {setting} --rows {rows} --operations 4000 --memory 1MiB");
         let json = json(&Sandbox::new(), &flags);

@@ -6,17 +6,15 @@
 
 use super::distinct::{Period, Writes};
 use super::popularity::{Classes, any};
-use super::{PERIOD_STEPS, Tally};
+use super::{PERIOD_STEPS, SEGMENT_BYTES, Tally};
 use crate::btree::{BTreeOptions, FRAME_OVERHEAD_BYTES, PageSize};
-use crate::lab::{Keys, Level, Skew};
+use crate::lab::store::SWEEPS_PER_TTL;
+use crate::lab::{Keys, Level};
 use crate::wal::HEADER_BYTES;
 
 /// Random inserts leave pages ln 2 full, which holds about so many children in a branch.
 const FILL: f64 = std::f64::consts::LN_2;
 const BRANCH_CELL_BYTES: f64 = 20.0;
-const SEGMENT_BYTES: f64 = (16 << 20) as f64;
-/// How often the lab deletes the expired rows, in their lifetime.
-const SWEEPS: f64 = 12.0;
 
 /// Pages that are used alike. The rates are for one page and one operation.
 #[derive(Clone, Copy)]
@@ -104,7 +102,7 @@ impl<'a> Formula<'a> {
         let scanned = mix.scan * (1.0 + period.scan_rows / self.rows_per_leaf);
         let ends = self.writes.partitions.filter(|&partitions| partitions < leaves);
         let anywhere = if ends.is_some() { 0.0 } else { mix.insert + mix.delete };
-        let classes = Classes::new(leaves, period.skew != Skew::Uniform);
+        let classes = Classes::new(leaves, [period.skew]);
         let weights = classes.weights(period.skew, rows);
         let group = |(share, weight): (f64, f64)| Group {
             pages: share * leaves,
@@ -168,7 +166,8 @@ pub(super) fn predict(writes: &Writes, options: &BTreeOptions) -> Tally {
                 Some(partitions) => partitions.min(rows * pages_per_row),
                 None => rows * pages_per_row,
             };
-            let added = period.mix.insert * pages_per_row + swept * SWEEPS / writes.lifetime;
+            let added = period.mix.insert * pages_per_row
+                + swept * f64::from(SWEEPS_PER_TTL) / writes.lifetime;
             tally.pages += operations * (rewritten / epoch + added) * page;
             tally.log += operations * logged;
 

@@ -25,6 +25,24 @@ impl Stretch {
     }
 }
 
+/// How many records have been inserted, and how many deleted. The oldest go first.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Records {
+    pub inserted: f64,
+    pub deleted: f64,
+}
+
+impl Records {
+    fn after(self, operations: f64, mix: Mix) -> Self {
+        let inserted = self.inserted + operations * mix.insert;
+        Self { inserted, deleted: inserted.min(self.deleted + operations * mix.delete) }
+    }
+
+    fn remaining(self) -> f64 {
+        self.inserted - self.deleted
+    }
+}
+
 /// A phase, or the load.
 pub(super) struct Period {
     pub start: f64,
@@ -33,8 +51,8 @@ pub(super) struct Period {
     pub skew: Skew,
     /// The mean of what a scan asks for.
     pub scan_rows: f64,
-    /// The records inserted and deleted before it.
-    before: (f64, f64),
+    before: Records,
+    /// How often a key of each class is picked, against the mean.
     weights: Vec<f64>,
 }
 
@@ -71,6 +89,7 @@ pub(super) struct Content {
     pub whole_hit: f64,
 }
 
+/// A workload as rates, from which follows what any stretch of it leaves.
 pub(super) struct Writes {
     pub periods: Vec<Period>,
     pub sizes: RowSizes,
@@ -79,45 +98,37 @@ pub(super) struct Writes {
     pub partitions: Option<f64>,
     pub fields: f64,
     pub keys: Keys,
+    /// Each class's share of the keys.
     shares: Vec<f64>,
 }
 
 impl Writes {
     pub fn new(workload: &Workload, memtable_bytes: f64) -> Self {
         let keys = workload.most_rows().max(1.0);
-        let is_skewed = workload.phases.iter().any(|phase| phase.skew != Skew::Uniform);
-        let classes = Classes::new(keys, is_skewed);
-        let load = Phase {
-            name: String::new(),
-            operations: workload.rows,
-            mix: Mix { insert: 1.0, ..Mix::default() },
-            skew: Skew::Uniform,
-            scan_rows: (0, 0),
-        };
-        let (mut periods, mut start, mut before) = (Vec::new(), 0.0, (0.0, 0.0));
-        for &Phase { operations, mix, skew, scan_rows, .. } in
-            [&load].into_iter().chain(&workload.phases)
-        {
-            let (operations, weights) = (operations as f64, classes.weights(skew, keys));
-            let scan_rows = f64::from(scan_rows.0.midpoint(scan_rows.1));
+        let classes = Classes::new(keys, workload.phases.iter().map(|phase| phase.skew));
+        let inserts = Mix { insert: 1.0, ..Mix::default() };
+        let load = Phase { scan_rows: 0..=0, ..Phase::new("load", workload.rows, inserts) };
+        let (mut periods, mut start, mut before) = (Vec::new(), 0.0, Records::default());
+        for phase in [&load].into_iter().chain(&workload.phases) {
+            let operations = phase.operations as f64;
             periods.push(Period {
                 start,
                 end: start + operations,
-                mix,
-                skew,
-                scan_rows,
+                mix: phase.mix,
+                skew: phase.skew,
+                scan_rows: f64::from(phase.scan_rows.start().midpoint(*phase.scan_rows.end())),
                 before,
-                weights,
+                weights: classes.weights(phase.skew, keys),
             });
             start += operations;
-            let inserted = before.0 + operations * mix.insert;
-            before = (inserted, inserted.min(before.1 + operations * mix.delete));
+            before = before.after(operations, phase.mix);
         }
-        let ttl = workload.ttl.filter(|ttl| !ttl.is_zero());
         Self {
             periods,
             sizes: RowSizes::of(workload, memtable_bytes),
-            lifetime: ttl.map_or(f64::INFINITY, |ttl| ttl.div_duration_f64(workload.interval)),
+            lifetime: workload
+                .ttl
+                .map_or(f64::INFINITY, |ttl| ttl.div_duration_f64(workload.interval)),
             partitions: workload.keys.partitions().map(f64::from),
             fields: workload.fields.into(),
             keys: workload.keys,
@@ -148,14 +159,16 @@ impl Writes {
         if period.skew != Skew::Latest {
             return 1.0;
         }
-        let (inserted, gone) = self.records_at(now);
-        share_beyond_the_latest(inserted - self.records_at(time).0, inserted - gone)
+        let (then, now) = (self.records_at(time), self.records_at(now));
+        share_beyond_the_latest(now.inserted - then.inserted, now.remaining())
     }
 
     /// Whether it holds only rows of a queue whose turn has not come, so that no scan opens it.
     pub fn is_behind_the_heads(&self, stretch: Stretch, now: f64) -> bool {
         matches!(self.keys, Keys::Queue { .. })
-            && self.lowest_record(stretch).is_some_and(|lowest| lowest > self.records_at(now).1)
+            && self
+                .lowest_record(stretch)
+                .is_some_and(|lowest| lowest > self.records_at(now).deleted)
     }
 
     /// How often an operation passes the deleted rows of each partition, as a queue's scan must.
@@ -166,14 +179,11 @@ impl Writes {
         }
     }
 
-    /// How many records have been inserted and deleted by then. The oldest go first.
-    pub fn records_at(&self, time: f64) -> (f64, f64) {
+    pub fn records_at(&self, time: f64) -> Records {
         let Some(period) = self.periods.iter().rfind(|period| period.start < time) else {
-            return (0.0, 0.0);
+            return Records::default();
         };
-        let operations = time.min(period.end) - period.start;
-        let inserted = period.before.0 + operations * period.mix.insert;
-        (inserted, inserted.min(period.before.1 + operations * period.mix.delete))
+        period.before.after(time.min(period.end) - period.start, period.mix)
     }
 
     /// The rows that a read would find.
@@ -192,27 +202,28 @@ impl Writes {
 
     /// The lowest record whose row it may hold, if it holds any.
     pub fn lowest_record(&self, stretch: Stretch) -> Option<f64> {
-        let (inserted, gone) = self.records_at(stretch.from + stretch.operations);
+        let Records { inserted, deleted } = self.records_at(stretch.from + stretch.operations);
         let picks = self.periods.iter().any(|period| period.mix.overwrite + period.updates() > 0.0);
-        let first = if picks { 0.0 } else { self.records_at(stretch.from).0 };
-        Some(first.max(gone).max(stretch.rows_from)).filter(|&lowest| lowest < inserted)
+        let first = if picks { 0.0 } else { self.records_at(stretch.from).inserted };
+        Some(first.max(deleted).max(stretch.rows_from)).filter(|&lowest| lowest < inserted)
     }
 
-    /// It keeps the tombstones of the records that came before it.
+    /// What a merge leaves of a stretch. It keeps the tombstones of the records that came before it.
     pub fn content(&self, stretch: Stretch) -> Content {
         let (from, to) = (stretch.from, stretch.from + stretch.operations);
-        let ((old, gone_before), (inserted, gone)) = (self.records_at(from), self.records_at(to));
-        let lowest = gone.max(stretch.rows_from);
-        let (new, survivors) = ((inserted - old.max(lowest)).max(0.0), (old - lowest).max(0.0));
-        let tombstones = (old.min(gone) - gone_before.max(stretch.tombstones_from)).max(0.0);
+        let (before, after) = (self.records_at(from), self.records_at(to));
+        let (old, lowest) = (before.inserted, after.deleted.max(stretch.rows_from));
+        let new = (after.inserted - old.max(lowest)).max(0.0);
+        let survivors = (old - lowest).max(0.0);
+        let first_tombstone = before.deleted.max(stretch.tombstones_from);
+        let tombstones = (old.min(after.deleted) - first_tombstone).max(0.0);
 
         // How many overwrites and updates a key of each class can expect.
         let mut expected = SmallVec::<[_; 32]>::from_elem((0.0, 0.0), self.shares.len());
         let mut asked = None;
         for period in self.periods.iter().filter(|period| period.start < to && from < period.end) {
             let (start, end) = (period.start.max(from), period.end.min(to));
-            let (inserted, gone) = self.records_at(start.midpoint(end));
-            let picks = (end - start) / (inserted - gone).max(1.0);
+            let picks = (end - start) / self.records_at(start.midpoint(end)).remaining().max(1.0);
             for ((overwrites, updates), weight) in expected.iter_mut().zip(&period.weights) {
                 *overwrites += weight * picks * period.mix.overwrite;
                 *updates += weight * picks * period.updates();

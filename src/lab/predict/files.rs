@@ -107,7 +107,7 @@ impl Files<'_> {
     pub fn scrubbed(&self, file: &FileInfo, runs: &[Run], flushed: f64, now: f64) -> Piece {
         let Origin { stretch, last_write, .. } = self.origin(file);
         let mut stretch = self.writes.unexpired(stretch, now);
-        stretch.rows_from = self.writes.records_at(flushed).1;
+        stretch.rows_from = self.writes.records_at(flushed).deleted;
         if file.tombstones > 0 {
             let others = runs.iter().flat_map(|run| run.overlapping(file.keys()));
             let others = others.filter(|other| other.number != file.number);

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use super::distinct::{Period, Stretch, Writes};
 use super::files::{Calendar, Files, Piece};
-use super::{PERIOD_STEPS, Tally};
+use super::{PERIOD_STEPS, SEGMENT_BYTES, Tally};
 use crate::compaction::{Action, FileInfo, Job, Run, Shape, Strategy, Target, Tolls};
 use crate::engine::Sizes;
 use crate::lab::Level;
+use crate::lab::store::MAX_JOBS_PER_FILE;
 
 /// Files are of the real size until a table has this many, and in any run that has fewer than this.
 const REAL_FILES_PER_TABLE: f64 = 2048.0;
@@ -20,12 +21,10 @@ const REAL_FILES_PER_RUN: f64 = 128.0;
 const REAL_RUNS: usize = 128;
 /// The engine's check of a job takes longer than the job, so only so many get it.
 const CHECKED_JOBS: usize = 2000;
-const MAX_JOBS_PER_FILE: usize = 32;
 /// A quarter is worth a scrub, and the engine looks each time that a sixteenth more may have died.
 const SCRUBBED_SHARE: f64 = 0.25 + 1.0 / 32.0;
-/// A manifest without its files, and the largest segment of the log.
+/// A manifest without its files.
 const MANIFEST_BYTES: f64 = 300.0;
-const SEGMENT_BYTES: f64 = (16 << 20) as f64;
 
 pub(super) struct Lsm<'a> {
     strategy: &'a dyn Strategy,
@@ -53,22 +52,20 @@ impl<'a> Lsm<'a> {
         calendar: Calendar,
     ) -> Self {
         let file_bytes = sizes.file_bytes as f64;
-        let files = Files { writes, calendar, file_bytes, origins: Vec::new() };
-        let (runs, plain_bytes, real_files, tolls, jobs, now, flushed, tally) = Default::default();
         Self {
             strategy,
             writes,
             sizes,
-            files,
-            runs,
-            plain_bytes,
-            real_files,
-            tolls,
-            jobs,
+            files: Files { writes, calendar, file_bytes, origins: Vec::new() },
+            runs: Vec::new(),
+            plain_bytes: 0.0,
+            real_files: 0.0,
+            tolls: Tolls::default(),
+            jobs: 0,
             has_discarded: false,
-            now,
-            flushed,
-            tally,
+            now: 0.0,
+            flushed: 0.0,
+            tally: Tally::default(),
         }
     }
 
@@ -221,7 +218,7 @@ impl<'a> Lsm<'a> {
     /// scrubs one whose dead rows scans keep skipping: they have made `passes` since the last sweep.
     fn sweep(&mut self, passes: f64) -> Result<(), String> {
         let lifetime = self.writes.lifetime;
-        if lifetime.is_infinite() && self.writes.records_at(self.flushed).1 == 0.0 {
+        if lifetime.is_infinite() && self.writes.records_at(self.flushed).deleted == 0.0 {
             return Ok(());
         }
         self.compact()?;

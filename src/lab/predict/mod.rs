@@ -16,7 +16,7 @@ use super::failure::require;
 use super::outcome::null_if_zero;
 use super::store::SimulatedClock;
 use super::{Contender, Counters, Failure, Lab, Level, Outline, Script, Workload};
-use crate::btree::BTreeOptions;
+use crate::btree::{BTreeOptions, LARGEST_SEGMENT_BYTES};
 use crate::compaction::{Adaptive, Strategy};
 use crate::engine::Sizes;
 use crate::manifest::Compression;
@@ -26,6 +26,8 @@ use crate::stats::{ReadStats, WriteStats};
 const PERIOD_STEPS: f64 = 200.0;
 /// A prediction's time grows with the flushes. This many take about a minute.
 const MAX_FLUSHES: f64 = 500_000.0;
+/// The largest segment of a log, in the engine as in the B-tree.
+const SEGMENT_BYTES: f64 = LARGEST_SEGMENT_BYTES as f64;
 
 /// What is predicted of all engines on one workload.
 #[derive(Debug, Clone, Serialize)]
@@ -33,7 +35,7 @@ const MAX_FLUSHES: f64 = 500_000.0;
 pub struct Forecast {
     /// The workload.
     pub workload: Outline,
-    /// What each engine would have.
+    /// The bytes of memory that each engine would have.
     pub memory_budget: usize,
     /// In the order of the contenders.
     pub engines: Vec<Prediction>,
@@ -136,8 +138,7 @@ impl Lab {
     /// Predicts what [`run`](Self::run) would measure, and touches no disk.
     ///
     /// Each strategy's own `plan` is run on files that are only metadata, whose sizes come from
-    /// counting distinct keys. The B-tree has a formula. Compression and rows kept apart
-    /// are not modelled.
+    /// counting distinct keys. The B-tree has a formula.
     ///
     /// ```
     /// use widerow::compaction::Leveled;
@@ -149,6 +150,12 @@ impl Lab {
     /// println!("{:.1}", forecast.engines[0].write_amplification);
     /// # Ok::<(), widerow::lab::Failure>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Failure::Refused`] if a contender compresses or keeps rows apart, which is not modelled,
+    /// or if there would be over 500,000 flushes. [`Failure::Unsettled`] if a strategy proposes an
+    /// unsound job, or never runs out of jobs.
     pub fn predict(&self, workload: &Workload, among: &[Contender]) -> Result<Forecast, Failure> {
         let outline = workload.outline()?;
         self.check_terms(&outline, among)?;

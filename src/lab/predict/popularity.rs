@@ -1,11 +1,10 @@
 //! A skew, as a few classes of keys that are each picked about as often.
 
 use crate::lab::Skew;
+use crate::lab::workload::{YCSB_ITEMS, YCSB_THETA};
 
 /// Each class has this many times the ranks of the one before.
 const GROWTH: f64 = 2.5;
-const YCSB_THETA: f64 = 0.99;
-const YCSB_ITEMS: f64 = 1e10;
 
 /// The classes of so many bins, hottest first. A bin is a key, or a page of keys.
 pub(super) struct Classes {
@@ -31,7 +30,9 @@ pub(super) fn share_beyond_the_latest(latest: f64, keys: f64) -> f64 {
 }
 
 impl Classes {
-    pub fn new(bins: f64, is_skewed: bool) -> Self {
+    /// As many as it takes to tell the bins apart under each of `skews`.
+    pub fn new(bins: f64, skews: impl IntoIterator<Item = Skew>) -> Self {
+        let is_skewed = skews.into_iter().any(|skew| skew != Skew::Uniform);
         let ends = std::iter::successors(Some(1.0), |end: &f64| Some((end * GROWTH).ceil()));
         let ends = ends.take_while(|&end| is_skewed && end < bins).chain([bins]);
         Self { ends: ends.collect(), bins }
@@ -51,9 +52,9 @@ impl Classes {
     pub fn weights(&self, skew: Skew, keys: f64) -> Vec<f64> {
         let (theta, items) = match skew {
             Skew::Uniform => return vec![1.0; self.ends.len()],
-            Skew::Zipfian => (YCSB_THETA, YCSB_ITEMS),
+            Skew::Zipfian => (YCSB_THETA, YCSB_ITEMS as f64),
             Skew::Latest => (YCSB_THETA, keys),
-            Skew::Zipf(theta) => (theta, keys),
+            Skew::Oldest(theta) => (theta, keys),
         };
         let share_up_to = |rank: f64| zeta(rank.min(items), theta) / zeta(items, theta);
         let tail = 1.0 - share_up_to(self.bins);

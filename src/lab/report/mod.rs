@@ -12,7 +12,7 @@ mod trade_off;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::plot::Drawn;
-use super::workload::counted;
+use super::words::counted;
 use super::{Comparison, Outcome, Pace};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -45,7 +45,7 @@ impl Comparison {
         page.into_string()
     }
 
-    /// The trade-off chart alone, as an SVG file.
+    /// The trade-off chart alone, as an SVG file. It is empty if the chart cannot be drawn.
     pub fn to_svg(&self) -> String {
         let style = format!("<style>{}</style>\n</svg>", palette::style_sheet());
         trade_off::draw(&self.engines).unwrap_or_default().replace("</svg>", &style)

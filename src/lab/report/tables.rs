@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::bars::CAUSES;
 use super::palette::HUES;
 use super::plot::{bytes, short};
-use crate::lab::workload::grouped;
+use crate::lab::words::grouped;
 use crate::lab::{Comparison, Outcome, Prediction};
 
 /// `None` where it does not apply.

@@ -6,10 +6,11 @@
 use std::ops::Bound;
 use std::time::Duration;
 
-use super::{Answers, Observation, Site, Store, Trouble, scan_bounds};
+use super::{Answers, Observation, SWEEPS_PER_TTL, Site, Store, Trouble, scan_bounds};
 use crate::btree::{BTree, BTreeOptions};
 use crate::codec::{Decoder, put_varint};
 use crate::error::{Malformed, Result};
+use crate::lab::script::Order;
 use crate::lab::{Columns, Counters, Level, Pace, RowId};
 use crate::row::{
     Effect, FreshRow, KeyRange, LiveRow, MergedRow, RowKey, Slot, StoredRow, Timing, just_after,
@@ -21,8 +22,6 @@ use crate::schema::{Codec, Column, Role, Schema, Stored};
 use crate::stats::{ReadStats, WriteStats};
 use crate::time::{Millis, Stamp, SteadyClock};
 use crate::value::Value;
-
-const SWEEPS_PER_TTL: u32 = 12;
 
 type Untyped = Vec<Value>;
 
@@ -44,29 +43,14 @@ pub(super) struct Paged {
 impl Paged {
     pub fn open(site: &Site<'_>) -> Result<Self> {
         let columns = site.outline.columns.clone();
-        let partition = columns.partition.iter();
-        let partition =
-            partition.map(|(name, of)| Column::of_key(name, of.clone(), Role::Partition));
-        let role = |is_descending| if is_descending { Role::Descending } else { Role::Ascending };
-        let clustering = columns.clustering.iter();
-        let mut schema = Schema::new(KeyLayout {
-            partition: partition.collect(),
-            clustering: clustering
-                .map(|(name, of, down)| Column::of_key(name, of.clone(), role(*down)))
-                .collect(),
-            token_order: false,
-        });
-        for (name, of) in &columns.values {
-            schema.add_column(name, Codec::Plain(of.clone()), Role::Regular)?;
-        }
         let mut options = BTreeOptions::new().memory_budget(site.lab.memory_budget).merger(merge);
         options.sync_interval = options.sync_interval.filter(|_| site.lab.pace == Pace::Live);
         let clock = SteadyClock::new(site.clock.clone(), Millis::default());
         Ok(Self {
             tree: options.open_on(site.vfs(), site.path)?,
-            schema,
+            schema: schema_of(&columns)?,
             columns,
-            ttl: site.outline.ttl.filter(|ttl| !ttl.is_zero()),
+            ttl: site.outline.ttl,
             last_stamp: Stamp::default(),
             last_sweep: clock.now(),
             clock,
@@ -154,6 +138,27 @@ impl Paged {
     }
 }
 
+fn schema_of(columns: &Columns) -> Result<Schema> {
+    let partition = columns.partition.iter();
+    let partition = partition.map(|(name, of)| Column::of_key(name, of.clone(), Role::Partition));
+    let clustering = columns.clustering.iter().map(|(name, of, order)| {
+        let role = match order {
+            Order::Ascending => Role::Ascending,
+            Order::Descending => Role::Descending,
+        };
+        Column::of_key(name, of.clone(), role)
+    });
+    let mut schema = Schema::new(KeyLayout {
+        partition: partition.collect(),
+        clustering: clustering.collect(),
+        token_order: false,
+    });
+    for (name, of) in &columns.values {
+        schema.add_column(name, Codec::Plain(of.clone()), Role::Regular)?;
+    }
+    Ok(schema)
+}
+
 fn decode<'a>(key: &'a [u8], value: &'a [u8], now: Millis) -> Result<(RowKey<'a>, LiveRow<'a>)> {
     let mut input = Decoder(value);
     let split = Some(input.number()?).filter(|&split| split <= key.len()).ok_or(Malformed)?;
@@ -161,6 +166,7 @@ fn decode<'a>(key: &'a [u8], value: &'a [u8], now: Millis) -> Result<(RowKey<'a>
     Ok((RowKey { bytes: key, split }, row))
 }
 
+/// Lays the cells of an update over the stored row.
 fn merge(old: Option<&[u8]>, cells: &[u8]) -> Result<Vec<u8>> {
     let Some(old) = old else { return Ok(cells.to_vec()) };
     let (mut old, mut new, mut row) = (Decoder(old), Decoder(cells), Vec::new());

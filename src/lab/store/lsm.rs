@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Answers, Observation, Site, Store, Trouble, scan_bounds};
+use super::{Answers, MAX_JOBS_PER_FILE, Observation, Site, Store, Trouble, scan_bounds};
 use crate::db::Db;
 use crate::engine::{Task, Tree};
 use crate::error::{Error, Result};
 use crate::lab::contender::LsmSettings;
+use crate::lab::script::Order;
 use crate::lab::{Columns, Counters, Level, Pace, RowId};
 use crate::options::Options;
 use crate::schema::rows::Row;
@@ -17,8 +18,6 @@ use crate::value::Value;
 
 /// How often compaction looks for work when nothing is flushed, as its thread does each second.
 const OPERATIONS_PER_TICK: u64 = 1000;
-/// A strategy that wants more jobs in a row than this, for each file, is going round in circles.
-const MAX_JOBS_PER_FILE: usize = 32;
 
 pub(super) struct Lsm {
     db: Db,
@@ -46,14 +45,15 @@ impl Lsm {
         for (name, of) in &columns.partition {
             table = table.partition_key(name).column(name, of.clone());
         }
-        for (name, of, descending) in &columns.clustering {
-            table = match descending {
-                true => table.clustering_key_desc(name).column(name, of.clone()),
-                false => table.clustering_key(name).column(name, of.clone()),
+        for (name, of, order) in &columns.clustering {
+            table = match order {
+                Order::Ascending => table.clustering_key(name).column(name, of.clone()),
+                Order::Descending => table.clustering_key_desc(name).column(name, of.clone()),
             };
         }
-        let table =
-            columns.values.iter().fold(table, |table, (name, of)| table.column(name, of.clone()));
+        for (name, of) in &columns.values {
+            table = table.column(name, of.clone());
+        }
         let table = table.create()?;
         let tree = db.registry.engine.trees().remove(0);
         Ok(Self { db, table, tree, columns, pace, operations: 0 })

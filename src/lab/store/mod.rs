@@ -14,12 +14,18 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 pub(super) use answers::Answers;
 
+use super::script::Order;
 use super::{Columns, Contender, Counters, Lab, Level, Outline, Pace, RowId};
 use crate::error::{Error, Result};
 use crate::schema::rows::Row;
 use crate::time::Clock;
 use crate::value::Value;
 use crate::vfs::{OsVfs, Vfs};
+
+/// A strategy that wants more jobs in a row than this, for each file, is going round in circles.
+pub(super) const MAX_JOBS_PER_FILE: usize = 32;
+/// How often the B-tree's expired rows are deleted, in their lifetime.
+pub(super) const SWEEPS_PER_TTL: u32 = 12;
 
 pub(super) trait Store {
     fn put(&mut self, id: &RowId, row: &Row) -> Result<()>;
@@ -109,7 +115,7 @@ fn scan_bounds<'a>(columns: &Columns, from: &'a RowId) -> Bounds<'a> {
     let first = from.clustering.get(..1).map_or(Bound::Unbounded, Bound::Included);
     match columns.clustering.first() {
         None => (Bound::Included(&from.partition), Bound::Unbounded),
-        Some((_, _, false)) => (first, Bound::Unbounded),
-        Some((_, _, true)) => (Bound::Unbounded, first),
+        Some((_, _, Order::Ascending)) => (first, Bound::Unbounded),
+        Some((_, _, Order::Descending)) => (Bound::Unbounded, first),
     }
 }

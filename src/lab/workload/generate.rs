@@ -33,7 +33,7 @@ impl<'a> Generator<'a> {
         Self {
             workload,
             random: Rng::with_seed(workload.seed),
-            field_names: workload.columns().values.into_iter().map(|(name, _)| name).collect(),
+            field_names: workload.field_names().collect(),
             live: 0..0,
             room: workload.rows + (2.0 * inserts.sum::<f64>()) as u64,
             zipf: Zipf::empty(YCSB_THETA),
@@ -65,7 +65,7 @@ impl<'a> Generator<'a> {
         if falls_on(get) {
             Operation::Get(id)
         } else if falls_on(scan) {
-            let rows = self.random.u32(phase.scan_rows.0..=phase.scan_rows.1);
+            let rows = self.random.u32(phase.scan_rows.clone());
             Operation::Scan(RowId { clustering: Vec::new(), ..id }, rows as usize)
         } else if falls_on(overwrite) {
             Operation::Put(id, self.row())
@@ -83,7 +83,7 @@ impl<'a> Generator<'a> {
         let count = self.live.end - self.live.start;
         let offset = match skew {
             Skew::Uniform => self.random.u64(..count),
-            Skew::Zipf(theta) => self.rank(theta, count),
+            Skew::Oldest(theta) => self.rank(theta, count),
             Skew::Latest => count - 1 - self.rank(YCSB_THETA, count),
             Skew::Zipfian => {
                 let mut draw = || fnv(Zipf::SCRAMBLED.rank(self.random.f64())) % self.room;

@@ -3,6 +3,7 @@
 //! Records are numbered in the order of their insertion, and a record's key follows from its number.
 
 mod generate;
+mod phase;
 mod presets;
 #[cfg(test)]
 mod tests;
@@ -10,19 +11,21 @@ mod zipf;
 
 use std::time::Duration;
 
-use serde::Serialize;
+pub use phase::{Mix, Phase, Skew};
+pub(super) use zipf::{YCSB_ITEMS, YCSB_THETA};
 
 use super::failure::require;
+use super::words::{counted, grouped};
 use super::{Columns, Failure, Operation, Outline, Script};
 use crate::value::Type;
 
 const MAX_ROWS: u64 = 100_000_000_000;
-const MAX_OPERATIONS: u64 = 10_000_000_000_000;
 const MAX_FIELDS: u32 = 1000;
 const MAX_ROW_BYTES: u64 = 4 << 20;
 
-/// A load of `rows` rows, then phases of mixed operations. Begin with [`Workload::named`].
-#[derive(Debug, Clone, PartialEq, Serialize)]
+/// A load of `rows` rows, then phases of mixed operations. Begin with [`Workload::named`], and
+/// change what you like. The limits are checked when it is run or predicted.
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Workload {
     /// A short name.
@@ -41,24 +44,26 @@ pub struct Workload {
     pub keys: Keys,
     /// How far the simulated clock moves with each operation.
     pub interval: Duration,
-    /// How long each row lives.
+    /// How long each row lives, if not for ever.
     pub ttl: Option<Duration>,
     /// What follows the load.
     pub phases: Vec<Phase>,
 }
 
 /// How a record's number becomes its key, and where a scan begins.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub enum Keys {
     /// YCSB's: `user` and a hash, so that writes land anywhere. A scan begins at a record.
     Hashed,
     /// Each record joins a random partition, newest first. A scan reads a partition's newest.
+    #[non_exhaustive]
     Timeline {
         /// How many there are.
         partitions: u32,
     },
     /// The partitions take turns, newest first. A scan reads a partition's newest.
+    #[non_exhaustive]
     Series {
         /// How many there are.
         partitions: u32,
@@ -68,72 +73,38 @@ pub enum Keys {
         lateness: Duration,
     },
     /// The partitions take turns, oldest first. A scan reads a partition's oldest.
+    #[non_exhaustive]
     Queue {
         /// How many there are.
         partitions: u32,
     },
 }
 
-/// A stretch of operations with one mix.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Phase {
-    /// A short name.
-    pub name: String,
-    /// How many operations it has.
-    pub operations: u64,
-    /// Of which kinds.
-    pub mix: Mix,
-    /// Which records they pick.
-    pub skew: Skew,
-    /// The least and the most rows that a scan asks for.
-    pub scan_rows: (u32, u32),
-}
-
-/// The share of each kind of operation. They add up to 1.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
-pub struct Mix {
-    /// Reads a record.
-    pub get: f64,
-    /// Reads several in order.
-    pub scan: f64,
-    /// Writes a new record.
-    pub insert: f64,
-    /// Writes a whole record again.
-    pub overwrite: f64,
-    /// Writes one field of a record.
-    pub update: f64,
-    /// Reads a record and writes one field.
-    pub read_modify_write: f64,
-    /// Deletes the oldest record.
-    pub delete: f64,
-}
-
-impl Mix {
-    fn shares(&self) -> [(&'static str, f64); 7] {
-        [
-            ("gets", self.get),
-            ("scans", self.scan),
-            ("inserts", self.insert),
-            ("overwrites", self.overwrite),
-            ("updates of one field", self.update),
-            ("read-modify-writes", self.read_modify_write),
-            ("deletes", self.delete),
-        ]
+impl Keys {
+    /// A [`Timeline`](Self::Timeline) in each of so many partitions.
+    pub fn timeline(partitions: u32) -> Self {
+        Self::Timeline { partitions }
     }
-}
 
-/// How often each record is picked.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Skew {
-    /// All alike.
-    Uniform,
-    /// YCSB's "zipfian": a Zipf draw from 10¹⁰ items with θ = 0.99, hashed onto the records.
-    Zipfian,
-    /// YCSB's "latest": the newest record, less a Zipf draw with θ = 0.99.
-    Latest,
-    /// Plain Zipf, the oldest record first, with this θ between 0 and 1.
-    Zipf(f64),
+    /// A [`Series`](Self::Series) in each of so many partitions. A share of the rows, from 0 to 1,
+    /// arrives up to `lateness` late.
+    pub fn series(partitions: u32, late_share: f64, lateness: Duration) -> Self {
+        Self::Series { partitions, late_share, lateness }
+    }
+
+    /// A [`Queue`](Self::Queue) in each of so many partitions.
+    pub fn queue(partitions: u32) -> Self {
+        Self::Queue { partitions }
+    }
+
+    pub(super) fn partitions(self) -> Option<u32> {
+        match self {
+            Self::Hashed => None,
+            Self::Timeline { partitions }
+            | Self::Series { partitions, .. }
+            | Self::Queue { partitions } => Some(partitions),
+        }
+    }
 }
 
 impl Workload {
@@ -162,12 +133,8 @@ impl Workload {
     }
 
     fn check(&self) -> Result<(), Failure> {
-        let Self { rows, fields, .. } = *self;
-        require!(
-            (1..=MAX_ROWS).contains(&rows),
-            "a workload may load from 1 to {} rows, not {rows}",
-            grouped(MAX_ROWS)
-        );
+        check_rows(self.rows)?;
+        let fields = self.fields;
         require!(
             (1..=MAX_FIELDS).contains(&fields),
             "a row may have from 1 to 1,000 fields, not {fields}"
@@ -183,17 +150,19 @@ impl Workload {
     }
 
     fn columns(&self) -> Columns {
-        let clustering = match self.keys {
-            Keys::Hashed => None,
-            Keys::Timeline { .. } | Keys::Series { .. } => Some(true),
-            Keys::Queue { .. } => Some(false),
+        let numbered = Columns::new().partition_key("key", Type::BigInt);
+        let key = match self.keys {
+            Keys::Hashed => Columns::new().partition_key("key", Type::Text),
+            Keys::Timeline { .. } | Keys::Series { .. } => {
+                numbered.clustering_key_desc("at", Type::BigInt)
+            }
+            Keys::Queue { .. } => numbered.clustering_key("at", Type::BigInt),
         };
-        let of = if clustering.is_some() { Type::BigInt } else { Type::Text };
-        Columns {
-            partition: vec![("key".to_owned(), of.clone())],
-            clustering: clustering.map(|down| ("at".to_owned(), of, down)).into_iter().collect(),
-            values: (0..self.fields).map(|field| (format!("field{field}"), Type::Blob)).collect(),
-        }
+        self.field_names().fold(key, |columns, name| columns.column(&name, Type::Blob))
+    }
+
+    fn field_names(&self) -> impl Iterator<Item = String> {
+        (0..self.fields).map(|field| format!("field{field}"))
     }
 
     fn description(&self) -> String {
@@ -206,60 +175,13 @@ impl Workload {
     }
 }
 
-impl Keys {
-    pub(super) fn partitions(self) -> Option<u32> {
-        match self {
-            Self::Hashed => None,
-            Self::Timeline { partitions }
-            | Self::Series { partitions, .. }
-            | Self::Queue { partitions } => Some(partitions),
-        }
-    }
-}
-
-impl Phase {
-    fn check(&self) -> Result<(), Failure> {
-        let Self { name, operations, scan_rows: (least, most), .. } = self;
-        let shares = self.mix.shares().map(|(_, share)| share);
-        require!(
-            shares.iter().all(|&share| share >= 0.0)
-                && (shares.iter().sum::<f64>() - 1.0).abs() < 1e-6,
-            "the shares of phase {name} must be at least 0 and add up to 1"
-        );
-        require!(
-            *operations <= MAX_OPERATIONS,
-            "{operations} operations are over the limit of {MAX_OPERATIONS}"
-        );
-        require!(least <= most, "a scan cannot ask for {least} to {most} rows");
-        if let Skew::Zipf(theta) = self.skew {
-            require!(theta > 0.0 && theta < 1.0, "a skew of {theta} is not between 0 and 1");
-        }
-        Ok(())
-    }
-
-    fn description(&self) -> String {
-        let shares = self.mix.shares().into_iter().filter(|&(_, share)| share > 0.0);
-        let percent = |share: f64| (share * 1e4).round() / 100.0;
-        let shares: Vec<_> =
-            shares.map(|(of, share)| format!("{}% {of}", percent(share))).collect();
-        let skew = match self.skew {
-            Skew::Zipf(theta) => format!("Zipf {theta}"),
-            named => format!("{named:?}").to_lowercase(),
-        };
-        format!("{} ({}; {skew})", counted(self.operations, "operation"), shares.join(", "))
-    }
-}
-
-/// A number with commas between its thousands.
-pub(super) fn grouped(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
-}
-
-pub(super) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+fn check_rows(rows: u64) -> Result<(), Failure> {
+    require!(
+        (1..=MAX_ROWS).contains(&rows),
+        "a workload may load from 1 to {} rows, not {rows}",
+        grouped(MAX_ROWS)
+    );
+    Ok(())
 }
 
 impl Script for Workload {
@@ -271,14 +193,12 @@ impl Script for Workload {
         self.check()?;
         let phases = self.phases.iter().map(|phase| (phase.name.clone(), phase.operations));
         Ok(Outline {
-            name: self.name.clone(),
             description: self.description(),
-            columns: self.columns(),
             phases: [("load".to_owned(), self.rows)].into_iter().chain(phases).collect(),
             live_bytes: (self.most_rows() * self.row_bytes() as f64) as u64,
             interval: self.interval,
             ttl: self.ttl,
-            ..Outline::default()
+            ..Outline::new(&self.name, self.columns())
         })
     }
 

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Keys, Mix, Phase, Skew, Workload, counted};
+use super::{Keys, Mix, Phase, Skew, Workload, check_rows};
 use crate::lab::Failure;
+use crate::lab::words::counted;
 
 /// A name, the usual number of rows, and the workload for any number.
 type Preset = (&'static str, u64, fn(u64) -> Workload);
@@ -32,7 +33,8 @@ const PRESETS: &[Preset] = &[
     }),
     ("ycsb-e", 50_000, |rows| {
         let mix = Mix { scan: 0.95, insert: 0.05, ..NONE };
-        let phases = vec![Phase { scan_rows: (1, 100), ..phase("run", rows, mix, Skew::Zipfian) }];
+        let phases =
+            vec![Phase { skew: Skew::Zipfian, scan_rows: 1..=100, ..Phase::new("run", rows, mix) }];
         Workload { phases, ..ycsb("E: short ranges", rows, mix, Skew::Zipfian) }
     }),
     ("ycsb-f", 50_000, |rows| {
@@ -64,6 +66,11 @@ impl Workload {
     }
 
     /// One of the lab's workloads. With `rows`, it loads so many, and the rest grows in proportion.
+    ///
+    /// # Errors
+    ///
+    /// [`Failure::Refused`] if the name is not among [`names`](Self::names), or `rows` is not from
+    /// 1 to 10¹¹.
     pub fn named(name: &str, rows: Option<u64>) -> Result<Self, Failure> {
         let Some(&(_, usual, make)) = PRESETS.iter().find(|preset| preset.0 == name) else {
             let names = Self::names().collect::<Vec<_>>().join(", ");
@@ -71,28 +78,24 @@ impl Workload {
         };
         let rows = rows.unwrap_or(usual);
         // Before anything is multiplied by it.
-        small_rows("", rows, Vec::new()).check()?;
+        check_rows(rows)?;
         Ok(Self { name: name.to_owned(), ..make(rows) })
     }
 
     /// Random inserts of small rows, from a thousand up to `rows`. Each phase ends at about three
     /// times the rows of the one before, so its figures are the cost of a write at that size.
     pub fn growth(rows: u64) -> Result<Self, Failure> {
-        small_rows("", rows, Vec::new()).check()?;
+        check_rows(rows)?;
         let steps = (3..12).flat_map(|power| [1, 3].map(|digit| digit * 10u64.pow(power)));
         let sizes: Vec<_> = steps.take_while(|&size| size < rows).chain([rows]).collect();
         let phases = sizes.array_windows().map(|[from, to]| {
             let name = format!("to {}", counted(*to, "row"));
-            phase(&name, to - from, Mix { insert: 1.0, ..NONE }, Skew::Uniform)
+            Phase::new(name, to - from, Mix { insert: 1.0, ..NONE })
         });
         let about = format!("A table grows to {} by random inserts", counted(rows, "row"));
         let workload = small_rows(&about, sizes[0], phases.collect());
         Ok(Self { name: "growth".to_owned(), field_bytes: 16, ..workload })
     }
-}
-
-fn phase(name: &str, operations: u64, mix: Mix, skew: Skew) -> Phase {
-    Phase { name: name.to_owned(), operations, mix, skew, scan_rows: (10, 10) }
 }
 
 fn small_rows(about: &str, rows: u64, phases: Vec<Phase>) -> Workload {
@@ -112,17 +115,17 @@ fn small_rows(about: &str, rows: u64, phases: Vec<Phase>) -> Workload {
 
 fn mixed(rows: u64) -> Workload {
     let mix = Mix { get: 0.05, scan: 0.05, overwrite: 0.9, ..NONE };
-    small_rows("Small rows at random keys", rows, vec![phase("run", rows, mix, Skew::Uniform)])
+    small_rows("Small rows at random keys", rows, vec![Phase::new("run", rows, mix)])
 }
 
 fn ycsb(about: &str, rows: u64, mix: Mix, skew: Skew) -> Workload {
-    let phases = vec![phase("run", 4 * rows, mix, skew)];
+    let phases = vec![Phase { skew, ..Phase::new("run", 4 * rows, mix) }];
     Workload { fields: 10, ..small_rows(&format!("YCSB {about}"), rows, phases) }
 }
 
 fn timeline(rows: u64) -> Workload {
     let mix = Mix { insert: 0.9, scan: 0.1, ..NONE };
-    let phases = vec![Phase { scan_rows: (50, 50), ..phase("run", rows, mix, Skew::Uniform) }];
+    let phases = vec![Phase { scan_rows: 50..=50, ..Phase::new("run", rows, mix) }];
     let about = "Events are added to random users' timelines, whose newest 50 are read";
     let partitions = (rows / 100).clamp(1, u32::MAX.into()) as u32;
     Workload { keys: Keys::Timeline { partitions }, ..small_rows(about, rows, phases) }
@@ -130,7 +133,7 @@ fn timeline(rows: u64) -> Workload {
 
 fn time_series(rows: u64) -> Workload {
     let mix = Mix { insert: 0.98, scan: 0.02, ..NONE };
-    let phases = vec![Phase { scan_rows: (50, 50), ..phase("run", 2 * rows, mix, Skew::Uniform) }];
+    let phases = vec![Phase { scan_rows: 50..=50, ..Phase::new("run", 2 * rows, mix) }];
     let about = "Three days of readings from 1,000 sensors live for a day, and 1% are up to an \
                  hour late";
     let (ttl, lateness) = (Duration::from_hours(24), Duration::from_hours(1));
@@ -144,28 +147,27 @@ fn time_series(rows: u64) -> Workload {
 
 fn queue(rows: u64) -> Workload {
     let mix = Mix { insert: 0.495, delete: 0.495, scan: 0.01, ..NONE };
-    let phases = vec![phase("run", 2 * rows, mix, Skew::Uniform)];
+    let phases = vec![Phase::new("run", 2 * rows, mix)];
     let about = "100 queues are added to at one end, and read and deleted from at the other";
     Workload { keys: Keys::Queue { partitions: 100 }, ..small_rows(about, rows, phases) }
 }
 
 fn delete_heavy(rows: u64) -> Workload {
     let mix = Mix { delete: 0.6, insert: 0.3, get: 0.05, scan: 0.05, ..NONE };
-    let phases = vec![phase("run", rows + rows / 2, mix, Skew::Uniform)];
+    let phases = vec![Phase::new("run", rows + rows / 2, mix)];
     small_rows("Rows at random keys are deleted faster than others come", rows, phases)
 }
 
 fn large_values(rows: u64) -> Workload {
-    let phases =
-        vec![phase("run", 2 * rows, Mix { get: 0.5, overwrite: 0.5, ..NONE }, Skew::Uniform)];
+    let phases = vec![Phase::new("run", 2 * rows, Mix { get: 0.5, overwrite: 0.5, ..NONE })];
     Workload { field_bytes: 16 << 10, ..small_rows("Values of 16 KiB", rows, phases) }
 }
 
 fn writing(operations: u64) -> Phase {
-    phase("writing", operations, Mix { overwrite: 0.99, get: 0.01, ..NONE }, Skew::Uniform)
+    Phase::new("writing", operations, Mix { overwrite: 0.99, get: 0.01, ..NONE })
 }
 
 fn reading(operations: u64) -> Phase {
     let mix = Mix { scan: 0.5, get: 0.4, overwrite: 0.1, ..NONE };
-    phase("reading", operations, mix, Skew::Uniform)
+    Phase::new("reading", operations, mix)
 }

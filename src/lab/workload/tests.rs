@@ -1,3 +1,5 @@
+//! The workloads play what they say, and YCSB's are YCSB's.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::generate::Generator;

@@ -1,6 +1,8 @@
 //! YCSB's hash and its Zipf generator, which is that of Gray et al., SIGMOD 1994.
 
-pub(super) const YCSB_THETA: f64 = 0.99;
+pub(in crate::lab) const YCSB_THETA: f64 = 0.99;
+/// How many ranks YCSB draws from, whatever the number of records.
+pub(in crate::lab) const YCSB_ITEMS: u64 = 10_000_000_000;
 
 /// FNV-1a of the number's eight bytes, lowest first, made positive as a Java `long`.
 pub(super) fn fnv(number: u64) -> u64 {
@@ -19,7 +21,7 @@ pub(super) struct Zipf {
 impl Zipf {
     /// What YCSB draws from before it hashes the draw onto the records.
     pub const SCRAMBLED: Self =
-        Self { theta: YCSB_THETA, items: 10_000_000_000, zeta: 26.469_028_201_783_02 };
+        Self { theta: YCSB_THETA, items: YCSB_ITEMS, zeta: 26.469_028_201_783_02 };
 
     pub fn empty(theta: f64) -> Self {
         Self { theta, items: 0, zeta: 0.0 }

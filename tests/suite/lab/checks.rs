@@ -1,7 +1,7 @@
 //! Each of the lab's checks can fail, and a failure leaves no files.
 
 use std::cell::Cell;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 use std::time::Duration;
 
 use widerow::compaction::{Fifo, Job, Leveled, Plan, Shape, Strategy, Target};
@@ -137,7 +137,7 @@ fn engines_with_threads_and_syncs_agree_too() {
 fn an_interrupted_experiment_leaves_no_files() {
     let directory = tempfile::tempdir().unwrap();
     let lab = lab().directory(directory.path());
-    let outcome = lab.run_observed(&workload("mixed", 10_000), &[leveled()], &mut |progress| {
+    let outcome = lab.run_with_progress(&workload("mixed", 10_000), &[leveled()], |progress| {
         if progress.done < 3000 {
             return ControlFlow::Continue(());
         }
@@ -150,12 +150,13 @@ fn an_interrupted_experiment_leaves_no_files() {
 
 #[test]
 fn a_senseless_workload_is_refused() {
-    let changes: [(fn(&mut Workload), _); 6] = [
+    let changes: [(fn(&mut Workload), _); 7] = [
         (|it| it.rows = 0, "rows, not 0"),
         (|it| it.field_bytes = u32::MAX, "over the limit of 4 MiB"),
         (|it| it.phases[0].mix.get = f64::NAN, "add up to 1"),
-        (|it| it.phases[0].scan_rows = (2, 1), "2 to 1 rows"),
+        (|it| it.phases[0].scan_rows = RangeInclusive::new(2, 1), "2 to 1 rows"),
         (|it| it.interval = Duration::MAX, "100 years"),
+        (|it| it.ttl = Some(Duration::ZERO), "the TTL is zero"),
         (|it| (it.rows, it.field_bytes) = (1 << 30, 4 << 20), "MiB free"),
     ];
     for (change, expected) in changes {

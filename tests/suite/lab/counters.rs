@@ -22,7 +22,7 @@ fn space_is_the_size_of_the_files_over_the_bytes_of_the_live_rows() {
     let mut workload = workload("timeline", 6000);
     workload.phases.clear();
     let (among, mut checked) = (Contender::all(&workload.outline().unwrap()), 0);
-    let run = lab().run_observed(&workload, &among, &mut |progress| {
+    let run = lab().run_with_progress(&workload, &among, |progress| {
         let files = || files_of(progress.directory).into_iter();
         if let Some(outcome) = progress.outcome {
             let on_disk: u64 = files().map(|file| file.metadata().unwrap().len()).sum();

@@ -24,7 +24,7 @@ fn assert_agrees(
     (counter, within): (&str, f64),
 ) {
     let (mut before, mut checked) = (0, 0);
-    let run = lab.run_observed(workload, among, &mut |progress| {
+    let run = lab.run_with_progress(workload, among, |progress| {
         if progress.done == 0 {
             before = kernel_count(counter);
         }
