@@ -12,6 +12,8 @@ mod differential;
 mod dumps;
 mod generate;
 mod node;
+#[path = "../suite/public_data.rs"]
+mod public_data;
 mod recorded;
 mod server;
 
@@ -23,17 +25,4 @@ fn setting(name: &str, default: u64) -> u64 {
 fn new_keyspace(name: &str) -> [String; 2] {
     let replication = "{'class': 'SimpleStrategy', 'replication_factor': 1}";
     [format!("CREATE KEYSPACE {name} WITH replication = {replication}"), format!("USE {name}")]
-}
-
-/// A folder of material that is kept beside the repository. Without it a test is skipped, but not
-/// in CI.
-fn shared(folder: &str) -> Option<std::path::PathBuf> {
-    use std::io::Write;
-    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared").join(folder);
-    if !path.exists() {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", path.display());
-        // Not `eprintln!`, which the harness hides for a test that passes.
-        _ = writeln!(std::io::stderr(), "skipped: {} is missing", path.display());
-    }
-    path.exists().then_some(path)
 }

@@ -10,7 +10,7 @@ use widerow::Options;
 use widerow::sim::Machine;
 
 use crate::answer::class_of;
-use crate::{new_keyspace, shared};
+use crate::{new_keyspace, public_data};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Upkeep {
@@ -65,5 +65,5 @@ fn our_scripts_get_the_recorded_answers() {
 
 #[test]
 fn the_reference_scripts_get_the_recorded_answers() {
-    shared("cassandra/scripts").iter().for_each(|folder| replay_all(folder));
+    public_data::find("cassandra/scripts").iter().for_each(|folder| replay_all(folder));
 }

@@ -13,6 +13,7 @@ mod deletes;
 mod expiry;
 mod faults;
 mod fixture;
+#[cfg(all(feature = "cql", feature = "lab", feature = "models"))]
 mod format;
 mod gaps;
 mod get_many;
@@ -24,6 +25,8 @@ mod layering;
 mod load;
 #[cfg(all(feature = "models", feature = "sim"))]
 mod models;
+#[cfg(all(feature = "models", feature = "sim"))]
+mod public_data;
 mod read_only;
 mod recovery;
 mod refusals;

@@ -18,7 +18,10 @@ mod import_types;
 mod lab;
 mod lab_report;
 mod maintenance;
+mod manual;
 mod many_calls;
+#[path = "../../../tests/suite/public_data.rs"]
+mod public_data;
 mod read_only;
 mod real_data;
 mod sandbox;

@@ -1,15 +1,11 @@
 //! Public data sets load and read back, value for value, across a flush and a compaction.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::public_data;
 use crate::sandbox::{Sandbox, assert_says};
-
-/// They are kept outside the repository.
-const DATA_SETS: &str = "../../shared/data";
 
 struct DataSet {
     file: &'static str,
@@ -84,13 +80,7 @@ fn flight_routes() {
 type Row = BTreeMap<String, String>;
 
 fn check(data: &DataSet) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(DATA_SETS).join(data.file);
-    if !path.exists() {
-        assert!(std::env::var_os("CI").is_none(), "{} is missing", path.display());
-        // Not `eprintln!`, which the harness hides for a test that passes.
-        _ = writeln!(std::io::stderr(), "skipped: {} is missing", path.display());
-        return;
-    }
+    let Some(path) = public_data::find(&format!("data/{}", data.file)) else { return };
     let mut expected = BTreeMap::new();
     for row in csv::Reader::from_path(&path).unwrap().deserialize::<Row>() {
         let row = row.unwrap();

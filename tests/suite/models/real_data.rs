@@ -1,16 +1,10 @@
-//! Public data sets, which are kept outside the repository.
+//! Reads the public data sets.
 
-use std::io::Write;
+use crate::public_data;
 
-/// `None`, and says so, if it is missing. In CI that is a failure.
+/// `None` if the test must be skipped.
 pub fn read(file: &str) -> Option<String> {
-    let text = std::fs::read_to_string(format!("../shared/data/{file}"));
-    if let Err(error) = &text {
-        assert!(std::env::var_os("CI").is_none(), "{file}: {error}");
-        // Where the harness cannot capture it.
-        std::io::stderr().write_all(format!("SKIPPED: {file}: {error}\n").as_bytes()).unwrap();
-    }
-    text.ok()
+    Some(std::fs::read_to_string(public_data::find(&format!("data/{file}"))?).unwrap())
 }
 
 /// Without the header. None of these files quotes a field.
