@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use indicatif::HumanBytes;
 use widerow::Db;
-use widerow::quote_name;
 use widerow::stats::TableStats;
 
 use crate::terminal::{counted, printable};
-use crate::{database, terminal};
+use crate::{database, names, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,7 +34,7 @@ fn compact(db: &Db, only: Option<&str>) -> Result<String> {
     let lines: Vec<_> = (before.iter().zip(&db.stats().tables))
         .filter(|(table, _)| only.as_ref().is_none_or(|only| only.name() == table.name))
         .map(|(before, after)| {
-            let name = quote_name(&before.name);
+            let name = names::quote_table(&before.name);
             format!("Compacted {} from {} to {}.", printable(&name), size(before), size(after))
         })
         .collect();

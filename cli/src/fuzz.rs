@@ -12,6 +12,7 @@ use std::{panic, thread};
 use anyhow::{Context, Result, anyhow};
 use widerow::sim::{BTreeHistory, Coverage, Failure, History};
 
+use crate::amounts;
 use crate::terminal::{self, counted};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
@@ -29,7 +30,7 @@ pub struct Arguments {
     #[arg(long, value_name = "S", group = "extent", conflicts_with = "from")]
     seed: Option<u64>,
     /// Run for a time, such as 60s or 2h [default: 10s]
-    #[arg(long = "for", value_name = "TIME", group = "extent", value_parser = parse_time)]
+    #[arg(long = "for", value_name = "TIME", group = "extent", value_parser = amounts::time)]
     time: Option<Duration>,
     /// The first seed [default: 0 with --seeds, and otherwise a new one each time]
     #[arg(long, value_name = "S")]
@@ -43,11 +44,6 @@ pub struct Arguments {
     /// How many seeds run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-}
-
-fn parse_time(text: &str) -> Result<Duration> {
-    let time = text.parse::<jiff::SignedDuration>().ok().filter(|time| time.is_positive());
-    Ok(time.context("give a time with its unit, such as 60s, 5m or 2h")?.unsigned_abs())
 }
 
 /// The seeds to run, which are counted from `first`.

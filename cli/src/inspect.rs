@@ -1,9 +1,8 @@
 //! `widerow inspect`: prints a log, an SSTable or a manifest for people.
 
-use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use widerow::admin;
 
 use crate::terminal;
@@ -15,15 +14,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    let shown = admin::inspect(&arguments.path, |line| anyhow::Ok(writeln!(out, "{line}")?));
-    let damaged = match shown.and_then(|damaged| Ok(out.flush().map(|()| damaged)?)) {
-        Ok(damaged) => damaged,
-        Err(error) => {
-            let unwritten = Err(error.downcast::<io::Error>()?);
-            return terminal::ignore_closed_pipe(unwritten).context("cannot write the result");
-        }
-    };
+    let mut damaged = 0;
+    terminal::stream(|out| {
+        damaged = admin::inspect(&arguments.path, |line| anyhow::Ok(writeln!(out, "{line}")?))?;
+        Ok(())
+    })?;
     let places = terminal::counted(damaged, "place");
     ensure!(damaged == 0, "{} is damaged in {places}", arguments.path.display());
     Ok(())

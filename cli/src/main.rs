@@ -4,6 +4,7 @@
 //!
 //! Results go to standard output; progress, warnings and errors to standard error.
 
+mod amounts;
 mod backup;
 mod compact;
 mod cql;
@@ -22,7 +23,6 @@ mod names;
 mod repair;
 mod rows;
 mod serve;
-mod size;
 mod stats;
 mod terminal;
 mod user;

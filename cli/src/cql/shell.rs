@@ -1,6 +1,5 @@
 //! The shell: reads statements from a terminal until it is told to stop.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -122,10 +121,10 @@ fn parts_of(text: &str) -> Vec<&str> {
 }
 
 fn run_typed(text: &str, runner: &mut Runner) -> Result<()> {
-    let is_cancelled = runner.session.interrupter().flag().clone();
-    is_cancelled.store(false, Relaxed);
+    let interrupter = runner.session.interrupter().clone();
+    interrupter.reset();
     for statement in Script::parse(text)?.statements() {
-        ensure!(!is_cancelled.load(Relaxed), "interrupted before line {}", statement.line());
+        ensure!(!interrupter.is_interrupted(), "interrupted before line {}", statement.line());
         let start = Instant::now();
         runner.run(&statement)?;
         terminal::tell(format_args!("Time: {:.3} ms", start.elapsed().as_secs_f64() * 1e3));

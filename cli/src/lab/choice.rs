@@ -28,13 +28,13 @@ pub struct Choice {
     #[arg(long)]
     pub growth: bool,
     /// How many rows to load, or to grow to [default: some tens of megabytes of them]
-    #[arg(long, conflicts_with = "file")]
+    #[arg(long, value_name = "N", conflicts_with = "file")]
     rows: Option<u64>,
     /// How many operations follow the load [default: in proportion to the rows]
-    #[arg(long, conflicts_with_all = ["file", "growth"])]
+    #[arg(long, value_name = "N", conflicts_with_all = ["file", "growth"])]
     operations: Option<u64>,
     /// The size of a row's value [default: 100]
-    #[arg(long, value_name = "BYTES", value_parser = crate::size::parse, conflicts_with = "source")]
+    #[arg(long, value_name = "SIZE", value_parser = crate::amounts::size, conflicts_with = "source")]
     value_size: Option<u64>,
     /// The share of operations that read, from 0 to 1; the others write a row [default: 0.1]
     #[arg(long, value_name = "SHARE", value_parser = share, conflicts_with_all = ["workload", "growth", "trace"])]
@@ -46,7 +46,7 @@ pub struct Choice {
     #[arg(long, value_parser = skew, conflicts_with = "source")]
     skew: Option<Skew>,
     /// Decides every random choice
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, value_name = "S", default_value_t = 1)]
     seed: u64,
     /// Load this CSV file, or - for standard input, and read its rows meanwhile
     #[arg(long, value_name = "FILE", help_heading = "Your own file")]

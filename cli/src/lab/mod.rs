@@ -40,7 +40,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["live", "file", "growth", "report"])]
     predict: bool,
     /// Each engine's memory budget [default: 2MiB; 8MiB for --growth; 256MiB to predict over 1 GB]
-    #[arg(long, value_name = "BYTES", value_parser = crate::size::parse)]
+    #[arg(long, value_name = "SIZE", value_parser = crate::amounts::size)]
     memory: Option<u64>,
     /// Run with background threads and syncs: timings as in production, and counts that vary
     #[arg(long)]

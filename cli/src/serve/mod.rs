@@ -14,7 +14,7 @@ use tracing::level_filters::LevelFilter;
 use widerow::server::Settings;
 use widerow::{Durability, ErrorKind, Options};
 
-use crate::{database, encoding, size, terminal, user};
+use crate::{amounts, database, encoding, terminal, user};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("database").required(true))]
@@ -32,7 +32,7 @@ pub struct Arguments {
     #[arg(long)]
     sync: bool,
     /// The memory for memtables and caches, such as 1GiB [default: 256MiB]
-    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::size)]
     memory: Option<u64>,
     /// The data center that the node says it is in [default: datacenter1]
     #[arg(long, value_name = "NAME")]
@@ -68,17 +68,17 @@ struct Access {
 #[derive(clap::Args)]
 struct Limits {
     /// The clients that may be connected at once [default: 1024]
-    #[arg(long, value_name = "COUNT")]
+    #[arg(long, value_name = "N")]
     max_connections: Option<usize>,
     /// The largest request [default: 16MiB]
-    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::size)]
     max_request: Option<u64>,
     /// The scans, aggregates and schema changes that a connection may have waiting [default: 4096]
-    #[arg(long, value_name = "COUNT")]
+    #[arg(long, value_name = "N")]
     max_in_flight: Option<usize>,
-    /// Close a connection that asks or reads nothing for so long [default: 600]
-    #[arg(long, value_name = "SECONDS")]
-    idle_timeout: Option<u64>,
+    /// Close a connection that asks or reads nothing for so long [default: 10m]
+    #[arg(long, value_name = "TIME", value_parser = amounts::time)]
+    idle_timeout: Option<Duration>,
 }
 
 impl Arguments {
@@ -104,8 +104,8 @@ impl Arguments {
         if let Some(count) = limits.max_in_flight {
             settings = settings.max_in_flight(count);
         }
-        if let Some(seconds) = limits.idle_timeout {
-            settings = settings.idle_timeout(Duration::from_secs(seconds));
+        if let Some(time) = limits.idle_timeout {
+            settings = settings.idle_timeout(time);
         }
         Ok(settings)
     }
