@@ -193,8 +193,7 @@ impl Lab {
             key <= limit as u64 || among.iter().all(|contender| contender.lsm.is_some()),
             "a key has {key} bytes, and the B-tree's may have {limit}: leave btree out of the engines"
         );
-        let space = rustix::fs::statvfs(&self.directory).map_err(|e| self.unusable(e.into()))?;
-        let free = space.f_bavail.saturating_mul(space.f_frsize);
+        let free = crate::vfs::free_bytes(&self.directory).map_err(|e| self.unusable(e))?;
         let needed = outline.live_bytes.saturating_mul(DISK_PER_LIVE_BYTE);
         require!(
             needed <= free,

@@ -2,7 +2,6 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::node::Node;
 use super::outlet::Outlet;
@@ -32,7 +31,7 @@ impl Client {
 
     /// Gives up on the connection and on its queries.
     pub fn abandon(&self) {
-        self.interrupter.flag().store(true, Ordering::Relaxed);
+        self.interrupter.interrupt();
         self.outlet.hang_up();
     }
 }

@@ -17,6 +17,8 @@ use std::sync::Arc;
 pub(crate) use directory::{Directory, File, FileName, FileNumber};
 use memmap2::{Mmap, MmapMut};
 pub(crate) use os::OsVfs;
+#[cfg(feature = "lab")]
+pub(crate) use os::free_bytes;
 pub(crate) use pins::Pins;
 pub(crate) use remains::Remains;
 

@@ -32,6 +32,13 @@ impl Drop for OsLock {
     }
 }
 
+/// What an ordinary user may still write to the file system of `path`.
+#[cfg(feature = "lab")]
+pub(crate) fn free_bytes(path: &Path) -> io::Result<u64> {
+    let space = rustix::fs::statvfs(path)?;
+    Ok(space.f_bavail.saturating_mul(space.f_frsize))
+}
+
 impl Vfs for OsVfs {
     fn create_directory(&self, path: &Path) -> io::Result<()> {
         fs::create_dir_all(path)?;

@@ -72,6 +72,15 @@ fn the_engine_takes_its_locks_from_the_threading_seam() {
 }
 
 #[test]
+fn only_the_file_seam_knows_the_operating_system() {
+    for (path, code) in modules().filter(|(name, _)| name != "vfs").flat_map(|(_, files)| files) {
+        for word in ["target_os", "std::os", "libc::", "rustix"] {
+            assert!(!code.contains(word), "{path:?} uses {word}");
+        }
+    }
+}
+
+#[test]
 fn only_the_seams_touch_files_or_ask_the_time_of_day() {
     for (path, code) in modules().flat_map(|(_, files)| files) {
         for (ambient, seam) in [("std::fs", "src/vfs/os.rs"), ("SystemTime::now", "src/time.rs")] {

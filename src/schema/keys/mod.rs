@@ -324,6 +324,7 @@ fn push_converted(
 }
 
 /// The columns of a stored key that are still to be decoded.
+#[expect(missing_debug_implementations, reason = "nobody outside the crate can name it")]
 pub struct KeyValues<'a> {
     columns: &'a [Column],
     input: Decoder<'a>,

@@ -25,9 +25,14 @@ impl Display for Value {
 /// As for [`Value`].
 impl Display for ValueRef<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match f.width() {
-            Some(_) => f.pad(&fmt::from_fn(|f| self.spell(f)).to_string()),
-            None => self.spell(f),
+        let Some(width) = f.width() else { return self.spell(f) };
+        let text = fmt::from_fn(|f| self.spell(f)).to_string();
+        // `pad` would take a precision for the most characters to show, and cut a number.
+        match f.align() {
+            _ if f.precision().is_none() => f.pad(&text),
+            Some(fmt::Alignment::Right) => write!(f, "{text:>width$}"),
+            Some(fmt::Alignment::Center) => write!(f, "{text:^width$}"),
+            _ => write!(f, "{text:<width$}"),
         }
     }
 }

@@ -79,3 +79,9 @@ fn every_value_is_read_back_from_its_text() {
         }
     }
 }
+
+#[test]
+fn a_value_is_padded_but_never_cut() {
+    let value = Value::Double(123.5);
+    assert_eq!(format!("{value:*>7}|{value:>7.2}|{value:6.1}|"), "**123.5|  123.5|123.5 |");
+}
