@@ -32,6 +32,8 @@
 //! ```
 //!
 //! Start at [`Db`], [`TableBuilder`] and [`Table`]. [`Durability`] says what survives a crash.
+//!
+//! The modules `cql`, `server`, `models`, `sim` and `lab` each need the Cargo feature of their name.
 
 pub mod admin;
 #[cfg(feature = "lab")]
@@ -92,6 +94,7 @@ pub use wal::Durability;
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/tables.md")]
+#[cfg_attr(feature = "cql", doc = include_str!("../docs/cql.md"))]
 #[cfg_attr(feature = "models", doc = include_str!("../docs/models.md"))]
 #[cfg_attr(feature = "sim", doc = include_str!("../docs/fuzzing.md"))]
 struct Manual;
