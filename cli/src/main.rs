@@ -43,7 +43,7 @@ enum Command {
     Serve(Box<serve::Arguments>),
     /// Set the password of a user of `serve`, or remove the user
     User(user::Arguments),
-    /// Load a CSV or JSON file into a table, creating the database if there is none
+    /// Load a CSV or JSON file into a table; with --key, the table and the database are created if missing
     Import(import::Arguments),
     /// Print a table as CSV or JSON that `import` reads back
     Export(export::Arguments),

@@ -47,13 +47,13 @@ pub(crate) fn check_name(strategy: &dyn Strategy) -> Result<()> {
         TimeWindow::NAME => given.is::<TimeWindow>(),
         Fifo::NAME => given.is::<Fifo>(),
         Adaptive::NAME => given.is::<Adaptive>(),
-        _ => true,
+        _ => !name.starts_with("widerow"),
     };
     if owns_name {
         return Ok(());
     }
     Err(Error::invalid(format_args!(
-        "{name} is the name of a built-in strategy: give your own another"
+        "{name} is kept for a built-in strategy: give your own another name"
     )))
 }
 

@@ -16,7 +16,7 @@ pub const LAST_LEVEL: u8 = 15;
 /// [`TableBuilder::compaction`](crate::TableBuilder::compaction) supplies that again.
 pub trait Strategy: Any + Send + Sync {
     /// A short name, for statistics and the manifest. A table refuses a strategy of your own that
-    /// has the name of a built-in one.
+    /// has the name of a built-in one, or one that begins with `widerow`, as later ones will.
     fn name(&self) -> &str;
 
     /// The numbers that configure it, which the table stores beside the name.

@@ -22,7 +22,8 @@ const DEFAULT_APART_BYTES: u32 = 4096;
 /// Describes a table, from [`Db::table`](crate::Db::table).
 ///
 /// For a table that exists, keys must match, new columns are added without a rewrite, the settings
-/// given here replace the stored ones, and all others stay.
+/// given here replace the stored ones, and all others stay. In a read-only database only the keys and
+/// types are checked, and nothing is changed.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -160,7 +161,8 @@ impl<'a> TableBuilder<'a> {
     /// # Errors
     ///
     /// [`ErrorKind::SchemaMismatch`] if the keys or types differ from the table's, and
-    /// [`ErrorKind::NotFound`] if there is no such table and no key to create it with.
+    /// [`ErrorKind::NotFound`] if there is no such table, and no key to create it with or the
+    /// database is read-only.
     pub fn open<P: Key, C: Key, R: RowType>(self) -> Result<Table<P, C, R>> {
         self.finish(IfExists::Open)
     }
@@ -174,7 +176,8 @@ impl<'a> TableBuilder<'a> {
         let types = RustTypes { partition: P::TYPES, clustering: C::TYPES, row: R::outline() };
         let (entry, shape) =
             self.bind(&types, if_exists).map_err(|error| blame(&self.name, error))?;
-        let binding = Arc::new(Binding { registry: self.registry.clone(), entry, shape });
+        let binding =
+            Arc::new(Binding { registry: self.registry.clone(), entry, shape, outline: types.row });
         Ok(Table { reader: Reader::new(binding), using: Using::default() })
     }
 
@@ -198,10 +201,8 @@ impl<'a> TableBuilder<'a> {
                 )),
             };
         }
-        if self.columns.partition.is_empty()
-            && self.columns.clustering.is_empty()
-            && if_exists == IfExists::Open
-        {
+        let names_no_key = self.columns.partition.is_empty() && self.columns.clustering.is_empty();
+        if if_exists == IfExists::Open && (names_no_key || engine.config.read_only) {
             return Err(no_such_table(&self.name));
         }
         check_name("table", &self.name)?;
@@ -217,6 +218,10 @@ impl<'a> TableBuilder<'a> {
         let (engine, before) = (&self.registry.engine, entry.schema.load_full());
         self.columns.check_keys(&before, types)?;
         let (schema, shape) = self.columns.extend(before.clone(), types)?;
+        // Settings concern only writes, and a column that the table lacks reads as absent.
+        if engine.config.read_only {
+            return Ok(shape);
+        }
         let schema = self.with_times(schema);
         let has_settings = self.grace.is_some()
             || self.strategy.is_some()

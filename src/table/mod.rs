@@ -42,8 +42,9 @@ pub(crate) use {
 };
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::row::LiveRow;
 use crate::schema::keys::{AsKey, Key};
-use crate::schema::rows::{Row, RowType, Shape};
+use crate::schema::rows::{Outline, Row, RowType, Shape};
 use crate::value::Value;
 use crate::wal::Durability;
 
@@ -52,9 +53,29 @@ struct Binding {
     registry: Arc<Registry>,
     entry: Arc<Entry>,
     shape: Shape,
+    outline: Outline,
 }
 
 impl Binding {
+    /// Fails if `row` has a value that the row type does not show.
+    fn check_shows_all_of(&self, row: &LiveRow<'_>) -> Result<()> {
+        let is_shown = |name: &str| match (&self.outline, &self.shape) {
+            (Outline::Fields(fields), _) => fields.iter().any(|(field, _)| *field == name),
+            (_, Shape::Single { column, .. }) => column == name,
+            (outline, _) => *outline == Outline::Map,
+        };
+        let (schema, mut cells) = (self.entry.schema.load(), row.cells());
+        while let Some(cell) = cells.next()? {
+            if let Some((name, _)) = schema.read_cell(&cell)?.filter(|(name, _)| !is_shown(name)) {
+                return Err(self.entry.blame(Error::mismatch(format_args!(
+                    "the row has a value for {name}, which the row type lacks and would erase \
+                     unseen: use an update with conditions"
+                ))));
+            }
+        }
+        Ok(())
+    }
+
     /// `what` is the batch, snapshot or transaction of `registry` that the table is used with.
     #[inline]
     fn check_belongs_to(&self, registry: &Arc<Registry>, what: &str) -> Result<()> {
@@ -111,7 +132,7 @@ impl<P, C, R> Deref for Table<P, C, R> {
 }
 
 impl<P: Key, C: Key, R: RowType> Table<P, C, R> {
-    /// Writes a row, in place of all that was there.
+    /// Writes a row, in place of all that was there: also of the columns that `R` has no field for.
     #[inline]
     pub fn put(&self, partition: impl AsKey<P>, clustering: impl AsKey<C>, row: &R) -> Result<()> {
         self.target().commit(|staging, target| staging.put(target, (&partition, &clustering), row))
@@ -122,9 +143,8 @@ impl<P: Key, C: Key, R: RowType> Table<P, C, R> {
         Update::new(self.target(), (&partition, &clustering))
     }
 
-    /// Adds to an integer cell, atomically, and returns the sum. An absent cell counts as 0.
-    ///
-    /// A `counter` wraps around, as in Cassandra. For other types an overflow is an error.
+    /// Adds to an integer cell, atomically, and returns the sum. An absent cell counts as 0, and an
+    /// overflow is an error. Like any write of the cell, it renews its time to live.
     pub fn increment(
         &self,
         partition: impl AsKey<P>,
@@ -137,6 +157,10 @@ impl<P: Key, C: Key, R: RowType> Table<P, C, R> {
 
     /// Puts `new` if the row is now `expected`, atomically, and returns whether it did. `None`
     /// stands for an absent row.
+    ///
+    /// # Errors
+    ///
+    /// [`SchemaMismatch`](ErrorKind::SchemaMismatch) if it would erase a value that `R` has no field for.
     pub fn compare_and_set(
         &self,
         partition: impl AsKey<P>,

@@ -9,7 +9,7 @@ use super::{Binding, RowRef};
 use crate::error::{Error, Result};
 use crate::row::{Direction, KeyRange, just_after};
 use crate::schema::Schema;
-use crate::schema::keys::{AsKey, Key};
+use crate::schema::keys::{AsKey, Key, KeyLayout};
 use crate::schema::rows::{Row, RowType};
 use crate::sstable::Purpose;
 use crate::stats::ReadStats;
@@ -107,10 +107,26 @@ impl<P: Key, C: Key, R: RowType> Scan<P, C, R> {
     /// Bounds are values, lowest first, even for a descending column. With several clustering
     /// columns, a bound may give just the first ones: `(2024,)..=(2025,)` holds all rows of both
     /// years. The columns in which the two bounds differ must all be stored in the same direction.
-    pub fn range<Q: AsKey<C>>(mut self, bounds: impl RangeBounds<Q>) -> Self {
+    /// A range that runs backward is empty, as in Rust.
+    pub fn range<Q: AsKey<C>>(self, bounds: impl RangeBounds<Q>) -> Self {
+        self.narrowed(|keys, range| keys.narrow_to_rows(range, &bounds))
+    }
+
+    /// Keeps only the rows that follow this key in the table's order, whichever way its columns run.
+    /// So a page goes on from the last row of the page before, even if that row is gone.
+    pub fn after(self, clustering: impl AsKey<C>) -> Self {
+        self.narrowed(|keys, range| keys.narrow_past(range, &clustering, Direction::Forward))
+    }
+
+    /// As [`after`](Self::after), for the rows that precede the key. It pages a scan that is reversed.
+    pub fn before(self, clustering: impl AsKey<C>) -> Self {
+        self.narrowed(|keys, range| keys.narrow_past(range, &clustering, Direction::Backward))
+    }
+
+    fn narrowed(mut self, narrow: impl FnOnce(&KeyLayout, &mut KeyRange) -> Result<()>) -> Self {
         self.walk.replan();
         if let State::Planned(_, range) = &mut self.walk.state
-            && let Err(error) = self.walk.schema.keys.narrow_to_rows(range, &bounds)
+            && let Err(error) = narrow(&self.walk.schema.keys, range)
         {
             self.walk.state = State::Failed(self.walk.binding.entry.blame(error));
         }

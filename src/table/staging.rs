@@ -72,7 +72,7 @@ impl Target<'_> {
         expected: Option<&R>,
         new: Option<&R>,
     ) -> Result<()> {
-        let Binding { registry, entry, shape } = &**self.binding;
+        let Binding { registry, entry, shape, .. } = &**self.binding;
         let (mut staging, mut encoded) = (Staging::default(), EncodedKey::default());
         let position = staging.record.len();
         staging.add(self, |staging, target| {
@@ -84,9 +84,9 @@ impl Target<'_> {
             }
         })?;
         let decide = &mut |row: Option<LiveRow<'_>>, _, _: &mut Record| {
-            let row = row.map(|row| R::read(&entry.schema.load(), shape, &row));
-            match row.transpose().map_err(|error| entry.blame(error))?.as_ref() == expected {
-                true => Ok(()),
+            let found = row.map(|row| R::read(&entry.schema.load(), shape, &row));
+            match found.transpose().map_err(|error| entry.blame(error))?.as_ref() == expected {
+                true => row.map_or(Ok(()), |row| self.binding.check_shows_all_of(&row)),
                 false => Err(Error::new(ErrorKind::ConditionFailed, "the row has changed")),
             }
         };

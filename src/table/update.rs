@@ -302,9 +302,6 @@ fn add(place: Place<'_>, row: Option<LiveRow<'_>>, by: i64) -> Result<i64> {
         .as_integer()
         .ok_or_else(|| not_an_integer(place, value.value_type().unwrap_or(Type::Any)))?;
     let sum = current.saturating_add(by.into());
-    if place.codec() == Some(&Codec::Plain(Type::Counter)) {
-        return Ok(sum as i64);
-    }
     let fitting =
         i64::try_from(sum).ok().filter(|&sum| place.conform(ValueRef::BigInt(sum)).is_ok());
     fitting.ok_or_else(|| {

@@ -28,7 +28,8 @@ use uuid::Uuid;
 pub(crate) use {
     decimal::{MAX_DIGITS, is_within_limit},
     names::is_reserved,
-    text::{MILLIS_PER_DAY, NonFinite, add_months, month_of},
+    temporal::MILLIS_PER_DAY,
+    text::{NonFinite, add_months, month_of},
 };
 
 /// The value of a cell or of a key column. There is no null: an absent cell is `None`.

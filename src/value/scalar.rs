@@ -23,6 +23,9 @@ use super::{Date, Timestamp, Type, Value, ValueRef};
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    note = "for an enum or a nested value, use `set_serialized`; for a newtype in a key, implement `Scalar`"
+)]
 pub trait Scalar: Sized {
     /// The type of the column.
     const TYPE: Type;
@@ -125,6 +128,9 @@ impl From<&[u8]> for Value {
 
 /// What may be passed where a column of type `T` is wanted: a `T`, a reference to one, a `&str` for
 /// a `String`, a `&[u8]` for a `Vec<u8>`, and any of them for a [`Value`].
+#[diagnostic::on_unimplemented(
+    note = "for an enum or a nested value, use `set_serialized`; for a newtype in a key, implement `Scalar`"
+)]
 pub trait AsValue<T = Value> {
     /// Borrows the value.
     fn as_value(&self) -> ValueRef<'_>;

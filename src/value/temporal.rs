@@ -4,7 +4,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) const MILLIS_PER_DAY: i64 = 86_400_000;
+
 /// An instant, in milliseconds since 1970-01-01 00:00 UTC.
+///
+/// [`Db::now`](crate::Db::now) gives one. With the feature `cql`, it and [`Date`] print and parse as in CQL.
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -14,6 +18,11 @@ pub struct Timestamp(pub i64);
 impl Timestamp {
     /// What serde calls it, which tells it from any other newtype.
     pub(crate) const SERDE_NAME: &str = "widerow::Timestamp";
+
+    /// Its day in UTC, or the nearest that a [`Date`] can hold.
+    pub fn date(self) -> Date {
+        Date(self.0.div_euclid(MILLIS_PER_DAY).clamp(i32::MIN.into(), i32::MAX.into()) as i32)
+    }
 }
 
 impl From<SystemTime> for Timestamp {

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use widerow::{AsKey, Date, Db, Key, Row, Table, Timestamp, Value};
+use widerow::{AsKey, Date, Db, Key, Row, Scan, Table, Timestamp, Value};
 
 use crate::fixture::{Fixture, STRATEGIES, Strategy, Texts, fill};
 
@@ -126,4 +126,39 @@ fn a_range_of_partitions_is_read_typed_or_untyped() {
     let untyped: Table = fixture.db.table("t").open().unwrap();
     let (partition, clustering, _) = untyped.partitions(..="b").next_back().unwrap().unwrap();
     assert_eq!((partition, clustering), (vec![Value::from("b")], vec![Value::from(1)]));
+}
+
+#[test]
+fn pages_go_on_from_any_key_whichever_way_its_columns_run() {
+    let mut fixture = Fixture::new();
+    let table =
+        fixture.db.table("t").partition_key("p").clustering_key_desc("at").clustering_key("id");
+    let table: Table<i8, (i8, String), ()> = table.open().unwrap();
+    let keys = [i8::MAX, 0, i8::MIN].into_iter().flat_map(|at| ["", "a", "ab"].map(|id| (at, id)));
+    let keys: Vec<_> = keys.map(|(at, id)| (at, id.to_owned())).collect();
+    for p in [0, 1, i8::MAX] {
+        keys.iter().for_each(|key| table.put(p, key, &()).unwrap());
+    }
+    fixture.everywhere(|db| {
+        let table: Table<i8, (i8, String), ()> = db.table("t").open().unwrap();
+        let keys_of = |scan: Scan<_, _, _>| Vec::from_iter(scan.map(|row| row.unwrap().0));
+        for p in [0, 1, i8::MAX] {
+            for (at, key) in keys.iter().enumerate() {
+                assert_eq!(keys_of(table.partition(p).after(key)), keys[at + 1..]);
+                assert_eq!(keys_of(table.partition(p).before(key)), keys[..at]);
+            }
+            assert_eq!(keys_of(table.partition(p).after((0, "aa")).before((i8::MIN,))), keys[5..6]);
+            assert_eq!(keys_of(table.partition(p).after((0,))), keys[6..]);
+        }
+    });
+
+    let flat: Table<i8, (), ()> = fixture.db.table("flat").partition_key("p").open().unwrap();
+    (0..3).for_each(|p| flat.put(p, (), &()).unwrap());
+    assert_eq!(flat.partition(1).after(()).count() + flat.partition(1).before(()).count(), 0);
+}
+
+#[test]
+fn a_timestamp_knows_its_day() {
+    let days = [-86_400_001, -1, 0, 86_399_999, i64::MAX].map(|millis| Timestamp(millis).date().0);
+    assert_eq!(days, [-2, -1, 0, 0, i32::MAX]);
 }

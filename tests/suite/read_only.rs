@@ -49,8 +49,7 @@ fn a_crashed_database_is_read_whole_and_no_change_reaches_it() {
         t.delete_range("a", ..5),
         t.truncate(),
         t.compact(),
-        db.table("t").column("extra", Type::Int).open().map(|_: Texts| ()),
-        db.table("u").partition_key("p").clustering_key("c").open().map(|_: Texts| ()),
+        db.table("u").partition_key("p").clustering_key("c").create().map(|_: Texts| ()),
         db.drop_table("t"),
         db.sync(),
         db.flush(),
@@ -63,6 +62,27 @@ fn a_crashed_database_is_read_whole_and_no_change_reaches_it() {
     db.close().unwrap();
     assert_refused(t.get("a", 0), ErrorKind::Closed, "closed");
     assert!(contents(remains.path()) == before);
+}
+
+#[test]
+fn a_newer_program_reads_a_table_that_it_would_have_altered() {
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    struct Newer {
+        value: String,
+        region: Option<String>,
+    }
+
+    let fixture = Fixture::new();
+    fixture.texts().put("a", 1, &"old".to_owned()).unwrap();
+    let db = view_of(fixture.path()).unwrap();
+    let table = |name| db.table(name).partition_key("p").clustering_key("c");
+    let newer =
+        table("t").column("extra", Type::Int).default_ttl(std::time::Duration::from_secs(1));
+    let newer: widerow::Table<String, i32, Newer> = newer.open().unwrap();
+    assert_eq!(newer.get("a", 1).unwrap(), Some(Newer { value: "old".into(), region: None }));
+    assert_eq!(newer.schema().columns().len(), 1);
+    assert_refused(table("t").open::<String, i32, i64>(), ErrorKind::SchemaMismatch, "value");
+    assert_refused(table("u").open::<String, i32, String>(), ErrorKind::NotFound, "no table u");
 }
 
 #[test]

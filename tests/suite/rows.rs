@@ -135,3 +135,39 @@ fn a_row_that_does_not_fit_the_struct_names_the_field_and_the_scan_goes_on() {
     let age = t.get_with("a", 1, |row| row.get("age").unwrap().map(Value::from)).unwrap();
     assert_eq!(age, Some(Some(Value::Int(1))));
 }
+
+#[test]
+fn compare_and_set_erases_no_value_that_it_could_not_compare() {
+    #[derive(PartialEq, Serialize, Deserialize)]
+    struct Older {
+        value: i32,
+    }
+
+    let fixture = Fixture::new();
+    let older: Table<i32, i32, Older> = fixture.builder("t").open().unwrap();
+    let single: Table<i32, i32, i32> = fixture.builder("t").open().unwrap();
+    let newer: Table<i32, i32> = fixture.builder("t").column("region", Type::Text).open().unwrap();
+    let row = Row::new().with("value", 1).with("region", "eu");
+    newer.put(0, 0, &row).unwrap();
+    let by_struct = || older.compare_and_set(0, 0, Some(&Older { value: 1 }), None);
+    assert_refused(by_struct(), ErrorKind::SchemaMismatch, "region");
+    assert_refused(
+        single.compare_and_set(0, 0, Some(&1), None),
+        ErrorKind::SchemaMismatch,
+        "region",
+    );
+    assert_eq!(newer.get(0, 0).unwrap(), Some(row));
+
+    newer.update(0, 0).remove("region").commit().unwrap();
+    assert!(by_struct().unwrap());
+}
+
+#[test]
+fn a_counter_does_not_wrap() {
+    let fixture = Fixture::new();
+    let counters = fixture.builder("t").column("value", Type::Counter);
+    let counters: Table<i32, i32, i64> = counters.open().unwrap();
+    assert_eq!(counters.increment(0, 0, "value", i64::MAX).unwrap(), i64::MAX);
+    assert_refused(counters.increment(0, 0, "value", 1), ErrorKind::InvalidInput, "overflows");
+    assert_eq!(counters.get(0, 0).unwrap(), Some(i64::MAX));
+}

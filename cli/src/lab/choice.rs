@@ -17,8 +17,8 @@ const MAX_FILE_READ_SHARE: f64 = 0.99;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The workload")]
-#[command(group = clap::ArgGroup::new("source").args(["workload", "growth", "csv", "trace"]))]
-#[command(group = clap::ArgGroup::new("file").args(["csv", "trace"]).requires("key"))]
+#[command(group = clap::ArgGroup::new("source").args(["workload", "growth", "csv", "replay"]))]
+#[command(group = clap::ArgGroup::new("file").args(["csv", "replay"]).requires("key"))]
 #[command(group = clap::ArgGroup::new("of_file").args(["key", "null", "decimal", "dates"]).multiple(true).requires("file"))]
 pub struct Choice {
     /// One of the lab's workloads [default: mixed]
@@ -37,10 +37,10 @@ pub struct Choice {
     #[arg(long, value_name = "SIZE", value_parser = crate::amounts::size, conflicts_with = "source")]
     value_size: Option<u64>,
     /// The share of operations that read, from 0 to 1; the others write a row [default: 0.1]
-    #[arg(long, value_name = "SHARE", value_parser = share, conflicts_with_all = ["workload", "growth", "trace"])]
+    #[arg(long, value_name = "SHARE", value_parser = share, conflicts_with_all = ["workload", "growth", "replay"])]
     read_share: Option<f64>,
     /// The share of reads that scan ten rows; the others get one [default: 0.5]
-    #[arg(long, value_name = "SHARE", value_parser = share, conflicts_with_all = ["workload", "growth", "trace"])]
+    #[arg(long, value_name = "SHARE", value_parser = share, conflicts_with_all = ["workload", "growth", "replay"])]
     scan_share: Option<f64>,
     /// uniform, zipfian or latest as in YCSB, or a Zipf exponent below 1 [default: uniform]
     #[arg(long, value_parser = skew, conflicts_with = "source")]
@@ -53,7 +53,7 @@ pub struct Choice {
     csv: Option<PathBuf>,
     /// Replay this CSV file, whose column `op` says put, update, delete, get or scan
     #[arg(long, value_name = "FILE", help_heading = "Your own file")]
-    trace: Option<PathBuf>,
+    replay: Option<PathBuf>,
     /// The file's primary key, such as '(a), b desc'
     #[arg(long, help_heading = "Your own file")]
     key: Option<Key>,
@@ -67,7 +67,7 @@ impl Choice {
     }
 
     pub fn script(&self) -> Result<Box<dyn Script>> {
-        let Some((path, key)) = self.csv.as_ref().or(self.trace.as_ref()).zip(self.key.as_ref())
+        let Some((path, key)) = self.csv.as_ref().or(self.replay.as_ref()).zip(self.key.as_ref())
         else {
             return Ok(Box::new(self.workload()?));
         };
@@ -76,7 +76,7 @@ impl Choice {
             read_share <= MAX_FILE_READ_SHARE,
             "with a file, --read-share may be {MAX_FILE_READ_SHARE} at most"
         );
-        let kind = match self.trace {
+        let kind = match self.replay {
             Some(_) => Kind::Trace,
             None => Kind::Rows { read_share, scan_share, seed: self.seed },
         };

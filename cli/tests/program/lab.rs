@@ -203,7 +203,7 @@ fn a_trace_is_replayed_as_it_stands() {
         ),
     ] {
         sandbox.write("trace.csv", trace);
-        let json = json(&sandbox, &format!("--trace trace.csv --key {order}"));
+        let json = json(&sandbox, &format!("--replay trace.csv --key {order}"));
         assert_eq!(user_bytes(&json), [written, 2 * second + scanned, first + second + third]);
     }
 }
@@ -214,7 +214,7 @@ fn a_scan_without_a_clustering_key_begins_at_the_start_of_its_partition() {
     sandbox.write("trace.csv", TRACE.replace("scan,ada,2,,,5.0", "scan,ada,,,,2"));
     let [first, second, third] = [24, 23, 17];
     for (order, start) in [("(user),at", first), ("(user),at\tdesc", third)] {
-        let json = json(&sandbox, &format!("--trace trace.csv --key {order}"));
+        let json = json(&sandbox, &format!("--replay trace.csv --key {order}"));
         assert_eq!(user_bytes(&json)[1], second + (start + second), "{order}");
     }
 }
@@ -242,7 +242,7 @@ fn a_bad_trace_is_refused_by_its_line() {
     ] {
         let sandbox = Sandbox::new();
         sandbox.write("trace.csv", TRACE.replace(from, to));
-        sandbox.run(&words("--trace trace.csv --key (user),at")).fails_saying(&phrases);
+        sandbox.run(&words("--replay trace.csv --key (user),at")).fails_saying(&phrases);
     }
 }
 

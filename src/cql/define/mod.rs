@@ -4,7 +4,7 @@ mod index;
 mod keyspace;
 pub(super) mod options;
 mod storage;
-mod table;
+pub(super) mod table;
 mod user_type;
 mod view;
 
@@ -119,13 +119,15 @@ fn stored(keyspaces: &Keyspaces) -> Result<Option<Arc<[u8]>>> {
 }
 
 /// Cassandra names directories after keyspaces, tables and indexes, and so keeps their names plain.
+pub(super) fn flaw_of_name(name: &str, max_len: usize) -> Option<String> {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    (!is_plain || !(1..=max_len).contains(&name.len()))
+        .then(|| format!("use 1 to {max_len} of A to Z, a to z, 0 to 9 and _"))
+}
+
 fn check_plain(name: &Name, max_len: usize, kind: ErrorKind) -> Result<()> {
-    let is_plain = name.text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    match is_plain && (1..=max_len).contains(&name.text.len()) {
-        true => Ok(()),
-        false => Err(name.at.error(
-            kind,
-            format!("{name} is no name: use 1 to {max_len} of A to Z, a to z, 0 to 9 and _"),
-        )),
+    match flaw_of_name(&name.text, max_len) {
+        None => Ok(()),
+        Some(rule) => Err(name.at.error(kind, format!("{name} is no name: {rule}"))),
     }
 }

@@ -14,7 +14,7 @@ use crate::schema::{Codec, Column, Role, Schema, check_name};
 use crate::table::default_definition;
 use crate::value::Type;
 
-pub(super) const MAX_NAME_LEN: usize = 222;
+pub(in crate::cql) const MAX_NAME_LEN: usize = 222;
 
 /// The key that `layout` makes of the columns that `codec_of` knows, in Cassandra's order.
 pub(super) fn key_of(

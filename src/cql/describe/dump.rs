@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use super::statements::Describer;
 use crate::cql::catalog::{Catalog, MAIN, Table};
+use crate::cql::define::flaw_of_name;
+use crate::cql::define::table::MAX_NAME_LEN;
 use crate::cql::read::{Leg, Legs, Walk};
 use crate::cql::syntax::MAX_STATEMENT_BYTES;
 use crate::cql::syntax::ast::Object;
@@ -89,6 +91,13 @@ impl Dump {
                     });
                     continue;
                 };
+                if let Some(rule) = flaw_of_name(&table.name, MAX_NAME_LEN) {
+                    let name = quote_name(&table.name);
+                    return Err(Error::invalid(format_args!(
+                        "CQL cannot create a table named {name}, so no dump of it would load. \
+                         Make a backup, or for such names {rule}"
+                    )));
+                }
                 let moment = snapshot.get(&table.own_entry()?.tree.id).ok_or(Malformed)?.clone();
                 ready.push_back(match table.schema.is_dynamic() {
                     true => describer.one(&declared(&table, moment.clone())?)?.statement,

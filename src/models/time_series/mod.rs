@@ -15,7 +15,7 @@ pub use summary::Summary;
 use super::scope::view;
 use super::{Expiry, Scope, invalid, opening};
 use crate::compaction::TimeWindow;
-use crate::{Compression, Db, ErrorKind, Result, Table, Timestamp};
+use crate::{Compression, Db, Result, Table, Timestamp};
 
 /// For times and widths. It is 285,000 years, and leaves room for sums of them.
 const MAX_MILLIS: i64 = 1 << 53;
@@ -222,10 +222,7 @@ fn tune(db: &Db, name: &str, retention: Option<Duration>) -> Result<()> {
     if let Some(kept) = retention {
         points = points.compaction(TimeWindow::default().window(kept / WINDOWS_PER_RETENTION));
     }
-    match points.open::<String, Timestamp, f64>() {
-        Err(error) if error.kind() != ErrorKind::ReadOnly => Err(error),
-        _ => Ok(()),
-    }
+    points.open::<String, Timestamp, f64>().map(drop)
 }
 
 fn millis_of(width: Duration) -> Result<i64> {

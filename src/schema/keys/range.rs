@@ -8,7 +8,7 @@ use std::ops::{Bound, RangeBounds};
 use super::{AsKey, END_OF_PARTITION, EncodedKey, KeyLayout, Part, ROW, order};
 use crate::codec::Decoder;
 use crate::error::{Error, Result};
-use crate::row::KeyRange;
+use crate::row::{Direction, KeyRange};
 
 /// Encoded columns, and how many.
 type Prefix = (EncodedKey, usize);
@@ -37,6 +37,28 @@ impl KeyLayout {
             [partition, &[ROW]].concat()
         };
         self.narrow(range, Part::Clustering, &base, bounds)
+    }
+
+    /// Narrows a range inside one partition to the keys that a scan in `direction` meets after `key`.
+    pub fn narrow_past<C>(
+        &self,
+        range: &mut KeyRange,
+        key: &impl AsKey<C>,
+        direction: Direction,
+    ) -> Result<()> {
+        let mut columns = EncodedKey::default();
+        self.push(Part::Clustering, key, &mut columns)?;
+        let mark = if self.clustering.is_empty() { &[][..] } else { &[ROW] };
+        let prefix = [range.partition().unwrap_or_default(), mark, &columns.bytes].concat();
+        match direction {
+            Direction::Backward => range.narrow(Vec::new(), Some(prefix)),
+            // Without a clustering key, no row follows the partition's only one.
+            Direction::Forward => match after_all_with(prefix).filter(|_| !mark.is_empty()) {
+                Some(start) => range.narrow(start, None),
+                None => range.narrow(Vec::new(), Some(Vec::new())),
+            },
+        }
+        Ok(())
     }
 
     pub fn narrow_to_partitions<P, Q: AsKey<P>>(

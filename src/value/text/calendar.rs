@@ -7,9 +7,8 @@ use std::str::FromStr;
 use jiff::{SignedDuration, civil};
 
 use super::{Misread, parse_integer};
-use crate::value::{Date, Time, Timestamp};
+use crate::value::{Date, MILLIS_PER_DAY, Time, Timestamp};
 
-pub(crate) const MILLIS_PER_DAY: i64 = 86_400_000;
 const EPOCH: civil::Date = civil::date(1970, 1, 1);
 
 // The calendar repeats every 400 years. Counting whole cycles apart carries jiff, which stops at

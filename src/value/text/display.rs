@@ -22,6 +22,18 @@ impl Display for Value {
     }
 }
 
+impl Display for Timestamp {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        ValueRef::Timestamp(*self).fmt(f)
+    }
+}
+
+impl Display for Date {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        ValueRef::Date(*self).fmt(f)
+    }
+}
+
 /// As for [`Value`].
 impl Display for ValueRef<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -9,14 +9,14 @@ use std::net::IpAddr;
 use std::num::{IntErrorKind, ParseIntError};
 use std::str::FromStr;
 
-pub(crate) use calendar::{MILLIS_PER_DAY, add_months, month_of};
+pub(crate) use calendar::{add_months, month_of};
 use calendar::{parse_date, parse_time, parse_timestamp};
 pub(crate) use display::NonFinite;
 use num_bigint::BigInt;
 use period::parse_period;
 use uuid::Uuid;
 
-use super::{Decimal, MAX_DIGITS, Type, Value};
+use super::{Date, Decimal, MAX_DIGITS, Timestamp, Type, Value};
 use crate::error::{Error, Result};
 
 impl Value {
@@ -53,6 +53,22 @@ impl Value {
             _ => Err(Misread::Spelling),
         };
         parsed.map_err(|misread| misread.explain(of, text))
+    }
+}
+
+impl FromStr for Timestamp {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse_timestamp(text).map_err(|misread| misread.explain(&Type::Timestamp, text))
+    }
+}
+
+impl FromStr for Date {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse_date(text).map_err(|misread| misread.explain(&Type::Date, text))
     }
 }
 

@@ -141,3 +141,10 @@ fn rows_of_a_dynamic_table_bring_their_own_columns() {
     );
     assert_eq!(session.rows("SELECT legs, wheels FROM things"), "4,null null,3");
 }
+
+#[test]
+fn a_dump_that_would_not_load_is_refused() {
+    let fixture = crate::fixture::Fixture::new();
+    let _: crate::fixture::Texts = fixture.builder("my-table").open().unwrap();
+    assert!(fixture.db.dump().unwrap_err().to_string().contains("\"my-table\""));
+}

@@ -85,3 +85,11 @@ fn a_value_is_padded_but_never_cut() {
     let value = Value::Double(123.5);
     assert_eq!(format!("{value:*>7}|{value:>7.2}|{value:6.1}|"), "**123.5|  123.5|123.5 |");
 }
+
+#[test]
+fn instants_and_days_print_and_parse() {
+    let instant: widerow::Timestamp = "2026-03-01 10:00".parse().unwrap();
+    assert_eq!(format!("{instant} {}", instant.date()), "2026-03-01 10:00:00.000Z 2026-03-01");
+    assert_eq!("2026-03-01".parse::<widerow::Date>().unwrap(), instant.date());
+    assert!("Sunday".parse::<widerow::Date>().unwrap_err().to_string().contains("Sunday"));
+}
