@@ -61,6 +61,54 @@ const CARTS: &str = "
     CREATE INDEX ON carts (e) USING 'sai' WITH OPTIONS = {'similarity_function': 'euclidean'};
     CREATE TABLE hits (k int PRIMARY KEY, n counter);";
 
+/// The compound types as whole cells and as a partition key, and keys at their edges.
+const CORNERS: &str = "
+    CREATE KEYSPACE far WITH replication = {'class': 'NetworkTopologyStrategy', 'dc': 1} AND durable_writes = false;
+    CREATE TYPE far.bag (items set<int>);
+    CREATE TABLE far.t (
+        k frozen<list<int>>, j decimal, big varint, zero decimal, pair tuple<int, int>, e vector<float, 2>,
+        odd double, d decimal, t time, u tuple<int, text>, b frozen<bag>, s frozen<set<int>>,
+        m frozen<map<int, text>>, v varint, w vector<text, 2>, tags set<int>, names map<int, text>, long text,
+        PRIMARY KEY ((k, j), big, zero, pair, e, odd)
+    );
+    CREATE INDEX ON far.t (zero);
+    CREATE INDEX ON far.t (tags);
+    CREATE INDEX ON far.t (names);
+    CREATE INDEX ON far.t (long);
+    CREATE TABLE far.u (k int, a int, b int, v int, PRIMARY KEY (k, a, b));
+    CREATE MATERIALIZED VIEW far.some AS SELECT * FROM far.u
+        WHERE k IN (0, 1) AND (a, b) > (1, 1) PRIMARY KEY (a, b, k);";
+const CORNER_COLUMNS: &str =
+    "k, j, big, zero, pair, e, odd, d, t, u, b, s, m, v, w, tags, names, long";
+
+/// As literals, and as they are printed but for the quotes of plain text and times.
+fn corner_values(k: i32) -> String {
+    let (big, long) = ("9".repeat(400), "l".repeat(2000));
+    format!(
+        "[{k}] | 1.50 | -{big} | 0 | (null, 2) | [0.5, -1.0] | NaN | -2.50 | '01:02:03.000000000' | (1, 'a') | \
+         {{items: {{1, 2}}}} | {{3}} | {{4: 'd'}} | {big} | ['a', 'bc'] | {{5}} | {{6: 'f'}} | '{long}'"
+    )
+}
+
+fn assert_corners_are_whole(db: &Db) {
+    let unquoted = |text: String| text.replace('\'', "");
+    let long = format!("long = '{}'", "l".repeat(2000));
+    for k in [0, 1] {
+        let query = format!("SELECT {CORNER_COLUMNS} FROM far.t WHERE k = [{k}] AND j = 1.50");
+        assert_eq!(unquoted(answer(db, &query)), unquoted(corner_values(k)));
+    }
+    for relation in ["zero = 0", "tags CONTAINS 5", "names CONTAINS 'f'", &long] {
+        assert_eq!(answer(db, &format!("SELECT count(*) FROM far.t WHERE {relation}")), "2");
+    }
+    // The view must still know its conditions.
+    run(
+        db,
+        "INSERT INTO far.u (k, a, b) VALUES (2, 1, 2); INSERT INTO far.u (k, a, b) VALUES (0, 1, 1)",
+    );
+    assert_eq!(answer(db, "SELECT * FROM far.some"), "1 | 2 | 0 | 7 | 1 | 2 | 1 | 7");
+    assert!(answer(db, "DESCRIBE KEYSPACE far").contains("durable_writes = false"));
+}
+
 fn run(db: &Db, script: &str) {
     let mut session = db.session();
     Script::parse(script).unwrap().statements().for_each(|each| _ = session.run(&each).unwrap());
@@ -76,6 +124,7 @@ fn answer(db: &Db, query: &str) -> String {
 pub fn create(db: &Db) -> impl Fn(i32) {
     run(db, SHOP);
     run(db, CARTS);
+    run(db, CORNERS);
     move |k| {
         let script = format!(
             "BEGIN BATCH USING TIMESTAMP 1000
@@ -92,11 +141,15 @@ pub fn create(db: &Db) -> impl Fn(i32) {
             UPDATE hits SET n = n - 5 WHERE k = 0;"
         );
         run(db, &script);
+        let values = corner_values(k).replace(" |", ",");
+        run(db, &format!("INSERT INTO far.t ({CORNER_COLUMNS}) VALUES ({values})"));
+        run(db, &format!("INSERT INTO far.u (k, a, b, v) VALUES ({k}, 1, 2, 7)"));
     }
 }
 
 pub fn assert_whole(db: &Db, opened: Opened) {
     assert_shop_is_whole(db);
+    assert_corners_are_whole(db);
     assert_eq!(answer(db, "SELECT n FROM hits"), "-10");
     let token = if opened == Opened::AtOnce { "t | 3600" } else { "null | null" };
     for k in [0, 1] {

@@ -23,6 +23,8 @@ use widerow::{Db, Options, admin};
 use crate::fixture::{Fixture, Texts, copy_of, files_ending, files_of};
 
 const HOUR: Duration = Duration::from_hours(1);
+/// From the making of the tables to the writes, so that some cells have expired.
+const SETTING_UP: Duration = Duration::from_mins(1);
 
 /// Some cells live for an hour.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +52,7 @@ fn stored(name: &str, write: impl FnOnce() -> tempfile::TempDir) -> tempfile::Te
 }
 
 fn write_database() -> tempfile::TempDir {
-    let fixture = Fixture::with(Options::new());
+    let fixture = Fixture::with(Options::new().memory_budget(4 << 20));
     let db = &fixture.db;
     let parts: [&dyn Fn(i32); 4] = [
         &files::create(&fixture),
@@ -58,26 +60,31 @@ fn write_database() -> tempfile::TempDir {
         &cql::create(db),
         &models::create(db),
     ];
+    fixture.clock.advance(SETTING_UP);
     db.compact().unwrap();
     parts.iter().for_each(|write| write(0));
     db.flush().unwrap();
     parts.iter().for_each(|write| write(1));
+    // For the background sync, and the empty record that tells of it.
+    std::thread::sleep(Duration::from_secs(2));
     fixture.remains()
 }
 
 #[test]
 fn a_database_in_format_version_1_opens_whole() {
     let (mut fixture, stored) = (Fixture::with(Options::new()), stored("format-1", write_database));
-    assert!(!files_ending(stored.path(), "log").is_empty());
+    assert!(files_ending(stored.path(), "log").len() >= 2);
     let report = admin::verify(stored.path(), |_| {}).unwrap();
     assert!(report.damage.is_empty() && report.commits > 0, "{report}");
-    let read_only = fixture.options.clone().read_only(true);
-    files::assert_settings_are_kept(&read_only.open(stored.path()).unwrap());
+    fixture.clock.advance(SETTING_UP);
+    files::assert_shape(&fixture.options.clone().read_only(true).open(stored.path()).unwrap());
+    fixture.move_to(copy_of(stored.path()));
+    files::assert_settings_are_kept(&fixture.db);
 
     for opened in [Opened::AtOnce, Opened::AnHourLater] {
         fixture.move_to(copy_of(stored.path()));
         fixture.everywhere(|db| {
-            files::assert_whole(db);
+            files::assert_whole(db, opened);
             tables::assert_whole(db, opened);
             cql::assert_whole(db, opened);
             models::assert_whole(db, opened);

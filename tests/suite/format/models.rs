@@ -11,7 +11,7 @@ use widerow::{Db, Timestamp};
 use super::{HOUR, Opened};
 
 const MINUTE: Duration = Duration::from_mins(1);
-/// The fixture's time, which begins a minute.
+/// The fixture's first instant, which begins a minute.
 const START: i64 = 1_800_000_000_000;
 const OSLO: Point = Point { latitude: 59.91, longitude: 10.75 };
 

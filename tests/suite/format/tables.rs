@@ -38,6 +38,20 @@ fn row_of_each_type() -> Row {
     columns().into_iter().map(|(of, value)| (of.to_string(), value)).collect()
 }
 
+/// With the types that only a dynamic table or CQL can hold.
+fn dynamic_row() -> Row {
+    let others = [
+        (Type::Time, "01:02:03"),
+        (Type::Inet, "10.0.0.1"),
+        (Type::Decimal, "-1.50"),
+        (Type::Duration, "1mo2d3s"),
+    ];
+    let with = |row: Row, (of, text): (Type, _)| {
+        row.with(of.to_string(), Value::parse(&of, text).unwrap())
+    };
+    others.into_iter().fold(row_of_each_type(), with)
+}
+
 fn key_of_each_type() -> Vec<Value> {
     columns().into_iter().map(|(_, value)| value).collect()
 }
@@ -75,7 +89,8 @@ pub fn create(fixture: &Fixture) -> impl Fn(i32) {
     move |p| {
         typed.put(p, (), &row_of_each_type()).unwrap();
         keyed.put(p, key_of_each_type(), &Row::new()).unwrap();
-        dynamic.put(p, (), &row_of_each_type().with("removed", 1)).unwrap();
+        dynamic.put(p, (), &dynamic_row().with("removed", 1)).unwrap();
+        dynamic.update(p, ()).set_serialized("nested", &[(1, "a")]).commit().unwrap();
         dynamic.update(p, ()).remove("removed").set("token", "x").ttl(HOUR).commit().unwrap();
         counters.increment(p, (), "value", 40).unwrap();
         counters.increment(0, (), "value", 1).unwrap();
@@ -116,9 +131,9 @@ pub fn assert_whole(db: &Db, opened: Opened) {
 
     let counters: Table<i32, (), i64> = db.table("counters").open().unwrap();
     for (p, count) in [(0, 42), (1, 40)] {
-        let each_type = row_of_each_type();
-        assert_eq!(untyped(db, "typed").get(p, ()).unwrap(), Some(each_type.clone()));
-        let dynamic = if ttl_has_passed { each_type } else { each_type.with("token", "x") };
+        assert_eq!(untyped(db, "typed").get(p, ()).unwrap(), Some(row_of_each_type()));
+        let dynamic = dynamic_row().with("nested", vec![0x91, 0x92, 1, 0xa1, b'a']);
+        let dynamic = if ttl_has_passed { dynamic } else { dynamic.with("token", "x") };
         assert_eq!(untyped(db, "dynamic").get(p, ()).unwrap(), Some(dynamic));
         let keyed = untyped(db, "keyed");
         assert_eq!(keyed.partition(p).next().unwrap().unwrap().0, key_of_each_type());
