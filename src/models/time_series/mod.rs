@@ -79,9 +79,9 @@ impl TimeSeries {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](ErrorKind::InvalidInput) for a retention of zero, and unless each width is a
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) for a retention of zero, and unless each width is a
     /// whole number of milliseconds and a multiple of the next smaller one.
-    /// [`SchemaMismatch`](ErrorKind::SchemaMismatch) if the view was made with other rollups.
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) if the view was made with other rollups.
     pub fn open(
         db: &Db,
         name: &str,
@@ -119,7 +119,7 @@ impl<S: Scope> TimeSeries<S> {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](ErrorKind::InvalidInput) if the value is not finite, or if the points of
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the value is not finite, or if the points of
     /// its bucket have expired: nothing could then tell whether the rollups have counted it already.
     pub fn append(&self, series: &str, at: Timestamp, value: f64) -> Result<()> {
         self.append_many(series, [(at, value)])
@@ -174,7 +174,7 @@ impl<S: Scope> TimeSeries<S> {
     ///
     /// # Errors
     ///
-    /// [`InvalidInput`](ErrorKind::InvalidInput) unless `width` is a whole number of milliseconds.
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) unless `width` is a whole number of milliseconds.
     pub fn aggregate(
         &self,
         series: &str,
