@@ -46,17 +46,13 @@ impl KeyLayout {
         key: &impl AsKey<C>,
         direction: Direction,
     ) -> Result<()> {
-        let mut columns = EncodedKey::default();
-        self.push(Part::Clustering, key, &mut columns)?;
-        let mark = if self.clustering.is_empty() { &[][..] } else { &[ROW] };
-        let prefix = [range.partition().unwrap_or_default(), mark, &columns.bytes].concat();
+        let past = self.prefix(Part::Clustering, Bound::Excluded(key))?;
+        let base = [range.partition().unwrap_or_default(), &[ROW]].concat();
         match direction {
-            Direction::Backward => range.narrow(Vec::new(), Some(prefix)),
-            // Without a clustering key, no row follows the partition's only one.
-            Direction::Forward => match after_all_with(prefix).filter(|_| !mark.is_empty()) {
-                Some(start) => range.narrow(start, None),
-                None => range.narrow(Vec::new(), Some(Vec::new())),
-            },
+            // The key is that of the partition's only row.
+            _ if self.clustering.is_empty() => range.narrow(Vec::new(), Some(Vec::new())),
+            Direction::Forward => narrow_between(range, &base, past, Bound::Unbounded),
+            Direction::Backward => narrow_between(range, &base, Bound::Unbounded, past),
         }
         Ok(())
     }
@@ -99,21 +95,7 @@ impl KeyLayout {
         let upper = self.prefix(part, bounds.end_bound())?;
         let (first, last) =
             if self.runs_backward(part, &lower, &upper)? { (upper, lower) } else { (lower, upper) };
-        let before = |(prefix, _): &Prefix| [base, &prefix.bytes].concat();
-        let start = match &first {
-            Bound::Unbounded => Some(base.to_vec()),
-            Bound::Included(prefix) => Some(before(prefix)),
-            Bound::Excluded(prefix) => after_all_with(before(prefix)),
-        };
-        let end = match &last {
-            Bound::Unbounded => None,
-            Bound::Included(prefix) => after_all_with(before(prefix)),
-            Bound::Excluded(prefix) => Some(before(prefix)),
-        };
-        match start {
-            Some(start) => range.narrow(start, end),
-            None => range.narrow(Vec::new(), Some(Vec::new())),
-        }
+        narrow_between(range, base, first, last);
         Ok(())
     }
 
@@ -144,6 +126,25 @@ impl KeyLayout {
                 other.name()
             ))),
         }
+    }
+}
+
+/// `first` and `last` are in the order of the stored keys, and follow `base` in them.
+fn narrow_between(range: &mut KeyRange, base: &[u8], first: Bound<Prefix>, last: Bound<Prefix>) {
+    let before = |(prefix, _): &Prefix| [base, &prefix.bytes].concat();
+    let start = match &first {
+        Bound::Unbounded => Some(base.to_vec()),
+        Bound::Included(prefix) => Some(before(prefix)),
+        Bound::Excluded(prefix) => after_all_with(before(prefix)),
+    };
+    let end = match &last {
+        Bound::Unbounded => None,
+        Bound::Included(prefix) => after_all_with(before(prefix)),
+        Bound::Excluded(prefix) => Some(before(prefix)),
+    };
+    match start {
+        Some(start) => range.narrow(start, end),
+        None => range.narrow(Vec::new(), Some(Vec::new())),
     }
 }
 
