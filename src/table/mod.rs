@@ -59,10 +59,12 @@ struct Binding {
 impl Binding {
     /// Fails if `row` has a value that the row type does not show.
     fn check_shows_all_of(&self, row: &LiveRow<'_>) -> Result<()> {
-        let is_shown = |name: &str| match (&self.outline, &self.shape) {
-            (Outline::Fields(fields), _) => fields.iter().any(|(field, _)| *field == name),
-            (_, Shape::Single { column, .. }) => column == name,
-            (outline, _) => *outline == Outline::Map,
+        if self.outline == Outline::Map {
+            return Ok(());
+        }
+        let is_shown = |name: &str| match &self.outline {
+            Outline::Fields(fields) => fields.iter().any(|(field, _)| *field == name),
+            _ => matches!(&self.shape, Shape::Single { column, .. } if column == name),
         };
         let (schema, mut cells) = (self.entry.schema.load(), row.cells());
         while let Some(cell) = cells.next()? {
