@@ -57,7 +57,7 @@ impl Db {
         Transaction::begin(&self.registry)
     }
 
-    /// The time by which cells expire: that of the [`Clock`](crate::Clock), except that it never runs back.
+    /// The time by which cells expire: that of the [`Clock`](crate::Clock), unless that has fallen back.
     pub fn now(&self) -> Timestamp {
         Timestamp(self.registry.engine.clock.now().0)
     }
@@ -77,7 +77,8 @@ impl Db {
         self.registry.engine.flush()
     }
 
-    /// Flushes, then merges each table's files into one run without its dead data.
+    /// Flushes, then merges each table's files into one run without its dead data. It trusts the clock,
+    /// so what has expired by it is gone for good.
     pub fn compact(&self) -> Result<()> {
         self.flush()?;
         let engine = &self.registry.engine;
@@ -98,8 +99,8 @@ impl Db {
     /// copy holds what a [`snapshot`](Self::snapshot) taken during the call would, and opens like
     /// any database. A crash meanwhile leaves nothing that opens as a part of it.
     ///
-    /// SSTables are hard-linked where that is possible, and then hardly read. Otherwise they are
-    /// checked and copied. Only a copy on another disk guards against the failure of this one.
+    /// Every SSTable is checked, and then hard-linked where that is possible, or else copied. Only a
+    /// copy on another disk guards against the failure of this one. The copy is private to its owner.
     ///
     /// ```
     /// # let (directory, backups) = (tempfile::tempdir()?, tempfile::tempdir()?);
@@ -114,8 +115,8 @@ impl Db {
     ///
     /// # Errors
     ///
-    /// [`AlreadyExists`](crate::ErrorKind::AlreadyExists) if the directory holds other files. After
-    /// any other error, what was written there is removed.
+    /// [`AlreadyExists`](crate::ErrorKind::AlreadyExists) if the directory holds other files, and
+    /// [`Corruption`](crate::ErrorKind::Corruption) if the database is damaged. After any error but the first, what was written there is removed.
     pub fn backup(&self, destination: impl AsRef<Path>) -> Result<BackupStats> {
         self.registry.engine.backup(destination.as_ref())
     }

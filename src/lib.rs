@@ -38,6 +38,7 @@
 pub mod admin;
 #[cfg(feature = "lab")]
 mod btree;
+mod clock;
 mod codec;
 pub mod compaction;
 #[cfg(feature = "cql")]
@@ -61,6 +62,7 @@ pub mod server;
 pub mod sim;
 mod sstable;
 pub mod stats;
+mod status;
 mod table;
 mod threading;
 mod time;
@@ -69,6 +71,7 @@ mod value;
 mod vfs;
 mod wal;
 
+pub use clock::Clock;
 pub use db::Db;
 pub use engine::{BackupStats, Loaded};
 pub use error::{Error, ErrorKind, Result};
@@ -82,7 +85,6 @@ pub use sstable::Filter;
 pub use table::{
     Batch, Inserts, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Transaction, Update,
 };
-pub use time::Clock;
 pub use uuid::Uuid;
 pub use value::{
     AsValue, Date, Decimal, Field, Period, Scalar, Time, Timestamp, Type, UserType, Value,

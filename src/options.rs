@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::clock::{Clock, SystemClock};
 use crate::db::Db;
 use crate::engine::{Config, Engine, Sizes};
 use crate::error::{Error, Result};
-use crate::time::{Clock, SystemClock};
-use crate::vfs::{Directory, OsVfs, Vfs};
+use crate::vfs::{OsVfs, Vfs};
 use crate::wal::Durability;
 
 const DEFAULT_BUDGET: usize = 256 << 20;
@@ -152,7 +152,7 @@ impl Options {
                 "a sync interval of {sync_interval:?} is not between 1 ms and a day"
             )));
         }
-        Db::start(Engine::open(Directory::new(vfs, path)?, self.config.clone())?)
+        Db::start(Engine::open(vfs, path, self.config.clone())?)
     }
 }
 

@@ -1,28 +1,8 @@
-//! The clock seam, and the two kinds of time: stamps order writes, milliseconds end them.
+//! The two kinds of time: stamps order writes, milliseconds end them.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-
-/// Where a database gets the time. Supply your own to test expiry without waiting.
-///
-/// If this clock runs back, the database's own time stands still, and nothing more expires until the
-/// clock has caught up. That holds across a close too. After a crash, the time may go back as far as
-/// the last commit that survives, since reads store nothing.
-pub trait Clock: Send + Sync {
-    /// The current time.
-    fn now(&self) -> SystemTime;
-}
-
-pub(crate) struct SystemClock;
-
-impl Clock for SystemClock {
-    fn now(&self) -> SystemTime {
-        SystemTime::now()
-    }
-}
 
 /// Decides which of two writes to a cell wins: 54 bits of microseconds, then a 10-bit tick.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,6 +21,17 @@ impl Stamp {
         (-Self::MAX_MICROS..=Self::MAX_MICROS)
             .contains(&micros)
             .then_some(Self(micros << Self::TICK_BITS | top_tick))
+    }
+
+    /// The first stamp of a microsecond.
+    #[inline]
+    pub fn first_of(micros: i64) -> Self {
+        Self(micros.min(Self::MAX_MICROS) << Self::TICK_BITS)
+    }
+
+    /// Whether it may be a caller's. The engine's own stamps reach the top tick only by chance.
+    pub fn has_top_tick(self) -> bool {
+        self.0.trailing_ones() >= Self::TICK_BITS
     }
 
     #[inline]
@@ -101,56 +92,5 @@ impl Millis {
 
     pub fn before(self, span: Duration) -> Self {
         Self(self.0.saturating_sub(Self::count(span)))
-    }
-}
-
-/// A [`Clock`] that never runs back.
-pub(crate) struct SteadyClock {
-    clock: Arc<dyn Clock>,
-    high_water: AtomicI64,
-}
-
-impl SteadyClock {
-    pub fn new(clock: Arc<dyn Clock>, high_water: Millis) -> Self {
-        Self { clock, high_water: high_water.0.into() }
-    }
-
-    #[inline]
-    pub fn now(&self) -> Millis {
-        self.raise(Millis(self.micros() / 1000))
-    }
-
-    /// The time, and the first stamp that belongs to it.
-    #[inline]
-    pub fn now_with_stamp(&self) -> (Millis, Stamp) {
-        let micros = self.micros();
-        let now = self.raise(Millis(micros / 1000));
-        let micros = micros.max(now.0.saturating_mul(1000)).min(Stamp::MAX_MICROS);
-        (now, Stamp(micros << Stamp::TICK_BITS))
-    }
-
-    /// The latest time that was handed out.
-    pub fn high_water(&self) -> Millis {
-        Millis(self.high_water.load(Relaxed))
-    }
-
-    /// Moves the time up to `seen`, and returns the time.
-    #[inline]
-    pub fn raise(&self, seen: Millis) -> Millis {
-        // Loading first keeps readers from fighting over the cache line.
-        let high_water = self.high_water();
-        if seen <= high_water {
-            return high_water;
-        }
-        Millis(self.high_water.fetch_max(seen.0, Relaxed)).max(seen)
-    }
-
-    #[inline]
-    fn micros(&self) -> i64 {
-        // A clock gone wild must still leave stamps to hand out.
-        const LATEST: u64 = Stamp::MAX_MICROS as u64 / 8 * 7;
-        let since_epoch = self.clock.now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        (since_epoch.as_secs().min(LATEST / 1_000_000) * 1_000_000
-            + u64::from(since_epoch.subsec_micros())) as i64
     }
 }

@@ -17,17 +17,11 @@ pub fn open_read_only(dir: &Path) -> Result<Db> {
     find_with(Options::new().read_only(true), dir)?.with_context(|| no_database(dir))
 }
 
-/// Opens or creates it to write. If another process has it open, opens it to read.
-pub fn open_or_share(dir: &Path) -> Result<Db> {
-    match Db::open(dir) {
-        Err(error) if error.kind() == ErrorKind::InUse => open_read_only(dir),
-        opened => Ok(opened?),
-    }
-}
-
 fn no_database(dir: &Path) -> String {
     let dir = dir.display();
-    format!("there is no database in {dir}; `widerow cql` and `widerow import` create one")
+    format!(
+        "there is no database in {dir}; a CREATE in `widerow cql`, or `widerow import`, makes one"
+    )
 }
 
 /// The database in `dir`, if there is one. Creates nothing.
@@ -35,7 +29,8 @@ pub fn find(dir: &Path) -> Result<Option<Db>> {
     find_with(Options::new().create_if_missing(false), dir)
 }
 
-fn find_with(options: Options, dir: &Path) -> Result<Option<Db>> {
+/// The database in `dir`, if there is one that `options` open.
+pub fn find_with(options: Options, dir: &Path) -> Result<Option<Db>> {
     match options.open(dir) {
         Ok(db) => Ok(Some(db)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),

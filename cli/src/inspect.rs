@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use widerow::admin;
 
+use crate::exit::Finding;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -20,6 +21,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Ok(())
     })?;
     let places = terminal::counted(damaged, "place");
-    ensure!(damaged == 0, "{} is damaged in {places}", arguments.path.display());
+    let path = arguments.path.display();
+    ensure!(damaged == 0, Finding::Damage(format!("{path} is damaged in {places}")));
     Ok(())
 }

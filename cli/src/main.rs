@@ -11,6 +11,7 @@ mod cql;
 mod database;
 mod dump;
 mod encoding;
+mod exit;
 mod export;
 mod flush;
 mod formula;
@@ -32,12 +33,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use tracing::level_filters::LevelFilter;
 
 /// Query, serve, load and inspect a widerow database.
 #[derive(Parser)]
 #[command(name = "widerow", version)]
 enum Command {
-    /// Run CQL statements or a shell for them, creating the database if there is none
+    /// Run CQL statements or a shell for them; CREATE makes the database if there is none
     Cql(cql::Arguments),
     /// Serve the database to Cassandra's drivers and cqlsh, creating it if there is none
     Serve(Box<serve::Arguments>),
@@ -74,12 +76,18 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::tell(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
+            exit::status_of(&error)
         }
     }
 }
 
 fn run(command: Command) -> Result<()> {
+    terminal::log_up_to(match &command {
+        Command::Serve(arguments) => arguments.log,
+        // The faults that they report are simulated.
+        Command::Fuzz(_) => LevelFilter::OFF,
+        _ => LevelFilter::WARN,
+    });
     match command {
         Command::Cql(arguments) => cql::run(&arguments),
         Command::Serve(arguments) => serve::run(&arguments),

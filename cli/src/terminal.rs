@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tracing::level_filters::LevelFilter;
 
 /// Prints a result on standard output.
 pub fn print(result: impl Display) -> Result<()> {
@@ -36,6 +37,16 @@ pub fn tell(message: impl Display) {
         // If standard error is gone, there is nowhere left to say so.
         let _ = writeln!(io::stderr(), "{}", printable(line));
     }
+}
+
+/// Prints the events of the library and the server on standard error.
+pub fn log_up_to(level: LevelFilter) {
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(io::stderr)
+        .log_internal_errors(false)
+        .init();
 }
 
 /// The text with an escape, such as `\n` or `\u{1b}`, for each character that a terminal would obey.

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json, json};
 use widerow::admin::{self, Damage, Keys, Loss, Prefix, Report};
 use widerow::{Timestamp, Value};
 
+use crate::exit::Finding;
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -30,10 +31,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         true => "print what is left of each file with `widerow inspect`",
         false => "salvage what is left with `widerow repair`",
     };
+    let dir = arguments.dir.display();
     ensure!(
         report.damage.is_empty(),
-        "{} is damaged. Restore a backup, or {otherwise}",
-        arguments.dir.display()
+        Finding::Damage(format!("{dir} is damaged. Restore a backup, or {otherwise}"))
     );
     Ok(())
 }

@@ -3,8 +3,8 @@
 //! The log is damaged by the rule that recovery goes by: a file is not whole, a record does not
 //! decode, or a commit is missing that was once durable. Any other gap is a tear.
 //!
-//! Recovery drops the intact commits past a tear, since a power cut can leave such. So can rot in the
-//! commits of the last sync, and only the user knows which it was.
+//! Recovery drops the intact commits past a tear, since a power cut can leave such. So can rot in
+//! commits that were never synced, and only the user knows which it was.
 
 use super::manifests::Known;
 use super::outward::outward_damage;
@@ -13,6 +13,7 @@ use super::tables::record_fits;
 use super::text::counted;
 use crate::error::Result;
 use crate::row::StoredRow;
+use crate::status::Status;
 use crate::value::Timestamp;
 use crate::vfs::{Directory, FileName, Remains};
 use crate::wal::{self, Intact, SegmentInfo, Sequence};
@@ -54,7 +55,7 @@ impl Findings {
                 "{torn}: a write is under way or was cut short. A recovery would drop what follows."
             ),
             _ => format!(
-                "{torn}, with {} past the tear. The next open drops all that follows it, which is \
+                "{torn}, with {} past the tear. The next open sets all that follows it aside, which is \
                  right after a power cut. If there was none, this is damage: before opening, run \
                  `widerow repair --past-tear` to keep what is intact.",
                 counted(stranded, "intact commit")
@@ -67,6 +68,7 @@ impl Findings {
 pub(super) struct Log<'a> {
     known: &'a Known,
     segments: Vec<(SegmentInfo, Remains)>,
+    durable: Sequence,
 }
 
 impl<'a> Log<'a> {
@@ -76,6 +78,8 @@ impl<'a> Log<'a> {
         };
         Ok(Self {
             known,
+            // The marker is read first, so a growing log has all that it calls durable.
+            durable: known.catalog.durable_with(Status::read(directory)?.marker),
             segments: known.catalog.segments.iter().map(read).collect::<Result<_>>()?,
         })
     }
@@ -104,7 +108,7 @@ impl<'a> Log<'a> {
             last: catalog.flushed,
             last_time: None,
             last_end: (first.unwrap_or(self.known.source), 0),
-            durable: catalog.durable,
+            durable: self.durable,
             commits: 0,
             suspects: Vec::new(),
             damage: Vec::new(),
@@ -191,7 +195,7 @@ impl Walk {
         let time = time_of(record);
         let gap = record.sequence != self.last.next();
         self.blame(gap.then(|| self.loss(Some(record.sequence.0 - 1), time)));
-        // A record without a time is empty: it only vouches for those before it.
+        // A record without a time is empty. Release 0.1 wrote such in place of the sync marker.
         (self.last, self.last_time) = (record.sequence, time.or(self.last_time));
         self.last_end = (file, record.bytes.end as u64);
         self.commits += u64::from(time.is_some());

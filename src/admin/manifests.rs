@@ -40,8 +40,7 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
         return Err(Error::new(ErrorKind::NotADatabase, message));
     }
     if manifest.len.or(mirror.len).is_none() && !has_data(&present) {
-        let message = format!("there is no widerow database in {}", directory.path().display());
-        return Err(Error::new(ErrorKind::NotFound, message));
+        return Err(directory.no_database());
     }
     let mut read = |source, remains: &Remains| {
         report.count_file(remains);

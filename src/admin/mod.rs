@@ -42,6 +42,7 @@ pub use report::{Damage, Keys, Loss, Prefix, Progress, Report};
 pub(crate) use verify::verify_in;
 
 use crate::error::Result;
+use crate::options::Options;
 use crate::vfs::{Directory, OsVfs};
 
 /// Checks every checksum and invariant of the database in a directory, and reports all damage.
@@ -78,6 +79,7 @@ pub fn repair(path: impl AsRef<Path>, progress: impl FnMut(Progress)) -> Result<
 #[derive(Debug, Clone, Default)]
 pub struct RepairOptions {
     tear_is: TearIs,
+    reset_time: bool,
 }
 
 impl RepairOptions {
@@ -87,13 +89,24 @@ impl RepairOptions {
     }
 
     /// Whether to keep the intact commits past a tear in the log, and report the gap as lost: see
-    /// [`Report::stranded_commits`]. By default they are left for the next open to drop.
+    /// [`Report::stranded_commits`]. By default they are left for the next open to set aside.
     ///
     /// It is for a database that has had no power cut. After one, it keeps commits that were never
     /// synced while earlier ones are missing.
     #[must_use]
     pub fn past_tear(mut self, keep: bool) -> Self {
         self.tear_is = if keep { TearIs::Damage } else { TearIs::TheEnd };
+        self
+    }
+
+    /// Whether to set the database's time back to the system clock's, as is needed after a clock that
+    /// was ahead for over an hour: see [`Stats::clock_lag`](crate::stats::Stats::clock_lag).
+    ///
+    /// Writes of that future count as made now, and their times to live begin anew. What has been purged
+    /// by it stays gone.
+    #[must_use]
+    pub fn reset_time(mut self, reset: bool) -> Self {
+        self.reset_time = reset;
         self
     }
 
@@ -107,7 +120,17 @@ impl RepairOptions {
         path: impl AsRef<Path>,
         mut progress: impl FnMut(Progress),
     ) -> Result<Report> {
-        repair_in(&directory_at(path.as_ref())?, self.tear_is, &mut progress)
+        let mut report = repair_in(&directory_at(path.as_ref())?, self.tear_is, &mut progress)?;
+        if self.reset_time {
+            let db = Options::new().create_if_missing(false).open(path)?;
+            let before = db.now();
+            db.registry.reset_time()?;
+            report
+                .notes
+                .push(format!("The database's time was {before}, and is now {}.", db.now()));
+            db.close()?;
+        }
+        Ok(report)
     }
 }
 
@@ -131,5 +154,5 @@ pub fn inspect<E: From<crate::error::Error>>(
 }
 
 fn directory_at(path: &Path) -> Result<Directory> {
-    Directory::new(Arc::new(OsVfs { memory_maps: false }), path)
+    Directory::existing(Arc::new(OsVfs { memory_maps: false }), path)
 }

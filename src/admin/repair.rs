@@ -199,7 +199,7 @@ impl<'a> Repair<'a> {
                         row.clone_into(&mut rewritten);
                         ticket.fill_in(&mut rewritten);
                     }
-                    None => tombstones_for(row, self.known.catalog.last_time, &mut rewritten)?,
+                    None => tombstones_for(row, self.known.catalog.time.now, &mut rewritten)?,
                 }
                 entry = Entry::Row(key, &rewritten);
             }
@@ -218,7 +218,9 @@ impl<'a> Repair<'a> {
             }
         })?;
         self.salvaged.extend(is_value_file.then_some((file.info.number, survivors)));
-        let salvaged = writer.map(SsTableWriter::finish).transpose()?.map(Arc::new);
+        let salvaged = writer.map(SsTableWriter::finish).transpose()?;
+        let dropped_columns = file.info.dropped_columns;
+        let salvaged = salvaged.map(|new| Arc::new(FileInfo { dropped_columns, ..new }));
         let Some(table) = self.next.tables.get_mut(&file.id) else { return Ok(()) };
         table.totals.writes.compaction_bytes += salvaged.as_ref().map_or(0, |new| new.bytes);
         let replace = |old: Arc<FileInfo>| {
@@ -264,21 +266,9 @@ impl<'a> Repair<'a> {
 
     /// Keeps `originals` and the report, durably, in a directory that was empty or missing.
     fn set_aside(&mut self, originals: &BTreeSet<FileName>, report: &mut Report) -> Result<()> {
-        let mut number = 1;
-        let aside = loop {
-            let aside = self.directory.inner(&format!("damaged-{number}"));
-            if aside.list()?.is_empty() {
-                break self.aside.insert(aside);
-            }
-            number += 1;
-        };
-        aside.create_if_missing()?;
-        for &name in originals {
-            self.directory.keep_whole(name, aside)?;
-        }
+        let aside = self.aside.insert(self.directory.create_aside()?);
         report.originals = Some(aside.path().to_owned());
-        aside.write_whole("report.txt", format!("{report}\n").as_bytes())?;
-        aside.sync()
+        self.directory.keep_in(aside, originals.iter().copied(), &report.to_string())
     }
 }
 

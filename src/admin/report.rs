@@ -24,7 +24,7 @@ pub struct Report {
     pub lost_rows: u64,
     /// The intact commits in the log, up to a tear.
     pub commits: u64,
-    /// The intact commits past a tear. The next open drops them, unless a repair
+    /// The intact commits past a tear. The next open sets them aside, unless a repair
     /// [past the tear](super::RepairOptions::past_tear) comes first.
     pub stranded_commits: u64,
     /// Whether the manifest and its mirror are both lost, so that a repair would refuse.
@@ -111,6 +111,11 @@ pub struct Progress {
 }
 
 impl Report {
+    /// Whether the damage has taken rows, deletes or commits, which no repair can bring back.
+    pub fn has_losses(&self) -> bool {
+        self.lost_rows > 0 || self.damage.iter().any(|damage| !damage.losses.is_empty())
+    }
+
     pub(super) fn count_file(&mut self, remains: &Remains) {
         self.files += 1;
         self.bytes += remains.bytes.len() as u64;

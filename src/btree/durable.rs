@@ -75,7 +75,6 @@ impl BTree {
     pub(super) fn recover(directory: Directory, options: BTreeOptions) -> Result<Self> {
         // Before the lock, so that a directory which is refused is not changed.
         logs_in(&directory)?;
-        directory.create_if_missing()?;
         let lock = directory.lock()?;
         let head = match directory.find(HEAD)? {
             Some(file) => Head::read(&file)?,
@@ -86,7 +85,7 @@ impl BTree {
         let pager = Pager::new(pages, size, space, options.memory_budget)?;
         let mut btree = Self {
             tree: Tree::new(pager, head.shape.clone()),
-            log: Arc::new(GroupCommit::new(head.checkpointed)),
+            log: Arc::new(GroupCommit::new(head.checkpointed, Arc::default())),
             segment: None,
             next_segment_bytes: options.first_segment_bytes,
             record: Record::default(),
@@ -117,7 +116,7 @@ impl BTree {
         let (directory, segments) = (self.directory.clone(), self.head.segments.clone());
         let (known, mut failure) = ((self.head.checkpointed, self.head.durable), None);
         // Replay takes any error for damage to the log, so one from the pages is kept aside.
-        let last = wal::replay(&directory, &segments, known, None, |_, record| {
+        let replayed = wal::replay(&directory, &segments, known, None, |_, record| {
             let change = Change::decode(record.payload())?;
             self.check_limits(change).map_err(|_| Malformed)?;
             let applied = self.merged(change).and_then(|merged| self.apply(change, merged));
@@ -126,7 +125,7 @@ impl BTree {
                 Malformed
             })
         });
-        self.log.note_appended(last.map_err(|damage| failure.unwrap_or(damage))?);
+        self.log.note_appended(replayed.map_err(|damage| failure.unwrap_or(damage))?.last);
         Ok(())
     }
 

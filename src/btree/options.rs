@@ -96,7 +96,7 @@ impl BTreeOptions {
                 self.page_bytes
             )));
         }
-        BTree::recover(Directory::new(vfs, path)?, self.clone())
+        BTree::recover(Directory::create_if_missing(vfs, path)?, self.clone())
             .map_err(|error| error.beyond_repair(REMEDY))
     }
 

@@ -243,7 +243,7 @@ fn no_bytes_in_a_page_or_the_head_cause_a_panic() {
 
         let mut exercise = || -> Result<()> {
             let (vfs, path) = (crate::sim::Disk::new(0).mount(false), "/tree".as_ref());
-            let directory = Directory::new(vfs.clone(), path)?;
+            let directory = Directory::existing(vfs.clone(), path)?;
             directory.create(HEAD)?.write_at(0, &head)?;
             directory.create(PAGES)?.write_at(0, &pages)?;
             let mut tree = BTreeOptions { sync_interval: None, ..small() }.open_on(vfs, path)?;

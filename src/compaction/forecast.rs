@@ -175,7 +175,8 @@ impl Forecast {
 
 /// Whether a scrub of `file` would drop its row at `key`.
 pub(super) fn would_drop(file: &SsTable, key: RowKey<'_>, purge: &Purge) -> Result<bool> {
-    let row = file.get(key.bytes, KeyHash::of(key.bytes), &mut ReadStats::default())?;
+    let row =
+        file.get(key.bytes, KeyHash::of(key.bytes), Purpose::Query, &mut ReadStats::default())?;
     let Some(row) = row else { return Ok(false) };
     Ok(purge.scrub(key, &row, Stamp::MIN, &mut Vec::new())?.is_none())
 }

@@ -22,6 +22,8 @@ pub(crate) struct Destination<'a> {
     pub is_hot: bool,
     /// Whether a caller waits for the files, so that the disk should work while they are made.
     pub is_awaited: bool,
+    /// How many columns the table has dropped, all of which the purge leaves out.
+    pub dropped_columns: usize,
     /// Keys, in order, at which a file that is large enough had better end.
     pub boundaries: Vec<Vec<u8>>,
     /// Once set, the work is abandoned.
@@ -114,7 +116,7 @@ impl<'a> Output<'a> {
         Ticket { file: values.number(), plain_bytes }.fill_in(&mut ticket);
         if let Some(full) = self.value_writer.take_if(|values| values.plain_bytes() >= *file_bytes)
         {
-            self.finished.push(Arc::new(full.finish()?));
+            self.finish(full)?;
         }
         self.writer()?.add_row(key, &ticket)?;
         self.ticket = ticket;
@@ -163,8 +165,14 @@ impl<'a> Output<'a> {
     pub fn finish_file(&mut self) -> Result<()> {
         self.crossed = 0;
         for writer in self.value_writer.take().into_iter().chain(self.writer.take()) {
-            self.finished.push(Arc::new(writer.finish()?));
+            self.finish(writer)?;
         }
+        Ok(())
+    }
+
+    fn finish(&mut self, writer: SsTableWriter) -> Result<()> {
+        let dropped_columns = self.destination.dropped_columns;
+        self.finished.push(Arc::new(FileInfo { dropped_columns, ..writer.finish()? }));
         Ok(())
     }
 }

@@ -6,19 +6,23 @@
 
 use std::sync::Arc;
 
+use super::Restamp;
 use crate::error::Result;
 use crate::memtable::Memtable;
-use crate::row::{KeyHash, MergedRow, RowKey, Span, State, StoredRow};
-use crate::sstable::{FileInfo, SsTable};
+use crate::row::{Cell, DroppedColumn, KeyHash, MergedRow, RowKey, Span, State, StoredRow};
+use crate::sstable::{FileInfo, Purpose, SsTable};
 use crate::stats::ReadStats;
 use crate::time::{Millis, Stamp};
 use crate::tree::SortedRun;
 
 /// What one job must know of the time, and of the table outside it.
 pub(crate) struct Purge {
+    /// What has expired by this time may go.
     pub now: Millis,
     /// What died after this is still in its grace.
     pub died_by: Millis,
+    pub dropped_columns: Vec<DroppedColumn>,
+    pub restamp: Option<Restamp>,
     /// The lowest stamp that the engine can still give a write, or has given one that is not in
     /// `memtables`.
     pub next_stamp: Stamp,
@@ -28,8 +32,28 @@ pub(crate) struct Purge {
 }
 
 impl Purge {
-    /// The row without what spans hide up to `hidden_up_to`, without the values that have expired,
-    /// and without the tombstones that can go. `None` if nothing is left.
+    /// Has the other files' filters checked again before they are believed. One that has rotted since its
+    /// first read could let a tombstone go too soon.
+    pub fn recheck_filters(&self) {
+        self.runs.iter().flat_map(|run| run.files.iter()).for_each(|file| file.recheck_filter());
+    }
+
+    fn is_dropped(&self, cell: &Cell<'_>) -> bool {
+        self.dropped_columns.iter().any(|dropped| dropped.covers(cell))
+    }
+
+    fn has_dropped_cells(&self, row: StoredRow<'_>) -> Result<bool> {
+        let mut cells = row.cells();
+        while let Some(cell) = cells.next()? {
+            if self.is_dropped(&cell) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The row without what spans hide up to `hidden_up_to`, without dropped columns and the values
+    /// that have expired, and without the tombstones that can go. `None` if nothing is left.
     #[inline]
     pub(super) fn clean<'a>(
         &self,
@@ -54,12 +78,15 @@ impl Purge {
         if stored.stamp() <= hidden_up_to {
             return Ok(None);
         }
-        if stored.uniform_expiry().is_some_and(|expiry| self.now < expiry) {
+        if stored.uniform_expiry().is_some_and(|expiry| self.now < expiry)
+            && self.restamp.is_none()
+            && (self.dropped_columns.is_empty() || !self.has_dropped_cells(stored)?)
+        {
             return Ok(Some(row));
         }
 
         let mut merged = MergedRow::of([row])?;
-        merged.cells.retain(|cell| cell.stamp > hidden_up_to);
+        merged.cells.retain(|cell| cell.stamp > hidden_up_to && !self.is_dropped(cell));
         merged.deletion.take_if(|deletion| deletion.stamp <= hidden_up_to);
         if merged.cells.is_empty() || merged.cells.iter().any(|cell| !cell.is_live(self.now)) {
             let oldest_elsewhere = oldest_elsewhere();
@@ -77,8 +104,16 @@ impl Purge {
         if merged.is_empty() {
             return Ok(None);
         }
+        if let Some(restamp) = &self.restamp {
+            restamp.apply_to_row(stored, &mut merged);
+        }
         merged.encode(cleaned);
         Ok(Some(cleaned))
+    }
+
+    pub(super) fn restamped(&self, mut span: Span) -> Span {
+        self.restamp.iter().for_each(|restamp| restamp.apply_to_span(&mut span));
+        span
     }
 
     pub(super) fn can_drop_span(&self, span: &Span) -> bool {
@@ -99,7 +134,7 @@ impl Purge {
 
     /// Whether a file holds nothing that lives or still has a use, so that it need not be read.
     pub fn can_drop_file(&self, file: &FileInfo) -> bool {
-        if file.last_death > self.died_by {
+        if file.last_death > self.died_by.min(self.now) {
             return false;
         }
         let overlapping = self.runs.iter().flat_map(|run| run.within(&file.start, Some(&file.end)));
@@ -145,7 +180,7 @@ impl Purge {
         // flush, and with that all writes and the next open.
         let may_hold = |file: &SsTable| {
             hash.is_none_or(|hash| {
-                file.may_contain(hash, &mut ReadStats::default()).unwrap_or(true)
+                file.may_contain(hash, Purpose::Query, &mut ReadStats::default()).unwrap_or(true)
             })
         };
         for file in files {

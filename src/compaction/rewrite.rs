@@ -169,7 +169,7 @@ fn merge_into(
             ahead.take_if(|(span, _)| key.is_none_or(|key| *span.end <= *key.bytes))
         {
             if keep {
-                output.add_span(&span)?;
+                output.add_span(&purge.restamped(span))?;
             }
             ahead = next_span()?;
         }
@@ -188,7 +188,9 @@ fn merge_into(
             // Files of a run must not overlap, so a span over the cut is cut too.
             if let Some((span, true)) = covering.filter(|(span, _)| *span.start < *key.bytes) {
                 let cut: Arc<[u8]> = key.bytes.into();
-                output.writer()?.add_span(&Span { end: cut.clone(), ..span.clone() })?;
+                output
+                    .writer()?
+                    .add_span(&purge.restamped(Span { end: cut.clone(), ..span.clone() }))?;
                 span.start = cut;
             }
             output.finish_file()?;

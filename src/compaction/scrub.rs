@@ -75,8 +75,10 @@ impl Purge {
         let mut found = Elsewhere { versions: SmallVec::new(), hidden_up_to: Stamp::MIN };
         let (hash, tally) = (KeyHash::of(key.bytes), &mut ReadStats::default());
         for file in self.runs.iter().filter_map(|run| run.file_for(key.bytes)) {
-            if file.info.spans > 0 && file.may_contain(KeyHash::of(key.partition()), tally)? {
-                let span = file.spans(Purpose::Query)?.nearest_span(
+            if file.info.spans > 0
+                && file.may_contain(KeyHash::of(key.partition()), Purpose::Query, tally)?
+            {
+                let span = file.spans(Purpose::Write)?.nearest_span(
                     key.bytes,
                     Direction::Forward,
                     tally,
@@ -85,8 +87,10 @@ impl Purge {
                     found.hidden_up_to = found.hidden_up_to.max(span.deletion.stamp);
                 }
             }
-            if file.info.may_hold_clustering(key.clustering()) && file.may_contain(hash, tally)? {
-                found.versions.extend(file.get(key.bytes, hash, tally)?);
+            if file.info.may_hold_clustering(key.clustering())
+                && file.may_contain(hash, Purpose::Query, tally)?
+            {
+                found.versions.extend(file.get(key.bytes, hash, Purpose::Write, tally)?);
             }
         }
         Ok(found)

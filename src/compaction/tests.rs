@@ -66,6 +66,7 @@ impl Table {
                 last_death,
                 is_value_file: false,
                 claims: Default::default(),
+                dropped_columns: 0,
             })
         };
         (0..count).map(file).collect()

@@ -12,7 +12,7 @@ use super::job::may_hide;
 use super::{FileInfo, Job, Purge, Run};
 use crate::error::Result;
 use crate::row::{KeyHash, RowKey};
-use crate::sstable::SsTable;
+use crate::sstable::{Purpose, SsTable};
 use crate::stats::ReadStats;
 use crate::time::Millis;
 use crate::tree::{Crawl, View};
@@ -119,7 +119,9 @@ impl Triggers {
             let files = view.runs.iter().filter_map(|run| run.file_for(key.bytes));
             let holds = |file: &&SsTable| {
                 file.info.may_hold_clustering(key.clustering())
-                    && file.may_contain(hash, &mut ReadStats::default()).unwrap_or(false)
+                    && file
+                        .may_contain(hash, Purpose::Query, &mut ReadStats::default())
+                        .unwrap_or(false)
             };
             for file in files.filter(holds) {
                 self.watches.entry(file.info.number).and_modify(|watch| {

@@ -1,7 +1,8 @@
 //! Text that has been parsed, and not yet held against any database.
 
 use super::position::Position;
-use super::syntax::{self, Parser, ast};
+use super::syntax::ast::Command;
+use super::syntax::{self, Parser};
 use crate::error::Result;
 
 /// Statements with semicolons between them, all known to parse.
@@ -22,6 +23,8 @@ use crate::error::Result;
 #[derive(Debug, Clone, Copy)]
 pub struct Script<'a> {
     text: &'a str,
+    writes: bool,
+    creates: bool,
 }
 
 impl<'a> Script<'a> {
@@ -35,8 +38,24 @@ impl<'a> Script<'a> {
     /// The message starts with the line and column.
     pub fn parse(text: &'a str) -> Result<Self> {
         let mut parser = Parser::new(text);
-        while parser.next_statement()?.is_some() {}
-        Ok(Self { text })
+        let mut script = Self { text, writes: false, creates: false };
+        while let Some(Statement { command, .. }) = parser.next_statement()? {
+            script.writes |=
+                !matches!(command, Command::Select(_) | Command::Use(_) | Command::Describe(_));
+            script.creates |=
+                matches!(command, Command::Define(define) if define.change.is_creation());
+        }
+        Ok(script)
+    }
+
+    /// Whether any statement needs the database open for writing.
+    pub fn writes(&self) -> bool {
+        self.writes
+    }
+
+    /// Whether any statement is a `CREATE`.
+    pub fn creates(&self) -> bool {
+        self.creates
     }
 
     /// Whether a shell has read enough: `text` ends with the semicolon of a statement, or is blank.
@@ -54,7 +73,7 @@ impl<'a> Script<'a> {
 /// One parsed statement. It belongs to no database, and may be run any number of times.
 #[derive(Debug, Clone)]
 pub struct Statement {
-    pub(super) command: ast::Command,
+    pub(super) command: Command,
     pub(super) at: Position,
     /// How many bind markers it has.
     pub(super) markers: usize,

@@ -3,16 +3,19 @@
 //! The copy is a closed database: the SSTables of that instant, its memtables as more SSTables, and
 //! no log. A marker is its first file and the manifest its last, so a crash leaves an empty
 //! directory, or one that refuses to open, or the whole copy.
+//!
+//! Every file is checked on the way, since a copy of damage would be found only when it is needed.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use super::Engine;
+use super::compact::runs_where;
+use super::dropped_columns::{jobs_for_dropped_columns, older_than_a_drop};
 use super::open::is_harmless;
-use crate::compaction::{Destination, Inputs, Purge, rewrite};
+use crate::compaction::{Destination, Inputs, Purge, Stretch, rewrite, rewrite_stretch};
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifest::{Catalog, Compression, Draft, TableEntry};
-use crate::sstable::{FileInfo, Purpose, Shelf, SsTable, copy_checked};
+use crate::manifest::{Catalog, Compression, Draft, Run, TableEntry};
+use crate::sstable::{Shared, link_or_copy_checked};
 use crate::threading::{AtomicBool, Mutex};
 use crate::time::{Millis, Stamp};
 use crate::tree::Moment;
@@ -31,10 +34,10 @@ pub struct BackupStats {
 impl Engine {
     pub fn backup(&self, path: &Path) -> Result<BackupStats> {
         self.check_sound()?;
-        let copy = self.directory.elsewhere(path)?;
+        let copy = self.directory.create_for_copy(path)?;
         // Looks before locking, so that nothing is left in a directory that is not ours.
         check_empty(&copy)?;
-        copy.create_if_missing()?;
+        copy.make_private();
         let _lock = copy.lock()?;
         check_empty(&copy)?;
         self.fill(&copy).map_err(|error| {
@@ -48,19 +51,20 @@ impl Engine {
         copy.create(FileName::UnfinishedBackup)?;
         copy.sync()?;
         let (mut catalog, moments) = self.capture()?;
-        let (mut stats, last_file) = (BackupStats::default(), Mutex::new(catalog.last_file));
-        let shelf = Arc::new(Shelf::new(copy.clone(), 0, 0));
+        let mut stats = BackupStats::default();
+        let first_own = FileNumber(catalog.last_file.0 + 1);
+        let last_file = Mutex::new(catalog.last_file);
         for (table, moment) in catalog.tables.values_mut().zip(moments) {
+            self.write_own_files(&moment, table, copy, &last_file)?;
             // The moment keeps these from being removed.
             for file in table.files() {
-                if self.link(file, &shelf) {
+                let is_own = file.number >= first_own;
+                if !is_own && link_or_copy_checked(file, &self.directory, copy)? == Shared::Linked {
                     stats.linked_bytes += file.bytes;
                 } else {
-                    copy_checked(file, &self.directory, copy)?;
                     stats.written_bytes += file.bytes;
                 }
             }
-            stats.written_bytes += self.write_memtables(&moment, table, copy, &last_file)?;
         }
         catalog.last_file = *last_file.lock();
         let draft = Draft::write(copy, &catalog)?;
@@ -70,36 +74,35 @@ impl Engine {
         Ok(BackupStats { written_bytes: stats.written_bytes + draft.bytes, ..stats })
     }
 
-    /// The copy's catalog, as yet without the memtables' rows, and each of its tables as it is now.
+    /// The copy's catalog, as yet without the memtables' rows, and each of its tables as it is at the
+    /// trusted time.
     fn capture(&self) -> Result<(Catalog, Vec<Moment>)> {
         let (_writer, ledger) = (self.writer.lock(), self.ledger.lock());
         self.check_sound()?;
-        let (mut catalog, now) = (ledger.catalog.clone(), self.clock.now());
+        let mut catalog = ledger.catalog.clone();
+        catalog.time = self.clock.time();
         catalog.segments.clear();
         catalog.flushed = self.log.appended();
         self.bring_up_to_date(&ledger, &mut catalog);
         for (table, tree) in catalog.tables.values_mut().zip(ledger.trees.values()) {
             table.totals.writes += tree.unflushed();
         }
-        let moments = ledger.trees.values().map(|tree| Moment::new(tree.view.load_full(), now));
-        Ok((catalog, moments.collect()))
+        let moments = ledger
+            .trees
+            .values()
+            .map(|tree| Moment::new(tree.view.load_full(), catalog.time.trusted));
+        let moments = moments.collect();
+        Ok((catalog, moments))
     }
 
-    /// Links an SSTable into the directory of `copy`, and returns whether its length and layout are
-    /// right there. Whatever the trouble is, a copy will then get round it or name it.
-    fn link(&self, file: &Arc<FileInfo>, copy: &Arc<Shelf>) -> bool {
-        self.directory.link(FileName::SsTable(file.number), &copy.directory).is_ok()
-            && SsTable::new(file.clone(), Box::default(), copy.clone()).rows(Purpose::Query).is_ok()
-    }
-
-    /// Adds a run to `table` for each memtable, as a flush would, and returns their bytes.
-    fn write_memtables(
+    /// Rewrites the files that may hold dropped columns, and adds a run for each memtable as a flush would.
+    fn write_own_files(
         &self,
         moment: &Moment,
         table: &mut TableEntry,
         copy: &Directory,
         last_file: &Mutex<FileNumber>,
-    ) -> Result<u64> {
+    ) -> Result<()> {
         let never = AtomicBool::new(false);
         let compress = table.settings.compression == Compression::Always;
         let next_number = Box::new(|| {
@@ -115,19 +118,32 @@ impl Engine {
         let keep_tombstones = Purge {
             now: moment.now,
             died_by: Millis(i64::MIN),
+            dropped_columns: table.settings.dropped_columns.clone(),
+            restamp: None,
             next_stamp: Stamp::MIN,
             memtables: Vec::new(),
             runs: Vec::new(),
         };
-        let mut bytes = 0;
+        let vacated = older_than_a_drop(&table.value_files, &table.settings).collect();
+        let stretch = Stretch { vacated, ..Stretch::whole() };
+        loop {
+            let job =
+                jobs_for_dropped_columns(&table.runs, &table.value_files, &table.settings).next();
+            let Some(job) = job else { break };
+            let inputs = runs_where(&moment.view, &job.numbers(), true);
+            let (files, _) =
+                rewrite_stretch(Inputs::Runs(&inputs), &stretch, &keep_tombstones, &destination)?;
+            let run = table.adopt(files);
+            job.apply(&mut table.runs, run.as_ref().map_or(&[], Run::files));
+        }
+        table.forget_unclaimed_files();
         for (memtable, mark) in moment.view.memtables.iter().zip(&moment.marks).rev() {
             let files = rewrite(Inputs::Memtable(memtable, mark), &keep_tombstones, &destination)?;
-            bytes += files.iter().map(|file| file.bytes).sum::<u64>();
+            table.totals.writes.flush_bytes += files.iter().map(|file| file.bytes).sum::<u64>();
             let run = table.adopt(files);
             table.runs.extend(run);
         }
-        table.totals.writes.flush_bytes += bytes;
-        Ok(bytes)
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use super::{Engine, Workers};
 use crate::error::{ErrorKind, Result};
 use crate::threading::AtomicBool;
+use crate::vfs::FileName;
 
 /// A program that only ever runs briefly leaves no time for background work. So closing runs the
 /// jobs that are quick, and any job once a table has this many runs.
@@ -31,6 +32,10 @@ impl Engine {
         let _idle = (self.compacting.lock(), self.flushing.lock());
         self.sweep();
         self.recycled.lock().take();
+        // A failure stays for `widerow stats` to see, and a log that stays needs its marker.
+        if result.is_ok() && !self.status.has_failure() {
+            self.directory.discard(FileName::Status);
+        }
         self.directory.release();
         self.ledger.lock().lock = None;
         result
@@ -65,7 +70,9 @@ impl Engine {
             return Ok(());
         }
         let catalog = ledger.catalog.clone();
-        match self.publish(&mut ledger, catalog, |_, _| {}) {
+        // Reads store no time, so one under a wrong clock leaves no trace of that.
+        let time = catalog.time;
+        match self.publish_as_of(time, &mut ledger, catalog, |_, _| {}) {
             // A program that only read should not fail for want of room to count its reads.
             Err(error) if error.kind() == ErrorKind::StorageFull && !in_doubt => Ok(()),
             other => other,

@@ -15,7 +15,7 @@ use crate::memtable::{Memtable, MemtableWriter};
 use crate::threading::{Instant, MutexGuard};
 use crate::time::{Millis, Stamp};
 use crate::vfs::FileNumber;
-use crate::wal::{Durability, HEADER_BYTES, Mutation, Record, Segment, Sequence, TableId};
+use crate::wal::{Durability, HEADER_BYTES, Mutation, Record, Segment, TableId};
 
 /// The most that one commit may log.
 pub(crate) const MAX_BATCH_BYTES: usize = 256 << 20;
@@ -68,8 +68,6 @@ pub(super) struct Writer {
     pub spare_requested: bool,
     /// Nanoseconds of back-pressure that were too few to sleep for.
     pub delay_owed: f64,
-    /// The last empty record that calls all before it durable.
-    pub witness: Sequence,
 }
 
 /// Hands out a commit's stamps.
@@ -101,15 +99,20 @@ impl Engine {
     ) -> Result<()> {
         let Commit { mut record, steps, stamping, durability } = commit;
         self.warm_up(steps);
-        let mut writer = self.admit(&admission)?;
-        // A step must not miss a load over which its write would win.
-        while let Some(step) = steps.iter().find(|step| step.tree.arrival.floor().is_some()) {
-            drop(writer);
-            step.tree.arrival.wait();
-            writer = self.admit(&admission)?;
-        }
-
-        let mut stamps = self.next_stamps();
+        let (mut writer, mut stamps) = loop {
+            let writer = self.admit(&admission)?;
+            let stamps = self.next_stamps();
+            if let Some(step) = steps.iter().find(|step| step.tree.arrival.floor().is_some()) {
+                // A step must not miss a load over which its write would win.
+                drop(writer);
+                step.tree.arrival.wait();
+            } else if self.needs_restamp(stamps.last, stamps.now) {
+                drop(writer);
+                self.restamp_if_needed()?;
+            } else {
+                break (writer, stamps);
+            }
+        };
         if let Admission::Own(Some(turn)) = &admission {
             turn.check_reads(&writer)?;
             stamps.now = turn.now();
@@ -123,7 +126,7 @@ impl Engine {
             record = assembly.into_record();
         }
         if !writer.followers.is_empty() {
-            writer.follow(&mut record, &mut stamps)?;
+            writer.follow(&mut record, &mut stamps, self.purge_time())?;
         }
         if record.len() > MAX_BATCH_BYTES {
             return Err(Error::too_large("a batch", record.len(), MAX_BATCH_BYTES));

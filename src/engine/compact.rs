@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use super::{Deed, Engine, Tree};
 use crate::compaction::reclaim::Claims;
 use crate::compaction::{Action, Finding, Job, LAST_LEVEL, Plan, Purge, Shape, Target, discards};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Run, Settings};
 use crate::sstable::FileInfo;
 use crate::threading::AtomicBool;
@@ -30,7 +30,10 @@ pub(super) struct TableState {
     next_stamp: Stamp,
     /// A load is on its way, with rows that may be older than some in the files.
     awaits_load: bool,
+    /// The time up to which expired cells may be purged.
     now: Millis,
+    /// The time that stamps and deletions are made by. It is later than `now` after a leap of the clock.
+    untrusted_now: Millis,
 }
 
 impl TableState {
@@ -43,29 +46,20 @@ impl TableState {
         Claims::of(&self.runs, &self.value_files)
     }
 
-    /// The view's runs, with only the files that are in `numbers`, or only those that are not.
-    pub fn runs_where(&self, numbers: &BTreeSet<FileNumber>, listed: bool) -> Vec<SortedRun> {
-        let runs = self.view.runs.iter().map(|run| {
-            SortedRun::new(
-                run.files
-                    .iter()
-                    .filter(|file| numbers.contains(&file.info.number) == listed)
-                    .cloned()
-                    .collect(),
-            )
-        });
-        runs.filter(|run| !run.files.is_empty()).collect()
-    }
-
     /// The rule for a job that reads the files `inputs`, or a memtable that is not in the view.
     pub fn into_purge(self, inputs: &BTreeSet<FileNumber>) -> Purge {
-        self.purge(inputs)
+        let purge = self.purge(inputs);
+        purge.recheck_filters();
+        purge
     }
 
     fn purge(&self, inputs: &BTreeSet<FileNumber>) -> Purge {
-        let newest_input =
-            self.runs_where(inputs, true).iter().map(|run| run.newest).max().unwrap_or(Stamp::MAX);
-        let runs = self.runs_where(inputs, false);
+        let newest_input = runs_where(&self.view, inputs, true)
+            .iter()
+            .map(|run| run.newest)
+            .max()
+            .unwrap_or(Stamp::MAX);
+        let runs = runs_where(&self.view, inputs, false);
         // A long job should not keep alive the memtables that have no bearing on it.
         let memtables = self.view.memtables.iter().cloned().map(|memtable| {
             let oldest = memtable.mark().row_stamps.oldest;
@@ -73,12 +67,33 @@ impl TableState {
         });
         Purge {
             now: self.now,
-            died_by: self.now.before(self.settings.grace.unwrap_or_default()),
+            // Without a grace, no wrong clock can make a tombstone go too soon.
+            died_by: self.settings.grace.map_or(self.untrusted_now, |grace| self.now.before(grace)),
+            dropped_columns: self.settings.dropped_columns.clone(),
+            restamp: None,
             next_stamp: self.next_stamp,
             memtables: memtables.filter(|&(_, oldest)| oldest <= newest_input).collect(),
             runs,
         }
     }
+}
+
+/// The view's runs, with only the files that are in `numbers`, or only those that are not.
+pub(super) fn runs_where(
+    view: &View,
+    numbers: &BTreeSet<FileNumber>,
+    listed: bool,
+) -> Vec<SortedRun> {
+    let runs = view.runs.iter().map(|run| {
+        SortedRun::new(
+            run.files
+                .iter()
+                .filter(|file| numbers.contains(&file.info.number) == listed)
+                .cloned()
+                .collect(),
+        )
+    });
+    runs.filter(|run| !run.files.is_empty()).collect()
 }
 
 /// A table's last failed compaction. Trying again at once would only fill the disk again.
@@ -106,7 +121,9 @@ impl Engine {
     /// Merges all of a table's files into one run. Under FIFO, which must know the oldest rows from
     /// the newest, it rewrites each run by itself.
     pub fn compact_fully(&self, tree: &Tree) -> Result<()> {
+        self.check_open()?;
         let compacting = self.compacting.lock();
+        self.clock.trust();
         let TableState { settings, runs, .. } =
             self.state_of(tree)?.ok_or_else(|| tree.dropped_error())?;
         let together = if discards(&settings.strategy) { 1 } else { usize::MAX };
@@ -172,12 +189,15 @@ impl Engine {
             match &worked {
                 Ok(false) => continue,
                 Ok(true) => *setback = None,
+                // A close has cancelled it, which is no failure to report.
+                Err(error) if error.kind() == ErrorKind::Closed => {}
                 Err(error) => {
                     let rest = setback.as_ref().map_or(1, |last| (2 * last.rest).min(LONGEST_REST));
                     *setback = Some(Setback { error: error.clone(), rest, ticks_left: rest });
                 }
             }
             drop(setback);
+            self.report_background_error();
             self.sweep();
             return worked;
         }
@@ -208,7 +228,8 @@ impl Engine {
         let (finding, reclaim) = match is_triggers_turn && !self.closed.load(Acquire) {
             true => {
                 let terms = self.terms_of_vacating(&state);
-                (self.ask_triggers(tree, &state), state.claims().job(&state.runs, terms))
+                let reclaim = || state.claims().job(&state.runs, terms);
+                (self.ask_triggers(tree, &state), state.job_for_dropped_columns().or_else(reclaim))
             }
             false => (Finding::Nothing, None),
         };
@@ -256,7 +277,7 @@ impl Engine {
     fn drop_dead_files(&self, tree: &Tree) -> Result<bool> {
         let Some(state) = self.state_of(tree)? else { return Ok(false) };
         let runs = state.runs.clone();
-        let purge = state.into_purge(&BTreeSet::new());
+        let purge = state.purge(&BTreeSet::new());
         let dead: Vec<_> =
             runs.iter().flat_map(Run::files).filter(|file| purge.can_drop_file(file)).collect();
         if dead.is_empty() {
@@ -307,6 +328,7 @@ impl Engine {
             next_stamp: floor.map_or(next_stamp, |floor| floor.min(next_stamp)),
             awaits_load: floor.is_some(),
             now: self.purge_time(),
+            untrusted_now: self.clock.now(),
         }))
     }
 }

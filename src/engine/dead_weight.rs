@@ -61,7 +61,7 @@ impl Engine {
 
     fn holds_dead_data(&self) -> bool {
         let now = self.clock.now();
-        if now.0 < self.dead_weight.last_look.load(Relaxed).saturating_add(LOOK_MILLIS) {
+        if (now.0 - self.dead_weight.last_look.load(Relaxed)).abs() < LOOK_MILLIS {
             return false;
         }
         self.dead_weight.last_look.store(now.0, Relaxed);
@@ -73,6 +73,6 @@ impl Engine {
             }
         }
         let is_idle = Stamp(self.last_stamp.load(Acquire)).millis().0 <= now.0 - LOOK_MILLIS;
-        has_deletes && is_idle || forecast.due(Millis::NEVER) <= now
+        has_deletes && is_idle || forecast.due(Millis::NEVER) <= self.purge_time()
     }
 }

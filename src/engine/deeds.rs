@@ -14,6 +14,7 @@ pub(crate) enum Deed {
     Stretch,
     Halves,
     EarlyFlush,
+    Restamp,
     /// A load spilled more runs than one merge takes.
     MergePass,
 }

@@ -37,7 +37,7 @@ impl Engine {
     }
 
     pub(super) fn freeze(&self, writer: &mut Writer) {
-        self.dead_weight.begin_generation(self.clock.high_water());
+        self.dead_weight.begin_generation(self.clock.last_now());
         if writer.segments.is_empty() {
             return;
         }
@@ -75,6 +75,7 @@ impl Engine {
             let start = Instant::now();
             let result = self.flush_generation(&oldest);
             *self.flush_error.lock() = result.clone().err();
+            self.report_background_error();
             result?;
             self.throttle.note_flush(oldest.memory, start.elapsed());
             let mut frozen = self.frozen.lock();
@@ -111,6 +112,7 @@ impl Engine {
     }
 
     fn flush_generation(&self, generation: &Generation) -> Result<()> {
+        self.set_torn_log_aside(&generation.segments)?;
         let mut outputs = Vec::new();
         for (tree, memtable) in &generation.memtables {
             match self.write_memtable(tree, memtable) {

@@ -18,11 +18,13 @@ use crate::wal::Record;
 
 /// Is shown each row of a table that a commit may change.
 pub(crate) trait Follower: Send + Sync {
-    /// Appends the mutations that follow from a row's state before the commit and after it.
+    /// Appends the mutations that follow from a row's state before the commit and after it. Their
+    /// times to live count from `now`, the commit's time.
     fn follow(
         &self,
         key: RowKey<'_>,
         states: [Option<LiveRow<'_>>; 2],
+        now: Millis,
         out: &mut Record,
     ) -> Result<()>;
 }
@@ -45,16 +47,23 @@ impl Engine {
 }
 
 impl Writer {
+    /// Rows are shown as of `purge_time`. A cell that has expired only by a leap of the clock may come
+    /// back, and its entries must be right then.
     #[inline(never)]
-    pub(super) fn follow(&self, record: &mut Record, stamps: &mut Stamps) -> Result<()> {
+    pub(super) fn follow(
+        &self,
+        record: &mut Record,
+        stamps: &mut Stamps,
+        purge_time: Millis,
+    ) -> Result<()> {
         let (mut pending, mut derived) = (Pending::default(), Record::default());
         for (id, follower) in
             record.tables().iter().filter_map(|id| self.followers.get_key_value(id))
         {
             let Some((tree, _)) = self.tables.get(id) else { continue };
             let after = pending.view_of(tree, record)?;
-            let before = Moment::new(tree.view.load_full(), stamps.now);
-            let changes = Changes { tree, before: &before.view, after: &after, now: stamps.now };
+            let before = Moment::new(tree.view.load_full(), purge_time.min(stamps.now));
+            let changes = Changes { tree, before: &before, after: &after, now: stamps.now };
             let (mut mutations, mut seen) = (record.mutations(), BTreeSet::new());
             while let Some(mutation) = mutations.next()? {
                 let (key, split) = (mutation.key, Some(mutation.key.split));
@@ -68,7 +77,7 @@ impl Writer {
                     continue;
                 };
                 let range = KeyRange { start: key.bytes.to_vec(), end: Some(end.to_vec()), split };
-                let mut cursor = Cursor::new(&before, &range, Direction::Forward, Purpose::Query)?;
+                let mut cursor = Cursor::new(&before, &range, Direction::Forward, Purpose::Write)?;
                 while cursor.advance()? {
                     changes.show(cursor.key(), &**follower, &mut derived)?;
                 }
@@ -82,7 +91,7 @@ impl Writer {
 
 struct Changes<'a> {
     tree: &'a Tree,
-    before: &'a View,
+    before: &'a Moment,
     after: &'a View,
     now: Millis,
 }
@@ -90,9 +99,10 @@ struct Changes<'a> {
 impl Changes<'_> {
     fn show(&self, key: RowKey<'_>, follower: &dyn Follower, out: &mut Record) -> Result<()> {
         let [mut of_before, mut of_after] = [ReadStats { reads: 1, ..ReadStats::default() }; 2];
-        let shown = self.before.with_row((key, self.now), &mut of_before, |before| {
-            let follow = |after: Option<LiveRow<'_>>| follower.follow(key, [before, after], out);
-            self.after.with_row((key, self.now), &mut of_after, follow)
+        let shown = self.before.view.with_row((key, self.before.now), &mut of_before, |before| {
+            let follow =
+                |after: Option<LiveRow<'_>>| follower.follow(key, [before, after], self.now, out);
+            self.after.with_row((key, self.before.now), &mut of_after, follow)
         });
         of_before += of_after;
         self.tree.reads.add(of_before);

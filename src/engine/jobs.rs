@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
 use super::close::QUICK_JOB_BYTES;
-use super::compact::TableState;
+use super::compact::{TableState, runs_where};
+use super::dropped_columns::older_than_a_drop;
 use super::{Deed, Engine, Tree};
 use crate::compaction::reclaim::Terms;
 use crate::compaction::{
@@ -85,8 +86,10 @@ impl Engine {
     ) -> Result<()> {
         let mut vacated = state.claims().to_vacate(&job.files, self.terms_of_vacating(&state));
         vacated.extend(&job.vacated);
+        vacated.extend(older_than_a_drop(&state.value_files, &state.settings));
         let numbers = job.numbers();
-        let (mut inputs, purge) = (state.runs_where(&numbers, true), state.into_purge(&numbers));
+        let (mut inputs, purge) =
+            (runs_where(&state.view, &numbers, true), state.into_purge(&numbers));
         let files = match job.target {
             // Until the end, the outputs overlap inputs, so they need a run of their own.
             Target::NewRun { .. } => job.plain_bytes() / destination.file_bytes / MOST_STRETCHES,
@@ -206,6 +209,7 @@ impl Engine {
             compress_value_files: compress,
             is_hot: false,
             is_awaited: false,
+            dropped_columns: settings.dropped_columns.len(),
             boundaries: Vec::new(),
             cancelled,
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::{Engine, Tree};
+use crate::clock::Time;
 use crate::error::Result;
 use crate::manifest::{Catalog, Draft, Retired, TableEntry};
 use crate::memtable::Memtable;
@@ -56,6 +57,17 @@ impl Engine {
     pub(super) fn publish(
         &self,
         ledger: &mut Ledger,
+        next: Catalog,
+        edit_memtables: impl Fn(TableId, &mut Vec<Arc<Memtable>>),
+    ) -> Result<()> {
+        self.publish_as_of(self.clock.time(), ledger, next, edit_memtables)
+    }
+
+    /// `time` must be trusted as far as anything in `next` was purged.
+    pub(super) fn publish_as_of(
+        &self,
+        time: Time,
+        ledger: &mut Ledger,
         mut next: Catalog,
         edit_memtables: impl Fn(TableId, &mut Vec<Arc<Memtable>>),
     ) -> Result<()> {
@@ -70,6 +82,7 @@ impl Engine {
         next.totals.peak_disk_bytes =
             next.totals.peak_disk_bytes.max(on_disk + ledger.manifest_bytes);
         next.changes = ledger.catalog.changes.saturating_add(1);
+        next.time = time;
         next.retired = ledger.retired_by(&after);
         self.bring_up_to_date(ledger, &mut next);
 
@@ -107,7 +120,6 @@ impl Engine {
         // Until recovery has flushed, the log knows less than the manifest did.
         next.durable = next.durable.max(self.log.durable()).max(next.flushed);
         next.last_stamp = Stamp(self.last_stamp.load(Acquire));
-        next.last_time = self.clock.high_water();
         next.stalls = self.throttle.stalls();
         for (id, table) in &mut next.tables {
             let Some(tree) = ledger.trees.get(id) else { continue };
@@ -162,7 +174,7 @@ impl Engine {
 
     /// Removes the replaced files that no reader holds any more.
     pub(super) fn sweep(&self) {
-        loop {
+        while !self.is_in_forked_child() {
             let mut ledger = self.ledger.lock();
             if ledger.lock.is_none() {
                 return;

@@ -13,6 +13,7 @@ mod commit;
 mod compact;
 mod dead_weight;
 mod deeds;
+mod dropped_columns;
 mod flush;
 mod follow;
 mod jobs;
@@ -21,6 +22,7 @@ mod load;
 mod open;
 mod read_only;
 mod report;
+mod restamp;
 mod segments;
 mod snapshot;
 mod steps;
@@ -55,13 +57,14 @@ pub(crate) use turn::Turn;
 use workers::Signals;
 pub(crate) use workers::{Task, Workers};
 
+use crate::clock::{Clock, DatabaseClock};
 use crate::error::{Error, ErrorKind, Result};
 use crate::memtable::Memtable;
 use crate::sstable::Shelf;
+use crate::status::{Status, StatusWriter};
 use crate::threading::{AtomicBool, AtomicI64, AtomicU64, Mutex, RwLock};
-use crate::time::{Clock, SteadyClock};
-use crate::vfs::{Directory, FileNumber};
-use crate::wal::{Durability, GroupCommit, TableId};
+use crate::vfs::{Directory, FileNumber, ProcessId};
+use crate::wal::{Durability, GroupCommit, Replayed, TableId};
 
 #[derive(Clone)]
 pub(crate) struct Config {
@@ -123,12 +126,17 @@ pub(crate) struct Engine {
     /// A flushed memtable that filled its generation nearly alone, emptied for the same table.
     recycled: Mutex<Option<(TableId, Memtable)>>,
     flush_error: Mutex<Option<Error>>,
+    /// Recovery found intact commits past a tear, so the log must be kept before a flush removes it.
+    torn_log: Mutex<Option<Replayed>>,
 
+    /// What the last writer said, if this is a read-only open.
+    writers_status: Status,
     pub config: Config,
-    pub clock: SteadyClock,
+    pub clock: DatabaseClock,
     pub directory: Directory,
     shelf: Arc<Shelf>,
     log: GroupCommit,
+    status: Arc<StatusWriter>,
     throttle: Throttle,
     dead_weight: DeadWeight,
     #[cfg(any(test, feature = "sim"))]
@@ -141,13 +149,26 @@ pub(crate) struct Engine {
     manifest_in_doubt: AtomicBool,
     /// A worker panicked, so nothing in memory can be trusted to reach the disk.
     broken: AtomicBool,
+    /// A restamp has met damage, so stamps go on from where they are.
+    cannot_restamp: AtomicBool,
     closed: AtomicBool,
+    process: ProcessId,
 }
 
 impl Engine {
     #[inline]
     pub fn check_open(&self) -> Result<()> {
-        if self.closed.load(Acquire) { Err(self.closed_error()) } else { Ok(()) }
+        if self.closed.load(Acquire) || self.is_in_forked_child() {
+            return Err(self.closed_error());
+        }
+        Ok(())
+    }
+
+    /// Whether this is a child's copy of a writer, which must touch nothing. Its parent goes on with the
+    /// files, and any lock may be held by a thread that the child does not have.
+    #[inline(always)]
+    pub fn is_in_forked_child(&self) -> bool {
+        !self.process.is_current() && !self.config.read_only
     }
 
     #[inline]
@@ -167,10 +188,15 @@ impl Engine {
 
     #[cold]
     fn closed_error(&self) -> Error {
-        Error::new(
-            ErrorKind::Closed,
-            format_args!("the database {} is closed", self.directory.path().display()),
-        )
+        let path = self.directory.path().display();
+        let message = match self.is_in_forked_child() {
+            true => format!(
+                "the database {path} was opened before this process was forked: open it again, \
+                 read-only while the parent has it"
+            ),
+            false => format!("the database {path} is closed"),
+        };
+        Error::new(ErrorKind::Closed, message)
     }
 
     #[cold]

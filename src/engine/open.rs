@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -9,30 +10,32 @@ use super::commit::{Writer, apply_mutation};
 use super::ledger::Ledger;
 use super::throttle::Throttle;
 use super::{Config, Engine};
+use crate::clock::DatabaseClock;
 use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::manifest::{self, Catalog};
 use crate::row::{StoredRow, Ticket};
 use crate::sstable::Shelf;
+use crate::status::{Status, StatusWriter};
 use crate::threading::Mutex;
-use crate::time::SteadyClock;
-use crate::vfs::{Directory, FileName, Lock};
-use crate::wal::{self, GroupCommit, HEADER_BYTES, Mutation, Sequence};
+use crate::vfs::{Directory, FileName, FileNumber, Lock, ProcessId, Vfs};
+use crate::wal::{self, GroupCommit, HEADER_BYTES, Mutation, Replayed, Sequence};
 
 impl Engine {
-    pub fn open(directory: Directory, config: Config) -> Result<Self> {
+    pub fn open(vfs: Arc<dyn Vfs>, path: &Path, config: Config) -> Result<Self> {
         if config.read_only {
+            let directory = find_database(vfs, path)?;
             return Self::open_read_only(&directory, Config { threads: false, ..config });
         }
         // Looks before locking, so that nothing is left in a directory that is not ours.
-        if !has_manifest(&directory)? {
-            if !config.create_if_missing {
-                return Err(no_database(&directory));
+        let directory = match find_database(vfs.clone(), path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && config.create_if_missing => {
+                Directory::create_if_missing(vfs, path)?
             }
-            directory.create_if_missing()?;
-        }
+            found => found?,
+        };
         let lock = directory.lock()?;
         if !has_manifest(&directory)? {
-            manifest::create(&directory)?;
+            manifest::create(&directory, DatabaseClock::first_time(&*config.clock))?;
         }
         let (catalog, manifest_bytes) = manifest::read(&directory)?;
         manifest::check_current(&directory, &catalog)?;
@@ -53,6 +56,8 @@ impl Engine {
 
         let engine = Self::new(directory, config, catalog, manifest_bytes, Some(lock));
         engine.recover()?;
+        // On a full disk, the first commit tries again.
+        _ = engine.status.prepare(&engine.directory);
         Ok(engine)
     }
 
@@ -65,6 +70,7 @@ impl Engine {
     ) -> Self {
         catalog.totals.writes.manifest_bytes += manifest_bytes;
         let (trees, obsolete, pinned_by_writer, strays) = Default::default();
+        let status = Arc::<StatusWriter>::default();
         Self {
             turn: Mutex::new(()),
             turn_began: Mutex::new(None),
@@ -76,13 +82,16 @@ impl Engine {
             frozen: Mutex::default(),
             recycled: Mutex::default(),
             flush_error: Mutex::default(),
-            clock: SteadyClock::new(config.clock.clone(), catalog.last_time),
+            torn_log: Mutex::default(),
+            writers_status: Status::default(),
+            clock: DatabaseClock::new(config.clock.clone(), catalog.time),
             shelf: Arc::new(Shelf::new(
                 directory.clone(),
                 config.sizes.cache_bytes as u64,
                 config.sizes.huge_page_bytes,
             )),
-            log: GroupCommit::new(catalog.flushed),
+            log: GroupCommit::new(catalog.flushed, status.clone()),
+            status,
             throttle: Throttle::new(config.sizes.generation_bytes, catalog.stalls),
             dead_weight: Default::default(),
             #[cfg(any(test, feature = "sim"))]
@@ -92,7 +101,9 @@ impl Engine {
             last_stamp: catalog.last_stamp.0.into(),
             manifest_in_doubt: false.into(),
             broken: false.into(),
+            cannot_restamp: false.into(),
             closed: false.into(),
+            process: ProcessId::current(),
             ledger: Mutex::new(Ledger {
                 catalog,
                 manifest_bytes,
@@ -110,7 +121,10 @@ impl Engine {
     /// Replays the log and flushes it. Nothing is ever appended after a torn tail, and nothing is
     /// shown that exists only in the page cache.
     fn recover(&self) -> Result<()> {
-        self.replay_log(&self.directory, None)?;
+        let marker = Status::read(&self.directory)?.marker;
+        let durable = self.ledger.lock().catalog.durable_with(marker);
+        let replayed = self.replay_log(&self.directory, durable, None)?;
+        *self.torn_log.lock() = Some(replayed).filter(|replayed| replayed.stranded > 0);
         let segments = self.ledger.lock().catalog.segments.clone();
         let mut writer = self.writer.lock();
         writer.segments = segments.iter().map(|segment| segment.number).collect();
@@ -138,13 +152,18 @@ impl Engine {
                 return Ok(false);
             }
         }
-        let last =
+        let replayed =
             wal::replay(&self.directory, &segments, (flushed, durable), None, |_, _| Ok(()))?;
-        Ok(last == self.log.appended())
+        Ok(replayed.last == self.log.appended())
     }
 
     /// Brings the tables to life, with the commits of the log in `logs` as their memtables.
-    pub(super) fn replay_log(&self, logs: &Directory, until: Option<Sequence>) -> Result<()> {
+    pub(super) fn replay_log(
+        &self,
+        logs: &Directory,
+        durable: Sequence,
+        until: Option<Sequence>,
+    ) -> Result<Replayed> {
         let (mut writer, mut ledger) = (self.writer.lock(), self.ledger.lock());
         let catalog = ledger.catalog.clone();
         for &id in catalog.tables.keys() {
@@ -152,8 +171,8 @@ impl Engine {
         }
         drop(ledger);
 
-        let known = (catalog.flushed, catalog.durable);
-        let last =
+        let known = (catalog.flushed, durable);
+        let replayed =
             wal::replay(logs, &catalog.segments, known, until, |sequence, mut mutations| {
                 let mut header_bytes = HEADER_BYTES;
                 while let Some(mutation) = mutations.next()? {
@@ -168,7 +187,28 @@ impl Engine {
                 }
                 Ok(())
             })?;
-        self.log.note_appended(last);
+        self.log.note_appended(replayed.last);
+        Ok(replayed)
+    }
+
+    /// Keeps a log that has intact commits past a tear. After a power cut they must be dropped, but rot
+    /// looks the same, and only the user knows which it was.
+    pub(super) fn set_torn_log_aside(&self, segments: &[FileNumber]) -> Result<()> {
+        let mut torn_log = self.torn_log.lock();
+        let Some(Replayed { last, stranded }) = *torn_log else { return Ok(()) };
+        let aside = self.directory.create_aside()?;
+        let report = format!(
+            "The log was torn after commit {}, where it was not known to have been synced. The intact \
+             commits past the tear, {stranded} in all, were left out, which is right after a power cut. \
+             `widerow inspect` prints them from the logs in {}.",
+            last.0,
+            aside.path().display()
+        );
+        let names =
+            segments.iter().map(|&number| FileName::Log(number)).chain([FileName::Manifest]);
+        self.directory.keep_in(&aside, names, &report).inspect_err(|_| aside.discard_all())?;
+        tracing::warn!("{report}");
+        *torn_log = None;
         Ok(())
     }
 
@@ -184,7 +224,7 @@ impl Engine {
         let row = StoredRow::parse(mutation.row)?;
         let mut cells = row.cells();
         while cells.next()?.is_some() {}
-        self.clock.raise(row.written().unwrap_or_else(|| row.stamp().millis()));
+        self.clock.replay(row.written().unwrap_or_else(|| row.stamp().millis()));
         if row.written().is_none() {
             self.last_stamp.store(self.last_stamp.load(Relaxed).max(row.stamp().0), Release);
         }
@@ -194,9 +234,10 @@ impl Engine {
     }
 }
 
-pub(super) fn no_database(directory: &Directory) -> Error {
-    let path = directory.path().display();
-    Error::new(ErrorKind::NotFound, format_args!("there is no widerow database in {path}"))
+/// Fails with [`ErrorKind::NotFound`] if the directory is missing or empty.
+fn find_database(vfs: Arc<dyn Vfs>, path: &Path) -> Result<Directory> {
+    let directory = Directory::existing(vfs, path)?;
+    if has_manifest(&directory)? { Ok(directory) } else { Err(directory.no_database()) }
 }
 
 /// Whether other programs leave such a file in a directory that is otherwise empty.
@@ -205,7 +246,7 @@ pub(super) fn is_harmless(name: &OsStr) -> bool {
 }
 
 /// Without a manifest, the directory may hold only what an interrupted creation leaves.
-pub(super) fn has_manifest(directory: &Directory) -> Result<bool> {
+fn has_manifest(directory: &Directory) -> Result<bool> {
     let names = directory.list()?;
     let ours: BTreeSet<_> = names.iter().filter_map(|name| FileName::parse(name)).collect();
     // A listing may miss a name that another process is renaming.
@@ -241,6 +282,8 @@ fn orphans(directory: &Directory, catalog: &Catalog) -> Result<BTreeSet<FileName
     if let Some((name, _)) = catalog.files().find(|(name, _)| !orphans.remove(name)) {
         return Err(directory.missing(name));
     }
-    orphans.retain(|name| !matches!(name, FileName::Lock | FileName::Manifest | FileName::Mirror));
+    for name in [FileName::Lock, FileName::Manifest, FileName::Mirror, FileName::Status] {
+        orphans.remove(&name);
+    }
     Ok(orphans)
 }

@@ -12,10 +12,10 @@
 
 use std::collections::BTreeSet;
 
-use super::open::{has_manifest, no_database};
 use super::{Config, Engine};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{self, Catalog, Retired};
+use crate::status::Status;
 use crate::vfs::{Directory, FileName, Pins};
 use crate::wal;
 
@@ -24,9 +24,7 @@ const MAX_TRIES: usize = 1000;
 
 impl Engine {
     pub(super) fn open_read_only(directory: &Directory, config: Config) -> Result<Self> {
-        if !has_manifest(directory)? {
-            return Err(no_database(directory));
-        }
+        let status = Status::read(directory)?;
         let (earlier, _) = manifest::read(directory)?;
         let end = wal::find_end(directory, &earlier.segments, earlier.flushed)?;
 
@@ -34,14 +32,16 @@ impl Engine {
         let (catalog, manifest_bytes) = pin_files(directory, &mut pins)?;
         // A segment that has gone was flushed, and the manifest accounts for all its commits.
         let end = end.filter(|(segment, _)| catalog.segments.contains(segment));
-        let last = end.map_or(catalog.durable, |(_, last)| last.max(catalog.durable));
+        let durable = catalog.durable_with(status.marker);
+        let last = end.map_or(durable, |(_, last)| last.max(durable));
 
         let is_log = |name| matches!(name, FileName::Log(_));
         let sstables = pins.directory(|name| !is_log(name));
         let pinned = pinned_by_writer(directory, &catalog)?;
-        let engine = Self::new(sstables, config, catalog, manifest_bytes, None);
+        let mut engine = Self::new(sstables, config, catalog, manifest_bytes, None);
+        engine.writers_status = status;
         engine.ledger.lock().pinned_by_writer = pinned;
-        engine.replay_log(&pins.directory(is_log), Some(last))?;
+        engine.replay_log(&pins.directory(is_log), durable, Some(last))?;
         engine.trees().iter().for_each(|tree| engine.update_debt(tree));
         Ok(engine)
     }

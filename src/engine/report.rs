@@ -23,7 +23,7 @@ impl Engine {
             sstable_bytes: catalog.tables.values().map(TableEntry::bytes).sum(),
             pinned_bytes: ledger.pinned_bytes(None),
             log_bytes: catalog.segments.iter().map(|segment| segment.bytes).sum(),
-            manifest_bytes: ledger.manifest_bytes,
+            manifest_bytes: ledger.manifest_bytes + self.status.bytes() + self.writers_status.bytes,
             ..SpaceStats::default()
         };
         let space = with_sums(space, catalog.totals.peak_disk_bytes);
@@ -40,12 +40,37 @@ impl Engine {
             memtable_bytes: ledger.trees.values().map(|tree| memtable_bytes(tree)).sum(),
             cache_bytes: self.shelf.bytes(),
         };
-        let setback = || {
+        Stats {
+            total,
+            tables,
+            memory,
+            stalls: self.throttle.stalls(),
+            background_error: self.background_error(&ledger),
+            clock_lag: self.clock.lag(),
+        }
+    }
+
+    fn background_error(&self, ledger: &Ledger) -> Option<String> {
+        let of_panic = || self.check_sound().err().filter(|_| self.broken.load(Relaxed));
+        let of_compaction = || {
             ledger.trees.values().find_map(|tree| Some(tree.setback.lock().as_ref()?.error.clone()))
         };
-        let background_error =
-            self.flush_error.lock().clone().or_else(setback).map(|error| error.to_string());
-        Stats { total, tables, memory, stalls: self.throttle.stalls(), background_error }
+        let own = self.flush_error.lock().clone().or_else(of_panic).or_else(of_compaction);
+        own.map(|error| error.to_string()).or_else(|| self.writers_status.failure.clone())
+    }
+
+    /// Tells the process's log and other processes when background work begins to fail, or ceases to.
+    pub(super) fn report_background_error(&self) {
+        // Two reports must not overtake each other, so the lock is held until the end.
+        let ledger = self.ledger.lock();
+        let error = self.background_error(&ledger);
+        if ledger.lock.is_some() && self.status.set_failure(error.as_deref()) {
+            let database = self.directory.path().display();
+            match error {
+                Some(error) => tracing::error!(%database, "background work is failing: {error}"),
+                None => tracing::info!(%database, "background work succeeds again"),
+            }
+        }
     }
 }
 
@@ -74,6 +99,7 @@ fn table_stats(ledger: &Ledger, table: &TableEntry, tree: &Tree) -> TableStats {
             bytes: table.value_files.iter().map(|file| file.bytes).sum(),
             unclaimed_bytes: Claims::of(&table.runs, &table.value_files).unclaimed_bytes(),
         },
+        unflushed,
         debt_bytes: tree.debt.load(Relaxed),
         usage: Usage {
             writes,

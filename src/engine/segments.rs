@@ -105,6 +105,7 @@ impl Engine {
     }
 
     fn create_segment(&self, spare: &mut Spare, at_least: usize) -> Result<Segment> {
+        self.status.prepare(&self.directory)?;
         let largest = self.config.sizes.generation_bytes.min(LARGEST_SEGMENT_BYTES);
         let bytes = (std::mem::take(&mut spare.last_bytes) * GROWTH)
             .max(SMALLEST_SEGMENT_BYTES)

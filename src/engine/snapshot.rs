@@ -10,8 +10,8 @@ use crate::wal::TableId;
 impl Engine {
     /// Every table as of one instant between two commits.
     pub fn snapshot(&self) -> Result<BTreeMap<TableId, Moment>> {
-        let writer = self.writer.lock();
         self.check_open()?;
+        let writer = self.writer.lock();
         let now = self.clock.now();
         Ok(writer
             .tables

@@ -11,6 +11,7 @@ use super::{Engine, Tree};
 use crate::error::Result;
 use crate::memtable::Memtable;
 use crate::row::{LiveRow, RowKey};
+use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::Millis;
 use crate::tree::View;
@@ -32,9 +33,13 @@ impl Engine {
     #[inline]
     pub(super) fn warm_up(&self, steps: &[Step<'_>]) {
         for Step { tree, key, .. } in steps {
-            let at = (&[][..], self.clock.high_water());
+            let at = (&[][..], self.clock.last_now());
             // The read under the lock reports any error.
-            _ = tree.view.load().look_up(*key).get(at, &mut ReadStats::default(), |_, _| ());
+            _ = tree.view.load().look_up(*key, Purpose::Query).get(
+                at,
+                &mut ReadStats::default(),
+                |_, _| (),
+            );
         }
     }
 }
@@ -81,10 +86,11 @@ impl Assembly {
             copied = step.position;
             let view = pending.view_of(step.tree, record)?;
             let (start, mut tally) = (record.len(), ReadStats { reads: 1, ..ReadStats::default() });
-            let decided =
-                view.look_up(step.key).get((&[], stamps.now), &mut tally, |row, value_bytes| {
-                    ((step.decide)(Some(row), stamps.now, record), value_bytes)
-                })?;
+            let decided = view.look_up(step.key, Purpose::Write).get(
+                (&[], stamps.now),
+                &mut tally,
+                |row, value_bytes| ((step.decide)(Some(row), stamps.now, record), value_bytes),
+            )?;
             let (outcome, value_bytes) =
                 decided.unwrap_or_else(|| ((step.decide)(None, stamps.now, record), 0));
             tally.bytes_returned = value_bytes as u64;

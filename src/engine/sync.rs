@@ -6,7 +6,6 @@ use super::Engine;
 use super::commit::Writer;
 use crate::error::Result;
 use crate::threading::MutexGuard;
-use crate::wal::Record;
 
 impl Engine {
     /// Makes every commit so far durable.
@@ -15,27 +14,17 @@ impl Engine {
         self.log.sync(self.log.appended())
     }
 
-    /// Syncs the log, and then says so in it, by an empty record. Or, if no commit came to say it, rot
-    /// in the synced ones would pass for a torn tail.
-    pub(super) fn sync_and_witness(&self) -> Result<()> {
-        self.log.sync(self.log.appended())?;
-        let mut writer = self.writer.lock();
-        self.check_writable()?;
-        let (last, durable) = (self.log.appended(), self.log.durable());
-        // Without segments, a flush is on its way.
-        let is_needed = last != writer.witness && !writer.segments.is_empty();
-        if is_needed && !self.log.has_failed() && !self.manifest_in_doubt.load(Acquire) {
-            self.append(&mut writer, &mut Record::default(), self.config.durability)?;
-            if durable == last {
-                writer.witness = last.next();
-            }
+    /// The background's sync, which also lets the sync marker survive a power cut.
+    pub(super) fn sync_with_marker(&self) {
+        if self.log.sync(self.log.appended()).is_ok() {
+            self.status.sync_marker();
         }
-        Ok(())
     }
 
     /// The commit lock, once the log and the manifest on disk can be trusted.
     #[inline]
     pub(super) fn lock_sound_writer(&self) -> Result<MutexGuard<'_, Writer>> {
+        self.check_open()?;
         loop {
             let writer = self.writer.lock();
             self.check_writable()?;

@@ -11,13 +11,13 @@ use super::compact::Setback;
 use super::ledger::Ledger;
 use super::load::Arrival;
 use super::{Engine, Task};
+use crate::clock::DatabaseClock;
 use crate::compaction::{self, Strategy, Tolls, Triggers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Settings, TableEntry};
 use crate::memtable::{Memtable, Whereabouts};
 use crate::stats::{ReadCounters, WriteStats};
 use crate::threading::{ArcSwap, AtomicBool, AtomicU64, Mutex, MutexGuard};
-use crate::time::SteadyClock;
 use crate::tree::{Moment, View};
 use crate::wal::TableId;
 
@@ -47,7 +47,7 @@ impl Tree {
 
     /// The table as it is now.
     #[inline]
-    pub fn moment(&self, clock: &SteadyClock) -> Moment {
+    pub fn moment(&self, clock: &DatabaseClock) -> Moment {
         Moment::new(self.view.load_full(), clock.now())
     }
 
@@ -173,6 +173,7 @@ impl Engine {
             let previous = std::mem::replace(&mut *tree.strategy.lock(), strategy.clone());
             if strategy.as_ref().map(Arc::as_ptr) != previous.as_ref().map(Arc::as_ptr) {
                 *tree.setback.lock() = None;
+                self.report_background_error();
                 self.signals.wake(Task::Compaction);
             }
         }
@@ -225,6 +226,7 @@ impl Engine {
     fn forget_files(&self, tree: &Tree) {
         self.throttle.set_debt(&tree.debt, 0);
         *tree.setback.lock() = None;
+        self.report_background_error();
         self.sweep();
     }
 

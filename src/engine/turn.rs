@@ -12,6 +12,7 @@ use super::commit::{Stamps, Writer};
 use super::steps::Assembly;
 use super::{Engine, Step, Tree};
 use crate::error::{Error, ErrorKind, Result};
+use crate::sstable::Purpose;
 use crate::threading::{MutexGuard, thread};
 use crate::time::Millis;
 use crate::tree::Moment;
@@ -45,6 +46,7 @@ struct Work {
 
 impl Engine {
     pub fn begin_turn(&self) -> Result<Turn<'_>> {
+        self.check_open()?;
         let _lock = self.wait_for_turn()?;
         let mut writer = self.writer.lock();
         self.check_writable()?;
@@ -57,8 +59,9 @@ impl Engine {
 
     /// The time up to which expired cells may be purged. A transaction reads each table's latest view,
     /// and must still find there what lived when it began.
-    pub(super) fn purge_time(&self) -> Millis {
-        self.turn_began.lock().unwrap_or_else(|| self.clock.now())
+    pub fn purge_time(&self) -> Millis {
+        let began = self.turn_began.lock();
+        self.clock.time().trusted.min(began.unwrap_or(Millis::NEVER))
     }
 
     /// No transaction is open while the guard is held.
@@ -95,7 +98,7 @@ impl Turn<'_> {
         if tree.arrival.floor().is_some() {
             tree.arrival.wait();
         }
-        Ok(Moment::new(assembly.view_of(tree)?, stamps.now))
+        Ok(Moment { purpose: Purpose::Write, ..Moment::new(assembly.view_of(tree)?, stamps.now) })
     }
 
     /// Adds writes to what its reads see, or after an error none of them.

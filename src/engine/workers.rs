@@ -61,8 +61,10 @@ impl Engine {
     /// What a task does as time passes.
     pub fn tick(&self, task: Task) {
         match task {
-            Task::Log => _ = self.sync_and_witness(),
+            Task::Log => self.sync_with_marker(),
             Task::Flush => {
+                // A clock that nobody looked at for a while would seem to leap.
+                self.clock.now();
                 // Only a flush can make a failed log's commits durable, and no commit may come to
                 // ask for one.
                 if self.log.has_failed() {
@@ -133,6 +135,7 @@ impl Workers {
             let spawned = Builder::new().name(name.to_owned()).spawn(move || {
                 if catch_unwind(AssertUnwindSafe(|| own.work(task))).is_err() {
                     own.broken.store(true, Release);
+                    own.report_background_error();
                 }
             });
             self.0.push((

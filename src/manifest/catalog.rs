@@ -6,9 +6,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::clock::Time;
+use crate::row::DroppedColumn;
 use crate::sstable::{FileInfo, Filter};
 use crate::stats::{ReadStats, StallStats, WriteStats};
-use crate::time::{Millis, Stamp};
+use crate::status::SyncMarker;
+use crate::time::Stamp;
 use crate::vfs::{FileName, FileNumber};
 use crate::wal::{SegmentInfo, Sequence, TableId};
 
@@ -22,9 +25,9 @@ pub(crate) struct Catalog {
     pub flushed: Sequence,
     /// The log must reach at least this far, or it is damaged.
     pub durable: Sequence,
-    /// Neither stamps nor the time may go back past these.
+    /// No stamp that the engine has given lies above this.
     pub last_stamp: Stamp,
-    pub last_time: Millis,
+    pub time: Time,
     /// The log, oldest first.
     pub segments: Vec<SegmentInfo>,
     pub tables: BTreeMap<TableId, TableEntry>,
@@ -55,6 +58,17 @@ impl Catalog {
     /// Whether nothing has happened since the database was created.
     pub fn is_new(&self) -> bool {
         (self.last_file, self.last_table) == Default::default()
+    }
+
+    /// The last commit that the log must hold, by this catalog or by the sync marker.
+    pub fn durable_with(&self, marker: Option<SyncMarker>) -> Sequence {
+        // A marker says nothing of a log without its segment, since a recovery or a repair may have
+        // numbered the commits anew.
+        let is_current =
+            |marker: &SyncMarker| self.segments.iter().any(|own| own.number == marker.segment);
+        marker
+            .filter(is_current)
+            .map_or(self.durable, |marker| self.durable.max(Sequence(marker.sequence)))
     }
 
     /// Every log segment and SSTable, with its size.
@@ -126,6 +140,8 @@ pub(crate) struct Settings {
     /// How long tombstones are kept. `None` if the table takes no callers' timestamps, so that no
     /// later write can be older than a tombstone.
     pub grace: Option<Duration>,
+    /// Oldest first. It only grows, so a count tells which of them a file was written without.
+    pub dropped_columns: Vec<DroppedColumn>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

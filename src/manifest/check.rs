@@ -24,6 +24,7 @@ impl Catalog {
                     && table.has_its_value_files()
             })
             && self.flushed <= self.durable
+            && self.time.is_consistent()
             && self.has_room_to_count()
     }
 

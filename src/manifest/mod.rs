@@ -12,10 +12,12 @@
 
 mod catalog;
 mod check;
+mod format_1;
 
 pub(crate) use catalog::{Catalog, Retired, Settings, StrategySpec, TableEntry};
 pub use catalog::{Compression, Run};
 
+use crate::clock::Time;
 use crate::codec::Decoder;
 use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::vfs::{Directory, FileName};
@@ -23,7 +25,7 @@ use crate::vfs::{Directory, FileName};
 const MAGIC: [u8; 8] = *b"widerow\n";
 /// Covers every file of a database. The manifest's first and last fields stay as they are in all
 /// versions, so that any release can tell a newer format from damage.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// Room for millions of files. We write no longer manifest, so a longer one is damaged, and not read.
 pub(crate) const MAX_BYTES: u64 = 1 << 30;
 pub(crate) const TOO_LONG: &str = "it is longer than any manifest";
@@ -78,7 +80,8 @@ pub(crate) fn decode(directory: &Directory, bytes: &[u8]) -> Result<Result<Catal
         );
         return Err(Error::new(ErrorKind::NewerFormat, message));
     }
-    Ok(postcard::from_bytes(body).map_err(|_| "its catalog is malformed"))
+    let catalog = if version == 1 { format_1::decode(body) } else { postcard::from_bytes(body) };
+    Ok(catalog.map_err(|_| "its catalog is malformed"))
 }
 
 fn unwrap(bytes: &[u8]) -> Result<(u32, &[u8]), Malformed> {
@@ -111,8 +114,8 @@ fn contents(directory: &Directory, name: FileName) -> Result<Vec<u8>> {
 
 /// Makes an empty database. It has no mirror yet, so that a crash cannot leave the mirror alone,
 /// which would look like the loss of the manifest.
-pub(crate) fn create(directory: &Directory) -> Result<()> {
-    Draft::of(directory, &encode(&Catalog::default())?, &[MANIFEST])?.publish()
+pub(crate) fn create(directory: &Directory, time: Time) -> Result<()> {
+    Draft::of(directory, &encode(&Catalog { time, ..Catalog::default() })?, &[MANIFEST])?.publish()
 }
 
 /// Whether `mirror` is further ahead than a crash can leave it, and has all its files. Going by the

@@ -43,7 +43,7 @@ impl<'a> MergedRow<'a> {
         Ok(merged)
     }
 
-    fn drop_hidden_cells(&mut self) {
+    pub fn drop_hidden_cells(&mut self) {
         let row_deleted = self.deletion.map_or(Stamp::MIN, |deletion| deletion.stamp);
         // A column's own tombstone has no path, so it sorts before the cells that it hides.
         let mut column_deleted = None;

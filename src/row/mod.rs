@@ -29,6 +29,19 @@ impl ColumnId {
     pub const MARKER: Self = Self(0);
 }
 
+/// The cells of a column up to a stamp, which every new file leaves out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct DroppedColumn {
+    pub column: ColumnId,
+    pub up_to: Stamp,
+}
+
+impl DroppedColumn {
+    pub fn covers(self, cell: &Cell<'_>) -> bool {
+        cell.slot.column == self.column && cell.stamp <= self.up_to
+    }
+}
+
 /// Where a cell lies in its row. A path picks one of many cells in a column: an element of a
 /// collection, or a name in a dynamic table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -74,6 +74,10 @@ pub(super) enum Op {
     /// Lets the load and the step that are halfway go on.
     Resume,
     MoveClock(i32),
+    /// The clock leaps so many days ahead. Callers' timestamps stay true.
+    Leap(u16),
+    /// The clock comes back from its leap.
+    ComeBack,
 
     /// A second process begins to open the database read-only, or goes on with that. It stops after
     /// so many calls to the disk, or else reads what it has opened.

@@ -12,8 +12,9 @@ use parking_lot::Mutex;
 
 use super::disk::{Crash, Disk, Fault, Lasting, Rot};
 use super::history::Setup;
+use crate::clock::Clock;
 use crate::engine::Task;
-use crate::time::{Clock, Millis};
+use crate::time::Millis;
 use crate::vfs::Directory;
 use crate::{Db, Options, Result};
 
@@ -62,7 +63,7 @@ impl fmt::Debug for Machine {
 
 /// The database's directory, as a process sees it that starts now.
 pub(super) fn directory_on(disk: &Disk) -> Result<Directory> {
-    Directory::new(disk.mount(false), Path::new(DIRECTORY))
+    Directory::existing(disk.mount(false), Path::new(DIRECTORY))
 }
 
 pub(super) struct ManualClock {

@@ -61,6 +61,8 @@ impl Cell {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct When {
     pub now: i64,
+    /// The time by which callers choose their timestamps.
+    pub callers_now: i64,
     pub commit: u64,
     /// It is a load, or overtakes one. So an older write may follow a newer.
     pub is_out_of_order: bool,
@@ -120,12 +122,21 @@ impl Model {
         Ok(model)
     }
 
+    /// The clock has come back to `now`, and what was written after that counts as written then.
+    pub fn restamp(&mut self, now: i64) {
+        let tables = self.tables.values_mut().map(Rc::make_mut);
+        for row in tables.flat_map(|table| table.rows.values_mut()).map(Rc::make_mut) {
+            row.deleted = row.deleted.min((now, 0));
+            row.cells.iter_mut().flatten().for_each(|cell| cell.stamp = cell.stamp.min((now, 1)));
+        }
+    }
+
     /// Applies all of the writes or none, and returns what the last one reports.
     pub fn commit(&mut self, writes: &[Write], when: When) -> Outcome {
         let (mut next, mut outcome) = (self.clone(), Outcome::Done);
         for (write, position) in writes.iter().zip(1..) {
             let stamp = match write.skew {
-                Some(skew) => (when.now + i64::from(skew), CALLERS_ORDER),
+                Some(skew) => (when.callers_now + i64::from(skew), CALLERS_ORDER),
                 None => (when.now, (when.commit << 20) + 2 * position),
             };
             next.change(write.table, |table| {

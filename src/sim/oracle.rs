@@ -22,7 +22,7 @@ pub(super) struct State {
 pub(super) enum Loss {
     Nothing,
     Unsynced,
-    /// Also the commits of the last sync, whose damage no later record can tell from a torn tail.
+    /// Also the commits of the last sync, whose damage only the sync marker can tell from a torn tail.
     LastGroup,
     /// Any tail of the log, which is what is lost if the damage runs to its end.
     Unflushed,
@@ -82,6 +82,11 @@ impl Oracle {
         self.floors[Loss::Nothing as usize] = self.past.len();
         self.logged_since_sync |= all_changed;
         self.merge_equals();
+    }
+
+    /// Changes every state that is or may come back.
+    pub fn change_all(&mut self, change: impl Fn(&mut State)) {
+        self.present.iter_mut().chain(&mut self.past).for_each(change);
     }
 
     /// A change reported an error.

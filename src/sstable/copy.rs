@@ -1,20 +1,45 @@
-//! Copies an SSTable, and checks the very bytes that it writes.
+//! Gives a backup an SSTable, and checks the very bytes that it gets.
 
-use super::FileInfo;
+use std::sync::Arc;
+
 use super::survey::{Content, pieces};
-use crate::error::Result;
+use super::{FileInfo, Shelf, SsTable};
+use crate::error::{Error, Result};
 use crate::vfs::{Directory, FileName};
 
-/// Gives `to` a synced file of the same name, in place of any other.
-pub(crate) fn copy_checked(info: &FileInfo, from: &Directory, to: &Directory) -> Result<()> {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shared {
+    Linked,
+    Copied,
+}
+
+/// Gives `to` a hard link or else a synced file of the same name.
+pub(crate) fn link_or_copy_checked(
+    info: &Arc<FileInfo>,
+    from: &Directory,
+    to: &Directory,
+) -> Result<Shared> {
     let name = FileName::SsTable(info.number);
-    let original = from.open_sized(name, info.bytes)?;
+    // The link comes first, so that a writer cannot remove the file during the check.
+    let link = from.link(name, to).and_then(|()| to.open_sized(name, info.bytes)).ok();
+    let original = match &link {
+        Some(link) => link,
+        None => &from.open_sized(name, info.bytes)?,
+    };
     let bytes = original.read_at(0, info.bytes as usize)?;
     let gap = pieces(info.number, &bytes).find(|piece| matches!(piece.content, Content::Gap(_)));
     if let Some(gap) = gap {
-        return Err(original.corruption(gap.bytes.start, "a block fails its checksum"));
+        let path = from.path_of(name);
+        return Err(Error::corruption(&path, gap.bytes.start, "a block fails its checksum"));
+    }
+    // Opening it finds another database's file, whose checksums may all hold.
+    let holder = if link.is_some() { to } else { from };
+    let shelf = Arc::new(Shelf::new(holder.clone(), 0, 0));
+    SsTable::new(info.clone(), Box::default(), shelf).opened()?;
+    if link.is_some() {
+        return Ok(Shared::Linked);
     }
     let copy = to.create(name)?;
     copy.write_at(0, &bytes)?;
-    copy.sync()
+    copy.sync().map(|()| Shared::Copied)
 }

@@ -38,6 +38,8 @@ pub struct FileInfo {
     pub(crate) is_value_file: bool,
     /// The plain bytes that its tickets stand for, in each value file.
     pub(crate) claims: BTreeMap<FileNumber, u64>,
+    /// How many columns its table had dropped when it was written. It has no cell of those.
+    pub(crate) dropped_columns: usize,
 }
 
 impl FileInfo {
@@ -86,6 +88,7 @@ impl FileInfo {
             last_death: Millis(i64::MIN),
             is_value_file: false,
             claims: BTreeMap::new(),
+            dropped_columns: 0,
         }
     }
 

@@ -31,7 +31,7 @@ mod writer;
 pub(crate) use audit::{Audit, Entry, Flaw, Keys, Sight, audit};
 pub(crate) use bytes::Bytes;
 pub(crate) use cache::{Loan, Shelf};
-pub(crate) use copy::copy_checked;
+pub(crate) use copy::{Shared, link_or_copy_checked};
 pub(crate) use cursor::SectionCursor;
 pub use filter::Filter;
 pub use info::FileInfo;

@@ -5,8 +5,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use memmap2::Mmap;
-
 use super::block::Block;
 use super::cache::Cached;
 use super::filter::{self, Filter, Portable};
@@ -20,14 +18,17 @@ use crate::error::{Error, Malformed, Result};
 use crate::prefetch::{prefetch, prefetch_line};
 use crate::row::KeyHash;
 use crate::stats::ReadStats;
-use crate::vfs::FileName;
+use crate::vfs::{FileName, Mapping};
 
 /// Why blocks are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// A mapped block is checked on first touch only, and any other is cached.
     Query,
-    /// Each block is checked, or rot would gain a fresh checksum. None is cached.
+    /// What is read decides a write. A mapped block is checked each time, or rot since its first read
+    /// would gain a fresh checksum.
+    Write,
+    /// Each block is checked, for the same reason. None is cached.
     Rewrite,
 }
 
@@ -40,7 +41,7 @@ pub(crate) struct SsTable {
 }
 
 pub(super) struct Opened {
-    map: Option<Arc<Mmap>>,
+    map: Option<Arc<Mapping>>,
     pub layout: Layout,
     row_posts: Signposts,
     span_posts: Signposts,
@@ -121,9 +122,23 @@ impl SsTable {
         }
     }
 
+    /// Has each shard of the filter checked again at its next use.
+    pub fn recheck_filter(&self) {
+        let Some(Opened { layout, checked, .. }) = self.opened.get() else { return };
+        for shard in layout.filter.shards.iter() {
+            let word = checked.get(shard.ordinal as usize / 64);
+            word.map(|word| word.fetch_and(!(1 << (shard.ordinal % 64)), Relaxed));
+        }
+    }
+
     /// Whether the filter lets a partition or a whole key through.
     #[inline(always)]
-    pub fn may_contain(&self, hash: KeyHash, tally: &mut ReadStats) -> Result<bool> {
+    pub fn may_contain(
+        &self,
+        hash: KeyHash,
+        purpose: Purpose,
+        tally: &mut ReadStats,
+    ) -> Result<bool> {
         let filter = &self.opened()?.layout.filter;
         let shard =
             |index: usize| filter.shards.get(index).ok_or_else(|| self.malformed(self.info.bytes));
@@ -134,7 +149,7 @@ impl SsTable {
             Filter::Blocked(bits_per_key) => {
                 let (index, offset) = filter::locate_line(bucket);
                 let handle = shard(index)?;
-                let bytes = self.bytes(handle, Purpose::Query)?;
+                let bytes = self.bytes(handle, purpose)?;
                 let line = bytes.get(offset..).and_then(<[u8]>::first_chunk);
                 Ok(filter::line_contains(
                     line.ok_or_else(|| self.malformed(handle.offset))?,
@@ -166,18 +181,19 @@ impl SsTable {
         &self,
         key: &[u8],
         hash: KeyHash,
+        purpose: Purpose,
         tally: &mut ReadStats,
     ) -> Result<Option<Bytes<'_>>> {
         let Opened { map, layout, .. } = self.opened()?;
         if let Some(shortcut) = map.as_ref().and_then(|map| layout.shortcuts.find(map, hash)) {
-            let bytes = self.bytes(&shortcut.block, Purpose::Query)?;
+            let bytes = self.bytes(&shortcut.block, purpose)?;
             shortcut.prefetch_in(&bytes);
             let block = Block::parse(bytes).map_err(|_| self.malformed(shortcut.block.offset))?;
             if let Some(row) = self.row_in(block, shortcut.block.offset, key, tally)? {
                 return Ok(Some(row));
             }
         }
-        self.get_by_index(key, Purpose::Query, tally)
+        self.get_by_index(key, purpose, tally)
     }
 
     pub(super) fn get_by_index(
@@ -229,7 +245,7 @@ impl SsTable {
         let (word, bit) =
             (opened.checked.get(handle.ordinal as usize / 64), 1 << (handle.ordinal % 64));
         let stored = &map[self.extent(handle)?];
-        if purpose == Purpose::Rewrite || word.is_none_or(|word| word.load(Relaxed) & bit == 0) {
+        if purpose != Purpose::Query || word.is_none_or(|word| word.load(Relaxed) & bit == 0) {
             self.check(handle, stored)?;
             word.map(|word| word.fetch_or(bit, Relaxed));
         }
@@ -240,7 +256,7 @@ impl SsTable {
     fn copied_bytes(
         &self,
         handle: &BlockHandle,
-        map: Option<&Mmap>,
+        map: Option<&Mapping>,
         purpose: Purpose,
     ) -> Result<Bytes<'_>> {
         let key = (self.info.number, handle.offset);
@@ -257,7 +273,7 @@ impl SsTable {
     }
 
     /// Reads, checks and decompresses a block.
-    fn copy(&self, handle: &BlockHandle, map: Option<&Mmap>) -> Result<Arc<[u8]>> {
+    fn copy(&self, handle: &BlockHandle, map: Option<&Mapping>) -> Result<Arc<[u8]>> {
         let extent = self.extent(handle)?;
         let read;
         let stored = match map {

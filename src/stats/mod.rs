@@ -21,8 +21,11 @@ pub struct Stats {
     pub memory: MemoryStats,
     /// How long writers have been held back.
     pub stalls: StallStats,
-    /// Why background work last failed, until it succeeds again.
+    /// Why background work last failed, until it succeeds again. A read-only open gives the writer's.
     pub background_error: Option<String>,
+    /// How far the [`Clock`](crate::Clock) is behind the database's time. It is zero unless the clock
+    /// has fallen back.
+    pub clock_lag: Duration,
 }
 
 impl Stats {
@@ -46,6 +49,8 @@ pub struct TableStats {
     pub apart: ApartStats,
     /// The bytes by which compaction is behind, as the strategy sees it.
     pub debt_bytes: u64,
+    /// The part of its write counters that is only in the log, so that a power cut may take it back.
+    pub unflushed: WriteStats,
     /// Its counters.
     pub usage: Usage,
 }
@@ -228,7 +233,7 @@ pub struct SpaceStats {
     /// For a table, its commits that await a flush. For a database, the log's files, which are
     /// allocated ahead.
     pub log_bytes: u64,
-    /// The manifest and its mirror, which belong to no single table.
+    /// The manifest, its mirror and the status file, which belong to no single table.
     pub manifest_bytes: u64,
     /// The most that has been on disk, a compaction's inputs and outputs together.
     pub peak_disk_bytes: u64,

@@ -253,6 +253,7 @@ impl<'a> TableBuilder<'a> {
             filter: self.filter.unwrap_or(settings.filter),
             apart_bytes: self.apart_bytes.unwrap_or(settings.apart_bytes),
             grace: self.grace.or(settings.grace),
+            dropped_columns: settings.dropped_columns,
         };
         Definition { schema, settings, strategy: self.strategy.clone().or(strategy) }
     }

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RowKey};
 use crate::schema::Schema;
 use crate::sstable::Purpose;
-use crate::tree::Cursor;
+use crate::tree::{Cursor, Moment};
 use crate::wal::{Durability, Record};
 
 /// Writers wait for each step of a build.
@@ -54,6 +54,16 @@ impl Registry {
         }
     }
 
+    /// Sets the time back to the clock's. The next open fills each index and view anew, since their entries
+    /// expire by the old time.
+    pub fn reset_time(&self) -> Result<()> {
+        let tables = self.tables.lock();
+        for entry in tables.values().filter(|entry| entry.is_derived()) {
+            self.set_built(&tables, entry, false)?;
+        }
+        self.engine.reset_time()
+    }
+
     /// Creates an index or a view, and returns once it is built. After an error there is none.
     #[cfg(feature = "cql")]
     pub fn create_derived(
@@ -74,8 +84,9 @@ impl Registry {
         let mut rest = Some(KeyRange::default());
         while let Some(range) = rest.take() {
             let decide = &mut |_: Option<LiveRow<'_>>, now, record: &mut Record| {
-                let moment = crate::tree::Moment::new(base.tree.view.load_full(), now);
-                let mut cursor = Cursor::new(&moment, &range, Direction::Forward, Purpose::Query)?;
+                // A row that has expired only by a leap of the clock may come back.
+                let moment = Moment::new(base.tree.view.load_full(), self.engine.purge_time());
+                let mut cursor = Cursor::new(&moment, &range, Direction::Forward, Purpose::Write)?;
                 let mut rows = 0;
                 while cursor.advance()? {
                     if rows == ROWS_PER_STEP || record.len() > BYTES_PER_STEP {
@@ -83,7 +94,7 @@ impl Registry {
                         rest = Some(KeyRange { start, ..KeyRange::default() });
                         break;
                     }
-                    follower.follow(cursor.key(), [None, Some(cursor.row()?)], record)?;
+                    follower.follow(cursor.key(), [None, Some(cursor.row()?)], now, record)?;
                     rows += 1;
                 }
                 Ok(())
@@ -94,8 +105,12 @@ impl Registry {
             let commit = Commit { record, steps, stamping, durability };
             self.engine.commit(commit, Admission::Overtake, Syncer::Commit)?;
         }
+        self.set_built(tables, entry, true)
+    }
+
+    fn set_built(&self, tables: &Tables, entry: &Arc<Entry>, is_built: bool) -> Result<()> {
         let mut schema = Schema::clone(&entry.schema.load());
-        schema.derivation.iter_mut().for_each(|derivation| derivation.is_built = true);
+        schema.derivation.iter_mut().for_each(|derivation| derivation.is_built = is_built);
         let definition = self.engine.definition(&entry.tree)?;
         self.alter(tables, vec![(entry.clone(), schema, definition)], None)
     }

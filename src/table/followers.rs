@@ -38,11 +38,11 @@ impl Follower for Followers {
         &self,
         key: RowKey<'_>,
         [before, after]: [Option<LiveRow<'_>>; 2],
+        now: Millis,
         out: &mut Record,
     ) -> Result<()> {
         let schema = self.base.schema.load();
         let read = |row: Option<_>| row.map(|row| BaseRow::read(&schema, key, row)).transpose();
-        let now = after.map_or(Millis::default(), |row| row.now);
         let rows = [read(before)?.flatten(), read(after)?.flatten()];
         for entry in self.derived.iter().filter(|entry| entry.tree.check_exists().is_ok()) {
             let own = entry.schema.load();

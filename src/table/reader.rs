@@ -14,6 +14,7 @@ use crate::row::KeyRange;
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, EncodedKey, Key};
 use crate::schema::rows::{Row, RowType};
+use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::Millis;
 use crate::tree::{Lookup, Moment};
@@ -101,15 +102,15 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
             .map_err(|error| entry.blame(error))?;
         registry.engine.check_open()?;
         let current;
-        let view = match &self.moment {
-            Some(moment) => &*moment.view,
+        let (view, purpose) = match &self.moment {
+            Some(moment) => (&*moment.view, moment.purpose),
             None => {
                 current = entry.tree.view.load();
                 entry.tree.check_exists()?;
-                &**current
+                (&**current, Purpose::Query)
             }
         };
-        let lookup = view.look_up(encoded.as_row_key());
+        let lookup = view.look_up(encoded.as_row_key(), purpose);
         let at = match &self.moment {
             Some(moment) => (&moment.marks[..], moment.now),
             None => (&[][..], registry.engine.clock.now()),
@@ -134,7 +135,7 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
     ) -> Result<Vec<Option<R>>> {
         let Binding { registry, entry, .. } = &*self.binding;
         registry.engine.check_open()?;
-        let (Moment { view, marks, now }, mut keys) = (self.moment()?, keys.into_iter());
+        let (Moment { view, marks, now, purpose }, mut keys) = (self.moment()?, keys.into_iter());
         let (mut rows, mut group) = (Vec::new(), Vec::with_capacity(GETS_AT_ONCE));
         loop {
             group.clear();
@@ -143,7 +144,7 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
                 let outcome = entry.keys.encode_row((&partition, &clustering), encoded);
                 outcome.map_err(|error| entry.blame(error))?;
             }
-            let lookups = group.iter().map(|key| view.look_up(key.as_row_key()));
+            let lookups = group.iter().map(|key| view.look_up(key.as_row_key(), purpose));
             let lookups: SmallVec<[_; GETS_AT_ONCE]> = lookups.collect();
             lookups.iter().for_each(Lookup::prefetch_row);
             rows.reserve(group.len());

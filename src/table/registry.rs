@@ -196,12 +196,19 @@ impl Registry {
     }
 
     pub fn close(&self) -> Result<()> {
+        if self.engine.is_in_forked_child() {
+            return Ok(());
+        }
         self.engine.close(&mut self.workers.lock())
     }
 }
 
 impl Drop for Registry {
     fn drop(&mut self) {
+        if self.engine.is_in_forked_child() {
+            // The child may have given these threads' places to threads of its own.
+            std::mem::forget(std::mem::take(self.workers.get_mut()));
+        }
         // Nothing is lost by a failure: the next open replays the log.
         _ = self.close();
     }

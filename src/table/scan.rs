@@ -11,7 +11,6 @@ use crate::row::{Direction, KeyRange, just_after};
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, Key, KeyLayout};
 use crate::schema::rows::{Row, RowType};
-use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::tree::{Cursor, Moment};
 use crate::value::Value;
@@ -264,7 +263,7 @@ fn start_end<'e, 'a>(
     (moment, range): (&'a Moment, &'a KeyRange),
     direction: Direction,
 ) -> Result<&'e mut Cursor<'a>> {
-    Ok(end.insert(Cursor::new(moment, range, direction, Purpose::Query)?))
+    Ok(end.insert(Cursor::new(moment, range, direction, moment.purpose)?))
 }
 
 impl Drop for Walk {

@@ -151,7 +151,12 @@ impl Moment {
     fn has_ticket(&self, key: RowKey<'_>, value_file: FileNumber) -> Result<bool> {
         let files = self.view.runs.iter().filter_map(|run| run.file_for(key.bytes));
         for file in files.filter(|file| file.info.claims.contains_key(&value_file)) {
-            let row = file.get(key.bytes, KeyHash::of(key.bytes), &mut ReadStats::default())?;
+            let row = file.get(
+                key.bytes,
+                KeyHash::of(key.bytes),
+                Purpose::Query,
+                &mut ReadStats::default(),
+            )?;
             if row.and_then(|row| Ticket::of(&row)).is_some_and(|ticket| ticket.file == value_file)
             {
                 return Ok(true);
@@ -163,7 +168,7 @@ impl Moment {
     /// All that one stored version of a row accounts for.
     fn share(&self, key: RowKey<'_>, version: &[u8], key_bytes: KeyBytes<'_>) -> Result<Census> {
         let (version, key_bytes) = (StoredRow::parse(version)?, key_bytes(key));
-        let live = self.view.look_up(key).get(
+        let live = self.view.look_up(key, Purpose::Query).get(
             (&self.marks, self.now),
             &mut ReadStats::default(),
             |row, value_bytes| {

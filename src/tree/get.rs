@@ -39,8 +39,14 @@ impl<'a> Found<'a> {
         Ok(row.user_bytes()?.is_none())
     }
 
-    fn add_span_of(&mut self, file: &SsTable, key: &[u8], tally: &mut ReadStats) -> Result<()> {
-        let nearest = file.spans(Purpose::Query)?.nearest_span(key, Direction::Forward, tally)?;
+    fn add_span_of(
+        &mut self,
+        file: &SsTable,
+        key: &[u8],
+        purpose: Purpose,
+        tally: &mut ReadStats,
+    ) -> Result<()> {
+        let nearest = file.spans(purpose)?.nearest_span(key, Direction::Forward, tally)?;
         if let Some(span) = nearest.filter(|span| span.covers(key)) {
             self.add_span(span.deletion.stamp);
         }
@@ -54,25 +60,28 @@ pub(crate) struct Lookup<'a> {
     key: RowKey<'a>,
     partition_hash: KeyHash,
     key_hash: KeyHash,
+    purpose: Purpose,
     /// Those whose keys include this one, from the run with the highest stamps down.
     files: SmallVec<[&'a SsTable; 8]>,
 }
 
 impl View {
-    /// Shows `use_row` the newest state of a row, or its absence.
+    /// Shows `use_row` the newest state of a row, or its absence, for a write to depend on.
     pub fn with_row<T>(
         &self,
         (key, now): (RowKey<'_>, Millis),
         tally: &mut ReadStats,
         mut use_row: impl FnMut(Option<LiveRow<'_>>) -> Result<T>,
     ) -> Result<T> {
-        let used = self.look_up(key).get((&[], now), tally, |row, _| use_row(Some(row)))?;
+        let used = self
+            .look_up(key, Purpose::Write)
+            .get((&[], now), tally, |row, _| use_row(Some(row)))?;
         used.unwrap_or_else(|| use_row(None))
     }
 
     /// Asks for the lines of all filters at once. Whatever is done before [`Lookup::get`] overlaps that.
     #[inline(always)]
-    pub fn look_up<'a>(&'a self, key: RowKey<'a>) -> Lookup<'a> {
+    pub fn look_up<'a>(&'a self, key: RowKey<'a>, purpose: Purpose) -> Lookup<'a> {
         let partition_hash = KeyHash::of(key.partition());
         let key_hash =
             if key.clustering().is_empty() { partition_hash } else { KeyHash::of(key.bytes) };
@@ -83,7 +92,7 @@ impl View {
                 files.push(file);
             }
         }
-        Lookup { view: self, key, partition_hash, key_hash, files }
+        Lookup { view: self, key, partition_hash, key_hash, purpose, files }
     }
 }
 
@@ -128,7 +137,7 @@ impl<'a> Lookup<'a> {
         found: &mut Found<'a>,
         tally: &mut ReadStats,
     ) -> Result<()> {
-        let &Self { view, key, partition_hash, key_hash, .. } = self;
+        let &Self { view, key, partition_hash, key_hash, purpose, .. } = self;
         for (position, memtable) in view.memtables.iter().enumerate() {
             if memtable.is_blank() {
                 continue;
@@ -148,17 +157,17 @@ impl<'a> Lookup<'a> {
             let (has_spans, may_hold_row) =
                 (file.info.spans > 0, file.info.may_hold_clustering(key.clustering()));
             tally.runs_consulted += u64::from(has_spans || may_hold_row);
-            if has_spans && file.may_contain(partition_hash, tally)? {
-                found.add_span_of(file, key.bytes, tally)?;
+            if has_spans && file.may_contain(partition_hash, purpose, tally)? {
+                found.add_span_of(file, key.bytes, purpose, tally)?;
             }
             let probes = tally.filter_probes;
-            if may_hold_row && file.may_contain(key_hash, tally)? {
-                match file.get(key.bytes, key_hash, tally)? {
+            if may_hold_row && file.may_contain(key_hash, purpose, tally)? {
+                match file.get(key.bytes, key_hash, purpose, tally)? {
                     Some(stored) if !Ticket::is(&stored) || found.is_dead(&stored, now)? => {
                         found.add_version(stored)?;
                     }
                     Some(stored) => {
-                        let row = file.redeem((key.bytes, &stored), Purpose::Query, tally)?;
+                        let row = file.redeem((key.bytes, &stored), purpose, tally)?;
                         found.add_version(row.unwrap_or(stored))?;
                     }
                     None => tally.false_positives += tally.filter_probes - probes,

@@ -25,6 +25,7 @@ pub(crate) use scan::Cursor;
 use smallvec::SmallVec;
 
 use crate::memtable::{Mark, Memtable};
+use crate::sstable::Purpose;
 use crate::time::Millis;
 
 #[derive(Clone, Default)]
@@ -46,11 +47,14 @@ pub(crate) struct Moment {
     /// One for each memtable.
     pub marks: SmallVec<[Mark; 2]>,
     pub now: Millis,
+    /// What its reader's gets and scans are for.
+    pub purpose: Purpose,
 }
 
 impl Moment {
     pub fn new(view: Arc<View>, now: Millis) -> Self {
-        Self { marks: view.memtables.iter().map(|memtable| memtable.mark()).collect(), view, now }
+        let marks = view.memtables.iter().map(|memtable| memtable.mark()).collect();
+        Self { marks, view, now, purpose: Purpose::Query }
     }
 
     pub fn memtables(&self) -> impl Iterator<Item = (&Memtable, &Mark)> + Clone {

@@ -87,7 +87,7 @@ impl SpanSource for SpansOf<'_> {
             };
             if ahead
                 && file.info.spans > 0
-                && partition.map_or(Ok(true), |hash| file.may_contain(hash, tally))?
+                && partition.map_or(Ok(true), |hash| file.may_contain(hash, purpose, tally))?
                 && let Some(span) = file.spans(purpose)?.nearest_span(key, direction, tally)?
             {
                 return Ok(Some(span));
@@ -234,7 +234,7 @@ impl<'a> RunCursor<'a> {
     ) -> Result<bool> {
         let Some(file) = self.file else { return Ok(false) };
         tally.runs_consulted += u64::from(!std::mem::replace(&mut self.consulted, true));
-        if !partition.map_or(Ok(true), |hash| file.may_contain(hash, tally))? {
+        if !partition.map_or(Ok(true), |hash| file.may_contain(hash, purpose, tally))? {
             return Ok(false);
         }
         self.rows.insert(file.rows(purpose)?).seek(&self.bound, self.direction, tally)

@@ -37,7 +37,7 @@ impl<'a> Cursor<'a> {
             hidden_up_to: Stamp::MIN,
             now: moment.now,
             direction,
-            moment: matches!(purpose, Purpose::Query).then_some(moment),
+            moment: (purpose != Purpose::Rewrite).then_some(moment),
         })
     }
 

@@ -1,7 +1,9 @@
-//! A database's directory: what its files are called, and errors that name them.
+//! A database's directory and its files, with errors that name them.
+//!
+//! A database is the directory that was opened. Its path is kept only for messages, since a rename or a
+//! repointed link could lead that to another database.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,89 +11,55 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use memmap2::{Mmap, MmapMut};
-use serde::{Deserialize, Serialize};
+use memmap2::MmapMut;
 
 use super::pins::Pin;
-use super::{Lock, RawFile, Vfs};
+use super::{FileName, Lock, Mapping, RawDirectory, RawFile, Vfs};
 use crate::error::{Error, ErrorKind, Result};
-
-/// Names a log segment or an SSTable. A number that the manifest has listed is never used again.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-pub(crate) struct FileNumber(pub u64);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum FileName {
-    Lock,
-    Manifest,
-    ManifestDraft,
-    /// A copy of the manifest.
-    Mirror,
-    MirrorDraft,
-    /// Marks a backup until its manifest is in place.
-    UnfinishedBackup,
-    Log(FileNumber),
-    SsTable(FileNumber),
-    /// A load's sorted rows, in the instant between the making of the file and the removal of its name.
-    Spill(FileNumber),
-    /// A file of the lab's B-tree, and so no part of a database.
-    #[cfg(feature = "lab")]
-    BTree(&'static str),
-}
-
-impl fmt::Display for FileName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Lock => f.write_str("widerow.lock"),
-            Self::Manifest => f.write_str("widerow.manifest"),
-            Self::ManifestDraft => f.write_str("widerow.manifest.new"),
-            Self::Mirror => f.write_str("widerow.manifest.copy"),
-            Self::MirrorDraft => f.write_str("widerow.manifest.copy.new"),
-            Self::UnfinishedBackup => f.write_str("widerow.unfinished"),
-            Self::Log(number) => write!(f, "{:06}.log", number.0),
-            Self::SsTable(number) => write!(f, "{:06}.sst", number.0),
-            Self::Spill(number) => write!(f, "{:06}.spill", number.0),
-            #[cfg(feature = "lab")]
-            Self::BTree(part) => write!(f, "btree.{part}"),
-        }
-    }
-}
-
-impl FileName {
-    /// `None` for a file that we would not have written.
-    pub fn parse(name: &OsStr) -> Option<Self> {
-        let name = name.to_str()?;
-        let number = FileNumber(name.split('.').next()?.parse().unwrap_or(0));
-        [Self::Lock, Self::Manifest, Self::ManifestDraft, Self::Mirror, Self::MirrorDraft]
-            .into_iter()
-            .chain([Self::UnfinishedBackup])
-            .chain([Self::Log, Self::SsTable, Self::Spill].map(|name| name(number)))
-            .find(|candidate| candidate.to_string() == name)
-    }
-}
 
 #[derive(Clone)]
 pub(crate) struct Directory {
     pub(super) vfs: Arc<dyn Vfs>,
+    pub(super) raw: Arc<dyn RawDirectory>,
     pub(super) path: Arc<Path>,
     pub(super) pins: Arc<BTreeMap<FileName, Pin>>,
     pub(super) released: Arc<AtomicBool>,
 }
 
 impl Directory {
-    pub fn new(vfs: Arc<dyn Vfs>, path: &Path) -> Result<Self> {
-        // The process may change its working directory while the database is open.
-        let absolute = std::path::absolute(path).map_err(|cause| {
-            Error::invalid(format_args!("{path:?} is not a usable path: {cause}"))
-        })?;
-        Ok(Self { vfs, path: absolute.into(), pins: Arc::default(), released: Arc::default() })
+    /// Fails with [`ErrorKind::NotFound`] if the directory is missing.
+    pub fn existing(vfs: Arc<dyn Vfs>, path: &Path) -> Result<Self> {
+        let path = absolute(path)?;
+        match vfs.open_directory(&path) {
+            Ok(raw) => Ok(Self::new(vfs, raw, &path)),
+            Err(cause) => Err(cannot("open", &path, &cause)),
+        }
     }
 
-    /// Another directory on the same machine.
-    pub fn elsewhere(&self, path: &Path) -> Result<Self> {
-        Self::new(self.vfs.clone(), path)
+    /// A directory that is missing is made, and only its owner may enter it.
+    pub fn create_if_missing(vfs: Arc<dyn Vfs>, path: &Path) -> Result<Self> {
+        Self::create_like(vfs, path, None)
+    }
+
+    /// Opens or makes a directory for a copy of this one. A new one has the same owner.
+    pub fn create_for_copy(&self, path: &Path) -> Result<Self> {
+        Self::create_like(self.vfs.clone(), path, Some(&*self.raw))
+    }
+
+    fn create_like(
+        vfs: Arc<dyn Vfs>,
+        path: &Path,
+        copy_of: Option<&dyn RawDirectory>,
+    ) -> Result<Self> {
+        let path = absolute(path)?;
+        match vfs.create_directory(&path, copy_of) {
+            Ok(raw) => Ok(Self::new(vfs, raw, &path)),
+            Err(cause) => Err(cannot("create", &path, &cause)),
+        }
+    }
+
+    pub(super) fn new(vfs: Arc<dyn Vfs>, raw: Arc<dyn RawDirectory>, path: &Path) -> Self {
+        Self { vfs, raw, path: path.into(), pins: Arc::default(), released: Arc::default() }
     }
 
     pub fn path(&self) -> &Path {
@@ -107,23 +75,13 @@ impl Directory {
         self.vfs.descriptor_limit()
     }
 
-    pub fn create_if_missing(&self) -> Result<()> {
-        self.vfs.create_directory(&self.path).map_err(|e| Error::io("create", &self.path, &e))
+    /// Shuts out all users but the owner, where that is allowed.
+    pub fn make_private(&self) {
+        self.raw.make_private();
     }
 
-    /// Empty if the directory is missing.
     pub fn list(&self) -> Result<Vec<std::ffi::OsString>> {
-        self.vfs.list(&self.path).or_else(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => Ok(Vec::new()),
-            io::ErrorKind::NotADirectory => Err(Error::new(
-                ErrorKind::NotADatabase,
-                format_args!(
-                    "{} is not a directory, so it is no widerow database",
-                    self.path.display()
-                ),
-            )),
-            _ => Err(Error::io("list", &self.path, &cause)),
-        })
+        self.raw.list().map_err(|e| Error::io("list", &self.path, &e))
     }
 
     /// The files that have names of ours.
@@ -132,12 +90,11 @@ impl Directory {
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.vfs.sync_directory(&self.path).map_err(|e| Error::io("sync", &self.path, &e))
+        self.raw.sync().map_err(|e| Error::io("sync", &self.path, &e))
     }
 
     pub fn lock(&self) -> Result<Lock> {
-        let path = self.path_of(FileName::Lock);
-        self.vfs.lock(&path).map_err(|e| Error::io("lock", &path, &e))?.ok_or_else(|| {
+        self.raw.lock().map_err(|e| Error::io("lock", &self.path, &e))?.ok_or_else(|| {
             let path = self.path.display();
             let message =
                 format!("the database {path} is in use: close it in the program that has it open");
@@ -147,7 +104,7 @@ impl Directory {
 
     pub fn create(&self, name: FileName) -> Result<File> {
         let path = self.path_of(name);
-        let raw = self.vfs.create(&path).map_err(|e| Error::io("create", &path, &e))?;
+        let raw = self.raw.create(&name.to_string()).map_err(|e| Error::io("create", &path, &e))?;
         Ok(File { raw: raw.into(), path })
     }
 
@@ -170,7 +127,7 @@ impl Directory {
     #[cfg(feature = "lab")]
     pub fn open_for_writing(&self, name: FileName) -> Result<File> {
         let path = self.path_of(name);
-        match self.vfs.open_for_writing(&path) {
+        match self.raw.open_for_writing(&name.to_string()) {
             Ok(raw) => Ok(File { raw: raw.into(), path }),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(self.missing(name)),
             Err(cause) => Err(Error::io("open", &path, &cause)),
@@ -180,7 +137,7 @@ impl Directory {
     /// Opens the file that has this name now, if there is one.
     pub fn find(&self, name: FileName) -> Result<Option<File>> {
         let path = self.path_of(name);
-        match self.vfs.open(&path) {
+        match self.raw.open(&name.to_string()) {
             Ok(raw) => Ok(Some(File { raw: raw.into(), path })),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(cause) => Err(Error::io("open", &path, &cause)),
@@ -198,6 +155,10 @@ impl Directory {
         self.released.store(true, Release);
     }
 
+    pub fn no_database(&self) -> Error {
+        no_database(&self.path)
+    }
+
     pub fn missing(&self, name: FileName) -> Error {
         if self.released.load(Acquire) {
             let message = format!("the database {} was closed during a read", self.path.display());
@@ -207,24 +168,45 @@ impl Directory {
     }
 
     pub fn rename(&self, from: FileName, to: FileName) -> Result<()> {
-        let from = self.path_of(from);
-        self.vfs.rename(&from, &self.path_of(to)).map_err(|e| Error::io("rename", &from, &e))
+        let renamed = self.raw.rename(&from.to_string(), &to.to_string());
+        renamed.map_err(|e| Error::io("rename", &self.path_of(from), &e))
     }
 
     /// Gives a file the same name in `other` too.
     pub fn link(&self, name: FileName, other: &Self) -> Result<()> {
         let path = self.path_of(name);
-        self.vfs.link(&path, &other.path_of(name)).map_err(|e| Error::io("link", &path, &e))
+        self.raw.link(&name.to_string(), &*other.raw).map_err(|e| Error::io("link", &path, &e))
     }
 
     pub fn remove(&self, name: FileName) -> Result<()> {
         let path = self.path_of(name);
-        self.vfs.remove(&path).map_err(|e| Error::io("remove", &path, &e))
+        self.raw.remove(&name.to_string()).map_err(|e| Error::io("remove", &path, &e))
     }
 
     /// Removes a file that nothing refers to. If that fails, the next open removes it.
     pub fn discard(&self, name: FileName) {
         _ = self.remove(name);
+    }
+}
+
+fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path)
+        .map_err(|cause| Error::invalid(format_args!("{path:?} is not a usable path: {cause}")))
+}
+
+fn no_database(path: &Path) -> Error {
+    let path = path.display();
+    Error::new(ErrorKind::NotFound, format_args!("there is no widerow database in {path}"))
+}
+
+fn cannot(action: &str, path: &Path, cause: &io::Error) -> Error {
+    match cause.kind() {
+        io::ErrorKind::NotFound if action == "open" => no_database(path),
+        io::ErrorKind::NotADirectory => Error::new(
+            ErrorKind::NotADatabase,
+            format_args!("{} is not a directory, so it is no widerow database", path.display()),
+        ),
+        _ => Error::io(action, path, cause),
     }
 }
 
@@ -281,7 +263,7 @@ impl File {
         self.raw.evict().map_err(|e| Error::io("evict", &self.path, &e))
     }
 
-    pub fn map(&self) -> Option<Arc<Mmap>> {
+    pub fn map(&self) -> Option<Arc<Mapping>> {
         self.raw.map()
     }
 

@@ -1,21 +1,31 @@
 //! The file seam: every byte to or from disk passes through [`Vfs`], so that a test can stand in
 //! for the disk. All code that names an operating system lies in this module.
 
+mod access;
+mod aside;
 mod directory;
+mod fork;
+mod mapping;
+mod name;
 mod os;
+mod os_file;
 pub(crate) mod pages;
 mod pins;
 mod remains;
 #[cfg(feature = "server")]
 pub(crate) mod socket;
 
+use std::any::Any;
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use directory::{Directory, File, FileName, FileNumber};
-use memmap2::{Mmap, MmapMut};
+pub(crate) use directory::{Directory, File};
+pub(crate) use fork::ProcessId;
+pub(crate) use mapping::Mapping;
+use memmap2::MmapMut;
+pub(crate) use name::{FileName, FileNumber};
 pub(crate) use os::OsVfs;
 #[cfg(feature = "lab")]
 pub(crate) use os::free_bytes;
@@ -25,32 +35,51 @@ pub(crate) use remains::Remains;
 /// Keeps others out of a database until it is dropped.
 pub(crate) type Lock = Box<dyn Send + Sync>;
 
-/// A file system. No change to a directory is durable until `sync_directory`.
+/// A file system. Only a directory is reached by its path, and only once.
 pub(crate) trait Vfs: Send + Sync {
-    /// Creates the directory, if it is missing, and makes the way to it durable.
-    fn create_directory(&self, path: &Path) -> io::Result<()>;
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>>;
-    fn sync_directory(&self, path: &Path) -> io::Result<()>;
-    /// `None` if another holds the lock.
-    fn lock(&self, path: &Path) -> io::Result<Option<Lock>>;
-    /// Opens an empty file for writing, in place of any of that name.
-    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>>;
-    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>>;
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
-    /// Gives a file a second name, which must be new.
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
-    fn remove(&self, path: &Path) -> io::Result<()>;
+    fn open_directory(&self, path: &Path) -> io::Result<Arc<dyn RawDirectory>>;
 
-    /// Opens a file to change it in place, which only the lab's B-tree does.
-    #[cfg(feature = "lab")]
-    fn open_for_writing(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        self.open(path)
-    }
+    /// Opens a directory, and makes the way to it durable. One that is missing is made private, and
+    /// given to the owner of `copy_of`.
+    fn create_directory(
+        &self,
+        path: &Path,
+        copy_of: Option<&dyn RawDirectory>,
+    ) -> io::Result<Arc<dyn RawDirectory>>;
 
     /// How many files the process may have open.
     fn descriptor_limit(&self) -> usize {
         usize::MAX
     }
+}
+
+/// An open directory, which stays the same one wherever its name goes. No change to it is durable
+/// until `sync`.
+pub(crate) trait RawDirectory: Any + Send + Sync {
+    fn list(&self) -> io::Result<Vec<OsString>>;
+    fn sync(&self) -> io::Result<()>;
+    /// `None` if another holds the lock.
+    fn lock(&self) -> io::Result<Option<Lock>>;
+    /// Opens an empty file for writing, in place of any of that name.
+    fn create(&self, name: &str) -> io::Result<Box<dyn RawFile>>;
+    fn open(&self, name: &str) -> io::Result<Box<dyn RawFile>>;
+    /// Opens a file to change it in place, which only the lab's B-tree does.
+    #[cfg(feature = "lab")]
+    fn open_for_writing(&self, name: &str) -> io::Result<Box<dyn RawFile>>;
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    /// Gives a file the same name in `other`, where that name must be new.
+    fn link(&self, name: &str, other: &dyn RawDirectory) -> io::Result<()>;
+    fn remove(&self, name: &str) -> io::Result<()>;
+    /// Opens a directory inside this one. One that is missing is made private, and durably so.
+    fn create_inner(&self, name: &str) -> io::Result<Arc<dyn RawDirectory>>;
+
+    /// Shuts out all users but the owner, where that is allowed.
+    fn make_private(&self) {}
+}
+
+/// The directory as the type that its file system opens. Two file systems share no links.
+pub(crate) fn same_kind<D: RawDirectory>(directory: &dyn RawDirectory) -> io::Result<&D> {
+    (directory as &dyn Any).downcast_ref().ok_or_else(|| io::ErrorKind::CrossesDevices.into())
 }
 
 /// An open file. No write is durable until `sync`.
@@ -71,7 +100,7 @@ pub(crate) trait RawFile: Send + Sync {
     }
 
     /// Maps a file that will never change again, where that is possible.
-    fn map(&self) -> Option<Arc<Mmap>> {
+    fn map(&self) -> Option<Arc<Mapping>> {
         None
     }
 

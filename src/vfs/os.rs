@@ -1,35 +1,28 @@
-//! The operating system's file system.
+//! The operating system's file system. Each file is reached through its directory's descriptor.
 
-#![allow(unsafe_code)]
-
-use std::ffi::OsString;
-use std::fs::{self, OpenOptions, TryLockError};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use memmap2::{Mmap, MmapMut};
+use rustix::fs::{AtFlags, CWD, Dir, OFlags};
+use rustix::io::{Errno, retry_on_intr};
 
-use super::{Lock, RawFile, Vfs};
+use super::access::{Access, PRIVATE_DIRECTORY, PRIVATE_FILE};
+use super::fork::ProcessLock;
+use super::os_file::OsFile;
+use super::{FileName, Lock, RawDirectory, RawFile, Vfs, same_kind};
 
 pub(crate) struct OsVfs {
     pub memory_maps: bool,
 }
 
-struct OsFile {
-    file: fs::File,
+struct OsDirectory {
+    handle: File,
     memory_maps: bool,
-}
-
-/// Unlocks by hand: a child process between fork and exec shares the descriptor, so closing ours
-/// would not be enough.
-struct OsLock(fs::File);
-
-impl Drop for OsLock {
-    fn drop(&mut self) {
-        _ = self.0.unlock();
-    }
 }
 
 /// What an ordinary user may still write to the file system of `path`.
@@ -39,14 +32,48 @@ pub(crate) fn free_bytes(path: &Path) -> io::Result<u64> {
     Ok(space.f_bavail.saturating_mul(space.f_frsize))
 }
 
+fn open_at(
+    directory: impl std::os::fd::AsFd,
+    name: impl AsRef<Path>,
+    flags: OFlags,
+) -> io::Result<File> {
+    let flags = flags | OFlags::CLOEXEC;
+    Ok(retry_on_intr(|| rustix::fs::openat(&directory, name.as_ref(), flags, PRIVATE_FILE))?.into())
+}
+
+/// Whether `made` made something that was missing.
+fn is_new(made: io::Result<()>) -> io::Result<bool> {
+    match made {
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
 impl Vfs for OsVfs {
-    fn create_directory(&self, path: &Path) -> io::Result<()> {
-        fs::create_dir_all(path)?;
+    fn open_directory(&self, path: &Path) -> io::Result<Arc<dyn RawDirectory>> {
+        let handle = open_at(CWD, path, OFlags::DIRECTORY)?;
+        Ok(Arc::new(OsDirectory { handle, memory_maps: self.memory_maps }))
+    }
+
+    fn create_directory(
+        &self,
+        path: &Path,
+        copy_of: Option<&dyn RawDirectory>,
+    ) -> io::Result<Arc<dyn RawDirectory>> {
+        is_new(path.parent().map_or(Ok(()), fs::create_dir_all))?;
+        let is_new = is_new(fs::DirBuilder::new().mode(0o700).create(path))?;
+        let handle = open_at(CWD, path, OFlags::DIRECTORY)?;
+        if let Some(source) = copy_of.filter(|_| is_new) {
+            same_kind::<OsDirectory>(source)?
+                .access()?
+                .with_mode(PRIVATE_DIRECTORY)
+                .give_to(&handle);
+        }
         // An earlier attempt may have made any of these and died before syncing it. One that we
         // may not read, or that cannot be synced, is not of our making.
         for ancestor in fs::canonicalize(path)?.ancestors().skip(1) {
             use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
-            match self.sync_directory(ancestor) {
+            match File::open(ancestor).and_then(|ancestor| ancestor.sync_all()) {
                 Err(e)
                     if matches!(e.kind(), PermissionDenied | InvalidInput | ReadOnlyFilesystem) =>
                 {
@@ -55,56 +82,7 @@ impl Vfs for OsVfs {
                 other => other?,
             }
         }
-        Ok(())
-    }
-
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
-        fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).collect()
-    }
-
-    fn sync_directory(&self, path: &Path) -> io::Result<()> {
-        fs::File::open(path)?.sync_all()
-    }
-
-    fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
-        let file = OpenOptions::new().write(true).create(true).truncate(false).open(path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Box::new(OsLock(file)))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
-    }
-
-    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        let create = || OpenOptions::new().read(true).write(true).create_new(true).open(path);
-        // An old file is never emptied, since it may be mapped or have another name.
-        let file = create().or_else(|cause| match cause.kind() {
-            io::ErrorKind::AlreadyExists => fs::remove_file(path).and_then(|()| create()),
-            _ => Err(cause),
-        })?;
-        Ok(Box::new(OsFile { file, memory_maps: self.memory_maps }))
-    }
-
-    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        Ok(Box::new(OsFile { file: fs::File::open(path)?, memory_maps: self.memory_maps }))
-    }
-
-    #[cfg(feature = "lab")]
-    fn open_for_writing(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        let file = OpenOptions::new().read(true).write(true).open(path)?;
-        Ok(Box::new(OsFile { file, memory_maps: false }))
-    }
-
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
-    }
-
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::hard_link(from, to)
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path)
+        Ok(Arc::new(OsDirectory { handle, memory_maps: self.memory_maps }))
     }
 
     fn descriptor_limit(&self) -> usize {
@@ -113,95 +91,114 @@ impl Vfs for OsVfs {
     }
 }
 
-impl RawFile for OsFile {
-    fn len(&self) -> io::Result<u64> {
-        Ok(self.file.metadata()?.len())
+impl OsDirectory {
+    fn access(&self) -> io::Result<Access> {
+        Ok(Access::of(&rustix::fs::fstat(&self.handle)?))
     }
 
-    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        self.file.read_exact_at(buffer, offset)
+    fn access_of(&self, name: &str) -> io::Result<Access> {
+        Ok(Access::of(&rustix::fs::statat(&self.handle, name, AtFlags::empty())?))
     }
 
-    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.file.write_all_at(bytes, offset).map_err(|cause| match cause.kind() {
-            // When btrfs is full, a write into allocated space can report EAGAIN.
-            io::ErrorKind::WouldBlock if self.is_on_btrfs() => io::ErrorKind::StorageFull.into(),
-            _ => cause,
-        })
+    /// Every new file is like the manifest, so a writer with another user or umask shuts nobody out
+    /// and lets nobody in. The first files belong to the directory's owner alone.
+    fn access_of_new_files(&self) -> io::Result<Access> {
+        self.access_of(&FileName::Manifest.to_string())
+            .or_else(|_| self.access_of(&FileName::Mirror.to_string()))
+            .or_else(|_| Ok(self.access()?.with_mode(PRIVATE_FILE)))
     }
 
-    fn allocate(&self, len: u64) -> io::Result<()> {
-        #[cfg(target_os = "linux")]
-        {
-            use rustix::fs::{FallocateFlags, fallocate};
-            use rustix::io::{Errno, retry_on_intr};
-            match retry_on_intr(|| fallocate(&self.file, FallocateFlags::empty(), 0, len)) {
-                Err(Errno::OPNOTSUPP) => {}
-                other => return Ok(other?),
-            }
-        }
-        self.file.set_len(len)
+    fn create_new(&self, name: &str) -> io::Result<File> {
+        let access = self.access_of_new_files()?;
+        let file = open_at(&self.handle, name, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?;
+        access.give_to(&file);
+        Ok(file)
     }
 
-    fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+    fn file(&self, file: File) -> Box<dyn RawFile> {
+        Box::new(OsFile { file, memory_maps: self.memory_maps })
     }
 
-    #[cfg(target_os = "linux")]
-    fn begin_sync(&self, offset: u64, len: usize) {
-        // Without a flag to wait, it takes no error of the disk away from the sync.
-        let (file, flag) =
-            (std::os::fd::AsRawFd::as_raw_fd(&self.file), libc::SYNC_FILE_RANGE_WRITE);
-        // SAFETY: it is given no memory, and the descriptor is open.
-        unsafe { libc::sync_file_range(file, offset as _, len as _, flag) };
-    }
-
-    #[cfg(target_os = "linux")]
-    fn evict(&self) -> io::Result<()> {
-        Ok(rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed)?)
-    }
-
-    fn map(&self) -> Option<Arc<Mmap>> {
-        // SAFETY: no instance of widerow writes or shortens a finished file.
-        self.memory_maps.then(|| unsafe { Mmap::map(&self.file) }.ok().map(Arc::new))?
-    }
-
-    fn map_for_writing(&self) -> Option<MmapMut> {
-        if !self.memory_maps || !self.stores_cannot_fail() {
-            return None;
-        }
-        // SAFETY: the file keeps its length for life, and only the owner of this mapping writes it.
-        let map = unsafe { MmapMut::map_mut(&self.file) }.ok()?;
-        Some(map)
+    /// A descriptor with a position and a lock of its own.
+    fn reopen(&self) -> io::Result<File> {
+        open_at(&self.handle, ".", OFlags::DIRECTORY)
     }
 }
 
-impl OsFile {
-    /// Whether every byte has a block that a write will reuse. A copy-on-write file system needs a
-    /// new block for each write, and reports a full disk to a mapping as SIGBUS. So does XFS, once
-    /// a plain `cp` has shared the file's blocks.
-    #[cfg(target_os = "linux")]
-    fn stores_cannot_fail(&self) -> bool {
-        use std::os::unix::fs::MetadataExt;
-        const EXT4: u32 = 0xef53;
-        const TMPFS: u32 = 0x0102_1994;
-        let in_place = |fs: rustix::fs::StatFs| matches!(fs.f_type as u32, EXT4 | TMPFS);
-        rustix::fs::fstatfs(&self.file).is_ok_and(in_place)
-            && self.file.metadata().is_ok_and(|file| file.blocks() * 512 >= file.len())
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn stores_cannot_fail(&self) -> bool {
-        false
-    }
-
-    fn is_on_btrfs(&self) -> bool {
-        cfg_select! {
-            target_os = "linux" => {
-                const BTRFS: u32 = 0x9123_683e;
-                rustix::fs::fstatfs(&self.file).is_ok_and(|fs| fs.f_type as u32 == BTRFS)
+impl RawDirectory for OsDirectory {
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        let mut names = Vec::new();
+        for entry in Dir::new(self.reopen()?)? {
+            match entry?.file_name().to_bytes() {
+                b"." | b".." => {}
+                name => names.push(OsStr::from_bytes(name).to_owned()),
             }
-            _ => false,
         }
+        Ok(names)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.handle.sync_all()
+    }
+
+    /// The lock that counts is on the directory, which nobody can remove as stale. Release 0.1 knows
+    /// only the lock's file, so that is locked too.
+    fn lock(&self) -> io::Result<Option<Lock>> {
+        let Some(of_directory) = ProcessLock::take(|| self.reopen())? else { return Ok(None) };
+        let name = FileName::Lock.to_string();
+        is_new(self.create_new(&name).map(drop))?;
+        let of_file = ProcessLock::take(|| open_at(&self.handle, &name, OFlags::RDONLY))?;
+        Ok(of_file.map(|of_file| Box::new([of_file, of_directory]) as Lock))
+    }
+
+    fn create(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        // An old file is never emptied, since it may be mapped or have another name.
+        let file = self.create_new(name).or_else(|cause| match cause.kind() {
+            io::ErrorKind::AlreadyExists => self.remove(name).and_then(|()| self.create_new(name)),
+            _ => Err(cause),
+        })?;
+        Ok(self.file(file))
+    }
+
+    fn open(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        Ok(self.file(open_at(&self.handle, name, OFlags::RDONLY)?))
+    }
+
+    #[cfg(feature = "lab")]
+    fn open_for_writing(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        let file = open_at(&self.handle, name, OFlags::RDWR)?;
+        Ok(Box::new(OsFile { file, memory_maps: false }))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        Ok(rustix::fs::renameat(&self.handle, from, &self.handle, to)?)
+    }
+
+    fn link(&self, name: &str, other: &dyn RawDirectory) -> io::Result<()> {
+        let other = same_kind::<Self>(other)?;
+        // A link keeps the file's mode, and loses the shelter of the directories above the file.
+        if !other.access()?.is_private() && !self.access_of(name)?.is_private() {
+            return Err(Errno::ACCESS.into());
+        }
+        Ok(rustix::fs::linkat(&self.handle, name, &other.handle, name, AtFlags::empty())?)
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        Ok(rustix::fs::unlinkat(&self.handle, name, AtFlags::empty())?)
+    }
+
+    fn create_inner(&self, name: &str) -> io::Result<Arc<dyn RawDirectory>> {
+        let made = rustix::fs::mkdirat(&self.handle, name, PRIVATE_DIRECTORY);
+        let is_new = is_new(made.map_err(Into::into))?;
+        let handle = open_at(&self.handle, name, OFlags::DIRECTORY | OFlags::NOFOLLOW)?;
+        if is_new {
+            self.access()?.with_mode(PRIVATE_DIRECTORY).give_to(&handle);
+        }
+        self.sync()?;
+        Ok(Arc::new(Self { handle, memory_maps: self.memory_maps }))
+    }
+
+    fn make_private(&self) {
+        _ = rustix::fs::fchmod(&self.handle, PRIVATE_DIRECTORY);
     }
 }

@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 
-use memmap2::Mmap;
-
-use super::{Directory, FileName, RawFile};
+use super::{Directory, FileName, Mapping, RawFile};
 use crate::error::Result;
 
 /// Of the descriptors that the process may have, SSTables are pinned by at most one in this many.
@@ -69,7 +67,7 @@ impl Pins {
 }
 
 /// A finished file, held without a descriptor.
-struct Mapped(Arc<Mmap>);
+struct Mapped(Arc<Mapping>);
 
 impl RawFile for Mapped {
     fn len(&self) -> io::Result<u64> {
@@ -93,7 +91,7 @@ impl RawFile for Mapped {
         Err(io::ErrorKind::PermissionDenied.into())
     }
 
-    fn map(&self) -> Option<Arc<Mmap>> {
+    fn map(&self) -> Option<Arc<Mapping>> {
         Some(self.0.clone())
     }
 }
@@ -107,7 +105,7 @@ mod tests {
     /// What comes of reading four SSTables that were pinned with two descriptors, and then removed.
     fn reads_after_removal(memory_maps: bool) -> Vec<Result<u8, ErrorKind>> {
         let path = tempfile::tempdir().unwrap();
-        let directory = Directory::new(Arc::new(OsVfs { memory_maps }), path.path()).unwrap();
+        let directory = Directory::existing(Arc::new(OsVfs { memory_maps }), path.path()).unwrap();
         let names: BTreeSet<_> = (0..4).map(|at| FileName::SsTable(FileNumber(at))).collect();
         for (&name, byte) in names.iter().zip(0..) {
             directory.create(name).unwrap().write_at(0, &[9, byte]).unwrap();
@@ -126,7 +124,7 @@ mod tests {
     }
 
     #[test]
-    fn mappings_hold_any_number_of_files() {
+    fn mappings_hold_files_without_descriptors() {
         assert_eq!(reads_after_removal(true), [Ok(0), Ok(1), Ok(2), Ok(3)]);
     }
 

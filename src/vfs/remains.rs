@@ -7,8 +7,8 @@ use super::{Directory, File, FileName};
 use crate::error::{Error, Result};
 
 /// We write no file this large.
-const MAX_BYTES: u64 = 4 << 30;
-const CHUNK_BYTES: usize = 1 << 20;
+pub(super) const MAX_BYTES: u64 = 4 << 30;
+pub(super) const CHUNK_BYTES: usize = 1 << 20;
 /// A read through the page cache fails for a whole page.
 const PAGE_BYTES: usize = 4096;
 
@@ -55,65 +55,6 @@ impl Directory {
     /// See [`File::remains`].
     pub fn remains_of(&self, name: FileName, expected: Option<u64>) -> Result<Remains> {
         self.find(name)?.map_or_else(|| Ok(Remains::default()), |file| file.remains(expected))
-    }
-
-    /// A directory inside this one. It need not exist.
-    pub fn inner(&self, name: &str) -> Self {
-        Self { path: self.path.join(name).into(), ..self.clone() }
-    }
-
-    /// Has `aside` hold every byte of a file too, or fails. That is durable once `aside` is synced.
-    pub fn keep_whole(&self, name: FileName, aside: &Self) -> Result<()> {
-        // A link takes no room, and keeps the bad sectors for better tools and from reuse.
-        self.link(name, aside).or_else(|_| self.copy(name, aside)).map_err(|error| {
-            let message = format!(
-                "{name} can be neither hard-linked nor copied whole, so nothing was changed: {error}. \
-                 Copy the database to a sound disk with room, using a tool like ddrescue, and repair that"
-            );
-            Error::new(error.kind(), message)
-        })
-    }
-
-    /// A page that cannot be read fails it: the drive may yet give that page, from the original.
-    fn copy(&self, name: FileName, other: &Self) -> Result<()> {
-        let file = self.open(name)?;
-        let len = file.len()?;
-        if len > MAX_BYTES {
-            return Err(file.corruption(MAX_BYTES, "it is longer than any file of widerow's"));
-        }
-        let copy = other.create(name)?;
-        for offset in (0..len).step_by(CHUNK_BYTES) {
-            let chunk = file.read_at(offset, CHUNK_BYTES.min((len - offset) as usize))?;
-            copy.write_at(offset, &chunk)?;
-        }
-        copy.sync()
-    }
-
-    /// Removes what it can of the files in a directory that holds nothing of value.
-    pub fn discard_all(&self) {
-        for name in self.list().unwrap_or_default() {
-            _ = self.vfs.remove(&self.path.join(name));
-        }
-    }
-
-    /// Writes and syncs a file that is no part of a database.
-    pub fn write_whole(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let path = self.path.join(name);
-        let written = self.vfs.create(&path).and_then(|file| {
-            file.write_all_at(bytes, 0)?;
-            file.sync()
-        });
-        written.map_err(|cause| Error::io("write", &path, &cause))
-    }
-}
-
-impl FileName {
-    /// That of a log segment or an SSTable.
-    pub fn number(self) -> Option<super::FileNumber> {
-        match self {
-            Self::Log(number) | Self::SsTable(number) => Some(number),
-            _ => None,
-        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::{Segment, Sequence};
 use crate::error::{Error, Result};
+use crate::status::{StatusWriter, SyncMarker};
 use crate::threading::{AtomicBool, AtomicU64, Condvar, Mutex, MutexGuard};
 use crate::vfs::{File, FileNumber};
 
@@ -19,6 +20,7 @@ pub(crate) struct GroupCommit {
     failed: AtomicBool,
     state: Mutex<State>,
     sync_ended: Condvar,
+    status: Arc<StatusWriter>,
 }
 
 #[derive(Default)]
@@ -30,8 +32,8 @@ struct State {
 }
 
 impl GroupCommit {
-    pub fn new(durable: Sequence) -> Self {
-        Self { appended: durable.0.into(), durable: durable.0.into(), ..Self::default() }
+    pub fn new(durable: Sequence, status: Arc<StatusWriter>) -> Self {
+        Self { appended: durable.0.into(), durable: durable.0.into(), status, ..Self::default() }
     }
 
     #[inline]
@@ -79,13 +81,18 @@ impl GroupCommit {
     fn sync_for_all(&self, state: &mut MutexGuard<'_, State>) {
         let (covered, segments) = (self.appended(), state.unsynced.clone());
         state.syncing = true;
-        let result =
-            MutexGuard::unlocked(state, || segments.iter().try_for_each(|(_, file)| file.sync()));
+        let newest = segments.last().map(|&(number, _)| number);
+        let result = MutexGuard::unlocked(state, || {
+            segments.iter().try_for_each(|(_, file)| file.sync())?;
+            if let Some(segment) = newest {
+                self.status.write_marker(SyncMarker { segment, sequence: covered.0 });
+            }
+            Ok(())
+        });
         state.syncing = false;
         match result {
             Ok(()) => {
                 self.durable.fetch_max(covered.0, Release);
-                let newest = segments.last().map(|&(number, _)| number);
                 state.unsynced.retain(|&(number, _)| Some(number) >= newest);
             }
             Err(error) => {

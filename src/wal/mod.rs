@@ -2,7 +2,8 @@
 //!
 //! A commit is one record, so it is replayed whole or not at all. Records are numbered without
 //! gaps across segments, and each names the last commit that was durable when it was written.
-//! That tells damage from a torn tail, and lets a new segment begin without syncing the old one.
+//! That and the [sync marker](crate::status) tell damage from a torn tail, so a new segment can begin
+//! without a sync of the old one.
 
 mod group_commit;
 mod record;
@@ -12,7 +13,7 @@ mod survey;
 
 pub(crate) use group_commit::GroupCommit;
 pub(crate) use record::{HEADER_BYTES, Mutation, Mutations, Record, TableId};
-pub(crate) use replay::{find_end, replay};
+pub(crate) use replay::{Replayed, find_end, replay};
 pub(crate) use segment::{Segment, SegmentInfo};
 use serde::{Deserialize, Serialize};
 pub(crate) use survey::{Intact, intact_records, plausible_after, write_segment, written_len};

@@ -7,9 +7,16 @@ use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
 use crate::vfs::{Directory, FileName};
 
-/// Hands `apply` each commit after `flushed`, up to the first that is not there, and returns the
-/// last one's number. The rest is a torn tail, unless the missing commit was once durable: the
-/// manifest says so through `durable`, or a later record does. Then the log is damaged.
+/// How far a replay came.
+pub(crate) struct Replayed {
+    pub last: Sequence,
+    /// The intact commits past a tear.
+    pub stranded: u64,
+}
+
+/// Hands `apply` each commit after `flushed`, up to the first that is not there. The rest is a torn
+/// tail, unless the missing commit was once durable: `durable` says so, or a later record does. Then
+/// the log is damaged.
 ///
 /// It stops early at `until`, and does not look at what follows, which may still be being written.
 pub(crate) fn replay(
@@ -18,8 +25,9 @@ pub(crate) fn replay(
     (flushed, durable): (Sequence, Sequence),
     until: Option<Sequence>,
     mut apply: impl FnMut(Sequence, Mutations<'_>) -> Result<(), Malformed>,
-) -> Result<Sequence> {
+) -> Result<Replayed> {
     let mut last = flushed;
+    let mut stranded = 0;
     let mut gap =
         (segments.first().map_or(FileName::Manifest, |first| FileName::Log(first.number)), 0);
     let damage = |(name, offset), last: Sequence| {
@@ -44,12 +52,14 @@ pub(crate) fn replay(
         if !is_due(last) {
             break;
         }
-        let mut later = intact_records(number, &bytes, offset, plausible_after(last, segments));
-        if later.any(|record| record.durable > last) {
-            return Err(damage(gap, last));
+        for later in intact_records(number, &bytes, offset, plausible_after(last, segments)) {
+            if later.durable > last {
+                return Err(damage(gap, last));
+            }
+            stranded += u64::from(later.bytes.len() > HEADER_BYTES);
         }
     }
-    if durable > last { Err(damage(gap, last)) } else { Ok(last) }
+    if durable > last { Err(damage(gap, last)) } else { Ok(Replayed { last, stranded }) }
 }
 
 /// The highest commit in a log that may be growing, and its segment. It is at least the last that

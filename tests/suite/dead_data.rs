@@ -39,7 +39,7 @@ fn expired_data_levels_off_and_then_gives_all_its_disk_back() {
         let mut most = 0;
         for second in 0..600 {
             fill(&t, &format!("series {}", second % 7), second * 100..(second + 1) * 100);
-            fixture.clock.advance(SECOND);
+            fixture.pass(SECOND);
             if second % 10 == 0 {
                 fixture.db.settle().unwrap();
                 most = most.max(fixture.db.stats().total.space.sstable_bytes);
@@ -47,7 +47,7 @@ fn expired_data_levels_off_and_then_gives_all_its_disk_back() {
         }
         assert!((LIVE_BYTES / 2..2 * LIVE_BYTES).contains(&most), "{most}");
         // The last rows are still in the log.
-        fixture.clock.advance(75 * SECOND);
+        fixture.pass(75 * SECOND);
         assert_eq!(settled_bytes(&fixture), 0);
     }
 }
@@ -57,9 +57,9 @@ fn the_background_empties_an_idle_database_by_itself() {
     let fixture = Fixture::new();
     let t: Texts = fixture.builder("t").default_ttl(60 * SECOND).open().unwrap();
     fill(&t, "a", 0..5_000);
-    fixture.clock.advance(75 * SECOND);
-    // The lock, the manifest and its mirror.
-    wait_until("the files and the log are gone", || files_of(fixture.path()).len() == 3);
+    fixture.pass(75 * SECOND);
+    // The lock, the manifest, its mirror and the status file.
+    wait_until("the files and the log are gone", || files_of(fixture.path()).len() == 4);
 }
 
 #[test]
@@ -72,9 +72,9 @@ fn expired_rows_among_lasting_ones_go_at_once_if_many_and_within_an_hour_if_few(
         fill(&t, "a", lasting.iter().copied());
         fixture.db.flush().unwrap();
         let before = settled_bytes(&fixture);
-        fixture.clock.advance(60 * SECOND + wait - SECOND);
+        fixture.pass(60 * SECOND + wait - SECOND);
         assert_eq!(settled_bytes(&fixture), before);
-        fixture.clock.advance(SECOND);
+        fixture.pass(SECOND);
         assert!(settled_bytes(&fixture) < before * (lasting.len() as u64 + 20) / 1_000);
         assert!(t.partition("a").map(|row| row.unwrap().0).eq(lasting));
     }
@@ -93,7 +93,7 @@ fn deletes_give_back_the_disk_of_their_victims_and_then_their_own() {
         fixture.db.flush().unwrap();
         assert!(settled_bytes(&fixture) > 1_000_000);
         delete(&t);
-        fixture.clock.advance(10 * SECOND);
+        fixture.pass(10 * SECOND);
         assert!(settled_bytes(&fixture) < 2_000, "{:?}", fixture.db.stats().tables);
         fixture.expect_everywhere("a", &[0]);
     }
@@ -117,10 +117,11 @@ fn tombstones_in_their_grace_are_left_alone_however_often_they_are_read() {
             let read = || assert_eq!(t.partition("a").range(start..).count(), 1);
             assert!(fixture.dead_rows_skipped_by(read) >= 1_000);
         }
-        fixture.clock.advance(HOUR / 6);
+        fixture.pass(HOUR / 6);
         assert_eq!(compacted_bytes(&fixture), once);
     }
-    fixture.clock.advance(HOUR / 6);
+    // To the last open, the time since the last write was a leap, which must hold for an hour.
+    fixture.pass(HOUR);
     assert!(settled_bytes(&fixture) < 2_000);
 }
 
@@ -134,7 +135,7 @@ fn a_late_row_does_not_keep_an_expired_file_on_disk() {
     fixture.db.flush().unwrap();
     fill(&t.using_timestamp(1), "a", [500, 501]);
     fixture.db.flush().unwrap();
-    fixture.clock.advance(61 * SECOND);
+    fixture.pass(61 * SECOND);
     assert!(settled_bytes(&fixture) < 2_000);
     fixture.expect_everywhere("a", &[501]);
 }
@@ -153,7 +154,7 @@ fn kill_all_but_the_last_and_ask_for_the_first(rows: i32, options: &Options) {
         fill(&t.using_ttl(if way == 2 { SECOND } else { Duration::ZERO }), "a", 0..rows);
         fill(&t, "a", [rows]);
         kill(&t, rows);
-        fixture.clock.advance(SECOND);
+        fixture.pass(SECOND);
         if way == 0 {
             // A few rows for each run, and the memtable's, since it holds the newer row too.
             let first = fixture.skipped_before(&t, rows);
@@ -232,6 +233,6 @@ fn a_table_that_is_always_in_debt_does_not_starve_another() {
     fixture.db.flush().unwrap();
     let runs = || fixture.db.stats().tables[1].runs.len();
     assert_eq!(runs(), 1);
-    fixture.clock.advance(HOUR);
+    fixture.pass(HOUR);
     wait_until("the expired file is gone", || runs() == 0);
 }

@@ -1,10 +1,10 @@
-//! Time to live, and clocks that misbehave.
+//! Time to live.
 
 use std::time::Duration;
 
 use widerow::{Row, Table};
 
-use crate::fixture::{Fixture, PIECEMEAL, STRATEGIES, Texts, assert_rows, fill};
+use crate::fixture::{Fixture, PIECEMEAL, STRATEGIES, Texts, fill};
 
 const SECOND: Duration = Duration::from_secs(1);
 const MILLISECOND: Duration = Duration::from_millis(1);
@@ -50,34 +50,4 @@ fn an_expired_value_does_not_uncover_the_one_before_it_and_an_earlier_snapshot_k
         assert_eq!(before.get("a", 1).unwrap().as_deref(), Some("new"));
         fixture.expect_everywhere("a", &[]);
     }
-}
-
-#[test]
-fn after_the_clock_steps_back_new_writes_win_and_the_expired_stay_gone() {
-    let mut fixture = Fixture::new();
-    fill(&fixture.texts(), "a", [1]);
-    fill(&fixture.texts().using_ttl(SECOND), "a", [2]);
-    fixture.db.flush().unwrap();
-    fixture.clock.advance(2 * SECOND);
-    assert_rows(&fixture.texts(), "a", &[1]);
-    fixture.db.close().unwrap();
-    fixture.clock.rewind(3600 * SECOND);
-    fixture.reopen();
-
-    fixture.texts().put("a", 1, &"later".into()).unwrap();
-    fixture.expect_everywhere("a", &[1]);
-    assert_eq!(fixture.texts().get("a", 1).unwrap().as_deref(), Some("later"));
-}
-
-#[test]
-fn after_a_jump_of_ten_years_and_back_time_stands_still() {
-    let (mut fixture, ten_years) = (Fixture::new(), 10 * 365 * 86_400 * SECOND);
-    let expiring = fixture.texts().using_ttl(SECOND);
-    fill(&expiring, "a", [1]);
-    fixture.clock.advance(ten_years);
-    assert_rows(&expiring, "a", &[]);
-    fixture.clock.rewind(ten_years);
-    fill(&expiring, "a", [2]);
-    fixture.clock.advance(60 * SECOND);
-    fixture.expect_everywhere("a", &[2]);
 }

@@ -140,6 +140,18 @@ impl Fixture {
         self.dead_rows_skipped_by(|| assert_eq!(first(), expected))
     }
 
+    /// Moves the clock on in steps that are no leaps, so that what expires meanwhile may be purged.
+    pub fn pass(&self, time: Duration) {
+        let mut left = time;
+        while !left.is_zero() {
+            self.db.now();
+            let step = left.min(Duration::from_mins(1));
+            self.clock.advance(step);
+            left -= step;
+        }
+        self.db.now();
+    }
+
     pub fn reopen(&mut self) {
         self.db.close().unwrap();
         self.db = self.options.open(self.path()).unwrap();

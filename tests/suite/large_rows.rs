@@ -206,7 +206,7 @@ fn a_few_large_rows_among_many_small_ones_are_counted_and_give_their_space_back(
         assert!((10 << 20..11 << 20).contains(&live), "{live}");
 
         large.filter(|_| !expire).for_each(|c| t.delete("p", c).unwrap());
-        fixture.clock.advance(Duration::from_secs(1_000));
+        fixture.pass(Duration::from_secs(1_000));
         fixture.db.flush().and_then(|()| fixture.db.settle()).unwrap();
         assert!(bytes_on_disk(&fixture) < 1 << 20, "{}", bytes_on_disk(&fixture));
         assert_eq!(t.partition("p").count(), 20_000 - 10);

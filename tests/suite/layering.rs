@@ -9,8 +9,8 @@ use crate::fixture::files_of;
 const LAYERS: &[&[&str]] = &[
     &["error", "threading"],
     &["codec", "prefetch", "time", "value", "stats"],
-    &["vfs"],
-    &["row"],
+    &["clock", "vfs"],
+    &["row", "status"],
     &["wal", "memtable", "sstable"],
     &["manifest"],
     &["tree"],
@@ -83,8 +83,8 @@ fn only_the_file_seam_knows_the_operating_system() {
 #[test]
 fn only_the_seams_touch_files_or_ask_the_time_of_day() {
     for (path, code) in modules().flat_map(|(_, files)| files) {
-        for (ambient, seam) in [("std::fs", "src/vfs/os.rs"), ("SystemTime::now", "src/time.rs")] {
-            assert!(!code.contains(ambient) || path == Path::new(seam), "{path:?} uses {ambient}");
+        for (ambient, seam) in [("std::fs", "src/vfs"), ("SystemTime::now", "src/clock.rs")] {
+            assert!(!code.contains(ambient) || path.starts_with(seam), "{path:?} uses {ambient}");
         }
     }
 }

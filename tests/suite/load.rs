@@ -176,7 +176,8 @@ fn a_load_that_is_open_dropped_or_cut_short_shows_nothing_in_the_directory() {
     fixture.db.close().unwrap();
     assert_refused(refused.put("a", 1, &String::new()), ErrorKind::Closed, "closed");
     assert_refused(closed.commit(), ErrorKind::Closed, "closed");
-    assert_eq!(files_of(fixture.path()), files);
+    let but_the_status = files.iter().filter(|file| !file.ends_with("widerow.status"));
+    assert!(files_of(fixture.path()).iter().eq(but_the_status));
 
     // What a crash leaves between the making of a spill and the removal of its name.
     std::fs::write(fixture.path().join("000099.spill"), "").unwrap();

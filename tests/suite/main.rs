@@ -4,12 +4,14 @@
 
 mod admin;
 mod backup;
+mod clock;
 mod counters;
 #[cfg(feature = "cql")]
 mod cql;
 mod damage;
 mod dead_data;
 mod deletes;
+mod directory;
 mod expiry;
 mod faults;
 mod fixture;
@@ -33,6 +35,7 @@ mod refusals;
 mod resources;
 mod rows;
 mod series;
+mod silent_damage;
 mod strategies;
 mod threads;
 mod transactions;

@@ -5,18 +5,22 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use tempfile::TempDir;
-use widerow::{Db, Durability, ErrorKind, Options, admin};
+use widerow::{Db, ErrorKind, Options, admin};
 
 use crate::fixture::{Fixture, Texts, assert_refused, files_ending, fill};
 
 const COMMITS: i32 = 1_000;
 
-/// What a crash leaves of some synced commits, and the file and offset of one of their values.
-fn crash_with_place_of(commit: i32) -> (TempDir, PathBuf, usize) {
+/// What a crash leaves of some commits, and the file and offset of one of their values. One sync may
+/// follow them all.
+fn crash_with_place_of(commit: i32, is_synced: bool) -> (TempDir, PathBuf, usize) {
     let hour = Duration::from_hours(1);
-    let fixture = Fixture::with(Options::new().durability(Durability::Sync).sync_interval(hour));
+    let fixture = Fixture::with(Options::new().sync_interval(hour));
     let (t, value) = (fixture.texts(), |c: i32| format!("value {c:04}"));
     (0..COMMITS).for_each(|c| t.put("a", c, &value(c)).unwrap());
+    if is_synced {
+        fixture.db.sync().unwrap();
+    }
     let remains = fixture.remains();
     let place_in = |log: PathBuf| {
         let (bytes, value) = (fs::read(&log).unwrap(), value(commit));
@@ -34,15 +38,40 @@ fn change(file: &PathBuf, edit: impl FnOnce(&mut [u8])) {
 
 #[test]
 fn a_torn_last_record_costs_only_itself() {
-    let (remains, log, offset) = crash_with_place_of(COMMITS - 1);
+    let (remains, log, offset) = crash_with_place_of(COMMITS - 1, false);
     change(&log, |bytes| bytes[offset..].fill(0));
     let t: Texts = Db::open(remains.path()).unwrap().table("t").open().unwrap();
     assert!(t.partition("a").map(|row| row.unwrap().0).eq(0..COMMITS - 1));
 }
 
 #[test]
+fn the_loss_of_a_synced_end_of_the_log_is_reported_by_every_reader() {
+    let (remains, log, offset) = crash_with_place_of(COMMITS - 1, true);
+    change(&log, |bytes| bytes[offset / 4096 * 4096..].fill(0));
+    for options in [Options::new().read_only(true), Options::new()] {
+        assert_refused(options.open(remains.path()), ErrorKind::Corruption, "was durable");
+    }
+    assert!(admin::verify(remains.path(), |_| {}).unwrap().has_losses());
+    assert!(admin::repair(remains.path(), |_| {}).unwrap().has_losses());
+    let t: Texts = Db::open(remains.path()).unwrap().table("t").open().unwrap();
+    assert!((900..COMMITS as usize).contains(&t.scan().count()));
+}
+
+#[test]
+fn a_log_with_intact_commits_past_a_tear_is_set_aside_and_never_removed() {
+    let (remains, log, offset) = crash_with_place_of(COMMITS - 100, false);
+    change(&log, |bytes| bytes[offset] ^= 1);
+    let torn = fs::read(&log).unwrap();
+    let t: Texts = Db::open(remains.path()).unwrap().table("t").open().unwrap();
+    assert_eq!(t.scan().count(), COMMITS as usize - 100);
+    let aside = remains.path().join("damaged-1");
+    assert_eq!(fs::read(aside.join(log.file_name().unwrap())).unwrap(), torn);
+    assert!(fs::read_to_string(aside.join("report.txt")).unwrap().contains("99 in all"));
+}
+
+#[test]
 fn damage_in_the_middle_of_the_log_is_reported_and_nothing_is_discarded() {
-    let (remains, log, offset) = crash_with_place_of(300);
+    let (remains, log, offset) = crash_with_place_of(300, true);
     change(&log, |bytes| bytes[offset] ^= 1);
     let place = format!("{} is damaged at offset", log.display());
     assert_refused(Db::open(remains.path()), ErrorKind::Corruption, &place);

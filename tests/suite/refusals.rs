@@ -114,7 +114,7 @@ fn a_newer_format_is_told_from_damage() {
     let (covered, crc) = bytes.split_last_chunk_mut().unwrap();
     *crc = crc32fast::hash(covered).to_le_bytes();
     fs::write(&path, &bytes).unwrap();
-    assert_refused(Db::open(fixture.path()), ErrorKind::NewerFormat, "version 2");
+    assert_refused(Db::open(fixture.path()), ErrorKind::NewerFormat, "version 3");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use widerow::compaction::{Plan, Shape, Strategy};
 use widerow::{Db, Options};
 
-use crate::fixture::{Fixture, Texts, files_ending, files_of, fill};
+use crate::fixture::{Fixture, Texts, files_ending, fill};
 
 #[test]
 fn an_idle_table_does_not_pin_the_log() {
@@ -148,7 +148,8 @@ fn many_brief_runs_of_a_program_leave_few_files() {
         fill(&fixture.texts(), "a", [c]);
         fixture.reopen();
         assert!(
-            files_of(fixture.path()).len() < 12 && files_ending(fixture.path(), "log").is_empty()
+            files_ending(fixture.path(), "sst").len() < 9
+                && files_ending(fixture.path(), "log").is_empty()
         );
     }
     assert_eq!(fixture.texts().scan().count(), 200);

@@ -18,7 +18,8 @@ const KEYWORDS: &str = "\
 const BEFORE_A_TABLE: [&str; 6] = ["from", "into", "update", "truncate", "table", "on"];
 
 pub struct Names {
-    db: Db,
+    /// `None` until a statement has created it.
+    db: Option<Db>,
     keyspace: String,
 }
 
@@ -30,13 +31,13 @@ fn is_in_a_name(c: char) -> bool {
 }
 
 impl Names {
-    pub fn new(db: &Db, keyspace: &str) -> Self {
-        Self { db: db.clone(), keyspace: quote_name(keyspace) }
+    pub fn new(db: Option<&Db>, keyspace: &str) -> Self {
+        Self { db: db.cloned(), keyspace: quote_name(keyspace) }
     }
 
     /// Names that cannot be read are not offered: the next statement tells why.
     fn select<const N: usize>(&self, query: &str) -> Vec<[String; N]> {
-        let rows = self.db.execute(query).into_iter().flatten().flatten();
+        let rows = self.db.iter().flat_map(|db| db.execute(query)).flatten().flatten();
         let spelled = rows.map(|row| {
             let names = row.into_values().into_iter().flatten();
             names.map(|name| quote_name(&name.to_string())).collect::<Vec<_>>()

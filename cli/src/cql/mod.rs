@@ -3,6 +3,7 @@
 //! A whole script is parsed before the database is opened, so a syntax error changes nothing.
 
 mod completion;
+mod connection;
 mod runner;
 mod shell;
 
@@ -10,11 +11,11 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use widerow::Db;
 use widerow::cql::Script;
 
+use self::connection::Connection;
 use self::runner::{Printing, Runner};
-use crate::{database, encoding, terminal};
+use crate::{encoding, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,7 +29,7 @@ pub struct Arguments {
     file: Option<PathBuf>,
     #[command(flatten)]
     printing: Printing,
-    /// Change no file and take no lock, as happens anyway while another process has the database open
+    /// Refuse statements that write, as happens anyway while another process has the database open
     #[arg(long)]
     read_only: bool,
 }
@@ -39,32 +40,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(path) => error.context(path.display().to_string()),
         None => error,
     };
+    let connection = Connection::new(arguments.dir.clone(), !arguments.read_only);
     let text = match (&arguments.execute, path) {
         (Some(statements), _) => statements.clone(),
         (None, Some(path)) => encoding::read_file(path)?,
         (None, None) if arguments.file.is_none() && io::stdin().is_terminal() => {
-            return arguments.with_runner(shell::run);
+            return connection.close_after(|connection| shell::run(connection, arguments.printing));
         }
         (None, None) => encoding::read_text(io::stdin())?,
     };
     let script = Script::parse(&text).map_err(|error| in_file(error.into()))?;
     if script.statements().next().is_none() {
         terminal::tell("warning: there are no statements to run");
+        return Ok(());
     }
-    arguments.with_runner(|_, mut runner| {
+    connection.close_after(|connection| {
+        let mut runner = Runner::new(connection, script, arguments.printing)?;
         script.statements().try_for_each(|statement| runner.run(&statement)).map_err(in_file)
     })
-}
-
-impl Arguments {
-    /// Opens the database for the work, and closes it afterwards.
-    fn with_runner(&self, work: impl FnOnce(&Db, Runner) -> Result<()>) -> Result<()> {
-        let (db, meant_to_write) = match self.read_only {
-            true => (database::open_read_only(&self.dir)?, None),
-            false => (database::open_or_share(&self.dir)?, Some(self.dir.clone())),
-        };
-        database::close_after(db, |db| {
-            work(db, Runner { session: db.session(), printing: self.printing, meant_to_write })
-        })
-    }
 }

@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
-use widerow::cql::{Rows, Session, Statement, Trace};
+use widerow::cql::{Rows, Script, Session, Statement, Trace};
 use widerow::{ErrorKind, Field};
 
+use super::connection::Connection;
 use crate::rows::{columns_of, csv, table};
 use crate::terminal::{self, counted, printable};
 
@@ -34,14 +35,23 @@ enum Format {
     Json,
 }
 
-pub struct Runner {
-    pub session: Session,
-    pub printing: Printing,
+pub struct Runner<'a> {
+    pub session: &'a mut Session,
+    printing: Printing,
     /// The database, if it was to be opened for writing. Then only another process makes it read-only.
-    pub meant_to_write: Option<PathBuf>,
+    meant_to_write: Option<PathBuf>,
 }
 
-impl Runner {
+impl<'a> Runner<'a> {
+    pub fn new(
+        connection: &'a mut Connection,
+        script: Script<'_>,
+        printing: Printing,
+    ) -> Result<Self> {
+        let meant_to_write = connection.may_write.then(|| connection.dir.clone());
+        Ok(Self { session: connection.session_for(script)?, printing, meant_to_write })
+    }
+
     /// An error names the statement's line.
     pub fn run(&mut self, statement: &Statement) -> Result<()> {
         let line = statement.line();

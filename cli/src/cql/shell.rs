@@ -8,11 +8,11 @@ use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Completer, CompletionType, Config, Editor, Helper, Highlighter, Hinter};
 use signal_hook::consts::SIGINT;
-use widerow::Db;
 use widerow::cql::Script;
 
 use super::completion::Names;
-use super::runner::Runner;
+use super::connection::Connection;
+use super::runner::{Printing, Runner};
 use crate::terminal;
 
 const HISTORY_FILE: &str = ".widerow_history";
@@ -60,8 +60,8 @@ impl Validator for Assistant {
     }
 }
 
-pub fn run(db: &Db, mut runner: Runner) -> Result<()> {
-    signal_hook::flag::register(SIGINT, runner.session.interrupter().flag().clone())?;
+pub fn run(connection: &mut Connection, mut printing: Printing) -> Result<()> {
+    connection.open_if_present()?;
     let config = Config::builder()
         .behavior(rustyline::Behavior::PreferTerm)
         .completion_type(CompletionType::List)
@@ -75,7 +75,8 @@ pub fn run(db: &Db, mut runner: Runner) -> Result<()> {
     }
     terminal::tell(format_args!("widerow {}. Type HELP for help.", env!("CARGO_PKG_VERSION")));
     loop {
-        let keyspace = runner.session.keyspace();
+        let (db, keyspace) = connection.current().unzip();
+        let keyspace = keyspace.unwrap_or("main");
         editor.set_helper(Some(Assistant { names: Names::new(db, keyspace) }));
         let text = match editor.readline(&format!("{keyspace}> ")) {
             Err(ReadlineError::Interrupted) => continue,
@@ -94,9 +95,9 @@ pub fn run(db: &Db, mut runner: Runner) -> Result<()> {
             match Command::parse(part) {
                 Some(Command::Exit) => return Ok(()),
                 Some(Command::Help) => terminal::tell(HELP),
-                Some(Command::Tracing(is_on)) => runner.printing.trace = is_on,
+                Some(Command::Tracing(is_on)) => printing.trace = is_on,
                 None => {
-                    if let Err(error) = run_typed(part, &mut runner) {
+                    if let Err(error) = run_typed(part, connection, printing) {
                         terminal::tell(format_args!("error: {error:#}"));
                         break;
                     }
@@ -120,14 +121,22 @@ fn parts_of(text: &str) -> Vec<&str> {
     parts
 }
 
-fn run_typed(text: &str, runner: &mut Runner) -> Result<()> {
+fn run_typed(text: &str, connection: &mut Connection, printing: Printing) -> Result<()> {
+    let script = Script::parse(text)?;
+    if script.statements().next().is_none() {
+        return Ok(());
+    }
+    let mut runner = Runner::new(connection, script, printing)?;
     let interrupter = runner.session.interrupter().clone();
     interrupter.reset();
-    for statement in Script::parse(text)?.statements() {
+    let handler = signal_hook::flag::register(SIGINT, interrupter.flag().clone())?;
+    let outcome = script.statements().try_for_each(|statement| {
         ensure!(!interrupter.is_interrupted(), "interrupted before line {}", statement.line());
         let start = Instant::now();
         runner.run(&statement)?;
         terminal::tell(format_args!("Time: {:.3} ms", start.elapsed().as_secs_f64() * 1e3));
-    }
-    Ok(())
+        Ok(())
+    });
+    signal_hook::low_level::unregister(handler);
+    outcome
 }

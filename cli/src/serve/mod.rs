@@ -42,7 +42,7 @@ pub struct Arguments {
     metrics: Option<String>,
     /// What goes to standard error: off, error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log: LevelFilter,
+    pub log: LevelFilter,
     #[command(flatten, next_help_heading = "Access")]
     access: Access,
     #[command(flatten, next_help_heading = "Limits")]
@@ -129,12 +129,6 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    tracing_subscriber::fmt()
-        .with_max_level(arguments.log)
-        .with_target(false)
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false)
-        .init();
     let settings = arguments.settings()?;
     let addresses = resolve(&settings, &arguments.listen, "--users FILE, or --open-to-anyone")?;
     let metrics = arguments.metrics_socket().context("--metrics")?;

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use widerow::Db;
+use widerow::stats::Stats;
 
-use crate::stats::metrics;
+use crate::stats::metrics::{self, Counting};
 
 const SCRAPES_AT_ONCE: usize = 4;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
@@ -19,11 +20,13 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(10);
 
 /// Answers until the program ends.
 pub fn start(socket: TcpListener, db: &Db) -> Result<()> {
+    let start = Arc::new(db.stats());
     for socket in std::iter::repeat_n(Arc::new(socket), SCRAPES_AT_ONCE) {
         let db = db.clone();
+        let start = start.clone();
         thread::Builder::new().name("widerow-scrape".into()).spawn(move || {
             loop {
-                if let Err(error) = answer_next(&socket, &db) {
+                if let Err(error) = answer_next(&socket, &db, &start) {
                     tracing::debug!("a scrape failed: {error:#}");
                     thread::sleep(PAUSE_AFTER_ERROR);
                 }
@@ -33,12 +36,12 @@ pub fn start(socket: TcpListener, db: &Db) -> Result<()> {
     Ok(())
 }
 
-fn answer_next(socket: &TcpListener, db: &Db) -> Result<()> {
+fn answer_next(socket: &TcpListener, db: &Db, start: &Stats) -> Result<()> {
     let (mut client, _) = socket.accept()?;
     client.set_read_timeout(Some(PATIENCE))?;
     client.set_write_timeout(Some(PATIENCE))?;
     let (status, page) = match asks_for_metrics(&mut client)? {
-        true => ("200 OK", metrics::render(&db.stats())?),
+        true => ("200 OK", metrics::render(&db.stats(), Counting::Since(start))?),
         false => ("404 Not Found", "There is only GET /metrics.\n".to_owned()),
     };
     let head = format!(

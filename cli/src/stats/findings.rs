@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use indicatif::HumanBytes;
+use indicatif::{HumanBytes, HumanDuration};
 use widerow::stats::{Stats, TableStats, Usage};
 
 use crate::names::quote_table;
@@ -18,6 +18,7 @@ const NOTABLE_RUNS_PER_READ: f64 = 10.0;
 const NOTABLE_FALSE_POSITIVE_SHARE: f64 = 0.05;
 const ENOUGH_PROBES: u64 = 1000;
 const NOTABLE_STALL: Duration = Duration::from_secs(1);
+const NOTABLE_CLOCK_LAG: Duration = Duration::from_secs(1);
 
 pub fn of(stats: &Stats) -> Vec<String> {
     let of_table = |table: &TableStats| {
@@ -33,7 +34,17 @@ pub fn of(stats: &Stats) -> Vec<String> {
         causes.map(|cause| Some(format!("{name}: {}", cause?)))
     };
     let tables = stats.tables.iter().flat_map(of_table);
-    tables.chain([pinned(&stats.total)]).chain(stalls(stats)).flatten().collect()
+    tables.chain([pinned(&stats.total), clock(stats)]).chain(stalls(stats)).flatten().collect()
+}
+
+fn clock(stats: &Stats) -> Option<String> {
+    (stats.clock_lag >= NOTABLE_CLOCK_LAG).then(|| {
+        format!(
+            "The database's time is {} ahead of the system clock. If the clock is right, run \
+             `widerow repair --reset-time`.",
+            HumanDuration(stats.clock_lag)
+        )
+    })
 }
 
 fn dead_part(usage: &Usage, bytes: u64) -> Option<String> {

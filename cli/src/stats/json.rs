@@ -9,6 +9,8 @@ struct Database<'a> {
     figures: Figures,
     flush_stall_seconds: f64,
     compaction_stall_seconds: f64,
+    clock_lag_seconds: f64,
+    background_error: Option<&'a str>,
     findings: Vec<String>,
     tables: Vec<Table<'a>>,
 }
@@ -41,6 +43,8 @@ pub fn render(stats: &Stats) -> serde_json::Result<String> {
         figures: figures(stats.total),
         flush_stall_seconds: stats.stalls.flush.as_secs_f64(),
         compaction_stall_seconds: stats.stalls.compaction.as_secs_f64(),
+        clock_lag_seconds: stats.clock_lag.as_secs_f64(),
+        background_error: stats.background_error.as_deref(),
         findings: super::findings::of(stats),
         tables: stats.tables.iter().map(table).collect(),
     })

@@ -1,11 +1,14 @@
 //! The statistics for Prometheus. They are counters and sizes, so that a query can take a ratio over
 //! any period.
 
+use std::time::Duration;
+
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, Result, TextEncoder};
 use widerow::stats::{Stats, TableStats, Usage};
 
 /// A name, what it means, and where to find it.
-type Metric = (&'static str, &'static str, fn(&Usage) -> u64);
+type Metric = (&'static str, &'static str, Count);
+type Count = fn(&Usage) -> u64;
 
 const TABLE_COUNTERS: &[Metric] = &[
     ("user_written_bytes_total", "Keys and values that users wrote", |of| of.writes.user_bytes),
@@ -19,9 +22,41 @@ const TABLE_COUNTERS: &[Metric] = &[
     ("dead_rows_skipped_total", "Dead rows that reads passed", |of| of.reads.dead_rows_skipped),
 ];
 
-pub fn render(stats: &Stats) -> Result<String> {
+const WRITTEN_BYTES: &[(&str, Count)] = &[
+    ("log", |of| of.writes.log_bytes),
+    ("flush", |of| of.writes.flush_bytes),
+    ("compaction", |of| of.writes.compaction_bytes),
+    ("load", |of| of.writes.load_bytes),
+];
+
+/// What the counters count. Prometheus takes any fall for a restart at zero, and a crash takes back what
+/// was not stored. So they must either begin at zero with the process, or leave that part out.
+#[derive(Clone, Copy)]
+pub enum Counting<'a> {
+    Since(&'a Stats),
+    Stored,
+}
+
+impl Counting<'_> {
+    /// The part of a table's counters that is left out.
+    fn base_of(self, table: &TableStats) -> Usage {
+        let mut base = Usage::default();
+        match self {
+            Self::Stored => base.writes = table.unflushed,
+            Self::Since(start) => {
+                if let Ok(at) = start.tables.binary_search_by_key(&&table.name, |own| &own.name) {
+                    base = start.tables[at].usage;
+                }
+            }
+        }
+        base
+    }
+}
+
+pub fn render(stats: &Stats, counting: Counting<'_>) -> Result<String> {
     let page = Page(Registry::new_custom(Some("widerow".to_owned()), None)?);
-    page.counters(stats)?;
+    page.counters(stats, counting)?;
+    page.health(stats)?;
     page.space(stats)?;
     page.shape(&stats.tables)?;
     TextEncoder::new().encode_to_string(&page.0.gather())
@@ -40,30 +75,46 @@ impl Page {
         self.0.register(Box::new(family.clone())).map(|()| family)
     }
 
-    fn counters(&self, stats: &Stats) -> Result<()> {
-        for (name, help, count) in TABLE_COUNTERS {
+    fn counters(&self, stats: &Stats, counting: Counting<'_>) -> Result<()> {
+        let counted = |table: &TableStats, count: Count| {
+            count(&table.usage).saturating_sub(count(&counting.base_of(table))) as f64
+        };
+        for &(name, help, count) in TABLE_COUNTERS {
             let family = self.counter(name, help, &["table"])?;
             for table in &stats.tables {
-                family.with_label_values(&[&table.name]).inc_by(count(&table.usage) as f64);
+                family.with_label_values(&[&table.name]).inc_by(counted(table, count));
             }
         }
         let written =
             self.counter("written_bytes_total", "Bytes written to files", &["table", "cause"])?;
-        let write = |table: &str, cause: &str, bytes| {
-            written.with_label_values(&[table, cause]).inc_by(bytes as f64)
-        };
-        for TableStats { name, usage, .. } in &stats.tables {
-            write(name, "log", usage.writes.log_bytes);
-            write(name, "flush", usage.writes.flush_bytes);
-            write(name, "compaction", usage.writes.compaction_bytes);
-            write(name, "load", usage.writes.load_bytes);
+        for table in &stats.tables {
+            for &(cause, count) in WRITTEN_BYTES {
+                written.with_label_values(&[&*table.name, cause]).inc_by(counted(table, count));
+            }
         }
-        write("", "manifest", stats.total.writes.manifest_bytes);
 
+        let start = match counting {
+            Counting::Since(start) => start,
+            Counting::Stored => &Stats::default(),
+        };
+        let manifest_bytes = stats.total.writes.manifest_bytes - start.total.writes.manifest_bytes;
+        written.with_label_values(&["", "manifest"]).inc_by(manifest_bytes as f64);
         let stalls = self.counter("stall_seconds_total", "Time that writers waited", &["cause"])?;
-        stalls.with_label_values(&["flush"]).inc_by(stats.stalls.flush.as_secs_f64());
-        stalls.with_label_values(&["compaction"]).inc_by(stats.stalls.compaction.as_secs_f64());
+        let stall =
+            |cause, time: Duration| stalls.with_label_values(&[cause]).inc_by(time.as_secs_f64());
+        stall("flush", stats.stalls.flush - start.stalls.flush);
+        stall("compaction", stats.stalls.compaction - start.stalls.compaction);
         Ok(())
+    }
+
+    fn health(&self, stats: &Stats) -> Result<()> {
+        let set = |name, help, value| {
+            self.gauge(name, help, &[]).map(|gauge| gauge.with_label_values::<&str>(&[]).set(value))
+        };
+        let is_failing = f64::from(stats.background_error.is_some());
+        set("background_failing", "1 while a flush or a compaction keeps failing", is_failing)?;
+        let lag = stats.clock_lag.as_secs_f64();
+        set("clock_lag_seconds", "How far the system clock is behind the database's time", lag)
     }
 
     /// What belongs to no table has an empty name, so that a sum over all gives the directory's size.

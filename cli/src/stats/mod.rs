@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use widerow::stats::Measure;
 
+use self::metrics::Counting;
 use crate::{database, terminal};
 
 #[derive(clap::Args)]
@@ -45,7 +46,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     match arguments {
         Arguments { json: true, .. } => terminal::print(json::render(&stats)?),
-        Arguments { prometheus: true, .. } => terminal::print(metrics::render(&stats)?.trim_end()),
+        Arguments { prometheus: true, .. } => {
+            terminal::print(metrics::render(&stats, Counting::Stored)?.trim_end())
+        }
         _ => terminal::print(report::render(&stats)),
     }
 }

@@ -32,10 +32,10 @@ fn spoil(sandbox: &Sandbox, file: &str, offset: usize) {
     sandbox.write(file, bytes);
 }
 
-/// What a command that must fail has printed: its result, and its error.
+/// What a command that must find damage has printed: its result, and its error.
 fn failing(sandbox: &Sandbox, arguments: &[&str]) -> (String, String) {
     let output = sandbox.command(arguments).output().unwrap();
-    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    assert_eq!(output.status.code(), Some(3), "{output:?}");
     (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
 }
 
@@ -46,7 +46,10 @@ fn verify_fails_until_repair_has_salvaged_the_rest() {
     assert_says(&sandbox.run(&["repair", "db"]).succeeds().stdout, &["Nothing was changed"]);
 
     spoil(&sandbox, &sstable, 10_000);
-    sandbox.cql("SELECT count(*) FROM t").fails_saying(&["damaged", "widerow repair"]);
+    let query = sandbox.cql("SELECT count(*) FROM t").exits_with(3);
+    assert_says(&query.stderr, &["damaged", "widerow repair"]);
+    assert_says(&failing(&sandbox, &["backup", "db", "copy"]).1, &[&sstable[3..], "damaged"]);
+    sandbox.run(&["verify", "elsewhere"]).exits_with(1);
     let (found, error) = failing(&sandbox, &["verify", "db"]);
     assert_says(&found, &[&sstable[3..], "of table t, offset ", "rows after (p = 7, c = "]);
     assert_says(&error, &["db is damaged", "widerow repair"]);
@@ -57,7 +60,7 @@ fn verify_fails_until_repair_has_salvaged_the_rest() {
     assert_eq!((&damage["table"], &loss["kind"]), (&json!("t"), &json!("rows")));
     let [after, before] = ["start", "end"].map(|end| loss[end]["key"]["c"].as_i64().unwrap());
 
-    assert_says(&sandbox.run(&["repair", "db"]).succeeds().stdout, &["Repaired", "damaged-1"]);
+    assert_says(&sandbox.run(&["repair", "db"]).exits_with(4).stdout, &["Repaired", "damaged-1"]);
     sandbox.run(&["verify", "db"]).succeeds();
     let left = (0..=after).chain(before..300).map(|c| json!({"c": c}));
     assert_eq!(sandbox.rows("SELECT c FROM t"), left.collect::<Vec<_>>());
@@ -91,7 +94,7 @@ fn names_and_values_cannot_steer_the_terminal() {
         ["db", &sstable].map(|path| sandbox.run(&["inspect", path]).succeeds().stdout).into();
     spoil(&sandbox, &sstable, 20);
     printed.push(failing(&sandbox, &["verify", "db"]).0);
-    printed.push(sandbox.run(&["repair", "db"]).succeeds().stdout);
+    printed.push(sandbox.run(&["repair", "db"]).exits_with(4).stdout);
     for text in printed {
         assert!(text.chars().all(|c| c == '\n' || c.is_ascii_graphic() || c == ' '), "{text:?}");
         assert_says(&text, &[r#""k\u{1b}[2J\n\u{9b}\u{202e}" = "\u{1b}[2J\n\u{9b}\u{202e}""#]);
@@ -140,7 +143,7 @@ fn commits_past_a_tear_are_kept_on_request() {
     spoil(&sandbox, logs.iter().min().unwrap(), 0);
 
     assert_says(&sandbox.run(&["verify", "db"]).succeeds().stdout, &["2 intact commits"]);
-    let repaired = sandbox.run(&["repair", "db", "--past-tear"]).succeeds().stdout;
+    let repaired = sandbox.run(&["repair", "db", "--past-tear"]).exits_with(4).stdout;
     assert_says(&repaired, &["Lost: commit 1,", "Repaired"]);
     assert_eq!(sandbox.rows("SELECT p FROM t").len(), 2);
 }

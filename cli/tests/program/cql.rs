@@ -159,7 +159,7 @@ fn a_closed_pipe_ends_the_output_quietly_and_loses_no_write() {
 
 #[test]
 fn a_statement_that_fails_in_a_file_names_the_file() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::after("CREATE TABLE t (k int PRIMARY KEY)");
     sandbox.write("a.cql", "\nSELECT * FROM missing;");
     sandbox.run(&["cql", "db", "-f", "a.cql"]).fails_saying(&["a.cql: line 2", "missing"]);
 }
@@ -170,4 +170,18 @@ fn only_a_description_is_printed_as_statements() {
     assert!(sandbox.print("table", "DESCRIBE TABLE t").starts_with("CREATE TABLE main.t (\n"));
     let printed = sandbox.print("table", "SELECT c, note AS create_statement FROM t");
     assert!(printed.starts_with(" c | create_statement\n"), "{printed}");
+}
+
+#[test]
+fn a_query_changes_no_file_and_only_a_create_makes_a_database() {
+    let sandbox = Sandbox::new();
+    for statement in ["SELECT * FROM t", "INSERT INTO t (k) VALUES (1)", "DROP TABLE IF EXISTS t"] {
+        sandbox.cql(statement).fails_saying(&["no database in db"]);
+        assert!(!sandbox.path("db").exists());
+    }
+    sandbox.cql("DROP TABLE IF EXISTS t; CREATE TABLE t (k int PRIMARY KEY)").succeeds();
+    let changed = || std::fs::metadata(sandbox.path("db")).unwrap().modified().unwrap();
+    let before = changed();
+    sandbox.cql("USE main; SELECT * FROM t; DESCRIBE t").succeeds();
+    assert_eq!(changed(), before);
 }

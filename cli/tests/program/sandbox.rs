@@ -95,7 +95,12 @@ pub struct Success {
 impl Outcome {
     #[track_caller]
     pub fn succeeds(self) -> Success {
-        assert_eq!(self.code, Some(0), "{self:?}");
+        self.exits_with(0)
+    }
+
+    #[track_caller]
+    pub fn exits_with(self, code: i32) -> Success {
+        assert_eq!(self.code, Some(code), "{self:?}");
         Success { stdout: self.stdout, stderr: self.stderr }
     }
 

@@ -14,8 +14,14 @@ use crate::sandbox::{Sandbox, assert_says};
 fn with_rows() -> Sandbox {
     let sandbox = Sandbox::after("CREATE TABLE t (k bigint PRIMARY KEY, v bigint)");
     load(&sandbox);
-    sandbox.cql("SELECT * FROM t WHERE k = 1").succeeds();
+    read_a_row(&sandbox);
     sandbox
+}
+
+/// Only a process that has the database open for writing stores its count of reads.
+fn read_a_row(sandbox: &Sandbox) {
+    let db = widerow::Db::open(sandbox.path("db")).unwrap();
+    assert_eq!(db.execute("SELECT * FROM t WHERE k = 1").unwrap().count(), 1);
 }
 
 fn load(sandbox: &Sandbox) {
@@ -52,7 +58,7 @@ fn totals_outlive_the_process_and_a_dropped_table() {
     assert_eq!(before["writes"]["user_bytes"], 32_000);
     assert_eq!(before["tables"][0]["writes"]["user_bytes"], 32_000);
 
-    sandbox.cql("SELECT * FROM t WHERE k = 7").succeeds();
+    read_a_row(&sandbox);
     widerow::Db::open(sandbox.path("db")).unwrap().drop_table("t").unwrap();
     let after = sandbox.stats(&[]);
     let gained = |counter| number(&after["reads"][counter]) - number(&before["reads"][counter]);
@@ -104,7 +110,8 @@ fn the_report_has_a_line_for_each_table_and_a_column_for_each_cause() {
 
 #[test]
 fn an_empty_database_has_numbers_for_programs_and_none_for_people() {
-    let sandbox = Sandbox::after("");
+    let sandbox = Sandbox::new();
+    widerow::Db::open(sandbox.path("db")).unwrap();
     let stats = sandbox.stats(&[]);
     for name in ["write_amplification", "read_amplification", "space_amplification"] {
         assert_eq!(stats[name], 0.0);
@@ -123,7 +130,7 @@ impl Clock for Stopped {
 
 #[test]
 fn it_says_why_the_disk_of_a_running_application_is_full_and_its_reads_are_slow() {
-    let sandbox = Sandbox::after("");
+    let sandbox = Sandbox::new();
     let options = Options::new().clock(Arc::new(Stopped(SystemTime::now())));
     let db = options.open(sandbox.path("db")).unwrap();
     let queue: Table<i32, i32, String> =
@@ -157,7 +164,7 @@ impl Strategy for NeverMerges {
 
 #[test]
 fn many_runs_are_a_finding_only_until_they_are_merged() {
-    let sandbox = Sandbox::after("");
+    let sandbox = Sandbox::new();
     let db = widerow::Db::open(sandbox.path("db")).unwrap();
     let t = db.table("t").partition_key("p").clustering_key("c").compaction(NeverMerges);
     let t: Table<i32, i32, i32> = t.open().unwrap();
@@ -236,4 +243,51 @@ fn a_table_of_another_keyspace_is_named_as_a_statement_would_name_it() {
     );
     assert_says(&sandbox.run(&["stats", "db"]).succeeds().stdout, &[r#" shop."Prices" |"#]);
     sandbox.run(&["export", "db", "prices"]).fails_saying(&[r#"only shop."Prices""#]);
+}
+
+/// The value of the metric whose line begins so.
+fn metric(sandbox: &Sandbox, start: &str) -> f64 {
+    let page = sandbox.run(&["stats", "db", "--prometheus"]).succeeds().stdout;
+    let line = page.lines().find(|line| line.starts_with(start)).unwrap();
+    line.rsplit(' ').next().unwrap().parse().unwrap()
+}
+
+#[test]
+fn prometheus_is_not_told_of_writes_that_a_power_cut_could_take_back() {
+    let sandbox = with_rows();
+    let db = widerow::Db::open(sandbox.path("db")).unwrap();
+    db.execute("INSERT INTO t (k, v) VALUES (-1, 1)").unwrap();
+    assert_eq!(metric(&sandbox, "widerow_user_written_bytes_total"), 16_000.0);
+    db.flush().unwrap();
+    assert_eq!(metric(&sandbox, "widerow_user_written_bytes_total"), 16_016.0);
+}
+
+#[test]
+fn a_compaction_that_fails_is_logged_and_shown_with_a_metric() {
+    let sandbox = with_rows();
+    assert_eq!(metric(&sandbox, "widerow_background_failing"), 0.0);
+    let files = fs::read_dir(sandbox.path("db")).unwrap().map(|file| file.unwrap().path());
+    let sstable =
+        files.filter(|path| path.extension().is_some_and(|end| end == "sst")).min().unwrap();
+    let mut bytes = fs::read(&sstable).unwrap();
+    bytes[100] ^= 1;
+    fs::write(sstable, bytes).unwrap();
+
+    let insert = |k| sandbox.cql(&format!("INSERT INTO t (k) VALUES ({k})")).succeeds().stderr;
+    let logged = (0..20).map(insert).find(|log| !log.is_empty()).unwrap();
+    assert_says(&logged, &["background work is failing", "checksum"]);
+    assert_says(&sandbox.run(&["stats", "db"]).succeeds().stderr, &["background work is failing"]);
+    assert_says(sandbox.stats(&[])["background_error"].as_str().unwrap(), &["checksum"]);
+    assert_eq!(metric(&sandbox, "widerow_background_failing"), 1.0);
+}
+
+#[test]
+fn it_says_when_the_time_is_ahead_of_the_clock_and_a_repair_resets_it() {
+    let sandbox = Sandbox::new();
+    let ahead = Stopped(SystemTime::now() + std::time::Duration::from_hours(50));
+    Options::new().clock(Arc::new(ahead)).open(sandbox.path("db")).unwrap();
+    let report = || sandbox.run(&["stats", "db"]).succeeds().stdout;
+    assert_says(&report(), &["2 days ahead", "repair --reset-time"]);
+    sandbox.run(&["repair", "db", "--reset-time"]).succeeds();
+    assert!(!report().contains("ahead"));
 }

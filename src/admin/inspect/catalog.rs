@@ -11,14 +11,18 @@ use crate::vfs::{FileName, Remains};
 
 impl<E: From<Error>> Page<'_, E> {
     pub(super) fn catalog(&mut self, known: &Known, remains: &Remains) -> Result<(), E> {
-        let Catalog { flushed, durable, last_stamp, last_time, last_file, .. } = known.catalog;
+        let Catalog { flushed, durable, last_stamp, time, last_file, .. } = known.catalog;
         self.head(format_args!("{}: a manifest", known.source), remains, None)?;
         self.line(format_args!(
             "commits: in SSTables up to {}, durable up to {}",
             flushed.0, durable.0
         ))?;
-        let (stamp, time) = (stamped(last_stamp), instant(last_time));
-        self.line(format_args!("latest: file {}, {stamp}, time {time}", last_file.0))?;
+        self.line(format_args!("latest: file {}, {}", last_file.0, stamped(last_stamp)))?;
+        self.line(format_args!(
+            "time: {}, trusted up to {}",
+            instant(time.now),
+            instant(time.trusted)
+        ))?;
         for segment in &known.catalog.segments {
             let file = FileName::Log(segment.number);
             self.line(format_args!("log: {file}, {}", counted(segment.bytes, "byte")))?;

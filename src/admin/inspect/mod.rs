@@ -95,14 +95,13 @@ fn locate(path: &Path) -> Result<(Directory, FileName), Error> {
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
         return Ok((super::directory_at(parent.unwrap_or(Path::new(".")))?, file));
     }
-    let directory = super::directory_at(path)?;
-    match directory.list() {
+    match super::directory_at(path) {
         Err(error) if error.kind() == ErrorKind::NotADatabase => Err(Error::invalid(format_args!(
             "{} is not named as a log, an SSTable or a manifest is, such as 000012.log, 000012.sst \
              or widerow.manifest. A file must keep its name, since its checksums cover its number",
             path.display()
         ))),
-        other => other.map(|_| (directory, FileName::Manifest)),
+        other => other.map(|directory| (directory, FileName::Manifest)),
     }
 }
 

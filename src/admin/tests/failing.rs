@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use super::{ROWS, database, rows_in, table};
 use crate::admin::{Loss, Report, TearIs, directory_at, repair_in, verify_in};
-use crate::vfs::{Directory, Lock, OsVfs, RawFile, Vfs};
+use crate::vfs::{Directory, Lock, OsVfs, RawDirectory, RawFile, Vfs, same_kind};
 use crate::{ErrorKind, Options};
 
 /// The real file system, but for some bytes of the files whose names end alike.
@@ -22,7 +22,7 @@ struct Failing {
     /// If given, the bytes read as zeros until it is set, as if a writer had overtaken one reading.
     is_written: Option<Arc<AtomicBool>>,
     has_no_links: bool,
-    /// The end of a path that there is no room for.
+    /// The name of a file that there is no room for.
     is_full_at: Option<&'static str>,
 }
 
@@ -30,46 +30,70 @@ struct FailingFile(Box<dyn RawFile>, Failing);
 
 const OS: OsVfs = OsVfs { memory_maps: false };
 
+struct FailingDirectory(Arc<dyn RawDirectory>, Failing);
+
 impl Vfs for Failing {
-    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        let file = OS.open(path)?;
-        let fails = path.to_string_lossy().ends_with(self.ending);
-        Ok(if fails { Box::new(FailingFile(file, self.clone())) } else { file })
+    fn open_directory(&self, path: &Path) -> io::Result<Arc<dyn RawDirectory>> {
+        Ok(Arc::new(FailingDirectory(OS.open_directory(path)?, self.clone())))
     }
 
-    fn create_directory(&self, path: &Path) -> io::Result<()> {
-        OS.create_directory(path)
+    fn create_directory(
+        &self,
+        path: &Path,
+        _: Option<&dyn RawDirectory>,
+    ) -> io::Result<Arc<dyn RawDirectory>> {
+        self.open_directory(path)
+    }
+}
+
+impl RawDirectory for FailingDirectory {
+    fn open(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        let file = self.0.open(name)?;
+        let fails = name.ends_with(self.1.ending);
+        Ok(if fails { Box::new(FailingFile(file, self.1.clone())) } else { file })
     }
 
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
-        OS.list(directory)
+    #[cfg(feature = "lab")]
+    fn open_for_writing(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        self.0.open_for_writing(name)
     }
 
-    fn sync_directory(&self, path: &Path) -> io::Result<()> {
-        OS.sync_directory(path)
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        self.0.list()
     }
 
-    fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
-        OS.lock(path)
+    fn sync(&self) -> io::Result<()> {
+        self.0.sync()
     }
 
-    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        if self.is_full_at.is_some_and(|end| path.ends_with(end)) {
+    fn lock(&self) -> io::Result<Option<Lock>> {
+        self.0.lock()
+    }
+
+    fn create(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        if self.1.is_full_at == Some(name) {
             return Err(io::ErrorKind::StorageFull.into());
         }
-        OS.create(path)
+        self.0.create(name)
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        OS.rename(from, to)
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.0.rename(from, to)
     }
 
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        if self.has_no_links { Err(io::ErrorKind::Unsupported.into()) } else { OS.link(from, to) }
+    fn link(&self, name: &str, other: &dyn RawDirectory) -> io::Result<()> {
+        if self.1.has_no_links {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        self.0.link(name, &*same_kind::<Self>(other)?.0)
     }
 
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        OS.remove(path)
+    fn remove(&self, name: &str) -> io::Result<()> {
+        self.0.remove(name)
+    }
+
+    fn create_inner(&self, name: &str) -> io::Result<Arc<dyn RawDirectory>> {
+        Ok(Arc::new(Self(self.0.create_inner(name)?, self.1.clone())))
     }
 }
 
@@ -112,7 +136,7 @@ fn failing(path: &Path, ending: &'static str, offset: u64, errno: i32) -> Direct
 
 impl Failing {
     fn at(self, path: &Path) -> Directory {
-        Directory::new(Arc::new(self), path).unwrap()
+        Directory::existing(Arc::new(self), path).unwrap()
     }
 }
 

@@ -5,6 +5,7 @@ use crate::cql::expr::Env;
 use crate::cql::rows::{Trace, Values};
 use crate::error::Result;
 use crate::row::LiveRow;
+use crate::sstable::Purpose;
 use crate::table::Entry;
 use crate::time::Millis;
 
@@ -22,7 +23,8 @@ impl Query {
         entry.tree.check_exists()?;
         let mut inputs = self.decoder.blank();
         let read = |row: LiveRow<'_>, _| self.decoder.read_cells(row, &mut inputs);
-        let found = view.look_up(key.as_row_key()).get((&[], now), &mut trace.reads, read);
+        let found =
+            view.look_up(key.as_row_key(), Purpose::Query).get((&[], now), &mut trace.reads, read);
         let bytes =
             found.and_then(Option::transpose).map_err(|error| entry.blame(error))?.flatten();
         trace.reads.reads = 1;

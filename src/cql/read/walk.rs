@@ -9,7 +9,6 @@ use super::lookup::Lookup;
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RowKey};
 use crate::schema::keys::EncodedKey;
-use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::table::Entry;
 use crate::tree::{Cursor, Moment};
@@ -144,12 +143,14 @@ impl Walk {
                 None => return Ok(None),
                 Some(Leg::Range(range)) => self.start_scan(range)?,
                 Some(Leg::Row(key)) => {
-                    let (Moment { view, marks, now }, key) = (&self.moment, key.as_row_key());
+                    let (Moment { view, marks, now, purpose }, key) =
+                        (&self.moment, key.as_row_key());
                     if self.skipped.as_ref().is_some_and(|(done, _)| done == key.partition()) {
                         continue;
                     }
                     let read = |row: LiveRow<'_>, _| read(key, row);
-                    let found = view.look_up(key).get((marks, *now), &mut self.tally, read)?;
+                    let found =
+                        view.look_up(key, *purpose).get((marks, *now), &mut self.tally, read)?;
                     if let Some(made) = found.transpose()?.flatten() {
                         return Ok(Some(made));
                     }
@@ -180,7 +181,7 @@ impl Walk {
     fn start_scan(&mut self, range: KeyRange) -> Result<()> {
         if !range.is_empty() {
             self.scan = Some(Scan::try_new((self.moment.clone(), range), |(moment, range)| {
-                Cursor::new(moment, range, self.direction, Purpose::Query)
+                Cursor::new(moment, range, self.direction, moment.purpose)
             })?);
         }
         Ok(())

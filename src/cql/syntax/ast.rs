@@ -282,6 +282,16 @@ pub(crate) enum Change {
     Drop,
 }
 
+impl Change {
+    pub fn is_creation(&self) -> bool {
+        use Change::{CreateIndex, CreateKeyspace, CreateTable, CreateType, CreateView};
+        matches!(
+            self,
+            CreateKeyspace(_) | CreateTable(..) | CreateType(_) | CreateIndex(_) | CreateView(..)
+        )
+    }
+}
+
 /// A column or a field.
 #[derive(Debug, Clone)]
 pub(crate) struct Declaration {

@@ -42,7 +42,7 @@ impl Before<'_> {
         mut read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let moment = Moment::new(entry.tree.view.load_full(), self.now);
-        let mut cursor = Cursor::new(&moment, range, Direction::Forward, Purpose::Query)?;
+        let mut cursor = Cursor::new(&moment, range, Direction::Forward, Purpose::Write)?;
         let mut found = None;
         while found.is_none() && cursor.advance()? {
             found = read(cursor.key(), cursor.row()?)?;

@@ -119,6 +119,7 @@ impl Engine {
     }
 
     pub fn commit_load(&self, tree: &Tree, mut load: PendingLoad) -> Result<Loaded> {
+        self.restamp_if_needed()?;
         let _files = self.loading.read();
         let spilled_bytes = load.sorter.narrow(self)?;
 

@@ -246,6 +246,7 @@ impl Files<'_> {
             last_death: calendar.millis(last_write + lifetime),
             is_value_file: false,
             claims: Default::default(),
+            dropped_columns: 0,
         })
     }
 }

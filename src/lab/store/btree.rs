@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::{Answers, Observation, SWEEPS_PER_TTL, Site, Store, Trouble, scan_bounds};
 use crate::btree::{BTree, BTreeOptions};
+use crate::clock::DatabaseClock;
 use crate::codec::{Decoder, put_varint};
 use crate::error::{Malformed, Result};
 use crate::lab::script::Order;
@@ -20,7 +21,7 @@ use crate::schema::keys::{EncodedKey, KeyLayout};
 use crate::schema::rows::Row;
 use crate::schema::{Codec, Column, Role, Schema, Stored};
 use crate::stats::{ReadStats, WriteStats};
-use crate::time::{Millis, Stamp, SteadyClock};
+use crate::time::{Millis, Stamp};
 use crate::value::Value;
 
 type Untyped = Vec<Value>;
@@ -29,7 +30,7 @@ pub(super) struct Paged {
     tree: BTree,
     schema: Schema,
     columns: Columns,
-    clock: SteadyClock,
+    clock: DatabaseClock,
     ttl: Option<Duration>,
     last_stamp: Stamp,
     last_sweep: Millis,
@@ -45,7 +46,7 @@ impl Paged {
         let columns = site.outline.columns.clone();
         let mut options = BTreeOptions::new().memory_budget(site.lab.memory_budget).merger(merge);
         options.sync_interval = options.sync_interval.filter(|_| site.lab.pace == Pace::Live);
-        let clock = SteadyClock::new(site.clock.clone(), Millis::default());
+        let clock = DatabaseClock::new(site.clock.clone(), DatabaseClock::first_time(&*site.clock));
         Ok(Self {
             tree: options.open_on(site.vfs(), site.path)?,
             schema: schema_of(&columns)?,

@@ -16,9 +16,9 @@ pub(super) use answers::Answers;
 
 use super::script::Order;
 use super::{Columns, Contender, Counters, Lab, Level, Outline, Pace, RowId};
+use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::schema::rows::Row;
-use crate::time::Clock;
 use crate::value::Value;
 use crate::vfs::{OsVfs, Vfs};
 

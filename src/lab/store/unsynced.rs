@@ -8,11 +8,13 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::MmapMut;
 
-use crate::vfs::{Lock, OsVfs, RawFile, Vfs};
+use crate::vfs::{Lock, Mapping, OsVfs, RawDirectory, RawFile, Vfs};
 
 pub(super) struct Unsynced(pub OsVfs);
+
+struct UnsyncedDirectory(Arc<dyn RawDirectory>);
 
 struct UnsyncedFile(Box<dyn RawFile>);
 
@@ -21,48 +23,62 @@ fn unsynced(file: Box<dyn RawFile>) -> Box<dyn RawFile> {
 }
 
 impl Vfs for Unsynced {
-    fn create_directory(&self, path: &Path) -> io::Result<()> {
-        self.0.create_directory(path)
+    fn open_directory(&self, path: &Path) -> io::Result<Arc<dyn RawDirectory>> {
+        Ok(Arc::new(UnsyncedDirectory(self.0.open_directory(path)?)))
     }
 
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
-        self.0.list(directory)
-    }
-
-    fn sync_directory(&self, _: &Path) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
-        self.0.lock(path)
-    }
-
-    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        self.0.create(path).map(unsynced)
-    }
-
-    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        self.0.open(path).map(unsynced)
-    }
-
-    fn open_for_writing(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        self.0.open_for_writing(path).map(unsynced)
-    }
-
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.0.rename(from, to)
-    }
-
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.0.link(from, to)
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        self.0.remove(path)
+    fn create_directory(
+        &self,
+        path: &Path,
+        _: Option<&dyn RawDirectory>,
+    ) -> io::Result<Arc<dyn RawDirectory>> {
+        Ok(Arc::new(UnsyncedDirectory(self.0.create_directory(path, None)?)))
     }
 
     fn descriptor_limit(&self) -> usize {
         self.0.descriptor_limit()
+    }
+}
+
+impl RawDirectory for UnsyncedDirectory {
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        self.0.list()
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn lock(&self) -> io::Result<Option<Lock>> {
+        self.0.lock()
+    }
+
+    fn create(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        self.0.create(name).map(unsynced)
+    }
+
+    fn open(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        self.0.open(name).map(unsynced)
+    }
+
+    fn open_for_writing(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        self.0.open_for_writing(name).map(unsynced)
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.0.rename(from, to)
+    }
+
+    fn link(&self, name: &str, other: &dyn RawDirectory) -> io::Result<()> {
+        self.0.link(name, other)
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        self.0.remove(name)
+    }
+
+    fn create_inner(&self, name: &str) -> io::Result<Arc<dyn RawDirectory>> {
+        self.0.create_inner(name)
     }
 }
 
@@ -87,7 +103,7 @@ impl RawFile for UnsyncedFile {
         Ok(())
     }
 
-    fn map(&self) -> Option<Arc<Mmap>> {
+    fn map(&self) -> Option<Arc<Mapping>> {
         self.0.map()
     }
 

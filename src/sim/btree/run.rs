@@ -11,6 +11,7 @@ use crate::sim::disk::{Crash, Disk, Era, Rot, Trace};
 use crate::sim::history::Strike;
 use crate::sim::machine::DIRECTORY;
 use crate::sim::run::{Report, Verdict, without_panic};
+use crate::vfs::Directory;
 use crate::vfs::FileName;
 use crate::{Durability, ErrorKind, Result};
 
@@ -115,7 +116,9 @@ impl Runner {
         self.disk.crash(Crash::PowerCut);
         self.disk.heal();
         self.perform(Op::Close)?;
-        let names = self.disk.mount(false).list(Path::new(DIRECTORY)).map_err(|e| e.to_string())?;
+        let names = Directory::existing(self.disk.mount(false), Path::new(DIRECTORY))
+            .and_then(|directory| directory.list())
+            .map_err(|error| error.to_string())?;
         if names != ["btree.head", "btree.pages", "widerow.lock"] {
             return Err(format!("a close leaves the files {names:?}"));
         }

@@ -5,11 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::MmapMut;
 
 use super::names::SharedInode;
 use super::{Call, Disk, Effect, OTHER_FILE_SYSTEM, State};
-use crate::vfs::{Lock, RawFile, Vfs};
+use crate::vfs::{FileName, Lock, Mapping, RawDirectory, RawFile, Vfs, same_kind};
 
 #[derive(Clone)]
 pub(super) struct Process {
@@ -48,58 +48,87 @@ impl Process {
     }
 }
 
+/// Every directory exists, and is empty at first.
 impl Vfs for Process {
-    /// Every directory exists, and is empty at first.
-    fn create_directory(&self, _: &Path) -> io::Result<()> {
-        self.atomic(Call::Create, |_| Ok(()))
+    fn open_directory(&self, path: &Path) -> io::Result<Arc<dyn RawDirectory>> {
+        Ok(Arc::new(OpenDirectory { process: self.clone(), path: path.to_owned() }))
     }
 
-    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
-        self.atomic(Call::Open, |state| Ok(state.names.list(directory)))
+    fn create_directory(
+        &self,
+        path: &Path,
+        _: Option<&dyn RawDirectory>,
+    ) -> io::Result<Arc<dyn RawDirectory>> {
+        self.atomic(Call::Create, |_| self.open_directory(path))
+    }
+}
+
+struct OpenDirectory {
+    process: Process,
+    path: PathBuf,
+}
+
+impl RawDirectory for OpenDirectory {
+    fn list(&self) -> io::Result<Vec<OsString>> {
+        self.process.atomic(Call::Open, |state| Ok(state.names.list(&self.path)))
     }
 
-    fn sync_directory(&self, path: &Path) -> io::Result<()> {
-        self.atomic(Call::SyncDirectory, |state| {
-            state.names.sync(path);
+    fn sync(&self) -> io::Result<()> {
+        self.process.atomic(Call::SyncDirectory, |state| {
+            state.names.sync(&self.path);
             Ok(())
         })
     }
 
-    fn lock(&self, path: &Path) -> io::Result<Option<Lock>> {
-        let taken = self.atomic(Call::Open, |state| {
-            if state.names.find(path).is_err() {
-                state.names.create(path);
+    fn lock(&self) -> io::Result<Option<Lock>> {
+        let path = self.path.join(FileName::Lock.to_string());
+        let taken = self.process.atomic(Call::Open, |state| {
+            if state.names.find(&path).is_err() {
+                state.names.create(&path);
             }
-            Ok(state.locks.insert(path.to_owned()))
+            Ok(state.locks.insert(path.clone()))
         })?;
-        Ok(taken.then(|| Box::new(HeldLock(self.clone(), path.to_owned())) as Lock))
+        Ok(taken.then(|| Box::new(HeldLock(self.process.clone(), path)) as Lock))
     }
 
-    fn create(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        if path.extension().is_some_and(|extension| extension == "sst") {
-            let interruption = self.disk.0.lock().interruption.take();
+    fn create(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        let Self { process, path } = self;
+        if name.ends_with(".sst") {
+            let interruption = process.disk.0.lock().interruption.take();
             interruption.into_iter().for_each(|interrupt| interrupt());
         }
-        self.atomic(Call::Create, |state| Ok(self.file(state.names.create(path))))
+        process.atomic(Call::Create, |state| Ok(process.file(state.names.create(&path.join(name)))))
     }
 
-    fn open(&self, path: &Path) -> io::Result<Box<dyn RawFile>> {
-        self.atomic(Call::Open, |state| Ok(self.file(state.names.find(path)?)))
+    fn open(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        let Self { process, path } = self;
+        process.atomic(Call::Open, |state| Ok(process.file(state.names.find(&path.join(name))?)))
     }
 
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.atomic(Call::Rename, |state| state.names.rename(from, Some(to)))
+    #[cfg(feature = "lab")]
+    fn open_for_writing(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
+        self.open(name)
     }
 
-    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        let [from, to] = [from, to].map(|name| self.path.join(name));
+        self.process.atomic(Call::Rename, |state| state.names.rename(&from, Some(&to)))
+    }
+
+    fn link(&self, name: &str, other: &dyn RawDirectory) -> io::Result<()> {
+        let [from, to] = [self, same_kind(other)?].map(|directory| directory.path.join(name));
         if from.starts_with(OTHER_FILE_SYSTEM) != to.starts_with(OTHER_FILE_SYSTEM) {
             return Err(io::ErrorKind::CrossesDevices.into());
         }
-        self.atomic(Call::Rename, |state| state.names.link(from, to))
+        self.process.atomic(Call::Rename, |state| state.names.link(&from, &to))
     }
 
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        self.atomic(Call::Remove, |state| state.names.rename(path, None))
+    fn remove(&self, name: &str) -> io::Result<()> {
+        self.process.atomic(Call::Remove, |state| state.names.rename(&self.path.join(name), None))
+    }
+
+    fn create_inner(&self, name: &str) -> io::Result<Arc<dyn RawDirectory>> {
+        self.process.create_directory(&self.path.join(name), None)
     }
 }
 
@@ -173,10 +202,10 @@ impl RawFile for OpenFile {
     }
 
     /// A copy will do, since the file never changes.
-    fn map(&self) -> Option<Arc<Mmap>> {
+    fn map(&self) -> Option<Arc<Mapping>> {
         let inode = self.process.memory_maps.then(|| self.inode.lock())?;
         let mut map = MmapMut::map_anon(inode.cached.len()).ok()?;
         map.copy_from_slice(&inode.cached);
-        map.make_read_only().ok().map(Arc::new)
+        Mapping::within_limit(|| map.make_read_only().ok())
     }
 }

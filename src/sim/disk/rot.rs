@@ -64,7 +64,9 @@ impl Disk {
     /// Damages one file that is not blank, and returns its name.
     pub fn rot(&self, rot: Rot, seed: u64) -> Option<FileName> {
         let (names, mut rng) = (&mut self.0.lock().names, Rng::with_seed(seed));
-        let files = names.visible.iter();
+        // No open reads what has been set aside.
+        let files =
+            names.visible.iter().filter(|(path, _)| !path.to_string_lossy().contains("damaged-"));
         let written: Vec<_> =
             files.filter(|(_, inode)| inode.lock().cached.iter().any(|&byte| byte != 0)).collect();
         // A kind of file first, or the many SSTables would crowd out the log.

@@ -47,6 +47,8 @@ struct Generator<'a> {
     ops: Vec<Op>,
     /// Where a fault that lasts is to end.
     heal_at: Option<usize>,
+    /// Where the clock is to come back from a leap.
+    come_back_at: Option<usize>,
 }
 
 type Move = fn(&mut Generator<'_>);
@@ -78,6 +80,7 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (2, Weather::Calm, |g| g.ops.push(Op::Resume)),
     (8, Weather::Calm, |g| g.ops.push(Op::MoveClock(g.draw.pick(&[1, 1, 2, 5, 17, 40, 1000])))),
     (1, Weather::Calm, |g| g.ops.push(Op::MoveClock(-g.draw.pick(&[1, 10, 100, 3_600_000])))),
+    (1, Weather::Calm, |g| g.leap()),
     (1, Weather::Calm, |g| g.close()),
     (1, Weather::Calm, |g| g.visit()),
     (1, Weather::Calm, |g| g.overtake_visit()),
@@ -107,7 +110,8 @@ impl History {
     pub(super) fn generate(mut draw: Draw<'_>, weather: Weather, ops: usize) -> Self {
         let weights = weather.draw_mix(&mut draw, MOVES);
         let habits = Habits::draw(&mut draw);
-        let mut generator = Generator { draw, habits, ops: Vec::new(), heal_at: None };
+        let mut generator =
+            Generator { draw, habits, ops: Vec::new(), heal_at: None, come_back_at: None };
         generator.configure();
         if weather == Weather::Storm && generator.draw.percent(5) {
             generator.strike_next_opens();
@@ -118,6 +122,9 @@ impl History {
             make_move(&mut generator);
             if generator.heal_at.take_if(|at| *at <= generator.ops.len()).is_some() {
                 generator.ops.push(Op::Heal);
+            }
+            if generator.come_back_at.take_if(|at| *at <= generator.ops.len()).is_some() {
+                generator.ops.push(Op::ComeBack);
             }
         }
         Self { ops: generator.ops }
@@ -169,6 +176,13 @@ impl Generator<'_> {
     /// Leaves the database alone for as long as it takes to look at its memtables.
     fn idle(&mut self) {
         self.ops.extend([Op::MoveClock(10_000), Op::Tick(Task::Flush)]);
+    }
+
+    fn leap(&mut self) {
+        if self.come_back_at.is_none() {
+            self.ops.push(Op::Leap(self.draw.pick(&[365, 1, 3650])));
+            self.come_back_at = Some(self.ops.len() + 1 + self.draw.below(30) as usize);
+        }
     }
 
     /// Layers versions of one row in files and memory, lets them die, and compacts some of them:

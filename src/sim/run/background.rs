@@ -125,6 +125,7 @@ impl Runner {
                 Deed::Reclaim => Event::Reclaim,
                 Deed::Stretch => Event::Stretch,
                 Deed::Halves => Event::Halves,
+                Deed::Restamp => Event::Restamp,
                 Deed::EarlyFlush => Event::EarlyFlush,
                 Deed::MergePass => Event::LoadMergedTwice,
             });

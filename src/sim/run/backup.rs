@@ -30,7 +30,8 @@ impl Runner {
             self.machine.crash(Crash::PowerCut);
         }
         self.calmly(|runner| {
-            let copy = Directory::new(runner.machine.disk.mount(false), path).map_err(describe)?;
+            let copy =
+                Directory::existing(runner.machine.disk.mount(false), path).map_err(describe)?;
             if must_be_clean && files(&copy)?.iter().any(|&name| name != FileName::Lock) {
                 return Err(format!("it failed, and left {:?}", files(&copy)?));
             }

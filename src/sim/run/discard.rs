@@ -22,6 +22,10 @@ impl Runner {
         if self.session()?.handles.get(&table).is_none_or(|handle| handle.layout.timestamps) {
             return Ok(());
         }
+        // A rehearsal cannot show what becomes of the rows that a leap hides.
+        if self.leap.is_some() {
+            return Ok(());
+        }
         self.flush(db.flush(), Event::CrashInFlush)?;
         if self.has_crashed() || !self.is_unharmed()? || self.oracle.present().len() > 1 {
             return Ok(());
@@ -58,7 +62,7 @@ impl Runner {
         let describe = |error| format!("in a rehearsal of FIFO: {error:?}");
         let machine = self.machine.with_disk(self.machine.disk.copy(0));
         let copy = machine.open_with(Options::new(), &self.session()?.setup).map_err(describe)?;
-        copy.registry.engine.clock.raise(Millis(self.now));
+        copy.registry.engine.clock.replay(Millis(self.now));
         run(&copy).map_err(describe)?;
 
         let handles = handle::open_all(&copy)?;

@@ -70,7 +70,12 @@ impl Runner {
         };
 
         self.commits += 1;
-        let when = When { now: self.now, commit: self.commits, is_out_of_order: true };
+        let when = When {
+            now: self.now,
+            callers_now: self.callers_now(),
+            commit: self.commits,
+            is_out_of_order: true,
+        };
         let arriving = Arriving { table, handle, writes: added, when, before: self.before };
         if pace == Pace::AtOnce {
             return self.settle_load(&arriving, load.commit());

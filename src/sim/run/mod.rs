@@ -2,6 +2,7 @@
 
 mod background;
 mod backup;
+mod clock;
 mod discard;
 mod handle;
 mod held;
@@ -23,6 +24,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
 use background::Halfway;
+use clock::Leap;
 use handle::Handles;
 use load::HeldLoad;
 use reads::Frozen;
@@ -79,10 +81,7 @@ struct Runner {
     coverage: Coverage,
     /// The database's time.
     now: i64,
-    /// Its time at the last read.
-    last_read: i64,
-    /// The least that it may be after a reopen.
-    time_floor: i64,
+    leap: Option<Leap>,
     commits: u64,
     /// Every key that was ever written, which is where a deleted row could come back.
     written: BTreeSet<(TableNumber, Key)>,
@@ -90,6 +89,8 @@ struct Runner {
     before: Trace,
 
     // For the next open.
+    /// Whether no fault has kept the last process from writing its sync markers.
+    has_marked_each_sync: bool,
     setup: Setup,
     strikes: VecDeque<Strike>,
     rots: Vec<(Rot, u16)>,
@@ -138,8 +139,8 @@ impl Runner {
             session: None,
             visitor: Visitor::default(),
             coverage: Coverage::default(),
-            last_read: 0,
-            time_floor: 0,
+            leap: None,
+            has_marked_each_sync: false,
             commits: 0,
             written: BTreeSet::new(),
             before: Trace::default(),
@@ -159,12 +160,15 @@ impl Runner {
             Op::StrikeNextOpen(strike) => self.strikes.push_back(strike),
             Op::Rot(rot, seed) => self.rots.push((rot, seed)),
             Op::MoveClock(millis) => self.move_clock(millis)?,
+            Op::Leap(days) => self.leap(days)?,
+            Op::ComeBack => self.come_back()?,
             Op::Visit(calls) => self.visit(calls)?,
             _ => {
                 let db = self.open_for(op)?;
                 self.before = self.machine.disk.trace();
                 self.perform_on(&db, op)?;
                 self.count_deeds(&db);
+                self.has_marked_each_sync = self.session.is_some() && self.is_unharmed()?;
             }
         }
         self.keep_visitor_posted();
@@ -190,7 +194,10 @@ impl Runner {
             Op::Check => self.check_everything(db),
             Op::Sync => self.sync(db),
             Op::Flush => self.flush(db.flush(), Event::CrashInFlush),
-            Op::Compact => self.flush(db.compact(), Event::CrashInCompaction),
+            Op::Compact => {
+                self.leap.iter_mut().for_each(|leap| leap.may_be_trusted = true);
+                self.flush(db.compact(), Event::CrashInCompaction)
+            }
             Op::Settle => self.judge(db.settle(), Event::CrashInCompaction).map(drop),
             Op::Step(task, pace) => self.step(db, task, pace),
             Op::Tick(task) => self.tick(db, task),
@@ -205,6 +212,8 @@ impl Runner {
             | Op::StrikeNextOpen(_)
             | Op::Rot(..)
             | Op::Visit(_)
+            | Op::Leap(_)
+            | Op::ComeBack
             | Op::MoveClock(_) => Ok(()),
         }
     }
@@ -243,16 +252,6 @@ impl Runner {
     fn possible_loss(&self) -> Loss {
         let has_lost = self.machine.disk.era().losses > self.known.losses;
         if has_lost { Loss::Unsynced } else { Loss::Nothing }
-    }
-
-    fn move_clock(&mut self, millis: i32) -> Verdict {
-        let clock = self.machine.clock.millis.fetch_add(millis.into(), Relaxed) + i64::from(millis);
-        self.now = self.now.max(clock);
-        // Has the engine look at the clock too, so that both agree on the latest time that it showed.
-        match self.session.as_ref().map(|session| session.db.registry.engine.clock.now().0) {
-            Some(time) if time != self.now => Err(format!("the time is {time}, not {}", self.now)),
-            _ => Ok(()),
-        }
     }
 
     /// Passes an error only if the disk gave cause for it, and counts `event` if that was a crash.

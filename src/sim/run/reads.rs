@@ -78,13 +78,6 @@ impl Runner {
         self.coverage
             .count_if(Event::SnapshotOfDroppedTable, !session.handles.contains_key(&table));
         self.coverage.count_if(Event::RotFailedRead, ended.is_err() && self.rotten.is_some());
-        // A scan of an empty range, or for no rows, need not look at the table at all.
-        let looked = !found.is_empty()
-            || matches!(read, Read::Get(..) | Read::GetMany(..))
-            || read == Read::all_of(table, Walk::FORWARD);
-        if frozen.is_none() && looked {
-            self.last_read = now;
-        }
         Ok(())
     }
 
@@ -128,7 +121,8 @@ impl Runner {
             table.runs.iter().map(|run| run.level).collect::<BTreeSet<_>>().len() >= 3
         };
         self.coverage.count_if(Event::ThreeLevels, stats.tables.iter().any(three_levels));
-        match stats.background_error {
+        // A read-only open gives the writer's.
+        match stats.background_error.filter(|_| !db.registry.engine.config.read_only) {
             Some(error) if self.is_unharmed()? => Err(format!("a background error: {error}")),
             _ => Ok(()),
         }

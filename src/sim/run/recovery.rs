@@ -16,8 +16,6 @@ impl Runner {
         if self.judge(db.close(), Event::CrashInClose)?.is_some() {
             self.oracle.note_flushed();
             if self.is_unharmed()? {
-                // What a read has seen expire must stay expired.
-                self.time_floor = self.last_read;
                 self.check_no_orphans()?;
             }
         }
@@ -27,7 +25,6 @@ impl Runner {
     pub(super) fn end_session(&mut self) -> Verdict {
         let resumed = self.finish_load().and(self.resume());
         self.session = None;
-        self.last_read = self.time_floor;
         resumed
     }
 
@@ -90,7 +87,7 @@ impl Runner {
         let was_hidden = !self.oracle.present().iter().any(|state| state.ends_in_failure);
         self.oracle.fall_back(loss.max(self.rotten.unwrap_or(Loss::Nothing)));
 
-        // A crash may forget the latest time that was only read, so the model takes it from here.
+        // The latest time is not stored if it was only read, so the model takes it from here.
         let now = db.registry.engine.clock.now().0;
         if now > self.now {
             return Err(format!("the time is {now}, and the clock never passed {}", self.now));
@@ -99,7 +96,7 @@ impl Runner {
         self.check_schemas(db).and_then(|()| self.check_each_table()).map_err(|what| {
             format!("the recovered state is none that may be, with {loss:?} at stake: {what}")
         })?;
-        if now < self.time_floor || !self.oracle.observe(|state| state.time <= now) {
+        if !self.oracle.observe(|state| state.time <= now) {
             return Err("the database's time has run back".to_owned());
         }
         self.oracle.merge_equals();
@@ -128,6 +125,7 @@ impl Runner {
 
     fn check_no_orphans(&mut self) -> Verdict {
         let mut orphans = self.files()?;
+        orphans.remove(&FileName::Status);
         let (catalog, _) = self.inspect(manifest::read)?;
         for name in catalog.files().map(|(name, _)| name).chain([
             FileName::Lock,

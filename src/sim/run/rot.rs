@@ -23,6 +23,11 @@ impl Runner {
             return Ok(());
         }
         let loss = match (victim, rot) {
+            (FileName::Log(_), _)
+                if self.has_marked_each_sync && self.possible_loss() == Loss::Nothing =>
+            {
+                Loss::Unsynced
+            }
             (FileName::Log(_), Rot::FlippedBit) => Loss::LastGroup,
             (FileName::Log(_), Rot::ZeroedSector | Rot::MisplacedSector) => {
                 // The last record that was synced vouches for all the groups before its own.
@@ -53,7 +58,7 @@ impl Runner {
             Err(error) => {
                 copy.excuse(&error)?;
                 self.coverage.count(Event::RotRefusedOpen);
-                self.coverage.count_if(Event::RotInLog, loss >= Loss::LastGroup);
+                self.coverage.count_if(Event::RotInLog, matches!(victim, FileName::Log(_)));
             }
         }
         Ok(())

@@ -57,6 +57,7 @@ impl Runner {
             let model = self.oracle.present()[0].model.tables.get(&write.table);
             *expected = Expected::Row(model.and_then(|table| table.get(write.key, self.now)));
         }
+        write.skew = write.skew.filter(|_| self.leap.is_none_or(|leap| !leap.may_be_trusted));
         if let Some(ttl) = write.ttl {
             table = table.using_ttl(Duration::from_millis(ttl.into()));
         }
@@ -69,12 +70,17 @@ impl Runner {
 
     /// Mid-millisecond, and so above all the engine's own stamps of that millisecond.
     pub(super) fn timestamp(&self, skew: i8) -> i64 {
-        (self.now + i64::from(skew)) * 1000 + 500
+        (self.callers_now() + i64::from(skew)) * 1000 + 500
     }
 
     pub(super) fn next_commit(&mut self) -> Verdict<When> {
         let is_out_of_order = self.session()?.load.is_some();
-        Ok(When { now: self.now, commit: self.commits + 1, is_out_of_order })
+        Ok(When {
+            now: self.now,
+            callers_now: self.callers_now(),
+            commit: self.commits + 1,
+            is_out_of_order,
+        })
     }
 
     pub(super) fn settle_commit(

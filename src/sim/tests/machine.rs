@@ -37,20 +37,20 @@ fn rot_outlasts_a_power_cut_and_is_reported_by_the_name_of_its_file() {
 }
 
 #[test]
-fn an_expired_row_stays_gone_with_the_clock_set_back_once_a_commit_or_a_close_has_followed() {
-    for commit in [true, false] {
-        let machine = Machine::new(0);
-        let db = machine.open(Options::new()).unwrap();
-        let table = notes(&db).unwrap();
-        table.using_ttl(HOUR).put(1, (), &"brief".to_owned()).unwrap();
-        db.flush().unwrap();
-        machine.advance_clock(2 * HOUR);
-        assert_eq!(table.scan().count(), 0);
-        machine.rewind_clock(2 * HOUR);
-        if commit { table.delete(2, ()) } else { db.close() }.unwrap();
-        machine.crash(Crash::Kill);
-
-        let db = machine.open(Options::new()).unwrap();
-        assert_eq!(notes(&db).unwrap().get(1, ()).unwrap(), None);
+fn an_expired_row_stays_gone_with_the_clock_set_back_once_a_commit_has_followed() {
+    let machine = Machine::new(0);
+    let db = machine.open(Options::new()).unwrap();
+    let table = notes(&db).unwrap();
+    table.using_ttl(HOUR).put(1, (), &"brief".to_owned()).unwrap();
+    db.flush().unwrap();
+    for _ in 0..120 {
+        machine.advance_clock(HOUR / 60);
+        db.now();
     }
+    machine.rewind_clock(2 * HOUR);
+    table.delete(2, ()).unwrap();
+    machine.crash(Crash::Kill);
+
+    let db = machine.open(Options::new()).unwrap();
+    assert_eq!(notes(&db).unwrap().get(1, ()).unwrap(), None);
 }

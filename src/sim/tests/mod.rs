@@ -5,6 +5,7 @@ mod found;
 #[cfg(shuttle)]
 mod interleavings;
 mod machine;
+mod migration;
 
 use super::draw::Draw;
 use super::generate::Weather;

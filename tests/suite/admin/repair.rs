@@ -187,7 +187,8 @@ fn a_healthy_database_is_left_as_it_is_even_after_a_crash() {
     let remains = crashed_after(|fixture, t| {
         t.put("a", 0, &value(0)).unwrap();
         fixture.db.flush().unwrap();
-        (1..5).for_each(|c| t.put("a", c, &value(c)).unwrap());
+        (1..4).for_each(|c| t.put("a", c, &value(c)).unwrap());
+        t.using_durability(widerow::Durability::Process).put("a", 4, &value(4)).unwrap();
     });
     spoil(remains.path(), &value(4));
     let before = contents(remains.path());

@@ -89,7 +89,10 @@ fn the_database_in_format_version_1_verifies() {
 
 #[test]
 fn a_torn_tail_is_a_note_and_no_damage() {
-    let remains = crashed_after(|_, t| (0..20).for_each(|c| t.put("a", c, &value(c)).unwrap()));
+    let remains = crashed_after(|_, t| {
+        (0..19).for_each(|c| t.put("a", c, &value(c)).unwrap());
+        t.using_durability(widerow::Durability::Process).put("a", 19, &value(19)).unwrap();
+    });
     spoil(remains.path(), &value(19));
     let report = verify(remains.path());
     assert_eq!((report.damage.len(), report.commits), (0, 19));

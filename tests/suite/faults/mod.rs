@@ -6,7 +6,7 @@ mod kill;
 mod limits;
 #[cfg(feature = "sim")]
 mod load;
-mod process;
+pub mod process;
 #[cfg(feature = "sim")]
 mod simulated;
 mod stress;

@@ -216,7 +216,7 @@ fn history_that_is_loaded_late_lies_compressed_and_retention_then_frees_its_disk
         // Uncompressed, a point's time, stamp, expiry and value are 32 bytes.
         assert!(full < 20 * POINTS as u64, "{full}");
 
-        fixture.clock.advance(MONTH - millis(1));
+        fixture.pass(MONTH - millis(1));
         assert_eq!((metrics.points("cpu", ..).unwrap().count() as i64, bytes()), (POINTS, full));
         fixture.clock.advance(millis(1));
         assert!(metrics.points("cpu", ..).unwrap().next().is_none() && bytes() < full / 100);

@@ -1,0 +1,93 @@
+//! Brings the stamps back to the present, after the clock has come back from a leap.
+//!
+//! Stamps must rise, so those of a leap would keep all later ones in the future. A caller's true timestamp
+//! would then lose to every write that the engine stamps. So the next commit first rewrites what was
+//! written during the leap. Each table keeps its contents throughout, and a crash only repeats the work.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::compact::runs_where;
+use super::{Deed, Engine, Tree};
+use crate::clock::TOLERANCE_MILLIS;
+use crate::compaction::{Expiries, Inputs, Job, Restamp, Target, rewrite};
+use crate::error::{ErrorKind, Result};
+use crate::time::{Millis, Stamp};
+
+impl Engine {
+    #[inline(always)]
+    pub(super) fn needs_restamp(&self, last: Stamp, now: Millis) -> bool {
+        last > Stamp::first_of((now.0 + 2 * TOLERANCE_MILLIS) * 1000)
+            && !self.cannot_restamp.load(Acquire)
+    }
+
+    /// The caller holds no lock of the engine's but a transaction's.
+    #[inline(never)]
+    pub fn restamp_if_needed(&self) -> Result<()> {
+        let is_needed =
+            || self.needs_restamp(Stamp(self.last_stamp.load(Acquire)), self.clock.now());
+        if !is_needed() {
+            return Ok(());
+        }
+        let _no_load = self.loading.write();
+        let _compacting = self.compacting.lock();
+        // Every commit waits here, and the first has done the work.
+        match is_needed().then(|| self.restamp(Expiries::Kept)) {
+            Some(Err(error)) if error.kind() == ErrorKind::Corruption => {
+                tracing::error!("stamps stay ahead of the clock until a repair: {error}");
+                self.cannot_restamp.store(true, Release);
+                Ok(())
+            }
+            other => other.unwrap_or(Ok(())),
+        }
+    }
+
+    /// Sets the time back to the clock's, and with it the stamps and the times to live.
+    pub fn reset_time(&self) -> Result<()> {
+        let _no_load = self.loading.write();
+        let _compacting = self.compacting.lock();
+        // Nothing of the old time may stay in the log, where a replay would find it.
+        self.flush()?;
+        self.clock.reset();
+        self.restamp(Expiries::Restarted)?;
+        let mut ledger = self.ledger.lock();
+        let catalog = ledger.catalog.clone();
+        self.publish(&mut ledger, catalog, |_, _| {})
+    }
+
+    fn restamp(&self, expiries: Expiries) -> Result<()> {
+        let mut writer = self.lock_sound_writer()?;
+        let last = Stamp(self.last_stamp.load(Acquire));
+        let restamp = Restamp { present: self.clock.now_with_stamp().1, last, expiries };
+        self.freeze_with_spare(&mut writer);
+        drop(writer);
+        self.flush_frozen()?;
+        self.trees().iter().try_for_each(|tree| self.restamp_table(tree, restamp))?;
+        self.sweep();
+
+        let _writer = self.writer.lock();
+        // If the clock has leapt again, commits have gone on from the old stamps.
+        _ = self.last_stamp.compare_exchange(last.0, restamp.present.0, Release, Acquire);
+        self.note(Deed::Restamp);
+        tracing::warn!(
+            "the clock has come back, and what was written while it was ahead is restamped"
+        );
+        Ok(())
+    }
+
+    /// It is installed in one step, since an input that stayed would win over the output.
+    fn restamp_table(&self, tree: &Tree, restamp: Restamp) -> Result<()> {
+        let Some(state) = self.state_of(tree)? else { return Ok(()) };
+        let files = state.runs.iter().flat_map(|run| run.files());
+        let job =
+            Job::merge(files.filter(|file| restamp.concerns(file)), Target::NewRun { level: 0 });
+        if job.files.is_empty() {
+            return Ok(());
+        }
+        let destination = self.destination_in(&state, self.compresses(&state, 0), &self.closed);
+        let inputs = runs_where(&state.view, &job.numbers(), true);
+        let mut purge = state.into_purge(&job.numbers());
+        purge.restamp = Some(restamp);
+        let outputs = rewrite(Inputs::Runs(&inputs), &purge, &destination)?;
+        self.install_job(tree, &job, &outputs)
+    }
+}

@@ -1,0 +1,156 @@
+//! The manifest of release 0.1. The order of the fields here is that format.
+//!
+//! Its other files are valid in format 2 as they are. So the migration is the next change of the manifest,
+//! which is atomic like any other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::catalog::{self, Compression, Retired, StrategySpec, Totals};
+use crate::clock::Time;
+use crate::sstable::{self, Filter};
+use crate::stats::StallStats;
+use crate::time::{Millis, Stamp, StampRange};
+use crate::vfs::FileNumber;
+use crate::wal::{SegmentInfo, Sequence, TableId};
+
+pub(super) fn decode(body: &[u8]) -> postcard::Result<catalog::Catalog> {
+    postcard::from_bytes(body).map(Catalog::upgrade)
+}
+
+#[derive(Deserialize)]
+struct Catalog {
+    changes: u64,
+    last_file: FileNumber,
+    last_table: TableId,
+    flushed: Sequence,
+    durable: Sequence,
+    last_stamp: Stamp,
+    last_time: Millis,
+    segments: Vec<SegmentInfo>,
+    tables: BTreeMap<TableId, TableEntry>,
+    keyspaces: Arc<[u8]>,
+    totals: Totals,
+    stalls: StallStats,
+    retired: Vec<Retired>,
+}
+
+impl Catalog {
+    fn upgrade(self) -> catalog::Catalog {
+        catalog::Catalog {
+            changes: self.changes,
+            last_file: self.last_file,
+            last_table: self.last_table,
+            flushed: self.flushed,
+            durable: self.durable,
+            last_stamp: self.last_stamp,
+            // Release 0.1 purged by this time.
+            time: Time::trusted(self.last_time),
+            segments: self.segments,
+            tables: self.tables.into_iter().map(|(id, table)| (id, table.upgrade())).collect(),
+            keyspaces: self.keyspaces,
+            totals: self.totals,
+            stalls: self.stalls,
+            retired: self.retired,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct TableEntry {
+    name: String,
+    schema: Arc<[u8]>,
+    settings: Settings,
+    truncated: Sequence,
+    runs: Vec<Run>,
+    value_files: Vec<FileInfo>,
+    totals: Totals,
+}
+
+#[derive(Deserialize)]
+struct Settings {
+    strategy: StrategySpec,
+    compression: Compression,
+    filter: Filter,
+    apart_bytes: Option<u32>,
+    grace: Option<Duration>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    level: u8,
+    files: Vec<FileInfo>,
+}
+
+impl TableEntry {
+    fn upgrade(self) -> catalog::TableEntry {
+        let files = |files: Vec<FileInfo>| files.into_iter().map(FileInfo::upgrade).collect();
+        let run = |run: Run| catalog::Run { level: run.level, files: files(run.files) };
+        let Settings { strategy, compression, filter, apart_bytes, grace } = self.settings;
+        catalog::TableEntry {
+            name: self.name,
+            schema: self.schema,
+            settings: catalog::Settings {
+                strategy,
+                compression,
+                filter,
+                apart_bytes,
+                grace,
+                dropped_columns: Vec::new(),
+            },
+            truncated: self.truncated,
+            runs: self.runs.into_iter().map(run).collect(),
+            value_files: files(self.value_files),
+            totals: self.totals,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct FileInfo {
+    number: FileNumber,
+    bytes: u64,
+    plain_bytes: u64,
+    compressed: bool,
+    rows: u64,
+    spans: u64,
+    tombstones: u64,
+    start: Vec<u8>,
+    end: Vec<u8>,
+    first_clustering: Vec<u8>,
+    last_clustering: Vec<u8>,
+    row_stamps: StampRange,
+    newest: Stamp,
+    first_death: Millis,
+    last_death: Millis,
+    is_value_file: bool,
+    claims: BTreeMap<FileNumber, u64>,
+}
+
+impl FileInfo {
+    fn upgrade(self) -> Arc<sstable::FileInfo> {
+        Arc::new(sstable::FileInfo {
+            number: self.number,
+            bytes: self.bytes,
+            plain_bytes: self.plain_bytes,
+            compressed: self.compressed,
+            rows: self.rows,
+            spans: self.spans,
+            tombstones: self.tombstones,
+            start: self.start,
+            end: self.end,
+            first_clustering: self.first_clustering,
+            last_clustering: self.last_clustering,
+            row_stamps: self.row_stamps,
+            newest: self.newest,
+            first_death: self.first_death,
+            last_death: self.last_death,
+            is_value_file: self.is_value_file,
+            claims: self.claims,
+            dropped_columns: 0,
+        })
+    }
+}
