@@ -48,10 +48,7 @@ impl Engine {
         // Nothing of the old time may stay in the log, where a replay would find it.
         self.flush()?;
         self.clock.reset();
-        self.restamp(Expiries::Restarted)?;
-        let mut ledger = self.ledger.lock();
-        let catalog = ledger.catalog.clone();
-        self.publish(&mut ledger, catalog, |_, _| {})
+        self.restamp(Expiries::Restarted)
     }
 
     fn restamp(&self, expiries: Expiries) -> Result<()> {
@@ -66,7 +63,12 @@ impl Engine {
 
         let _writer = self.writer.lock();
         // If the clock has leapt again, commits have gone on from the old stamps.
-        _ = self.last_stamp.compare_exchange(last.0, restamp.present.0, Release, Acquire);
+        if self.last_stamp.compare_exchange(last.0, last.min(restamp.present).0, Release, Acquire).is_ok() {
+            let mut ledger = self.ledger.lock();
+            let catalog = ledger.catalog.clone();
+            let published = self.publish(&mut ledger, catalog, |_, _| {});
+            published.inspect_err(|_| self.last_stamp.store(last.0, Release))?;
+        }
         self.note(Deed::Restamp);
         tracing::warn!(
             "the clock has come back, and what was written while it was ahead is restamped"
