@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use widerow::{Schema, Type, Value};
 
+use super::escapes::Escapes;
 use super::evidence;
 use super::key::Key;
 use super::mapping::Mapping;
@@ -18,6 +19,9 @@ pub struct Reading {
     /// A word that marks an absent value, as an empty field does
     #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
     null: Option<String>,
+    /// What a backslash means in CSV, where the file does not show that it means nothing
+    #[arg(long, value_enum, value_name = "KIND")]
+    escapes: Option<Escapes>,
     #[command(flatten)]
     notation: Notation,
 }
@@ -31,14 +35,24 @@ pub struct Checked {
 impl Checked {
     /// Reads the whole file, and warns of what is odd in it.
     pub fn new(source: Source, key: Key, schema: Option<&Schema>, how: &Reading) -> Result<Self> {
-        let mut sheet = Sheet::open(source, &key.names().collect::<Vec<_>>())?;
+        let escapes = how.escapes.unwrap_or(Escapes::None);
+        let mut sheet = Sheet::open(source, &key.names().collect::<Vec<_>>(), escapes)?;
+        ensure!(
+            !sheet.is_json() || escapes == Escapes::None,
+            "JSON has escapes of its own; leave out --escapes"
+        );
         ensure!(
             !sheet.is_json() || how.notation.decimal != Some(DecimalMark::Comma),
             "the numbers of JSON always have a point; leave out --decimal"
         );
         let mut mapping =
             Mapping::new(sheet.header(), key, schema, how.null.as_deref(), how.notation)?;
-        let survey = survey_in_its_notation(&mut sheet, &mut mapping)?;
+        let survey = survey_in_its_notation(&mut sheet, &mut mapping);
+        // Escapes may also be why the survey failed.
+        if how.escapes.is_none() && !survey.as_ref().is_ok_and(|survey| !survey.has_backslashes) {
+            sheet.refuse_escapes()?;
+        }
+        let survey = survey?;
         for warning in &survey.warnings {
             terminal::tell(format_args!("warning: {warning}"));
         }

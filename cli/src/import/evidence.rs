@@ -51,9 +51,9 @@ pub fn settle(sheet: &mut Sheet, mapping: &Mapping) -> Result<(Notation, Vec<Str
     Ok((notation, notes))
 }
 
-/// The evidence on decimal marks and on the order of dates, from the columns that need not be text.
+/// The evidence on decimal marks and on the order of dates, from the columns that may hold either.
 fn gather(sheet: &mut Sheet, mapping: &Mapping) -> Result<(Evidence, Evidence)> {
-    let columns = mapping.columns.iter().filter(|column| !column.is_declared_text());
+    let columns = mapping.columns.iter().filter(|column| column.has_notation());
     let mut columns: Vec<(_, Evidence, Evidence)> =
         columns.map(|column| (column, Evidence::default(), Evidence::default())).collect();
     sheet.for_each_row("Checking", |record| {

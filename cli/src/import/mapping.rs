@@ -1,12 +1,13 @@
 //! Which field of a record feeds which column of the table.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
 use widerow::{Schema, Type, Value, quote_name};
 
 use super::key::Key;
-use super::notation::Notation;
+use super::notation::{Notation, is_number};
 use super::records::Record;
 use crate::names;
 
@@ -96,11 +97,23 @@ impl Mapping {
             Type::Ascii => return Value::parse(of, text).with_context(|| column.place(record)),
             _ => {}
         }
-        let text = text.trim();
-        let Some(plain) = self.notation.plain(text) else {
-            bail!("{}: {text:?} is not a number with a decimal comma", column.place(record));
-        };
+        let plain = self.plain(column, text.trim(), record)?;
         Value::parse(of, &plain).with_context(|| column.place(record))
+    }
+
+    /// A field without padding, as CQL would spell it.
+    pub fn plain<'a>(
+        &self,
+        column: &Column,
+        text: &'a str,
+        record: &Record,
+    ) -> Result<Cow<'a, str>> {
+        if !column.has_notation() {
+            return Ok(text.into());
+        }
+        self.notation.plain(text).with_context(|| {
+            format!("{}: {text:?} is not a number with a decimal comma", column.place(record))
+        })
     }
 
     /// As [`Self::text`], for a column of the key, which cannot be absent.
@@ -132,6 +145,12 @@ impl Column {
     /// Whether the table takes its fields as they are.
     pub fn is_declared_text(&self) -> bool {
         matches!(self.declared, Some(Type::Text))
+    }
+
+    /// Whether it may hold numbers or dates, which locales spell in their own ways.
+    pub fn has_notation(&self) -> bool {
+        let declared = self.declared.as_ref();
+        declared.is_none_or(|of| is_number(of) || matches!(of, Type::Date | Type::Timestamp))
     }
 
     /// Whether the file marks this field as text, and the table does not say otherwise.

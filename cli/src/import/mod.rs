@@ -11,6 +11,7 @@
 
 mod ahead;
 mod checked;
+mod escapes;
 mod evidence;
 mod key;
 mod load;
@@ -86,6 +87,10 @@ fn into_existing(table: &Table, source: Source, arguments: &Arguments) -> Result
              it, or name another table",
             arguments.table
         );
+    }
+    // That is what an empty table gives as JSON Lines.
+    if source.is_empty() {
+        return Ok(format!("Imported 0 rows into {}.", names::in_cql(table)));
     }
     Import::check(source, key, Some(&schema), arguments)?.load(table)
 }

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 
 use clap::ValueEnum;
+use widerow::Type;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -126,6 +127,11 @@ fn next_part(text: &str) -> Option<(&str, &str)> {
     let belongs = if is_number { u8::is_ascii_digit } else { u8::is_ascii_alphabetic };
     let length = text.bytes().take_while(belongs).count();
     (length > 0).then(|| text.split_at(length))
+}
+
+pub fn is_number(of: &Type) -> bool {
+    use Type::*;
+    matches!(of, TinyInt | SmallInt | Int | BigInt | Varint | Counter | Float | Double | Decimal)
 }
 
 pub fn all_digits(text: &str) -> bool {

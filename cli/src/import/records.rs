@@ -10,6 +10,7 @@ use std::ops::Range;
 use anyhow::{Result, bail, ensure};
 use csv_core::ReadFieldResult;
 
+use super::escapes::Escapes;
 use crate::formula;
 
 /// Bounds memory, and how far an unclosed quote is followed.
@@ -29,6 +30,8 @@ pub struct Record {
     pub line: u64,
     text: String,
     fields: Vec<(Range<usize>, Form)>,
+    /// How many of the fields are in quotes.
+    pub quoted: usize,
 }
 
 impl Record {
@@ -36,6 +39,14 @@ impl Record {
         self.line = line;
         self.text.clear();
         self.fields.clear();
+        self.quoted = 0;
+    }
+
+    /// The number, from 1, of a field that is added now.
+    pub fn next_field_number(&self) -> Result<usize> {
+        let line = self.line;
+        ensure!(self.width() < MAX_FIELDS, "line {line} has over {MAX_FIELDS} fields, the limit");
+        Ok(self.width() + 1)
     }
 
     pub fn push(&mut self, text: &str, form: Form) {
@@ -56,6 +67,15 @@ impl Record {
         self.fields.get(index).is_some_and(|(_, form)| *form == Form::Text)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.fields.iter().all(|(range, form)| range.is_empty() && *form == Form::Bare)
+    }
+
+    /// Whether any field has one of two ASCII characters.
+    pub fn has_either(&self, one: u8, other: u8) -> bool {
+        memchr::memchr2(one, other, self.text.as_bytes()).is_some()
+    }
+
     pub fn width(&self) -> usize {
         self.fields.len()
     }
@@ -74,6 +94,7 @@ pub struct Records<R> {
     input: BufReader<R>,
     parser: csv_core::Reader,
     separator: u8,
+    escapes: Escapes,
     position: Position,
     /// The current field as the file spells it, with the separator or line end after it.
     spelled: Vec<u8>,
@@ -89,11 +110,12 @@ enum Follows {
 }
 
 impl<R: Read> Records<R> {
-    pub fn new(utf8: R, separator: u8) -> Self {
+    pub fn new(utf8: R, separator: u8, escapes: Escapes) -> Self {
         Self {
             input: BufReader::with_capacity(64 << 10, utf8),
             parser: csv_core::ReaderBuilder::new().delimiter(separator).build(),
             separator,
+            escapes,
             position: Position { line: 1, previous_byte: 0 },
             spelled: Vec::new(),
             unquoted: Vec::new(),
@@ -103,20 +125,30 @@ impl<R: Read> Records<R> {
 
     /// Fills `record` with the next one that is not blank. False at the end of the input.
     pub fn read(&mut self, record: &mut Record) -> Result<bool> {
-        loop {
-            self.skip(b" \t\r\n")?;
-            record.start(self.position.line);
-            if !self.read_unquoted(record) {
-                loop {
-                    match self.read_field(record)? {
-                        Follows::Field => self.skip(b" \t")?,
-                        Follows::Record => break,
-                        Follows::Nothing => return Ok(false),
-                    }
-                }
-            }
-            if record.fields.iter().any(|(range, form)| !range.is_empty() || *form == Form::Text) {
+        while self.read_any(record)? {
+            if !record.is_empty() {
                 return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn read_any(&mut self, record: &mut Record) -> Result<bool> {
+        if self.escapes != Escapes::None {
+            record.start(self.position.line);
+            self.position.line += 1;
+            return self.escapes.read(&mut self.input, self.separator.into(), record);
+        }
+        self.skip(b" \t\r\n")?;
+        record.start(self.position.line);
+        if self.read_unquoted(record) {
+            return Ok(true);
+        }
+        loop {
+            match self.read_field(record)? {
+                Follows::Field => self.skip(b" \t")?,
+                Follows::Record => return Ok(true),
+                Follows::Nothing => return Ok(false),
             }
         }
     }
@@ -154,8 +186,8 @@ impl<R: Read> Records<R> {
     }
 
     fn read_field(&mut self, record: &mut Record) -> Result<Follows> {
-        let (line, number) = (self.position.line, record.width() + 1);
-        ensure!(number <= MAX_FIELDS, "line {line} has over {MAX_FIELDS} fields, the limit");
+        let line = self.position.line;
+        let number = record.next_field_number()?;
         self.spelled.clear();
         self.unquoted.clear();
         let follows = loop {
@@ -189,9 +221,10 @@ impl<R: Read> Records<R> {
                 "line {line}, field {number}: the text is not valid UTF-8; save it as CSV in UTF-8"
             );
         };
-        let field = if self.spelled.starts_with(b"\"") { text } else { text.trim() };
-        let (text, form) = without_guard(field);
+        let is_quoted = self.spelled.starts_with(b"\"");
+        let (text, form) = without_guard(if is_quoted { text } else { text.trim() });
         record.push(text, form);
+        record.quoted += usize::from(is_quoted);
         Ok(follows)
     }
 

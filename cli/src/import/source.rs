@@ -43,6 +43,10 @@ impl Source {
         Ok(Self { file, length, name })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
     /// What messages call the input.
     pub fn name(&self) -> &str {
         &self.name

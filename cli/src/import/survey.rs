@@ -9,8 +9,10 @@ use super::profile::Profile;
 use super::records::Record;
 use super::sheet::Sheet;
 
-/// Of a key's text. It is below the engine's limit, since a value may take more bytes than its text.
-const MAX_KEY_BYTES: usize = 60_000;
+/// The engine's limit, for the partition key and again for the clustering key.
+const MAX_KEY_BYTES: usize = 65_535;
+/// No inferred type but text takes more bytes than a `varint` of 128 bits.
+const MAX_TYPED_BYTES: usize = 16;
 
 pub struct Survey {
     /// One for each column of the mapping.
@@ -18,6 +20,7 @@ pub struct Survey {
     pub warnings: Vec<String>,
     /// Whether another notation might read some column otherwise.
     pub depends_on_notation: bool,
+    pub has_backslashes: bool,
     rows: u64,
     /// The first line whose whole partition key is empty text.
     empty_partition_line: Option<u64>,
@@ -39,7 +42,9 @@ impl Survey {
 pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
     let (separator, is_json) = (sheet.separator(), sheet.is_json());
     let mut profiles: Vec<_> = mapping.columns.iter().map(|_| Profile::default()).collect();
-    let (mut empty_partition_line, mut merged_line, mut total_line) = (None, None, None);
+    let mut empty_partition_line = None;
+    let mut merged_line = None;
+    let mut has_backslashes = false;
     let rows = sheet.for_each_row("Checking", |record| {
         check_key(mapping, record)?;
         if mapping.key.partition_columns == 1
@@ -61,10 +66,12 @@ pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
                 }
             }
         }
-        if !is_json && merged_line.is_none() && looks_like_merged_rows(record, separator) {
-            merged_line = Some(record.line);
+        if !is_json && record.has_either(b'\n', b'\\') {
+            has_backslashes = has_backslashes || record.fields().any(|text| text.contains('\\'));
+            if merged_line.is_none() && looks_like_merged_rows(record, separator) {
+                merged_line = Some(record.line);
+            }
         }
-        total_line = looks_like_totals(record).then_some(record.line);
         Ok(())
     })?;
 
@@ -75,12 +82,9 @@ pub fn run(sheet: &mut Sheet, mapping: &Mapping) -> Result<Survey> {
     warnings.extend(merged_line.map(|line| {
         format!("line {line}: a quoted value holds what look like further rows; check its quotes")
     }));
-    warnings.extend(total_line.map(|line| {
-        format!("line {line} looks like a row of totals, and is loaded like any other")
-    }));
     let types = columns().map(|(column, profile)| type_of(column, profile)).collect();
     let depends_on_notation = profiles.iter().any(Profile::depends_on_notation);
-    Ok(Survey { types, warnings, depends_on_notation, rows, empty_partition_line })
+    Ok(Survey { types, warnings, depends_on_notation, has_backslashes, rows, empty_partition_line })
 }
 
 fn type_of(column: &Column, profile: &Profile) -> Type {
@@ -92,16 +96,21 @@ fn is_surely_held(column: &Column, text: &str) -> bool {
     matches!(column.declared, Some(Type::BigInt)) && is_plain_count(text, i64::MAX.ilog10())
 }
 
+/// The engine checks the size of a declared key, since its refusal leaves no new table behind.
 fn check_key(mapping: &Mapping, record: &Record) -> Result<()> {
     let may_lack_clustering = mapping.key.may_lack_clustering || mapping.is_static_only(record);
-    let mut bytes = 0;
+    let mut sizes = [0; 2];
     for (at, column) in mapping.columns[..mapping.key.columns.len()].iter().enumerate() {
-        let text = match may_lack_clustering && at >= mapping.key.partition_columns {
+        let is_clustering = at >= mapping.key.partition_columns;
+        let text = match may_lack_clustering && is_clustering {
             true => mapping.text(column, record).unwrap_or_default(),
             false => mapping.key_text(column, record)?,
         };
-        bytes += text.len();
+        if column.declared.is_none() {
+            sizes[usize::from(is_clustering)] += text.len().max(MAX_TYPED_BYTES);
+        }
     }
+    let bytes = sizes[0].max(sizes[1]);
     ensure!(
         bytes <= MAX_KEY_BYTES,
         "line {}: the key, {}, takes {bytes} bytes and the limit is {MAX_KEY_BYTES}",
@@ -118,11 +127,6 @@ fn looks_like_merged_rows(record: &Record, separator: char) -> bool {
             let breaks = text.bytes().filter(|&byte| byte == b'\n').count();
             breaks > 0 && text.matches(separator).count() == breaks * (record.width() - 1)
         })
-}
-
-fn looks_like_totals(record: &Record) -> bool {
-    let label = record.field(0).trim_end_matches(':');
-    ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
 }
 
 fn surprise(column: &Column, profile: &Profile, notation: Notation) -> Option<String> {

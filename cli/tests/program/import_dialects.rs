@@ -88,7 +88,7 @@ fn lines_are_numbered_as_in_an_editor() {
 
 #[test]
 fn a_malformed_file_is_refused_with_its_line_and_cause() {
-    let cases: [(&[u8], _); 12] = [
+    let cases: [(&[u8], _); 15] = [
         (b"k,n,v\na,1,caf\xe9\n", ["line 2, field 3", "UTF-8"]),
         (b"\xef\xbb\xbfk,n,v\na,1,caf\xe9\n", ["line 2, field 3", "UTF-8"]),
         (b"k\0,\0n\0\n\0", ["line 1", "UTF-16"]),
@@ -99,6 +99,9 @@ fn a_malformed_file_is_refused_with_its_line_and_cause() {
         (b"k,n,v\na,1\n", ["line 2 has 2 fields", "header has 3"]),
         (b"k,n,v\na,1,Smith, John\n", ["line 2 has 4 fields", "quotes"]),
         (b"k,n\na,1\nk,n\na,2\n", ["line 3", "repeats the header"]),
+        (b"k,n\na,b\n\xef\xbb\xbfk,n\n", ["line 3", "repeats the header"]),
+        (b"\"k\",\"n\"\na,b\n\"k\",\"n\"\n", ["line 3", "repeats the header"]),
+        (b"k,n\na,1\nb,2\nTotal:,3\n", ["line 4", "row of totals; remove it"]),
         (b",k,n\n0,a,1\n", ["line 2, field 1", "no name"]),
         (b"a,b\nk,n\na,1\n", ["column k is not in the header, line 1", "\"a\", \"b\""]),
     ];
@@ -114,14 +117,13 @@ fn an_unclosed_quote_is_followed_no_further_than_the_record_limit() {
 }
 
 #[test]
+fn a_label_of_totals_above_the_last_line_is_data() {
+    let imported = Sandbox::new().import("k,n\na,1\nsum,2\nb,3\n", &KEY).succeeds();
+    assert_eq!(imported.stdout, "Imported 3 rows into t.\n");
+}
+
+#[test]
 fn valid_csv_that_is_probably_a_mistake_draws_a_warning() {
-    for (csv, warning) in [
-        (
-            "k,n,v\na,1,\"open\na,2,x\na,3,5\"\n",
-            "line 2: a quoted value holds what look like further rows",
-        ),
-        ("k,n\na,1\nTotal,1\n", "line 3 looks like a row of totals"),
-    ] {
-        assert_says(&Sandbox::new().import(csv, &KEY).succeeds().stderr, &[warning]);
-    }
+    let imported = Sandbox::new().import("k,n,v\na,1,\"open\na,2,x\na,3,5\"\n", &KEY).succeeds();
+    assert_says(&imported.stderr, &["line 2: a quoted value holds what look like further rows"]);
 }
