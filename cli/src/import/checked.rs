@@ -4,13 +4,13 @@ use anyhow::{Result, ensure};
 use widerow::{Schema, Type, Value};
 
 use super::escapes::Escapes;
-use super::evidence;
 use super::key::Key;
 use super::mapping::Mapping;
 use super::notation::{DecimalMark, Notation};
 use super::sheet::Sheet;
 use super::source::Source;
 use super::survey::{self, Survey};
+use super::{collisions, evidence};
 use crate::terminal;
 
 /// What the user may say of how a file is written.
@@ -52,7 +52,8 @@ impl Checked {
         if how.escapes.is_none() && !survey.as_ref().is_ok_and(|survey| !survey.has_backslashes) {
             sheet.refuse_escapes()?;
         }
-        let survey = survey?;
+        let mut survey = survey?;
+        collisions::resolve(&mut sheet, &mapping, &mut survey)?;
         for warning in &survey.warnings {
             terminal::tell(format_args!("warning: {warning}"));
         }

@@ -90,30 +90,28 @@ impl Mapping {
         self.has_statics && given.peek().is_some() && given.all(|column| column.is_static)
     }
 
-    /// Reads a column's field. Padding inside quotes counts only in text.
     pub fn parse(&self, column: &Column, of: &Type, text: &str, record: &Record) -> Result<Value> {
-        match of {
-            Type::Text => return Ok(Value::Text(text.to_owned())),
-            Type::Ascii => return Value::parse(of, text).with_context(|| column.place(record)),
-            _ => {}
-        }
-        let plain = self.plain(column, text.trim(), record)?;
-        Value::parse(of, &plain).with_context(|| column.place(record))
+        self.read(column, of, text, record).map(|(_, value)| value)
     }
 
-    /// A field without padding, as CQL would spell it.
-    pub fn plain<'a>(
+    /// A column's field as CQL would spell it, and its value. Padding inside quotes counts only in text.
+    #[inline]
+    pub fn read<'a>(
         &self,
         column: &Column,
+        of: &Type,
         text: &'a str,
         record: &Record,
-    ) -> Result<Cow<'a, str>> {
-        if !column.has_notation() {
-            return Ok(text.into());
-        }
-        self.notation.plain(text).with_context(|| {
-            format!("{}: {text:?} is not a number with a decimal comma", column.place(record))
-        })
+    ) -> Result<(Cow<'a, str>, Value)> {
+        let plain = match of {
+            Type::Text | Type::Ascii => text.into(),
+            _ if !column.has_notation() => text.trim().into(),
+            _ => self.notation.plain(text.trim()).with_context(|| {
+                format!("{}: {text:?} is not a number with a decimal comma", column.place(record))
+            })?,
+        };
+        let value = Value::parse(of, &plain).with_context(|| column.place(record))?;
+        Ok((plain, value))
     }
 
     /// As [`Self::text`], for a column of the key, which cannot be absent.

@@ -8,11 +8,17 @@
 //! under a header, which a [`mapping`] ties to the table's columns and its [`key`]. The
 //! [`spelling`] of each field goes into its column's [`profile`], which gives the type. Numbers and
 //! dates are read in a [`notation`], for which the file itself may give the [`evidence`].
+//!
+//! Nothing changes on the way in unless the user asks: no value by a [`conversion`] to its declared
+//! type, no text by cqlsh's [`escapes`], and no key by [`collisions`] between its [`forms`].
 
 mod ahead;
 mod checked;
+mod collisions;
+mod conversion;
 mod escapes;
 mod evidence;
+mod forms;
 mod key;
 mod load;
 mod mapping;
@@ -27,8 +33,8 @@ mod survey;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use widerow::{Db, Loaded, Schema, Table};
+use anyhow::{Context, Result, bail, ensure};
+use widerow::{Db, Loaded, Schema, Table, quote_name};
 
 pub use self::checked::{Checked, Reading};
 pub use self::key::Key;
@@ -47,6 +53,9 @@ pub struct Arguments {
     /// Create the table with this primary key, such as '(a), b desc', and infer its types
     #[arg(long)]
     key: Option<Key>,
+    /// Let this column's declared type round its values, drop zeros in front, or take any count for a time
+    #[arg(long, value_name = "COLUMN")]
+    convert: Vec<String>,
     #[command(flatten)]
     reading: Reading,
 }
@@ -95,6 +104,24 @@ fn into_existing(table: &Table, source: Source, arguments: &Arguments) -> Result
     Import::check(source, key, Some(&schema), arguments)?.load(table)
 }
 
+/// Refuses a value that its declared type would change, unless its column is to be `converted`.
+fn refuse_changes(file: &Checked, converted: &[String]) -> Result<()> {
+    let is_named = |name: &str, typed: &String| names::of_column(name) == names::of_column(typed);
+    for typed in converted {
+        let is_there = file.columns().any(|(name, _)| is_named(name, typed));
+        ensure!(is_there, "--convert names {typed:?}, and the file has no such column");
+    }
+    for (name, change) in &file.survey.changes {
+        ensure!(
+            converted.iter().any(|typed| is_named(name, typed)),
+            "column {}: {change}; to allow that, pass --convert {}",
+            quote_name(name),
+            names::of_column(name)
+        );
+    }
+    Ok(())
+}
+
 /// A file that has been checked, and the table that it is meant for.
 struct Import {
     table_name: String,
@@ -113,6 +140,7 @@ impl Import {
         let name = source.name().to_owned();
         let check = || -> Result<Self> {
             let file = Checked::new(source, key, schema, &arguments.reading)?;
+            refuse_changes(&file, &arguments.convert)?;
             if schema.is_none() {
                 file.survey.check_for_new_table()?;
             }
@@ -136,11 +164,9 @@ impl Import {
         let Checked { sheet, mapping, survey } = &mut self.file;
         let Loaded { rows, overwrites, .. } = load::run(table, sheet, mapping, &survey.types)?;
         let (records, name) = (rows + overwrites, names::in_cql(table));
-        if !was_empty {
-            return Ok(format!("Imported {} into {name}.", counted(records, "record")));
-        }
+        let imported = if was_empty { counted(rows, "row") } else { counted(records, "record") };
         // A key that is not unique loses data without an error, so the user should see the count.
-        let summary = format!("Imported {} into {name}", counted(rows, "row"));
+        let summary = format!("Imported {imported} into {name}");
         Ok(match overwrites {
             0 => format!("{summary}."),
             _ => format!("{summary}; {overwrites} of {records} records overwrote an earlier key."),

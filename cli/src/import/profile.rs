@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use widerow::{Type, Value};
+use widerow::Type;
 
 use super::notation::Notation;
 use super::spelling::{Kind, Untyped, could_group_thousands};
@@ -14,8 +14,6 @@ pub struct Profile {
     /// The first value that fits no kind, or not that of the values before it.
     misfit: Option<(Misfit, Sample)>,
     misfits_differ: bool,
-    /// The first number that a `float` would round.
-    past_a_float: Option<Sample>,
     values: u64,
     words: u64,
     has_local_spellings: bool,
@@ -51,12 +49,6 @@ impl Profile {
             Some(joined) if Some(joined) == known => {}
             Some(joined) => self.widest = Some((joined, Sample::new(text, line))),
         }
-        if self.past_a_float.is_none()
-            && matches!(kind, Kind::SmallInteger | Kind::Double)
-            && plain.as_deref().is_some_and(is_rounded_by_a_float)
-        {
-            self.past_a_float = Some(Sample::new(text, line));
-        }
         if kind == Kind::Double && !matches!(self.points, Points::Decimal) {
             if could_group_thousands(text) {
                 self.points = Points::DecimalOrThousands;
@@ -88,6 +80,10 @@ impl Profile {
         self.misfits_differ |= first.text != text;
     }
 
+    pub fn has_misfit(&self) -> bool {
+        self.misfit.is_some()
+    }
+
     /// The narrowest type that holds every value without loss.
     pub fn value_type(&self) -> Type {
         match (&self.widest, &self.misfit) {
@@ -115,10 +111,10 @@ impl Profile {
                 "is not a valid date with a four-digit year; write dates as in 2024-01-31 or 2024-01-31 18:30:00".to_owned()
             }
             (Misfit::Untyped(Untyped::TooManyDigits), _) => {
-                "would be rounded as a number; to allow that, create the table first".to_owned()
+                "would be rounded as a number; to allow that, create the table first and pass --convert".to_owned()
             }
             (Misfit::Untyped(Untyped::BelowAMillisecond), _) => {
-                "is finer than a timestamp's milliseconds; to allow rounding, create the table first"
+                "is finer than a timestamp's milliseconds; to allow rounding, create the table first and pass --convert"
                     .to_owned()
             }
             (Misfit::OtherKind, Some((_, other))) => format!("shares no exact type with {other}"),
@@ -133,52 +129,11 @@ impl Profile {
         Some(format!("{sample} {reason}"))
     }
 
-    /// A value that a column of the `declared` type accepts, but does not hold as it is spelled.
-    pub fn alteration(&self, declared: &Type, notation: Notation) -> Option<String> {
-        let sample = match (declared, &self.widest, &self.misfit) {
-            (
-                Type::TinyInt
-                | Type::SmallInt
-                | Type::Int
-                | Type::BigInt
-                | Type::Varint
-                | Type::Counter
-                | Type::Float
-                | Type::Double
-                | Type::Date
-                | Type::Timestamp
-                | Type::Boolean
-                | Type::Uuid,
-                _,
-                Some((_, sample)),
-            )
-            | (Type::Timestamp, Some((Kind::SmallInteger | Kind::BigInteger, sample)), _)
-            | (
-                Type::Float | Type::Double,
-                Some((Kind::BigInteger | Kind::HugeInteger, sample)),
-                _,
-            ) => sample,
-            (Type::Float, ..) => self.past_a_float.as_ref()?,
-            _ => return None,
-        };
-        let stored = Value::parse(declared, &notation.plain(&sample.text)?).ok()?;
-        (stored.to_string() != sample.text).then(|| format!("{sample} is stored as {stored}"))
-    }
-
     /// Whether another notation might read the column otherwise, as it would `12,5` or `1.200`.
     pub fn depends_on_notation(&self) -> bool {
         self.words == 0
             && (self.has_local_spellings || matches!(self.points, Points::DecimalOrThousands))
     }
-}
-
-/// Whether a `float` would print as another number.
-fn is_rounded_by_a_float(number: &str) -> bool {
-    // The length spares most values the printing.
-    number.len() > f32::DIGITS as usize
-        && number.parse::<f32>().is_ok_and(|float| {
-            float.is_finite() && float.to_string().parse::<f64>() != number.parse()
-        })
 }
 
 /// A value to cite in a message.

@@ -2,6 +2,8 @@
 //!
 //! A field gets a type only if that type loses nothing of it. Anything else is text, with a reason.
 
+use std::fmt::LowerExp;
+
 use widerow::{Type, Value};
 
 use super::notation::{all_digits, is_plain_count, month_named, starts_with_a_word};
@@ -68,13 +70,10 @@ impl Kind {
 
     fn of_number(text: &str, number: f64) -> Result<Self, Untyped> {
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let is_integer = all_digits(unsigned);
-        if matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..])
-            || (is_integer && text.starts_with('+'))
-        {
+        if is_code(text) {
             return Err(Untyped::Code);
         }
-        if !is_integer {
+        if !all_digits(unsigned) {
             return is_faithful(unsigned, number)
                 .then_some(Self::Double)
                 .ok_or(Untyped::TooManyDigits);
@@ -124,28 +123,44 @@ pub fn could_group_thousands(number: &str) -> bool {
     })
 }
 
+/// Whether a number has a zero in front, or is an integer behind a plus.
+pub fn is_code(number: &str) -> bool {
+    let unsigned = number.strip_prefix(['-', '+']).unwrap_or(number);
+    matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..])
+        || (number.starts_with('+') && all_digits(unsigned))
+}
+
+fn mantissa(number: &str) -> &str {
+    number.split(['e', 'E']).next().unwrap_or(number)
+}
+
+/// The digits of a number without a sign, but for the zeros at either end.
+fn significant(unsigned: &str) -> impl Iterator<Item = u8> {
+    mantissa(unsigned).trim_matches(['0', '.']).bytes().filter(u8::is_ascii_digit)
+}
+
 /// Whether `number` keeps every digit that `unsigned` spells.
-fn is_faithful(unsigned: &str, number: f64) -> bool {
-    let mantissa = unsigned.split(['e', 'E']).next().unwrap_or(unsigned);
-    let significant = mantissa.trim_matches(['0', '.']);
-    let digits = |text| str::bytes(text).filter(u8::is_ascii_digit);
-    let count = digits(significant).count();
+pub fn is_faithful(unsigned: &str, number: f64) -> bool {
+    let count = significant(unsigned).count();
     if count == 0 {
         return true; // Zero, NaN or an infinity.
     }
-    if !number.is_normal() {
-        return false;
-    }
-    let is_large_integer = mantissa == unsigned && number.abs() >= EXACT_IN_A_DOUBLE as f64;
-    if count <= DIGITS_OF_A_DOUBLE && !is_large_integer {
-        return true;
-    }
+    let is_large_integer =
+        number.abs() >= EXACT_IN_A_DOUBLE as f64 && mantissa(unsigned) == unsigned;
     // Some programs print more digits than a double needs. Then they are the double's own.
-    let printed = format!("{:.*e}", (count - 1).min(u16::MAX.into()), number.abs());
-    digits(&printed).take(count).eq(digits(significant))
+    number.is_normal()
+        && ((count <= DIGITS_OF_A_DOUBLE && !is_large_integer) || is_printed_as(unsigned, number))
 }
 
-fn has_digits_below_a_millisecond(timestamp: &str) -> bool {
+/// Whether `number` has the digits of `unsigned`, printed with as many or with as few as it needs.
+pub fn is_printed_as(unsigned: &str, number: impl LowerExp) -> bool {
+    let is_same =
+        |printed: String| significant(printed.trim_start_matches('-')).eq(significant(unsigned));
+    let precision = significant(unsigned).count().saturating_sub(1).min(u16::MAX.into());
+    is_same(format!("{number:.precision$e}")) || is_same(format!("{number:e}"))
+}
+
+pub fn has_digits_below_a_millisecond(timestamp: &str) -> bool {
     let fraction = timestamp.split_once('.').map_or("", |(_, fraction)| fraction);
     fraction.bytes().take_while(u8::is_ascii_digit).skip(3).any(|digit| digit != b'0')
 }

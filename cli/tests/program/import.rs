@@ -1,5 +1,6 @@
 //! `widerow import`: keys, tables new and old, and files that are refused whole.
 
+use std::io::Write;
 use std::process::Command;
 
 use serde_json::json;
@@ -85,6 +86,15 @@ fn columns_that_the_file_lacks_are_kept() {
     let imported = sandbox.import("AGE,Id\n31,1\n", &[]).succeeds();
     assert_eq!(imported.stdout, "Imported 1 record into t.\n");
     assert_eq!(sandbox.rows("SELECT * FROM t"), [json!({"id": 1, "name": "Ana", "age": 31})]);
+}
+
+#[test]
+fn repeated_keys_are_counted_in_a_table_that_has_rows_too() {
+    let sandbox = Sandbox::after(&format!("{PEOPLE} INSERT INTO t (id) VALUES (1)"));
+    assert_eq!(
+        sandbox.import("id,age\n2,30\n2,31\n", &[]).succeeds().stdout,
+        "Imported 2 records into t; 1 of 2 records overwrote an earlier key.\n"
+    );
 }
 
 #[test]
@@ -187,4 +197,18 @@ fn a_pipe_is_read_like_a_file() {
         sandbox.pipe("k,v\n1,a\n", &["import", "db", "t", file, "--key", "k"]).succeeds();
         assert_eq!(sandbox.rows("SELECT * FROM t"), [json!({"k": 1, "v": "a"})]);
     }
+}
+
+#[test]
+fn the_copy_of_a_pipe_has_no_name_by_which_others_could_read_it() {
+    let sandbox = Sandbox::new();
+    let temporary = tempfile::tempdir().unwrap();
+    let mut command = sandbox.command(&["import", "db", "t", "-", "--key", "k"]);
+    let mut child = command.env("TMPDIR", temporary.path()).spawn().unwrap();
+    let mut input = child.stdin.take().unwrap();
+    // That is more than a pipe holds, so the copy has begun.
+    input.write_all(format!("k,v\n1,{}\n", "x".repeat(2 << 20)).as_bytes()).unwrap();
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
+    drop(input);
+    assert!(child.wait().unwrap().success());
 }

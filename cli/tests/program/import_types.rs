@@ -73,22 +73,52 @@ fn a_column_that_nearly_has_a_type_stays_text_and_says_why() {
     }
 }
 
+fn declared(of: &str) -> Sandbox {
+    Sandbox::after(&format!("CREATE TABLE t (k text, n int, v {of}, PRIMARY KEY (k, n))"))
+}
+
 #[test]
-fn a_declared_type_decides_and_says_what_it_changes() {
+fn a_declared_type_changes_no_value_unless_its_column_is_named() {
     for (of, value, stored) in [
         ("int", "00501", "501"),
+        ("decimal", "+15551234567", "15551234567"),
         ("double", "9007199254740993", "9.007199254740992E15"),
+        ("double", "1e-400", "0.0"),
         ("float", "16777217", "1.6777216E7"),
         ("float", "0.123456789", "0.12345679"),
+        ("float", "1e-50", "0.0"),
         ("timestamp", "45293", "1970-01-01 00:00:45.293Z"),
+        ("timestamp", "1706725800", "1970-01-20 18:05:25.800Z"),
         ("timestamp", "2024-01-31 18:30:00.0019", "2024-01-31 18:30:00.001Z"),
+        ("time", "1830", "00:00:00.000001830"),
     ] {
-        let sandbox =
-            Sandbox::after(&format!("CREATE TABLE t (k text, n int, v {of}, PRIMARY KEY (k, n))"));
-        let (messages, _) = import(&sandbox, &[value]);
-        assert_eq!(
-            messages,
-            format!("warning: column v is {of}: {value:?} on line 2 is stored as {stored}\n")
-        );
+        let sandbox = declared(of);
+        let csv = format!("k,n,v\na,0,\na,1,{value}\n");
+        let change = format!("column v: {value:?} on line 3 would be stored as the {of} {stored};");
+        sandbox.import(&csv, &[]).fails_saying(&[&change, "--convert v"]);
+        sandbox.import(&csv, &["--convert", "n"]).fails_saying(&[&change]);
+        sandbox.import(&csv, &["--convert", "w"]).fails_saying(&["no such column"]);
+        assert_eq!(sandbox.print("csv", "SELECT v FROM t"), "v\n");
+        sandbox.import(&csv, &["--convert", "V"]).succeeds();
+        let query = "SELECT v FROM t WHERE k = 'a' AND n = 1";
+        assert_eq!(sandbox.print("csv", query), format!("v\n{stored}\n"));
+    }
+}
+
+#[test]
+fn a_declared_type_takes_other_spellings_of_what_it_holds() {
+    let cases: [(_, &[&str], &[&str]); 3] = [
+        ("float", &["0.1", "0.100000001", "2.50", "+1.5"], &["0.1", "0.1", "2.5", "1.5"]),
+        ("double", &["9007199254740992", "4.9E-324"], &["9007199254740992.0", "5e-324"]),
+        (
+            "timestamp",
+            &["1706725800000", "2024-01-31 18:30:00.250000+0000"],
+            &["2024-01-31 18:30:00.000Z", "2024-01-31 18:30:00.250Z"],
+        ),
+    ];
+    for (of, values, expected) in cases {
+        let (messages, stored) = import(&declared(of), values);
+        assert_eq!(messages, "");
+        assert_eq!(stored, expected);
     }
 }

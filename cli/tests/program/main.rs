@@ -14,6 +14,7 @@ mod import;
 mod import_dialects;
 mod import_escapes;
 mod import_json;
+mod import_keys;
 mod import_notation;
 mod import_types;
 mod lab;
