@@ -99,6 +99,7 @@ fn into_existing(table: &Table, source: Source, arguments: &Arguments) -> Result
     }
     // That is what an empty table gives as JSON Lines.
     if source.is_empty() {
+        terminal::tell(format_args!("note: {} is empty", source.name()));
         return Ok(format!("Imported 0 rows into {}.", names::in_cql(table)));
     }
     Import::check(source, key, Some(&schema), arguments)?.load(table)
