@@ -1,5 +1,6 @@
 //! An open database. Whatever may wait or read is done without the GIL.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,17 +8,18 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::{Mutex, RwLock};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 use quick_cache::sync::Cache;
-use widerow::cql::{Param, Prepared, Session};
+use widerow::cql::{Param, Session};
 use widerow::{Clock, Db, Durability, Options};
 
-use crate::arrow::{Incoming, Uuids};
+use crate::arrow::{DEFAULT_SCALE, Incoming, Uuids, holds_decimals};
 use crate::errors::{Result, invalid};
 use crate::load::{self, Key};
-use crate::objects::params_of;
 use crate::partitioner::Partitioner;
 use crate::process::OfProcess;
-use crate::rows::Rows;
+use crate::rows::{Rows, Scales};
+use crate::statement::Statement;
 
 const PREPARED_STATEMENTS: usize = 256;
 
@@ -31,7 +33,7 @@ struct Open {
     /// Shared by all statements and loads, so that a failed load can tell that nobody uses its new table.
     writers: RwLock<()>,
     /// By keyspace and text.
-    prepared: Cache<(String, String), Arc<Prepared>>,
+    prepared: Cache<(String, String), Arc<Statement>>,
 }
 
 struct StoppedClock(SystemTime);
@@ -48,12 +50,12 @@ impl Open {
     }
 
     /// The statement, which is prepared once, and the values for its markers.
-    fn bind(&self, cql: &str, values: &Bound<'_, PyAny>) -> Result<(Arc<Prepared>, Vec<Param>)> {
+    fn bind(&self, cql: &str, values: &Bound<'_, PyAny>) -> Result<(Arc<Statement>, Vec<Param>)> {
         let session = self.session();
         let key = (session.keyspace().to_owned(), cql.to_owned());
-        let prepared =
-            self.prepared.get_or_insert_with(&key, || session.prepare(cql).map(Arc::new))?;
-        params_of(values, &prepared.markers()).map(|params| (prepared, params))
+        let prepare = || Statement::prepare(session, cql).map(Arc::new);
+        let statement = self.prepared.get_or_insert_with(&key, prepare)?;
+        statement.bind(values).map(|params| (statement, params))
     }
 
     fn execute(&self, cql: &str) -> widerow::Result<widerow::cql::Rows> {
@@ -74,6 +76,19 @@ impl Database {
     ) -> Result<T> {
         let open = self.0.get()?;
         Ok(py.detach(|| work(open))?)
+    }
+
+    /// A query's rows once more. A conditional write gives a row too, and must not be repeated.
+    fn twin(
+        &self,
+        py: Python<'_>,
+        cql: &str,
+        values: Option<&Bound<'_, PyAny>>,
+    ) -> Option<widerow::cql::Rows> {
+        let none = PyTuple::empty(py);
+        let (statement, params) = self.0.get().ok()?.bind(cql, values.unwrap_or(&none)).ok()?;
+        let is_query = !statement.prepared.columns().is_empty();
+        is_query.then(|| py.detach(|| statement.prepared.execute(params)).ok())?
     }
 }
 
@@ -123,17 +138,23 @@ impl Database {
         cql: &str,
         values: Option<&Bound<'_, PyAny>>,
     ) -> Result<Rows> {
-        let rows = match values.filter(|values| !values.is_empty().unwrap_or(false)) {
+        let values = values.filter(|values| !values.is_empty().unwrap_or(false));
+        let rows = match values {
             None => self.work(py, |open| open.execute(cql))?,
             Some(values) => {
-                let (prepared, params) = self.0.get()?.bind(cql, values)?;
+                let (statement, params) = self.0.get()?.bind(cql, values)?;
                 self.work(py, |open| {
                     let _writing = open.writers.read();
-                    prepared.execute(params)
+                    statement.prepared.execute(params)
                 })?
             }
         };
-        Ok(Rows::new(rows, Uuids::Native))
+        let mut columns = rows.columns().into_iter().flatten();
+        let scales = match columns.any(|column| holds_decimals(column.value_type())) {
+            true => Scales::sought_in(self.twin(py, cql, values)),
+            false => Scales::Given(Vec::new()),
+        };
+        Ok(Rows::new(rows, Uuids::Native, scales))
     }
 
     fn load(
@@ -178,8 +199,8 @@ impl Database {
         values: &Bound<'_, PyAny>,
         split_bytes: u64,
     ) -> Result<Vec<Vec<u8>>> {
-        let (prepared, params) = self.0.get()?.bind(cql, values)?;
-        let splits = py.detach(|| prepared.split(params, split_bytes))?;
+        let (statement, params) = self.0.get()?.bind(cql, values)?;
+        let splits = py.detach(|| statement.prepared.split(params, split_bytes))?;
         splits.iter().map(|split| Ok(postcard::to_stdvec(split).map_err(invalid)?)).collect()
     }
 
@@ -189,14 +210,19 @@ impl Database {
         cql: &str,
         values: &Bound<'_, PyAny>,
         split: Option<&[u8]>,
+        scales: HashMap<String, i8>,
     ) -> Result<Rows> {
-        let (prepared, params) = self.0.get()?.bind(cql, values)?;
+        let (statement, params) = self.0.get()?.bind(cql, values)?;
+        let prepared = &statement.prepared;
         let rows = py.detach(|| match split {
             Some(split) => {
                 prepared.execute_in(&postcard::from_bytes(split).map_err(invalid)?, params)
             }
             None => prepared.execute(params),
         })?;
-        Ok(Rows::new(rows, Uuids::AsText))
+        let columns = rows.columns().into_iter().flatten();
+        let scales = columns.map(|column| *scales.get(column.name()).unwrap_or(&DEFAULT_SCALE));
+        let scales = Scales::Given(scales.collect());
+        Ok(Rows::new(rows, Uuids::AsText, scales))
     }
 }

@@ -64,6 +64,41 @@ pub fn fit(value: Value, of: &Type) -> Result<Value> {
     })
 }
 
+/// Whether [`fit`] would round the value, so that others could become the same.
+pub fn is_rounded(value: &Value, of: &Type) -> bool {
+    match (value, of) {
+        (Value::Text(text), Type::Timestamp) => {
+            let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
+            fraction.bytes().take_while(u8::is_ascii_digit).skip(3).any(|digit| digit != b'0')
+        }
+        (&Value::Double(wide), Type::Float) if f64::from(wide as f32) == wide => false,
+        (Value::Double(_), Type::Float)
+        | (Value::Text(_) | Value::Decimal(_) | Value::BigVarint(_), Type::Float | Type::Double) => {
+            fit(value.clone(), of).is_ok_and(|fitted| significant(&fitted) != significant(value))
+        }
+        _ => false,
+    }
+}
+
+/// A number's digits, but for the zeros at either end.
+fn significant(number: &Value) -> String {
+    let text = number.to_string();
+    let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.replace(|c: char| !c.is_ascii_digit(), "").trim_matches('0').to_owned()
+}
+
+/// Whether it is a set or a map in which two instants of one millisecond would be one element.
+pub fn has_timestamps_as_keys(of: &Type) -> bool {
+    matches!(of, Type::Set(key) | Type::Map(key, _) if **key == Type::Timestamp)
+}
+
+pub fn too_precise(key: &str) -> widerow::Error {
+    invalid(format_args!(
+        "the key {key} is too precise for its type, so different keys could become one: round it \
+         (a timestamp holds milliseconds), or use a type that holds it, such as timeuuid or bigint"
+    ))
+}
+
 pub fn is_integer(of: &Type) -> bool {
     use Type::*;
     matches!(of, TinyInt | SmallInt | Int | BigInt | Varint | Counter)

@@ -12,6 +12,8 @@ mod objects;
 mod partitioner;
 mod process;
 mod rows;
+mod statement;
+mod unread;
 
 #[pyo3::pymodule]
 mod _native {

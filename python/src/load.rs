@@ -1,15 +1,15 @@
 //! Bulk loads an Arrow stream, into a table that may have to be made for it.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::{Duration, Instant};
 
 use parking_lot::RwLock;
 use pyo3::prelude::*;
+use siphasher::sip::SipHasher13;
 use widerow::cql::Session;
 use widerow::{Column, ErrorKind, Loaded, Schema, Table, Type, quote_name};
 
-use crate::arrow::{Columns, Incoming, cql_type_of, has_finer_times};
-use crate::errors::{Result, at, invalid, mismatch};
+use crate::arrow::{Columns, Incoming, cql_type_of};
+use crate::errors::{Result, at, mismatch};
 
 /// Each check waits for the GIL.
 const BETWEEN_SIGNALS: Duration = Duration::from_millis(100);
@@ -92,10 +92,7 @@ fn create(
     let keyspace = name.rfind('.').map_or("", |point| &name[..=point]);
     let mut name_type = |fields: &str| {
         // Named after its fields, so that an older type of the same name is the same type.
-        let name = format!(
-            "struct_{:016x}",
-            BuildHasherDefault::<DefaultHasher>::default().hash_one(fields)
-        );
+        let name = format!("struct_{:016x}", stable_hash(fields));
         session
             .execute(&format!("CREATE TYPE IF NOT EXISTS {keyspace}{name} ({fields})"))
             .map(|_| name)
@@ -111,6 +108,12 @@ fn create(
     session
         .execute(&format!("CREATE TABLE {name} ({columns}PRIMARY KEY (({partition}){clustering}))"))
         .map(drop)
+}
+
+/// Databases hold names made of it, so it must never change: SipHash-1-3 with a key of zeros, of the
+/// text and a byte of ones.
+fn stable_hash(text: &str) -> u64 {
+    SipHasher13::new().hash(&[text.as_bytes(), &[0xff]].concat())
 }
 
 /// A table's own name for a column of the data. CQL folds the names that it is given to lower case.
@@ -136,14 +139,7 @@ fn fill(table: &Table, batches: Incoming) -> Result<Loaded> {
     let check_signals = || Python::attach(|py| py.check_signals());
     for batch in batches {
         let batch = batch?;
-        let mut arrays = names.iter().zip(batch.columns());
-        if let Some((name, _)) =
-            arrays.find(|(name, array)| key.contains(name) && has_finer_times(array))
-        {
-            let why = "a timestamp holds milliseconds, so rows could merge: round it, or load it as an integer";
-            return Err(invalid(format_args!("the key {name} is too precise: {why}")).into());
-        }
-        let columns = Columns::new(&batch, &types)?;
+        let columns = Columns::new(&batch, &types, |place| key.contains(&names[place]))?;
         for start in columns.chunk_starts() {
             columns.visit_chunk(start, done, |values| inserts.add(values))?;
             if checked.elapsed() > BETWEEN_SIGNALS {

@@ -1,5 +1,6 @@
 //! Says which of a number of equal ranges of tokens holds a partition.
 
+use std::cell::Cell;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
@@ -29,10 +30,9 @@ impl Partitioner {
             ))
             .into());
         }
-        let values = key
-            .iter()
-            .zip(columns)
-            .map(|(one, column)| value_of(one, column.name(), column.value_type()));
+        let values = key.iter().zip(columns).map(|(one, column)| {
+            value_of(one, column.name(), column.value_type(), &Cell::default())
+        });
         let values = values.collect::<Result<Vec<_>>>()?;
         Ok(self.shard(values.iter().map(|value| value.as_ref().map(Value::as_ref)))?)
     }
@@ -54,7 +54,7 @@ impl Partitioner {
             let mut shards = Vec::new();
             for batch in batches {
                 let batch = batch?.project(&places).map_err(invalid)?;
-                let columns = Columns::new(&batch, &types)?;
+                let columns = Columns::new(&batch, &types, |_| true)?;
                 for start in columns.chunk_starts() {
                     columns.visit_chunk(start, 0, |key| {
                         self.shard(key.iter().copied())

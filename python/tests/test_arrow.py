@@ -59,6 +59,7 @@ RUNS = pc.run_end_encode(pa.array(["b", "a", "a", None])).slice(2)
         (pa.array([255, None], pa.uint8()), 255),
         (pa.array([2**32 - 1, None], pa.uint32()), 2**32 - 1),
         (pa.array([2**64 - 1, None], pa.uint64()), 2**64 - 1),
+        (pa.ExtensionArray.from_storage(pa.bool8(), pa.array([2, None], pa.int8())), True),
         (pa.array([np.float16(1.5), None], pa.float16()), 1.5),
         (pa.array(["é" * 20, None], pa.string_view()), "é" * 20),
         (pa.array(["é", None], pa.large_string()), "é"),
@@ -87,6 +88,23 @@ RUNS = pc.run_end_encode(pa.array(["b", "a", "a", None])).slice(2)
 def test_a_table_is_made_for_any_of_arrows_types(db, array, expected):
     db.load("t", pa.table({"p": [0, 0], "k": [1, 2], "v": array}), partition_key="p", clustering_key=["k"])
     assert list(db.execute("SELECT v FROM t")) == [(expected,), (None,)]
+
+
+def test_a_byte_that_arrow_calls_a_boolean_is_one(db):
+    flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([0, 1, -1], pa.int8()))
+    db.load("t", pa.table({"p": [0] * 3, "k": range(3), "v": flags}), partition_key="p", clustering_key="k")
+    assert pa.table(db.execute("SELECT v FROM t")).equals(pa.table({"v": [False, True, True]}))
+
+
+def test_a_stream_of_structs_loads_without_its_null_rows(db):
+    db.load("t", pa.chunked_array([pa.array([None, {"k": 1}, {"k": 2}]).slice(1)]), partition_key="k")
+    assert sorted(db.execute("SELECT * FROM t")) == [(1,), (2,)]
+
+
+def test_user_types_get_the_names_that_the_first_release_gave_them(db):
+    db.load("t", pa.table({"k": [1], "v": [{"x": 1, "in": {"é": "a"}}]}), partition_key="k")
+    names = sorted(name for (name,) in db.execute("SELECT type_name FROM system_schema.types"))
+    assert names == ["struct_051cdc1e119a44c8", "struct_46bd179a1ba41b10"]
 
 
 def test_data_frames_load_with_their_categories_gaps_and_empty_columns(db):
@@ -170,6 +188,9 @@ UNION = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
         (lambda: pa.table({"k": ["a", ""]}), "row 1: .*key k cannot be empty"),
         (lambda: pa.table({"k": pa.array([1000, 1001], pa.timestamp("us"))}), "the key k is too precise"),
         (lambda: pa.table({"k": pa.array([1], pa.timestamp("ns")).dictionary_encode()}), "the key k is too precise"),
+        (lambda: pa.chunked_array([[{"k": 1}], [{"k": 2}, None]]), "row 2: the row itself is null"),
+        (lambda: pl.Series([{"k": 1}, None]), "row 1: the row itself is null"),
+        (lambda: pa.chunked_array([[1]]), "one column's values"),
         (lambda: pd.DataFrame({"k": [pd.Period("2020-01")]}), "k: a pandas Period"),
         (lambda: pa.table({"k": [1], "v": [[1, None]]}), "row 0: v: .* cannot hold null"),
         (lambda: pa.table({"k": [1], "v": NOT_UTF8}), "row 0: .*v is of type text"),

@@ -187,7 +187,7 @@ def test_keys_in_the_query_pick_their_shard_and_types_come_back(spark, tmp_path)
     found = widerow.spark.read(spark, tmp_path / "t", query, values)
     assert found.rdd.getNumPartitions() == 1
     assert [tuple(row) for row in found.withColumn("at", f.unix_seconds("at")).drop("day").collect()] == [
-        (str(user), noon.timestamp() + n * 3600, n, ("Oslo", date(2020, 2, 2)), f"{n / 4:.2f}", ["a", "b"], [1, 2])
+        (str(user), noon.timestamp() + n * 3600, n, ("Oslo", date(2020, 2, 2)), Decimal(n) / 4, ["a", "b"], [1, 2])
         for n in (27, 17)
     ]
     with widerow.open(widerow.Shards(tmp_path / "t").path_for(user, noon.date())) as db:
@@ -197,6 +197,32 @@ def test_keys_in_the_query_pick_their_shard_and_types_come_back(spark, tmp_path)
     assert reader.load(str(tmp_path / "t")).agg(f.sum("price")).first() == frame.agg(f.sum("price")).first()
     with pytest.raises(Exception, match="cannot be split"):
         widerow.spark.read(spark, tmp_path / "t", "SELECT count(*) FROM t")
+
+
+def test_numbers_come_as_numbers_or_the_error_names_the_cast(spark, tmp_path):
+    with widerow.open(tmp_path / "db") as db:
+        numbers = {"k": range(3), "n": pa.array([9, 10, 2**64 - 1], pa.uint64())}
+        db.load("t", pa.table({**numbers, "price": [Decimal("9.5"), Decimal(10), Decimal(100)]}), partition_key="k")
+        db.load("wide", pa.table({"k": [1], "v": [Decimal("1" * 30)]}), partition_key="k")
+    frame = widerow.spark.read(spark, tmp_path / "db", "SELECT * FROM t")
+    assert frame.selectExpr("max(price)", "sum(price)", "max(n)").first() == (100, Decimal("119.5"), 2**64 - 1)
+    with pytest.raises(Exception, match=r"CAST\(v AS double\)"):
+        widerow.spark.read(spark, tmp_path / "db", "SELECT v FROM wide").collect()
+    reader = spark.read.format("widerow").option("query", "SELECT v FROM wide").schema("v decimal(30, 0)")
+    assert reader.load(str(tmp_path / "db")).first() == (int("1" * 30),)
+
+
+def test_a_reader_with_a_schema_has_its_snapshot_from_load(spark, tmp_path):
+    widerow.spark.register(spark)
+    with widerow.open(tmp_path / "db") as db:
+        db.load("t", pa.table({"k": [1]}), partition_key="k")
+        reader = spark.read.format("widerow").option("query", "SELECT k FROM t").schema("k int")
+        frame = reader.load(str(tmp_path / "db"))
+        db.execute("INSERT INTO t (k) VALUES (2)")
+        assert (frame.filter("k > 0").count(), frame.collect()) == (1, [(1,)])
+    assert len(list(tmp_path.glob("*.snapshot-*"))) == 1
+    (tmp_path / "other.csv").write_text("7")
+    assert spark.read.format("csv").load(str(tmp_path / "other.csv")).collect() == [("7",)]
 
 
 def test_the_example_of_the_manual_runs(spark, tmp_path, monkeypatch):

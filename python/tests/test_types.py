@@ -108,7 +108,9 @@ def through_pyarrow(rows, _):
 )  # fmt: skip
 def test_it_makes_the_round_trip_through_arrow(db, tmp_path, of, literal, values, way):
     fill(db, of, values)
-    assert db.load("copy", way(db.execute("SELECT * FROM t"), tmp_path)).rows == len(values) + 1
+    # Only as text does Arrow hold the extremes of these two. test_numbers.py has them as numbers.
+    columns = "p, k, CAST(v AS text) AS v" if of in ("varint", "decimal") else "*"
+    assert db.load("copy", way(db.execute(f"SELECT {columns} FROM t"), tmp_path)).rows == len(values) + 1
     assert as_json(db, "copy") == as_json(db, "t")
 
 
@@ -137,7 +139,8 @@ def test_arrow_gets_its_own_types(db):
         "date": pa.date32(),
         "time": pa.time64("ns"),
         "uuid": pa.uuid(),
-        "decimal": pa.string(),
+        "decimal": pa.decimal128(38, 0),
+        "varint": pa.decimal128(38, 0),
         "set<int>": pa.list_(pa.int32()),
         "vector<float, 2>": pa.list_(pa.float32(), 2),
         "map<text, blob>": pa.map_(pa.string(), pa.binary()),

@@ -49,8 +49,8 @@ class Database:
     def split(self, cql: str, values: Values, split_bytes: int) -> list[bytes]:
         """Ranges of partitions that together give the query's rows."""
 
-    def execute_for_spark(self, cql: str, values: Values, split: bytes | None) -> Rows:
-        """In Arrow, its UUIDs are text."""
+    def execute_for_spark(self, cql: str, values: Values, split: bytes | None, scales: dict[str, int]) -> Rows:
+        """In Arrow, its UUIDs are text, and the decimals of a column have its scale in ``scales``, or else 18."""
 
 @final
 class Partitioner:

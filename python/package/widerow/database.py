@@ -32,6 +32,7 @@ class Database:
         """Runs one statement. A write is committed when this returns, and a query's rows are read as they are asked for.
 
         ``values`` are for its markers: a tuple or a list for ``?``, or a dict for ``:name``. They are never read as CQL.
+        One that its type would round, as a timestamp does ``datetime.now()``, is refused for a key that is written.
         """
         return self._native.execute(cql, values)
 

@@ -9,7 +9,7 @@ use widerow::{Result, Type, Value, ValueRef};
 use super::column::{Column, Lend, Make};
 use super::types::scalar_type_of;
 use crate::errors::at;
-use crate::fit::{fit, is_integer};
+use crate::fit::{fit, has_timestamps_as_keys, is_integer, is_rounded, too_precise};
 
 /// So many rows are read, column by column, before any is used. To copy a value that has only just been
 /// stored stalls the processor.
@@ -24,11 +24,20 @@ pub struct Columns<'a> {
 }
 
 impl<'a> Columns<'a> {
-    pub fn new(batch: &'a RecordBatch, types: &'a [Type]) -> Result<Self> {
+    /// `is_key` says of a place whether its values must not be rounded.
+    pub fn new(
+        batch: &'a RecordBatch,
+        types: &'a [Type],
+        is_key: impl Fn(usize) -> bool,
+    ) -> Result<Self> {
         let mut columns =
             Self { rows: batch.num_rows(), len: types.len(), lent: Vec::new(), made: Vec::new() };
         let fields = batch.schema_ref().fields().iter().zip(batch.columns());
         for (place, ((field, array), wanted)) in fields.zip(types).enumerate() {
+            let is_key = is_key(place);
+            if (is_key || has_timestamps_as_keys(wanted)) && has_finer_times(array) {
+                return Err(too_precise(field.name()));
+            }
             // The engine converts between integers.
             let suits = |own: Type| own == *wanted || is_integer(&own) && is_integer(wanted);
             match Column::of(field, array).map_err(at(field.name()))? {
@@ -37,11 +46,12 @@ impl<'a> Columns<'a> {
                 }
                 column => columns.made.push((
                     place,
-                    Box::new(move |row| {
-                        let fitted = column
-                            .value(row)
-                            .and_then(|value| value.map(|value| fit(value, wanted)).transpose());
-                        fitted.map_err(at(field.name()))
+                    Box::new(move |row| match column.value(row).map_err(at(field.name()))? {
+                        Some(value) if is_key && is_rounded(&value, wanted) => {
+                            Err(too_precise(field.name()))
+                        }
+                        Some(value) => fit(value, wanted).map(Some).map_err(at(field.name())),
+                        None => Ok(None),
                     }),
                 )),
             }
@@ -80,7 +90,7 @@ impl<'a> Columns<'a> {
 }
 
 /// Whether any timestamp in it, at any depth, has digits past the millisecond.
-pub fn has_finer_times(array: &dyn Array) -> bool {
+fn has_finer_times(array: &dyn Array) -> bool {
     match array.data_type() {
         DataType::Timestamp(TimeUnit::Microsecond, _) => array
             .as_primitive::<TimestampMicrosecondType>()

@@ -7,6 +7,9 @@ use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType};
 use widerow::{Date, Period, Time, Timestamp, Value, ValueRef};
 
+use super::decimals::{PRECISION, unscaled};
+use crate::errors::{invalid, mismatch};
+
 pub struct Builder {
     data_type: DataType,
     len: usize,
@@ -18,6 +21,8 @@ enum Values {
     Bits(BooleanBufferBuilder),
     /// Each of so many bytes.
     Fixed(MutableBuffer, usize),
+    /// Of one scale. The first number that does not fit is kept for the error.
+    Decimals(Vec<i128>, i8, Option<Value>),
     /// Where each ends, after a zero. A length that does not fit is refused when the array is checked.
     Bytes(Vec<i32>, Vec<u8>),
     Lists(Vec<i32>, Box<Builder>),
@@ -41,6 +46,7 @@ impl Builder {
             DataType::Struct(fields) => {
                 Values::Structs(fields.iter().map(|one| Self::new(one.data_type())).collect())
             }
+            DataType::Decimal128(_, scale) => Values::Decimals(Vec::new(), *scale, None),
             DataType::FixedSizeBinary(width) => fixed(*width as usize),
             other => other.primitive_width().map_or(Values::Bytes(vec![0], Vec::new()), fixed),
         };
@@ -61,6 +67,7 @@ impl Builder {
         match &mut self.values {
             Values::Bits(bits) => bits.append_n(count, false),
             Values::Fixed(bytes, width) => bytes.extend_zeros(count * *width),
+            Values::Decimals(numbers, ..) => numbers.resize(numbers.len() + count, 0),
             Values::Bytes(ends, _) | Values::Lists(ends, _) => {
                 ends.resize(ends.len() + count, ends[ends.len() - 1])
             }
@@ -105,6 +112,10 @@ impl Builder {
                 bytes.extend_from_slice(uuid.as_bytes())
             }
             (Values::Bits(bits), ValueRef::Boolean(truth)) => bits.append(truth),
+            (Values::Decimals(numbers, scale, misfit), _) => match unscaled(value, *scale) {
+                Some(number) => numbers.push(number),
+                None => _ = misfit.get_or_insert_with(|| value.into()),
+            },
             (Values::Bytes(ends, bytes), _) => {
                 let start = bytes.len();
                 match value {
@@ -169,6 +180,7 @@ impl Builder {
         match &self.values {
             Values::Bits(_) => 1,
             Values::Fixed(_, width) => *width,
+            Values::Decimals(..) => size_of::<i128>(),
             Values::Bytes(..) | Values::Lists(..) => size_of::<i32>(),
             Values::Vectors(items, len) => items.least_bytes().saturating_mul(*len),
             Values::Structs(fields) => {
@@ -177,10 +189,19 @@ impl Builder {
         }
     }
 
-    pub fn finish(mut self) -> Result<ArrayData, ArrowError> {
+    /// `remedy` is what to select in place of a column with a number that does not fit.
+    pub fn finish(mut self, remedy: &str) -> widerow::Result<ArrayData> {
         let (buffers, children) = match self.values {
             Values::Bits(mut bits) => (vec![bits.finish().into_inner()], Vec::new()),
             Values::Fixed(bytes, _) => (vec![bytes.into()], Vec::new()),
+            Values::Decimals(numbers, _, None) => (vec![Buffer::from_vec(numbers)], Vec::new()),
+            Values::Decimals(_, scale, Some(number)) => {
+                let number = number.to_string();
+                let more = if number.len() > 60 { "..." } else { "" };
+                return Err(mismatch(format_args!(
+                    "Arrow's decimal({PRECISION}, {scale}) cannot hold {number:.60}{more}: select {remedy}"
+                )));
+            }
             Values::Bytes(ends, bytes) => {
                 (vec![Buffer::from_vec(ends), Buffer::from_vec(bytes)], Vec::new())
             }
@@ -188,8 +209,13 @@ impl Builder {
             Values::Vectors(items, _) => (Vec::new(), vec![*items]),
             Values::Structs(fields) => (Vec::new(), fields),
         };
-        let children = children.into_iter().map(Self::finish).collect::<Result<_, _>>()?;
+        let children =
+            children.into_iter().map(|child| child.finish(remedy)).collect::<Result<_, _>>()?;
         let data = ArrayData::builder(self.data_type).len(self.len).nulls(self.nulls.finish());
-        data.buffers(buffers).child_data(children).build()
+        data.buffers(buffers).child_data(children).build().map_err(unfit)
     }
+}
+
+pub fn unfit(cause: ArrowError) -> widerow::Error {
+    invalid(format_args!("the rows do not fit Arrow: {cause}"))
 }

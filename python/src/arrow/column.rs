@@ -78,6 +78,9 @@ impl<'a> Column<'a> {
         Ok(match array.data_type() {
             DataType::Null => Self::Lent(Box::new(|_, _| ())),
             DataType::Boolean => lent!(array.as_boolean(), ValueRef::Boolean),
+            DataType::Int8 if scalar_type_of(field) == Some(Type::Boolean) => {
+                Self::lent_number::<Int8Type>(array, |byte| ValueRef::Boolean(byte != 0))
+            }
             DataType::Int8 => Self::lent_number::<Int8Type>(array, ValueRef::TinyInt),
             DataType::Int16 => Self::lent_number::<Int16Type>(array, ValueRef::SmallInt),
             DataType::Int32 => Self::lent_number::<Int32Type>(array, ValueRef::Int),

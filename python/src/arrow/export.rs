@@ -3,18 +3,19 @@
 use std::num::NonZeroUsize;
 
 use arrow_array::{RecordBatch, RecordBatchReader, make_array};
-use arrow_schema::{ArrowError, SchemaRef};
-use widerow::cql::Rows;
+use arrow_schema::{ArrowError, Field, SchemaRef};
+use widerow::quote_name;
 
-use super::builder::Builder;
-use crate::errors::invalid;
+use super::builder::{Builder, unfit};
+use crate::errors::at;
 use crate::process::OfProcess;
+use crate::unread::Unread;
 
 const BATCH_ROWS: usize = 1 << 16;
 /// For its values of fixed width, and again for the others. A batch ends soon after it passes this.
 const BATCH_BYTES: usize = 8 << 20;
 
-type Claim = Box<dyn FnOnce() -> widerow::Result<Rows> + Send>;
+type Claim = Box<dyn FnOnce() -> widerow::Result<Unread> + Send>;
 
 pub struct Batches {
     schema: SchemaRef,
@@ -24,7 +25,7 @@ pub struct Batches {
 enum State {
     /// Some readers ask for a stream only to learn its schema, so the rows are claimed on first use.
     Unclaimed(Claim),
-    Reading(Box<Rows>),
+    Reading(Box<Unread>),
     /// It is repeated, so that no reader takes a part for the whole.
     Failed(widerow::Error),
     Ended,
@@ -33,7 +34,7 @@ enum State {
 impl Batches {
     pub fn new(
         schema: SchemaRef,
-        claim: impl FnOnce() -> widerow::Result<Rows> + Send + 'static,
+        claim: impl FnOnce() -> widerow::Result<Unread> + Send + 'static,
     ) -> Self {
         Self { schema, state: OfProcess::new(State::Unclaimed(Box::new(claim))) }
     }
@@ -55,7 +56,7 @@ impl Batches {
     }
 }
 
-fn next_batch(schema: &SchemaRef, rows: &mut Rows) -> widerow::Result<Option<RecordBatch>> {
+fn next_batch(schema: &SchemaRef, rows: &mut Unread) -> widerow::Result<Option<RecordBatch>> {
     let mut columns =
         Vec::from_iter(schema.fields().iter().map(|field| Builder::new(field.data_type())));
     let least_bytes = columns.iter().map(Builder::least_bytes).fold(0, usize::saturating_add);
@@ -77,14 +78,21 @@ fn next_batch(schema: &SchemaRef, rows: &mut Rows) -> widerow::Result<Option<Rec
     if len == 0 {
         return Ok(None);
     }
-    let arrays = columns.into_iter().map(|mut column| {
+    let arrays = columns.into_iter().zip(schema.fields()).map(|(mut column, field)| {
         column.pad_to(len);
-        column.finish().map(make_array)
+        column.finish(&cast_of(field)).map(make_array).map_err(at(field.name()))
     });
-    let batch = arrays
-        .collect::<Result<_, _>>()
-        .and_then(|arrays| RecordBatch::try_new(schema.clone(), arrays));
-    batch.map(Some).map_err(|cause| invalid(format_args!("the rows do not fit Arrow: {cause}")))
+    let arrays = arrays.collect::<widerow::Result<_>>()?;
+    RecordBatch::try_new(schema.clone(), arrays).map(Some).map_err(unfit)
+}
+
+/// What gives a column's numbers in a type that holds them all.
+fn cast_of(field: &Field) -> String {
+    let name = quote_name(field.name());
+    match field.data_type().is_nested() {
+        true => format!("to_json({name})"),
+        false => format!("CAST({name} AS double) or CAST({name} AS text)"),
+    }
 }
 
 impl Iterator for Batches {

@@ -5,16 +5,21 @@
 mod batch;
 mod builder;
 mod column;
+mod decimals;
 mod export;
 mod types;
 
 use std::ffi::CStr;
 
-use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_array::cast::AsArray;
+use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
+use arrow_array::{
+    Array, ArrayReader, ArrayRef, RecordBatch, RecordBatchOptions, RecordBatchReader,
+};
 use arrow_schema::ffi::FFI_ArrowSchema;
-use arrow_schema::{ArrowError, Schema, SchemaRef};
-pub use batch::{Columns, has_finer_times};
+use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
+pub use batch::Columns;
+pub use decimals::{DEFAULT_SCALE, Digits, holds_decimals};
 pub use export::Batches;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -35,8 +40,13 @@ pub fn stream_capsule(py: Python<'_>, batches: Batches) -> Result<Bound<'_, PyCa
     Ok(PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(batches)), STREAM)?)
 }
 
-/// Another library's batches.
-pub struct Incoming(RecordBatchStreamReader);
+/// Another library's batches. They are read as structs, since Arrow's reader of batches would take a
+/// null row for whatever lies beneath it.
+pub struct Incoming {
+    structs: ArrayStreamReader,
+    schema: SchemaRef,
+    rows: usize,
+}
 
 impl Incoming {
     pub fn of(data: &Bound<'_, PyAny>) -> Result<Self> {
@@ -52,12 +62,27 @@ impl Incoming {
         #[allow(unsafe_code)]
         // SAFETY: A capsule of this name holds an `ArrowArrayStream`, and lives until this returns. The
         // stream is moved out and marked as released there, as the interface asks.
-        let reader = unsafe { RecordBatchStreamReader::from_raw(stream) };
-        Ok(Self(reader.map_err(unreadable)?))
+        let structs = unsafe { ArrayStreamReader::from_raw(stream) }.map_err(unreadable)?;
+        let DataType::Struct(fields) = structs.field().data_type() else {
+            return Err(invalid("the Arrow stream is of one column's values: pass a table").into());
+        };
+        Ok(Self { schema: Schema::new(fields.clone()).into(), structs, rows: 0 })
     }
 
     pub fn schema(&self) -> SchemaRef {
-        self.0.schema()
+        self.schema.clone()
+    }
+
+    fn batch_of(&mut self, structs: &ArrayRef) -> widerow::Result<RecordBatch> {
+        let mut validity = structs.nulls().into_iter().flatten();
+        if let Some(row) = validity.position(|is_valid| !is_valid) {
+            let row = self.rows + row;
+            return Err(invalid(format_args!("row {row}: the row itself is null: filter it out")));
+        }
+        self.rows += structs.len();
+        let options = RecordBatchOptions::new().with_row_count(Some(structs.len()));
+        let columns = structs.as_struct().columns().to_vec();
+        RecordBatch::try_new_with_options(self.schema(), columns, &options).map_err(unreadable)
     }
 }
 
@@ -65,7 +90,7 @@ impl Iterator for Incoming {
     type Item = widerow::Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.0.next()?.map_err(unreadable))
+        Some(self.structs.next()?.map_err(unreadable).and_then(|structs| self.batch_of(&structs)))
     }
 }
 

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Field, Fields, Schema, TimeUnit};
 use widerow::{Result, Type, quote_name};
 
+use super::decimals::PRECISION;
 use crate::errors::{at, mismatch};
 use crate::fit::DURATION_FIELDS;
 
 const EXTENSION: &str = "ARROW:extension:name";
 const UUID: &str = "arrow.uuid";
+const BOOL8: &str = "arrow.bool8";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Uuids {
@@ -19,16 +21,17 @@ pub enum Uuids {
     AsText,
 }
 
-pub fn schema_of(columns: &[widerow::Field], uuids: Uuids) -> Result<Schema> {
-    let field = |column: &widerow::Field| {
-        field_of(column.name(), column.value_type(), uuids).map_err(at(column.name()))
+/// `scales` has one for the decimals in each column.
+pub fn schema_of(columns: &[widerow::Field], uuids: Uuids, scales: &[i8]) -> Result<Schema> {
+    let field = |(column, &scale): (&widerow::Field, _)| {
+        field_of(column.name(), column.value_type(), uuids, scale).map_err(at(column.name()))
     };
-    columns.iter().map(field).collect::<Result<Fields>>().map(Schema::new)
+    columns.iter().zip(scales).map(field).collect::<Result<Fields>>().map(Schema::new)
 }
 
-fn field_of(name: &str, of: &Type, uuids: Uuids) -> Result<Field> {
+fn field_of(name: &str, of: &Type, uuids: Uuids, scale: i8) -> Result<Field> {
     // PyArrow cannot hand nested UUIDs on to pandas.
-    let inner = |name: &str, of| field_of(name, of, Uuids::AsText);
+    let inner = |name: &str, of| field_of(name, of, Uuids::AsText, scale);
     let item = |of| inner("item", of).map(Arc::new);
     let data_type = match of {
         Type::Boolean => DataType::Boolean,
@@ -44,8 +47,8 @@ fn field_of(name: &str, of: &Type, uuids: Uuids) -> Result<Field> {
                 field.with_metadata(HashMap::from([(EXTENSION.to_owned(), UUID.to_owned())]))
             );
         }
-        // Arrow's decimals have at most 76 digits, and one scale for a whole column.
-        Type::Varint | Type::Decimal => DataType::Utf8,
+        Type::Varint => DataType::Decimal128(PRECISION, 0),
+        Type::Decimal => DataType::Decimal128(PRECISION, scale),
         Type::Text | Type::Ascii | Type::Inet | Type::Uuid | Type::TimeUuid => DataType::Utf8,
         Type::Blob => DataType::Binary,
         Type::Timestamp => DataType::Timestamp(TimeUnit::Millisecond, Some("UTC".into())),
@@ -91,6 +94,7 @@ pub fn scalar_type_of(field: &Field) -> Option<Type> {
     let is_uuid = is_extension(field, UUID);
     Some(match field.data_type() {
         DataType::Boolean => Type::Boolean,
+        DataType::Int8 if is_extension(field, BOOL8) => Type::Boolean,
         DataType::Int8 => Type::TinyInt,
         DataType::Int16 | DataType::UInt8 => Type::SmallInt,
         DataType::Int32 | DataType::UInt16 => Type::Int,

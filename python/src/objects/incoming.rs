@@ -1,5 +1,7 @@
 //! Makes values of Python's objects.
 
+use std::cell::Cell;
+
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{
@@ -11,13 +13,18 @@ use widerow::{BigInt, Date, Field, Period, Time, Timestamp, Type, Uuid, Value};
 
 use super::classes;
 use crate::errors::{Failure, Result, at, invalid, mismatch};
-use crate::fit::{fit, period_of_nanoseconds};
+use crate::fit::{fit, is_rounded, period_of_nanoseconds};
 
 /// No type is nested deeper, so this only stops an object that holds itself.
 const MAX_DEPTH: usize = 80;
 
 /// `values` is a list or a tuple in the order of the markers, or a mapping from their names.
-pub fn params_of(values: &Bound<'_, PyAny>, markers: &[Field]) -> Result<Vec<Param>> {
+/// `allow_rounding` gets the place of each value that its type does not hold exactly.
+pub fn params_of(
+    values: &Bound<'_, PyAny>,
+    markers: &[Field],
+    allow_rounding: impl Fn(usize) -> widerow::Result<()>,
+) -> Result<Vec<Param>> {
     let given: Vec<_> = match values {
         list if list.is_instance_of::<PyTuple>() || list.is_instance_of::<PyList>() => {
             list.extract()?
@@ -51,22 +58,36 @@ pub fn params_of(values: &Bound<'_, PyAny>, markers: &[Field]) -> Result<Vec<Par
         // The engine refuses that.
         return Ok(vec![Param::Null; given.len()]);
     }
-    let each = given.iter().zip(markers);
-    each.map(|(object, marker)| Ok(value_of(object, marker.name(), marker.value_type())?.into()))
-        .collect()
+    let each = given.iter().zip(markers).enumerate().map(|(at, (object, marker))| {
+        let rounded = Cell::new(false);
+        let value = value_of(object, marker.name(), marker.value_type(), &rounded)?;
+        if rounded.get() {
+            allow_rounding(at)?;
+        }
+        Ok(value.into())
+    });
+    each.collect()
 }
 
-/// For the column or marker `name`.
-pub fn value_of(object: &Bound<'_, PyAny>, name: &str, of: &Type) -> Result<Option<Value>> {
-    let fitted =
-        read(object, 0).and_then(|value| Ok(value.map(|value| fit(value, of)).transpose()?));
+/// For the column or marker `name`. It sets `rounded` if the type does not hold the value exactly.
+pub fn value_of(
+    object: &Bound<'_, PyAny>,
+    name: &str,
+    of: &Type,
+    rounded: &Cell<bool>,
+) -> Result<Option<Value>> {
+    let fitted = read(object, 0, rounded).and_then(|value| {
+        let Some(value) = value else { return Ok(None) };
+        rounded.update(|already| already || is_rounded(&value, of));
+        Ok(Some(fit(value, of)?))
+    });
     fitted.map_err(|failure| match failure {
         Failure::Engine(error) => at(name)(error).into(),
         python => python,
     })
 }
 
-fn read(object: &Bound<'_, PyAny>, depth: usize) -> Result<Option<Value>> {
+fn read(object: &Bound<'_, PyAny>, depth: usize, rounded: &Cell<bool>) -> Result<Option<Value>> {
     if object.is_none() {
         return Ok(None);
     }
@@ -80,7 +101,7 @@ fn read(object: &Bound<'_, PyAny>, depth: usize) -> Result<Option<Value>> {
     if !is_builtin && matches!(&*object.get_type().name()?.to_cow()?, "NAType" | "NaTType") {
         return Ok(None);
     }
-    if let Some(value) = read_scalar(object)? {
+    if let Some(value) = read_scalar(object, rounded)? {
         return Ok(Some(value));
     }
     let is_sequence = object.is_instance_of::<PyList>()
@@ -88,33 +109,38 @@ fn read(object: &Bound<'_, PyAny>, depth: usize) -> Result<Option<Value>> {
         || object.is_instance_of::<PySet>()
         || object.is_instance_of::<PyFrozenSet>();
     if is_sequence {
-        let items = object.try_iter()?.map(|item| read(&item?, depth + 1));
+        let items = object.try_iter()?.map(|item| read(&item?, depth + 1, rounded));
         return Ok(Some(Value::Tuple(items.collect::<Result<_>>()?)));
     }
     if let Ok(mapping) = object.cast::<PyMapping>() {
         let items = mapping.items()?;
         let Ok(named) = items.extract::<Vec<(String, Bound<'_, PyAny>)>>() else {
-            return read(&items, depth);
+            return read(&items, depth, rounded);
         };
-        let fields =
-            named.iter().map(|(name, part)| Ok((name.as_str().into(), read(part, depth + 1)?)));
+        let fields = named
+            .iter()
+            .map(|(name, part)| Ok((name.as_str().into(), read(part, depth + 1, rounded)?)));
         return Ok(Some(Value::User(fields.collect::<Result<_>>()?)));
     }
     // NumPy's numbers and arrays. Its times are left out, since they would become bare numbers.
     let kind = object.getattr("dtype").and_then(|dtype| dtype.getattr("kind")?.extract::<char>());
     if kind.is_ok_and(|kind| "biufSUO".contains(kind)) {
-        return read(&object.call_method0("tolist")?, depth + 1);
+        return read(&object.call_method0("tolist")?, depth + 1, rounded);
     }
     Err(mismatch(format_args!("CQL has no type for a {}", object.get_type().name()?)).into())
 }
 
-fn read_scalar(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
+fn read_scalar(object: &Bound<'_, PyAny>, rounded: &Cell<bool>) -> Result<Option<Value>> {
     let (py, classes) = (object.py(), classes(object.py())?);
     let is = |class: &Py<PyAny>| object.is_instance(class.bind(py));
     let number = |of: &Bound<'_, PyAny>, name| of.getattr(name)?.extract::<i64>();
-    let micros_in = |span: &Bound<'_, PyAny>| -> PyResult<i128> {
+    let nanoseconds_in = |span: &Bound<'_, PyAny>| -> PyResult<i128> {
         let seconds = number(span, "days")? * 86_400 + number(span, "seconds")?;
-        Ok(i128::from(seconds) * 1_000_000 + i128::from(number(span, "microseconds")?))
+        let micros = i128::from(seconds) * 1_000_000 + i128::from(number(span, "microseconds")?);
+        // Only pandas' subclass has them.
+        let is_plain = span.get_type().is(&classes.timedelta);
+        let finer = if is_plain { 0 } else { number(span, "nanoseconds").unwrap_or(0) };
+        Ok(micros * 1000 + i128::from(finer))
     };
     Ok(Some(if object.is_instance_of::<PyString>() {
         Value::Text(object.extract()?)
@@ -130,7 +156,7 @@ fn read_scalar(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
     } else if let Ok(bytes) = object.cast::<PyBytes>() {
         bytes.as_bytes().into()
     } else if object.is_instance_of::<PyByteArray>() || object.is_instance_of::<PyMemoryView>() {
-        return read_scalar(&py.get_type::<PyBytes>().call1((object,))?);
+        return read_scalar(&py.get_type::<PyBytes>().call1((object,))?, rounded);
     } else if is(&classes.datetime)? {
         let is_naive = object.call_method0(intern!(py, "utcoffset"))?.is_none();
         let instant = if is_naive {
@@ -139,7 +165,9 @@ fn read_scalar(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
         } else {
             object
         };
-        Timestamp(micros_in(&instant.sub(&classes.epoch)?)?.div_euclid(1000) as i64).into()
+        let nanoseconds = nanoseconds_in(&instant.sub(&classes.epoch)?)?;
+        rounded.update(|already| already || nanoseconds % 1_000_000 != 0);
+        Timestamp(nanoseconds.div_euclid(1_000_000) as i64).into()
     } else if is(&classes.date)? {
         Date(number(&object.sub(&classes.first_day)?, "days")? as i32).into()
     } else if is(&classes.time)? {
@@ -150,9 +178,7 @@ fn read_scalar(object: &Bound<'_, PyAny>) -> Result<Option<Value>> {
         let seconds = minutes * 60 + number(object, "second")?;
         Value::Time(Time((seconds * 1_000_000 + number(object, "microsecond")?) * 1000))
     } else if is(&classes.timedelta)? {
-        // pandas' subclass has them.
-        let finer = number(object, "nanoseconds").unwrap_or(0);
-        period_of_nanoseconds(micros_in(object)? * 1000 + i128::from(finer))?
+        period_of_nanoseconds(nanoseconds_in(object)?)?
     } else if is(&classes.uuid)? {
         Uuid::from_u128(object.getattr(intern!(py, "int"))?.extract()?).into()
     } else if is(&classes.decimal)? {

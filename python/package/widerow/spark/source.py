@@ -1,15 +1,15 @@
 """The data source: one query, over snapshots of any number of databases, in splits."""
 
+import functools
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn, cast
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import ArrayType, DataType, LongType, MapType, StructField, StructType, TimeType
@@ -44,13 +44,21 @@ class Reader(DataSourceReader):
 
     def read(self, partition: InputPartition) -> Iterator[pa.RecordBatch]:
         if isinstance(partition, Part):
-            rows = partition.snapshot.open().execute_for_spark(self.query, self.values, partition.split)
+            scales = {field.name: max(found) for field in self.schema if (found := _scales_in(field.type))}
+            rows = partition.snapshot.open().execute_for_spark(self.query, self.values, partition.split, scales)
             for batch in pa.RecordBatchReader.from_stream(rows):
                 yield batch.select(self.schema.names).cast(self.schema)
 
 
 class Source(DataSource):
     ledger: ClassVar[Path]
+
+    def __init__(self, options: dict[str, str]) -> None:
+        """Spark keeps this object as it is now, so a DataFrame has one snapshot for all of its actions."""
+        super().__init__(options)
+        # A writer has no query, and is refused with a message of its own.
+        if "query" in options:
+            _ = self._plan
 
     @classmethod
     def name(cls) -> str:
@@ -68,9 +76,8 @@ class Source(DataSource):
     def writer(self, schema: StructType, overwrite: bool) -> NoReturn:
         raise InvalidError("use widerow.spark.write, which first brings each shard's rows to one task")
 
-    @cached_property
+    @functools.cached_property
     def _plan(self) -> Reader:
-        """Spark keeps this object as it is after ``schema``, so a DataFrame has one snapshot for all of its actions."""
         options = self.options
         paths = json.loads(options.get("paths", "[]")) + ([options["path"]] if "path" in options else [])
         if not paths or "query" not in options:
@@ -84,12 +91,18 @@ class Source(DataSource):
             for snapshot in snapshots.take(Path(path).resolve(), directory, self.ledger):
                 database = snapshot.open()
                 parts += [Part(snapshot, split) for split in database.split(query, values, split_bytes)]
-                schemas.append(pa.schema(database.execute_for_spark(query, values, None)))
+                schemas.append(pa.schema(database.execute_for_spark(query, values, None, {})))
                 if schemas[-1] != schemas[0]:
                     raise MismatchError(f"the query gives other columns or types in {path} than in {paths[0]}")
         if len(set(schemas[0].names)) < len(schemas[0]):
             raise MismatchError(f"the query gives a name twice, in {schemas[0].names}: change one with AS")
         return Reader(query, values, parts, schemas[0])
+
+
+def _scales_in(of: pa.DataType) -> list[int]:
+    if pa.types.is_decimal(of):
+        return [of.scale]
+    return [scale for place in range(of.num_fields) for scale in _scales_in(of.field(place).type)]
 
 
 def _without_times_of_day(of: DataType) -> DataType:
@@ -107,6 +120,23 @@ def _without_times_of_day(of: DataType) -> DataType:
     return of
 
 
+@functools.cache
+def _plan_at_load() -> None:
+    """For a reader with a ``schema``, Spark calls no data source until the first action, which would be too late for
+    the snapshot. So ``load`` is wrapped to plan at once. It leaves the DataFrames of other sources alone."""
+    load = DataFrameReader.load
+
+    @functools.wraps(load)
+    def load_and_plan(*arguments: Any, **options: Any) -> DataFrame:
+        frame = load(*arguments, **options)
+        relation = frame._jdf.queryExecution().analyzed()
+        if relation.nodeName() == "DataSourceV2Relation" and relation.table().name() == FORMAT:
+            frame.rdd.getNumPartitions()
+        return frame
+
+    DataFrameReader.load = load_and_plan  # type: ignore[method-assign]
+
+
 def register(spark: SparkSession) -> None:
     """Lets a session use ``spark.read.format("widerow")``, and ``USING widerow`` in SQL.
 
@@ -118,6 +148,7 @@ def register(spark: SparkSession) -> None:
 
     if not getattr(spark, "_has_widerow", False):
         spark.dataSource.register(OfDriver)
+        _plan_at_load()
         vars(spark)["_has_widerow"] = True
 
 
