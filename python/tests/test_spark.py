@@ -2,7 +2,10 @@
 
 import os
 import re
+import stat
+import subprocess
 import sys
+import tempfile
 import time
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -223,6 +226,57 @@ def test_a_reader_with_a_schema_has_its_snapshot_from_load(spark, tmp_path):
     assert len(list(tmp_path.glob("*.snapshot-*"))) == 1
     (tmp_path / "other.csv").write_text("7")
     assert spark.read.format("csv").load(str(tmp_path / "other.csv")).collect() == [("7",)]
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+@pytest.fixture
+def public():
+    """A directory that anyone can reach, under a mask that keeps nothing private."""
+    previous = os.umask(0)
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory)
+    os.umask(previous)
+
+
+@pytest.mark.parametrize(
+    ("above", "own", "expected"),
+    [(0o755, 0o700, 0o700), (0o700, 0o755, 0o700), (0o755, 0o750, 0o710), (0o755, 0o755, 0o711)],
+)
+def test_a_snapshot_lets_in_only_those_who_can_reach_its_database(spark, public, above, own, expected):
+    path = public / "above" / "db"
+    with widerow.open(path) as db:
+        db.load("t", pa.table({"k": [1]}), partition_key="k")
+    path.chmod(own)
+    path.parent.chmod(above)
+    assert widerow.spark.read(spark, path, "SELECT k FROM t", snapshots=public / "snapshots").count() == 1
+    assert [mode(home) for home in (public / "snapshots").iterdir()] == [expected]
+
+
+def test_shards_are_private(spark, public):
+    (public / "old").mkdir()
+    for home, expected in [(public / "new", 0o700), (public / "old", 0o777)]:
+        widerow.spark.write(events(spark, 5), home, "t", shards=1, partition_key="at")
+        job = widerow.Shards(home).paths[0].parent
+        assert [mode(one) for one in (home, job, home / "shards.json")] == [expected, 0o700, 0o600]
+
+
+def test_a_forked_child_leaves_the_drivers_snapshots_when_it_exits(tmp_path):
+    script = """
+import os, pathlib, sys, widerow
+from widerow.spark import snapshots
+widerow.open("db").close()
+[snapshot] = snapshots.take(pathlib.Path("db").resolve(), None, snapshots.ledger_of_driver())
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+snapshot.open()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert list(tmp_path.iterdir()) == [tmp_path / "db"]
 
 
 def test_the_example_of_the_manual_runs(spark, tmp_path, monkeypatch):

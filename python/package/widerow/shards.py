@@ -63,6 +63,7 @@ def shard_in(job: Path, number: int) -> Path:
 def publish(job: Path, table: str, shards: int, *, overwrite: bool) -> None:
     """Makes a job's finished shards those of its parent directory, at once and durably."""
     draft, manifest = job / MANIFEST, job.parent / MANIFEST
+    draft.touch(mode=0o600)
     draft.write_text(json.dumps({"format": FORMAT, "job": job.name, "table": table, "shards": shards}) + "\n")
     for path in (draft, job, job.parent, job.parent.parent):
         _sync(path)

@@ -6,7 +6,9 @@ each snapshot in a ledger, which is a directory of symbolic links, and the drive
 
 import atexit
 import functools
+import os
 import shutil
+import stat
 import tempfile
 import time
 import uuid
@@ -36,16 +38,38 @@ def take(source: Path, directory: Path | None, ledger: Path) -> list[Snapshot]:
     snapshots = []
     for number, path in enumerate(databases):
         database = _native.Database(path, read_only=True)
+        if number == 0:
+            _make_no_more_open(home, path)
         snapshots.append(Snapshot(home / str(number), time.time_ns() // 1_000_000))
         database.backup(snapshots[-1].path)
     return snapshots
 
 
+def _make_no_more_open(home: Path, database: Path) -> None:
+    """Lets only those into ``home`` who can reach ``database``, which may owe its privacy to a directory above it."""
+    home.mkdir(mode=stat.S_IRWXU, parents=True)
+    group = home.stat().st_gid
+    mode = stat.S_IRWXU | stat.S_IXGRP | stat.S_IXOTH
+    for status in map(os.stat, [database, *database.parents]):
+        if not status.st_mode & stat.S_IXOTH:
+            mode &= ~stat.S_IXOTH
+        if not status.st_mode & (stat.S_IXGRP if status.st_gid == group else stat.S_IXOTH):
+            mode &= ~stat.S_IXGRP
+    home.chmod(mode)
+
+
 @functools.cache
 def ledger_of_driver() -> Path:
     ledger = Path(tempfile.mkdtemp(prefix="widerow-snapshots-"))
-    atexit.register(ledger.rmdir)
-    atexit.register(release_snapshots)
+    driver = os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        # A forked child inherits this call, and its parent may still read the snapshots.
+        if os.getpid() == driver:
+            release_snapshots()
+            ledger.rmdir()
+
     return ledger
 
 

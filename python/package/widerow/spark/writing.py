@@ -65,8 +65,10 @@ class Job:
         attempt = f"attempt-{number}-{uuid.uuid4().hex}"
         rows = pa.RecordBatchReader.from_batches(self.schema, (self._own_rows(batch, number) for batch in batches))
         with tempfile.TemporaryDirectory(dir=os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None) as scratch:
-            _native.Database(self.template, read_only=True).backup(scratch)
-            with closing(_native.Database(scratch, read_only=False)) as shard:
+            # A backup sets the mode of its destination, and that of the scratch directory must stay.
+            copy = Path(scratch, "shard")
+            _native.Database(self.template, read_only=True).backup(copy)
+            with closing(_native.Database(copy, read_only=False)) as shard:
                 count, overwrites = shard.load(self.table, rows, [], [])
                 shard.backup(self.directory / attempt)
         yield pa.record_batch({"number": [number], "attempt": [attempt], "rows": [count], "overwrites": [overwrites]})
@@ -90,7 +92,8 @@ def write(
 ) -> Loaded:
     """Writes a DataFrame as so many databases, each with an equal range of tokens, and publishes all or none.
 
-    ``widerow.Shards(path)`` then names them. Of rows with the same key, any one is kept.
+    ``widerow.Shards(path)`` then names them. Of rows with the same key, any one is kept. Only this user may read
+    them, and the executors must run as the same.
 
     Args:
         partition_key: With ``clustering_key``, the key of a table that has the frame's names and types.
@@ -104,6 +107,9 @@ def write(
     _check_free(home, overwrite=overwrite)
     schema = to_arrow_schema(frame.schema, timezone="UTC")
     job = Job(home / f"{JOB_PREFIX}{uuid.uuid4().hex}", table, shards, schema)
+    # Nothing says who may read the frame, so only this user may read its copy.
+    for directory in (home, job.directory):
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with closing(_native.Database(job.template, read_only=False, create_if_missing=True)) as template:
             for statement in as_list(create):
