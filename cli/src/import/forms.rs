@@ -17,8 +17,10 @@ pub struct Forms {
     has_integers: bool,
     /// The first value that is not.
     first: Option<String>,
-    /// Whether the other values are all numbers of so few digits that a double tells them apart.
-    are_numbers: bool,
+    /// Whether some value is neither that nor a plain fraction.
+    has_other_text: bool,
+    /// Whether the fractions have so few digits that a double tells them apart.
+    are_short: bool,
     have_one_scale: bool,
     /// Whether they differ only in their digits, and not in those of an offset.
     have_one_layout: bool,
@@ -36,7 +38,8 @@ impl Forms {
             decimal_mark: if notation.decimal == Some(DecimalMark::Comma) { ',' } else { '.' },
             has_integers: false,
             first: None,
-            are_numbers: true,
+            has_other_text: false,
+            are_short: true,
             have_one_scale: true,
             have_one_layout: true,
             has_lower_case: false,
@@ -54,16 +57,20 @@ impl Forms {
         }
         let first = self.first.get_or_insert_with(|| text.to_owned());
         self.have_one_layout = self.have_one_layout && have_one_layout(first, text);
+        // Such a value has the letters of the first, which has been looked at.
+        if self.have_one_layout && self.has_other_text {
+            return;
+        }
         let mark = self.decimal_mark;
         let parts = unsigned.split_once(mark).filter(|(_, fraction)| all_digits(fraction));
         let Some((whole, fraction)) = parts.filter(|(whole, _)| is_plain_count(whole, u32::MAX))
         else {
-            self.are_numbers = false;
+            self.has_other_text = true;
             self.has_lower_case |= text.bytes().any(|byte| byte.is_ascii_lowercase());
             self.has_upper_case |= text.bytes().any(|byte| byte.is_ascii_uppercase());
             return;
         };
-        self.are_numbers &= whole.len() + fraction.len() <= f64::DIGITS as usize;
+        self.are_short &= whole.len() + fraction.len() <= f64::DIGITS as usize;
         self.have_one_scale &=
             first.split_once(mark).is_some_and(|(_, other)| other.len() == fraction.len());
         if fraction.ends_with('0') {
@@ -87,7 +94,7 @@ impl Forms {
             Type::Float => false,
             _ if is_number(of) => {
                 let has_fixed_scale = self.have_one_scale && !self.has_integers;
-                self.are_numbers && (!self.has_final_zero || has_fixed_scale)
+                !self.has_other_text && self.are_short && (!self.has_final_zero || has_fixed_scale)
             }
             Type::Date | Type::Time | Type::Timestamp => {
                 self.first.is_none() || (self.have_one_layout && !self.has_integers)

@@ -47,6 +47,8 @@ impl Kind {
         let is = |of| Value::parse(&of, text).is_ok();
         if is_plain_count(text, f64::DIGITS) {
             Ok(Self::SmallInteger)
+        } else if is_short_fraction(text) {
+            Ok(Self::Double)
         } else if starts_with_a_word(text) {
             Err(Untyped::Word)
         } else if let Ok(number) = text.parse() {
@@ -113,6 +115,15 @@ impl Kind {
     }
 }
 
+/// Whether it is a number such as `-12.5`, with so few digits that any double holds them.
+fn is_short_fraction(text: &str) -> bool {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (whole, rest) = unsigned.split_at(unsigned.bytes().take_while(u8::is_ascii_digit).count());
+    unsigned.len() <= f64::DIGITS as usize
+        && rest.strip_prefix('.').is_some_and(all_digits)
+        && matches!(whole.as_bytes(), [b'0'] | [b'1'..=b'9', ..])
+}
+
 /// Whether the point could separate thousands, as in `1.200`.
 pub fn could_group_thousands(number: &str) -> bool {
     number.trim_start_matches('-').split_once('.').is_some_and(|(whole, fraction)| {
@@ -141,6 +152,9 @@ fn significant(unsigned: &str) -> impl Iterator<Item = u8> {
 
 /// Whether `number` keeps every digit that `unsigned` spells.
 pub fn is_faithful(unsigned: &str, number: f64) -> bool {
+    if unsigned.len() <= f64::DIGITS as usize && number.is_normal() {
+        return true;
+    }
     let count = significant(unsigned).count();
     if count == 0 {
         return true; // Zero, NaN or an infinity.
@@ -167,6 +181,13 @@ pub fn has_digits_below_a_millisecond(timestamp: &str) -> bool {
 
 /// Begins with a day, a month and a year, in any order.
 fn looks_like_a_date(text: &str) -> bool {
+    // Most dates are ISO's, which need no splitting.
+    if let [a, b, c, d, b'-', e, f, b'-', g, h, rest @ ..] = text.as_bytes()
+        && [a, b, c, d, e, f, g, h].iter().all(|byte| byte.is_ascii_digit())
+        && matches!(rest, [] | [b' ' | b'T', ..])
+    {
+        return true;
+    }
     let is_small = |part: &str| part.len() <= 2 && all_digits(part);
     let is_year = |part: &str| part.len() == 4 && all_digits(part);
     let is_month = |part: &str| is_small(part) || month_named(part).is_some();

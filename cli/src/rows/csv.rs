@@ -9,7 +9,7 @@ use widerow::cql::Rows;
 use super::cells;
 use crate::formula::guarded;
 
-const BYTE_ORDER_MARK: char = '\u{feff}';
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 pub fn print(columns: &[String], rows: &mut Rows, out: &mut dyn Write) -> Result<()> {
     if columns.is_empty() {
@@ -32,13 +32,13 @@ pub fn is_header<'a>(
     row: impl Iterator<Item = &'a str>,
     header: impl Iterator<Item = &'a str>,
 ) -> bool {
-    let unmarked = |field: &'a str| field.trim_start_matches(BYTE_ORDER_MARK);
+    let unmarked = |field: &'a str| field.strip_prefix(BYTE_ORDER_MARK).unwrap_or(field);
     row.map(unmarked).eq(header.map(unmarked))
 }
 
 /// Whether a row that starts with this field may be a report's totals.
 pub fn is_label_of_totals(field: &str) -> bool {
-    let label = field.trim_end_matches(':');
+    let label = field.strip_suffix(':').unwrap_or(field);
     ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
 }
 
@@ -61,7 +61,7 @@ fn needs_quotes(text: &str) -> bool {
 
 /// Whether a file that starts so could be taken for JSON, or for having a mark or a line for Excel.
 fn starts_another_format(name: &str) -> bool {
-    name.starts_with(['[', '{', BYTE_ORDER_MARK]) || name.starts_with("sep=")
+    ["[", "{", BYTE_ORDER_MARK, "sep="].iter().any(|start| name.starts_with(start))
 }
 
 fn write_record(
