@@ -2,7 +2,10 @@
 
 import os
 import re
+import stat
+import subprocess
 import sys
+import tempfile
 import time
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -187,7 +190,7 @@ def test_keys_in_the_query_pick_their_shard_and_types_come_back(spark, tmp_path)
     found = widerow.spark.read(spark, tmp_path / "t", query, values)
     assert found.rdd.getNumPartitions() == 1
     assert [tuple(row) for row in found.withColumn("at", f.unix_seconds("at")).drop("day").collect()] == [
-        (str(user), noon.timestamp() + n * 3600, n, ("Oslo", date(2020, 2, 2)), f"{n / 4:.2f}", ["a", "b"], [1, 2])
+        (str(user), noon.timestamp() + n * 3600, n, ("Oslo", date(2020, 2, 2)), Decimal(n) / 4, ["a", "b"], [1, 2])
         for n in (27, 17)
     ]
     with widerow.open(widerow.Shards(tmp_path / "t").path_for(user, noon.date())) as db:
@@ -197,6 +200,83 @@ def test_keys_in_the_query_pick_their_shard_and_types_come_back(spark, tmp_path)
     assert reader.load(str(tmp_path / "t")).agg(f.sum("price")).first() == frame.agg(f.sum("price")).first()
     with pytest.raises(Exception, match="cannot be split"):
         widerow.spark.read(spark, tmp_path / "t", "SELECT count(*) FROM t")
+
+
+def test_numbers_come_as_numbers_or_the_error_names_the_cast(spark, tmp_path):
+    with widerow.open(tmp_path / "db") as db:
+        numbers = {"k": range(3), "n": pa.array([9, 10, 2**64 - 1], pa.uint64())}
+        db.load("t", pa.table({**numbers, "price": [Decimal("9.5"), Decimal(10), Decimal(100)]}), partition_key="k")
+        db.load("wide", pa.table({"k": [1], "v": [Decimal("1" * 30)]}), partition_key="k")
+    frame = widerow.spark.read(spark, tmp_path / "db", "SELECT * FROM t")
+    assert frame.selectExpr("max(price)", "sum(price)", "max(n)").first() == (100, Decimal("119.5"), 2**64 - 1)
+    with pytest.raises(Exception, match=r"CAST\(v AS double\)"):
+        widerow.spark.read(spark, tmp_path / "db", "SELECT v FROM wide").collect()
+    reader = spark.read.format("widerow").option("query", "SELECT v FROM wide").schema("v decimal(30, 0)")
+    assert reader.load(str(tmp_path / "db")).first() == (int("1" * 30),)
+
+
+def test_a_reader_with_a_schema_has_its_snapshot_from_load(spark, tmp_path):
+    widerow.spark.register(spark)
+    with widerow.open(tmp_path / "db") as db:
+        db.load("t", pa.table({"k": [1]}), partition_key="k")
+        reader = spark.read.format("widerow").option("query", "SELECT k FROM t").schema("k int")
+        frame = reader.load(str(tmp_path / "db"))
+        db.execute("INSERT INTO t (k) VALUES (2)")
+        assert (frame.filter("k > 0").count(), frame.collect()) == (1, [(1,)])
+    assert len(list(tmp_path.glob("*.snapshot-*"))) == 1
+    (tmp_path / "other.csv").write_text("7")
+    assert spark.read.format("csv").load(str(tmp_path / "other.csv")).collect() == [("7",)]
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+@pytest.fixture
+def public():
+    """A directory that anyone can reach, under a mask that keeps nothing private."""
+    previous = os.umask(0)
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory)
+    os.umask(previous)
+
+
+@pytest.mark.parametrize(
+    ("above", "own", "expected"),
+    [(0o755, 0o700, 0o700), (0o700, 0o755, 0o700), (0o755, 0o750, 0o710), (0o755, 0o755, 0o711)],
+)
+def test_a_snapshot_lets_in_only_those_who_can_reach_its_database(spark, public, above, own, expected):
+    path = public / "above" / "db"
+    with widerow.open(path) as db:
+        db.load("t", pa.table({"k": [1]}), partition_key="k")
+    path.chmod(own)
+    path.parent.chmod(above)
+    assert widerow.spark.read(spark, path, "SELECT k FROM t", snapshots=public / "snapshots").count() == 1
+    assert [mode(home) for home in (public / "snapshots").iterdir()] == [expected]
+
+
+def test_shards_are_private(spark, public):
+    (public / "old").mkdir()
+    for home, expected in [(public / "new", 0o700), (public / "old", 0o777)]:
+        widerow.spark.write(events(spark, 5), home, "t", shards=1, partition_key="at")
+        job = widerow.Shards(home).paths[0].parent
+        assert [mode(one) for one in (home, job, home / "shards.json")] == [expected, 0o700, 0o600]
+
+
+def test_a_forked_child_leaves_the_drivers_snapshots_when_it_exits(tmp_path):
+    script = """
+import os, pathlib, sys, widerow
+from widerow.spark import snapshots
+widerow.open("db").close()
+[snapshot] = snapshots.take(pathlib.Path("db").resolve(), None, snapshots.ledger_of_driver())
+if os.fork() == 0:
+    sys.exit()
+os.wait()
+snapshot.open()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert list(tmp_path.iterdir()) == [tmp_path / "db"]
 
 
 def test_the_example_of_the_manual_runs(spark, tmp_path, monkeypatch):

@@ -1,12 +1,13 @@
 //! Which field of a record feeds which column of the table.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail};
 use widerow::{Schema, Type, Value, quote_name};
 
 use super::key::Key;
-use super::notation::Notation;
+use super::notation::{Notation, is_number};
 use super::records::Record;
 use crate::names;
 
@@ -89,18 +90,28 @@ impl Mapping {
         self.has_statics && given.peek().is_some() && given.all(|column| column.is_static)
     }
 
-    /// Reads a column's field. Padding inside quotes counts only in text.
     pub fn parse(&self, column: &Column, of: &Type, text: &str, record: &Record) -> Result<Value> {
-        match of {
-            Type::Text => return Ok(Value::Text(text.to_owned())),
-            Type::Ascii => return Value::parse(of, text).with_context(|| column.place(record)),
-            _ => {}
-        }
-        let text = text.trim();
-        let Some(plain) = self.notation.plain(text) else {
-            bail!("{}: {text:?} is not a number with a decimal comma", column.place(record));
+        self.read(column, of, text, record).map(|(_, value)| value)
+    }
+
+    /// A column's field as CQL would spell it, and its value. Padding inside quotes counts only in text.
+    #[inline]
+    pub fn read<'a>(
+        &self,
+        column: &Column,
+        of: &Type,
+        text: &'a str,
+        record: &Record,
+    ) -> Result<(Cow<'a, str>, Value)> {
+        let plain = match of {
+            Type::Text | Type::Ascii => text.into(),
+            _ if !column.has_notation() => text.trim().into(),
+            _ => self.notation.plain(text.trim()).with_context(|| {
+                format!("{}: {text:?} is not a number with a decimal comma", column.place(record))
+            })?,
         };
-        Value::parse(of, &plain).with_context(|| column.place(record))
+        let value = Value::parse(of, &plain).with_context(|| column.place(record))?;
+        Ok((plain, value))
     }
 
     /// As [`Self::text`], for a column of the key, which cannot be absent.
@@ -132,6 +143,12 @@ impl Column {
     /// Whether the table takes its fields as they are.
     pub fn is_declared_text(&self) -> bool {
         matches!(self.declared, Some(Type::Text))
+    }
+
+    /// Whether it may hold numbers or dates, which locales spell in their own ways.
+    pub fn has_notation(&self) -> bool {
+        let declared = self.declared.as_ref();
+        declared.is_none_or(|of| is_number(of) || matches!(of, Type::Date | Type::Timestamp))
     }
 
     /// Whether the file marks this field as text, and the table does not say otherwise.
