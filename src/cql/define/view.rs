@@ -7,9 +7,9 @@ use crate::cql::expr::{Env, Scope};
 use crate::cql::restrictions::{EQUAL, Restriction, Restrictions, Test};
 use crate::cql::syntax::ast::{Form, Layout, Object, Select};
 use crate::error::{ErrorKind, Result};
-use crate::schema::Schema;
 use crate::schema::derivation::{Condition, Derivation, Rule, View};
 use crate::schema::keys::{KeyBuffer, put_sortable};
+use crate::schema::{Column, Role, Schema};
 use crate::table::default_definition;
 
 fn selected(base: &Table, select: &Select) -> Result<Vec<Placed>> {
@@ -26,6 +26,15 @@ fn selected(base: &Table, select: &Select) -> Result<Vec<Placed>> {
             .at
             .invalid(format!("{column} is static, and cannot be in a view"))),
         None => Ok(all),
+    }
+}
+
+/// In a view that names no order, a column that descends in the table descends too.
+fn keep_order(clustering: &mut [Column], base: &Schema) {
+    for column in clustering {
+        if base.column(&column.name).is_some_and(Column::is_descending) {
+            column.role = Role::Descending;
+        }
     }
 }
 
@@ -63,7 +72,7 @@ impl Definer<'_> {
             "views, counters and dynamic tables have no views",
         )?;
         let selected = selected(&base, select)?;
-        let keys = key_of(layout, at, |name| {
+        let mut keys = key_of(layout, at, |name| {
             let column = base.column(name)?;
             name.at.require(
                 selected.contains(&column),
@@ -75,6 +84,9 @@ impl Definer<'_> {
             [0, keys.clustering.len()].contains(&layout.clustering_order.len()),
             "the CLUSTERING ORDER of a view lists all its clustering columns",
         )?;
+        if layout.clustering_order.is_empty() {
+            keep_order(&mut keys.clustering, &base.schema);
+        }
         let names = layout.primary_keys.iter().flatten().flatten();
         let key = names.map(|name| base.column(name)).collect::<Result<Vec<_>>>()?;
         if let Some(missing) = base.primary_key().find(|column| !key.contains(column)) {

@@ -64,6 +64,12 @@ impl Results {
         }
     }
 
+    /// `PER PARTITION LIMIT` counts whole groups, but `DISTINCT` leaves a partition one row even for
+    /// an aggregate.
+    fn next_in_group(&mut self) -> Result<Option<Match>> {
+        if self.matches.query.is_distinct { self.next_match() } else { self.matches.next() }
+    }
+
     fn env<'a>(&'a self, row: &'a Match) -> Env<'a> {
         Env { inputs: &row.inputs, ..Env::of(&self.params) }
     }
@@ -96,7 +102,7 @@ impl Results {
         if let Some(first) = &first {
             add(self.env(first))?;
             self.reached.key = first.key.clone();
-            while let Some(row) = self.matches.next()? {
+            while let Some(row) = self.next_in_group()? {
                 if !self.are_grouped(first, &row)? {
                     self.waiting = Some(row);
                     break;

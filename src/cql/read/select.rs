@@ -289,10 +289,13 @@ impl Clauses<'_> {
         let direction =
             if turned.contains(&true) { Direction::Backward } else { Direction::Forward };
         let is_one = !self.restrictions.partition.iter().any(Restriction::is_list);
+        at.require(
+            is_one || !self.select.is_distinct,
+            "DISTINCT has no rows for ORDER BY to merge",
+        )?;
         if is_one || matches!(grouping, Grouping::All) {
             return Ok((direction, Order::Stored));
         }
-        at.require(!self.select.is_distinct, "DISTINCT has no rows for ORDER BY to merge")?;
         outputs.extend(columns.iter().map(|column| scope.column(column).expr));
         Ok((direction, Order::Merged(columns.into_iter().map(|one| one.column).collect())))
     }

@@ -191,14 +191,15 @@ pub(super) fn select(rng: &mut Rng, table: &Table, timing: Timing) -> String {
     let shape = rng.u8(..20);
     let selectors = match shape {
         0..4 => list((0..rng.u8(1..4)).map(|_| aggregate(rng, table))),
-        4 => format!(
-            "DISTINCT {}",
-            names(&prefix(
-                rng,
-                &[partition.clone(), table.with(Role::Static)].concat(),
-                partition.len()
-            ))
-        ),
+        4 => {
+            let shared = [partition.clone(), table.with(Role::Static)].concat();
+            let columns = names(&prefix(rng, &shared, partition.len()));
+            let among = Table { columns: shared.into_iter().cloned().collect(), ..table.clone() };
+            match rng.percent(40) {
+                true => format!("DISTINCT {columns}, {}", aggregate(rng, &among)),
+                false => format!("DISTINCT {columns}"),
+            }
+        }
         5..12 => list((0..rng.u8(1..4)).map(|_| selector(rng, table, timing))),
         _ => "*".to_owned(),
     };

@@ -109,9 +109,10 @@ impl History {
         }
         key.sort_by_cached_key(|_| rng.u8(..));
         let partition = if key.len() > 1 && rng.percent(25) { 2 } else { 1 };
+        let names_order = rng.percent(70);
         for (place, column) in key.iter_mut().enumerate() {
             column.role = if place < partition { Role::Partition } else { Role::Clustering };
-            if place >= partition {
+            if place >= partition && names_order {
                 column.is_descending = rng.bool();
             }
         }
@@ -120,9 +121,10 @@ impl History {
         let view = Table { name: "v".to_owned(), columns: [key, others].concat() };
         let selected = if has_all { "*".to_owned() } else { names(&Vec::from_iter(&view.columns)) };
         let ((key, order), relations) = (key_and_order(&view), relations.join(" AND "));
+        let order = if names_order { format!(" WITH {order}") } else { String::new() };
         self.view.get_or_insert(view);
         format!(
-            "CREATE MATERIALIZED VIEW v AS SELECT {selected} FROM t WHERE {relations} {key} WITH {order}"
+            "CREATE MATERIALIZED VIEW v AS SELECT {selected} FROM t WHERE {relations} {key}{order}"
         )
     }
 

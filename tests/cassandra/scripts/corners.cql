@@ -123,3 +123,43 @@ SELECT d * (bigint)2 AS twice, -d AS negated, cast(t AS text) AS spelled FROM m 
 --> {"twice": 3.00, "negated": -1.5, "spelled": "01:02:03.500000000"}
 SELECT to_date(at) + 2h FROM m;
 --! function
+
+-- A view that names no order keeps the descending columns of its table, and one that names it does not.
+CREATE TABLE laps (race int, lap int, car int, pit int, PRIMARY KEY (race, lap, car)) WITH CLUSTERING ORDER BY (lap DESC, car ASC);
+CREATE MATERIALIZED VIEW by_pit AS SELECT * FROM laps WHERE race IS NOT NULL AND lap IS NOT NULL AND car IS NOT NULL AND pit IS NOT NULL PRIMARY KEY (pit, car, lap, race);
+CREATE MATERIALIZED VIEW by_pit_rising AS SELECT * FROM laps WHERE race IS NOT NULL AND lap IS NOT NULL AND car IS NOT NULL AND pit IS NOT NULL PRIMARY KEY (pit, car, lap, race) WITH CLUSTERING ORDER BY (car ASC, lap ASC, race ASC);
+INSERT INTO laps (race, lap, car, pit) VALUES (1, 1, 8, 3);
+INSERT INTO laps (race, lap, car, pit) VALUES (1, 2, 8, 3);
+INSERT INTO laps (race, lap, car, pit) VALUES (1, 2, 9, 3);
+--sleep 1
+SELECT car, lap FROM by_pit WHERE pit = 3;
+--> {"car": 8, "lap": 2}
+--> {"car": 8, "lap": 1}
+--> {"car": 9, "lap": 2}
+SELECT car, lap FROM by_pit_rising WHERE pit = 3;
+--> {"car": 8, "lap": 1}
+--> {"car": 8, "lap": 2}
+--> {"car": 9, "lap": 2}
+
+-- Under DISTINCT a partition counts once, whether it has many rows or only static columns.
+CREATE TABLE teams (team int, player int, budget int STATIC, PRIMARY KEY (team, player));
+INSERT INTO teams (team, player, budget) VALUES (1, 1, 100);
+INSERT INTO teams (team, player) VALUES (1, 2);
+INSERT INTO teams (team, budget) VALUES (2, 20);
+INSERT INTO teams (team, player) VALUES (3, 1);
+INSERT INTO teams (team, player) VALUES (3, 2);
+SELECT DISTINCT count(team) AS teams, sum(budget) AS total, avg(budget) AS mean FROM teams;
+--> {"teams": 3, "total": 120, "mean": 60}
+SELECT DISTINCT count(*) AS teams FROM teams WHERE team IN (1, 3);
+--> {"teams": 2}
+SELECT DISTINCT count(*) AS teams FROM teams WHERE team IN (1, 3) ORDER BY player DESC;
+--! invalid
+SELECT DISTINCT count(*) AS teams FROM teams WHERE team = 1 ORDER BY player DESC;
+--> {"teams": 1}
+SELECT DISTINCT team, count(*) AS once, sum(budget) AS total FROM teams GROUP BY team;
+--> {"team": 1, "once": 1, "total": 100}
+--> {"team": 2, "once": 1, "total": 20}
+--> {"team": 3, "once": 1, "total": 0}
+SELECT DISTINCT team, count(*) AS once FROM teams GROUP BY team LIMIT 2;
+--> {"team": 1, "once": 1}
+--> {"team": 2, "once": 1}
