@@ -6,6 +6,7 @@ mod definition;
 mod derived;
 mod followers;
 mod inserts;
+mod keys;
 mod load;
 mod reader;
 mod registry;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 
 use super::derived::derived_from;
+use super::keys::Keys;
 use crate::compaction;
 use crate::engine::{Change, Definition, Engine, Tree, Workers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::schema::Schema;
 use crate::schema::derivation::Rule;
-use crate::schema::keys::KeyLayout;
 use crate::threading::Mutex;
 
 pub(crate) type Tables = BTreeMap<String, Arc<Entry>>;
@@ -39,14 +39,15 @@ pub(crate) struct Published {
 /// A table, whatever Rust types it is used with.
 pub(crate) struct Entry {
     pub tree: Arc<Tree>,
-    pub keys: Arc<KeyLayout>,
+    pub keys: Keys,
     /// A reader loads it after finding its rows, so that it knows every column in them.
     pub schema: ArcSwap<Schema>,
 }
 
 impl Entry {
     pub fn new(tree: Arc<Tree>, schema: Schema) -> Arc<Self> {
-        Arc::new(Self { tree, keys: schema.keys.clone(), schema: ArcSwap::from_pointee(schema) })
+        let keys = Keys::new(schema.keys.clone());
+        Arc::new(Self { tree, keys, schema: ArcSwap::from_pointee(schema) })
     }
 
     pub fn is_derived(&self) -> bool {
@@ -153,7 +154,10 @@ impl Registry {
             change.alter.push((&entry.tree, definition));
         }
         self.engine.change(change)?;
-        altered.into_iter().for_each(|(entry, schema, _)| entry.schema.store(schema.into()));
+        for (entry, schema, _) in altered {
+            entry.keys.renew(&schema.keys);
+            entry.schema.store(schema.into());
+        }
         self.publish(tables);
         Ok(())
     }

@@ -224,9 +224,10 @@ impl Stage<'_> {
             self.record.push(table, (key.as_row_key(), key.user_bytes), None, how, |_| Ok(()))?;
         }
         if !edits.names_rows {
+            let layout = &bound.change.table.schema.keys;
             let all = match edits.keys.clustering.is_empty() {
                 true => bound.partitions.iter().map(|key| vec![key.whole_partition()]).collect(),
-                false => edits.keys.slices(&bound.entry.keys, &bound.partitions, bound.env)?,
+                false => edits.keys.slices(layout, &bound.partitions, bound.env)?,
             };
             for (key, ranges) in bound.partitions.iter().zip(all) {
                 for KeyRange { start, end, .. } in &ranges {

@@ -2,6 +2,7 @@
 
 mod bulk;
 mod derived;
+mod keys;
 mod language;
 mod model;
 mod prepared;
