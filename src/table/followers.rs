@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use super::Entry;
+use super::keys::Keys;
 use crate::engine::Follower;
 use crate::error::Result;
 use crate::row::{Cell, ColumnId, Effect, LiveRow, MergedRow, RowKey, Slot, Timing};
@@ -47,7 +48,7 @@ impl Follower for Followers {
         for entry in self.derived.iter().filter(|entry| entry.tree.check_exists().is_ok()) {
             let own = entry.schema.load();
             let [old, new] = rows.each_ref().map(|row| match row {
-                Some(row) => row.derive(&own).map_err(|error| entry.blame(error)),
+                Some(row) => row.derive(&own, &entry.keys).map_err(|error| entry.blame(error)),
                 None => Ok(Vec::new()),
             });
             write_difference(entry, (&old?, &new?), now, out)?;
@@ -110,10 +111,10 @@ impl<'a> BaseRow<'a> {
         Ok(Some(Self { schema, key, partition, clustering, cells, end }))
     }
 
-    fn derive(&self, own: &Schema) -> Result<Vec<Derived>> {
+    fn derive(&self, own: &Schema, keys: &Keys) -> Result<Vec<Derived>> {
         match own.derivation.as_ref().map(|derivation| &derivation.rule) {
             Some(Rule::Index(index)) => self.index_entries(index),
-            Some(Rule::View(view)) => Ok(self.view_row(view, own)?.into_iter().collect()),
+            Some(Rule::View(view)) => Ok(self.view_row(view, own, keys)?.into_iter().collect()),
             None => Ok(Vec::new()),
         }
     }
@@ -167,7 +168,7 @@ impl<'a> BaseRow<'a> {
         Ok(entries)
     }
 
-    fn view_row(&self, view: &View, own: &Schema) -> Result<Option<Derived>> {
+    fn view_row(&self, view: &View, own: &Schema, keys: &Keys) -> Result<Option<Derived>> {
         if self.key.is_static() || !view.conditions.iter().all(|each| self.meets(each)) {
             return Ok(None);
         }
@@ -179,7 +180,7 @@ impl<'a> BaseRow<'a> {
         }
         let (partition, clustering) = values.split_at(own.partition_key().len());
         let (mut key, mut contents) = (EncodedKey::default(), Vec::new());
-        own.keys.encode_row((&partition, &clustering), &mut key)?;
+        keys.encode_row((&partition, &clustering), &mut key)?;
         let is_kept = |id| id == ColumnId::MARKER || own.knows(id) || view.has_all_columns;
         let cells = self.cells.iter().filter(|cell| is_kept(cell.slot.column)).copied().collect();
         MergedRow { deletion: None, cells }.encode(&mut contents);

@@ -136,7 +136,7 @@ impl Layout {
             let (given, wanted) = (values.len(), self.len);
             return Err(Error::mismatch(format_args!("{given} values for {wanted} columns")));
         }
-        let (keys, mut key) = (&self.schema.keys, EncodedKey::default());
+        let (keys, mut key) = (&target.binding.entry.keys, EncodedKey::default());
         let partition = key_of(&self.partition, &keys.partition, values)?;
         keys.encode_partition(&partition, &mut key)?;
         if keys.token_order && keys.is_empty_partition(&key) {

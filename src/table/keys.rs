@@ -3,10 +3,18 @@
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use crate::schema::keys::KeyLayout;
+use crate::engine::Tree;
+use crate::error::Result;
+use crate::row::Direction;
+use crate::schema::keys::{AsKey, EncodedKey, KeyLayout};
+use crate::sstable::Purpose;
+use crate::time::Millis;
+use crate::tree::{Cursor, Moment};
 
-/// It dereferences to the layout that the table has now.
+/// It dereferences to the layout that the table has now. Its own methods encode a key as that of
+/// the stored partition, which for a NaN the layout alone cannot know.
 pub(crate) struct Keys {
+    tree: Arc<Tree>,
     first: Version,
 }
 
@@ -18,8 +26,36 @@ struct Version {
 }
 
 impl Keys {
-    pub fn new(layout: Arc<KeyLayout>) -> Self {
-        Self { first: Version { layout, next: OnceLock::new() } }
+    pub fn new(tree: Arc<Tree>, layout: Arc<KeyLayout>) -> Self {
+        Self { tree, first: Version { layout, next: OnceLock::new() } }
+    }
+
+    #[inline]
+    pub fn encode_partition<P>(
+        &self,
+        partition: &impl AsKey<P>,
+        key: &mut EncodedKey,
+    ) -> Result<()> {
+        self.encode_stored_partition(partition, key, |key| self.has_rows(key))
+    }
+
+    #[inline]
+    pub fn encode_row<P, C>(
+        &self,
+        (partition, clustering): (&impl AsKey<P>, &impl AsKey<C>),
+        key: &mut EncodedKey,
+    ) -> Result<()> {
+        let layout = &**self;
+        layout.encode_stored_partition(partition, key, |key| self.has_rows(key))?;
+        layout.encode_clustering(clustering, key)
+    }
+
+    /// Expired rows count until they are purged, so that the answer does not depend on a clock.
+    #[cold]
+    pub fn has_rows(&self, partition: &EncodedKey) -> Result<bool> {
+        let moment = Moment::new(self.tree.view.load_full(), Millis::default());
+        let range = partition.whole_partition();
+        Cursor::new(&moment, &range, Direction::Forward, Purpose::Query)?.advance()
     }
 
     #[inline]
@@ -57,5 +93,55 @@ impl Drop for Version {
         while let Some(mut version) = next {
             next = version.next.take();
         }
+    }
+}
+
+#[cfg(test)]
+#[cfg(feature = "cql")]
+mod tests {
+    use crate::row::{Effect, Slot, Timing};
+    use crate::schema::keys::EncodedKey;
+    use crate::table::staging::Staging;
+    use crate::{Db, Table};
+
+    /// Writes a row under the very bits of `nan`, as release 0.1 did.
+    fn insert_bits(table: &Table<f64, i32>, nan: f64, c: i32) {
+        let layout = table.schema().keys.clone();
+        let mut key = EncodedKey::default();
+        layout.encode_stored_partition::<f64>(&nan, &mut key, |_| Ok(true)).unwrap();
+        layout.encode_clustering::<i32>(&c, &mut key).unwrap();
+        let write = |staging: &mut Staging, target: super::super::Target<'_>| {
+            staging.write_row(target, &key, (Effect::Update, Timing::default()), |out| {
+                out.set(Slot::MARKER, Some(&[]));
+                Ok(())
+            })
+        };
+        table.target().commit(write).unwrap();
+    }
+
+    #[test]
+    fn rows_that_were_stored_under_another_nan_are_still_reached_by_key() {
+        let directory = tempfile::tempdir().unwrap();
+        let db = Db::open(directory.path()).unwrap();
+        let rows = |query: &str| db.execute(query).unwrap().count();
+        rows("CREATE TABLE t (x double, c int, PRIMARY KEY (x, c))");
+        let table: Table<f64, i32> = db.table("t").open().unwrap();
+        let [negative, odd] = [0xfff8 << 48, 0x7ff8 << 48 | 1].map(f64::from_bits);
+        insert_bits(&table, negative, 1);
+        insert_bits(&table, odd, 2);
+        db.flush().unwrap();
+
+        assert!(table.get(odd, 2).unwrap().is_some());
+        assert!(table.get(f64::NAN, 1).unwrap().is_some());
+        rows("INSERT INTO t (x, c) VALUES (NaN, 3)");
+        assert_eq!(rows("SELECT * FROM t WHERE x = -NaN"), 2);
+        rows("DELETE FROM t WHERE x = NaN");
+        table.delete_partition(odd).unwrap();
+        assert_eq!(rows("SELECT * FROM t"), 0);
+
+        // Once those partitions are empty, every NaN leads to the canonical one.
+        table.put(odd, 4, &crate::Row::new()).unwrap();
+        table.put(negative, 5, &crate::Row::new()).unwrap();
+        assert_eq!(rows("SELECT * FROM t WHERE token(x) = token((double) NaN)"), 2);
     }
 }

@@ -46,7 +46,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub fn new(tree: Arc<Tree>, schema: Schema) -> Arc<Self> {
-        let keys = Keys::new(schema.keys.clone());
+        let keys = Keys::new(tree.clone(), schema.keys.clone());
         Arc::new(Self { tree, keys, schema: ArcSwap::from_pointee(schema) })
     }
 

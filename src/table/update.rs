@@ -82,11 +82,11 @@ impl<'a> Update<'a> {
     pub(super) fn new<P, C>(target: Target<'a>, key: (&impl AsKey<P>, &impl AsKey<C>)) -> Self {
         let (entry, mut encoded) = (&target.binding.entry, EncodedKey::default());
         let schema = entry.schema.load();
-        let mut error = schema.keys.encode_row(key, &mut encoded).err();
+        let mut error = entry.keys.encode_row(key, &mut encoded).err();
         let has_no_clustering_key = || key.1.try_for_each(|_| Err(Malformed.into())).is_ok();
         if error.is_some() && schema.has_statics() && has_no_clustering_key() {
             encoded = EncodedKey::default();
-            error = schema.keys.encode_partition(key.0, &mut encoded).err();
+            error = entry.keys.encode_partition(key.0, &mut encoded).err();
             encoded = encoded.to_static();
         }
         let (cells, values, increments, conditions) = Default::default();
@@ -322,10 +322,15 @@ impl Condition {
                 let expected = expected.as_ref().map(Value::as_ref);
                 let found = cell_of(place, row)?;
                 // In a dynamic table the two may be integers of different widths.
-                if found.map(|found| {
+                let found = found.map(|found| {
                     expected.and_then(|e| found.convert(&e.value_type()?)).unwrap_or(found)
-                }) == expected
-                {
+                });
+                let is_nan = |value| match value {
+                    Some(ValueRef::Float(number)) => f32::is_nan(number),
+                    Some(ValueRef::Double(number)) => f64::is_nan(number),
+                    _ => false,
+                };
+                if found == expected || (is_nan(found) && is_nan(expected)) {
                     return Ok(());
                 }
                 format!("{column} does not have the expected value")

@@ -5,6 +5,7 @@ mod compare;
 mod conform;
 mod decimal;
 mod names;
+mod nan;
 mod scalar;
 mod serialized;
 mod temporal;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use decimal::Decimal;
 pub use names::quote_name;
+pub(crate) use nan::Nan;
 use num_bigint::BigInt;
 pub use scalar::{AsValue, Scalar};
 #[cfg(feature = "server")]

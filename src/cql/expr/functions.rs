@@ -14,7 +14,7 @@ use crate::cql::position::{Position, suggestion};
 use crate::cql::syntax::ast::Term;
 use crate::cql::types;
 use crate::error::{Error, Result};
-use crate::schema::keys::{EncodedKey, KeyLayout};
+use crate::schema::keys::KeyLayout;
 use crate::value::{NonFinite, Type, Value};
 
 #[rustfmt::skip]
@@ -211,11 +211,5 @@ fn on_collection(name: &str, Typed { expr, of }: Typed) -> Result<Typed> {
 /// The token of a partition, whether or not its table lies in their order.
 fn token_of(keys: &KeyLayout, values: &[&Value]) -> Result<i64> {
     let values: Vec<_> = values.iter().map(|&value| Cow::Borrowed(value)).collect();
-    let mut key = EncodedKey::default();
-    match keys.token_order {
-        true => keys.encode_partition(&&values[..], &mut key)?,
-        false => KeyLayout { token_order: true, ..keys.clone() }
-            .encode_partition(&&values[..], &mut key)?,
-    }
-    Ok(key.token().unwrap_or_default())
+    keys.token(&&values[..])
 }

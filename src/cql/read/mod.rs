@@ -163,7 +163,7 @@ impl Query {
                 results
             }
             Order::Merged(columns) => {
-                let partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
+                let partitions = self.restrictions.partitions(&self.table, env)?;
                 if partitions.len() > MAX_MERGED_PARTITIONS {
                     let message =
                         format_args!("ORDER BY merges up to {MAX_MERGED_PARTITIONS} partitions");

@@ -16,9 +16,8 @@ impl Query {
         env: Env<'_>,
         trace: &mut Trace,
     ) -> Result<Option<Values>> {
-        let layout = &self.table.schema.keys;
-        let mut keys = self.restrictions.partitions(layout, env)?;
-        self.restrictions.extend_to_rows(layout, &mut keys, env)?;
+        let mut keys = self.restrictions.partitions(&self.table, env)?;
+        self.restrictions.extend_to_rows(&self.table.schema.keys, &mut keys, env)?;
         let (key, view) = (&keys[0], entry.tree.view.load());
         entry.tree.check_exists()?;
         let mut inputs = self.decoder.blank();

@@ -34,7 +34,7 @@ impl Query {
         last: Option<&EncodedKey>,
     ) -> Result<(Moment, Legs)> {
         if self.reach.names_partitions {
-            let mut partitions = self.restrictions.partitions(&self.table.schema.keys, env)?;
+            let mut partitions = self.restrictions.partitions(&self.table, env)?;
             if let Some(last) = last.map(|last| last.as_row_key().partition()) {
                 let done = partitions.iter().position(|partition| partition.bytes() == last);
                 partitions.drain(..done.ok_or_else(foreign)?);

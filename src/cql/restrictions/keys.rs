@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Restrictions;
 use super::restriction::{EQUAL, Restriction, Shape, Test};
+use crate::cql::catalog::Table;
 use crate::cql::expr::Env;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{KeyRange, just_after};
@@ -114,15 +115,18 @@ fn joined(mut ranges: Vec<KeyRange>) -> Vec<KeyRange> {
 
 impl Restrictions {
     /// The partitions that `=` and `IN` name, in the order of their values.
-    pub(in crate::cql) fn partitions(&self, layout: &KeyLayout, env: Env<'_>) -> Result<Keys> {
+    pub(in crate::cql) fn partitions(&self, table: &Table, env: Env<'_>) -> Result<Keys> {
+        let layout = &table.schema.keys;
+        let has_rows =
+            |key: &EncodedKey| table.entry.as_ref().map_or(Ok(false), |own| own.keys.has_rows(key));
         let mut keys = Keys::new();
         if let Some(values) = equalities(&self.partition, env)? {
             keys.push(EncodedKey::default());
-            layout.encode_partition(&values.as_slice(), &mut keys[0])?;
+            layout.encode_stored_partition(&values.as_slice(), &mut keys[0], has_rows)?;
         } else {
             for values in combinations(&self.partition, 1, env)? {
                 let mut key = EncodedKey::default();
-                layout.encode_partition(&values, &mut key)?;
+                layout.encode_stored_partition(&values, &mut key, has_rows)?;
                 keys.push(key);
             }
         }

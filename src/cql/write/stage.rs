@@ -88,7 +88,7 @@ impl<'a> Bound<'a> {
         }
         if let Some(edits) = bound.edits() {
             let layout = &table.schema.keys;
-            let partitions = edits.keys.partitions(layout, env)?;
+            let partitions = edits.keys.partitions(table, env)?;
             let mut rows = Keys::new();
             if edits.names_rows {
                 rows.extend(partitions.iter().cloned());

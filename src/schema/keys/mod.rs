@@ -8,6 +8,7 @@
 //! No column's encoding is a prefix of another, so the first columns of a key name a range of keys.
 
 mod explain;
+mod nan;
 mod nested;
 mod order;
 mod range;
@@ -26,7 +27,7 @@ use super::Column;
 use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
 use crate::row::RowKey;
-use crate::value::{Type, ValueRef};
+use crate::value::{Nan, Type, ValueRef};
 
 /// The limit for a partition key, and for a clustering key.
 const MAX_KEY_BYTES: usize = 65_535;
@@ -89,12 +90,6 @@ impl EncodedKey {
         key
     }
 
-    /// The token of a partition in a table that has them.
-    #[cfg(feature = "cql")]
-    pub fn token(&self) -> Option<i64> {
-        self.bytes.first_chunk().map(|token| i64::from_be_bytes(*token) ^ i64::MIN)
-    }
-
     /// As a table with three blobs for a key would have it, but of any length.
     pub fn of_index_entry(term: &[u8], base: RowKey<'_>) -> Self {
         let mut key = Self::of_index_term(term);
@@ -124,12 +119,26 @@ impl KeyLayout {
     }
 
     /// Fills an empty `key`. An argument, since a returned key would be copied on the hot path.
+    ///
+    /// `has_rows` tells whether the table has rows in a partition. It is asked only about a key with a
+    /// [NaN](nan).
     #[inline]
-    pub fn encode_partition<P>(
+    pub fn encode_stored_partition<P>(
         &self,
         partition: &impl AsKey<P>,
         key: &mut EncodedKey,
+        has_rows: impl Fn(&EncodedKey) -> Result<bool>,
     ) -> Result<()> {
+        self.encode_bits(partition, key)?;
+        if self.token_order && nan::is_in(partition)? {
+            *key = self.partition_of_nan(partition, key, &has_rows)?;
+        }
+        Ok(())
+    }
+
+    /// Encodes a partition key with its NaNs as they are.
+    #[inline]
+    fn encode_bits<P>(&self, partition: &impl AsKey<P>, key: &mut EncodedKey) -> Result<()> {
         if self.token_order {
             key.bytes.extend_from_slice(&[0; TOKEN_BYTES]);
         }
@@ -146,7 +155,10 @@ impl KeyLayout {
     pub fn token<P>(&self, partition: &impl AsKey<P>) -> Result<i64> {
         let given = self.push(Part::Partition, partition, &mut EncodedKey::default())?;
         self.check_complete(Part::Partition, given)?;
-        token::of(&self.partition, partition)
+        match nan::is_in(partition)? {
+            true => token::of(&self.partition, &nan::replaced(partition, Nan::Canonical)?),
+            false => token::of(&self.partition, partition),
+        }
     }
 
     /// Whether a partition's key is one column of no bytes, which Cassandra refuses.
@@ -155,6 +167,18 @@ impl KeyLayout {
         self.partition.len() == 1 && partition.user_bytes == 0
     }
 
+    /// As [`encode_stored_partition`](Self::encode_stored_partition), where nothing is stored.
+    #[cfg(any(test, feature = "cql", feature = "lab", feature = "sim"))]
+    #[inline]
+    pub fn encode_partition<P>(
+        &self,
+        partition: &impl AsKey<P>,
+        key: &mut EncodedKey,
+    ) -> Result<()> {
+        self.encode_stored_partition(partition, key, |_| Ok(false))
+    }
+
+    #[cfg(any(feature = "cql", feature = "lab", feature = "sim"))]
     #[inline]
     pub fn encode_row<P, C>(
         &self,

@@ -16,7 +16,7 @@ use num_bigint::BigInt;
 use period::parse_period;
 use uuid::Uuid;
 
-use super::{Date, Decimal, MAX_DIGITS, Timestamp, Type, Value};
+use super::{Date, Decimal, MAX_DIGITS, Nan, Timestamp, Type, Value};
 use crate::error::{Error, Result};
 
 impl Value {
@@ -33,8 +33,8 @@ impl Value {
                 .map(Self::Varint)
                 .or_else(|_| parse_long_integer(text).map(Self::from)),
             Type::Decimal => parse_decimal(text).map(Self::from),
-            Type::Float => parse_float(text).map(Self::Float),
-            Type::Double => parse_float(text).map(Self::Double),
+            Type::Float => parse_float::<f32>(text),
+            Type::Double => parse_float::<f64>(text),
             Type::Text | Type::Any => Ok(Self::Text(text.to_owned())),
             Type::Ascii if text.is_ascii() => Ok(Self::Text(text.to_owned())),
             Type::Blob => parse_blob(text).map(Self::Blob).ok_or(Misread::Spelling),
@@ -149,10 +149,20 @@ fn parse_decimal(text: &str) -> Result<Decimal, Misread> {
     Ok(Decimal { unscaled, scale: scale.ok_or(Misread::OutOfRange)? })
 }
 
-fn parse_float<T: FromStr + Copy + Into<f64>>(text: &str) -> Result<T, Misread> {
+fn parse_float<T>(text: &str) -> Result<Value, Misread>
+where
+    T: FromStr + Copy + Into<f64> + Into<Value>,
+{
     let number: T = text.parse().map_err(|_| Misread::Spelling)?;
-    let overflowed = number.into().is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit());
-    if overflowed { Err(Misread::OutOfRange) } else { Ok(number) }
+    let wide: f64 = number.into();
+    if wide.is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit()) {
+        return Err(Misread::OutOfRange);
+    }
+    let mut value: Value = number.into();
+    if wide.is_nan() {
+        value.replace_nans(Nan::Canonical);
+    }
+    Ok(value)
 }
 
 fn parse_blob(text: &str) -> Option<Vec<u8>> {

@@ -163,3 +163,10 @@ SELECT DISTINCT team, count(*) AS once, sum(budget) AS total FROM teams GROUP BY
 SELECT DISTINCT team, count(*) AS once FROM teams GROUP BY team LIMIT 2;
 --> {"team": 1, "once": 1}
 --> {"team": 2, "once": 1}
+
+-- The literal -NaN is NaN, to the bit.
+CREATE TABLE nans (x float PRIMARY KEY, y double, n int);
+INSERT INTO nans (x, y, n) VALUES (-NaN, -NaN, 1);
+UPDATE nans SET n = 2 WHERE x = NaN;
+SELECT token(x) AS place, double_as_blob(y) AS bits, n FROM nans;
+--> {"place": -7253780401204684297, "bits": "0x7ff8000000000000", "n": 2}
