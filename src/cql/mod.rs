@@ -70,7 +70,7 @@ impl Db {
     /// | [`InvalidInput`](crate::ErrorKind::InvalidInput), [`TooLarge`](crate::ErrorKind::TooLarge) | What makes no sense, is not supported or is over a limit | Invalid |
     /// | [`Configuration`](crate::ErrorKind::Configuration) | A bad option | Configuration error |
     /// | [`AlreadyExists`](crate::ErrorKind::AlreadyExists) | A keyspace, table or view that is there | Already exists |
-    /// | [`FunctionFailed`](crate::ErrorKind::FunctionFailed) | A division by zero, and the like | Function failure |
+    /// | [`FunctionFailed`](crate::ErrorKind::FunctionFailed) | A division by zero, an overflow, and the like | Function failure |
     /// | [`Unauthorized`](crate::ErrorKind::Unauthorized) | A change to the system's keyspaces | Unauthorized |
     pub fn execute(&self, statement: &str) -> Result<Rows> {
         self.session().run_in_place(&Parser::new(statement).sole_statement()?)

@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 use std::net::IpAddr;
 
-use num_bigint::BigInt;
+use num_bigint::{BigInt, Sign};
 use uuid::Uuid;
 
-use super::{Type, Value};
+use super::{Decimal, Type, Value};
 
 /// Cassandra compares the low half of a `timeuuid` as signed bytes.
 const SIGNED_BYTES: u64 = 0x8080_8080_8080_8080;
@@ -49,10 +49,7 @@ impl Type {
             }
             _ => match (a.as_ref().as_integer(), b.as_ref().as_integer()) {
                 (Some(a), Some(b)) => a.cmp(&b),
-                _ => match (a.to_integer(), b.to_integer()) {
-                    (Some(a), Some(b)) => a.cmp(&b),
-                    _ => a.to_bytes().cmp(&b.to_bytes()),
-                },
+                _ => compare_any(a, b),
             },
         }
     }
@@ -97,6 +94,37 @@ impl Value {
             other => other.as_ref().as_integer().map(BigInt::from),
         }
     }
+}
+
+/// Also for values of different types, as a column of a dynamic table has. Numbers come first, by
+/// their values, and then each other type.
+fn compare_any(a: &Value, b: &Value) -> Ordering {
+    let by_type =
+        |value: &Value| (value.as_ref().value_type().map(|of| of.to_string()), value.to_bytes());
+    match (rank_and_digits(a), rank_and_digits(b)) {
+        (Some((rank, a)), Some((other, b))) => rank.cmp(&other).then_with(|| a.compare(&b)),
+        (None, None) => by_type(a).cmp(&by_type(b)),
+        (a, b) => a.is_none().cmp(&b.is_none()),
+    }
+}
+
+/// `None` for what is no number. The rank sets the infinities and NaN apart from the finite numbers.
+/// A float counts as the digits that it prints.
+fn rank_and_digits(value: &Value) -> Option<(i8, Decimal)> {
+    let printed = match value {
+        Value::Decimal(number) => return Some((0, Decimal::clone(number))),
+        Value::Float(number) => format!("{number:e}"),
+        Value::Double(number) => format!("{number:e}"),
+        _ => return Some((0, value.to_integer()?.into())),
+    };
+    let sign = if printed.starts_with('-') { Sign::Minus } else { Sign::Plus };
+    let Some((mantissa, exponent)) = printed.split_once('e') else {
+        let infinity = if sign == Sign::Minus { -1 } else { 1 };
+        return Some((if printed == "NaN" { 2 } else { infinity }, Decimal::default()));
+    };
+    let digits = mantissa.replace(['-', '.'], "");
+    let exponent = exponent.parse::<i64>().ok()? + 1;
+    Some((0, Decimal::from_significant(sign, digits.as_bytes(), exponent)?))
 }
 
 fn first_difference(mut orders: impl Iterator<Item = Ordering>) -> Ordering {

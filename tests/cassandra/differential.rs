@@ -11,6 +11,24 @@ use crate::{new_keyspace, setting};
 
 const STATEMENTS_PER_SEED: usize = 500;
 
+/// Whether it refuses a number that its type really cannot hold, where Cassandra gives another number.
+/// `tests/suite/cql/numbers.rs` holds such statements against exact arithmetic.
+fn is_true_overflow(ours: &Answer) -> bool {
+    let Answer::Error("function", message) = ours else { return false };
+    let Some((before, after)) = message.split_once(" does not fit the type ") else { return false };
+    let number: f64 = before.rsplit(' ').next().unwrap().parse().unwrap();
+    let limit = match after.split(':').next().unwrap() {
+        "tinyint" => 2_f64.powi(7),
+        "smallint" => 2_f64.powi(15),
+        "int" => 2_f64.powi(31),
+        // As a double, a number just below the least bigint is that bigint.
+        "bigint" | "counter" => return number.is_nan() || number.abs() >= 2_f64.powi(63),
+        "float" => f32::MAX.into(),
+        _ => return !number.is_finite(),
+    };
+    !(-limit..limit).contains(&number.trunc())
+}
+
 /// Counts what the statements gave, and returns the differences. A history ends at the first write
 /// that differs, since all that follows would.
 fn compare(node: &mut Node, seed: u64, tally: &mut BTreeMap<&str, usize>) -> Vec<String> {
@@ -39,7 +57,12 @@ fn compare(node: &mut Node, seed: u64, tally: &mut BTreeMap<&str, usize>) -> Vec
             continue;
         }
         let ours = Answer::of(session.execute(&statement));
-        if ours != theirs {
+        if !matches!(theirs, Answer::Error(..)) && is_true_overflow(&ours) {
+            *tally.entry("overflow").or_default() += 1;
+            if !statement.starts_with("SELECT") {
+                break;
+            }
+        } else if ours != theirs {
             differences.push(format!(
                 "seed {seed}, {number}: {statement}\n  Cassandra: {theirs:?}\n  widerow:   {ours:?}"
             ));
@@ -69,11 +92,11 @@ fn random_statements_get_the_same_answers() {
         found.iter().for_each(|difference| println!("{difference}"));
         differences += found.len();
     }
-    println!("{} statements: {tally:?}", tally.values().sum::<usize>());
+    let overflows = tally.remove("overflow").unwrap_or(0);
+    let statements: usize = tally.values().sum();
+    println!("{statements} statements: {tally:?}; {overflows} of them overflow");
     assert_eq!(differences, 0);
+    assert!(overflows * 100 < statements, "too many statements overflow to be compared");
     let left_out: usize = ["server", "unready"].iter().filter_map(|class| tally.get(class)).sum();
-    assert!(
-        left_out * 200 < tally.values().sum(),
-        "Cassandra failed too often to be compared with"
-    );
+    assert!(left_out * 200 < statements, "Cassandra failed too often to be compared with");
 }

@@ -2,9 +2,9 @@
 
 use num_bigint::BigInt;
 
-use super::cast::{convert_number, is_number, to_f64, wrap};
+use super::cast::{fit, is_number, to_f64, to_float};
 use super::decimal::Tie;
-use super::{Expr, Typed};
+use super::{Expr, Typed, failure};
 use crate::error::{Error, Result};
 use crate::value::{Decimal, Type, Value};
 
@@ -60,7 +60,7 @@ pub(crate) struct Accumulator {
     extreme: Option<Value>,
     /// Wraps only after 2⁶⁴ values.
     small: i128,
-    /// The sum of varints and decimals. For the mean of decimals, that mean itself.
+    /// The sum of varints and decimals.
     exact: Decimal,
     /// Kahan's sum and its compensation, and the plain sum, which alone keeps an infinity.
     floats: [f64; 3],
@@ -81,17 +81,14 @@ impl Accumulator {
                     self.extreme = Some(value.clone());
                 }
             }
+            (_, Type::Any) if !value.is_number() => {
+                return Err(failure("only numbers have a sum or an average, and a cell is none"));
+            }
             (_, Type::Float | Type::Double | Type::Any) => {
                 let ([sum, compensation, plain], number) = (self.floats, to_f64(value));
                 let corrected = number - compensation;
                 self.floats =
                     [sum + corrected, (sum + corrected) - sum - corrected, plain + number];
-            }
-            (Kind::Avg, Type::Decimal) => {
-                let gap = Decimal::of(value)?.apply('-', &self.exact)?;
-                let count = BigInt::from(self.count).into();
-                self.exact =
-                    self.exact.apply('+', &gap.divide(&count, gap.scale.into(), Tie::ToEven)?)?;
             }
             (_, Type::Decimal | Type::Varint) => {
                 self.exact = self.exact.apply('+', &Decimal::of(value)?)?
@@ -110,12 +107,15 @@ impl Accumulator {
                 let [sum, compensation, plain] = self.floats;
                 let sum =
                     Some(sum + compensation).filter(|sum| !(sum.is_nan() && plain.is_infinite()));
-                let result = Value::Double(sum.unwrap_or(plain) / divisor as f64);
-                convert_number(&result, &kind.result_type(of)?)?
+                to_float(sum.unwrap_or(plain) / divisor as f64, of)
             }
-            (_, Type::Decimal) => self.exact.into(),
+            (_, Type::Decimal) => {
+                let divisor = BigInt::from(divisor).into();
+                self.exact.divide(&divisor, self.exact.scale.into(), Tie::ToEven)?.into()
+            }
             (_, Type::Varint) => (self.exact.unscaled / divisor).into(),
-            _ => wrap(self.small / i128::from(divisor), of),
+            _ => fit(self.small / i128::from(divisor), of)
+                .map_err(|error| failure(format_args!("{error}: sum a CAST to a wider one")))?,
         }))
     }
 }

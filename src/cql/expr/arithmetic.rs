@@ -1,8 +1,8 @@
-//! `+`, `-`, `*`, `/` and `%`. Integers of a fixed width wrap around.
+//! `+`, `-`, `*`, `/` and `%`. An integer that its type cannot hold is an error.
 
 use num_bigint::Sign;
 
-use super::cast::{NUMBERS, convert_number, is_number, to_f64, wrap};
+use super::cast::{NUMBERS, convert_number, fit, is_number, to_f64};
 use super::overload::Signature;
 use super::{Expr, Scope, Typed, clock, decimal, failure};
 use crate::cql::position::Position;
@@ -118,17 +118,23 @@ pub(crate) fn apply(symbol: char, a: &Value, b: &Value, of: &Type) -> Result<Val
             if divides && b == 0 {
                 return Err(division_by_zero());
             }
-            wrap(combine!(a, b), of)
+            fit(combine!(a, b), of)?
         }
     })
 }
 
-/// Cassandra takes a number of fixed size through a double, so that 2 is 2.0.
+/// Cassandra takes a number of fixed size through a double, so that 2 is 2.0. That is done here only
+/// where it changes no digit of an integer.
 fn widened(number: &Value) -> Result<Decimal> {
+    let through_double = || Decimal::of(&convert_number(number, &Type::Double)?);
     match number {
         Value::Decimal(number) => Ok(Decimal::clone(number)),
         Value::Varint(_) | Value::BigVarint(_) => Decimal::of(number),
-        _ => Decimal::of(&convert_number(number, &Type::Double)?),
+        Value::Float(_) | Value::Double(_) => through_double(),
+        _ => {
+            let exact = Decimal::of(number)?;
+            Ok(Some(through_double()?).filter(|it| it.compare(&exact).is_eq()).unwrap_or(exact))
+        }
     }
 }
 

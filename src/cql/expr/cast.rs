@@ -1,10 +1,12 @@
-//! `CAST`, and the conversions between numbers, which are Java's.
+//! `CAST`, and the conversions between numbers. A number that its new type cannot hold is an error.
+
+use std::fmt::Display;
 
 use num_bigint::BigInt;
 
-use super::{Expr, Typed, clock};
+use super::{Expr, Typed, clock, failure};
 use crate::error::{Error, Result};
-use crate::value::{Decimal, Type, Value};
+use crate::value::{Decimal, Type, Value, ValueRef};
 
 #[rustfmt::skip]
 pub(super) static NUMBERS: [Type; 9] = [
@@ -58,44 +60,49 @@ pub(super) fn to_f64(number: &Value) -> f64 {
     }
 }
 
-/// The low 64 bits of an integer, or of a fraction's whole part. A float stops at either end.
-fn to_i64(number: &Value) -> Result<i64> {
-    let low_bits =
-        |whole: &BigInt| u64::try_from(whole & BigInt::from(u64::MAX)).unwrap_or(0) as i64;
-    Ok(match number {
-        Value::Float(_) | Value::Double(_) => to_f64(number) as i64,
-        Value::Decimal(number) => low_bits(&number.truncated()?),
-        Value::BigVarint(number) => low_bits(number),
-        _ => number.as_ref().as_integer().unwrap_or(0) as i64,
-    })
+pub(super) fn misfit(number: impl Display, to: &Type) -> Error {
+    failure(format_args!("{number} does not fit the type {to}"))
 }
 
-/// An integer type keeps the low bits.
-pub(super) fn wrap(number: i128, to: &Type) -> Value {
-    match to {
-        Type::TinyInt => Value::TinyInt(number as i8),
-        Type::SmallInt => Value::SmallInt(number as i16),
-        Type::Int => Value::Int(number as i32),
-        Type::Varint => Value::Varint(number),
-        _ => Value::BigInt(number as i64),
+/// An integer as a value of the integer type `to`.
+#[inline]
+pub(super) fn fit(number: i128, to: &Type) -> Result<Value> {
+    ValueRef::Varint(number).convert(to).map(Value::from).ok_or_else(|| misfit(number, to))
+}
+
+/// The result of arithmetic on floats, which past the range of `to` is an infinity.
+pub(super) fn to_float(number: f64, to: &Type) -> Value {
+    if *to == Type::Float { Value::Float(number as f32) } else { Value::Double(number) }
+}
+
+/// A number without its fraction.
+fn whole_part(number: &Value, to: &Type) -> Result<BigInt> {
+    match (number, number.to_integer()) {
+        (_, Some(whole)) => Ok(whole),
+        (Value::Decimal(number), _) => number.truncated(),
+        _ => format!("{:.0}", to_f64(number).trunc()).parse().map_err(|_| misfit(number, to)),
     }
 }
 
 pub(super) fn convert_number(number: &Value, to: &Type) -> Result<Value> {
     let is_float = matches!(number, Value::Float(_) | Value::Double(_));
-    Ok(match to {
-        Type::Double => Value::Double(to_f64(number)),
-        Type::Float if is_float => Value::Float(to_f64(number) as f32),
-        Type::Float => Value::Float(number.to_string().parse().unwrap_or(f32::NAN)),
-        Type::Decimal => Decimal::of(number)?.into(),
-        Type::Varint => match (number, number.to_integer()) {
-            (_, Some(whole)) => whole.into(),
-            (Value::Decimal(number), _) => number.truncated()?.into(),
-            _ => Value::Varint(to_i64(number)?.into()),
-        },
-        Type::TinyInt | Type::SmallInt | Type::Int if is_float => {
-            wrap((to_f64(number) as i32).into(), to)
+    match (to, number.as_ref().as_integer()) {
+        (Type::Float | Type::Double, _) => {
+            let rounded = match to {
+                // By way of a double, it would be rounded twice.
+                Type::Float if !is_float => {
+                    Value::Float(number.to_string().parse().unwrap_or(f32::NAN))
+                }
+                _ => to_float(to_f64(number), to),
+            };
+            let was_finite = !is_float || to_f64(number).is_finite();
+            match was_finite && !to_f64(&rounded).is_finite() {
+                true => Err(misfit(number, to)),
+                false => Ok(rounded),
+            }
         }
-        _ => wrap(to_i64(number)?.into(), to),
-    })
+        (Type::Decimal, _) => Decimal::of(number).map(Value::from),
+        (_, Some(whole)) => fit(whole, to),
+        _ => Value::from(whole_part(number, to)?).conform(to).ok_or_else(|| misfit(number, to)),
+    }
 }

@@ -51,16 +51,23 @@ fn time_uuid(ticks: i64, low: u64) -> Value {
 }
 
 /// The lowest `timeuuid` of a millisecond. Its low bytes compare as signed.
-pub(super) fn first_uuid(instant: &Value) -> Value {
-    time_uuid(ticks_of(instant), 0x8080_8080_8080_8080)
+pub(super) fn first_uuid(instant: &Value) -> Result<Value> {
+    Ok(time_uuid(ticks_of(instant)?, 0x8080_8080_8080_8080))
 }
 
-pub(super) fn last_uuid(instant: &Value) -> Value {
-    time_uuid(ticks_of(instant).wrapping_add(TICKS_PER_MILLI - 1), 0x7f7f_7f7f_7f7f_7f7f)
+pub(super) fn last_uuid(instant: &Value) -> Result<Value> {
+    Ok(time_uuid(ticks_of(instant)? + TICKS_PER_MILLI - 1, 0x7f7f_7f7f_7f7f_7f7f))
 }
 
-fn ticks_of(instant: &Value) -> i64 {
-    millis_of(instant).wrapping_add(MILLIS_BEFORE_1970).wrapping_mul(TICKS_PER_MILLI)
+/// The first tick of a millisecond whose ticks all fit the 60 bits of a UUID.
+fn ticks_of(instant: &Value) -> Result<i64> {
+    let millis = millis_of(instant).saturating_add(MILLIS_BEFORE_1970);
+    match (0..(1 << 60) / TICKS_PER_MILLI).contains(&millis) {
+        true => Ok(millis * TICKS_PER_MILLI),
+        false => Err(super::failure(format_args!(
+            "a timeuuid holds the times from 1582-10-15 to 5236-03-31, and not {instant}"
+        ))),
+    }
 }
 
 fn millis_of(instant: &Value) -> i64 {

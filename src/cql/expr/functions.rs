@@ -92,10 +92,10 @@ impl Scope<'_> {
             "to_timestamp" => (from(&[TimeUuid, Date], Timestamp), instant),
             "to_unix_timestamp" => (from(&[TimeUuid, Timestamp, Date], BigInt), instant),
             "min_timeuuid" => {
-                (from(&[Timestamp], TimeUuid), Box::new(|at, _| Ok(clock::first_uuid(at[0]))))
+                (from(&[Timestamp], TimeUuid), Box::new(|at, _| clock::first_uuid(at[0])))
             }
             "max_timeuuid" => {
-                (from(&[Timestamp], TimeUuid), Box::new(|at, _| Ok(clock::last_uuid(at[0]))))
+                (from(&[Timestamp], TimeUuid), Box::new(|at, _| clock::last_uuid(at[0])))
             }
             "floor" => {
                 let mut signatures = vec![(vec![Time, Duration], Time)];

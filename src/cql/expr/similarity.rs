@@ -36,13 +36,28 @@ impl Measure {
         Ok(match self {
             Self::Euclidean => 1.0 / (1.0 + sum(|a, b| (a - b) * (a - b))),
             Self::DotProduct => (1.0 + sum(|a, b| a * b)) / 2.0,
-            Self::Cosine => match sum(|a, _| a * a) * sum(|_, b| b * b) {
-                0.0 => return Err(Error::invalid("a vector of zeros has no direction to compare")),
-                norms => {
-                    (1.0 + (f64::from(sum(|a, b| a * b)) / f64::from(norms).sqrt()) as f32) / 2.0
-                }
-            },
+            Self::Cosine => {
+                let norms = [sum(|a, _| a * a), sum(|_, b| b * b)];
+                let product = norms[0] * norms[1];
+                // Floats give Cassandra's digits, but the squares can lie beyond their range.
+                let cosine = match product.is_normal() && norms.iter().all(|norm| norm.is_normal())
+                {
+                    true => f64::from(sum(|a, b| a * b)) / f64::from(product).sqrt(),
+                    false => cosine_in_doubles(pairs)?,
+                };
+                (1.0 + cosine as f32) / 2.0
+            }
         })
+    }
+}
+
+fn cosine_in_doubles(pairs: impl Iterator<Item = (f32, f32)> + Clone) -> Result<f64> {
+    let sum = |term: fn(f64, f64) -> f64| -> f64 {
+        pairs.clone().map(|(a, b)| term(a.into(), b.into())).sum()
+    };
+    match sum(|a, _| a * a) * sum(|_, b| b * b) {
+        0.0 => Err(Error::invalid("a vector of zeros has no direction to compare")),
+        norms => Ok(sum(|a, b| a * b) / norms.sqrt()),
     }
 }
 

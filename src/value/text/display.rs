@@ -136,7 +136,7 @@ impl Value {
         }
     }
 
-    fn is_number(&self) -> bool {
+    pub(crate) fn is_number(&self) -> bool {
         self.as_ref().as_integer().is_some()
             || matches!(
                 self,

@@ -52,6 +52,8 @@ pub enum Kind {
 }
 
 pub const INT: Kind = Kind::Native("int");
+pub const BIGINT: Kind = Kind::Native("bigint");
+pub const DECIMAL: Kind = Kind::Native("decimal");
 pub const TEXT: Kind = Kind::Native("text");
 pub const COUNTER: Kind = Kind::Native("counter");
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::kinds::Kind;
+use super::kinds::{BIGINT, DECIMAL, Kind};
 use super::{Column, Draw, Role, Table, Timing, list, names};
 
 const BOUNDS: [[&str; 2]; 2] = [[">", ">="], ["<", "<="]];
@@ -132,11 +132,15 @@ fn selector(rng: &mut Rng, table: &Table, timing: Timing) -> String {
         ),
         (7..12, _) if kind.is_number() => {
             let (operator, of) = (rng.pick(&["+", "-", "*", "/", "%"]), Kind::number(rng));
-            match rng.bool() {
+            // Cassandra takes a large bigint to a decimal through a double, and loses digits.
+            let loses_digits = [kind, &of].contains(&&BIGINT) && [kind, &of].contains(&&DECIMAL);
+            match loses_digits || rng.bool() {
                 true => format!("{name} {operator} {}", column.kind.literal(rng)),
                 false => format!("{name} {operator} ({of}){}", of.literal(rng)),
             }
         }
+        // Cassandra rounds a float to an integer of its own width, and NaN to 0.
+        (13, Kind::Native("float" | "double")) => format!("{}({name})", rng.pick(&["abs", "-"])),
         (13, _) if kind.is_number() => format!("{}({name})", rng.pick(&["abs", "round", "-"])),
         (7..9, Kind::Set(key) | Kind::Map(key, _)) => format!("{name}[{}]", key.literal(rng)),
         (9, Kind::Set(key) | Kind::Map(key, _)) => {
@@ -170,6 +174,8 @@ fn aggregate(rng: &mut Rng, table: &Table) -> String {
     match rng.u8(..8) {
         0 | 1 => "count(*)".to_owned(),
         2 => name.clone(),
+        // Cassandra rounds the mean of decimals after each row.
+        3..6 if *kind == DECIMAL => format!("sum({name})"),
         3..6 if kind.is_number() => format!("{}({name})", rng.pick(&["sum", "avg"])),
         _ => format!("{}({name})", rng.pick(&["min", "max", "count"])),
     }

@@ -170,3 +170,19 @@ INSERT INTO nans (x, y, n) VALUES (-NaN, -NaN, 1);
 UPDATE nans SET n = 2 WHERE x = NaN;
 SELECT token(x) AS place, double_as_blob(y) AS bits, n FROM nans;
 --> {"place": -7253780401204684297, "bits": "0x7ff8000000000000", "n": 2}
+
+-- Rounding and means, where no number leaves its type.
+CREATE TABLE halves (k int, c int, f float, x double, d decimal, b bigint, PRIMARY KEY (k, c));
+INSERT INTO halves (k, c, f, x, d, b) VALUES (1, 1, 2.5, -2.5, 1.25, 3);
+INSERT INTO halves (k, c, f, x, d, b) VALUES (1, 2, -0.5, -0.0, 4, -4294967296);
+INSERT INTO halves (k, c, f, x, d, b) VALUES (1, 3, -1.75, 0.49999999999999994, 0.75, 10000000000);
+INSERT INTO halves (k, c, f, x) VALUES (1, 4, 0.49999997, 4503599627370497);
+SELECT round(f) AS f, round(x) AS x, b + (decimal) 0.5 AS total, b * (decimal) 2 AS twice FROM halves;
+--> {"f": 3.0, "x": -2.0, "total": 3.5, "twice": 6.0}
+--> {"f": 0.0, "x": 0.0, "total": -4294967295.5, "twice": -8589934592}
+--> {"f": -2.0, "x": 0.0, "total": 10000000000.5, "twice": 2.0E+10}
+--> {"f": 0.0, "x": 4.503599627370497E15, "total": null, "twice": null}
+SELECT avg(d) AS mean, collection_avg([(decimal) 1.5, (decimal) 2.50]) AS of_list FROM halves;
+--> {"mean": 2.00, "of_list": 2.00}
+SELECT avg(d) AS mean FROM halves WHERE k = 2;
+--> {"mean": 0}

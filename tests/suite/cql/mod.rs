@@ -5,6 +5,7 @@ mod derived;
 mod keys;
 mod language;
 mod model;
+mod numbers;
 mod prepared;
 mod queries;
 mod tables;
