@@ -94,7 +94,9 @@ impl Describer<'_> {
             all.insert(Subject::Keyspace(name), statement);
         }
         for table in self.catalog.all() {
-            let statement = self.one(&table)?.statement;
+            let mut statement = self.one(&table)?.statement;
+            // The statement of a view may say `*`, which stays as it is when the view gains a column.
+            statement.extend(table.columns().iter().map(|column| format!(" {column}")));
             let owner = if table.object() == Object::Index { self.base_of(&table)? } else { table };
             *all.entry(Subject::Table(owner.keyspace, owner.name)).or_default() += &statement;
         }

@@ -17,6 +17,7 @@ const HAS_SERIAL_CONSISTENCY: u8 = 0x10;
 const HAS_TIMESTAMP: u8 = 0x20;
 const HAS_NAMES: u8 = 0x40;
 
+const NULL: i32 = -1;
 const UNSET: i32 = -2;
 
 // No `Debug`: one of them holds a password.
@@ -136,14 +137,18 @@ impl<'a> Batch<'a> {
 }
 
 impl Values<'_> {
-    /// Moves `body` past them.
+    /// Moves `body` past them, and checks their lengths.
     #[inline]
     fn pass(self, body: &mut Body<'_>) -> Parsed<Self> {
         for _ in 0..self.count {
             if self.are_named {
                 body.short_bytes()?;
             }
-            body.bytes()?;
+            match body.int()? {
+                NULL | UNSET => {}
+                len @ 0.. => _ = body.take(len as usize)?,
+                len => return Err(Refusal::protocol(format!("no value has the length {len}"))),
+            }
         }
         Ok(self)
     }
@@ -192,7 +197,7 @@ impl Values<'_> {
 fn param(body: &mut Body<'_>, marker: &Field) -> Parsed<Param> {
     let bytes = match body.int()? {
         UNSET => return Ok(Param::Unset),
-        ..0 => return Ok(Param::Null),
+        NULL => return Ok(Param::Null),
         len => body.take(len as usize)?,
     };
     match Value::from_bytes(&marker_type(marker.value_type()), bytes) {

@@ -4,7 +4,7 @@ use widerow::server::Settings;
 use widerow::{Row, Table, Type};
 
 use super::{Served, unplugged};
-use crate::client::{Client, INVALID, Reply, Request, UNPREPARED, With};
+use crate::client::{Client, INVALID, PROTOCOL_ERROR, Reply, Request, UNPREPARED, With};
 
 fn texts(reply: Reply) -> Vec<String> {
     let cells = reply.rows().cells.into_iter().flatten();
@@ -25,6 +25,30 @@ fn values_are_bound_by_name_in_any_order_and_a_misfit_names_its_marker() {
         .is_refusal(INVALID, "n: these 1 bytes are not a valid int");
     insert(vec![("", vec![])]).is_refusal(INVALID, "markers is 3, and that of values 1");
     assert_eq!(texts(client.query("SELECT v FROM t WHERE p = 1 AND c = 1")), ["x"]);
+}
+
+#[test]
+fn a_value_of_a_length_below_that_of_unset_is_refused_and_deletes_nothing() {
+    let served = Served::new(Settings::new()).filled(1, 1);
+    let update = "UPDATE t SET v = ? WHERE p = 0 AND c = 0";
+    let requests = |len: i32| {
+        // The query ends in the length of its one value.
+        let mut query = Request::query(update, &With::values([[]]));
+        query.1.splice(query.1.len() - 4.., len.to_be_bytes());
+        // The batch ends in its count of values, a consistency and its flags.
+        let mut batch = Request::batch(&[update]);
+        let end = batch.1.len() - 3;
+        batch.1.splice(end - 2..end, [0, 1].into_iter().chain(len.to_be_bytes()));
+        [query, batch]
+    };
+    let stored = || served.client().query("SELECT v FROM t").rows().cells;
+    for request in [-3, i32::MIN].into_iter().flat_map(requests) {
+        served.client().ask(&request).is_refusal(PROTOCOL_ERROR, "no value has the length");
+    }
+    for (len, left) in [(-2, Some(vec![7])), (-1, None)] {
+        requests(len).iter().for_each(|one| assert_eq!(served.client().ask(one), Reply::Done));
+        assert_eq!(stored(), [[left]]);
+    }
 }
 
 #[test]
@@ -135,6 +159,25 @@ fn a_change_of_schema_is_told_to_its_author_and_to_those_who_asked() {
     }
     served.db.execute("DROP KEYSPACE k").unwrap();
     ["DROPPED TABLE k t", "DROPPED TYPE k u", "DROPPED KEYSPACE k"].into_iter().for_each(expect);
+}
+
+#[test]
+fn a_view_that_gains_a_column_with_its_table_is_told_of() {
+    let served = Served::new(Settings::new());
+    let mut author = served.client();
+    for (name, columns) in [("whole", "*"), ("keys", "p, c")] {
+        author.query(&format!(
+            "CREATE MATERIALIZED VIEW {name} AS SELECT {columns} FROM t
+             WHERE p IS NOT NULL AND c IS NOT NULL PRIMARY KEY (c, p)"
+        ));
+    }
+    let mut listener = served.client();
+    listener.ask(&Request::register());
+    author.query("ALTER TABLE t ADD w int");
+    author.query("CREATE TYPE last (a int)");
+    for words in ["UPDATED TABLE main t", "UPDATED TABLE main whole", "CREATED TYPE main last"] {
+        assert_eq!(listener.receive(), Some((-1, Reply::Change(words.into()))));
+    }
 }
 
 #[test]
