@@ -11,8 +11,8 @@ use super::client::Client;
 use super::events::Subscription;
 use super::lane::{Full, Lane, Room};
 use super::protocol::{
-    Arrival, Batch, Code, Envelope, Frame, Inbox, Parameters, Refusal, Request, Response, Source,
-    Values,
+    Arrival, Batch, Code, Envelope, Frame, Inbox, Parameters, Reading, Refusal, Request, Response,
+    Source, Values,
 };
 use super::replies::Replies;
 use super::settings::LEAST_REQUEST_BYTES;
@@ -218,12 +218,13 @@ impl Conversation {
         &self,
         source: Source<'_>,
         values: Values<'_>,
+        reading: Reading,
         room: &mut usize,
     ) -> Result<(Arc<Statement>, Vec<Param>), Refusal> {
         let node = &self.client.node;
         let statement = match source {
             Source::Text(text) => Arc::new(Statement::new(&node.db, &self.keyspace, text)?),
-            Source::Prepared(id) => node.statements.find(&node.db, id, &self.told)?,
+            Source::Prepared(id) => node.statements.find(&node.db, id, &self.told, reading)?,
         };
         let params = values.bind(statement.checked.markers(), room)?;
         Ok((statement, params))
@@ -236,7 +237,7 @@ impl Conversation {
         parameters: &Parameters<'_>,
         room: &mut usize,
     ) -> Result<Work, Refusal> {
-        let (statement, params) = self.bind(source, parameters.values, room)?;
+        let (statement, params) = self.bind(source, parameters.values, parameters.reading, room)?;
         let bookmark = parameters.bookmark.map(<[u8]>::to_vec);
         Ok(Work::One { statement, params, page_size: parameters.page_size, bookmark })
     }
@@ -246,7 +247,7 @@ impl Conversation {
         let mut unprepared_ifs = 0;
         let bind = |&(source, values): &(Source<'_>, Values<'_>)| {
             // A batch's values have no names, and so need no room.
-            let (statement, params) = self.bind(source, values, &mut 0)?;
+            let (statement, params) = self.bind(source, values, Reading::AsSent, &mut 0)?;
             if !statement.checked.is_single_write() {
                 return Err(Refusal::invalid("a batch holds only INSERT, UPDATE and DELETE"));
             }

@@ -3,8 +3,12 @@
 //! A client keeps what it was told of a statement's markers and columns, and version 4 has no way to
 //! correct that but to say that the statement is unknown. So once a change of schema has changed
 //! them, each connection must prepare the statement again.
+//!
+//! A change from before a restart or an eviction is not known here. So a client that reads rows by the
+//! columns that it has kept must prepare the query on each of its connections.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::fast::FixedState;
@@ -12,7 +16,7 @@ use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::protocol::{self, Code, Columns, Refusal};
+use super::protocol::{self, Code, Columns, Reading, Refusal};
 use crate::cql::remote::Checked;
 use crate::db::Db;
 use crate::error::{Error, Result};
@@ -35,8 +39,10 @@ pub(super) struct Statement {
     pub text: Arc<str>,
     pub markers: Vec<u8>,
     pub columns: Option<Columns>,
-    /// How often its markers or columns have changed.
-    revision: u64,
+    /// Whether its markers or columns have changed since it was first prepared.
+    has_changed: bool,
+    /// A hash of both, once it is prepared.
+    shape: u64,
 }
 
 impl Statement {
@@ -46,12 +52,14 @@ impl Statement {
 
     fn of(checked: Checked, text: Arc<str>) -> Self {
         let columns = checked.columns().map(|all| Columns::new(checked.table(), &all));
-        Self { markers: protocol::markers(&checked), columns, checked, text, revision: 0 }
+        let markers = protocol::markers(&checked);
+        Self { markers, columns, checked, text, has_changed: false, shape: 0 }
     }
 
-    fn in_place_of(self, older: &Self) -> Self {
-        let has_changed = (&self.markers, &self.columns) != (&older.markers, &older.columns);
-        Self { revision: older.revision + u64::from(has_changed), ..self }
+    fn in_place_of(self, older: Option<&Self>) -> Self {
+        let shape = FixedState::default().hash_one((&self.markers, &self.columns));
+        let has_changed = older.is_some_and(|older| older.has_changed || older.shape != shape);
+        Self { has_changed, shape, ..self }
     }
 }
 
@@ -67,9 +75,9 @@ impl Weighter<Id, Arc<Statement>> for ByMemory {
 
 pub(super) struct Statements(Cache<Id, Arc<Statement>, ByMemory, FixedState>);
 
-/// The revision of each statement that one connection was last told of, unless that is 0.
+/// The shape of each statement as one connection was last told of it.
 #[derive(Default)]
-pub(super) struct Told(HashMap<Id, u64>);
+pub(super) struct Told(HashMap<Id, u64, FixedState>);
 
 impl Statements {
     pub fn new() -> Result<Self> {
@@ -93,23 +101,24 @@ impl Statements {
         }
         let fresh = Statement::new(db, keyspace, text)?;
         let id = xxh3_128(format!("{} {text}", fresh.checked.keyspace()).as_bytes()).to_be_bytes();
-        let statement = Arc::new(match self.0.get(&id) {
-            Some(older) => fresh.in_place_of(&older),
-            None => fresh,
-        });
+        let statement = Arc::new(fresh.in_place_of(self.0.get(&id).as_deref()));
         self.0.insert(id, statement.clone());
-        if statement.revision > 0 {
-            if told.0.len() >= MOST_KEPT {
-                told.0.clear();
-            }
-            told.0.insert(id, statement.revision);
+        if told.0.len() >= MOST_KEPT {
+            told.0.clear();
         }
+        told.0.insert(id, statement.shape);
         Ok((id, statement))
     }
 
     /// The statement, checked against the schema of now.
     #[inline]
-    pub fn find(&self, db: &Db, id: &[u8], told: &Told) -> Result<Arc<Statement>, Refusal> {
+    pub fn find(
+        &self,
+        db: &Db,
+        id: &[u8],
+        told: &Told,
+        reading: Reading,
+    ) -> Result<Arc<Statement>, Refusal> {
         let unknown = |why| Refusal::new(Code::Unprepared(id.to_vec()), why);
         let found = Id::try_from(id).ok().and_then(|id| Some((id, self.0.get(&id)?)));
         let Some((id, mut statement)) = found else {
@@ -117,12 +126,17 @@ impl Statements {
         };
         if !statement.checked.is_current(db) {
             let fresh = Statement::of(statement.checked.again(db)?, statement.text.clone());
-            statement = Arc::new(fresh.in_place_of(&statement));
+            statement = Arc::new(fresh.in_place_of(Some(&statement)));
             self.0.insert(id, statement.clone());
         }
-        match statement.revision == 0 || told.0.get(&id) == Some(&statement.revision) {
+        let is_trusting = reading == Reading::AsPrepared && statement.columns.is_some();
+        let is_known = match told.0.get(&id) {
+            Some(&shape) => shape == statement.shape,
+            None => !statement.has_changed && !is_trusting,
+        };
+        match is_known {
             true => Ok(statement),
-            false => Err(unknown("the statement's columns have changed: prepare it again")),
+            false => Err(unknown("the statement's columns may have changed: prepare it again")),
         }
     }
 }

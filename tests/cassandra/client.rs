@@ -26,6 +26,7 @@ pub struct With {
     pub page_size: Option<i32>,
     pub bookmark: Option<Vec<u8>>,
     pub timestamp: Option<i64>,
+    pub skips_metadata: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -72,6 +73,7 @@ impl With {
         }
         let parts = [
             (if are_named { 0x41 } else { 0x01 }, Some(values)),
+            (0x02, self.skips_metadata.then(Vec::new)),
             (0x04, self.page_size.map(|rows| rows.to_be_bytes().into())),
             (0x08, self.bookmark.as_ref().map(long)),
             (0x20, self.timestamp.map(|micros| micros.to_be_bytes().into())),

@@ -11,5 +11,5 @@ mod types;
 
 pub(super) use frame::{Arrival, Envelope, Frame, Inbox, MAX_BODY_BYTES, Opcode};
 pub(super) use refusal::{Code, Refusal};
-pub(super) use request::{Batch, Parameters, Request, Source, Values};
+pub(super) use request::{Batch, Parameters, Reading, Request, Source, Values};
 pub(super) use response::{Columns, Response, markers};

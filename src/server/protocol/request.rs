@@ -11,6 +11,7 @@ use crate::cql::remote::BatchKind;
 use crate::value::{Field, Value};
 
 const HAS_VALUES: u8 = 0x01;
+const SKIPS_METADATA: u8 = 0x02;
 const HAS_PAGE_SIZE: u8 = 0x04;
 const HAS_BOOKMARK: u8 = 0x08;
 const HAS_SERIAL_CONSISTENCY: u8 = 0x10;
@@ -39,9 +40,18 @@ pub(crate) enum Source<'a> {
 
 pub(crate) struct Parameters<'a> {
     pub values: Values<'a>,
+    pub reading: Reading,
     pub page_size: Option<usize>,
     pub bookmark: Option<&'a [u8]>,
     pub timestamp: Option<i64>,
+}
+
+/// By which columns a client reads a result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reading {
+    AsSent,
+    /// It has asked to skip the metadata, and may ignore what is sent all the same.
+    AsPrepared,
 }
 
 pub(crate) struct Batch<'a> {
@@ -104,6 +114,11 @@ impl<'a> Parameters<'a> {
         let bookmark = if flags & HAS_BOOKMARK != 0 { body.bytes()? } else { None };
         Ok(Self {
             values,
+            reading: if flags & SKIPS_METADATA != 0 {
+                Reading::AsPrepared
+            } else {
+                Reading::AsSent
+            },
             page_size: usize::try_from(page_size).ok().filter(|&rows| rows > 0),
             bookmark: bookmark.filter(|bytes| !bytes.is_empty()),
             timestamp: timestamp(body, flags)?,

@@ -128,7 +128,7 @@ pub(crate) fn markers(statement: &Checked) -> Vec<u8> {
 }
 
 /// What a client is told of a result's columns.
-#[derive(PartialEq)]
+#[derive(Hash)]
 pub(crate) struct Columns {
     count: usize,
     specs: Vec<u8>,

@@ -134,6 +134,24 @@ fn each_connection_prepares_again_what_has_changed_its_columns_or_markers() {
 }
 
 #[test]
+fn a_client_that_keeps_the_columns_cannot_miss_a_change_from_before_a_restart() {
+    let mut served = Served::new(Settings::new());
+    let query = "SELECT * FROM t";
+    let id = served.client().prepare(query);
+    served.db.execute("ALTER TABLE t ADD a int").unwrap();
+    served.server = served.db.serve("127.0.0.1:0").unwrap();
+    assert_eq!(served.client().prepare(query), id);
+
+    let mut client = served.client();
+    let execute =
+        |skips_metadata| Request::execute(&id, &With { skips_metadata, ..With::default() });
+    assert_eq!(client.ask(&execute(false)).rows().columns.len(), 4);
+    client.ask(&execute(true)).is_refusal(UNPREPARED, "prepare it again");
+    client.prepare(query);
+    assert_eq!(client.ask(&execute(true)).rows().columns.len(), 4);
+}
+
+#[test]
 fn a_change_of_schema_is_told_to_its_author_and_to_those_who_asked() {
     let served = Served::new(Settings::new());
     let (mut author, mut listener) = (served.client(), served.client());
