@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -24,18 +25,37 @@ pub struct Arguments {
 }
 
 pub fn read(file: &Path) -> Result<Users> {
-    encoding::read_file(file)?.parse().with_context(|| file.display().to_string())
+    parse(&encoding::read_file(file)?, file)
+}
+
+fn parse(text: &str, file: &Path) -> Result<Users> {
+    text.parse().with_context(|| file.display().to_string())
 }
 
 pub fn run(Arguments { file, name, remove }: &Arguments) -> Result<()> {
-    let mut users = if file.exists() || *remove { read(file)? } else { Users::default() };
+    let old = if file.exists() || *remove { encoding::read_file(file)? } else { String::new() };
+    let is_known = parse(&old, file)?.remove(name);
+    let mut changed = Users::default();
     match remove {
-        true => ensure!(users.remove(name), "{} has no user {name}", file.display()),
-        false => users.set(name, &password()?)?,
+        true => ensure!(is_known, "{} has no user {name}", file.display()),
+        false => changed.set(name, &password()?)?,
     }
-    replace(file, &users).with_context(|| format!("cannot write {}", file.display()))?;
+    let new = with_line(&old, name, &changed.to_string());
+    replace(file, &new).with_context(|| format!("cannot write {}", file.display()))?;
     terminal::tell("Saved. A server reads the file when it starts.");
     Ok(())
+}
+
+/// `text` with `line` in place of the user's own, or else at its end. Comments stay where they are.
+fn with_line(text: &str, name: &str, line: &str) -> String {
+    let mut lines = Vec::from_iter(text.lines().map(|line| format!("{line}\n")));
+    let is_own =
+        |line: &&mut String| line.split_once(':').is_some_and(|(own, _)| own.trim() == name);
+    match lines.iter_mut().find(is_own) {
+        Some(own) => line.clone_into(own),
+        None => lines.push(line.to_owned()),
+    }
+    lines.concat()
 }
 
 fn password() -> Result<String> {
@@ -50,14 +70,19 @@ fn password() -> Result<String> {
     Ok(password)
 }
 
-/// Whole or not at all. A new file is for its owner alone.
-fn replace(file: &Path, users: &Users) -> Result<()> {
+/// Whole or not at all. A new file is for its owner alone, and any other keeps its owner and mode.
+fn replace(file: &Path, text: &str) -> Result<()> {
     let file = fs::canonicalize(file).or_else(|_| std::path::absolute(file))?;
-    let mut fresh = tempfile::NamedTempFile::new_in(file.parent().context("it is no file")?)?;
+    let directory = file.parent().context("it is no file")?;
+    let mut fresh = tempfile::NamedTempFile::new_in(directory)?;
     if let Ok(old) = fs::metadata(&file) {
+        // A file that root took over would lock out the server that runs as its owner.
+        fchown(&fresh, Some(old.uid()), Some(old.gid())).context("cannot keep its owner")?;
         fresh.as_file().set_permissions(old.permissions())?;
     }
-    write!(fresh, "{users}")?;
+    fresh.write_all(text.as_bytes())?;
     fresh.as_file().sync_all()?;
-    Ok(fresh.persist(file).map(drop)?)
+    fresh.persist(&file)?;
+    // Or a power cut could bring back a password that was changed.
+    Ok(fs::File::open(directory)?.sync_all()?)
 }

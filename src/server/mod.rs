@@ -121,19 +121,23 @@ impl Settings {
     /// # Errors
     ///
     /// [`Unauthorized`](ErrorKind::Unauthorized) for an address beyond loopback with neither
-    /// [`users`](Self::users) nor [`open_to_anyone`](Self::open_to_anyone), and
+    /// [`users`](Self::users) nor [`open_to_anyone`](Self::open_to_anyone), or with users and neither
+    /// [`tls`](Self::tls) nor [`passwords_in_the_clear`](Self::passwords_in_the_clear).
     /// [`InvalidInput`](ErrorKind::InvalidInput) for what is no address.
     pub fn resolve(&self, address: impl ToSocketAddrs) -> Result<Vec<SocketAddr>> {
         let all = Vec::from_iter(address.to_socket_addrs().map_err(|cause| {
             Error::invalid(format_args!("expected an address such as 127.0.0.1:9042: {cause}"))
         })?);
-        match beyond_loopback(&all) {
-            Some(far) if self.users.is_none() && !self.is_open_to_anyone => {
-                let why = format_args!("other machines may reach {far}, and there is no password");
-                Err(Error::new(ErrorKind::Unauthorized, why))
+        let Some(far) = beyond_loopback(&all) else { return Ok(all) };
+        let danger = match (&self.users, &self.tls) {
+            (None, _) if !self.is_open_to_anyone => "there is no password",
+            (Some(_), None) if !self.allows_clear_passwords => {
+                "without TLS their passwords would travel in the clear"
             }
-            _ => Ok(all),
-        }
+            _ => return Ok(all),
+        };
+        let why = format_args!("other machines may reach {far}, and {danger}");
+        Err(Error::new(ErrorKind::Unauthorized, why))
     }
 
     fn warn_if_exposed(&self, addresses: &[SocketAddr]) {

@@ -34,6 +34,7 @@ const LONGEST_IDLE: Duration = Duration::from_hours(24 * 365);
 pub struct Settings {
     pub(super) users: Option<Users>,
     pub(super) is_open_to_anyone: bool,
+    pub(super) allows_clear_passwords: bool,
     pub(super) tls: Option<Arc<ServerConfig>>,
     pub(super) data_center: String,
     pub(super) max_connections: usize,
@@ -47,6 +48,7 @@ impl Default for Settings {
         Self {
             users: None,
             is_open_to_anyone: false,
+            allows_clear_passwords: false,
             tls: None,
             data_center: "datacenter1".to_owned(),
             max_connections: 1024,
@@ -63,7 +65,7 @@ impl Settings {
         Self::default()
     }
 
-    /// Clients must log in as one of these.
+    /// Clients must log in as one of these. Beyond loopback, that also needs [`tls`](Self::tls).
     pub fn users(self, users: Users) -> Self {
         Self { users: Some(users), ..self }
     }
@@ -72,6 +74,12 @@ impl Settings {
     /// change and drop every table.
     pub fn open_to_anyone(self, is_open_to_anyone: bool) -> Self {
         Self { is_open_to_anyone, ..self }
+    }
+
+    /// Allows [`users`](Self::users) on an address beyond loopback without [`tls`](Self::tls), as behind
+    /// a tunnel that encrypts. Whoever sees the traffic can read the passwords and the data.
+    pub fn passwords_in_the_clear(self, allows_clear_passwords: bool) -> Self {
+        Self { allows_clear_passwords, ..self }
     }
 
     /// Clients must use TLS 1.2 or 1.3. Both are PEM text: the server's certificate followed by any

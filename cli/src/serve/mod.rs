@@ -2,7 +2,9 @@
 
 mod scrape;
 
+use std::fs::Permissions;
 use std::net::{SocketAddr, TcpListener};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -57,6 +59,9 @@ struct Access {
     /// Allow an address beyond loopback that has no password
     #[arg(long)]
     open_to_anyone: bool,
+    /// Allow --users beyond loopback without TLS
+    #[arg(long, requires = "users")]
+    passwords_in_the_clear: bool,
     /// Clients use TLS, and are shown this PEM certificate or chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_certificate: Option<PathBuf>,
@@ -84,7 +89,9 @@ struct Limits {
 impl Arguments {
     fn settings(&self) -> Result<Settings> {
         let Self { access, limits, .. } = self;
-        let mut settings = Settings::new().open_to_anyone(access.open_to_anyone);
+        let mut settings = Settings::new()
+            .open_to_anyone(access.open_to_anyone)
+            .passwords_in_the_clear(access.passwords_in_the_clear);
         if let Some(file) = &access.users {
             settings = settings.users(user::read(file)?);
         }
@@ -136,7 +143,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .log_internal_errors(false)
         .init();
     let settings = arguments.settings()?;
-    let addresses = resolve(&settings, &arguments.listen, "--users FILE, or --open-to-anyone")?;
+    let remedy = match arguments.access.users {
+        Some(_) => "--tls-certificate FILE and --tls-key FILE, or --passwords-in-the-clear",
+        None => "--users FILE, or --open-to-anyone",
+    };
+    let addresses = resolve(&settings, &arguments.listen, remedy)?;
     let metrics = arguments.metrics_socket().context("--metrics")?;
     // A hang-up is left to `nohup`, unless there is a directory to remove.
     let stops = [SIGINT, SIGTERM].into_iter().chain(arguments.temp.then_some(SIGHUP));
@@ -147,7 +158,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let dir = match &arguments.dir {
         Some(dir) => dir.as_path(),
         None => {
-            temporary = tempfile::Builder::new().prefix("widerow-").tempdir()?;
+            // Other users share the directory of temporary files.
+            let private = Permissions::from_mode(0o700);
+            temporary =
+                tempfile::Builder::new().prefix("widerow-").permissions(private).tempdir()?;
             temporary.path()
         }
     };

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io::{BufRead, BufReader, Lines, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::process::{Child, ChildStdout};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
@@ -124,6 +125,10 @@ fn a_temporary_database_is_scraped_and_then_vanishes() {
 
     let entries = || fs::read_dir(sandbox.path("")).unwrap().count();
     assert_eq!(entries(), 2);
+    let all =
+        fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().metadata().unwrap());
+    let modes = Vec::from_iter(all.filter(fs::Metadata::is_dir).map(|one| one.mode() & 0o777));
+    assert_eq!(modes, [0o700]);
     drop(client);
     assert!(server.end(Signal::INT));
     assert_eq!(entries(), 1);
@@ -157,6 +162,31 @@ fn users_come_from_a_file_of_hashes_and_no_password_is_logged() {
 }
 
 #[test]
+fn the_file_of_users_starts_private_and_keeps_its_owner_its_mode_and_its_comments() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.path("users");
+    let set = |name| drop(sandbox.pipe("correct horse", &["user", "users", name]).succeeds());
+    let access = || fs::metadata(&file).map(|it| (it.uid(), it.gid(), it.mode() & 0o777)).unwrap();
+    set("ada");
+    assert_eq!(access().2, 0o600);
+
+    let ada = fs::read_to_string(&file).unwrap();
+    sandbox.write("users", format!("# ada: on call\n{ada}\n# Guests"));
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o640)).unwrap();
+    if rustix::process::geteuid().is_root() {
+        chown(&file, Some(1234), Some(5678)).unwrap();
+    }
+    let before = access();
+    ["bob", "eve", "ada"].into_iter().for_each(set);
+    sandbox.run(&["user", "users", "bob", "--remove"]).succeeds();
+    assert_eq!(access(), before);
+    let text = fs::read_to_string(&file).unwrap();
+    let starts = Vec::from_iter(text.lines().map(|line| line.split('$').next().unwrap()));
+    assert_eq!(starts, ["# ada: on call", "ada:", "", "# Guests", "eve:"]);
+    assert!(!text.contains(&ada));
+}
+
+#[test]
 fn what_would_be_unsafe_or_cannot_work_is_refused_with_the_way_out() {
     let sandbox = Sandbox::new();
     let serve = |arguments: &[&str]| sandbox.run(&[&["serve"], arguments].concat());
@@ -165,6 +195,10 @@ fn what_would_be_unsafe_or_cannot_work_is_refused_with_the_way_out() {
         "--users",
         "--open-to-anyone",
     ]);
+    sandbox.pipe("correct horse", &["user", "users", "ada"]).succeeds();
+    serve(&["db", "--listen", "0.0.0.0:0", "--users", "users", "--open-to-anyone"])
+        .fails_saying(&["in the clear", "--tls-certificate", "--passwords-in-the-clear"]);
+    assert!(!sandbox.path("db").exists());
     serve(&["--temp", "--metrics", "0.0.0.0:0"]).fails_saying(&["no password", "--open-to-anyone"]);
     serve(&["--temp", "--listen", "9042"]).fails_saying(&["such as 127.0.0.1:9042"]);
     serve(&["--temp", "--users", "none"]).fails_saying(&["cannot open none"]);

@@ -64,11 +64,20 @@ fn what_cannot_be_served_safely_is_refused_before_it_listens() {
 }
 
 #[test]
-fn an_address_beyond_loopback_resolves_only_with_users_or_when_open_to_anyone() {
+fn an_address_beyond_loopback_resolves_only_if_no_password_is_missing_or_exposed_unasked() {
     let (near, far) = ("127.0.0.1:9042", "0.0.0.0:9042");
-    assert_eq!(Settings::new().resolve(near).unwrap(), [near.parse().unwrap()]);
-    assert_eq!(Settings::new().resolve(far).unwrap_err().kind(), ErrorKind::Unauthorized);
-    for settings in [Settings::new().users(ada()), Settings::new().open_to_anyone(true)] {
+    let with_users = Settings::new().users(ada());
+    for settings in [
+        Settings::new(),
+        Settings::new().passwords_in_the_clear(true),
+        with_users.clone(),
+        with_users.clone().open_to_anyone(true),
+    ] {
+        assert_eq!(settings.resolve(near).unwrap(), [near.parse().unwrap()]);
+        assert_eq!(settings.resolve(far).unwrap_err().kind(), ErrorKind::Unauthorized);
+    }
+    for settings in [with_users.passwords_in_the_clear(true), Settings::new().open_to_anyone(true)]
+    {
         assert_eq!(settings.resolve(far).unwrap(), [far.parse().unwrap()]);
     }
 }
