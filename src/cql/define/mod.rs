@@ -10,7 +10,7 @@ mod view;
 
 use std::sync::Arc;
 
-pub(super) use storage::{COMPACTION_PACKAGE, COMPRESSION_PACKAGE, STRATEGIES, strategy_of};
+pub(super) use storage::{COMPACTION_PACKAGE, STRATEGIES, chance_of, filter, strategy_of};
 pub(super) use table::schema_of;
 
 use super::catalog::{Catalog, Keyspaces, MAIN, SYSTEM, Table, unchangeable};

@@ -1,6 +1,7 @@
 //! A table's options: which exist, which values they take, and which take effect.
 //!
-//! All are kept for `DESCRIBE`, so that a schema from Cassandra loads and comes back as it was.
+//! A schema from Cassandra must load, so an option that only tunes Cassandra's own storage is taken and
+//! forgotten. One that promises something which is not done is refused.
 
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
@@ -34,7 +35,7 @@ pub(in crate::cql) const OPTIONS: [(&str, Takes); 19] = [
     ("caching", Takes::Map(&[("keys", "ALL"), ("rows_per_partition", "NONE")])),
     ("cdc", Takes::Flag(false)),
     ("comment", Takes::Text("")),
-    ("compaction", Takes::Map(&[("max_threshold", "32"), ("min_threshold", "4")])),
+    ("compaction", Takes::Map(&[])),
     ("compression", Takes::Map(&[("chunk_length_in_kb", "16"), ("class", storage::LZ4)])),
     ("memtable", Takes::Text("default")),
     ("crc_check_chance", Takes::Chance(1.0)),
@@ -47,6 +48,19 @@ pub(in crate::cql) const OPTIONS: [(&str, Takes); 19] = [
     ("min_index_interval", Takes::Count(128)),
     ("read_repair", Takes::Text("BLOCKING")),
     ("speculative_retry", Takes::Text("99p")),
+];
+
+/// The options that `DESCRIBE` shows as they were given. Some concern only a cluster, to which a dump
+/// carries them. For any other it shows what is done, or else Cassandra's default.
+pub(in crate::cql) const KEPT: [&str; 8] = [
+    "additional_write_policy",
+    "allow_auto_snapshot",
+    "bloom_filter_fp_chance",
+    "comment",
+    "gc_grace_seconds",
+    "incremental_backups",
+    "read_repair",
+    "speculative_retry",
 ];
 
 /// Schemas from other versions of Cassandra have these. They are neither used nor shown.
@@ -70,7 +84,12 @@ pub(super) fn map(Property { name, value }: &Property) -> Result<&BTreeMap<Strin
 }
 
 pub(super) fn flag(property: &Property) -> Result<bool> {
-    Ok(["true", "yes", "1"].contains(&single(property)?.to_lowercase().as_str()))
+    let name = &property.name;
+    match single(property)?.to_lowercase().as_str() {
+        "true" | "yes" | "1" => Ok(true),
+        "false" | "no" | "0" => Ok(false),
+        _ => Err(name.at.syntax(format_args!("{name} is true or false"))),
+    }
 }
 
 fn number<T>(property: &Property, range: impl RangeBounds<T>, in_words: &str) -> Result<T>
@@ -98,12 +117,17 @@ pub(super) fn apply(
             Ok::<_, crate::Error>(Duration::from_secs(seconds.unsigned_abs().into()))
         };
         match option {
+            "cdc" if flag(property)? => {
+                return Err(name
+                    .at
+                    .configuration("cdc is not supported: no change would be captured"));
+            }
             "compaction" => storage::set_strategy(definition, map(property)?, name.at)?,
             "compression" => {
                 definition.settings.compression = storage::compression(map(property)?, name.at)?
             }
             "bloom_filter_fp_chance" => {
-                let chance = number(property, 6.7e-5..=1.0, "from 0.000067 to 1")?;
+                let chance = number(property, storage::LEAST_CHANCE..=1.0, "from 0.000067 to 1")?;
                 definition.settings.filter = storage::filter(chance);
             }
             "default_time_to_live" => {
@@ -116,7 +140,7 @@ pub(super) fn apply(
             }
             _ => {}
         }
-        let kept = match takes {
+        let given = match takes {
             Takes::Text(_) => Setting::Single(single(property)?.to_owned()),
             Takes::Flag(_) => Setting::Single(flag(property)?.to_string()),
             Takes::Count(_) => {
@@ -127,7 +151,9 @@ pub(super) fn apply(
             }
             Takes::Map(_) => Setting::Map(map(property)?.clone()),
         };
-        schema.options.insert(option.to_owned(), kept);
+        if KEPT.contains(&option) {
+            schema.options.insert(option.to_owned(), given);
+        }
     }
     Ok(())
 }

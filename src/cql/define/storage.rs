@@ -16,8 +16,10 @@ use crate::{Compression, Filter};
 type Settings = BTreeMap<String, String>;
 
 pub(in crate::cql) const COMPACTION_PACKAGE: &str = "org.apache.cassandra.db.compaction.";
-pub(in crate::cql) const COMPRESSION_PACKAGE: &str = "org.apache.cassandra.io.compress.";
+const COMPRESSION_PACKAGE: &str = "org.apache.cassandra.io.compress.";
 pub(super) const LZ4: &str = "org.apache.cassandra.io.compress.LZ4Compressor";
+/// The least `bloom_filter_fp_chance` that Cassandra takes.
+pub(super) const LEAST_CHANCE: f64 = 6.7e-5;
 
 /// Each strategy's name here, and the class that is most like it in Cassandra.
 pub(in crate::cql) const STRATEGIES: [(&str, &str); 6] = [
@@ -81,11 +83,21 @@ pub(in crate::cql) fn strategy_of(settings: &Settings, at: Position) -> Result<A
     let class = settings.get("class").map_or("", String::as_str);
     let class = class.trim_start_matches(COMPACTION_PACKAGE);
     let found = STRATEGIES.iter().find(|(own, theirs)| [*own, *theirs].contains(&class));
+    let runs = count(settings, "min_threshold", 2, at)?;
     let (strategy, keys): (Arc<dyn Strategy>, &[&[&str]]) = match found.map(|&(own, _)| own) {
-        Some("leveled") => (Arc::new(Leveled::default()), &[LEVELED_KEYS, SIZE_TIERED_KEYS]),
-        Some("size-tiered") => (Arc::new(SizeTiered::default()), &[SIZE_TIERED_KEYS]),
+        Some("leveled") => {
+            let ratio = count(settings, "fanout_size", 1, at)?;
+            let strategy = ratio.into_iter().fold(Leveled::default(), Leveled::size_ratio);
+            let strategy = runs.into_iter().fold(strategy, Leveled::level_zero_runs);
+            (Arc::new(strategy), &[LEVELED_KEYS, SIZE_TIERED_KEYS])
+        }
+        Some("size-tiered") => {
+            let strategy = runs.into_iter().fold(SizeTiered::default(), SizeTiered::runs_per_tier);
+            (Arc::new(strategy), &[SIZE_TIERED_KEYS])
+        }
         Some("time-window") => {
             let strategy = TimeWindow::default().window(window(settings, at)?);
+            let strategy = runs.into_iter().fold(strategy, TimeWindow::runs_per_tier);
             (Arc::new(strategy), &[SIZE_TIERED_KEYS, TIME_WINDOW_KEYS])
         }
         Some("unified") => {
@@ -103,7 +115,18 @@ pub(in crate::cql) fn strategy_of(settings: &Settings, at: Position) -> Result<A
         }
     };
     allow_only(settings, &[keys, &[COMPACTION_KEYS]].concat(), at)?;
+    if settings.get("enabled").is_some_and(|on| !on.eq_ignore_ascii_case("true")) {
+        return Err(at.configuration("compaction cannot be turned off: 'enabled' must be true"));
+    }
     Ok(strategy)
+}
+
+fn count(settings: &Settings, key: &str, least: u32, at: Position) -> Result<Option<u32>> {
+    let parse = |text: &String| {
+        let count = text.parse().ok().filter(|&count| count >= least);
+        count.ok_or_else(|| at.configuration(format!("'{key}' is from {least} to {}", u32::MAX)))
+    };
+    settings.get(key).map(parse).transpose()
 }
 
 fn window(settings: &Settings, at: Position) -> Result<Duration> {
@@ -113,10 +136,7 @@ fn window(settings: &Settings, at: Position) -> Result<Duration> {
         "DAYS" => Duration::from_hours(24),
         _ => return Err(at.configuration("a window's unit is 'MINUTES', 'HOURS' or 'DAYS'")),
     };
-    match settings.get("compaction_window_size").map_or(Ok(1), |size| size.parse::<u32>()) {
-        Ok(size @ 1..) => Ok(unit * size),
-        _ => Err(at.configuration(format!("a window's size is from 1 to {}", u32::MAX))),
-    }
+    Ok(unit * count(settings, "compaction_window_size", 1, at)?.unwrap_or(1))
 }
 
 /// Cassandra's notation: `T4` is tiered and `L10` leveled, each with its fanout, and `N` lies between.
@@ -147,9 +167,17 @@ pub(super) fn compression(settings: &Settings, at: Position) -> Result<Compressi
 }
 
 /// A Bloom filter that lets this share of absent keys through.
-pub(super) fn filter(chance: f64) -> Filter {
+pub(in crate::cql) fn filter(chance: f64) -> Filter {
     match (-chance.ln() / (LN_2 * LN_2)).ceil() as u8 {
         0 => Filter::None,
         bits => Filter::Blocked(bits),
     }
+}
+
+/// The opposite of [`filter`], rounded up to two digits so that it gives the same filter again.
+pub(in crate::cql) fn chance_of(filter: Filter) -> f64 {
+    let (Filter::Blocked(bits) | Filter::Classic(bits)) = filter else { return 1.0 };
+    let chance = (-f64::from(bits) * LN_2 * LN_2).exp();
+    let scale = 10_f64.powi(1 - chance.log10().floor() as i32);
+    ((chance * scale).ceil() / scale).max(LEAST_CHANCE)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::options::{options_of, text, text_map};
+use super::options::{options_of, text, text_map, unspelled_strategy};
 use crate::codec::Decoder;
 use crate::cql::catalog::{Catalog, Keyspace, Placed, Table};
 use crate::cql::restrictions::names_of;
@@ -197,7 +197,13 @@ impl Describer<'_> {
         let order = order.collect::<Vec<_>>().join(", ");
         let order = (!order.is_empty()).then(|| format!("CLUSTERING ORDER BY ({order})"));
         let options = options_of(self.registry, table)?.into_iter();
-        let options = options.map(|(name, value)| format!("{name} = {}", value.to_literal()));
+        let strategy = unspelled_strategy(self.registry, table)?;
+        let options = options.map(|(name, value)| match (name, &strategy) {
+            ("compaction", Some(own)) => {
+                format!("{name} = {} -- the nearest to {}", value.to_literal(), own.escape_debug())
+            }
+            _ => format!("{name} = {}", value.to_literal()),
+        });
         Ok(order.into_iter().chain(options).collect::<Vec<_>>().join("\n    AND "))
     }
 

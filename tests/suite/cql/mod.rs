@@ -6,6 +6,7 @@ mod keys;
 mod language;
 mod model;
 mod numbers;
+mod options;
 mod prepared;
 mod queries;
 mod tables;
