@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde_json::Number;
+
 use super::order::{Ordered, compare, rounded};
 use super::path::{Path, project};
-use super::{Json, Match};
+use super::{Json, Match, invalid};
 use crate::Result;
 
 type Found = Result<(String, Json)>;
@@ -39,7 +41,7 @@ pub struct Pipeline(Box<dyn Iterator<Item = Found> + Send>);
 pub enum Total<'a> {
     /// How many documents it has.
     Count,
-    /// The sum of the numbers. That of integers is exact, as long as it fits 64 bits.
+    /// The sum of the numbers. That of integers is exact.
     Sum(&'a str),
     /// The mean of the numbers, or null without any.
     Mean(&'a str),
@@ -113,6 +115,9 @@ impl Pipeline {
 
     /// One document for each value of a field, in their order, with that value as `key` and each total
     /// under its name. A missing field counts as null. The id is the key as text.
+    ///
+    /// A sum of integers past 64 bits, or of floats past their range, is an error of the kind
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput).
     pub fn group(mut self, path: &str, totals: &[(&str, Total<'_>)]) -> Self {
         let (path, mut groups) = (Path::parse(path), BTreeMap::<_, Vec<Tally>>::new());
         let sources = Vec::from_iter(totals.iter().map(|(_, total)| total.path().map(Path::parse)));
@@ -127,13 +132,14 @@ impl Pipeline {
         });
         let documents = groups.into_iter().map(|(Ordered(key), tallies)| {
             let id = key.as_str().map_or_else(|| key.to_string(), str::to_owned);
-            let found = totals
-                .iter()
-                .zip(tallies)
-                .map(|(&(name, total), tally)| (name, tally.finish(total)));
-            (id, Json::from_iter([("key", key)].into_iter().chain(found)))
+            let found = totals.iter().zip(tallies).map(|(&(name, total), tally)| {
+                let overflow = || invalid(format_args!("the total {name} of {id:?} overflows"));
+                Ok((name, tally.finish(total).ok_or_else(overflow)?))
+            });
+            let document = [Ok(("key", key))].into_iter().chain(found).collect::<Result<_>>()?;
+            Ok((id, document))
         });
-        Self::of_all(counted.map(|()| documents.collect()))
+        Self::of_all(counted.and_then(|()| documents.collect()))
     }
 
     /// Lowest first: null or missing, false, true, numbers, text, arrays, objects. Equal ones keep their order.
@@ -195,16 +201,17 @@ impl Tally {
         }
     }
 
-    fn finish(self, total: Total<'_>) -> Json {
+    /// `None` if no JSON number holds it.
+    fn finish(self, total: Total<'_>) -> Option<Json> {
         let sum = self.integers as f64 + self.floats.unwrap_or_default();
-        let exact = serde_json::Number::from_i128(self.integers).filter(|_| self.floats.is_none());
-        match total {
+        Some(match total {
             Total::Count => self.documents.into(),
-            Total::Sum(_) => exact.map_or(sum.into(), Json::Number),
-            // JSON has no NaN, so it becomes null.
-            Total::Mean(_) => (sum / self.numbers as f64).into(),
+            Total::Sum(_) if self.floats.is_none() => Number::from_i128(self.integers)?.into(),
+            Total::Sum(_) => Number::from_f64(sum)?.into(),
+            Total::Mean(_) if self.numbers == 0 => Json::Null,
+            Total::Mean(_) => Number::from_f64(sum / self.numbers as f64)?.into(),
             Total::Min(_) => self.min,
             Total::Max(_) => self.max,
-        }
+        })
     }
 }

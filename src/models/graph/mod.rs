@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::scope::view;
-use super::{Held, Scope, Storable};
+use super::{Held, Scope, Storable, invalid};
 use crate::{Db, Reader, Result, Scan, Table};
 
 /// Directed edges between text nodes, each with a label and properties of type `E`. There is one edge
@@ -169,6 +169,10 @@ impl<E: Storable, S: Scope> Graph<E, S> {
     }
 
     /// The lowest sum of `cost` over the edges of any path, and that path's nodes.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if that sum overflows.
     pub fn cheapest_path(
         &self,
         from: &str,
@@ -177,11 +181,14 @@ impl<E: Storable, S: Scope> Graph<E, S> {
         cost: impl Fn(&Edge<E>) -> u64,
     ) -> Result<Option<(u64, Vec<String>)>> {
         let graph = self.fixed()?;
-        traversal::cheapest_path([from, to], |node| {
+        let found = traversal::cheapest_path([from, to], |node| {
             let priced =
                 |edge: Edge<E>| (cost(&edge), if edge.from == node { edge.to } else { edge.from });
             graph.edges(node, along).map(|edge| edge.map(priced)).collect()
-        })
+        })?;
+        let Some((sum, nodes)) = found else { return Ok(None) };
+        let overflow = |_| invalid(format_args!("the cheapest path costs {sum}, past 64 bits"));
+        Ok(Some((sum.try_into().map_err(overflow)?, nodes)))
     }
 
     /// "Who bought this also bought": the `n` other nodes that share the most sources of `label` edges

@@ -105,7 +105,7 @@ pub(super) fn shortest_path(
 pub(super) fn cheapest_path(
     [from, to]: [&str; 2],
     steps: impl Fn(&str) -> Result<Vec<(u64, String)>>,
-) -> Result<Option<(u64, Vec<String>)>> {
+) -> Result<Option<(u128, Vec<String>)>> {
     let mut trail = Trail::default();
     let mut offers = BinaryHeap::from([Reverse((0, from.to_owned(), None))]);
     while let Some(Reverse((cost, node, previous))) = offers.pop() {
@@ -115,10 +115,9 @@ pub(super) fn cheapest_path(
             return Ok(Some((cost, trail.back_from(to).into_iter().rev().collect())));
         }
         let onward = steps(&node)?.into_iter().filter(|(_, next)| !trail.0.contains_key(next));
-        offers
-            .extend(onward.map(|(step, next)| {
-                Reverse((step.saturating_add(cost), next, Some(node.clone())))
-            }));
+        offers.extend(
+            onward.map(|(step, next)| Reverse((cost + u128::from(step), next, Some(node.clone())))),
+        );
     }
     Ok(None)
 }

@@ -209,3 +209,15 @@ fn an_edge_whose_second_direction_is_refused_leaves_no_first_in_a_transaction() 
     transaction.commit().unwrap();
     assert_eq!(graph.edge(&long, &long, "b").unwrap(), None);
 }
+
+#[test]
+fn a_cheapest_path_whose_cost_overflows_is_refused() {
+    let fixture = Fixture::new();
+    let roads: Graph<u64> = Graph::open(&fixture.db, "roads").unwrap();
+    roads.link("a", "road", "b", u64::MAX).unwrap();
+    roads.link("b", "road", "c", 1).unwrap();
+    let cheapest =
+        |to| roads.cheapest_path("a", to, Along::outgoing("road"), |edge| edge.properties);
+    assert_eq!(cheapest("b").unwrap().unwrap().0, u64::MAX);
+    assert_refused(cheapest("c"), ErrorKind::InvalidInput, "past 64 bits");
+}

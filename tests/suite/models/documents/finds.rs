@@ -107,6 +107,23 @@ fn units_sold_for_each_product_come_from_paid_orders_with_their_lines_embedded()
 }
 
 #[test]
+fn a_total_that_json_cannot_hold_is_refused() {
+    let fixture = Fixture::new();
+    let all = Documents::open(&fixture.db, "all").unwrap();
+    all.put("1", &json!({"whole": [u64::MAX, 1], "huge": [1e308, 1e308], "fits": [u64::MAX, -1]}))
+        .unwrap();
+    let total = |total| {
+        let mut groups = all.find(Match::all()).unwrap().group("none", &[("n", total)]);
+        groups.next().unwrap().map(|(_, group)| group["n"].clone()).map_err(|error| error.kind())
+    };
+    assert_eq!(total(Total::Sum("fits")), Ok(json!(u64::MAX - 1)));
+    assert_eq!(total(Total::Mean("none")), Ok(json!(null)));
+    for overflowing in [Total::Sum("whole"), Total::Sum("huge"), Total::Mean("huge")] {
+        assert_eq!(total(overflowing), Err(widerow::ErrorKind::InvalidInput));
+    }
+}
+
+#[test]
 fn projections_and_fields_reach_through_arrays() {
     let fixture = Fixture::new();
     let orders = Documents::open(&fixture.db, "orders").unwrap();
