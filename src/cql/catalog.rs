@@ -228,12 +228,20 @@ impl Table {
         }
     }
 
+    /// Whether this index or view could be created on a table of the schema `base`.
+    pub fn can_follow(&self, base: &Schema) -> bool {
+        let of_view = self.view().into_iter().flat_map(|view| &view.key);
+        let sources = self.index().map(|index| &index.source).into_iter().chain(of_view);
+        let mut columns = sources.filter_map(|&source| base.column_at(source));
+        columns.all(|column| column.value_type().is_ordered()) && !base.holds_counters()
+    }
+
     pub fn is_built(&self) -> bool {
         self.schema.derivation.as_ref().is_none_or(|derivation| derivation.is_built)
     }
 
     pub fn holds_counters(&self) -> bool {
-        self.schema.columns().iter().any(|column| *column.value_type() == Type::Counter)
+        self.schema.holds_counters()
     }
 
     pub fn partition_key(&self) -> impl Iterator<Item = Placed> {

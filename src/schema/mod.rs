@@ -145,6 +145,11 @@ impl Schema {
         self.columns.iter().any(Column::is_static)
     }
 
+    #[cfg(feature = "cql")]
+    pub(crate) fn holds_counters(&self) -> bool {
+        self.columns.iter().any(|column| *column.value_type() == crate::value::Type::Counter)
+    }
+
     /// Whether static rows may be stored, even if their columns have been dropped.
     pub(crate) fn may_have_static_rows(&self) -> bool {
         self.has_statics() || self.dropped.iter().any(Column::is_static)

@@ -100,6 +100,20 @@ impl Definer<'_> {
         }
     }
 
+    /// Refuses a new schema of `table` on which one of its indexes or views could not be created again,
+    /// as it must be for a dump to load.
+    fn check_followers(&self, table: &Table, altered: &Schema) -> Result<()> {
+        let is_broken = |one: &Table| one.can_follow(&table.schema) && !one.can_follow(altered);
+        match self.catalog.derived_from(table).into_iter().find(is_broken) {
+            None => Ok(()),
+            Some(one) => Err(self.at.invalid(format!(
+                "drop the {} {} first: it cannot be keyed by a duration, or follow counters",
+                one.object(),
+                one.name
+            ))),
+        }
+    }
+
     /// Puts a new table, index or view into the statement's keyspace.
     fn placed(&self, mut schema: Schema) -> Schema {
         schema.keyspace = (self.keyspace != MAIN).then(|| self.keyspace.to_owned());

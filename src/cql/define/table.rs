@@ -117,8 +117,7 @@ pub(in crate::cql) fn schema_of(
 }
 
 pub(super) fn check_expiry(schema: &Schema, at: Position) -> Result<()> {
-    let counts = schema.columns().iter().any(|column| *column.value_type() == Type::Counter);
-    at.require(!counts || schema.default_ttl.is_none(), "counters cannot expire")?;
+    at.require(!schema.holds_counters() || schema.default_ttl.is_none(), "counters cannot expire")?;
     at.require(
         schema.derivation.is_none() || schema.default_ttl.is_none(),
         "a view's rows expire with its table's",
@@ -178,6 +177,7 @@ impl Definer<'_> {
             _ => {}
         }
         check_expiry(&schema, self.at)?;
+        self.check_followers(&table, &schema)?;
         self.registry.alter(self.tables, vec![(entry, schema, definition)], None)
     }
 

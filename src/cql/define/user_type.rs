@@ -148,6 +148,7 @@ impl Definer<'_> {
                     ),
                 )?;
             }
+            self.check_followers(&table, &schema)?;
             let entry = table.own_entry()?;
             altered.push((entry.clone(), schema, self.registry.engine.definition(&entry.tree)?));
         }
