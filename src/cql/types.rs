@@ -82,7 +82,11 @@ impl Resolver<'_> {
             Ok(of)
         };
         Ok(match form {
-            TypeForm::Named(name) => return self.named(name),
+            TypeForm::Named(name) => match native(&name.name.text) {
+                Some(of) if name.keyspace.is_none() => of,
+                _ => self.user_type(name)?,
+            },
+            TypeForm::Quoted(name) => self.user_type(name)?,
             TypeForm::Frozen(inner) => {
                 let of = self.resolve(inner, Within::Frozen)?;
                 if !of.is_compound() {
@@ -105,10 +109,7 @@ impl Resolver<'_> {
         })
     }
 
-    fn named(&self, Qualified { keyspace, name }: &Qualified) -> Result<Type> {
-        if let Some(of) = native(&name.text).filter(|_| keyspace.is_none()) {
-            return Ok(of);
-        }
+    fn user_type(&self, Qualified { keyspace, name }: &Qualified) -> Result<Type> {
         let is_own = keyspace.as_ref().is_none_or(|keyspace| keyspace.text == self.keyspace);
         name.at.require(is_own, "a user type can be used only in its own keyspace")?;
         let keyspace = Some(Name { text: self.keyspace.to_owned(), at: name.at });

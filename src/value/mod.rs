@@ -29,7 +29,7 @@ use uuid::Uuid;
 #[cfg(feature = "cql")]
 pub(crate) use {
     decimal::{MAX_DIGITS, is_within_limit},
-    names::is_reserved,
+    names::{is_reserved, quote_type_name},
     temporal::MILLIS_PER_DAY,
     text::{NonFinite, add_months, month_of},
 };

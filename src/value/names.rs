@@ -11,6 +11,14 @@ const RESERVED: &[&str] = &[
     "true", "truncate", "unlogged", "update", "use", "using", "view", "where", "with",
 ];
 
+/// Without quotes, these name the native types.
+#[rustfmt::skip]
+const NATIVE_TYPES: &[&str] = &[
+    "ascii", "bigint", "blob", "boolean", "counter", "date", "decimal", "double", "duration", "float",
+    "inet", "int", "smallint", "text", "time", "timestamp", "timeuuid", "tinyint", "uuid", "varchar",
+    "varint",
+];
+
 pub(crate) fn is_reserved(lower_case_word: &str) -> bool {
     RESERVED.binary_search(&lower_case_word).is_ok()
 }
@@ -29,6 +37,11 @@ pub fn quote_name(name: &str) -> String {
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         && !is_reserved(name);
     if is_plain { name.to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+}
+
+/// As [`quote_name`], for the name of a user type.
+pub(crate) fn quote_type_name(name: &str) -> String {
+    if NATIVE_TYPES.contains(&name) { format!("\"{name}\"") } else { quote_name(name) }
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::quote_name;
+use super::names::quote_type_name;
 
 /// The type of a column. The names are CQL's.
 ///
@@ -167,7 +167,7 @@ impl Display for Type {
                 let fields: Vec<_> = fields.iter().map(|of| of.frozen().to_string()).collect();
                 format!("tuple<{}>", fields.join(", "))
             }
-            Self::User(user) => quote_name(&user.name),
+            Self::User(user) => quote_type_name(&user.name),
             Self::Vector(of, len) => format!("vector<{}, {len}>", of.frozen()),
             native => format!("{native:?}").to_lowercase(),
         })

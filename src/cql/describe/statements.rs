@@ -11,7 +11,7 @@ use crate::error::{Malformed, Result};
 use crate::schema::derivation::{Condition, Index, Terms, View};
 use crate::schema::keys::take_sortable;
 use crate::table::Registry;
-use crate::value::{Type, UserType, quote_name};
+use crate::value::{Type, UserType, quote_name, quote_type_name};
 
 pub(super) struct Described {
     pub(super) keyspace: String,
@@ -56,7 +56,7 @@ pub(super) fn user_type(user: &UserType) -> Described {
     let statement = format!(
         "CREATE TYPE {}.{} (\n{}\n);",
         quote_name(&keyspace),
-        quote_name(&name),
+        quote_type_name(&name),
         fields.join(",\n")
     );
     Described { keyspace, object: Object::Type, name, statement }

@@ -48,6 +48,7 @@ fn type_name(of: &TypeName) -> String {
     match &of.form {
         TypeForm::Named(name) if name.name.text == "varchar" => "text".to_owned(),
         TypeForm::Named(name) => name.name.text.clone(),
+        TypeForm::Quoted(name) => name.name.text.clone(),
         TypeForm::Frozen(of) => format!("frozen<{}>", type_name(of)),
         TypeForm::List(of) => format!("list<{}>", type_name(of)),
         TypeForm::Set(of) => format!("set<{}>", type_name(of)),

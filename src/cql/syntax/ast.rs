@@ -45,6 +45,8 @@ pub(crate) struct TypeName {
 pub(crate) enum TypeForm {
     /// A native type, or a user's.
     Named(Qualified),
+    /// A name in quotes, which is a user's type even if a native one has that name.
+    Quoted(Box<Qualified>),
     Frozen(Box<TypeName>),
     List(Box<TypeName>),
     Set(Box<TypeName>),

@@ -16,7 +16,7 @@ use num_bigint::BigInt;
 use period::parse_period;
 use uuid::Uuid;
 
-use super::{Date, Decimal, MAX_DIGITS, Nan, Timestamp, Type, Value};
+use super::{Date, Decimal, MAX_DIGITS, Nan, Timestamp, Type, Value, is_within_limit};
 use crate::error::{Error, Result};
 
 impl Value {
@@ -131,9 +131,13 @@ fn parse_integer<T: FromStr<Err = ParseIntError>>(text: &str) -> Result<T, Misre
 
 fn parse_long_integer(text: &str) -> Result<BigInt, Misread> {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    match digits.len() {
+    // The limit is on bits, so arithmetic can give a few numbers with one digit more.
+    match digits.trim_start_matches('0').len().saturating_sub(1) {
         _ if !digits.bytes().all(|byte| byte.is_ascii_digit()) => Err(Misread::Spelling),
-        ..=MAX_DIGITS => text.parse().or(Err(Misread::Spelling)),
+        ..=MAX_DIGITS => {
+            let number = text.parse().or(Err(Misread::Spelling))?;
+            Some(number).filter(is_within_limit).ok_or(Misread::TooLong)
+        }
         _ => Err(Misread::TooLong),
     }
 }
@@ -145,8 +149,8 @@ fn parse_decimal(text: &str) -> Result<Decimal, Misread> {
         return Err(Misread::Spelling);
     }
     let unscaled = parse_long_integer(&[whole, fraction].concat())?;
-    let scale = (fraction.len() as i32).checked_sub(parse_integer(exponent)?);
-    Ok(Decimal { unscaled, scale: scale.ok_or(Misread::OutOfRange)? })
+    let scale = fraction.len() as i128 - i128::from(parse_integer::<i64>(exponent)?);
+    Ok(Decimal { unscaled, scale: scale.try_into().or(Err(Misread::OutOfRange))? })
 }
 
 fn parse_float<T>(text: &str) -> Result<Value, Misread>

@@ -207,6 +207,7 @@ impl Parser<'_> {
         let of = ahead.parenthesized(Self::type_name).ok()?;
         let is_a_type = match &of.form {
             TypeForm::Named(name) => crate::cql::types::native(&name.name.text).is_some(),
+            TypeForm::Quoted(_) => false,
             _ => true,
         };
         let starts_a_term = match ahead.next.kind {

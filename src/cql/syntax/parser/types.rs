@@ -14,10 +14,12 @@ impl Parser<'_> {
             return Err(at.unsupported("a type that is a Java class"));
         }
         let inner = |parser: &mut Self| parser.type_name().map(Box::new);
-        let form = if !self.after_next().is("<") {
+        let form = if self.next.kind == Kind::QuotedName {
+            TypeForm::Quoted(self.qualified("a type")?.into())
+        } else if !self.after_next().is("<") {
             TypeForm::Named(self.qualified("a type")?)
         } else if self.eat("frozen") {
-            TypeForm::Frozen(self.between(ANGLES, inner)?)
+            TypeForm::Frozen(self.frozen()?.into())
         } else if self.eat("list") {
             TypeForm::List(self.between(ANGLES, inner)?)
         } else if self.eat("set") {
@@ -40,5 +42,16 @@ impl Parser<'_> {
             return Err(self.expected("a type"));
         };
         Ok(TypeName { form, at })
+    }
+
+    /// What follows `frozen`. `DESCRIBE` writes that around each collection inside another, so the two
+    /// are one level of nesting.
+    fn frozen(&mut self) -> Result<TypeName> {
+        if self.after_next().is("frozen") {
+            return self.between(ANGLES, Self::type_name);
+        }
+        self.expect("<")?;
+        let of = self.type_name()?;
+        self.expect(">").map(|()| of)
     }
 }
