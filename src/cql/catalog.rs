@@ -40,6 +40,12 @@ impl Default for Keyspace {
     }
 }
 
+impl Keyspace {
+    pub fn has_default_options(&self) -> bool {
+        self.durable_writes && self.replication == Self::default().replication
+    }
+}
+
 pub(super) type Keyspaces = BTreeMap<String, Keyspace>;
 
 /// The schema as of one instant, as a session sees it.

@@ -97,7 +97,8 @@ impl Db {
     /// # Errors
     ///
     /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) if a column of a dynamic table has values
-    /// of several types, which CQL cannot declare.
+    /// of several types, which CQL cannot declare. [`InvalidInput`](crate::ErrorKind::InvalidInput) for
+    /// anything else that would not load, such as a table whose name CQL refuses.
     pub fn dump(&self) -> Result<Dump> {
         Dump::new(self)
     }

@@ -162,6 +162,17 @@ impl Registry {
         Ok(())
     }
 
+    /// Stores a schema that no statement would now make.
+    #[cfg(test)]
+    #[cfg(feature = "cql")]
+    pub fn alter_unchecked(&self, name: &str, edit: impl FnOnce(&mut Schema)) {
+        let tables = self.tables.lock();
+        let mut schema = Schema::clone(&tables[name].schema.load());
+        edit(&mut schema);
+        let definition = self.engine.definition(&tables[name].tree).unwrap();
+        self.alter(&tables, vec![(tables[name].clone(), schema, definition)], None).unwrap();
+    }
+
     /// Empties a table, and its indexes and views.
     pub fn truncate(&self, entry: &Entry) -> Result<()> {
         let tables = self.tables.lock();

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::statements::Describer;
-use crate::cql::catalog::{Catalog, MAIN, Table};
+use crate::cql::catalog::{Catalog, Keyspace, MAIN, Table};
 use crate::cql::define::flaw_of_name;
 use crate::cql::define::table::MAX_NAME_LEN;
 use crate::cql::read::{Leg, Legs, Walk};
@@ -15,12 +15,13 @@ use crate::cql::write::MAX_TTL_SECONDS;
 use crate::db::Db;
 use crate::error::{Error, Malformed, Result};
 use crate::row::{Cell, Direction, KeyRange, LiveRow, RowKey, Slot};
-use crate::schema::{Codec, DYNAMIC, Role, Schema};
+use crate::schema::{Codec, Column, DYNAMIC, Role, Schema};
 use crate::time::Millis;
 use crate::tree::Moment;
 use crate::value::{Type, Value, quote_name};
 
-/// Past this, each further cell of a row gets a statement of its own.
+/// Past this, each further cell of a row gets a statement of its own, and so do the further elements of a
+/// collection.
 const SHARED_STATEMENT_BYTES: usize = 1 << 20;
 
 /// The statements that make a database again: its schema, then each table's rows, with the
@@ -44,6 +45,11 @@ fn declared(table: &Table, moment: Moment) -> Result<Table> {
     let mut note = |_: RowKey<'_>, row: LiveRow<'_>| {
         for Piece { name, value, .. } in pieces(&table.schema, row)? {
             let of = value.as_ref().value_type().unwrap_or(Type::Blob);
+            if table.schema.keys.column(&name).is_some() {
+                return Err(Error::mismatch(format_args!(
+                    "{name} is the name of a key column and of a cell: rename the key column"
+                )));
+            }
             if table.schema.column(&name).is_none()
                 && *types.entry(name.clone()).or_insert(of.clone()) != of
             {
@@ -62,6 +68,46 @@ fn declared(table: &Table, moment: Moment) -> Result<Table> {
     Ok(Table { schema: Arc::new(schema), ..table.clone() })
 }
 
+/// A program can put a counter where CQL takes none: beside other columns, or in a table that expires or
+/// has an index or a view. Such a counter is a `bigint` in the dump.
+fn without_stray_counters(table: Table, derived: &[Table]) -> Table {
+    let counts = |column: &Column| *column.value_type() == Type::Counter;
+    let mut schema = Schema::clone(&table.schema);
+    if !schema.columns.iter().all(counts) || schema.default_ttl.is_some() || !derived.is_empty() {
+        for column in schema.columns.iter_mut().filter(|column| counts(column)) {
+            column.codec = Codec::Plain(Type::BigInt);
+        }
+    }
+    Table { schema: Arc::new(schema), ..table }
+}
+
+/// Refuses a table that a dump could not create again, with its indexes and views.
+fn check_creatable(table: &Table, derived: &[Table]) -> Result<()> {
+    if let Some(rule) = flaw_of_name(&table.name, MAX_NAME_LEN) {
+        let name = quote_name(&table.name);
+        return Err(Error::invalid(format_args!(
+            "CQL cannot create a table named {name}, so no dump of it would load. \
+             Make a backup, or for such names {rule}"
+        )));
+    }
+    // Release 0.1 let `ALTER TYPE` put a duration there.
+    match derived.iter().find(|one| !one.can_follow(&table.schema)) {
+        Some(one) => Err(Error::invalid(format_args!(
+            "the {} {} is keyed by a type with a duration, so no dump of it would load. \
+             Drop it, or make a backup",
+            one.object(),
+            one.full_name()
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// The keyspace `main` is there from the start in widerow, though not in Cassandra.
+fn statements_of_main(create: &str, keyspace: &Keyspace) -> impl Iterator<Item = String> {
+    let alter = (!keyspace.has_default_options()).then(|| create.replacen("CREATE", "ALTER", 1));
+    [create.replacen("KEYSPACE", "KEYSPACE IF NOT EXISTS", 1)].into_iter().chain(alter)
+}
+
 impl Dump {
     pub(in crate::cql) fn new(db: &Db) -> Result<Self> {
         let registry = &*db.registry;
@@ -73,8 +119,7 @@ impl Dump {
         let (mut ready, mut tables) = (VecDeque::new(), VecDeque::new());
         for (name, keyspace) in catalog.keyspaces()? {
             let all = describer.whole(&name, &keyspace)?;
-            // The keyspace `main` is there from the start in widerow.
-            if name == MAIN && all.len() == 1 {
+            if name == MAIN && all.len() == 1 && keyspace.has_default_options() {
                 continue;
             }
             for one in all {
@@ -83,25 +128,21 @@ impl Dump {
                     _ => None,
                 };
                 let Some(table) = table else {
-                    ready.push_back(match one.object {
+                    match one.object {
                         Object::Keyspace if name == MAIN => {
-                            one.statement.replacen("KEYSPACE", "KEYSPACE IF NOT EXISTS", 1)
+                            ready.extend(statements_of_main(&one.statement, &keyspace));
                         }
-                        _ => one.statement,
-                    });
+                        _ => ready.push_back(one.statement),
+                    }
                     continue;
                 };
-                if let Some(rule) = flaw_of_name(&table.name, MAX_NAME_LEN) {
-                    let name = quote_name(&table.name);
-                    return Err(Error::invalid(format_args!(
-                        "CQL cannot create a table named {name}, so no dump of it would load. \
-                         Make a backup, or for such names {rule}"
-                    )));
-                }
+                let derived = catalog.derived_from(&table);
+                let table = without_stray_counters(table, &derived);
+                check_creatable(&table, &derived)?;
                 let moment = snapshot.get(&table.own_entry()?.tree.id).ok_or(Malformed)?.clone();
                 ready.push_back(match table.schema.is_dynamic() {
                     true => describer.one(&declared(&table, moment.clone())?)?.statement,
-                    false => one.statement,
+                    false => describer.one(&table)?.statement,
                 });
                 tables.push_back((table.clone(), walk(&table, moment)));
             }
@@ -165,6 +206,8 @@ struct Piece {
     name: String,
     value: Value,
     times: Times,
+    /// The size of its cells.
+    bytes: usize,
 }
 
 fn pieces(schema: &Schema, row: LiveRow<'_>) -> Result<Vec<Piece>> {
@@ -174,10 +217,13 @@ fn pieces(schema: &Schema, row: LiveRow<'_>) -> Result<Vec<Piece>> {
             continue;
         };
         let (times, is_element) = (Times::of(&cell, row.now), cell.slot.column != DYNAMIC);
-        let earlier = all.pop_if(|last| is_element && last.name == name && last.times == times);
+        let has_room = |last: &Piece| last.times == times && last.bytes < SHARED_STATEMENT_BYTES;
+        let earlier = all.pop_if(|last| is_element && last.name == name && has_room(last));
+        let own_bytes = cell.value.len() + cell.slot.path.map_or(0, <[u8]>::len);
+        let bytes = own_bytes + earlier.as_ref().map_or(0, |piece| piece.bytes);
         let mut value = earlier.map(|piece| piece.value);
         stored.add_to(&mut value, &cell)?;
-        all.extend(value.map(|value| Piece { name: name.to_owned(), value, times }));
+        all.extend(value.map(|value| Piece { name: name.to_owned(), value, times, bytes }));
     }
     Ok(all)
 }
@@ -197,6 +243,12 @@ fn addition(Piece { name, value, .. }: &Piece) -> String {
 fn statements_of(table: &Table, key: RowKey<'_>, row: LiveRow<'_>) -> Result<Vec<String>> {
     let (schema, target) = (&table.schema, table.full_name());
     let mut values: Vec<Value> = schema.keys.decode_partition(key)?;
+    if matches!(&values[..], [only] if only.as_ref().with_bytes(<[u8]>::is_empty)) {
+        return Err(Error::invalid(
+            "a row has an empty partition key, which CQL refuses, so no dump of it would load. \
+             Delete it, or make a backup",
+        ));
+    }
     if !key.is_static() {
         values.append(&mut schema.keys.decode_clustering(key)?);
     }
@@ -222,7 +274,7 @@ fn statements_of(table: &Table, key: RowKey<'_>, row: LiveRow<'_>) -> Result<Vec
             .column(&pieces[0].name)
             .is_some_and(|column| *column.value_type() == Type::Counter);
         match pieces {
-            [Piece { name, value, times }] if !counts => {
+            [Piece { name, value, times, .. }] if !counts => {
                 let cell = (quote_name(name), value.to_literal().to_string());
                 bytes += cell.1.len();
                 match bytes {
@@ -249,5 +301,24 @@ fn statements_of(table: &Table, key: RowKey<'_>, row: LiveRow<'_>) -> Result<Vec
     match all.iter().map(String::len).find(|&len| len > MAX_STATEMENT_BYTES) {
         Some(len) => Err(Error::too_large("the statement for one value", len, MAX_STATEMENT_BYTES)),
         None => Ok(all),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_whose_column_has_come_to_hold_a_duration_stops_the_dump() {
+        let directory = tempfile::tempdir().unwrap();
+        let db = Db::open(directory.path()).unwrap();
+        db.execute("CREATE TABLE t (k int PRIMARY KEY, v int)").unwrap();
+        db.execute("CREATE INDEX by_v ON t (v)").unwrap();
+        db.registry
+            .alter_unchecked("t", |schema| schema.columns[0].codec = Codec::Plain(Type::Duration));
+        let refusal = db.dump().unwrap_err().to_string();
+        assert!(refusal.contains("the index main.by_v is keyed by"), "{refusal}");
+        db.execute("DROP INDEX by_v").unwrap();
+        assert_eq!(db.dump().unwrap().count(), 2);
     }
 }

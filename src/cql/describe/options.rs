@@ -154,17 +154,13 @@ mod tests {
             Setting::Map(entries.iter().map(|&(key, value)| (key.into(), value.into())).collect())
         };
         let strategy = [("class", "leveled"), ("enabled", "false"), ("fanout_size", "20")];
-        let tables = db.registry.tables.lock();
-        let mut schema = crate::Schema::clone(&tables["t"].schema.load());
-        schema.options.extend([
+        let given = [
             ("cdc".into(), Setting::Single("true".into())),
             ("compaction".into(), map(&strategy)),
             ("compression".into(), map(&[("class", "ZstdCompressor")])),
             ("crc_check_chance".into(), Setting::Single("0".into())),
-        ]);
-        let definition = db.registry.engine.definition(&tables["t"].tree).unwrap();
-        db.registry.alter(&tables, vec![(tables["t"].clone(), schema, definition)], None).unwrap();
-        drop(tables);
+        ];
+        db.registry.alter_unchecked("t", |schema| schema.options.extend(given));
         assert_eq!(described(), before);
     }
 }

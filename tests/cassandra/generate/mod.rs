@@ -3,6 +3,7 @@
 //! They keep clear of what `docs/cassandra.md` lists as different.
 
 mod kinds;
+mod names;
 mod queries;
 mod schema;
 mod writes;
@@ -10,6 +11,7 @@ mod writes;
 use fastrand::Rng;
 
 use self::kinds::Kind;
+pub use self::names::OddNames;
 
 pub trait Draw {
     fn percent(&mut self, chance: u8) -> bool;

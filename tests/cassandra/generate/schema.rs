@@ -137,19 +137,53 @@ impl History {
             4 => "TRUNCATE t".to_owned(),
             5 => format!("ALTER TYPE pair ADD extra{} int", rng.u8(..2)),
             6 => format!("ALTER TABLE t DROP {}", rng.pick(&table.columns).name),
-            _ => {
-                let (name, role) = (format!("n{}", table.columns.len()), Role::Regular);
-                let kind = if table.counts() { COUNTER } else { Kind::any(rng) };
-                let statement = format!("ALTER TABLE t ADD {name} {kind}");
-                table.columns.push(Column {
-                    name,
-                    kind,
-                    role,
-                    is_descending: false,
-                    favourites: Vec::new(),
-                });
-                statement
+            _ => self.add_column(Role::Regular),
+        }
+    }
+
+    fn add_column(&mut self, role: Role) -> String {
+        let Self { rng, table, .. } = self;
+        let name = format!("n{}", table.columns.len());
+        let kind = if table.counts() { COUNTER } else { Kind::any(rng) };
+        let suffix = if role == Role::Static { " STATIC" } else { "" };
+        let statement = format!("ALTER TABLE t ADD {name} {kind}{suffix}");
+        table.columns.push(Column {
+            name,
+            kind,
+            role,
+            is_descending: false,
+            favourites: Vec::new(),
+        });
+        statement
+    }
+
+    /// Any change of schema, also one that Cassandra would answer in another way.
+    pub fn alteration(&mut self) -> String {
+        let rng = &mut self.rng;
+        match rng.u8(..12) {
+            0 | 1 => {
+                let inner = ["duration", "list<duration>", "blob", "frozen<part>", "set<int>"];
+                let of =
+                    if rng.bool() { rng.pick(&inner).into() } else { Kind::any(rng).to_string() };
+                format!("ALTER TYPE {} ADD extra{} {of}", rng.pick(&["pair", "part"]), rng.u8(..6))
             }
+            2 => "CREATE TYPE part (a int)".to_owned(),
+            3 => format!("ALTER TYPE pair RENAME extra{} TO extra{}", rng.u8(..6), rng.u8(..6)),
+            4 => {
+                let options = [
+                    "default_time_to_live = 20000000",
+                    "comment = 'it''s -- /* \n;'",
+                    "gc_grace_seconds = 700000000 AND bloom_filter_fp_chance = 0.0001",
+                    "compaction = {'class': 'leveled', 'fanout_size': 3}",
+                    "compression = {'class': 'ZstdCompressor'} AND read_repair = 'NONE'",
+                ];
+                let subject = rng.pick(&["TABLE t", "MATERIALIZED VIEW v"]);
+                format!("ALTER {subject} WITH {}", rng.pick(&options))
+            }
+            5 => "ALTER KEYSPACE main WITH durable_writes = false".to_owned(),
+            6 => format!("ALTER TABLE t ADD n{} counter", rng.u8(90..)),
+            7 if !self.table.with(Role::Clustering).is_empty() => self.add_column(Role::Static),
+            _ => self.change_schema(),
         }
     }
 }
