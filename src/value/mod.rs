@@ -5,6 +5,7 @@ mod compare;
 mod conform;
 mod decimal;
 mod names;
+mod nan;
 mod scalar;
 mod serialized;
 mod temporal;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use decimal::Decimal;
 pub use names::quote_name;
+pub(crate) use nan::Nan;
 use num_bigint::BigInt;
 pub use scalar::{AsValue, Scalar};
 #[cfg(feature = "server")]
@@ -27,7 +29,7 @@ use uuid::Uuid;
 #[cfg(feature = "cql")]
 pub(crate) use {
     decimal::{MAX_DIGITS, is_within_limit},
-    names::is_reserved,
+    names::{is_reserved, quote_type_name},
     temporal::MILLIS_PER_DAY,
     text::{NonFinite, add_months, month_of},
 };

@@ -10,7 +10,7 @@ mod view;
 
 use std::sync::Arc;
 
-pub(super) use storage::{COMPACTION_PACKAGE, COMPRESSION_PACKAGE, STRATEGIES, strategy_of};
+pub(super) use storage::{COMPACTION_PACKAGE, STRATEGIES, chance_of, filter, strategy_of};
 pub(super) use table::schema_of;
 
 use super::catalog::{Catalog, Keyspaces, MAIN, SYSTEM, Table, unchangeable};
@@ -97,6 +97,20 @@ impl Definer<'_> {
         match self.statement.is_lenient {
             true => Ok(()),
             false => Err(name.at.error(kind, format_args!("{name} exists already"))),
+        }
+    }
+
+    /// Refuses a new schema of `table` on which one of its indexes or views could not be created again,
+    /// as it must be for a dump to load.
+    fn check_followers(&self, table: &Table, altered: &Schema) -> Result<()> {
+        let is_broken = |one: &Table| one.can_follow(&table.schema) && !one.can_follow(altered);
+        match self.catalog.derived_from(table).into_iter().find(is_broken) {
+            None => Ok(()),
+            Some(one) => Err(self.at.invalid(format!(
+                "drop the {} {} first: it cannot be keyed by a duration, or follow counters",
+                one.object(),
+                one.name
+            ))),
         }
     }
 

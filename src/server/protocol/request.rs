@@ -11,12 +11,14 @@ use crate::cql::remote::BatchKind;
 use crate::value::{Field, Value};
 
 const HAS_VALUES: u8 = 0x01;
+const SKIPS_METADATA: u8 = 0x02;
 const HAS_PAGE_SIZE: u8 = 0x04;
 const HAS_BOOKMARK: u8 = 0x08;
 const HAS_SERIAL_CONSISTENCY: u8 = 0x10;
 const HAS_TIMESTAMP: u8 = 0x20;
 const HAS_NAMES: u8 = 0x40;
 
+const NULL: i32 = -1;
 const UNSET: i32 = -2;
 
 // No `Debug`: one of them holds a password.
@@ -38,9 +40,18 @@ pub(crate) enum Source<'a> {
 
 pub(crate) struct Parameters<'a> {
     pub values: Values<'a>,
+    pub reading: Reading,
     pub page_size: Option<usize>,
     pub bookmark: Option<&'a [u8]>,
     pub timestamp: Option<i64>,
+}
+
+/// By which columns a client reads a result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reading {
+    AsSent,
+    /// It has asked to skip the metadata, and may ignore what is sent all the same.
+    AsPrepared,
 }
 
 pub(crate) struct Batch<'a> {
@@ -103,6 +114,11 @@ impl<'a> Parameters<'a> {
         let bookmark = if flags & HAS_BOOKMARK != 0 { body.bytes()? } else { None };
         Ok(Self {
             values,
+            reading: if flags & SKIPS_METADATA != 0 {
+                Reading::AsPrepared
+            } else {
+                Reading::AsSent
+            },
             page_size: usize::try_from(page_size).ok().filter(|&rows| rows > 0),
             bookmark: bookmark.filter(|bytes| !bytes.is_empty()),
             timestamp: timestamp(body, flags)?,
@@ -136,14 +152,18 @@ impl<'a> Batch<'a> {
 }
 
 impl Values<'_> {
-    /// Moves `body` past them.
+    /// Moves `body` past them, and checks their lengths.
     #[inline]
     fn pass(self, body: &mut Body<'_>) -> Parsed<Self> {
         for _ in 0..self.count {
             if self.are_named {
                 body.short_bytes()?;
             }
-            body.bytes()?;
+            match body.int()? {
+                NULL | UNSET => {}
+                len @ 0.. => _ = body.take(len as usize)?,
+                len => return Err(Refusal::protocol(format!("no value has the length {len}"))),
+            }
         }
         Ok(self)
     }
@@ -192,7 +212,7 @@ impl Values<'_> {
 fn param(body: &mut Body<'_>, marker: &Field) -> Parsed<Param> {
     let bytes = match body.int()? {
         UNSET => return Ok(Param::Unset),
-        ..0 => return Ok(Param::Null),
+        NULL => return Ok(Param::Null),
         len => body.take(len as usize)?,
     };
     match Value::from_bytes(&marker_type(marker.value_type()), bytes) {

@@ -16,7 +16,7 @@ use num_bigint::BigInt;
 use period::parse_period;
 use uuid::Uuid;
 
-use super::{Date, Decimal, MAX_DIGITS, Timestamp, Type, Value};
+use super::{Date, Decimal, MAX_DIGITS, Nan, Timestamp, Type, Value, is_within_limit};
 use crate::error::{Error, Result};
 
 impl Value {
@@ -33,8 +33,8 @@ impl Value {
                 .map(Self::Varint)
                 .or_else(|_| parse_long_integer(text).map(Self::from)),
             Type::Decimal => parse_decimal(text).map(Self::from),
-            Type::Float => parse_float(text).map(Self::Float),
-            Type::Double => parse_float(text).map(Self::Double),
+            Type::Float => parse_float::<f32>(text),
+            Type::Double => parse_float::<f64>(text),
             Type::Text | Type::Any => Ok(Self::Text(text.to_owned())),
             Type::Ascii if text.is_ascii() => Ok(Self::Text(text.to_owned())),
             Type::Blob => parse_blob(text).map(Self::Blob).ok_or(Misread::Spelling),
@@ -131,9 +131,13 @@ fn parse_integer<T: FromStr<Err = ParseIntError>>(text: &str) -> Result<T, Misre
 
 fn parse_long_integer(text: &str) -> Result<BigInt, Misread> {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    match digits.len() {
+    // The limit is on bits, so arithmetic can give a few numbers with one digit more.
+    match digits.trim_start_matches('0').len().saturating_sub(1) {
         _ if !digits.bytes().all(|byte| byte.is_ascii_digit()) => Err(Misread::Spelling),
-        ..=MAX_DIGITS => text.parse().or(Err(Misread::Spelling)),
+        ..=MAX_DIGITS => {
+            let number = text.parse().or(Err(Misread::Spelling))?;
+            Some(number).filter(is_within_limit).ok_or(Misread::TooLong)
+        }
         _ => Err(Misread::TooLong),
     }
 }
@@ -145,14 +149,24 @@ fn parse_decimal(text: &str) -> Result<Decimal, Misread> {
         return Err(Misread::Spelling);
     }
     let unscaled = parse_long_integer(&[whole, fraction].concat())?;
-    let scale = (fraction.len() as i32).checked_sub(parse_integer(exponent)?);
-    Ok(Decimal { unscaled, scale: scale.ok_or(Misread::OutOfRange)? })
+    let scale = fraction.len() as i128 - i128::from(parse_integer::<i64>(exponent)?);
+    Ok(Decimal { unscaled, scale: scale.try_into().or(Err(Misread::OutOfRange))? })
 }
 
-fn parse_float<T: FromStr + Copy + Into<f64>>(text: &str) -> Result<T, Misread> {
+fn parse_float<T>(text: &str) -> Result<Value, Misread>
+where
+    T: FromStr + Copy + Into<f64> + Into<Value>,
+{
     let number: T = text.parse().map_err(|_| Misread::Spelling)?;
-    let overflowed = number.into().is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit());
-    if overflowed { Err(Misread::OutOfRange) } else { Ok(number) }
+    let wide: f64 = number.into();
+    if wide.is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit()) {
+        return Err(Misread::OutOfRange);
+    }
+    let mut value: Value = number.into();
+    if wide.is_nan() {
+        value.replace_nans(Nan::Canonical);
+    }
+    Ok(value)
 }
 
 fn parse_blob(text: &str) -> Option<Vec<u8>> {

@@ -123,3 +123,66 @@ SELECT d * (bigint)2 AS twice, -d AS negated, cast(t AS text) AS spelled FROM m 
 --> {"twice": 3.00, "negated": -1.5, "spelled": "01:02:03.500000000"}
 SELECT to_date(at) + 2h FROM m;
 --! function
+
+-- A view that names no order keeps the descending columns of its table, and one that names it does not.
+CREATE TABLE laps (race int, lap int, car int, pit int, PRIMARY KEY (race, lap, car)) WITH CLUSTERING ORDER BY (lap DESC, car ASC);
+CREATE MATERIALIZED VIEW by_pit AS SELECT * FROM laps WHERE race IS NOT NULL AND lap IS NOT NULL AND car IS NOT NULL AND pit IS NOT NULL PRIMARY KEY (pit, car, lap, race);
+CREATE MATERIALIZED VIEW by_pit_rising AS SELECT * FROM laps WHERE race IS NOT NULL AND lap IS NOT NULL AND car IS NOT NULL AND pit IS NOT NULL PRIMARY KEY (pit, car, lap, race) WITH CLUSTERING ORDER BY (car ASC, lap ASC, race ASC);
+INSERT INTO laps (race, lap, car, pit) VALUES (1, 1, 8, 3);
+INSERT INTO laps (race, lap, car, pit) VALUES (1, 2, 8, 3);
+INSERT INTO laps (race, lap, car, pit) VALUES (1, 2, 9, 3);
+--sleep 1
+SELECT car, lap FROM by_pit WHERE pit = 3;
+--> {"car": 8, "lap": 2}
+--> {"car": 8, "lap": 1}
+--> {"car": 9, "lap": 2}
+SELECT car, lap FROM by_pit_rising WHERE pit = 3;
+--> {"car": 8, "lap": 1}
+--> {"car": 8, "lap": 2}
+--> {"car": 9, "lap": 2}
+
+-- Under DISTINCT a partition counts once, whether it has many rows or only static columns.
+CREATE TABLE teams (team int, player int, budget int STATIC, PRIMARY KEY (team, player));
+INSERT INTO teams (team, player, budget) VALUES (1, 1, 100);
+INSERT INTO teams (team, player) VALUES (1, 2);
+INSERT INTO teams (team, budget) VALUES (2, 20);
+INSERT INTO teams (team, player) VALUES (3, 1);
+INSERT INTO teams (team, player) VALUES (3, 2);
+SELECT DISTINCT count(team) AS teams, sum(budget) AS total, avg(budget) AS mean FROM teams;
+--> {"teams": 3, "total": 120, "mean": 60}
+SELECT DISTINCT count(*) AS teams FROM teams WHERE team IN (1, 3);
+--> {"teams": 2}
+SELECT DISTINCT count(*) AS teams FROM teams WHERE team IN (1, 3) ORDER BY player DESC;
+--! invalid
+SELECT DISTINCT count(*) AS teams FROM teams WHERE team = 1 ORDER BY player DESC;
+--> {"teams": 1}
+SELECT DISTINCT team, count(*) AS once, sum(budget) AS total FROM teams GROUP BY team;
+--> {"team": 1, "once": 1, "total": 100}
+--> {"team": 2, "once": 1, "total": 20}
+--> {"team": 3, "once": 1, "total": 0}
+SELECT DISTINCT team, count(*) AS once FROM teams GROUP BY team LIMIT 2;
+--> {"team": 1, "once": 1}
+--> {"team": 2, "once": 1}
+
+-- The literal -NaN is NaN, to the bit.
+CREATE TABLE nans (x float PRIMARY KEY, y double, n int);
+INSERT INTO nans (x, y, n) VALUES (-NaN, -NaN, 1);
+UPDATE nans SET n = 2 WHERE x = NaN;
+SELECT token(x) AS place, double_as_blob(y) AS bits, n FROM nans;
+--> {"place": -7253780401204684297, "bits": "0x7ff8000000000000", "n": 2}
+
+-- Rounding and means, where no number leaves its type.
+CREATE TABLE halves (k int, c int, f float, x double, d decimal, b bigint, PRIMARY KEY (k, c));
+INSERT INTO halves (k, c, f, x, d, b) VALUES (1, 1, 2.5, -2.5, 1.25, 3);
+INSERT INTO halves (k, c, f, x, d, b) VALUES (1, 2, -0.5, -0.0, 4, -4294967296);
+INSERT INTO halves (k, c, f, x, d, b) VALUES (1, 3, -1.75, 0.49999999999999994, 0.75, 10000000000);
+INSERT INTO halves (k, c, f, x) VALUES (1, 4, 0.49999997, 4503599627370497);
+SELECT round(f) AS f, round(x) AS x, b + (decimal) 0.5 AS total, b * (decimal) 2 AS twice FROM halves;
+--> {"f": 3.0, "x": -2.0, "total": 3.5, "twice": 6.0}
+--> {"f": 0.0, "x": 0.0, "total": -4294967295.5, "twice": -8589934592}
+--> {"f": -2.0, "x": 0.0, "total": 10000000000.5, "twice": 2.0E+10}
+--> {"f": 0.0, "x": 4.503599627370497E15, "total": null, "twice": null}
+SELECT avg(d) AS mean, collection_avg([(decimal) 1.5, (decimal) 2.50]) AS of_list FROM halves;
+--> {"mean": 2.00, "of_list": 2.00}
+SELECT avg(d) AS mean FROM halves WHERE k = 2;
+--> {"mean": 0}

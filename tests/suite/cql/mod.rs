@@ -2,8 +2,11 @@
 
 mod bulk;
 mod derived;
+mod keys;
 mod language;
 mod model;
+mod numbers;
+mod options;
 mod prepared;
 mod queries;
 mod tables;
