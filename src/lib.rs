@@ -83,7 +83,8 @@ pub use schema::rows::{Row, RowType};
 pub use schema::{Column, Schema};
 pub use sstable::Filter;
 pub use table::{
-    Batch, Inserts, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder, Transaction, Update,
+    Batch, FOREVER, Inserts, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder,
+    Transaction, Update,
 };
 pub use uuid::Uuid;
 pub use value::{

@@ -32,7 +32,7 @@ impl Restamp {
     /// Whether the merge must take this file.
     pub fn concerns(&self, file: &FileInfo) -> bool {
         file.newest.0 >= self.present.0 - BELOW_ROW_TOMBSTONES
-            || self.expiries == Expiries::Restarted && file.first_death != Millis::NEVER
+            || self.expiries == Expiries::Restarted && file.may_expire
     }
 
     pub(super) fn apply_to_row(&self, stored: StoredRow<'_>, row: &mut MergedRow<'_>) {

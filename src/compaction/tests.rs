@@ -67,6 +67,7 @@ impl Table {
                 is_value_file: false,
                 claims: Default::default(),
                 dropped_columns: 0,
+                may_expire: false,
             })
         };
         (0..count).map(file).collect()

@@ -6,12 +6,13 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use smallvec::SmallVec;
 
-use super::steps::Assembly;
+use super::steps::{Assembly, Rules};
 use super::throttle::Reason;
 use super::turn::Holder;
 use super::{Engine, Follower, Step, Task, Tree, Turn};
 use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::memtable::{Memtable, MemtableWriter};
+use crate::row::{ColumnId, keeping_new_columns};
 use crate::threading::{Instant, MutexGuard};
 use crate::time::{Millis, Stamp};
 use crate::vfs::FileNumber;
@@ -73,8 +74,10 @@ pub(super) struct Writer {
 /// Hands out a commit's stamps.
 pub(super) struct Stamps {
     pub now: Millis,
+    /// No stamp that the engine has given before lies above this.
+    pub before_commit: Stamp,
     pub last: Stamp,
-    shared: Option<Stamp>,
+    pub shared: Option<Stamp>,
 }
 
 impl Stamps {
@@ -98,7 +101,8 @@ impl Engine {
         syncer: Syncer,
     ) -> Result<()> {
         let Commit { mut record, steps, stamping, durability } = commit;
-        self.warm_up(steps);
+        steps.iter().for_each(|step| self.warm_up(step.tree, step.key));
+        let mut settling = Vec::new();
         let (mut writer, mut stamps) = loop {
             let writer = self.admit(&admission)?;
             let stamps = self.next_stamps();
@@ -106,6 +110,15 @@ impl Engine {
                 // A step must not miss a load over which its write would win.
                 drop(writer);
                 step.tree.arrival.wait();
+            } else if record.traits().is_unsettled()
+                && writer.has_more_to_settle(&record, &mut settling)
+            {
+                drop(writer);
+                settling
+                    .iter()
+                    .filter(|tree| tree.arrival.floor().is_some())
+                    .for_each(|tree| tree.arrival.wait());
+                self.warm_up_expiries(&record, &settling)?;
             } else if self.needs_restamp(stamps.last, stamps.now) {
                 drop(writer);
                 self.restamp_if_needed()?;
@@ -118,12 +131,20 @@ impl Engine {
             stamps.now = turn.now();
         }
         stamps.shared = (stamping == Stamping::Shared).then(|| stamps.fresh());
-        if steps.is_empty() {
+        let known_columns = std::mem::take(&mut record.known_columns);
+        let must_win = !steps.is_empty() || matches!(admission, Admission::Own(_));
+        if !must_win && settling.is_empty() {
             record.stamp(HEADER_BYTES, stamps.now, || stamps.for_mutation())?;
         } else {
+            let tree_of = |id| writer.tables.get(&id).map(|(tree, _)| tree.clone());
             let mut assembly = Assembly::default();
-            assembly.extend(&record, steps, &mut stamps)?;
+            assembly.extend(&record, steps, &mut stamps, &Rules { tree_of: &tree_of, must_win })?;
             record = assembly.into_record();
+        }
+        for (table, known) in known_columns {
+            if writer.tables.get(&table).is_some_and(|(tree, _)| tree.has_column_after(known)) {
+                record = keep_new_columns(&record, table, known)?;
+            }
         }
         if !writer.followers.is_empty() {
             writer.follow(&mut record, &mut stamps, self.purge_time())?;
@@ -165,7 +186,8 @@ impl Engine {
     #[inline]
     pub(super) fn next_stamps(&self) -> Stamps {
         let (now, first) = self.clock.now_with_stamp();
-        Stamps { now, last: first.max(Stamp(self.last_stamp.load(Acquire))), shared: None }
+        let last = first.max(Stamp(self.last_stamp.load(Acquire)));
+        Stamps { now, before_commit: last, last, shared: None }
     }
 
     /// The commit lock, with room in memory for one more commit.
@@ -201,6 +223,19 @@ impl Engine {
 }
 
 impl Writer {
+    /// Adds to `settling` the tables whose rows must be read for their expiry. Returns whether there is
+    /// anything to do without the commit lock first: to read those of a new one, or to wait for a load.
+    fn has_more_to_settle(&self, record: &Record, settling: &mut Vec<Arc<Tree>>) -> bool {
+        let known = settling.len();
+        for (tree, _) in record.tables().iter().filter_map(|id| self.tables.get(id)) {
+            if tree.settles_expiries_of(record) && !settling.iter().any(|other| other.id == tree.id) && record.is_unsettled_in(tree.id)
+            {
+                settling.push(tree.clone());
+            }
+        }
+        settling.len() > known || settling.iter().any(|tree| tree.arrival.floor().is_some())
+    }
+
     /// Returns the memory taken. All memtables are locked first, so no reader sees half a batch.
     #[inline]
     fn apply(&mut self, record: &Record) -> Result<usize, Malformed> {
@@ -225,6 +260,21 @@ impl Writer {
         self.memory += memory;
         Ok(memory)
     }
+}
+
+/// The table has gained columns since its puts were staged, and they must not erase what they could not know.
+#[cold]
+fn keep_new_columns(record: &Record, table: TableId, known: ColumnId) -> Result<Record> {
+    let mut kept = Record::default();
+    let mut mutations = record.mutations();
+    while let Some(mutation) = mutations.next()? {
+        let is_row = mutation.table == table && mutation.span_end.is_none();
+        match is_row.then(|| keeping_new_columns(mutation.row, known)).transpose()?.flatten() {
+            Some(row) => kept.push_with_row(&mutation, &row),
+            None => kept.push_copy(&mutation),
+        }
+    }
+    Ok(kept)
 }
 
 /// A record's first mutation also answers for the record's header.

@@ -220,7 +220,7 @@ impl Engine {
             return Ok(true);
         }
         tree.tolls.lock().charge(&state.runs, tree.reads.total(), self.config.sizes.block_bytes);
-        let planned = self.plan(tree, &state.runs)?.job;
+        let planned = self.plan(tree, &state.runs)?.job.or_else(|| state.job_for_dropped_columns());
         let planned = planned.filter(|job| state.allows(job) && accept(&state.runs, Some(job)));
         let is_triggers_turn =
             planned.is_none() || tree.turns.fetch_add(1, Relaxed) % TURNS == TURNS - 1;
@@ -228,8 +228,7 @@ impl Engine {
         let (finding, reclaim) = match is_triggers_turn && !self.closed.load(Acquire) {
             true => {
                 let terms = self.terms_of_vacating(&state);
-                let reclaim = || state.claims().job(&state.runs, terms);
-                (self.ask_triggers(tree, &state), state.job_for_dropped_columns().or_else(reclaim))
+                (self.ask_triggers(tree, &state), state.claims().job(&state.runs, terms))
             }
             false => (Finding::Nothing, None),
         };

@@ -9,7 +9,7 @@ use super::commit::{Stamps, Writer};
 use super::steps::Pending;
 use super::{Engine, MAX_BATCH_BYTES, Tree};
 use crate::error::{Error, ErrorKind, Result};
-use crate::row::{Direction, KeyRange, LiveRow, RowKey};
+use crate::row::{Direction, LiveRow, RowKey};
 use crate::sstable::Purpose;
 use crate::stats::ReadStats;
 use crate::time::Millis;
@@ -66,17 +66,16 @@ impl Writer {
             let changes = Changes { tree, before: &before, after: &after, now: stamps.now };
             let (mut mutations, mut seen) = (record.mutations(), BTreeSet::new());
             while let Some(mutation) = mutations.next()? {
-                let (key, split) = (mutation.key, Some(mutation.key.split));
+                let key = mutation.key;
                 if mutation.table != *id {
                     continue;
                 }
-                let Some(end) = mutation.span_end else {
+                let Some(range) = mutation.span() else {
                     if seen.insert(key.bytes) {
                         changes.show(key, &**follower, &mut derived)?;
                     }
                     continue;
                 };
-                let range = KeyRange { start: key.bytes.to_vec(), end: Some(end.to_vec()), split };
                 let mut cursor = Cursor::new(&before, &range, Direction::Forward, Purpose::Write)?;
                 while cursor.advance()? {
                     changes.show(cursor.key(), &**follower, &mut derived)?;

@@ -63,7 +63,11 @@ impl Engine {
 
         let _writer = self.writer.lock();
         // If the clock has leapt again, commits have gone on from the old stamps.
-        if self.last_stamp.compare_exchange(last.0, last.min(restamp.present).0, Release, Acquire).is_ok() {
+        if self
+            .last_stamp
+            .compare_exchange(last.0, last.min(restamp.present).0, Release, Acquire)
+            .is_ok()
+        {
             let mut ledger = self.ledger.lock();
             let catalog = ledger.catalog.clone();
             let published = self.publish(&mut ledger, catalog, |_, _| {});

@@ -16,6 +16,7 @@ use crate::compaction::{self, Strategy, Tolls, Triggers};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Settings, TableEntry};
 use crate::memtable::{Memtable, Whereabouts};
+use crate::row::ColumnId;
 use crate::stats::{ReadCounters, WriteStats};
 use crate::threading::{ArcSwap, AtomicBool, AtomicU64, Mutex, MutexGuard};
 use crate::tree::{Moment, View};
@@ -28,6 +29,8 @@ pub(crate) struct Tree {
     pub view: ArcSwap<View>,
     pub reads: ReadCounters,
     pub whereabouts: Whereabouts,
+    /// The last of the columns that the table has gained since the open. It rises before any write to it.
+    last_new_column: AtomicU64,
     dropped: AtomicBool,
     pub(super) arrival: Arrival,
     pub(super) strategy: Mutex<Option<Arc<dyn Strategy>>>,
@@ -43,6 +46,15 @@ impl Tree {
     #[inline]
     pub fn check_exists(&self) -> Result<()> {
         if self.dropped.load(Acquire) { Err(self.dropped_error()) } else { Ok(()) }
+    }
+
+    pub fn note_last_column(&self, last: ColumnId) {
+        self.last_new_column.fetch_max(last.0.into(), Release);
+    }
+
+    #[inline]
+    pub(super) fn has_column_after(&self, known: ColumnId) -> bool {
+        self.last_new_column.load(Acquire) > known.0.into()
     }
 
     /// The table as it is now.
@@ -137,6 +149,7 @@ impl Engine {
             view: ArcSwap::default(),
             reads: ReadCounters::default(),
             whereabouts: Whereabouts::default(),
+            last_new_column: AtomicU64::new(0),
             dropped: AtomicBool::new(false),
             arrival: Arrival::default(),
             strategy: Mutex::new(compaction::built_in(&table.settings.strategy)),
@@ -168,6 +181,8 @@ impl Engine {
         }
         if !is_stored_already {
             self.store(&change)?;
+            // A dropped column gives it work.
+            self.signals.wake(Task::Compaction);
         }
         for (tree, Definition { strategy, .. }) in change.alter {
             let previous = std::mem::replace(&mut *tree.strategy.lock(), strategy.clone());

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use smallvec::SmallVec;
 
 use super::commit::{Stamps, Writer};
-use super::steps::Assembly;
+use super::steps::{Assembly, Rules};
 use super::{Engine, Step, Tree};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sstable::Purpose;
@@ -107,7 +107,8 @@ impl Turn<'_> {
             step.tree.arrival.wait();
         }
         let Work { assembly, stamps, .. } = &mut *self.work.borrow_mut();
-        assembly.extend(record, steps, stamps)
+        let tree_of = |id| self.engine.writer.lock().tables.get(&id).map(|(tree, _)| tree.clone());
+        assembly.extend(record, steps, stamps, &Rules { tree_of: &tree_of, must_win: true })
     }
 
     pub(super) fn check_reads(&self, writer: &Writer) -> Result<()> {

@@ -148,6 +148,7 @@ impl FileInfo {
             newest: self.newest,
             first_death: self.first_death,
             last_death: self.last_death,
+            may_expire: self.first_death != Millis::NEVER,
             is_value_file: self.is_value_file,
             claims: self.claims,
             dropped_columns: 0,

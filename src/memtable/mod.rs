@@ -58,6 +58,8 @@ struct Contents {
     index: Index,
     spans: Spans,
     row_stamps: StampRange,
+    span_stamps: StampRange,
+    may_expire: bool,
     written: WriteStats,
     /// Of rows and spans.
     writes: u64,
@@ -122,6 +124,17 @@ impl Memtable {
             writes: contents.writes,
             has_gaps: !contents.gaps.is_empty(),
         }
+    }
+
+    /// The highest stamp of its rows and spans.
+    pub fn newest(&self) -> Stamp {
+        let contents = self.contents.read();
+        contents.row_stamps.newest.max(contents.span_stamps.newest)
+    }
+
+    /// Whether any of its cells has a time to live.
+    pub fn may_expire(&self) -> bool {
+        self.contents.read().may_expire
     }
 
     pub fn bytes(&self) -> usize {
@@ -248,6 +261,7 @@ impl MemtableWriter<'_> {
         contents.writes += 1;
         if let Some(end) = span_end {
             let deletion = parsed.deletion().ok_or(Malformed)?;
+            contents.span_stamps.include(deletion.stamp);
             contents.spans.add(Span {
                 start: key.bytes.into(),
                 end: end.into(),
@@ -257,6 +271,7 @@ impl MemtableWriter<'_> {
             contents.index.bytes += SPAN_BYTES + key.bytes.len() + end.len();
         } else {
             contents.row_stamps.include(parsed.stamp());
+            contents.may_expire |= parsed.has_expiry();
             contents.index.insert(self.arena, key, row);
             if !contents.gaps.is_empty() {
                 contents.gaps.revive(key.bytes);

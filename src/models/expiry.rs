@@ -52,9 +52,12 @@ impl Expiry {
     ) -> Result<()> {
         match self.left_at(now) {
             Some(Duration::ZERO) => batch.delete(table, partition, clustering),
-            left => {
-                batch.put(&table.using_ttl(left.unwrap_or_default()), partition, clustering, row)
-            }
+            left => batch.put(
+                &table.using_ttl(left.unwrap_or(crate::FOREVER)),
+                partition,
+                clustering,
+                row,
+            ),
         }
     }
 }

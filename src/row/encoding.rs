@@ -27,6 +27,8 @@ pub(super) const HAS_WRITTEN: u8 = 1 << 3;
 pub(super) const MIXED: u8 = 1 << 4;
 /// The row is a [`Ticket`](super::Ticket), and so many bytes follow its cells.
 pub(super) const IS_TICKET: u8 = 1 << 5;
+/// Until a fresh row is stamped, these two bits may hold its [`Effect`](super::Effect). They are never stored.
+pub(super) const UNSETTLED: u8 = 3 << 6;
 pub(super) const TICKET_BYTES: usize = 12;
 
 const HAS_PATH: u64 = 1 << 2;
@@ -169,6 +171,12 @@ impl<'a> StoredRow<'a> {
         self.defaults.written
     }
 
+    /// Whether the first of its values expires. In a row that was just written, all then do.
+    #[inline]
+    pub fn has_expiry(&self) -> bool {
+        self.flags & HAS_EXPIRY != 0
+    }
+
     /// The stamp up to which this row hides other versions of itself.
     #[inline]
     pub fn hides_up_to(&self) -> Stamp {
@@ -287,11 +295,15 @@ impl<'a> LiveRow<'a> {
         Ok(Some(bytes))
     }
 
+    /// The live cell in a slot.
+    pub fn cell(&self, slot: Slot<'_>) -> Result<Option<Cell<'a>>, Malformed> {
+        self.fold(None, |found, cell| found.or((cell.slot == slot).then_some(cell)))
+    }
+
     #[inline(always)]
     pub fn get(&self, slot: Slot<'_>) -> Result<Option<&'a [u8]>, Malformed> {
         if !self.is_all_live() {
-            return self
-                .fold(None, |found, cell| found.or((cell.slot == slot).then_some(cell.value)));
+            return Ok(self.cell(slot)?.map(|cell| cell.value));
         }
         let mut cells = self.row.cells();
         while let Some(cell) = cells.next_uniform()? {

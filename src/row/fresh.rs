@@ -1,7 +1,7 @@
 //! Encodes a row before its commit, outside the commit lock. Its times are filled in later.
 
-use super::encoding::{Defaults, HAS_EXPIRY, HAS_WRITTEN};
-use super::{ColumnId, Slot, State, StoredRow};
+use super::encoding::{Defaults, HAS_EXPIRY, HAS_WRITTEN, UNSETTLED};
+use super::{ColumnId, LiveRow, Slot, State, StoredRow};
 use crate::error::Malformed;
 use crate::time::{Millis, Stamp};
 
@@ -9,6 +9,12 @@ use crate::time::{Millis, Stamp};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
     Update,
+    /// An update whose values expire with the row's marker, if it has one.
+    Edit,
+    /// An edit of a row that is just one value.
+    EditOfSoleValue,
+    /// A put that keeps them, and lets them expire with it.
+    PartialPut,
     Replace,
     /// Also hides cells of the same stamp. Such a row names no cells.
     Delete,
@@ -41,11 +47,12 @@ impl<'a> FreshRow<'a> {
         };
         let start = out.len();
         let deletion_age = match effect {
-            Effect::Update => None,
+            Effect::Update | Effect::Edit | Effect::EditOfSoleValue | Effect::PartialPut => None,
             Effect::Replace => Some(1),
             Effect::Delete => Some(0),
         };
         defaults.put_head(out, deletion_age);
+        out[start] |= effect.flags();
         Self { out, start, defaults, last_column: None, in_order: true, user_bytes: 0 }
     }
 
@@ -75,17 +82,37 @@ impl<'a> FreshRow<'a> {
         self.user_bytes = 0;
     }
 
+    pub fn expires(&self) -> bool {
+        self.defaults.expiry != Millis::NEVER
+    }
+
+    /// The row so far, as a read would find it.
+    pub fn written(&mut self) -> Result<LiveRow<'_>, Malformed> {
+        self.retain(|_| true)?;
+        let row = StoredRow::parse(&self.out[self.start..])?;
+        Ok(LiveRow { row, hidden_up_to: Stamp::MIN, now: Millis(i64::MIN) })
+    }
+
+    /// Keeps only the cells of the columns that `keep` picks, and puts them in order.
+    pub fn retain(&mut self, keep: impl Fn(ColumnId) -> bool) -> Result<(), Malformed> {
+        sort_cells(self.out, self.start, keep)
+    }
+
     /// Returns the bytes of the values and paths.
     #[inline]
     pub fn finish(self) -> Result<usize, Malformed> {
         if !self.in_order {
-            sort_cells(self.out, self.start)?;
+            sort_cells(self.out, self.start, |_| true)?;
         }
         Ok(self.user_bytes)
     }
 }
 
-fn sort_cells(out: &mut Vec<u8>, start: usize) -> Result<(), Malformed> {
+fn sort_cells(
+    out: &mut Vec<u8>,
+    start: usize,
+    keep: impl Fn(ColumnId) -> bool,
+) -> Result<(), Malformed> {
     let unsorted = out[start..].to_vec();
     let mut cells = StoredRow::parse(&unsorted)?.cells();
     let mut offset = unsorted.len() - cells.bytes_left();
@@ -96,6 +123,7 @@ fn sort_cells(out: &mut Vec<u8>, start: usize) -> Result<(), Malformed> {
         encoded.push((cell.slot, &unsorted[offset..end]));
         offset = end;
     }
+    encoded.retain(|(slot, _)| keep(slot.column));
     encoded.reverse();
     encoded.sort_by_key(|&(slot, _)| slot);
     encoded.dedup_by_key(|&mut (slot, _)| slot);
@@ -107,6 +135,7 @@ fn sort_cells(out: &mut Vec<u8>, start: usize) -> Result<(), Malformed> {
 #[inline]
 pub(crate) fn stamp_fresh_row(row: &mut [u8], stamp: Stamp, now: Millis) {
     let flags = row[0];
+    row[0] &= !UNSETTLED;
     let (fields, _) = row[1..].as_chunks_mut::<8>();
     let has_expiry = flags & HAS_EXPIRY != 0;
     if has_expiry {
@@ -116,5 +145,38 @@ pub(crate) fn stamp_fresh_row(row: &mut [u8], stamp: Stamp, now: Millis) {
         fields[1 + usize::from(has_expiry)] = now.0.to_le_bytes();
     } else {
         fields[0] = stamp.0.to_le_bytes();
+    }
+}
+
+/// A finished [`FreshRow`] as if a caller had given it `stamp`.
+pub(crate) fn with_callers_stamp(row: &[u8], stamp: Stamp) -> Vec<u8> {
+    let head_len = if row[0] & HAS_EXPIRY != 0 { 17 } else { 9 };
+    let (head, rest) = row.split_at(head_len);
+    [&[head[0] | HAS_WRITTEN][..], &stamp.0.to_le_bytes(), &head[9..], &[0; 8], rest].concat()
+}
+
+/// What is true of at least one of some fresh rows.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Traits(u8);
+
+impl Traits {
+    #[inline(always)]
+    pub fn include(&mut self, row: &[u8]) {
+        self.0 |= row.first().unwrap_or(&0);
+    }
+
+    #[inline]
+    pub fn expires(self) -> bool {
+        self.0 & HAS_EXPIRY != 0
+    }
+
+    pub fn has_callers_stamp(self) -> bool {
+        self.0 & HAS_WRITTEN != 0
+    }
+
+    /// See [`Effect::unsettled_in`].
+    #[inline]
+    pub fn is_unsettled(self) -> bool {
+        self.0 & UNSETTLED != 0
     }
 }

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::encoding::Defaults;
-use super::{Cell, Deletion, State, StoredRow};
+use super::{Cell, ColumnId, Deletion, LiveRow, Slot, State, StoredRow};
 use crate::error::Malformed;
 use crate::time::{Millis, Stamp};
 
@@ -43,6 +43,12 @@ impl<'a> MergedRow<'a> {
         Ok(merged)
     }
 
+    pub fn of_live(row: LiveRow<'a>) -> Result<Self, Malformed> {
+        let mut live = row.cells();
+        let cells = std::iter::from_fn(|| live.next().transpose()).collect::<Result<_, _>>()?;
+        Ok(Self { deletion: None, cells })
+    }
+
     pub fn drop_hidden_cells(&mut self) {
         let row_deleted = self.deletion.map_or(Stamp::MIN, |deletion| deletion.stamp);
         // A column's own tombstone has no path, so it sorts before the cells that it hides.
@@ -63,12 +69,32 @@ impl<'a> MergedRow<'a> {
 
     /// Replaces the contents of `out` with this row.
     pub fn encode(&self, out: &mut Vec<u8>) {
+        self.encode_as_written(
+            self.deletion.filter(|d| d.at != d.stamp.millis()).map(|d| d.at),
+            out,
+        );
+    }
+
+    pub fn encoded(&self) -> Vec<u8> {
+        let mut encoded = Vec::new();
+        self.encode(&mut encoded);
+        encoded
+    }
+
+    /// For a row that is still to be committed, whose head tells whether its stamp is a caller's.
+    pub(super) fn encoded_as_written(&self, written: Option<Millis>) -> Vec<u8> {
+        let mut encoded = Vec::new();
+        self.encode_as_written(written, &mut encoded);
+        encoded
+    }
+
+    fn encode_as_written(&self, written: Option<Millis>, out: &mut Vec<u8>) {
         let stamps = self.cells.iter().map(|cell| cell.stamp).chain(self.deletion.map(|d| d.stamp));
         let first_value = self.cells.iter().find(|cell| cell.state != State::Deleted);
         let defaults = Defaults {
             stamp: stamps.max().unwrap_or_default(),
             expiry: first_value.map_or(Millis::NEVER, |cell| cell.end),
-            written: self.deletion.filter(|d| d.at != d.stamp.millis()).map(|d| d.at),
+            written,
         };
         out.clear();
         defaults.put_head(out, self.deletion.map(|d| defaults.stamp.0.abs_diff(d.stamp.0)));
@@ -107,4 +133,26 @@ pub(crate) fn sole_survivor<'a>(
         runner_up = runner_up.max(loser.map_or(Stamp::MIN, |loser| loser.stamp()));
     }
     Ok(newest.filter(|(_, row)| row.hides_up_to() >= runner_up).map(|(position, _)| position))
+}
+
+/// A put that hides only the older cells of the columns up to `last_known`, in place of the whole row.
+/// `None` if `row` is no put.
+pub(crate) fn keeping_new_columns(
+    row: &[u8],
+    last_known: ColumnId,
+) -> Result<Option<Vec<u8>>, Malformed> {
+    let stored = StoredRow::parse(row)?;
+    let mut merged = MergedRow::of([row])?;
+    let Some(Deletion { stamp, at }) = merged.deletion.take_if(|own| own.stamp < stored.stamp())
+    else {
+        return Ok(None);
+    };
+    let is_written =
+        |slot: &Slot<'_>| merged.cells.binary_search_by_key(slot, |cell| cell.slot).is_ok();
+    let slots = (1..=last_known.0).map(|id| Slot { column: ColumnId(id), path: None });
+    let unwritten: Vec<_> = slots.filter(|slot| !is_written(slot)).collect();
+    let tombstone = |slot| Cell { slot, stamp, state: State::Deleted, end: at, value: &[] };
+    merged.cells.extend(unwritten.into_iter().map(tombstone));
+    merged.cells.sort_by_key(|cell| cell.slot);
+    Ok(Some(merged.encoded_as_written(stored.written())))
 }

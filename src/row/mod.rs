@@ -7,13 +7,14 @@ mod key;
 mod merge;
 mod span;
 mod ticket;
+mod whole_expiry;
 
 pub(crate) use encoding::{LiveCells, LiveRow, StoredRow};
-pub(crate) use fresh::{Effect, FreshRow, Timing, stamp_fresh_row};
+pub(crate) use fresh::{Effect, FreshRow, Timing, Traits, stamp_fresh_row, with_callers_stamp};
 pub(crate) use key::{
     Direction, KeyHash, KeyRange, RowKey, common_prefix_len, compare, head_of, just_after,
 };
-pub(crate) use merge::{MergedRow, merge_versions, sole_survivor};
+pub(crate) use merge::{MergedRow, keeping_new_columns, merge_versions, sole_survivor};
 use serde::{Deserialize, Serialize};
 pub(crate) use span::{Coalesced, Span, SpanSource, Sweep};
 pub(crate) use ticket::Ticket;

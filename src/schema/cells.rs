@@ -22,6 +22,8 @@ pub(crate) enum Codec {
     Nested,
     /// A collection or a user type that is not frozen. See [`elements`](super::elements).
     Elements(Type),
+    /// A key column of UUIDs that sort as their bytes, as they do in Rust, and not as in Cassandra.
+    UuidAsBytes,
 }
 
 /// By their tags in a dynamic cell. Part of the file format.
@@ -52,7 +54,14 @@ impl Codec {
         match self {
             Self::Plain(of) | Self::Elements(of) => of,
             Self::Nested => &Type::Blob,
+            Self::UuidAsBytes => &Type::Uuid,
         }
+    }
+
+    /// As CQL declares it.
+    #[cfg(feature = "cql")]
+    pub fn in_cql(&self) -> String {
+        if *self == Self::Nested { Type::Blob.to_string() } else { self.to_string() }
     }
 
     /// Whether a Rust type whose own codec is `rust` can stand for a column of this one.
@@ -62,19 +71,20 @@ impl Codec {
             || matches!(
                 (self, rust),
                 (Self::Plain(Counter), Self::Plain(BigInt))
-                    | (Self::Plain(TimeUuid), Self::Plain(Uuid))
+                    | (Self::Plain(TimeUuid) | Self::UuidAsBytes, Self::Plain(Uuid))
                     | (Self::Plain(Ascii), Self::Plain(Text))
             )
     }
 }
 
-/// As CQL declares it, where it can.
+/// As CQL declares it, except that it tells nested values from blobs.
 impl std::fmt::Display for Codec {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Plain(of) => of.frozen().fmt(f),
             Self::Elements(of) => of.fmt(f),
             Self::Nested => f.write_str("nested"),
+            Self::UuidAsBytes => Type::Uuid.fmt(f),
         }
     }
 }
@@ -96,7 +106,7 @@ impl<'a> Stored<'a> {
                 ValueRef::from_bytes(of, bytes).map_or(Self::Serialized(codec, bytes), Self::Plain)
             }
             Codec::Nested => Self::Nested(bytes),
-            Codec::Elements(_) => Self::Serialized(codec, bytes),
+            Codec::Elements(_) | Codec::UuidAsBytes => Self::Serialized(codec, bytes),
         }
     }
 
@@ -111,6 +121,15 @@ impl<'a> Stored<'a> {
             Self::Plain(value) => Ok(value),
             Self::Nested(bytes) => Ok(ValueRef::Blob(bytes)),
             Self::Serialized(codec, bytes) => Err(cannot_lend(codec, bytes)),
+        }
+    }
+
+    /// Takes a blob for the nested value that it holds.
+    #[inline]
+    pub fn nested_if(self, is_nested: bool) -> Self {
+        match self {
+            Self::Plain(ValueRef::Blob(bytes)) if is_nested => Self::Nested(bytes),
+            other => other,
         }
     }
 
@@ -226,10 +245,16 @@ impl<'a> Place<'a> {
     #[inline(always)]
     pub fn read(self, row: &LiveRow<'a>) -> Result<Option<Stored<'a>>> {
         let Some(bytes) = row.get(self.slot())? else { return self.check_absent().map(|()| None) };
-        Ok(Some(match self {
+        self.decode(bytes).map(Some)
+    }
+
+    /// The value of a cell that lies here.
+    #[inline(always)]
+    pub fn decode(self, bytes: &'a [u8]) -> Result<Stored<'a>> {
+        Ok(match self {
             Self::Declared(column) => Stored::decode(&column.codec, bytes),
             Self::Dynamic(_) => Stored::decode_tagged(bytes)?,
-        }))
+        })
     }
 
     /// As `read`, for a value that can be read where it lies.

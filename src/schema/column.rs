@@ -44,6 +44,12 @@ impl Column {
         self.codec.value_type()
     }
 
+    /// The type in whose order its values lie.
+    #[inline]
+    pub(crate) fn order(&self) -> &Type {
+        if matches!(self.codec, Codec::UuidAsBytes) { &Type::Blob } else { self.value_type() }
+    }
+
     /// Whether it is a clustering column whose highest values come first.
     #[inline]
     pub fn is_descending(&self) -> bool {

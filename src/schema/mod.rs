@@ -3,6 +3,7 @@
 mod cells;
 mod column;
 pub(crate) mod derivation;
+pub(crate) mod dropped;
 pub(crate) mod elements;
 pub(crate) mod keys;
 pub(crate) mod rows;
@@ -17,6 +18,7 @@ pub(crate) use column::Role;
 #[cfg(feature = "cql")]
 pub(crate) use column::mismatch;
 use derivation::{Derivation, Source};
+use dropped::DropTime;
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use keys::{AsKey, KeyLayout};
@@ -40,7 +42,7 @@ pub struct Schema {
     pub(crate) keys: Arc<KeyLayout>,
     /// By rising id.
     pub(crate) columns: Vec<Column>,
-    last_column: ColumnId,
+    pub(crate) last_column: ColumnId,
     dynamic: bool,
     pub(crate) default_ttl: Option<Duration>,
     pub(crate) takes_timestamps: bool,
@@ -51,6 +53,9 @@ pub struct Schema {
     /// The names and types of dropped columns, since Cassandra lets one come back only as it was.
     pub(crate) dropped: Vec<Column>,
     pub(crate) derivation: Option<Derivation>,
+    /// By name. They are stored after the rest, where format 1 has nothing.
+    #[serde(skip)]
+    drop_times: BTreeMap<String, DropTime>,
     #[serde(skip)]
     positions: HashMap<String, usize, FixedState>,
 }
@@ -75,6 +80,7 @@ impl Schema {
             options: BTreeMap::new(),
             dropped: Vec::new(),
             derivation: None,
+            drop_times: BTreeMap::new(),
             positions: HashMap::default(),
         }
     }
@@ -90,7 +96,10 @@ impl Schema {
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let malformed = |_| Error::new(ErrorKind::Corruption, "its schema is malformed");
-        let mut schema: Self = postcard::from_bytes(bytes).map_err(malformed)?;
+        let (mut schema, rest) = postcard::take_from_bytes::<Self>(bytes).map_err(malformed)?;
+        if !rest.is_empty() {
+            schema.drop_times = postcard::from_bytes(rest).map_err(malformed)?;
+        }
         schema.index_columns();
         Ok(schema)
     }
@@ -101,7 +110,10 @@ impl Schema {
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Arc<[u8]>> {
-        let bytes = postcard::to_stdvec(self);
+        let bytes = match self.drop_times.is_empty() {
+            true => postcard::to_stdvec(self),
+            false => postcard::to_stdvec(&(self, &self.drop_times)),
+        };
         Ok(bytes.map_err(|cause| Error::new(ErrorKind::Internal, cause))?.into())
     }
 

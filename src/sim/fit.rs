@@ -25,7 +25,10 @@ impl Layout {
                 new.iter_mut().for_each(|cells| self.fit_cells(cells));
             }
             Change::DeleteRange(range) => *range = self.fit_rows(*range),
-            Change::Increment(_) | Change::Delete | Change::DeletePartition => {}
+            Change::PutCount(_)
+            | Change::Increment(_)
+            | Change::Delete
+            | Change::DeletePartition => {}
         }
         write.skew.take_if(|_| write.change.reads_first() || !self.timestamps);
         write

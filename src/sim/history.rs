@@ -224,6 +224,7 @@ pub(super) struct Write {
     pub table: TableNumber,
     pub key: Key,
     pub change: Change,
+    /// Zero is for ever.
     pub ttl: Option<u16>,
     /// Gives it a caller's timestamp, this far from the clock.
     pub skew: Option<i8>,
@@ -232,12 +233,24 @@ pub(super) struct Write {
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Change {
     Put(Cells),
+    /// A put through a struct that has only the first column.
+    PutCount(Option<i64>),
     Update(Update),
     Increment(i64),
     CompareAndSet(Expected, Option<Cells>),
     Delete,
     DeleteRange(Range),
     DeletePartition,
+}
+
+impl Write {
+    /// Whether the time at which some cells expire depends on the row that it finds.
+    pub fn takes_expiry_from_row(&self) -> bool {
+        match self.change {
+            Change::Update(_) | Change::Increment(_) => self.ttl.is_none(),
+            _ => matches!(self.change, Change::PutCount(_)),
+        }
+    }
 }
 
 impl Change {

@@ -37,7 +37,7 @@ struct Row {
 
 /// A millisecond, and the order within it.
 type Stamp = (i64, u64);
-const CALLERS_ORDER: u64 = u64::MAX;
+const CALLERS_ORDER: u64 = 1 << 62;
 const NEVER: i64 = i64::MAX;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -66,6 +66,18 @@ pub(super) struct When {
     pub commit: u64,
     /// It is a load, or overtakes one. So an older write may follow a newer.
     pub is_out_of_order: bool,
+    pub is_transaction: bool,
+}
+
+/// One write of a commit.
+#[derive(Clone, Copy)]
+struct Timing {
+    stamp: Stamp,
+    /// Its commit has read, and so it must win even over a timestamp in the future.
+    must_win: bool,
+    now: i64,
+    expires: i64,
+    expires_with_row: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -134,6 +146,7 @@ impl Model {
     /// Applies all of the writes or none, and returns what the last one reports.
     pub fn commit(&mut self, writes: &[Write], when: When) -> Outcome {
         let (mut next, mut outcome) = (self.clone(), Outcome::Done);
+        let has_read = when.is_transaction || writes.iter().any(|write| write.change.reads_first());
         for (write, position) in writes.iter().zip(1..) {
             let stamp = match write.skew {
                 Some(skew) => (when.callers_now + i64::from(skew), CALLERS_ORDER),
@@ -141,7 +154,7 @@ impl Model {
             };
             next.change(write.table, |table| {
                 table.is_out_of_order = when.is_out_of_order;
-                outcome = table.write(write, stamp, when.now);
+                outcome = table.write(write, stamp, has_read && write.skew.is_none(), when.now);
                 table.is_out_of_order = false;
             });
             if outcome == Outcome::ConditionFailed {
@@ -198,23 +211,48 @@ impl Table {
         }
     }
 
-    fn write(&mut self, write: &Write, stamp: Stamp, now: i64) -> Outcome {
+    fn write(&mut self, write: &Write, stamp: Stamp, must_win: bool, now: i64) -> Outcome {
         let (key, ttl) = (write.key, write.ttl.unwrap_or(self.layout.default_ttl));
         let expires = if ttl == 0 { NEVER } else { now + i64::from(ttl) };
-        let cell = Cell { stamp, value: None, expires };
+        let timing =
+            Timing { stamp, must_win, now, expires, expires_with_row: write.ttl.is_none() };
+        let cell = Cell { stamp: self.stamp_for([key], timing), value: None, expires };
         match &write.change {
             Change::Put(cells) => self.put(key, cells, cell),
-            Change::Update(update) => return self.update(key, update, cell, now),
-            Change::Increment(by) => return Outcome::Sum(self.increment(key, *by, cell, now)),
+            Change::PutCount(count) => self.put_count(key, *count, cell, now),
+            Change::Update(update) => return self.update(key, update, timing),
+            Change::Increment(by) => return Outcome::Sum(self.increment(key, *by, timing)),
             Change::CompareAndSet(Expected::Row(row), _) if *row != self.get(key, now) => {
                 return Outcome::ConditionFailed;
             }
             Change::CompareAndSet(_, Some(cells)) => self.put(key, cells, cell),
-            Change::CompareAndSet(_, None) | Change::Delete => self.delete(key, stamp),
-            Change::DeleteRange(range) => self.delete_range(key.0, *range, stamp),
-            Change::DeletePartition => self.delete_range(key.0, EVERYTHING, stamp),
+            Change::CompareAndSet(_, None) | Change::Delete => self.delete(key, cell.stamp),
+            Change::DeleteRange(range) => self.delete_range(key.0, *range, timing),
+            Change::DeletePartition => self.delete_range(key.0, EVERYTHING, timing),
         }
         Outcome::Done
+    }
+
+    fn stamp_for(&self, keys: impl IntoIterator<Item = Key>, timing: Timing) -> Stamp {
+        let rows =
+            keys.into_iter().filter(|_| timing.must_win).filter_map(|key| self.rows.get(&key));
+        let stamps = rows
+            .flat_map(|row| row.cells.iter().flatten().map(|cell| cell.stamp).chain([row.deleted]));
+        stamps
+            .max()
+            .filter(|&rival| rival > timing.stamp)
+            .map_or(timing.stamp, |rival| (rival.0, rival.1 + 2))
+    }
+
+    fn live(&self, key: Key, column: usize, now: i64) -> Option<Cell> {
+        self.rows.get(&key)?.cells[column].filter(|cell| cell.value.is_some() && now < cell.expires)
+    }
+
+    /// The cell that an update writes, as yet without its value.
+    fn edited(&self, key: Key, timing: Timing) -> Cell {
+        let marker = self.live(key, COLUMNS, timing.now).filter(|_| timing.expires_with_row);
+        let expires = marker.map_or(timing.expires, |marker| marker.expires);
+        Cell { stamp: self.stamp_for([key], timing), value: None, expires }
     }
 
     fn put(&mut self, key: Key, cells: &Cells, cell: Cell) {
@@ -226,8 +264,34 @@ impl Table {
         }
     }
 
-    fn update(&mut self, key: Key, update: &Update, cell: Cell, now: i64) -> Outcome {
-        let row = self.get(key, now);
+    /// The other columns keep their values. Those that would outlive the row, or that expired with it, now
+    /// expire with this put.
+    fn put_count(&mut self, key: Key, count: Option<i64>, put: Cell, now: i64) {
+        if self.layout.columns == Some(1) {
+            return self.put(
+                key,
+                &std::array::from_fn(|column| count.filter(|_| column == 0)),
+                put,
+            );
+        }
+        let marker = self.live(key, COLUMNS, now);
+        let row_expired = marker.map_or(NEVER, |marker| marker.expires);
+        for column in (1..COLUMNS).filter(|_| marker.is_none_or(|marker| marker.stamp < put.stamp))
+        {
+            if let Some(old) = self.live(key, column, now)
+                && (old.expires > put.expires
+                    || old.expires == row_expired && row_expired != put.expires)
+                && old.stamp < put.stamp
+            {
+                self.set(key, column, Cell { value: old.value, ..put });
+            }
+        }
+        self.set(key, 0, Cell { value: count, ..put });
+        self.set(key, COLUMNS, Cell { value: Some(0), ..put });
+    }
+
+    fn update(&mut self, key: Key, update: &Update, timing: Timing) -> Outcome {
+        let (row, cell) = (self.get(key, timing.now), self.edited(key, timing));
         let holds = |condition| match condition {
             Condition::RowExists(wanted) => row.is_some() == wanted,
             Condition::Cell(column, wanted) => row.and_then(|cells| cells[column]) == wanted,
@@ -241,14 +305,18 @@ impl Table {
             self.set(key, column, Cell { value, ..cell });
         }
         if let Some(by) = update.increment {
-            self.increment(key, by, Cell { stamp: (cell.stamp.0, cell.stamp.1 + 1), ..cell }, now);
+            self.increment(
+                key,
+                by,
+                Timing { stamp: (timing.stamp.0, timing.stamp.1 + 1), ..timing },
+            );
         }
         Outcome::Done
     }
 
-    fn increment(&mut self, key: Key, by: i64, cell: Cell, now: i64) -> i64 {
-        let sum = self.get(key, now).and_then(|cells| cells[0]).unwrap_or(0) + by;
-        self.set(key, 0, Cell { value: Some(sum), ..cell });
+    fn increment(&mut self, key: Key, by: i64, timing: Timing) -> i64 {
+        let sum = self.get(key, timing.now).and_then(|cells| cells[0]).unwrap_or(0) + by;
+        self.set(key, 0, Cell { value: Some(sum), ..self.edited(key, timing) });
         sum
     }
 
@@ -271,11 +339,13 @@ impl Table {
         row.cells.iter_mut().for_each(|cell| _ = cell.take_if(|cell| cell.stamp <= stamp));
     }
 
-    fn delete_range(&mut self, partition: u8, range: Range, stamp: Stamp) {
-        let keys = if self.layout.clustering.is_empty() { 1 } else { KEYS };
-        for clustering in (0..keys).filter(|&key| contains(range, key)) {
-            self.delete(Key(partition, clustering), stamp);
-        }
+    fn delete_range(&mut self, partition: u8, range: Range, timing: Timing) {
+        let is_one_row = self.layout.clustering.is_empty();
+        let keys = (0..if is_one_row { 1 } else { KEYS }).filter(|&key| contains(range, key));
+        let keys = keys.map(|clustering| Key(partition, clustering));
+        let rivals = keys.clone().filter(|&key| is_one_row || self.get(key, timing.now).is_some());
+        let stamp = self.stamp_for(rivals, timing);
+        keys.for_each(|key| self.delete(key, stamp));
     }
 }
 

@@ -122,9 +122,11 @@ impl Shrink for Op {
 
 fn simpler_writes(write: &Write) -> impl Iterator<Item = Write> {
     let change = match write.change {
-        Change::Put(_) | Change::Update(_) | Change::Increment(_) | Change::CompareAndSet(..) => {
-            Change::Put(Default::default())
-        }
+        Change::Put(_)
+        | Change::PutCount(_)
+        | Change::Update(_)
+        | Change::Increment(_)
+        | Change::CompareAndSet(..) => Change::Put(Default::default()),
         _ => Change::Delete,
     };
     let (base, untimed) = (write.clone(), Write { skew: None, ..write.clone() });

@@ -229,6 +229,8 @@ impl<E> Auditor<'_, '_, E> {
         let (bytes, compressed) = (expected.bytes, expected.compressed);
         (self.found.end, self.found.bytes, self.found.compressed) = (end, bytes, compressed);
         self.found.is_value_file = expected.is_value_file;
+        // Of a file of format 1, the manifest could only guess.
+        self.found.may_expire = expected.may_expire;
         self.found.dropped_columns = expected.dropped_columns;
         if is_whole && self.found != *expected {
             let problem = "its contents are not what the manifest says of them";

@@ -34,6 +34,8 @@ pub struct FileInfo {
     /// When its first and its last cell expires or was deleted.
     pub(crate) first_death: Millis,
     pub(crate) last_death: Millis,
+    /// Whether any of its cells has a time to live.
+    pub(crate) may_expire: bool,
     /// It is in no run, and holds large rows that are reached only by their tickets.
     pub(crate) is_value_file: bool,
     /// The plain bytes that its tickets stand for, in each value file.
@@ -86,6 +88,7 @@ impl FileInfo {
             newest: Stamp::MIN,
             first_death: Millis::NEVER,
             last_death: Millis(i64::MIN),
+            may_expire: false,
             is_value_file: false,
             claims: BTreeMap::new(),
             dropped_columns: 0,
@@ -115,6 +118,7 @@ impl FileInfo {
         self.row_stamps.include(row.stamp());
         self.newest = self.newest.max(row.stamp());
         if let Some(expiry) = row.uniform_expiry() {
+            self.may_expire |= expiry != Millis::NEVER;
             self.add_death(expiry);
             return Ok(());
         }
@@ -123,6 +127,7 @@ impl FileInfo {
             any_cell = true;
             self.row_stamps.include(cell.stamp);
             self.tombstones += u64::from(cell.state != State::Written);
+            self.may_expire |= cell.state == State::Written && cell.end != Millis::NEVER;
             self.add_death(cell.end);
         }
         if let Some(deletion) = row.deletion() {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::definition::{Columns, RustTypes};
+use super::definition::{Columns, RustTypes, check_can_put};
 use super::registry::{Tables, blame, no_such_table};
-use super::{Binding, Entry, Reader, Registry, Table, Using};
+use super::{Binding, Entry, FOREVER, Reader, Registry, Table, Using};
 use crate::compaction::{self, Leveled, Strategy};
 use crate::engine::Definition;
 use crate::error::{Error, ErrorKind, Result};
@@ -116,7 +116,8 @@ impl<'a> TableBuilder<'a> {
         self
     }
 
-    /// Lets writes from now on expire after `ttl`, unless they have their own. Zero is never.
+    /// Lets writes from now on expire after `ttl`, unless they have their own. [`FOREVER`](crate::FOREVER) or zero
+    /// takes the default away.
     pub fn default_ttl(self, ttl: Duration) -> Self {
         Self { default_ttl: Some(ttl), ..self }
     }
@@ -160,7 +161,8 @@ impl<'a> TableBuilder<'a> {
     ///
     /// # Errors
     ///
-    /// [`ErrorKind::SchemaMismatch`] if the keys or types differ from the table's, and
+    /// [`ErrorKind::SchemaMismatch`] if the keys or types differ from the table's, or the row type cannot
+    /// read back what it writes.
     /// [`ErrorKind::NotFound`] if there is no such table, and no key to create it with or the
     /// database is read-only.
     pub fn open<P: Key, C: Key, R: RowType>(self) -> Result<Table<P, C, R>> {
@@ -173,11 +175,10 @@ impl<'a> TableBuilder<'a> {
     }
 
     fn finish<P: Key, C: Key, R: RowType>(self, if_exists: IfExists) -> Result<Table<P, C, R>> {
-        let types = RustTypes { partition: P::TYPES, clustering: C::TYPES, row: R::outline() };
+        let types = RustTypes { partition: P::TYPES, clustering: C::TYPES, row: R::shape() };
         let (entry, shape) =
             self.bind(&types, if_exists).map_err(|error| blame(&self.name, error))?;
-        let binding =
-            Arc::new(Binding { registry: self.registry.clone(), entry, shape, outline: types.row });
+        let binding = Arc::new(Binding { registry: self.registry.clone(), entry, shape });
         Ok(Table { reader: Reader::new(binding), using: Using::default() })
     }
 
@@ -208,6 +209,7 @@ impl<'a> TableBuilder<'a> {
         check_name("table", &self.name)?;
         let (schema, shape) =
             self.columns.extend(Arc::new(self.columns.new_schema(types)?), types)?;
+        check_can_put(&schema, &shape)?;
         let schema = Arc::unwrap_or_clone(self.with_times(schema));
         let definition = self.applied_to(default_definition());
         let entry = self.registry.create(&mut tables, &self.name, schema, definition)?;
@@ -222,6 +224,7 @@ impl<'a> TableBuilder<'a> {
         if engine.config.read_only {
             return Ok(shape);
         }
+        check_can_put(&schema, &shape)?;
         let schema = self.with_times(schema);
         let has_settings = self.grace.is_some()
             || self.strategy.is_some()
@@ -238,7 +241,8 @@ impl<'a> TableBuilder<'a> {
 
     fn with_times(&self, mut schema: Arc<Schema>) -> Arc<Schema> {
         if let Some(ttl) = self.default_ttl {
-            Arc::make_mut(&mut schema).default_ttl = Some(ttl).filter(|ttl| !ttl.is_zero());
+            Arc::make_mut(&mut schema).default_ttl =
+                Some(ttl).filter(|&ttl| !ttl.is_zero() && ttl != FOREVER);
         }
         if self.grace.is_some() {
             Arc::make_mut(&mut schema).takes_timestamps = true;

@@ -5,12 +5,9 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::schema::keys::KeyLayout;
-use crate::schema::rows::{Outline, Shape};
+use crate::schema::rows::{Field, Kind, Shape};
 use crate::schema::{Codec, Column, Role, Schema, check_name};
 use crate::value::Type;
-
-/// The column of a row type that has no fields.
-const SINGLE_COLUMN: &str = "value";
 
 /// What a builder says of the columns.
 #[derive(Default)]
@@ -27,7 +24,7 @@ pub(super) struct Columns {
 pub(super) struct RustTypes {
     pub partition: Option<&'static [Type]>,
     pub clustering: Option<&'static [Type]>,
-    pub row: Outline,
+    pub row: Shape,
 }
 
 impl Columns {
@@ -49,11 +46,16 @@ impl Columns {
         });
         self.check_keys(&schema, types)?;
         let declares_cells = self.declared.iter().any(|(name, _)| !key_names.contains(name));
-        Ok(if types.row == Outline::Map && !declares_cells && !self.fixed {
-            schema.into_dynamic()
-        } else {
-            schema
-        })
+        Ok(
+            if matches!(types.row.kind, Kind::Map { .. } | Kind::Flattened)
+                && !declares_cells
+                && !self.fixed
+            {
+                schema.into_dynamic()
+            } else {
+                schema
+            },
+        )
     }
 
     fn key_columns(
@@ -87,7 +89,13 @@ impl Columns {
                             "{name}, a {of}, cannot be in this key"
                         )));
                     }
-                    Ok(Column::of_key(name, of.clone(), role))
+                    let column = Column::of_key(name, of.clone(), role);
+                    Ok(match of {
+                        Type::Uuid if !self.token_order => {
+                            Column { codec: Codec::UuidAsBytes, ..column }
+                        }
+                        _ => column,
+                    })
                 }
                 None => Err(Error::invalid(format_args!(
                     "the key column {name} needs a type: give it with `column`"
@@ -149,25 +157,52 @@ impl Columns {
                 )));
             }
             check_declarable(name, of)?;
-            require(&mut schema, name, &Codec::Plain(of.clone()), |has, wanted| has == wanted)?;
+            let wanted = Codec::Plain(of.clone());
+            require(&mut schema, name, &wanted, |has| {
+                *has == wanted || *has == Codec::UuidAsBytes && *of == Type::Uuid
+            })?;
         }
-        let shape = match &types.row {
-            Outline::Unit => Shape::Unit,
-            Outline::Map => Shape::Named,
-            Outline::Fields(fields) => {
-                check_related(&schema, fields)?;
-                fields
-                    .iter()
-                    .try_for_each(|(name, codec)| require_cell(&mut schema, name, codec))?;
-                Shape::Named
+        let mut shape = types.row.clone();
+        match &mut shape.kind {
+            Kind::Struct(of) => {
+                // A field that was renamed goes on in the column of its alias.
+                for field in &mut of.fields {
+                    let mut names = field.names.iter().filter(|name| schema.column(name).is_some());
+                    field.column = names.next().unwrap_or(&field.column);
+                }
+                check_related(&schema, &of.fields)?;
+                for Field { names, column, codec, .. } in &of.fields {
+                    for name in names {
+                        if name == column || schema.column(name).is_some() {
+                            require_cell(&mut schema, name, codec)?;
+                        }
+                    }
+                }
             }
-            Outline::Single { codec, optional } => {
-                let column = single_column(&schema)?.to_owned();
-                require_cell(&mut schema, &column, codec)?;
-                Shape::Single { column, optional: *optional }
+            Kind::Single { column, codec, .. } => {
+                *column = single_column(&schema, column)?;
+                require_cell(&mut schema, column, codec)?;
             }
-        };
+            Kind::Unit | Kind::Flattened | Kind::Map { .. } => {}
+        }
+        shape.bind(&schema);
         Ok((schema, shape))
+    }
+}
+
+/// Fails unless every value of the row type can be put, and reads back as it was.
+pub(super) fn check_can_put(schema: &Schema, shape: &Shape) -> Result<()> {
+    if let Some(flaw) = &shape.flaw {
+        return Err(Error::mismatch(format_args!(
+            "the row type cannot read back all that it writes: {flaw}"
+        )));
+    }
+    match shape.unread.iter().find(|name| schema.place(name).is_err()) {
+        Some(name) => Err(Error::mismatch(format_args!(
+            "the row type writes {name} and does not read it, as with serde's `tag` or `skip_deserializing`: \
+             declare it with `column`, or skip it"
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -187,28 +222,25 @@ fn column_names(schema: &Schema) -> String {
 }
 
 /// A struct that has nothing in common with the table is far likelier a mistake than a migration.
-fn check_related(schema: &Schema, fields: &[(&str, Codec)]) -> Result<()> {
+fn check_related(schema: &Schema, fields: &[Field]) -> Result<()> {
     if schema.columns().is_empty()
         || fields.is_empty()
-        || fields.iter().any(|(name, _)| schema.column(name).is_some())
+        || fields.iter().any(|field| schema.column(field.column).is_some())
     {
         return Ok(());
     }
     let (has, fields) =
-        (column_names(schema), list(fields.iter().map(|&(name, _)| name.to_owned())));
+        (column_names(schema), list(fields.iter().map(|field| field.column.to_owned())));
     Err(Error::mismatch(format_args!(
         "its columns are {has}, and the row type has only {fields}; if those are new, declare one with `column`"
     )))
 }
 
-fn single_column(schema: &Schema) -> Result<&str> {
+fn single_column(schema: &Schema, usual: &str) -> Result<String> {
     match schema.columns() {
-        [only] => Ok(only.name()),
-        columns
-            if columns.is_empty()
-                || columns.iter().any(|column| column.name() == SINGLE_COLUMN) =>
-        {
-            Ok(SINGLE_COLUMN)
+        [only] => Ok(only.name().to_owned()),
+        columns if columns.is_empty() || columns.iter().any(|column| column.name() == usual) => {
+            Ok(usual.to_owned())
         }
         _ => Err(Error::mismatch(format_args!(
             "its columns are {}, and the row type is a single value",
@@ -228,18 +260,21 @@ fn require_cell(schema: &mut Arc<Schema>, name: &str, codec: &Codec) -> Result<(
             "{name} is part of the key, so the row type cannot have it too"
         )));
     }
-    if schema.is_dynamic() { Ok(()) } else { require(schema, name, codec, Codec::suits) }
+    // CQL has no nested type, so in a table that it has made, such as a dump's copy, a blob stands for one.
+    let takes_blob = schema.keys.token_order && *codec == Codec::Nested;
+    let suits = |has: &Codec| has.suits(codec) || takes_blob && *has == Codec::Plain(Type::Blob);
+    if schema.is_dynamic() { Ok(()) } else { require(schema, name, codec, suits) }
 }
 
 fn require(
     schema: &mut Arc<Schema>,
     name: &str,
     wanted: &Codec,
-    agree: fn(&Codec, &Codec) -> bool,
+    agrees: impl Fn(&Codec) -> bool,
 ) -> Result<()> {
     match schema.column(name).map(|column| &column.codec) {
         None => Arc::make_mut(schema).add_column(name, wanted.clone(), Role::Regular),
-        Some(has) if agree(has, wanted) => Ok(()),
+        Some(has) if agrees(has) => Ok(()),
         Some(has) => {
             Err(Error::mismatch(format_args!("its column {name} is of type {has}, not {wanted}")))
         }

@@ -143,7 +143,7 @@ impl<'a> BaseRow<'a> {
     fn index_entries(&self, index: &Index) -> Result<Vec<Derived>> {
         let column = self.schema.column_at(index.source).filter(|_| index.terms != Terms::None);
         let Some(column) = column else { return Ok(Vec::new()) };
-        let (of, mut entries) = (column.value_type(), Vec::new());
+        let (of, mut entries) = (column.order(), Vec::new());
         for (value, end) in self.values(index.source)? {
             let term = match (index.terms, of, &value) {
                 (
@@ -199,7 +199,7 @@ impl<'a> BaseRow<'a> {
             let Some((column, value)) = self.schema.column_at(source).zip(value) else {
                 return false;
             };
-            put_sortable(column.value_type(), value, &mut bytes);
+            put_sortable(column.order(), value, &mut bytes);
         }
         bounds.iter().any(|bound| lets_through(*allows, bytes[..].cmp(bound)))
     }

@@ -7,7 +7,7 @@ use super::{Binding, Staging, Table, Target, Update};
 use crate::engine::{Admission, Loaded, PendingLoad};
 use crate::error::{Error, Result};
 use crate::schema::keys::{AsKey, Key};
-use crate::schema::rows::{Row, RowType};
+use crate::schema::rows::{Kind, Row, RowType};
 use crate::value::Value;
 use crate::wal::Durability;
 
@@ -47,9 +47,15 @@ pub struct Load<P = Vec<Value>, C = Vec<Value>, R = Row> {
 }
 
 impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
-    pub(super) fn new(table: Table<P, C, R>) -> Result<Self> {
-        let Binding { registry, entry, .. } = &*table.binding;
-        let pending = registry.engine.begin_load(&entry.tree)?;
+    pub(super) fn new(mut table: Table<P, C, R>) -> Result<Self> {
+        // In an empty table there are no other columns to keep.
+        if matches!(table.binding.shape.kind, Kind::Flattened) && table.scan().next_ref()?.is_none()
+        {
+            table.using.replaces = true;
+        }
+        let Binding { registry, entry, shape } = &*table.binding;
+        let mut pending = registry.engine.begin_load(&entry.tree)?;
+        pending.known_columns = shape.covers_up_to.filter(|_| !table.target().replaces());
         let pending = Some(pending).filter(|_| !registry.engine.is_followed(&entry.tree));
         Ok(Self { table, staging: Staging::default(), pending })
     }
@@ -62,7 +68,10 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
         clustering: impl AsKey<C>,
         row: &R,
     ) -> Result<()> {
-        self.add(|staging, target| staging.put(target, (&partition, &clustering), row))
+        self.add(|staging, target| {
+            staging.put(target, (&partition, &clustering), row)?;
+            check_reads_nothing(staging)
+        })
     }
 
     #[inline]
@@ -84,10 +93,7 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
         }
         self.staging.add(target, |staging, _| {
             update.stage(staging, None)?;
-            match staging.reads_first() {
-                true => Err(Error::invalid("a load takes no conditions and no increments")),
-                false => Ok(()),
-            }
+            check_reads_nothing(staging)
         })?;
         move_into(&mut self.pending, &mut self.staging, target)
     }
@@ -121,6 +127,17 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
         }
         let loaded = self.staging.count_rows()?;
         self.staging.commit(&registry.engine, Admission::Wait, Durability::Sync).map(|()| loaded)
+    }
+}
+
+#[inline]
+fn check_reads_nothing(staging: &Staging) -> Result<()> {
+    match staging.reads_first() {
+        true => Err(Error::invalid(
+            "a load takes no conditions and no increments, and from a row type with `flatten` only \
+             puts that replace whole rows: see `replacing`",
+        )),
+        false => Ok(()),
     }
 }
 

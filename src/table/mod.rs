@@ -8,6 +8,7 @@ mod followers;
 mod inserts;
 mod keys;
 mod load;
+mod put;
 mod reader;
 mod registry;
 mod row_ref;
@@ -43,42 +44,22 @@ pub(crate) use {
 };
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::row::LiveRow;
 use crate::schema::keys::{AsKey, Key};
-use crate::schema::rows::{Outline, Row, RowType, Shape};
+use crate::schema::rows::{Row, RowType, Shape};
 use crate::value::Value;
 use crate::wal::Durability;
+
+/// The time to live of what never expires, even in a table that has a default.
+pub const FOREVER: Duration = Duration::MAX;
 
 /// A table, as one Rust row type sees it.
 struct Binding {
     registry: Arc<Registry>,
     entry: Arc<Entry>,
     shape: Shape,
-    outline: Outline,
 }
 
 impl Binding {
-    /// Fails if `row` has a value that the row type does not show.
-    fn check_shows_all_of(&self, row: &LiveRow<'_>) -> Result<()> {
-        if self.outline == Outline::Map {
-            return Ok(());
-        }
-        let is_shown = |name: &str| match &self.outline {
-            Outline::Fields(fields) => fields.iter().any(|(field, _)| *field == name),
-            _ => matches!(&self.shape, Shape::Single { column, .. } if column == name),
-        };
-        let (schema, mut cells) = (self.entry.schema.load(), row.cells());
-        while let Some(cell) = cells.next()? {
-            if let Some((name, _)) = schema.read_cell(&cell)?.filter(|(name, _)| !is_shown(name)) {
-                return Err(self.entry.blame(Error::mismatch(format_args!(
-                    "the row has a value for {name}, which the row type lacks and would erase \
-                     unseen: use an update with conditions"
-                ))));
-            }
-        }
-        Ok(())
-    }
-
     /// `what` is the batch, snapshot or transaction of `registry` that the table is used with.
     #[inline]
     fn check_belongs_to(&self, registry: &Arc<Registry>, what: &str) -> Result<()> {
@@ -135,7 +116,8 @@ impl<P, C, R> Deref for Table<P, C, R> {
 }
 
 impl<P: Key, C: Key, R: RowType> Table<P, C, R> {
-    /// Writes a row, in place of all that was there: also of the columns that `R` has no field for.
+    /// Writes a row. The columns that `R` has no field for keep their values, and expire with it; see
+    /// [`replacing`](Self::replacing). A [`Row`] or a map stands for all columns.
     #[inline]
     pub fn put(&self, partition: impl AsKey<P>, clustering: impl AsKey<C>, row: &R) -> Result<()> {
         self.target().commit(|staging, target| staging.put(target, (&partition, &clustering), row))
@@ -147,7 +129,7 @@ impl<P: Key, C: Key, R: RowType> Table<P, C, R> {
     }
 
     /// Adds to an integer cell, atomically, and returns the sum. An absent cell counts as 0, and an
-    /// overflow is an error. Like any write of the cell, it renews its time to live.
+    /// overflow is an error. The cell expires as that of an [`Update`] does.
     pub fn increment(
         &self,
         partition: impl AsKey<P>,
@@ -159,11 +141,11 @@ impl<P: Key, C: Key, R: RowType> Table<P, C, R> {
     }
 
     /// Puts `new` if the row is now `expected`, atomically, and returns whether it did. `None`
-    /// stands for an absent row.
+    /// stands for an absent row. A NaN equals a NaN here.
     ///
     /// # Errors
     ///
-    /// [`SchemaMismatch`](ErrorKind::SchemaMismatch) if it would erase a value that `R` has no field for.
+    /// [`SchemaMismatch`](ErrorKind::SchemaMismatch) if it would delete a row with a value that `R` has no field for.
     pub fn compare_and_set(
         &self,
         partition: impl AsKey<P>,
@@ -220,7 +202,8 @@ impl<P, C, R> Table<P, C, R> {
         registry.engine.compact_fully(&entry.tree)
     }
 
-    /// A handle whose writes expire after `ttl`, in place of the table's default. Zero is never.
+    /// A handle whose writes expire after `ttl`, in place of the table's default, or with [`FOREVER`] never.
+    /// A write refuses a `ttl` of zero, which is what a deadline in the past gives.
     #[must_use]
     pub fn using_ttl(&self, ttl: Duration) -> Self {
         self.with(Using { ttl: Some(ttl), ..self.using })
@@ -233,6 +216,12 @@ impl<P, C, R> Table<P, C, R> {
     #[must_use]
     pub fn using_timestamp(&self, micros: i64) -> Self {
         self.with(Using { timestamp: Some(micros), ..self.using })
+    }
+
+    /// A handle whose puts replace the whole row, and so erase the columns that `R` has no field for.
+    #[must_use]
+    pub fn replacing(&self) -> Self {
+        self.with(Using { replaces: true, ..self.using })
     }
 
     /// A handle whose writes have this durability, in place of the database's.

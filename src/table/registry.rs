@@ -99,7 +99,19 @@ impl Registry {
         registry.workers.lock().start(&registry.engine)?;
         registry.publish(&registry.tables.lock());
         registry.resume_derived();
+        registry.purge_columns_dropped_in_format_1();
         Ok(registry)
+    }
+
+    /// Format 1 told the engine nothing of dropped columns. If this fails, the next open tries again.
+    fn purge_columns_dropped_in_format_1(&self) {
+        let tables = self.tables.lock();
+        for entry in tables.values().filter(|entry| !entry.schema.load().dropped.is_empty()) {
+            let unchanged = self.engine.definition(&entry.tree).map(|definition| {
+                vec![(entry.clone(), Schema::clone(&entry.schema.load()), definition)]
+            });
+            _ = unchanged.and_then(|unchanged| self.alter(&tables, unchanged, None));
+        }
     }
 
     pub fn entries(&self) -> Vec<Arc<Entry>> {
@@ -150,7 +162,12 @@ impl Registry {
         altered.splice(..0, views);
         let mut change = Change { keyspaces, ..Change::default() };
         for (entry, schema, definition) in &altered {
-            let definition = Definition { schema: schema.to_bytes()?, ..definition.clone() };
+            let mut definition = Definition { schema: schema.to_bytes()?, ..definition.clone() };
+            let dropped = &mut definition.settings.dropped_columns;
+            let new: Vec<_> =
+                schema.cells_to_purge().filter(|own| !dropped.contains(own)).collect();
+            dropped.extend(new);
+            entry.tree.note_last_column(schema.last_column);
             change.alter.push((&entry.tree, definition));
         }
         self.engine.change(change)?;

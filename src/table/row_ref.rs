@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use super::Binding;
 use crate::error::Result;
 use crate::row::{LiveRow, RowKey};
-use crate::schema::Schema;
 use crate::schema::keys::Key;
 use crate::schema::rows::{Row, RowType};
+use crate::schema::{Place, Schema};
 use crate::time::Millis;
 use crate::value::{Timestamp, Value, ValueRef};
 
@@ -38,19 +38,21 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
     /// The cell of a column outside the key. A type that [`ValueRef`] has no variant for is an error.
     #[inline(always)]
     pub fn get(&self, column: &str) -> Result<Option<ValueRef<'a>>> {
-        let place = self.blamed(self.schema.place(column))?;
-        self.blamed(place.lend(&self.row))
+        self.blamed(self.place(column)?.lend(&self.row))
     }
 
     /// When the cell of a column expires. `None` if it never does, or if there is none.
     pub fn expiry(&self, column: &str) -> Result<Option<Timestamp>> {
-        let (slot, mut cells) = (self.blamed(self.schema.place(column))?.slot(), self.row.cells());
-        while let Some(cell) = cells.next()? {
-            if cell.slot == slot {
-                return Ok((cell.end != Millis::NEVER).then_some(Timestamp(cell.end.0)));
-            }
-        }
-        Ok(None)
+        let end = self.row.cell(self.place(column)?.slot())?.map(|cell| cell.end);
+        Ok(end.filter(|&end| end != Millis::NEVER).map(|end| Timestamp(end.0)))
+    }
+
+    #[inline(always)]
+    fn place<'n>(&self, column: &'n str) -> Result<Place<'n>>
+    where
+        'a: 'n,
+    {
+        self.blamed(self.binding.shape.place_in(self.schema, column, Some(&self.row)))
     }
 
     /// The whole row.

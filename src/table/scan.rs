@@ -132,10 +132,10 @@ impl<P: Key, C: Key, R: RowType> Scan<P, C, R> {
         self
     }
 
-    /// Keeps only the rows whose clustering key begins with these columns.
+    /// Keeps only the rows whose clustering key begins with these columns. If they are all of its
+    /// columns, and the last is text or a blob, that may be just a beginning too, as in `prefix("user:")`.
     pub fn prefix<Q: AsKey<C>>(self, first_columns: Q) -> Self {
-        let bound = std::ops::Bound::Included(&first_columns);
-        self.range::<Q>((bound, bound))
+        self.narrowed(|keys, range| keys.narrow_to_prefix(range, &first_columns))
     }
 }
 

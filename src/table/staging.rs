@@ -5,15 +5,16 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Binding;
+use smallvec::SmallVec;
+
+use super::{Binding, FOREVER};
 use crate::engine::{
     Admission, Commit, Engine, Loaded, MAX_BATCH_BYTES, Stamping, Step, Syncer, Turn,
 };
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::row::{Effect, FreshRow, KeyRange, LiveRow, RowKey, Timing};
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, EncodedKey};
-use crate::schema::rows::RowType;
 use crate::time::{Millis, Stamp};
 use crate::wal::{Durability, HEADER_BYTES, Mutation, Record};
 
@@ -23,6 +24,7 @@ pub(super) struct Using {
     pub ttl: Option<Duration>,
     pub timestamp: Option<i64>,
     pub durability: Option<Durability>,
+    pub replaces: bool,
 }
 
 /// The table that a write goes to, and how.
@@ -48,13 +50,25 @@ impl Target<'_> {
 
     #[inline]
     pub fn timing(self, schema: &Schema) -> Result<Timing> {
-        let ttl = self.using.ttl.or(schema.default_ttl).filter(|ttl| !ttl.is_zero());
-        let stamp = self.using.timestamp.map(|micros| caller_stamp(schema, micros)).transpose()?;
-        Ok(Timing { stamp, ttl_millis: ttl.map(Millis::count) })
+        let ttl_millis = match self.using.ttl.or(schema.default_ttl) {
+            None | Some(FOREVER) => None,
+            Some(Duration::ZERO) => {
+                return Err(Error::invalid(
+                    "a time to live of zero is over already; for never, use FOREVER",
+                ));
+            }
+            Some(ttl) => Some(Millis::count(ttl)),
+        };
+        Ok(Timing { stamp: self.stamp(schema)?, ttl_millis })
+    }
+
+    #[inline]
+    fn stamp(self, schema: &Schema) -> Result<Option<Stamp>> {
+        self.using.timestamp.map(|micros| caller_stamp(schema, micros)).transpose()
     }
 
     fn deletion_timing(self) -> Result<Timing> {
-        Ok(Timing { ttl_millis: None, ..self.timing(&self.binding.entry.schema.load())? })
+        Ok(Timing { stamp: self.stamp(&self.binding.entry.schema.load())?, ttl_millis: None })
     }
 
     /// A write that depends on a read must come after what it read.
@@ -63,37 +77,6 @@ impl Target<'_> {
             Some(_) => Err(Error::invalid("a condition or an increment cannot take a timestamp")),
             None => Ok(()),
         }
-    }
-
-    /// Commits `new` if the row is `expected`, and otherwise reports a failed condition.
-    pub fn swap<P, C, R: RowType + PartialEq>(
-        self,
-        key: (&impl AsKey<P>, &impl AsKey<C>),
-        expected: Option<&R>,
-        new: Option<&R>,
-    ) -> Result<()> {
-        let Binding { registry, entry, shape, .. } = &**self.binding;
-        let (mut staging, mut encoded) = (Staging::default(), EncodedKey::default());
-        let position = staging.record.len();
-        staging.add(self, |staging, target| {
-            target.check_no_timestamp()?;
-            entry.keys.encode_row(key, &mut encoded)?;
-            match new {
-                Some(row) => staging.put(target, key, row),
-                None => staging.delete(target, key),
-            }
-        })?;
-        let decide = &mut |row: Option<LiveRow<'_>>, _, _: &mut Record| {
-            let found = row.map(|row| R::read(&entry.schema.load(), shape, &row));
-            match found.transpose().map_err(|error| entry.blame(error))?.as_ref() == expected {
-                true => row.map_or(Ok(()), |row| self.binding.check_shows_all_of(&row)),
-                false => Err(Error::new(ErrorKind::ConditionFailed, "the row has changed")),
-            }
-        };
-        let steps = &mut [Step { position, tree: &entry.tree, key: encoded.as_row_key(), decide }];
-        let (stamping, durability) = (Stamping::InOrder, self.durability());
-        let commit = Commit { record: staging.record, steps, stamping, durability };
-        registry.engine.commit(commit, Admission::Wait, Syncer::Commit)
     }
 }
 
@@ -109,7 +92,8 @@ pub(crate) fn caller_stamp(schema: &Schema, micros: i64) -> Result<Stamp> {
     })
 }
 
-type Decide = dyn FnMut(RowKey<'_>, Option<LiveRow<'_>>, &mut Record) -> Result<()> + Send;
+type Decide =
+    dyn FnMut(&Binding, RowKey<'_>, Option<LiveRow<'_>>, &mut Record) -> Result<()> + Send;
 
 /// A [`Step`] that owns its parts.
 struct Deferred {
@@ -121,7 +105,7 @@ struct Deferred {
 
 #[derive(Default)]
 pub(super) struct Staging {
-    record: Record,
+    pub(super) record: Record,
     deferred: Vec<Deferred>,
 }
 
@@ -180,20 +164,6 @@ impl Staging {
     }
 
     #[inline]
-    pub fn put<P, C, R: RowType>(
-        &mut self,
-        target: Target<'_>,
-        key: (&impl AsKey<P>, &impl AsKey<C>),
-        row: &R,
-    ) -> Result<()> {
-        let Binding { entry, shape, .. } = &**target.binding;
-        let (schema, mut encoded) = (entry.schema.load(), EncodedKey::default());
-        entry.keys.encode_row(key, &mut encoded)?;
-        let how = (Effect::Replace, target.timing(&schema)?);
-        self.write_row(target, &encoded, how, |out| row.write(&schema, shape, out))
-    }
-
-    #[inline]
     pub fn write_row(
         &mut self,
         target: Target<'_>,
@@ -203,7 +173,11 @@ impl Staging {
     ) -> Result<()> {
         let tree = &target.binding.entry.tree;
         tree.whereabouts.prefetch(key.as_row_key().partition());
-        self.record.push(tree.id, (key.as_row_key(), key.user_bytes), None, how, fill)
+        self.record.push(tree.id, (key.as_row_key(), key.user_bytes), None, how, |out| {
+            fill(out)?;
+            let schema = &target.binding.entry.schema;
+            how.1.stamp.map_or(Ok(()), |stamp| schema.load().leave_out_dropped(stamp, out))
+        })
     }
 
     pub fn delete<P, C>(
@@ -260,9 +234,10 @@ impl Staging {
         &mut self,
         target: Target<'_>,
         key: &EncodedKey,
-        decide: impl FnMut(RowKey<'_>, Option<LiveRow<'_>>, &mut Record) -> Result<()> + Send + 'static,
-    ) -> Result<()> {
-        target.check_no_timestamp()?;
+        decide: impl FnMut(&Binding, RowKey<'_>, Option<LiveRow<'_>>, &mut Record) -> Result<()>
+        + Send
+        + 'static,
+    ) {
         let (position, binding) = (self.record.len(), target.binding.clone());
         self.deferred.push(Deferred {
             position,
@@ -270,20 +245,22 @@ impl Staging {
             key: key.clone(),
             decide: Box::new(decide),
         });
-        Ok(())
     }
 
     /// Adds the writes of `later`.
     pub fn append(&mut self, later: Self) -> Result<()> {
         let shift = self.record.len() - HEADER_BYTES;
         self.record.push_copies(later.record.mutations())?;
+        for &(table, last) in &later.record.known_columns {
+            self.record.note_known_columns(table, last);
+        }
         let shifted = |step: Deferred| Deferred { position: step.position + shift, ..step };
         self.deferred.extend(later.deferred.into_iter().map(shifted));
         Ok(())
     }
 
     pub fn rehearse(&mut self, turn: &Turn<'_>) -> Result<()> {
-        with_steps(&mut self.deferred, |steps| turn.rehearse(&self.record, steps))
+        with_steps(None, &mut self.deferred, |steps| turn.rehearse(&self.record, steps))
     }
 
     #[inline]
@@ -293,34 +270,52 @@ impl Staging {
         admission: Admission<'_, '_>,
         durability: Durability,
     ) -> Result<()> {
+        self.commit_after(None, engine, admission, durability)
+    }
+
+    /// `first` comes before all of its writes.
+    #[inline]
+    pub fn commit_after(
+        self,
+        first: Option<Step<'_>>,
+        engine: &Engine,
+        admission: Admission<'_, '_>,
+        durability: Durability,
+    ) -> Result<()> {
         let Self { record, mut deferred } = self;
         let commit = |steps: &mut [Step<'_>]| {
             let commit = Commit { record, steps, stamping: Stamping::InOrder, durability };
             engine.commit(commit, admission, Syncer::Commit)
         };
-        if deferred.is_empty() { commit(&mut []) } else { with_steps(&mut deferred, commit) }
+        match first.is_none() && deferred.is_empty() {
+            true => commit(&mut []),
+            false => with_steps(first, &mut deferred, commit),
+        }
     }
 }
 
 #[inline(never)]
 fn with_steps(
+    first: Option<Step<'_>>,
     deferred: &mut [Deferred],
     use_steps: impl FnOnce(&mut [Step<'_>]) -> Result<()>,
 ) -> Result<()> {
     let parts = deferred.iter_mut().map(|Deferred { position, binding, key, decide }| {
-        let (entry, key) = (&*binding.entry, key.as_row_key());
+        let (binding, key) = (&**binding, key.as_row_key());
         let decide = move |row: Option<LiveRow<'_>>, _, record: &mut Record| {
-            entry.tree.check_exists()?;
-            decide(key, row, record).map_err(|error| entry.blame(error))
+            binding.entry.tree.check_exists()?;
+            decide(binding, key, row, record).map_err(|error| binding.entry.blame(error))
         };
-        (*position, &*entry.tree, key, decide)
+        (*position, &*binding.entry.tree, key, decide)
     });
-    let mut parts: Vec<_> = parts.collect();
+    let mut parts: SmallVec<[_; 2]> = parts.collect();
     let steps = parts.iter_mut().map(|(position, tree, key, decide)| Step {
         position: *position,
         tree,
         key: *key,
         decide,
     });
-    use_steps(&mut steps.collect::<Vec<_>>())
+    let first =
+        first.map(|Step { position, tree, key, decide }| Step { position, tree, key, decide });
+    use_steps(&mut first.into_iter().chain(steps).collect::<SmallVec<[_; 2]>>())
 }

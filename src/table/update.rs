@@ -10,16 +10,20 @@ use arc_swap::Guard;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::{Staging, Target};
+use super::{Binding, Staging, Target};
 use crate::error::{Error, ErrorKind, Malformed, Result};
 use crate::row::{ColumnId, Effect, FreshRow, LiveRow, Slot};
 use crate::schema::keys::{AsKey, EncodedKey};
-use crate::schema::rows::serialize_cell;
+use crate::schema::rows::{Kind, Shape, null_slot, serialize_cell};
 use crate::schema::{Codec, Place, Schema, Stored};
 use crate::value::{AsValue, Type, Value, ValueRef};
 
 /// A write to some cells of a row, from [`Table::update`](super::Table::update). Nothing happens until
-/// [`commit`](Self::commit) or [`Batch::update`](super::Batch::update), which also report any error.
+/// [`commit`](Self::commit) or [`Batch::update`](super::Batch::update), which also report any error. A value that the
+/// row type could not read, such as -1 for a `u32`, is one.
+///
+/// In a row that was put, the cells expire with the row, unless the update or its handle names a time to live.
+/// In any other, they get the table's default.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -65,6 +69,25 @@ impl Cells {
         self.list.push((slot.column, path, value));
     }
 
+    #[inline]
+    fn push_value(&mut self, shape: &Shape, place: Place<'_>, bytes: &[u8]) -> Result<()> {
+        self.push(place.slot(), Some(bytes));
+        shape.check_cell(place.name(), place.decode(bytes)?)
+    }
+
+    /// `null` is the cell that tells `None` from a field's default, or its deletion.
+    fn push_absence(&mut self, shape: &Shape, place: Place<'_>, null: Option<&[u8]>) {
+        self.push(place.slot(), None);
+        if shape.stores_null(place.name()) {
+            self.push(null_slot(place.name()), null);
+        }
+    }
+
+    /// What the last write of a slot has left there.
+    fn last_in(&self, slot: Slot<'_>) -> Option<Option<&[u8]>> {
+        self.iter().filter(|(other, _)| *other == slot).last().map(|(_, value)| value)
+    }
+
     fn iter(&self) -> impl Iterator<Item = (Slot<'_>, Option<&[u8]>)> {
         let part = |extent: &Extent| extent.clone().map(|range| &self.bytes[range]);
         self.list.iter().map(move |(column, path, value)| {
@@ -102,12 +125,16 @@ impl<'a> Update<'a> {
 
     /// Writes a cell as a field of a row would be written: for enums, options and nested values.
     pub fn set_serialized(mut self, column: &str, value: &(impl Serialize + ?Sized)) -> Self {
+        let shape = &self.target.binding.shape;
         self.change(column, |place, cells, _| {
             check_regular(place)?;
-            if !serialize_cell(place, value, |bytes| cells.push(place.slot(), Some(bytes)))? {
-                cells.push(place.slot(), None);
+            let (is_in_blob, mut checked) = (shape.is_in_blob(place.name()), Ok(()));
+            if !serialize_cell(place, is_in_blob, value, |bytes| {
+                checked = cells.push_value(shape, place, bytes)
+            })? {
+                cells.push_absence(shape, place, Some(&[]));
             }
-            Ok(())
+            checked
         });
         self
     }
@@ -119,6 +146,7 @@ impl<'a> Update<'a> {
     }
 
     fn set_or_remove(&mut self, name: &str, value: Option<ValueRef<'_>>) {
+        let shape = &self.target.binding.shape;
         self.change(name, |place, cells, values| match (place, value) {
             (Place::Declared(column), _) if column.is_static() || column.is_thawed() => {
                 let value = value.map(|value| column.conform(value)).transpose()?;
@@ -127,10 +155,14 @@ impl<'a> Update<'a> {
                 Ok(())
             }
             (_, Some(value)) => {
-                place.encode(Stored::Plain(value), |bytes| cells.push(place.slot(), Some(bytes)))
+                let mut checked = Ok(());
+                place.encode(Stored::Plain(value), |bytes| {
+                    checked = cells.push_value(shape, place, bytes)
+                })?;
+                checked
             }
             (_, None) => {
-                cells.push(place.slot(), None);
+                cells.push_absence(shape, place, None);
                 Ok(())
             }
         })
@@ -138,7 +170,7 @@ impl<'a> Update<'a> {
 
     /// Adds to an integer cell, as [`Table::increment`](super::Table::increment) does.
     pub fn increment(mut self, column: &str, by: i64) -> Self {
-        self.increments.push((column.to_owned(), by));
+        self.increments.push((self.target.binding.shape.column_of(column).to_owned(), by));
         self
     }
 
@@ -148,7 +180,7 @@ impl<'a> Update<'a> {
         self
     }
 
-    /// Lets the cells of this update expire after `ttl`. Zero is never.
+    /// Lets the cells of this update expire after `ttl`, or with [`FOREVER`](crate::FOREVER) never. Zero is refused.
     pub fn ttl(mut self, ttl: Duration) -> Self {
         self.target.using.ttl = Some(ttl);
         self
@@ -196,6 +228,15 @@ impl<'a> Update<'a> {
         column: &str,
         write: impl FnOnce(Place<'_>, &mut Cells, &mut Vec<(String, Option<Value>)>) -> Result<()>,
     ) {
+        let aliases = self.target.binding.shape.aliases_of(column);
+        let column = aliases.map_or(column, |field| field.column);
+        // An older value under another of the field's names must not show instead.
+        for name in aliases.iter().flat_map(|field| &field.names).filter(|&&name| name != column) {
+            self.schema
+                .place(name)
+                .into_iter()
+                .for_each(|place| self.cells.push(place.slot(), None));
+        }
         // Increments are applied last, so one that came before must give way here.
         self.increments.retain(|(name, _)| name != column);
         if self.error.is_none() {
@@ -213,7 +254,7 @@ impl<'a> Update<'a> {
         staging: &mut Staging,
         last_sum: Option<Arc<AtomicI64>>,
     ) -> Result<()> {
-        let Self { target, schema, key, cells, values, increments, conditions, error } = self;
+        let Self { target, schema, key, mut cells, values, increments, conditions, error } = self;
         error.map_or(Ok(()), Err)?;
         let (mut statics, mut thawed) = (Vec::new(), Vec::new());
         for (name, value) in &values {
@@ -229,36 +270,68 @@ impl<'a> Update<'a> {
                 "without a clustering key, only static columns can be set",
             ));
         }
-        let how = (Effect::Update, target.timing(&schema)?);
+        if !conditions.is_empty() || !increments.is_empty() {
+            target.check_no_timestamp()?;
+        }
+        let (shape, timing) = (&target.binding.shape, target.timing(&schema)?);
+        let sole_value = match &shape.kind {
+            Kind::Single { column, is_option: false, .. } => Some(schema.place(column)?.slot()),
+            _ => None,
+        };
+        let names_ttl = target.using.ttl.is_some();
+        let effect = match sole_value {
+            _ if names_ttl => Effect::Update,
+            Some(_) => Effect::EditOfSoleValue,
+            None => Effect::Edit,
+        };
+        // A marker that outlived a sole value would leave a row that cannot be read.
+        match sole_value.and_then(|slot| cells.last_in(slot)).map(|value| value.is_some()) {
+            Some(false) if cells.last_in(Slot::MARKER).is_none() => cells.push(Slot::MARKER, None),
+            Some(true) if names_ttl => cells.push(Slot::MARKER, Some(&[])),
+            _ => {}
+        }
+        let moves_marker = sole_value.is_some() && names_ttl;
+
         if !conditions.is_empty() {
             let schema = Arc::clone(&schema);
-            staging.defer(target, &key, move |_, row, _| {
-                conditions.iter().try_for_each(|each| each.check(&schema, row))
-            })?;
+            staging.defer(target, &key, move |Binding { shape, .. }, _, row, _| {
+                conditions.iter().try_for_each(|each| each.check(&schema, shape, row))
+            });
         }
         if writes_row {
-            staging.write_row(target, &key, how, |out| {
+            staging.write_row(target, &key, (effect, timing), |out| {
                 cells.iter().for_each(|(slot, value)| out.set(slot, value));
                 write_values(&thawed, out)
             })?;
         }
         if !statics.is_empty() {
+            let how = (Effect::Update, timing);
             staging.write_row(target, &key.to_static(), how, |out| write_values(&statics, out))?;
         }
-        let (table, key_bytes) = (target.binding.entry.tree.id, key.user_bytes);
+        let (changes_row, key_bytes) = (writes_row || !increments.is_empty(), key.user_bytes);
         for (column, by) in increments {
             check_integer(schema.place(&column)?)?;
             let (schema, last_sum) = (Arc::clone(&schema), last_sum.clone());
-            staging.defer(target, &key, move |key, row, record| {
+            staging.defer(target, &key, move |Binding { entry, shape, .. }, key, row, record| {
                 let place = schema.place(&column)?;
-                let sum = add(place, row, by)?;
+                let sum = add(shape.place_in(&schema, &column, row.as_ref())?, row, by)?;
+                shape.check_cell(&column, Stored::Plain(ValueRef::BigInt(sum)))?;
                 last_sum.iter().for_each(|last_sum| last_sum.store(sum, Relaxed));
-                record.push(table, (key, key_bytes), None, how, |out| {
+                record.push(entry.tree.id, (key, key_bytes), None, (effect, timing), |out| {
+                    if moves_marker && shape.reads(&column) {
+                        out.set(Slot::MARKER, Some(&[]));
+                    }
                     place.encode(Stored::Plain(ValueRef::BigInt(sum)), |bytes| {
                         out.set(place.slot(), Some(bytes))
                     })
                 })
-            })?;
+            });
+        }
+        if changes_row && matches!(shape.kind, Kind::Flattened) {
+            // Such a type checks its values only once it has them all.
+            staging.defer(target, &key, |Binding { entry, shape, .. }, _, row, _| {
+                row.map_or(Ok(()), |row| shape.cells_shown(&entry.schema.load(), &row).map(drop))
+            });
         }
         Ok(())
     }
@@ -310,13 +383,13 @@ fn add(place: Place<'_>, row: Option<LiveRow<'_>>, by: i64) -> Result<i64> {
 }
 
 impl Condition {
-    fn check(&self, schema: &Schema, row: Option<LiveRow<'_>>) -> Result<()> {
+    fn check(&self, schema: &Schema, shape: &Shape, row: Option<LiveRow<'_>>) -> Result<()> {
         let failure = match self {
             Self::RowExists(wanted) if row.is_some() == *wanted => return Ok(()),
             Self::RowExists(true) => "the row does not exist".to_owned(),
             Self::RowExists(false) => "the row exists".to_owned(),
             Self::Cell(column, expected) => {
-                let place = schema.place(column)?;
+                let place = shape.place_in(schema, column, row.as_ref())?;
                 let expected =
                     expected.as_ref().map(|value| place.conform(value.as_ref())).transpose()?;
                 let expected = expected.as_ref().map(Value::as_ref);

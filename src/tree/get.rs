@@ -21,6 +21,11 @@ struct Found<'a> {
 
 impl<'a> Found<'a> {
     #[inline(always)]
+    fn new() -> Self {
+        Self { versions: SmallVec::new(), hidden_up_to: Stamp::MIN, settled_up_to: Stamp::MIN }
+    }
+
+    #[inline(always)]
     fn add_version(&mut self, version: Bytes<'a>) -> Result<()> {
         self.settled_up_to = self.settled_up_to.max(StoredRow::parse(&version)?.hides_up_to());
         self.versions.push(version);
@@ -111,11 +116,7 @@ impl<'a> Lookup<'a> {
         tally: &mut ReadStats,
         use_row: impl FnOnce(LiveRow<'_>, usize) -> T,
     ) -> Result<Option<T>> {
-        let mut found = Found {
-            versions: SmallVec::new(),
-            hidden_up_to: Stamp::MIN,
-            settled_up_to: Stamp::MIN,
-        };
+        let mut found = Found::new();
         self.find(marks, now, &mut found, tally)?;
         let mut merged = Vec::new();
         let bytes = match &found.versions[..] {
@@ -128,6 +129,15 @@ impl<'a> Lookup<'a> {
         let user_bytes = row.user_bytes()?;
         tally.dead_rows_skipped += u64::from(user_bytes.is_none());
         Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
+    }
+
+    /// The highest stamp that a write to the row must pass, be it of a value or a tombstone.
+    pub fn newest_stamp(&self) -> Result<Stamp> {
+        let mut found = Found::new();
+        // At the end of time the most rows are dead, and the tickets of those need no redeeming.
+        self.find(&[], Millis::NEVER, &mut found, &mut ReadStats::default())?;
+        let mut versions = found.versions.iter().map(|version| StoredRow::parse(version));
+        versions.try_fold(found.hidden_up_to, |newest, row| Ok(newest.max(row?.stamp())))
     }
 
     fn find(

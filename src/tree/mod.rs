@@ -26,7 +26,7 @@ use smallvec::SmallVec;
 
 use crate::memtable::{Mark, Memtable};
 use crate::sstable::Purpose;
-use crate::time::Millis;
+use crate::time::{Millis, Stamp};
 
 #[derive(Clone, Default)]
 pub(crate) struct View {
@@ -38,6 +38,19 @@ pub(crate) struct View {
     pub crawls: Arc<Crawls>,
     /// Rises with each flush, job, load and truncation that changes this table.
     pub number: u64,
+}
+
+impl View {
+    pub fn newest(&self) -> Stamp {
+        let in_memory = self.memtables.iter().map(|memtable| memtable.newest());
+        in_memory.chain(self.runs.first().map(|run| run.newest)).max().unwrap_or(Stamp::MIN)
+    }
+
+    /// Whether any cell may have a time to live.
+    pub fn may_expire(&self) -> bool {
+        self.runs.iter().any(|run| run.may_expire)
+            || self.memtables.iter().any(|own| own.may_expire())
+    }
 }
 
 /// A table as of one instant: what a snapshot or a scan holds.

@@ -12,6 +12,7 @@ use crate::time::Stamp;
 pub(crate) struct SortedRun {
     pub files: Arc<[Arc<SsTable>]>,
     pub newest: Stamp,
+    pub may_expire: bool,
     has_spans: bool,
     /// The head of each file's end, so that finding a file visits no other.
     ends: Arc<[u64]>,
@@ -21,7 +22,14 @@ impl SortedRun {
     pub fn new(files: Arc<[Arc<SsTable>]>) -> Self {
         let newest = files.iter().map(|file| file.info.newest).max().unwrap_or(Stamp::MIN);
         let ends = files.iter().map(|file| head_of(&file.info.end)).collect();
-        Self { has_spans: files.iter().any(|file| file.info.spans > 0), newest, ends, files }
+        let may_expire = files.iter().any(|file| file.info.may_expire);
+        Self {
+            may_expire,
+            has_spans: files.iter().any(|file| file.info.spans > 0),
+            newest,
+            ends,
+            files,
+        }
     }
 
     #[inline(always)]

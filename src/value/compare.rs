@@ -64,6 +64,9 @@ impl Type {
 
     /// The version; for version 1 the time, else the rest of the high half; the low half.
     pub(crate) fn order_uuid(&self, uuid: Uuid) -> u128 {
+        if matches!(self, Self::Blob) {
+            return uuid.as_u128();
+        }
         let (high, low) = uuid.as_u64_pair();
         let high = match high >> 12 & 0xf {
             1 => high << 48 | (high << 16 & 0xffff_0000_0000) | high >> 32,
@@ -73,6 +76,9 @@ impl Type {
     }
 
     pub(crate) fn restore_uuid(&self, ordered: u128) -> Uuid {
+        if matches!(self, Self::Blob) {
+            return Uuid::from_u128(ordered);
+        }
         let (high, low) = ((ordered >> 64) as u64, ordered as u64);
         let high = match high >> 60 {
             1 => high >> 48 | (high >> 16 & 0xffff_0000) | high << 32,

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use super::Sequence;
 use crate::codec::{Decoder, placed_checksum, put_bytes, put_varint};
 use crate::error::{Malformed, Result};
-use crate::row::{Effect, FreshRow, RowKey, Timing, stamp_fresh_row};
+use crate::row::{ColumnId, Effect, FreshRow, KeyRange, RowKey, Timing, Traits, stamp_fresh_row};
 use crate::time::{Millis, Stamp};
 use crate::vfs::FileNumber;
 
@@ -40,6 +40,12 @@ pub(crate) struct Mutation<'a> {
 }
 
 impl<'a> Mutation<'a> {
+    /// The keys that it deletes, if it is a span.
+    pub fn span(&self) -> Option<KeyRange> {
+        let end = Some(self.span_end?.to_vec());
+        Some(KeyRange { start: self.key.bytes.to_vec(), end, split: Some(self.key.split) })
+    }
+
     #[inline(always)]
     fn decode(input: &mut Decoder<'a>) -> Result<Self, Malformed> {
         let all = input.0;
@@ -78,6 +84,10 @@ pub(crate) struct Record {
     bytes: Vec<u8>,
     /// The tables that it writes to, in order.
     tables: SmallVec<[TableId; 4]>,
+    traits: Traits,
+    /// The tables in which a put replaces whole rows only because its type has a field for each column,
+    /// with the last column that it knew. They are not logged.
+    pub known_columns: SmallVec<[(TableId, ColumnId); 2]>,
 }
 
 impl Default for Record {
@@ -85,7 +95,12 @@ impl Default for Record {
     fn default() -> Self {
         let mut bytes = Vec::with_capacity(256);
         bytes.extend_from_slice(&[0; HEADER_BYTES]);
-        Self { bytes, tables: SmallVec::new() }
+        Self {
+            bytes,
+            tables: SmallVec::new(),
+            traits: Traits::default(),
+            known_columns: SmallVec::new(),
+        }
     }
 }
 
@@ -110,6 +125,19 @@ impl Record {
         &self.tables
     }
 
+    /// Of its rows, and of those that it has had.
+    #[inline]
+    pub fn traits(&self) -> Traits {
+        self.traits
+    }
+
+    /// Whether the expiry of some write to the table depends on what is stored.
+    pub fn is_unsettled_in(&self, table: TableId) -> bool {
+        let mut mutations = self.mutations();
+        let mut each = std::iter::from_fn(|| mutations.next().ok().flatten());
+        each.any(|mutation| mutation.table == table && Effect::unsettled_in(mutation.row).is_some())
+    }
+
     #[inline]
     pub fn mutations(&self) -> Mutations<'_> {
         self.mutations_in(HEADER_BYTES..self.len())
@@ -129,7 +157,27 @@ impl Record {
 
     pub fn push_copy(&mut self, mutation: &Mutation<'_>) {
         self.add_table(mutation.table);
+        self.traits.include(mutation.row);
         self.bytes.extend_from_slice(mutation.encoded);
+    }
+
+    /// Appends a mutation with other bytes for its row.
+    pub fn push_with_row(&mut self, mutation: &Mutation<'_>, row: &[u8]) {
+        let Mutation { encoded, row: old, .. } = *mutation;
+        let start = old.as_ptr().addr() - encoded.as_ptr().addr();
+        let len = (row.len() as u32).to_le_bytes();
+        self.add_table(mutation.table);
+        self.traits.include(row);
+        for part in [&encoded[..start - len.len()], &len, row, &encoded[start + old.len()..]] {
+            self.bytes.extend_from_slice(part);
+        }
+    }
+
+    #[inline]
+    pub fn note_known_columns(&mut self, table: TableId, last: ColumnId) {
+        if !self.known_columns.contains(&(table, last)) {
+            self.known_columns.push((table, last));
+        }
     }
 
     pub fn push_copies(&mut self, mut mutations: Mutations<'_>) -> Result<(), Malformed> {
@@ -169,6 +217,7 @@ impl Record {
         let mut row = FreshRow::begin(out, effect, timing);
         fill(&mut row)?;
         let user_bytes = key_user_bytes + row.finish()?;
+        self.traits.include(&out[row_start..]);
         let row_len = (out.len() - row_start) as u32;
         out[row_start - 4..row_start].copy_from_slice(&row_len.to_le_bytes());
         put_varint(out, user_bytes as u64);

@@ -151,7 +151,7 @@ fn kill_all_but_the_last_and_ask_for_the_first(rows: i32, options: &Options) {
     {
         let fixture = Fixture::with(options.clone());
         let t: Texts = strategy(fixture.builder("t")).open().unwrap();
-        fill(&t.using_ttl(if way == 2 { SECOND } else { Duration::ZERO }), "a", 0..rows);
+        fill(&t.using_ttl(if way == 2 { SECOND } else { widerow::FOREVER }), "a", 0..rows);
         fill(&t, "a", [rows]);
         kill(&t, rows);
         fixture.pass(SECOND);

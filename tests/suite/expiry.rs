@@ -15,7 +15,7 @@ fn a_row_lives_to_its_last_millisecond_and_no_longer() {
     let t: Texts = fixture.builder("t").default_ttl(SECOND).open().unwrap();
     fill(&t, "a", [1]);
     fill(&t.using_ttl(2 * SECOND), "a", [2]);
-    fill(&t.using_ttl(Duration::ZERO), "a", [3]);
+    fill(&t.using_ttl(widerow::FOREVER), "a", [3]);
     fixture.clock.advance(SECOND - MILLISECOND);
     fixture.expect_everywhere("a", &[1, 2, 3]);
     fixture.clock.advance(MILLISECOND);

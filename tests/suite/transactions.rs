@@ -136,7 +136,7 @@ fn what_expires_while_it_is_open_is_not_purged_from_under_it() {
             db.flush().unwrap();
         }
         let transaction = db.transaction().unwrap();
-        let add_one = numbers.update(1, ()).increment("value", 1);
+        let add_one = numbers.update(1, ()).increment("value", 1).ttl(widerow::FOREVER);
         transaction.write(|batch| batch.update(add_one)).unwrap();
         fixture.clock.advance(2 * minute);
         db.settle().and_then(|()| db.compact()).unwrap();

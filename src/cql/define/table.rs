@@ -7,11 +7,14 @@ use crate::cql::catalog::{Catalog, Table, stored_name};
 use crate::cql::position::Position;
 use crate::cql::syntax::ast::{Change, Declaration, Layout, Name, Object, Ordering};
 use crate::cql::types::resolve;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::schema::derivation::Source;
+use crate::schema::dropped::DropTime;
 use crate::schema::keys::KeyLayout;
 use crate::schema::{Codec, Column, Role, Schema, check_name};
+use crate::table::Entry;
 use crate::table::default_definition;
+use crate::time::Stamp;
 use crate::value::Type;
 
 pub(in crate::cql) const MAX_NAME_LEN: usize = 222;
@@ -156,14 +159,15 @@ impl Definer<'_> {
                             .name
                             .at
                             .require(*is_lenient, format_args!("{} exists already", one.name))?,
-                        None => self.add_later(&mut schema, one)?,
+                        None => self.add_later(&entry, &mut schema, one)?,
                     }
                 }
             }
-            Change::Remove { columns, is_lenient } => {
+            Change::Remove { columns, timestamp, is_lenient } => {
+                let time = self.drop_time(timestamp.as_deref())?;
                 for name in columns {
                     if !is_lenient || schema.column(&name.text).is_some() {
-                        self.remove_column(&table, &mut schema, name)?;
+                        self.remove_column(&table, &mut schema, name, time)?;
                     }
                 }
             }
@@ -178,10 +182,15 @@ impl Definer<'_> {
         }
         check_expiry(&schema, self.at)?;
         self.check_followers(&table, &schema)?;
-        self.registry.alter(self.tables, vec![(entry, schema, definition)], None)
+        self.registry.alter(self.tables, vec![(entry, schema, definition)], None)?;
+        // The values of a dropped column must leave the log too. If that fails, a later flush does it.
+        if matches!(change, Change::Remove { .. }) {
+            _ = self.registry.engine.flush();
+        }
+        Ok(())
     }
 
-    fn add_later(&self, schema: &mut Schema, declared: &Declaration) -> Result<()> {
+    fn add_later(&self, entry: &Entry, schema: &mut Schema, declared: &Declaration) -> Result<()> {
         let (name, codec) = (&declared.name, resolve(self.catalog, self.keyspace, &declared.of)?);
         name.at.require(!schema.is_dynamic(), "a dynamic table takes any column as it is")?;
         if let Some(old) = schema.dropped.iter().find(|old| old.name == name.text) {
@@ -192,7 +201,26 @@ impl Definer<'_> {
                 format_args!("{name} was dropped, and comes back only as it was, unless a counter"),
             )?;
         }
-        add_column(schema, declared, codec, ErrorKind::Configuration)
+        let old_id = schema.dropped_with_later_cells(&name.text).map(|(old, _)| old.id);
+        add_column(schema, declared, codec, ErrorKind::Configuration)?;
+        if let Some(id) = old_id {
+            self.registry.engine.purge_dropped_columns(&entry.tree)?;
+            schema.restore_id(id);
+        }
+        Ok(())
+    }
+
+    /// A timestamp in the future counts as none, or the column would swallow new writes once it is back.
+    fn drop_time(&self, micros: Option<&str>) -> Result<DropTime> {
+        let present = self.registry.engine.present_stamp();
+        let parse = |micros: &str| {
+            let out_of_range =
+                || self.at.invalid(format!("the timestamp {micros} is out of range"));
+            let micros = micros.parse::<i64>().map_err(|_| out_of_range())?;
+            Ok::<_, Error>(Stamp::from_caller(micros.max(-Stamp::MAX_MICROS)))
+        };
+        let given = micros.map(parse).transpose()?.flatten().filter(|&stamp| stamp < present);
+        Ok(DropTime { stamp: given.unwrap_or(present), keeps_later_cells: given.is_some() })
     }
 
     /// Refuses a column that an index depends on. Gives the column as it is now.
@@ -210,7 +238,13 @@ impl Definer<'_> {
         }
     }
 
-    fn remove_column(&self, table: &Table, schema: &mut Schema, name: &Name) -> Result<()> {
+    fn remove_column(
+        &self,
+        table: &Table,
+        schema: &mut Schema,
+        name: &Name,
+        time: DropTime,
+    ) -> Result<()> {
         let (source, column) = self.unindexed(table, schema, name)?;
         name.at.require(
             matches!(source, Source::Cell(_)),
@@ -223,10 +257,7 @@ impl Definer<'_> {
         {
             return Err(name.at.invalid(format!("drop the view {} first", view.name)));
         }
-        schema.columns.retain(|other| other.id != column.id);
-        schema.index_columns();
-        schema.dropped.retain(|older| older.name != column.name);
-        schema.dropped.push(column);
+        schema.drop_column(column, time);
         Ok(())
     }
 

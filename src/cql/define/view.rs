@@ -47,7 +47,7 @@ fn condition_of(one: &Restriction) -> Result<Condition> {
     let sortable = |bound| {
         let mut bytes = KeyBuffer::new();
         for (column, value) in one.columns.iter().zip(one.spread(bound)) {
-            put_sortable(column.value_type(), &value, &mut bytes);
+            put_sortable(column.column.order(), &value, &mut bytes);
         }
         bytes.to_vec()
     };

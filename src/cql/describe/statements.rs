@@ -177,7 +177,7 @@ impl Describer<'_> {
                 _ if column.is_key() && has_one_key => " PRIMARY KEY",
                 _ => "",
             };
-            format!("    {column} {}{suffix}", column.column.codec)
+            format!("    {column} {}{suffix}", column.column.codec.in_cql())
         };
         let mut columns = table.columns();
         columns.sort_by_key(|one| {

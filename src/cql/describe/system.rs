@@ -88,7 +88,7 @@ fn column_row(table: &Table, Placed { column, source }: &Placed) -> Row {
         ("column_name_bytes", Value::Blob(column.name.clone().into_bytes())),
         ("kind", text(kind)),
         ("position", Value::Int(position)),
-        ("type", text(&column.codec.to_string())),
+        ("type", text(&column.codec.in_cql())),
     ]
 }
 

@@ -50,7 +50,7 @@ fn entries_of(term: &[u8]) -> KeyRange {
 /// What may answer `asked`, and the other bound of the same column.
 fn sought_by(asked: &Restriction, all: &Restrictions, env: Env<'_>) -> Result<Sought> {
     let operand = |expr| asked.operand(expr, env);
-    Ok(Sought::Term(match (&asked.test, &asked.of) {
+    Ok(Sought::Term(match (&asked.test, &asked.order()) {
         (Test::Contains(item), Type::List(of) | Type::Set(of) | Type::Map(_, of))
         | (Test::ContainsKey(item), Type::Map(of, _)) => term_of([(&**of, &operand(item)?)]),
         (Test::Entry(key, value), Type::Map(keys, values)) => {

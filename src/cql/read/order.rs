@@ -40,9 +40,9 @@ impl Merged {
         let pairs = columns.iter().zip(one[start..].iter().zip(&other[start..]));
         let mut orders = pairs.map(|(column, pair)| match pair {
             (Some(one), Some(other)) if column.is_descending() => {
-                column.value_type().compare(other, one)
+                column.order().compare(other, one)
             }
-            (Some(one), Some(other)) => column.value_type().compare(one, other),
+            (Some(one), Some(other)) => column.order().compare(one, other),
             (one, other) => one.is_some().cmp(&other.is_some()),
         });
         let order = orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal);

@@ -58,7 +58,7 @@ impl Check {
             }
             Test::NotNull => Wanted::Anything,
         };
-        let (places, shape, of) = (places.to_vec(), from.shape, from.of.clone());
+        let (places, shape, of) = (places.to_vec(), from.shape, from.order());
         Ok(Self { places, shape, of, wanted })
     }
 

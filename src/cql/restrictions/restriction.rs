@@ -295,8 +295,9 @@ impl Restriction {
             }
             _ => Vec::new(),
         };
-        choices.sort_by(|one, other| self.of.compare(one, other));
-        choices.dedup_by(|one, other| self.of.compare(one, other).is_eq());
+        let order = self.order();
+        choices.sort_by(|one, other| order.compare(one, other));
+        choices.dedup_by(|one, other| order.compare(one, other).is_eq());
         Ok(choices)
     }
 
@@ -347,4 +348,18 @@ fn comparison(scope: &mut Scope<'_>, relation: &Relation, of: &Type, name: &str)
 pub(in crate::cql) fn names_of(columns: &[Placed], separator: &str) -> String {
     let names: Vec<String> = columns.iter().map(ToString::to_string).collect();
     names.join(separator)
+}
+
+impl Restriction {
+    /// The type in whose order its values lie.
+    pub(in crate::cql) fn order(&self) -> Type {
+        let mut orders = self.columns.iter().map(|placed| placed.column.order().clone());
+        match (&self.of, self.shape) {
+            (_, Shape::Tuple) => Type::Tuple(orders.collect()),
+            (Type::Uuid, _) => {
+                orders.next().filter(|order| *order == Type::Blob).unwrap_or(Type::Uuid)
+            }
+            (of, _) => of.clone(),
+        }
+    }
 }

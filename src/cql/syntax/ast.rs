@@ -279,7 +279,7 @@ pub(crate) enum Change {
     CreateView(Box<Select>, Layout),
     Set(Vec<Property>),
     Add { declarations: Vec<Declaration>, is_lenient: bool },
-    Remove { columns: Vec<Name>, is_lenient: bool },
+    Remove { columns: Vec<Name>, timestamp: Option<String>, is_lenient: bool },
     Rename { pairs: Vec<(Name, Name)>, is_lenient: bool },
     Drop,
 }

@@ -204,7 +204,13 @@ impl Stage<'_> {
         fill: impl FnOnce(&mut FreshRow<'_>) -> Result<()>,
     ) -> Result<()> {
         let (key, how) = ((key.as_row_key(), key.user_bytes), (Effect::Update, bound.timing));
-        self.record.push(bound.entry.tree.id, key, None, how, fill)?;
+        self.record.push(bound.entry.tree.id, key, None, how, |out| {
+            fill(out)?;
+            bound
+                .timing
+                .stamp
+                .map_or(Ok(()), |stamp| bound.change.table.schema.leave_out_dropped(stamp, out))
+        })?;
         self.check_size()
     }
 

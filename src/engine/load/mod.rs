@@ -24,11 +24,12 @@ use crate::compaction::{Destination, LAST_LEVEL, write_rows};
 use crate::error::{Error, Result};
 use crate::manifest::Run;
 use crate::memtable::Memtable;
-use crate::row::StoredRow;
+use crate::row::{ColumnId, StoredRow, Traits};
 use crate::sstable::FileInfo;
 use crate::stats::WriteStats;
-use crate::threading::{AtomicI64, Mutex, MutexGuard};
+use crate::threading::{AtomicBool, AtomicI64, Mutex, MutexGuard};
 use crate::time::{Millis, Stamp, StampRange};
+use crate::tree::View;
 use crate::wal::Mutation;
 
 /// What a [`Load`](crate::Load) has written.
@@ -50,6 +51,9 @@ pub(crate) struct PendingLoad {
     user_bytes: u64,
     plain_bytes: u64,
     callers_stamps: StampRange,
+    traits: Traits,
+    /// The last column that its puts knew, where they replace whole rows only for having a field for each.
+    pub known_columns: Option<ColumnId>,
 }
 
 impl PendingLoad {
@@ -63,6 +67,7 @@ impl PendingLoad {
         if stored.written().is_some() {
             self.callers_stamps.include(stored.stamp());
         }
+        self.traits.include(row);
         self.writes += 1;
         self.static_writes += u64::from(key.is_static());
         self.user_bytes += user_bytes;
@@ -76,11 +81,16 @@ pub(super) struct Arrival {
     /// Held for as long as there is a floor, so loads of one table take turns.
     turn: Mutex<()>,
     floor: AtomicI64,
+    expires: AtomicBool,
 }
 
 impl Default for Arrival {
     fn default() -> Self {
-        Self { turn: Mutex::new(()), floor: AtomicI64::new(Stamp::MAX.0) }
+        Self {
+            turn: Mutex::new(()),
+            floor: AtomicI64::new(Stamp::MAX.0),
+            expires: AtomicBool::new(false),
+        }
     }
 }
 
@@ -89,6 +99,12 @@ impl Arrival {
     #[inline]
     pub fn floor(&self) -> Option<Stamp> {
         Some(Stamp(self.floor.load(Acquire))).filter(|&floor| floor != Stamp::MAX)
+    }
+
+    /// Whether there is a load, and some of its cells have a time to live.
+    #[inline]
+    pub fn may_expire(&self) -> bool {
+        self.floor().is_some() && self.expires.load(Acquire)
     }
 
     pub fn wait(&self) {
@@ -113,9 +129,19 @@ impl Engine {
     pub fn begin_load(&self, tree: &Tree) -> Result<PendingLoad> {
         self.check_writable()?;
         tree.check_exists()?;
-        let (writes, static_writes, user_bytes, plain_bytes, callers_stamps) = Default::default();
+        let (writes, static_writes, user_bytes, plain_bytes, callers_stamps, traits) =
+            Default::default();
         let sorter = Sorter::new(self);
-        Ok(PendingLoad { sorter, writes, static_writes, user_bytes, plain_bytes, callers_stamps })
+        Ok(PendingLoad {
+            sorter,
+            writes,
+            static_writes,
+            user_bytes,
+            plain_bytes,
+            callers_stamps,
+            traits,
+            known_columns: None,
+        })
     }
 
     pub fn commit_load(&self, tree: &Tree, mut load: PendingLoad) -> Result<Loaded> {
@@ -155,6 +181,7 @@ impl Engine {
         let last = first.max(Stamp(self.last_stamp.load(Acquire)));
         // All of its writes might go to one key.
         let newest = Stamp(last.0.saturating_add_unsigned(load.writes));
+        tree.arrival.expires.store(load.traits.expires(), Release);
         // In this order, whoever sees the stamps as taken sees the floor too.
         tree.arrival.floor.store(last.next().min(load.callers_stamps.oldest).0, Release);
         self.last_stamp.store(newest.0, Release);
@@ -182,7 +209,12 @@ impl Engine {
         purge.next_stamp = stamps.newest.next();
         purge.memtables.retain(|&(_, oldest)| oldest <= stamps.newest);
 
-        let mut versions = Versions::new(stamps.oldest, now);
+        let known_columns = load.known_columns.filter(|&known| tree.has_column_after(known));
+        let settles = |view: &Arc<View>| {
+            load.traits.is_unsettled() && (load.traits.expires() || view.may_expire())
+        };
+        let stored = Some(tree.view.load_full()).filter(settles);
+        let mut versions = Versions::new(stamps.oldest, now, known_columns, stored);
         let files = write_rows(&purge, &destination, |add_row| {
             load.sorter.drain(&mut |entry| {
                 tree.check_exists()?;

@@ -1,12 +1,19 @@
 //! Gives a load's sorted writes their times, and makes one row of those that share a key.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::buffer::Entry;
 use crate::compaction::AddRow;
 use crate::error::Result;
-use crate::row::{RowKey, compare, merge_versions, stamp_fresh_row};
+use crate::row::{
+    ColumnId, Effect, LiveRow, MergedRow, RowKey, StoredRow, compare, keeping_new_columns,
+    merge_versions, stamp_fresh_row,
+};
+use crate::sstable::Purpose;
+use crate::stats::ReadStats;
 use crate::time::{Millis, Stamp};
+use crate::tree::View;
 
 /// The writes so far to one key.
 pub(super) struct Versions {
@@ -14,6 +21,10 @@ pub(super) struct Versions {
     /// rows share one, it compresses to nothing.
     first_stamp: Stamp,
     now: Millis,
+    /// Set if the table has gained columns after this one, which its puts must not erase.
+    known_columns: Option<ColumnId>,
+    /// The table without the load, if the expiry of some writes depends on it.
+    stored: Option<Arc<View>>,
     stamp: Stamp,
     key: Vec<u8>,
     split: usize,
@@ -25,9 +36,26 @@ pub(super) struct Versions {
 }
 
 impl Versions {
-    pub fn new(first_stamp: Stamp, now: Millis) -> Self {
+    pub fn new(
+        first_stamp: Stamp,
+        now: Millis,
+        known_columns: Option<ColumnId>,
+        stored: Option<Arc<View>>,
+    ) -> Self {
         let (key, split, bytes, rows, merged, keys) = Default::default();
-        Self { first_stamp, now, stamp: first_stamp, key, split, bytes, rows, merged, keys }
+        Self {
+            first_stamp,
+            now,
+            known_columns,
+            stored,
+            stamp: first_stamp,
+            key,
+            split,
+            bytes,
+            rows,
+            merged,
+            keys,
+        }
     }
 
     #[inline]
@@ -40,6 +68,17 @@ impl Versions {
         let start = self.bytes.len();
         self.bytes.extend_from_slice(entry.row);
         stamp_fresh_row(&mut self.bytes[start..], self.stamp, self.now);
+        if let Some(stored) = &self.stored
+            && let Some(effect) = Effect::unsettled_in(entry.row)
+            && let Some(row) = self.settle(effect, &self.bytes[start..], stored)?
+        {
+            self.bytes.splice(start.., row);
+        }
+        if let Some(known) = self.known_columns
+            && let Some(row) = keeping_new_columns(&self.bytes[start..], known)?
+        {
+            self.bytes.splice(start.., row);
+        }
         self.stamp = self.stamp.next();
         self.rows.push(start..self.bytes.len());
         // Merging at each doubling keeps time linear and memory small, however often a key repeats.
@@ -59,6 +98,18 @@ impl Versions {
             self.keys += u64::from(!key.is_static());
         }
         Ok(())
+    }
+
+    fn settle(&self, effect: Effect, stamped: &[u8], stored: &View) -> Result<Option<Vec<u8>>> {
+        let (key, now) = (RowKey { bytes: &self.key, split: self.split }, self.now);
+        let copy = |row: LiveRow<'_>, _| MergedRow::of_live(row).map(|live| live.encoded());
+        let stored =
+            stored.look_up(key, Purpose::Write).get((&[], now), &mut ReadStats::default(), copy)?;
+        let stored = stored.transpose()?;
+        let earlier = self.rows.iter().map(|row| &self.bytes[row.clone()]);
+        let old = MergedRow::of(earlier.chain(stored.as_deref()))?.encoded();
+        let old = LiveRow { row: StoredRow::parse(&old)?, hidden_up_to: Stamp::MIN, now };
+        Ok(effect.settle(stamped, old)?)
     }
 
     fn merge(&mut self) -> Result<()> {

@@ -247,6 +247,7 @@ impl Files<'_> {
             is_value_file: false,
             claims: Default::default(),
             dropped_columns: 0,
+            may_expire: false,
         })
     }
 }

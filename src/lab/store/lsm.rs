@@ -54,7 +54,10 @@ impl Lsm {
         for (name, of) in &columns.values {
             table = table.column(name, of.clone());
         }
-        let table = table.create()?;
+        // An update renews its cells, as the other stores' do.
+        let table = table
+            .create()?
+            .using_ttl(site.outline.ttl.filter(|ttl| !ttl.is_zero()).unwrap_or(crate::FOREVER));
         let tree = db.registry.engine.trees().remove(0);
         Ok(Self { db, table, tree, columns, pace, operations: 0 })
     }

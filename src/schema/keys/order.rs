@@ -6,7 +6,7 @@
 //! | Varint | `0x80 + length`, or `0x7f - length` if negative; then big-endian. From 127 bytes on, a u32 length comes between |
 //! | Float, double | the bits, all flipped if negative and else the sign; one NaN, which is highest |
 //! | Text, blob | 0x00 as 0x01 0x01, 0x01 as 0x01 0x02; then 0x00 |
-//! | Uuid | the version; for version 1 the time, else the rest of the high half; the low half |
+//! | Uuid | the version; for version 1 the time, else the rest of the high half; the low half. In a table made in Rust, its 16 bytes |
 //!
 //! [`nested`] has the other types. In a partition key those are stored as blobs of their serialized form,
 //! since the token depends on each byte of that. A descending column has every bit flipped.
@@ -33,7 +33,7 @@ pub(super) fn encode(column: &Column, value: ValueRef<'_>, out: &mut KeyBuffer) 
     let start = out.len();
     match value {
         ValueRef::Other(value) if is_serialized(column) => nested::put_serialized(value, out),
-        _ => put(column.value_type(), value, out),
+        _ => put(column.order(), value, out),
     }
     if column.is_descending() {
         flip(&mut out[start..]);
@@ -135,7 +135,7 @@ pub(super) fn decode<T>(
     input: &mut Decoder<'_>,
     use_value: impl FnOnce(ValueRef<'_>) -> T,
 ) -> Result<T, Malformed> {
-    take_or(column.value_type(), flip_of(column), input, use_value, |input| {
+    take_or([column.value_type(), column.order()], flip_of(column), input, use_value, |input| {
         decode_other(column, input)
     })
 }
@@ -156,12 +156,12 @@ pub(super) fn take<T>(
     input: &mut Decoder<'_>,
     use_value: impl FnOnce(ValueRef<'_>) -> T,
 ) -> Result<T, Malformed> {
-    take_or(of, flip, input, use_value, |_| Err(Malformed))
+    take_or([of, of], flip, input, use_value, |_| Err(Malformed))
 }
 
 #[inline(always)]
 fn take_or<T>(
-    of: &Type,
+    [of, order]: [&Type; 2],
     flip: u8,
     input: &mut Decoder<'_>,
     use_value: impl FnOnce(ValueRef<'_>) -> T,
@@ -194,7 +194,7 @@ fn take_or<T>(
             ValueRef::Double(f64::from_bits((bits ^ (bits >> 63 & i64::MAX)).cast_unsigned()))
         }
         Type::Uuid | Type::TimeUuid => {
-            ValueRef::Uuid(of.restore_uuid(u128::from_be_bytes(fixed(input, flip)?)))
+            ValueRef::Uuid(order.restore_uuid(u128::from_be_bytes(fixed(input, flip)?)))
         }
         Type::Varint if input.0.first().is_some_and(|head| (head ^ flip).abs_diff(0x80) <= 16) => {
             copy = take_varint(input, flip)?;

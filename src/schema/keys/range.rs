@@ -3,12 +3,16 @@
 //! Bounds speak of values, whichever way a column is stored. A bound with only the first columns of
 //! a key stands for all keys that begin with them.
 
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
+
+use uuid::{Uuid, Variant};
 
 use super::{AsKey, END_OF_PARTITION, EncodedKey, KeyLayout, Part, ROW, order};
 use crate::codec::Decoder;
 use crate::error::{Error, Result};
 use crate::row::{Direction, KeyRange};
+use crate::schema::Column;
+use crate::value::{Type, ValueRef};
 
 /// Encoded columns, and how many.
 type Prefix = (EncodedKey, usize);
@@ -37,6 +41,22 @@ impl KeyLayout {
             [partition, &[ROW]].concat()
         };
         self.narrow(range, Part::Clustering, &base, bounds)
+    }
+
+    /// Narrows a range inside one partition to the clustering keys that begin with `prefix`. If that has all
+    /// the columns, and the last is text or a blob, it may end within that column.
+    pub fn narrow_to_prefix<C, Q: AsKey<C>>(&self, range: &mut KeyRange, prefix: &Q) -> Result<()> {
+        let mut key = EncodedKey::default();
+        let columns = self.push(Part::Clustering, prefix, &mut key)?;
+        let Some(last) = self.clustering.last() else { return Ok(()) };
+        let is_string = matches!(last.value_type(), Type::Text | Type::Ascii | Type::Blob);
+        if is_string && columns == self.clustering.len() {
+            key.bytes.pop();
+        }
+        let base = [range.partition().unwrap_or_default(), &[ROW]].concat();
+        let bound = Bound::Included((key, columns));
+        narrow_between(range, &base, bound.clone(), bound);
+        Ok(())
     }
 
     /// Narrows a range inside one partition to the keys that a scan in `direction` meets after `key`.
@@ -93,20 +113,48 @@ impl KeyLayout {
     ) -> Result<()> {
         let lower = self.prefix(part, bounds.start_bound())?;
         let upper = self.prefix(part, bounds.end_bound())?;
-        let (first, last) =
-            if self.runs_backward(part, &lower, &upper)? { (upper, lower) } else { (lower, upper) };
+        let differing = self.differing_columns(part, &lower, &upper);
+        self.check_uuids(part, differing.start, bounds)?;
+        let runs_backward = runs_backward(&self.columns(part)[differing])?;
+        let (first, last) = if runs_backward { (upper, lower) } else { (lower, upper) };
         narrow_between(range, base, first, last);
         Ok(())
     }
 
-    /// Whether the columns in which the bounds differ are descending. If only some are, the keys
-    /// between the bounds do not lie side by side.
-    fn runs_backward(
+    /// Cassandra sorts UUIDs by their version first. A bound that is made of a time alone has some other
+    /// version than the keys, and would take in all of them or none.
+    fn check_uuids<K, Q: AsKey<K>>(
+        &self,
+        part: Part,
+        from: usize,
+        bounds: &impl RangeBounds<Q>,
+    ) -> Result<()> {
+        for bound in [bounds.start_bound(), bounds.end_bound()] {
+            let (Bound::Included(values) | Bound::Excluded(values)) = bound else { continue };
+            let mut columns = self.columns(part).iter().enumerate();
+            values.try_for_each(|value| match (columns.next(), value) {
+                (Some((at, column)), ValueRef::Uuid(uuid))
+                    if at >= from && *column.order() == Type::Uuid && !is_valid(uuid) =>
+                {
+                    Err(Error::invalid(format_args!(
+                        "{} sorts as in Cassandra, by version first, and the bound {uuid} is no valid \
+                         UUID: give it the version and the variant of the keys",
+                        column.name()
+                    )))
+                }
+                _ => Ok(()),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// From the first column in which the bounds differ to the last that either has.
+    fn differing_columns(
         &self,
         part: Part,
         lower: &Bound<Prefix>,
         upper: &Bound<Prefix>,
-    ) -> Result<bool> {
+    ) -> Range<usize> {
         let [(lower, lower_len), (upper, upper_len)] = [lower, upper].map(|bound| match bound {
             Bound::Included((key, len)) | Bound::Excluded((key, len)) => (&key.bytes[..], *len),
             Bound::Unbounded => (&[][..], 0),
@@ -116,16 +164,28 @@ impl KeyLayout {
             order::skip(column, &mut rest).is_ok()
                 && upper.starts_with(&lower[..lower.len() - rest.0.len()])
         });
-        let differing = &columns[shared.count()..lower_len.max(upper_len)];
-        let Some((first, others)) = differing.split_first() else { return Ok(false) };
-        match others.iter().find(|other| other.is_descending() != first.is_descending()) {
-            None => Ok(first.is_descending()),
-            Some(other) => Err(Error::invalid(format_args!(
-                "one range cannot span both {} and {}, which are stored in opposite orders",
-                first.name(),
-                other.name()
-            ))),
-        }
+        shared.count()..lower_len.max(upper_len)
+    }
+}
+
+/// The nil and the max UUID are the ends of either order.
+fn is_valid(uuid: Uuid) -> bool {
+    uuid.is_nil()
+        || uuid.is_max()
+        || (1..=8).contains(&uuid.get_version_num()) && uuid.get_variant() == Variant::RFC4122
+}
+
+/// Whether these columns are descending. If only some are, the keys between two bounds that differ in them
+/// do not lie side by side.
+fn runs_backward(differing: &[Column]) -> Result<bool> {
+    let Some((first, others)) = differing.split_first() else { return Ok(false) };
+    match others.iter().find(|other| other.is_descending() != first.is_descending()) {
+        None => Ok(first.is_descending()),
+        Some(other) => Err(Error::invalid(format_args!(
+            "one range cannot span both {} and {}, which are stored in opposite orders",
+            first.name(),
+            other.name()
+        ))),
     }
 }
 

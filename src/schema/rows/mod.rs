@@ -1,26 +1,33 @@
 //! Rows as Rust values: any serde type, whose fields are columns, or the untyped [`Row`].
 
+mod form;
 mod read;
+mod sample;
+mod shape;
+mod study;
 mod trace;
 mod untyped;
 mod value_serializer;
 mod write;
 
+use std::collections::BTreeSet;
+
+use form::Packed;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-pub(crate) use trace::Outline;
+pub(crate) use shape::{Field, Kind, Shape, null_slot};
 pub use untyped::Row;
 pub(crate) use write::serialize_cell;
 
 use super::Schema;
 use crate::error::{Error, Result};
-use crate::row::{FreshRow, LiveRow, Slot};
+use crate::row::{Effect, FreshRow, LiveRow, Slot};
 
 /// The Rust type of a table's rows: [`Row`], or any type that serde can both write and read.
 ///
 /// | Type | Columns |
 /// |---|---|
-/// | A struct | One for each field. `None` stores no cell |
+/// | A struct | One for each field |
 /// | A map with text keys, or [`Row`] | One for each entry |
 /// | `()` | None: the table is a set of keys |
 /// | Any other | One, named `value` |
@@ -28,74 +35,84 @@ use crate::row::{FreshRow, LiveRow, Slot};
 /// Numbers, text, bytes, [`Timestamp`](crate::Timestamp), [`Date`](crate::Date) and
 /// [`Uuid`](crate::Uuid) become columns of those types, and enums without data become text. Anything
 /// nested is stored in one cell, as MessagePack.
+///
+/// What was put is what is read. An open tries the type on a few made-up values, and refuses one whose
+/// attributes break that, such as `skip_serializing_if` without a `default`.
 pub trait RowType: Sized + sealed::RowType {}
 
 impl<R: sealed::RowType> RowType for R {}
 
-/// How one Rust type lies in one table.
-#[derive(Debug, Clone)]
-pub(crate) enum Shape {
-    Unit,
-    /// The whole value is the cell of this name.
-    Single {
-        column: String,
-        optional: bool,
-    },
-    /// Each field or entry is a cell.
-    Named,
-}
-
 mod sealed {
     #![expect(private_interfaces, reason = "nobody outside the crate can name this trait")]
 
-    use super::{FreshRow, LiveRow, Outline, Result, Schema, Shape};
+    use super::{Effect, FreshRow, LiveRow, Result, Schema, Shape};
 
     pub trait RowType: Sized {
-        fn outline() -> Outline;
-        fn write(&self, schema: &Schema, shape: &Shape, out: &mut FreshRow<'_>) -> Result<()>;
+        /// As yet without a table.
+        fn shape() -> Shape;
+        /// `effect` is that of `out`.
+        fn write(
+            &self,
+            schema: &Schema,
+            shape: &Shape,
+            effect: Effect,
+            out: &mut FreshRow<'_>,
+        ) -> Result<()>;
         fn read(schema: &Schema, shape: &Shape, row: &LiveRow<'_>) -> Result<Self>;
+        /// Whether the two hold the same, even if that is NaN.
+        fn is_same(&self, other: &Self) -> bool;
     }
 }
 
 #[expect(private_interfaces)]
 impl<T: Serialize + DeserializeOwned> sealed::RowType for T {
-    fn outline() -> Outline {
-        trace::outline::<T>()
+    fn shape() -> Shape {
+        let mut shape = Shape::new(trace::kind::<T>(), read::check_cell::<T>, names_shown::<T>);
+        match shape.kind {
+            Kind::Unit => {}
+            Kind::Flattened => shape.reads_back = true,
+            _ => study::study::<T>(&mut shape),
+        }
+        shape
     }
 
     #[inline]
-    fn write(&self, schema: &Schema, shape: &Shape, out: &mut FreshRow<'_>) -> Result<()> {
-        // A value that must be there needs no marker to keep its row alive.
-        if !matches!(shape, Shape::Single { optional: false, .. }) {
-            out.set(Slot::MARKER, Some(&[]));
-        }
-        match shape {
-            Shape::Unit => Ok(()),
-            Shape::Single { column, .. } => {
-                let place = schema.place(column)?;
-                serialize_cell(place, self, |bytes| out.set(place.slot(), Some(bytes))).map(drop)
-            }
-            Shape::Named => write::named(schema, self, out),
-        }
+    fn write(
+        &self,
+        schema: &Schema,
+        shape: &Shape,
+        effect: Effect,
+        out: &mut FreshRow<'_>,
+    ) -> Result<()> {
+        write::row(schema, shape, self, effect, out)
     }
 
     #[inline]
     fn read(schema: &Schema, shape: &Shape, row: &LiveRow<'_>) -> Result<Self> {
-        match shape {
-            Shape::Unit => read::unit(),
-            Shape::Single { column, .. } => read::single(column, schema.place(column)?.read(row)?),
-            Shape::Named => read::named(schema, row),
-        }
+        read::row(schema, shape, row)
     }
+
+    fn is_same(&self, other: &Self) -> bool {
+        matches!((Packed::of(self), Packed::of(other)), (Ok(one), Ok(other)) if one.is_same(&other))
+    }
+}
+
+fn names_shown<T: Serialize + DeserializeOwned>(
+    schema: &Schema,
+    shape: &Shape,
+    row: &LiveRow<'_>,
+) -> Result<BTreeSet<String>> {
+    let packed = Packed::of(&read::row::<T>(schema, shape, row)?).map_err(Error::invalid)?;
+    Ok(packed.entries().into_keys().map(str::to_owned).collect())
 }
 
 #[expect(private_interfaces)]
 impl sealed::RowType for Row {
-    fn outline() -> Outline {
-        Outline::Map
+    fn shape() -> Shape {
+        Shape::new(Kind::Map { takes_none: false }, |_, _, _| Ok(()), |_, _, _| Ok(BTreeSet::new()))
     }
 
-    fn write(&self, schema: &Schema, _: &Shape, out: &mut FreshRow<'_>) -> Result<()> {
+    fn write(&self, schema: &Schema, _: &Shape, _: Effect, out: &mut FreshRow<'_>) -> Result<()> {
         out.set(Slot::MARKER, Some(&[]));
         self.iter().try_for_each(|(name, value)| schema.place(name)?.write(value.as_ref(), out))
     }
@@ -110,6 +127,11 @@ impl sealed::RowType for Row {
             }
         }
         Ok(result)
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        // This spells out every value, and all NaNs alike.
+        format!("{self:?}") == format!("{other:?}")
     }
 }
 
@@ -140,5 +162,23 @@ impl serde::de::Error for SerdeError {
         Self::custom(format_args!(
             "a row has no value for {field}: make the field an Option, or give it a serde default"
         ))
+    }
+}
+
+/// Ends a deserialization whose cause does not matter.
+#[derive(Debug)]
+struct Stop;
+
+impl std::fmt::Display for Stop {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("stop")
+    }
+}
+
+impl std::error::Error for Stop {}
+
+impl serde::de::Error for Stop {
+    fn custom<T>(_: T) -> Self {
+        Self
     }
 }

@@ -1,31 +1,119 @@
 //! Deserializes Rust values from the cells of a row.
 
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+
 use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer, UnitDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _, MapAccess, Visitor};
 use serde::forward_to_deserialize_any;
 use uuid::Uuid;
 
-use super::SerdeError;
+use super::shape::{Entry, Kind, Shape, Struct, WhenAbsent, entry_of};
+use super::{SerdeError, Stop};
 use crate::error::{Error, Result};
-use crate::row::{LiveCells, LiveRow};
+use crate::row::{ColumnId, LiveCells, LiveRow};
 use crate::schema::{Schema, Stored};
 use crate::value::{Date, Timestamp, ValueRef};
 
-pub(super) fn unit<T: DeserializeOwned>() -> Result<T> {
-    T::deserialize(UnitDeserializer::<SerdeError>::new()).map_err(|error| error.0)
-}
+/// What MessagePack makes of `None` and `()`.
+const NIL: &[u8] = &[0xc0];
 
 #[inline]
-pub(super) fn single<T: DeserializeOwned>(name: &str, cell: Option<Stored<'_>>) -> Result<T> {
-    match cell {
-        Some(cell) => from_cell(name, cell, std::marker::PhantomData),
-        None => T::deserialize(Absent(name)).map_err(|error| error.0),
+pub(super) fn row<T: DeserializeOwned>(
+    schema: &Schema,
+    shape: &Shape,
+    row: &LiveRow<'_>,
+) -> Result<T> {
+    match &shape.kind {
+        Kind::Unit => {
+            T::deserialize(UnitDeserializer::<SerdeError>::new()).map_err(|error| error.0)
+        }
+        Kind::Single { column, is_in_blob, .. } => {
+            let value = schema.place(column)?.read(row)?;
+            from_entry((column, value.map(|value| value.nested_if(*is_in_blob))), PhantomData)
+        }
+        Kind::Struct(of) if of.picks_cells => from_entries(pick_fields(schema, of, row)?),
+        Kind::Flattened | Kind::Map { takes_none: true } if has_nulls(row)? => {
+            from_entries(all_entries(schema, row)?)
+        }
+        _ => {
+            let cells = Cells { schema, cells: row.cells(), current: None };
+            T::deserialize(Named(cells)).map_err(|error| error.0)
+        }
     }
 }
 
-#[inline]
-pub(super) fn named<T: DeserializeOwned>(schema: &Schema, row: &LiveRow<'_>) -> Result<T> {
-    T::deserialize(Cells { schema, cells: row.cells(), current: None }).map_err(|error| error.0)
+/// Fails if a `T` could not read `value` under `name`, whatever else its row has or lacks.
+pub(super) fn check_cell<T: DeserializeOwned>(
+    shape: &Shape,
+    name: &str,
+    value: Stored<'_>,
+) -> Result<()> {
+    if let Kind::Single { .. } = shape.kind {
+        return from_cell(name, value, PhantomData::<T>).map(drop);
+    }
+    let mut outcome = Ok(());
+    _ = T::deserialize(Named(OneCell { name, value, outcome: &mut outcome }));
+    outcome
+}
+
+#[inline(never)]
+fn from_entries<T: DeserializeOwned>(entries: Vec<Entry<'_>>) -> Result<T> {
+    T::deserialize(Named(Entries { rest: entries.into_iter(), current: ("", None) }))
+        .map_err(|error| error.0)
+}
+
+/// One entry at most for each field: the newest value under any of its names, or else its `None`.
+fn pick_fields<'a>(schema: &'a Schema, of: &Struct, row: &LiveRow<'a>) -> Result<Vec<Entry<'a>>> {
+    let (mut picked, mut cells) = (vec![None; of.fields.len()], row.cells());
+    while let Some(cell) = cells.next()? {
+        let Some((name, value)) = entry_of(schema, &cell)? else { continue };
+        let Some(at) =
+            of.position_of(name).filter(|&at| value.is_some() || of.fields[at].is_option)
+        else {
+            continue;
+        };
+        let rank = (value.is_some(), cell.stamp);
+        if picked[at].is_none_or(|(other, _)| other < rank) {
+            picked[at] = Some((rank, value.map(|value| value.nested_if(of.fields[at].is_in_blob))));
+        }
+    }
+    let entries = of.fields.iter().zip(picked).filter_map(|(field, picked)| {
+        // Serde gives no `None` to an `Option` that has `with` and no default.
+        let none = (field.is_option && field.when_absent == WhenAbsent::Error).then_some(None);
+        Some((field.column, picked.map(|(_, value)| value).or(none)?))
+    });
+    Ok(entries.collect())
+}
+
+fn has_nulls(row: &LiveRow<'_>) -> Result<bool> {
+    let mut cells = row.cells();
+    while let Some(cell) = cells.next()?.filter(|cell| cell.slot.column == ColumnId::MARKER) {
+        if cell.slot.path.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn all_entries<'a>(schema: &'a Schema, row: &LiveRow<'a>) -> Result<Vec<Entry<'a>>> {
+    // Nulls come first in a row, so a value takes the place of one.
+    let (mut entries, mut cells) = (BTreeMap::new(), row.cells());
+    while let Some(cell) = cells.next()? {
+        entries.extend(entry_of(schema, &cell)?);
+    }
+    Ok(entries.into_iter().collect())
+}
+
+#[inline(always)]
+fn from_entry<'de, S: DeserializeSeed<'de>>(
+    (name, value): Entry<'de>,
+    seed: S,
+) -> Result<S::Value> {
+    match value {
+        Some(cell) => from_cell(name, cell, seed),
+        None => seed.deserialize(Absent(name)).map_err(|error| error.0),
+    }
 }
 
 #[inline(always)]
@@ -44,6 +132,9 @@ fn from_cell<'de, S: DeserializeSeed<'de>>(
 
 #[inline(never)]
 fn unpack<'de, S: DeserializeSeed<'de>>(bytes: &'de [u8], seed: S) -> Result<S::Value> {
+    if bytes == NIL {
+        return seed.deserialize(Nil { is_whole_cell: true }).map_err(|error| error.0);
+    }
     let mut unpacker = rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable();
     seed.deserialize(&mut unpacker).map_err(Error::mismatch)
 }
@@ -53,18 +144,15 @@ fn in_column(name: &str, error: Error) -> Error {
     error.within(format_args!("column {name}"))
 }
 
-struct Cells<'de> {
-    schema: &'de Schema,
-    cells: LiveCells<'de>,
-    current: Option<(&'de str, Stored<'de>)>,
-}
+/// A row's entries, for a struct, a map, or a newtype around one.
+struct Named<A>(A);
 
-impl<'de> Deserializer<'de> for Cells<'de> {
-    type Error = SerdeError;
+impl<'de, A: MapAccess<'de>> Deserializer<'de> for Named<A> {
+    type Error = A::Error;
 
     #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SerdeError> {
-        visitor.visit_map(self)
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, A::Error> {
+        visitor.visit_map(self.0)
     }
 
     #[inline]
@@ -72,7 +160,7 @@ impl<'de> Deserializer<'de> for Cells<'de> {
         self,
         _: &str,
         visitor: V,
-    ) -> Result<V::Value, SerdeError> {
+    ) -> Result<V::Value, A::Error> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -80,6 +168,12 @@ impl<'de> Deserializer<'de> for Cells<'de> {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
         unit unit_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
+}
+
+struct Cells<'de> {
+    schema: &'de Schema,
+    cells: LiveCells<'de>,
+    current: Option<(&'de str, Stored<'de>)>,
 }
 
 impl<'de> MapAccess<'de> for Cells<'de> {
@@ -108,6 +202,91 @@ impl<'de> MapAccess<'de> for Cells<'de> {
         let (name, cell) =
             self.current.ok_or_else(|| SerdeError::custom("a value was read before its key"))?;
         from_cell(name, cell, seed).map_err(SerdeError)
+    }
+}
+
+struct Entries<'de> {
+    rest: std::vec::IntoIter<Entry<'de>>,
+    current: Entry<'de>,
+}
+
+impl<'de> MapAccess<'de> for Entries<'de> {
+    type Error = SerdeError;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, SerdeError> {
+        let Some(entry) = self.rest.next() else { return Ok(None) };
+        self.current = entry;
+        seed.deserialize(Plain(ValueRef::Text(entry.0))).map(Some)
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, SerdeError> {
+        from_entry(self.current, seed).map_err(SerdeError)
+    }
+}
+
+/// Gives one entry, notes how that went, and stops.
+struct OneCell<'de, 'o> {
+    name: &'de str,
+    value: Stored<'de>,
+    outcome: &'o mut Result<()>,
+}
+
+impl<'de> MapAccess<'de> for OneCell<'de, '_> {
+    type Error = Stop;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Stop> {
+        seed.deserialize(Plain(ValueRef::Text(self.name))).map(Some).map_err(|error| {
+            *self.outcome = Err(error.0);
+            Stop
+        })
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Stop> {
+        *self.outcome = from_cell(self.name, self.value, seed).map(drop);
+        Err(Stop)
+    }
+}
+
+/// A cell that holds nil. Since the cell is there, the outermost option is `Some`.
+struct Nil {
+    is_whole_cell: bool,
+}
+
+impl<'de> Deserializer<'de> for Nil {
+    type Error = SerdeError;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SerdeError> {
+        visitor.visit_unit()
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SerdeError> {
+        if self.is_whole_cell {
+            visitor.visit_some(Self { is_whole_cell: false })
+        } else {
+            visitor.visit_none()
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, SerdeError> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
+        unit unit_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
 }
 

@@ -4,7 +4,9 @@
 //! give can ask it, one field at a time, and end each attempt with the answer as its error.
 
 use std::any::type_name;
+use std::hash::BuildHasher;
 
+use foldhash::fast::FixedState;
 use serde::de::value::{StrDeserializer, U8Deserializer};
 use serde::de::{
     DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
@@ -12,32 +14,59 @@ use serde::de::{
 };
 use uuid::Uuid;
 
+use super::shape::{Field, Kind, Struct};
 use crate::schema::Codec;
 use crate::value::{Date, Timestamp, Type};
 
 /// Ends the descent into a type that contains itself.
 const MAX_DEPTH: u8 = 16;
 
-/// What a row type asks of a table.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Outline {
-    Unit,
-    Single { codec: Codec, optional: bool },
-    Fields(Vec<(&'static str, Codec)>),
-    Map,
+/// The column of a row type that has no fields, unless the table has just one of another name.
+const SINGLE_COLUMN: &str = "value";
+
+pub(super) fn kind<T: DeserializeOwned>() -> Kind {
+    match ask::<T>(None, 0) {
+        Want::Unit => Kind::Unit,
+        Want::Flattened => Kind::Flattened,
+        // A map whose keys cannot be guessed does not tell.
+        Want::Map => Kind::Map {
+            takes_none: matches!(ask::<T>(Some("a"), 0), Want::Option(_) | Want::Key(_)),
+        },
+        Want::Struct(names) => Kind::Struct(struct_of::<T>(names)),
+        want => Kind::Single {
+            column: SINGLE_COLUMN.to_owned(),
+            codec: codec::<T>(None),
+            is_option: matches!(want, Want::Option(_)),
+            is_in_blob: false,
+        },
+    }
 }
 
-pub(super) fn outline<T: DeserializeOwned>() -> Outline {
-    match ask::<T>(None, 0) {
-        Want::Unit => Outline::Unit,
-        Want::Map => Outline::Map,
-        Want::Struct(fields) => {
-            Outline::Fields(fields.iter().map(|&name| (name, codec::<T>(Some(name)))).collect())
+/// Serde lists a field's aliases beside its name, and only their key shows that they belong together.
+fn struct_of<T: DeserializeOwned>(names: &[&'static str]) -> Struct {
+    let key_of = |name| match T::deserialize(Tracer {
+        field: Some(name),
+        stops_at_key: true,
+        ..Tracer::default()
+    }) {
+        Err(Want::Key(key)) => key,
+        _ => Key::Unknown,
+    };
+    let (mut fields, mut last_key) = (Vec::<Field>::new(), Key::Unknown);
+    for &name in names {
+        let key = key_of(name);
+        match fields.last_mut() {
+            Some(field) if matches!(key, Key::Derived(_)) && key == last_key => {
+                field.names.push(name)
+            }
+            _ => {
+                let is_option = matches!(ask::<T>(Some(name), 0), Want::Option(_));
+                fields.push(Field::new(name, codec::<T>(Some(name)), is_option));
+            }
         }
-        want => {
-            Outline::Single { codec: codec::<T>(None), optional: matches!(want, Want::Option(_)) }
-        }
+        last_key = key;
     }
+    Struct::new(fields, key_of("\0") == Key::Refused)
 }
 
 fn codec<T: DeserializeOwned>(field: Option<&'static str>) -> Codec {
@@ -54,7 +83,7 @@ fn codec<T: DeserializeOwned>(field: Option<&'static str>) -> Codec {
 }
 
 fn ask<T: DeserializeOwned>(field: Option<&'static str>, variant: usize) -> Want {
-    T::deserialize(Tracer { field, variant, depth: 0 }).err().unwrap_or(Want::Other)
+    T::deserialize(Tracer { field, variant, ..Tracer::default() }).err().unwrap_or(Want::Other)
 }
 
 #[derive(Debug)]
@@ -64,11 +93,26 @@ enum Want {
     Unit,
     Struct(&'static [&'static str]),
     Map,
+    Flattened,
+    Key(Key),
     /// The variant that was tried holds no data. The enum has `of` variants.
     UnitVariant {
         of: usize,
     },
     Other,
+}
+
+/// What a struct or a map makes of a name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Key {
+    /// A hash of the field's variant, in the enum that serde derives for them.
+    Derived(u64),
+    Unknown,
+    Refused,
+}
+
+fn is_derived_key<K>() -> bool {
+    type_name::<K>().contains("::__Field")
 }
 
 impl std::fmt::Display for Want {
@@ -85,12 +129,13 @@ impl serde::de::Error for Want {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Tracer {
     /// The field to enter, in the first struct on the way.
     field: Option<&'static str>,
     /// The variant to try, in the first enum on the way.
     variant: usize,
+    stops_at_key: bool,
     depth: u8,
 }
 
@@ -134,7 +179,6 @@ impl<'de> Deserializer<'de> for Tracer {
         deserialize_bytes => Want::Plain(Type::Blob),
         deserialize_byte_buf => Want::Plain(Type::Blob),
         deserialize_unit => Want::Unit,
-        deserialize_map => Want::Map,
         deserialize_any => Want::Other,
         deserialize_identifier => Want::Other,
         deserialize_ignored_any => Want::Other,
@@ -185,6 +229,17 @@ impl<'de> Deserializer<'de> for Tracer {
         Err(Want::Other)
     }
 
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Want> {
+        match self.field {
+            Some(_) => visitor.visit_map(self),
+            None => Err(visitor
+                .visit_map(Keys)
+                .err()
+                .filter(|want| matches!(want, Want::Flattened))
+                .unwrap_or(Want::Map)),
+        }
+    }
+
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &str,
@@ -215,11 +270,34 @@ impl<'de> MapAccess<'de> for Tracer {
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, Want> {
-        self.field.take().map(|name| seed.deserialize(StrDeserializer::new(name))).transpose()
+        let Some(name) = self.field.take() else { return Ok(None) };
+        match seed.deserialize(StrDeserializer::<Want>::new(name)) {
+            Err(_) => Err(Want::Key(Key::Refused)),
+            Ok(key) if !self.stops_at_key => Ok(Some(key)),
+            Ok(key) if is_derived_key::<S::Value>() => Err(Want::Key(Key::Derived(
+                FixedState::default().hash_one(std::mem::discriminant(&key)),
+            ))),
+            Ok(_) => Err(Want::Key(Key::Unknown)),
+        }
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Want> {
         seed.deserialize(*self)
+    }
+}
+
+/// Tells a struct with `flatten`, which asks for a map too, by the type of its keys.
+struct Keys;
+
+impl<'de> MapAccess<'de> for Keys {
+    type Error = Want;
+
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, _: S) -> Result<Option<S::Value>, Want> {
+        Err(if is_derived_key::<S::Value>() { Want::Flattened } else { Want::Map })
+    }
+
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, _: S) -> Result<S::Value, Want> {
+        Err(Want::Map)
     }
 }
 

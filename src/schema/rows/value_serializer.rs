@@ -167,7 +167,8 @@ impl<T, F: FnOnce(ValueRef<'_>) -> T> Serializer for Plain<F> {
 
     #[inline]
     fn serialize_some<V: Serialize + ?Sized>(self, value: &V) -> Result<T, NotPlain> {
-        value.serialize(self)
+        // `Some(None)` needs a cell.
+        value.serialize(self).map_err(|_| NotPlain::Nested)
     }
 
     fn serialize_unit_variant(self, _: &str, _: u32, variant: &str) -> Result<T, NotPlain> {

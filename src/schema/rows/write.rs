@@ -1,22 +1,94 @@
-//! Serializes a struct or a map into the cells of a row.
+//! Serializes a Rust value into the cells of a row.
 
+use serde::de::DeserializeOwned;
 use serde::ser::{Impossible, Serialize, SerializeMap, SerializeStruct, Serializer};
+use smallvec::{SmallVec, smallvec};
 
-use super::SerdeError;
+use super::form::Packed;
+use super::shape::{Field, Kind, Shape, WhenAbsent, null_slot};
 use super::value_serializer::{NotPlain, lend, refuse, refuse_variants};
+use super::{SerdeError, read};
 use crate::error::{Error, Result};
-use crate::row::FreshRow;
+use crate::row::{Effect, FreshRow, Slot};
 use crate::schema::{Codec, Place, Schema, Stored};
 use crate::value::ValueRef;
+
+/// `effect` is that of `out`.
+#[inline]
+pub(super) fn row<T: Serialize + DeserializeOwned>(
+    schema: &Schema,
+    shape: &Shape,
+    value: &T,
+    effect: Effect,
+    out: &mut FreshRow<'_>,
+) -> Result<()> {
+    let is_partial = effect == Effect::PartialPut;
+    // A value that must be there keeps its row alive, and needs a marker only for edits to expire with.
+    let is_sole_value = matches!(shape.kind, Kind::Single { is_option: false, .. });
+    if !is_sole_value || is_partial || out.expires() || schema.default_ttl.is_some() {
+        out.set(Slot::MARKER, Some(&[]));
+    }
+    let mut reads_back = shape.reads_back;
+    match &shape.kind {
+        Kind::Unit => {}
+        Kind::Single { column, is_option, is_in_blob, .. } => {
+            let place = schema.place(column)?;
+            let mut set = |bytes: &[u8]| out.set(place.slot(), Some(bytes));
+            match serialize_cell(place, *is_in_blob, value, &mut set)? {
+                false if !is_option => serialize_nested(place, *is_in_blob, value, set)?,
+                false if is_partial => out.set(place.slot(), None),
+                _ => {}
+            }
+        }
+        kind => {
+            let fields = if let Kind::Struct(of) = kind { &of.fields[..] } else { &[] };
+            let is_named =
+                if is_partial { smallvec![false; fields.len()] } else { SmallVec::new() };
+            let (position, name) = Default::default();
+            let mut cells = Cells {
+                schema,
+                shape,
+                fields,
+                out,
+                is_partial,
+                is_named,
+                reads_back,
+                position,
+                name,
+            };
+            value.serialize(&mut cells).map_err(|error| error.0)?;
+            reads_back = cells.reads_back;
+            if is_partial {
+                cells.delete_the_rest();
+            }
+        }
+    }
+    if reads_back { read_back::<T>(schema, shape, out) } else { Ok(()) }
+}
+
+#[inline(never)]
+fn read_back<T: DeserializeOwned>(
+    schema: &Schema,
+    shape: &Shape,
+    out: &mut FreshRow<'_>,
+) -> Result<()> {
+    read::row::<T>(schema, shape, &out.written()?).map(drop).map_err(unreadable)
+}
+
+#[cold]
+fn unreadable(error: Error) -> Error {
+    error.within("the row type could not read back what it writes")
+}
 
 /// Lends the bytes of a cell that holds `value` to `write`. Returns `false` for `None`, which has none.
 #[inline]
 pub(crate) fn serialize_cell<V: Serialize + ?Sized>(
     place: Place<'_>,
+    is_in_blob: bool,
     value: &V,
     mut write: impl FnMut(&[u8]),
 ) -> Result<bool> {
-    let outcome = match place.codec() {
+    let outcome = match if is_in_blob { Some(&Codec::Nested) } else { place.codec() } {
         Some(Codec::Nested) => lend(value, None, |_| ()).and(Err(NotPlain::Nested)),
         Some(Codec::Elements(of)) => {
             let name = place.name();
@@ -31,48 +103,143 @@ pub(crate) fn serialize_cell<V: Serialize + ?Sized>(
     match outcome {
         Ok(encoded) => encoded.map(|()| true),
         Err(NotPlain::None) => Ok(false),
-        Err(NotPlain::Nested) => serialize_nested(place, value, write).map(|()| true),
+        Err(NotPlain::Nested) => serialize_nested(place, is_in_blob, value, write).map(|()| true),
     }
 }
 
 fn serialize_nested<V: Serialize + ?Sized>(
     place: Place<'_>,
+    is_in_blob: bool,
     value: &V,
     write: impl FnOnce(&[u8]),
 ) -> Result<()> {
-    let (name, mut bytes) = (place.name(), Vec::new());
-    let mut packer = rmp_serde::Serializer::new(&mut bytes).with_struct_map().with_human_readable();
-    value.serialize(&mut packer).map_err(|cause| Error::invalid(cause).within(name))?;
-    if let Some(Codec::Plain(of)) = place.codec() {
+    let name = place.name();
+    let packed = Packed::of(value).map_err(|cause| Error::invalid(cause).within(name))?;
+    if let Some(Codec::Plain(of)) = place.codec().filter(|_| !is_in_blob) {
         return Err(Error::mismatch(format_args!(
             "{name} is of type {of}, and cannot hold a nested value"
         )));
     }
-    place.encode(Stored::Nested(&bytes), write)
-}
-
-#[inline]
-pub(super) fn named(schema: &Schema, row: &impl Serialize, out: &mut FreshRow<'_>) -> Result<()> {
-    row.serialize(Cells { schema, out, position: 0, name: String::new() }).map_err(|error| error.0)
+    place.encode(Stored::Nested(packed.bytes()), write)
 }
 
 struct Cells<'a, 'r> {
     schema: &'a Schema,
+    shape: &'a Shape,
+    fields: &'a [Field],
     out: &'a mut FreshRow<'r>,
-    /// Fields mostly come in the order of the columns.
+    /// Such a put hides no older cells, so it must delete those that it has no value for.
+    is_partial: bool,
+    /// In a partial put, whether each field has been written, be it as `None`.
+    is_named: SmallVec<[bool; 32]>,
+    reads_back: bool,
+    /// Fields mostly come in their order, which is mostly that of the columns.
     position: usize,
     /// Of a map's current entry.
     name: String,
 }
 
-impl Cells<'_, '_> {
+impl<'a> Cells<'a, '_> {
+    #[inline(always)]
+    fn next_field(&mut self, name: &str) -> Option<(usize, &'a Field)> {
+        let is_likely = |field: &Field| std::ptr::eq(field.column, name) || field.column == name;
+        let at = match &self.shape.kind {
+            _ if self.fields.get(self.position).is_some_and(is_likely) => self.position,
+            Kind::Struct(of) => of.position_of(name)?,
+            _ => return None,
+        };
+        self.position = at + 1;
+        Some((at, &self.fields[at]))
+    }
+
     #[inline]
-    fn write<V: Serialize + ?Sized>(&mut self, name: &str, value: &V) -> Result<(), SerdeError> {
-        let place = self.schema.place_near(name, self.position).map_err(SerdeError)?;
-        self.position += 1;
-        serialize_cell(place, value, |bytes| self.out.set(place.slot(), Some(bytes)))
-            .map(drop)
-            .map_err(SerdeError)
+    fn write<V: Serialize + ?Sized>(&mut self, name: &str, value: &V) -> Result<()> {
+        let Some((at, field)) = self.next_field(name) else { return self.write_entry(name, value) };
+        let place = self.schema.place_near(field.column, at)?;
+        let mut checked = Ok(());
+        let mut set = |bytes: &[u8]| {
+            self.out.set(place.slot(), Some(bytes));
+            if field.reads_back {
+                checked =
+                    place.decode(bytes).and_then(|cell| self.shape.check_cell(field.column, cell));
+            }
+        };
+        if !serialize_cell(place, field.is_in_blob, value, &mut set)? {
+            if field.is_option {
+                self.write_none(at, field);
+                return Ok(());
+            }
+            serialize_nested(place, field.is_in_blob, value, set)?;
+        }
+        if let Some(is_named) = self.is_named.get_mut(at) {
+            *is_named = true;
+        }
+        checked.map_err(unreadable)
+    }
+
+    #[inline]
+    fn write_none(&mut self, at: usize, field: &Field) {
+        if self.is_partial {
+            // Here the row stays in order, as it would not if this were left for the end.
+            self.delete(field.column);
+            self.is_named[at] = true;
+        }
+        if field.stores_null() {
+            self.out.set(null_slot(field.column), Some(&[]));
+        }
+    }
+
+    /// For a name that is no field's.
+    fn write_entry<V: Serialize + ?Sized>(&mut self, name: &str, value: &V) -> Result<()> {
+        let place = self.schema.place_near(name, self.position)?;
+        self.position += usize::from(self.fields.is_empty());
+        if !serialize_cell(place, false, value, |bytes| self.out.set(place.slot(), Some(bytes)))? {
+            if self.is_partial {
+                self.out.set(place.slot(), None);
+            }
+            if self.fields.is_empty() {
+                self.out.set(null_slot(name), Some(&[]));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn skip(&mut self, name: &str) {
+        let field = self.next_field(name).map(|(_, field)| field);
+        let may_be_absent =
+            |field: &Field| field.is_option || field.when_absent == WhenAbsent::Default;
+        self.reads_back |= !field.is_none_or(may_be_absent);
+        if self.is_partial && field.is_none_or(|field| !field.is_written) {
+            self.delete(field.map_or(name, |field| field.column));
+        }
+    }
+
+    fn delete_the_rest(&mut self) {
+        for (at, field) in self.fields.iter().enumerate().filter(|(_, field)| field.is_written) {
+            if field.names.len() > 1 {
+                field
+                    .names
+                    .iter()
+                    .filter(|&&name| name != field.column)
+                    .for_each(|name| self.delete(name));
+            }
+            if !self.is_named[at] {
+                self.delete(field.column);
+                if field.stores_null() {
+                    self.out.set(null_slot(field.column), None);
+                }
+            }
+        }
+    }
+
+    fn delete(&mut self, column: &str) {
+        if self.schema.is_dynamic() || self.schema.column(column).is_some() {
+            self.schema
+                .place(column)
+                .into_iter()
+                .for_each(|place| self.out.set(place.slot(), None));
+        }
     }
 }
 
@@ -80,7 +247,7 @@ fn not_named() -> SerdeError {
     SerdeError(Error::mismatch("the row type is read as a struct or a map, but not written as one"))
 }
 
-impl Serializer for Cells<'_, '_> {
+impl Serializer for &mut Cells<'_, '_> {
     type Ok = ();
     type Error = SerdeError;
     type SerializeMap = Self;
@@ -120,7 +287,7 @@ impl Serializer for Cells<'_, '_> {
     }
 }
 
-impl SerializeStruct for Cells<'_, '_> {
+impl SerializeStruct for &mut Cells<'_, '_> {
     type Ok = ();
     type Error = SerdeError;
 
@@ -130,7 +297,13 @@ impl SerializeStruct for Cells<'_, '_> {
         name: &'static str,
         value: &V,
     ) -> Result<(), SerdeError> {
-        self.write(name, value)
+        self.write(name, value).map_err(SerdeError)
+    }
+
+    #[inline]
+    fn skip_field(&mut self, name: &'static str) -> Result<(), SerdeError> {
+        self.skip(name);
+        Ok(())
     }
 
     #[inline]
@@ -139,7 +312,7 @@ impl SerializeStruct for Cells<'_, '_> {
     }
 }
 
-impl SerializeMap for Cells<'_, '_> {
+impl SerializeMap for &mut Cells<'_, '_> {
     type Ok = ();
     type Error = SerdeError;
 
@@ -155,7 +328,7 @@ impl SerializeMap for Cells<'_, '_> {
 
     fn serialize_value<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<(), SerdeError> {
         let name = std::mem::take(&mut self.name);
-        self.write(&name, value)
+        self.write(&name, value).map_err(SerdeError)
     }
 
     fn end(self) -> Result<(), SerdeError> {

@@ -8,7 +8,6 @@ use super::specimen::{Nested, Specimen};
 use crate::codec::{Decoder, put_bytes, put_varint};
 use crate::error::Malformed;
 use crate::row::{LiveRow, MergedRow, RowKey, StoredRow, merge_versions};
-use crate::schema::rows::Shape;
 use crate::sim::machine::directory_on;
 use crate::time::{Millis, Stamp};
 use crate::{Error, Result, Row, RowType, Schema, Value, wal};
@@ -62,7 +61,7 @@ pub(super) fn feed(specimen: &Specimen, bytes: &[u8], errors: &mut Vec<Error>) -
 }
 
 fn decode<R: RowType>(schema: &Schema, row: &LiveRow<'_>) -> Result<R> {
-    R::read(schema, &Shape::Named, row)
+    R::read(schema, &R::shape(), row)
 }
 
 fn check_merge(versions: &[&[u8]]) -> Result<(), Malformed> {

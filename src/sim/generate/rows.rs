@@ -101,6 +101,7 @@ impl Generator<'_> {
     pub(super) fn any_write(&mut self) -> Write {
         let (table, key) = (self.table(), self.key());
         let change = match self.draw.weighted(&self.habits.changes) {
+            0 if self.draw.percent(20) => Change::PutCount(self.cells()[0]),
             0 => Change::Put(self.cells()),
             1 => Change::Update(self.update()),
             2 => Change::Increment(self.value(0)),

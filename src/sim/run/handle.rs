@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
+
 use super::Verdict;
 use crate::schema::keys::EncodedKey;
 use crate::sim::history::{KEYS, Layout, TableNumber};
@@ -12,8 +14,16 @@ use crate::{Column, Db, Schema, Table, Value};
 
 pub(super) type Handles = BTreeMap<TableNumber, Rc<Handle>>;
 
+#[derive(Serialize, Deserialize)]
+pub(super) struct Count {
+    pub count: Option<i64>,
+}
+
+pub(super) type Counts = Table<Vec<Value>, Vec<Value>, Count>;
+
 pub(super) struct Handle {
     pub table: Table,
+    pub counts: Counts,
     /// As the engine reports it.
     pub layout: Layout,
     pub partitions: KeySpace,
@@ -28,7 +38,8 @@ pub(super) fn table_name(table: TableNumber) -> String {
 pub(super) fn open_all(db: &Db) -> Verdict<Handles> {
     let handles = db.table_names().into_iter().map(|name| {
         let number = name.strip_prefix('t').and_then(|number| number.parse().ok());
-        let handle = db.table(&name).open().and_then(Handle::new);
+        let handle =
+            db.table(&name).open().and_then(|table| Handle::new(table, db.table(&name).open()?));
         Ok((
             number.ok_or_else(|| format!("nobody created the table {name}"))?,
             Rc::new(handle.map_err(|error| format!("a listed table does not open: {error:?}"))?),
@@ -38,7 +49,7 @@ pub(super) fn open_all(db: &Db) -> Verdict<Handles> {
 }
 
 impl Handle {
-    fn new(table: Table) -> crate::Result<Self> {
+    fn new(table: Table, counts: Counts) -> crate::Result<Self> {
         let schema = table.schema();
         let [partitions, clusterings] = [schema.partition_key(), schema.clustering_key()]
             .map(|columns| KeySpace::new(columns.iter().map(Column::value_type)));
@@ -46,7 +57,7 @@ impl Handle {
         if schema.keys.token_order {
             order = token_order(&schema, &partitions)?;
         }
-        Ok(Self { table, layout: layout_of(&schema), partitions, clusterings, order })
+        Ok(Self { table, counts, layout: layout_of(&schema), partitions, clusterings, order })
     }
 }
 

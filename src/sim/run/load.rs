@@ -5,10 +5,10 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::time::Duration;
 
 use super::handle::Handle;
 use super::held::Held;
+use super::writes::time_to_live;
 use super::{Runner, Verdict};
 use crate::engine::Task;
 use crate::sim::coverage::Event;
@@ -55,12 +55,18 @@ impl Runner {
         let mut load = handle.table.load().map_err(|error| format!("no load: {error:?}"))?;
         let mut added = Vec::new();
         for write in writes {
-            let Some(prepared) = self.prepare(&blind(table, write))? else { continue };
-            load.set_ttl(write.ttl.map(|ttl| Duration::from_millis(ttl.into())));
+            let (mut write, default_ttl) = (blind(table, write), handle.layout.default_ttl);
+            // The model learns of such a load only after the writes that overtake it, and so could not tell
+            // which row an update has found.
+            if pace == Some(Pace::Halfway) {
+                write.ttl.get_or_insert(default_ttl);
+            }
+            let Some(prepared) = self.prepare(&write)? else { continue };
+            load.set_ttl(write.ttl.map(time_to_live));
             load.set_timestamp(prepared.write.skew.map(|skew| self.timestamp(skew)));
             // One that fails is left out, and the load goes on.
             if self.judge(prepared.add_to_load(&mut load), Event::CrashInLoad)?.is_some() {
-                let ttl = Some(write.ttl.unwrap_or(handle.layout.default_ttl));
+                let ttl = write.ttl.or(prepared.is_insert().then_some(default_ttl));
                 added.push(Write { ttl, ..prepared.write });
             }
         }
@@ -75,6 +81,7 @@ impl Runner {
             callers_now: self.callers_now(),
             commit: self.commits,
             is_out_of_order: true,
+            is_transaction: false,
         };
         let arriving = Arriving { table, handle, writes: added, when, before: self.before };
         if pace == Pace::AtOnce {
@@ -103,7 +110,9 @@ impl Runner {
     pub(super) fn make_load_way_for(&mut self, op: &Op) -> Verdict {
         let load = self.session.as_ref().and_then(|session| session.load.as_ref());
         let Some(table) = load.map(|load| load.arriving.table) else { return Ok(()) };
-        let must_see_it = |write: &Write| write.table == table && write.change.reads_first();
+        let must_see_it = |write: &Write| {
+            write.table == table && (write.change.reads_first() || write.takes_expiry_from_row())
+        };
         let waits = match op {
             Op::Write(write, _) => must_see_it(write),
             Op::Batch(writes, _) => writes.iter().any(must_see_it),

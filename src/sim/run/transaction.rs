@@ -5,7 +5,7 @@ use super::reads::{fetch, numbered};
 use super::{Runner, Verdict};
 use crate::sim::coverage::Event;
 use crate::sim::history::{EVERYTHING, Read, Scope, Walk, Write};
-use crate::sim::model::Outcome;
+use crate::sim::model::{Outcome, When};
 use crate::{Db, Durability, ErrorKind, Transaction};
 
 impl Runner {
@@ -16,7 +16,7 @@ impl Runner {
         durability: Option<Durability>,
     ) -> Verdict {
         let transaction = db.transaction().map_err(|error| format!("no turn: {error:?}"))?;
-        let (when, mut taken) = (self.next_commit()?, Vec::new());
+        let (when, mut taken) = (When { is_transaction: true, ..self.next_commit()? }, Vec::new());
         for write in writes {
             let Some(mut prepared) = self.prepare(write)? else { continue };
             let outcome = match transaction.write(|batch| prepared.add_to(batch)) {
@@ -43,7 +43,7 @@ impl Runner {
         self.coverage.count_if(Event::Transaction, !taken.is_empty());
         let Some(durability) = durability else { return Ok(()) };
         let result = transaction.commit_with(durability).map(|()| Outcome::Done);
-        self.settle_commit(&taken, durability, result)
+        self.settle_commit_at(when, &taken, durability, result)
     }
 
     fn read_within(
@@ -59,7 +59,7 @@ impl Runner {
             return self.excuse(&error);
         }
         let found = found.iter().map(|row| numbered(handle, row)).collect::<Verdict<Vec<_>>>()?;
-        let when = self.next_commit()?;
+        let when = When { is_transaction: true, ..self.next_commit()? };
         let agreed = self.oracle.observe(|state| {
             let mut model = state.model.clone();
             model.commit(taken, when);

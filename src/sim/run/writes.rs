@@ -3,20 +3,27 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::handle::Handle;
+use super::handle::{Count, Counts, Handle};
 use super::{Runner, Verdict};
 use crate::engine::Task;
 use crate::sim::coverage::Event;
 use crate::sim::history::{self, Change, Condition, Expected, Write};
 use crate::sim::model::{Model, Outcome, When};
 use crate::sim::values::{COLUMN_NAMES, cell_value, row_of};
-use crate::{Batch, Column, Db, Durability, ErrorKind, Load, Result, Table, Update, Value};
+use crate::{
+    Batch, Column, Db, Durability, ErrorKind, FOREVER, Load, Result, Table, Update, Value,
+};
 
 /// A write that fits its table, and a handle that carries its time to live and its timestamp.
 pub(super) struct Prepared {
     pub write: Write,
     pub handle: Rc<Handle>,
     table: Table,
+    counts: Counts,
+}
+
+pub(super) fn time_to_live(millis: u16) -> Duration {
+    if millis == 0 { FOREVER } else { Duration::from_millis(millis.into()) }
 }
 
 impl Runner {
@@ -24,6 +31,7 @@ impl Runner {
         let Some(mut prepared) = self.prepare(write)? else { return Ok(()) };
         if let Some(durability) = durability {
             prepared.table = prepared.table.using_durability(durability);
+            prepared.counts = prepared.counts.using_durability(durability);
         }
         let durability = durability.unwrap_or(self.session()?.setup.durability);
         let result = prepared.commit();
@@ -52,20 +60,21 @@ impl Runner {
         let Some(handle) = self.session()?.handles.get(&write.table).cloned() else {
             return Ok(None);
         };
-        let (mut write, mut table) = (handle.layout.fit_write(write), handle.table.clone());
+        let mut write = handle.layout.fit_write(write);
+        let (mut table, mut counts) = (handle.table.clone(), handle.counts.clone());
         if let Change::CompareAndSet(expected @ Expected::Current, _) = &mut write.change {
             let model = self.oracle.present()[0].model.tables.get(&write.table);
             *expected = Expected::Row(model.and_then(|table| table.get(write.key, self.now)));
         }
         write.skew = write.skew.filter(|_| self.leap.is_none_or(|leap| !leap.may_be_trusted));
-        if let Some(ttl) = write.ttl {
-            table = table.using_ttl(Duration::from_millis(ttl.into()));
+        if let Some(ttl) = write.ttl.map(time_to_live) {
+            (table, counts) = (table.using_ttl(ttl), counts.using_ttl(ttl));
         }
-        if let Some(skew) = write.skew {
-            table = table.using_timestamp(self.timestamp(skew));
+        if let Some(micros) = write.skew.map(|skew| self.timestamp(skew)) {
+            (table, counts) = (table.using_timestamp(micros), counts.using_timestamp(micros));
         }
         self.written.insert((write.table, write.key));
-        Ok(Some(Prepared { write, handle, table }))
+        Ok(Some(Prepared { write, handle, table, counts }))
     }
 
     /// Mid-millisecond, and so above all the engine's own stamps of that millisecond.
@@ -80,6 +89,7 @@ impl Runner {
             callers_now: self.callers_now(),
             commit: self.commits + 1,
             is_out_of_order,
+            is_transaction: false,
         })
     }
 
@@ -90,6 +100,16 @@ impl Runner {
         result: Result<Outcome>,
     ) -> Verdict {
         let when = self.next_commit()?;
+        self.settle_commit_at(when, writes, durability, result)
+    }
+
+    pub(super) fn settle_commit_at(
+        &mut self,
+        when: When,
+        writes: &[Write],
+        durability: Durability,
+        result: Result<Outcome>,
+    ) -> Verdict {
         self.commits += 1;
         self.count_commit()?;
         let commit = |model: &mut Model| _ = model.commit(writes, when);
@@ -152,6 +172,9 @@ impl Prepared {
         let (table, (partition, clustering)) = (&self.table, self.key());
         match &self.write.change {
             Change::Put(cells) => table.put(partition, clustering, &row_of(cells))?,
+            Change::PutCount(count) => {
+                self.counts.put(partition, clustering, &Count { count: *count })?
+            }
             Change::Update(update) => self.update(update).commit()?,
             Change::Increment(by) => {
                 return table
@@ -187,6 +210,9 @@ impl Prepared {
         let (table, (partition, clustering)) = (&self.table, self.key());
         match &self.write.change {
             Change::Put(cells) => batch.put(table, partition, clustering, &row_of(cells)),
+            Change::PutCount(count) => {
+                batch.put(&self.counts, partition, clustering, &Count { count: *count })
+            }
             Change::Update(update) => batch.update(self.update(update)),
             Change::DeleteRange(range) => {
                 let bounds = self.handle.clusterings.bounds(*range);
@@ -197,13 +223,16 @@ impl Prepared {
         }
     }
 
+    /// Whether a load takes it as CQL's `INSERT`, which refuses an empty partition key.
+    pub fn is_insert(&self) -> bool {
+        matches!(&self.write.change, Change::Update(update) if update.insert)
+            && !self.key().0[0].to_bytes().is_empty()
+    }
+
     pub fn add_to_load(&self, load: &mut Load) -> Result<()> {
         let (partition, clustering) = self.key();
         match &self.write.change {
-            // An insert refuses an empty partition key.
-            Change::Update(update) if update.insert && !partition[0].to_bytes().is_empty() => {
-                self.insert(load, update)
-            }
+            Change::Update(update) if self.is_insert() => self.insert(load, update),
             Change::Update(update) => load.update(self.update(update)),
             Change::Put(cells) => load.put(partition, clustering, &row_of(cells)),
             _ => Ok(()),

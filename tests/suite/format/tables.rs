@@ -1,7 +1,5 @@
 //! Tables of the typed API: each plain type in a key and in a cell, and each kind of write.
 
-use std::time::Duration;
-
 use widerow::{Compression, Date, Db, Filter, Row, Table, Timestamp, Type, Uuid, Value};
 
 use super::{HOUR, Opened, texts};
@@ -99,7 +97,7 @@ pub fn create(fixture: &Fixture) -> impl Fn(i32) {
         fill(&stamped.using_timestamp(100), p, [1]);
         stamped.using_timestamp(200).delete(p, 2).unwrap();
         fill(&brief, p, [1]);
-        fill(&brief.using_ttl(Duration::ZERO), p, [2]);
+        fill(&brief.using_ttl(widerow::FOREVER), p, [2]);
         let mut batch = db.batch();
         for t in &long {
             batch.delete_range(t, p, 3..18).unwrap();

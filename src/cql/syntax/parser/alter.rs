@@ -42,9 +42,9 @@ impl Parser<'_> {
                 true => self.list(Self::column_name)?,
                 false => vec![self.column_name()?],
             };
-            // No cell of a dropped column ever shows again, whatever its timestamp.
-            self.clause("USING TIMESTAMP", |parser| parser.integer("a number of microseconds"))?;
-            Ok(Change::Remove { columns, is_lenient })
+            let timestamp = self
+                .clause("USING TIMESTAMP", |parser| parser.integer("a number of microseconds"))?;
+            Ok(Change::Remove { columns, timestamp, is_lenient })
         } else if self.eat("ALTER") {
             Err(at.invalid("a column's type cannot be changed, and masking is not supported"))
         } else {

@@ -1,0 +1,125 @@
+//! Writes of whole Rust values, which may not be the whole row.
+
+use super::{Binding, Staging, Target};
+use crate::engine::{Admission, Step};
+use crate::error::{Error, ErrorKind, Result};
+use crate::row::{Effect, LiveRow, Slot, Timing};
+use crate::schema::keys::{AsKey, EncodedKey};
+use crate::schema::rows::{Kind, RowType};
+use crate::wal::{HEADER_BYTES, Record};
+
+impl Target<'_> {
+    /// Whether a put erases every column, be it one that the table gains only later.
+    #[inline]
+    pub fn replaces(self) -> bool {
+        self.using.replaces || matches!(self.binding.shape.kind, Kind::Map { .. })
+    }
+
+    /// Commits `new` if the row is `expected`, and otherwise reports a failed condition.
+    pub fn swap<P, C, R: RowType + PartialEq>(
+        self,
+        key: (&impl AsKey<P>, &impl AsKey<C>),
+        expected: Option<&R>,
+        new: Option<&R>,
+    ) -> Result<()> {
+        let Binding { registry, entry, .. } = &**self.binding;
+        let (mut staging, mut encoded) = (Staging::default(), EncodedKey::default());
+        staging.add(self, |staging, target| {
+            target.check_no_timestamp()?;
+            entry.keys.encode_row(key, &mut encoded)?;
+            match new {
+                Some(row) => staging.put(target, key, row),
+                None => staging.delete(target, key),
+            }
+        })?;
+        let decide = &mut |row: Option<LiveRow<'_>>, _, _: &mut Record| {
+            let holds = match (row, expected) {
+                (Some(row), Some(expected)) => self.holds(&row, expected, new.is_none()),
+                _ => Ok(row.is_none() && expected.is_none()),
+            };
+            match holds.map_err(|error| entry.blame(error))? {
+                true => Ok(()),
+                false => Err(Error::new(ErrorKind::ConditionFailed, "the row has changed")),
+            }
+        };
+        let check =
+            Step { position: HEADER_BYTES, tree: &entry.tree, key: encoded.as_row_key(), decide };
+        staging.commit_after(Some(check), &registry.engine, Admission::Wait, self.durability())
+    }
+
+    fn holds<R: RowType + PartialEq>(
+        self,
+        row: &LiveRow<'_>,
+        expected: &R,
+        deletes: bool,
+    ) -> Result<bool> {
+        let (schema, shape) = (self.binding.entry.schema.load(), &self.binding.shape);
+        let found = R::read(&schema, shape, row)?;
+        #[expect(clippy::eq_op, reason = "a value that holds a NaN differs from itself")]
+        let holds = found == *expected || expected != expected && found.is_same(expected);
+        if !holds && !found.eq(&found) && !found.is_same(&R::read(&schema, shape, row)?) {
+            return Err(Error::invalid(
+                "a row with both a NaN and a set of no fixed order cannot be compared: use a transaction",
+            ));
+        }
+        if holds && deletes && !self.replaces() {
+            let mut unseen =
+                shape.cells_shown(&schema, row)?.into_iter().filter(|(.., is_shown)| !is_shown);
+            if let Some((_, name, _)) = unseen.find(|(_, name, _)| !shape.unread.contains(*name)) {
+                return Err(Error::mismatch(format_args!(
+                    "the row has a value for {name}, which the row type lacks and would erase unseen: use `replacing`"
+                )));
+            }
+        }
+        Ok(holds)
+    }
+}
+
+impl Staging {
+    #[inline]
+    pub fn put<P, C, R: RowType>(
+        &mut self,
+        target: Target<'_>,
+        key: (&impl AsKey<P>, &impl AsKey<C>),
+        row: &R,
+    ) -> Result<()> {
+        let Binding { entry, shape, .. } = &**target.binding;
+        let (schema, mut encoded) = (entry.schema.load(), EncodedKey::default());
+        entry.keys.encode_row(key, &mut encoded)?;
+        let effect = if target.replaces() {
+            Effect::Replace
+        } else if shape.covers_up_to == Some(schema.last_column) {
+            self.record.note_known_columns(entry.tree.id, schema.last_column);
+            Effect::Replace
+        } else {
+            Effect::PartialPut
+        };
+        let timing = target.timing(&schema)?;
+        self.write_row(target, &encoded, (effect, timing), |out| {
+            row.write(&schema, shape, effect, out)
+        })?;
+        if effect == Effect::PartialPut && matches!(shape.kind, Kind::Flattened) {
+            self.delete_what_else_is_shown(target, &encoded, timing);
+        }
+        Ok(())
+    }
+
+    /// Only a row tells which columns a flattened type has. So after its put, each older cell that it still
+    /// shows, such as an entry that its map has lost, is deleted.
+    fn delete_what_else_is_shown(&mut self, target: Target<'_>, key: &EncodedKey, timing: Timing) {
+        let how = (Effect::Update, Timing { ttl_millis: None, ..timing });
+        self.defer(target, key, move |Binding { entry, shape, .. }, key, row, record| {
+            let (Some(row), schema) = (row, entry.schema.load()) else { return Ok(()) };
+            let Some(put) = row.cell(Slot::MARKER)? else { return Ok(()) };
+            let mut stale = shape.cells_shown(&schema, &row)?;
+            stale.retain(|&(cell, _, is_shown)| is_shown && cell.stamp < put.stamp);
+            if stale.is_empty() {
+                return Ok(());
+            }
+            record.push(entry.tree.id, (key, 0), None, how, |out| {
+                stale.iter().for_each(|(cell, ..)| out.set(cell.slot, None));
+                Ok(())
+            })
+        });
+    }
+}
