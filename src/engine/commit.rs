@@ -228,7 +228,9 @@ impl Writer {
     fn has_more_to_settle(&self, record: &Record, settling: &mut Vec<Arc<Tree>>) -> bool {
         let known = settling.len();
         for (tree, _) in record.tables().iter().filter_map(|id| self.tables.get(id)) {
-            if tree.settles_expiries_of(record) && !settling.iter().any(|other| other.id == tree.id) && record.is_unsettled_in(tree.id)
+            if tree.settles_expiries_of(record)
+                && !settling.iter().any(|other| other.id == tree.id)
+                && record.is_unsettled_in(tree.id)
             {
                 settling.push(tree.clone());
             }

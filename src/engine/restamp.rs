@@ -26,7 +26,7 @@ impl Engine {
         let is_needed =
             || self.needs_restamp(Stamp(self.last_stamp.load(Acquire)), self.clock.now());
         if !is_needed() {
-            return Ok(());
+            return self.store_time_if_back();
         }
         let _no_load = self.loading.write();
         let _compacting = self.compacting.lock();
@@ -39,6 +39,17 @@ impl Engine {
             }
             other => other.unwrap_or(Ok(())),
         }
+    }
+
+    /// A leap that stayed in the manifest would seem to have held, if the clock leapt again while the
+    /// database was closed.
+    pub(super) fn store_time_if_back(&self) -> Result<()> {
+        let mut ledger = self.ledger.lock();
+        if ledger.catalog.time.now <= self.clock.now() {
+            return Ok(());
+        }
+        let catalog = ledger.catalog.clone();
+        self.publish(&mut ledger, catalog, |_, _| {})
     }
 
     /// Sets the time back to the clock's, and with it the stamps and the times to live.

@@ -63,8 +63,8 @@ impl Engine {
         match task {
             Task::Log => self.sync_with_marker(),
             Task::Flush => {
-                // A clock that nobody looked at for a while would seem to leap.
-                self.clock.now();
+                // A clock that nobody looked at for a while would seem to leap. A failure is tried again.
+                _ = self.store_time_if_back();
                 // Only a flush can make a failed log's commits durable, and no commit may come to
                 // ask for one.
                 if self.log.has_failed() {

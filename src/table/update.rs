@@ -128,8 +128,8 @@ impl<'a> Update<'a> {
         let shape = &self.target.binding.shape;
         self.change(column, |place, cells, _| {
             check_regular(place)?;
-            let (is_in_blob, mut checked) = (shape.is_in_blob(place.name()), Ok(()));
-            if !serialize_cell(place, is_in_blob, value, |bytes| {
+            let (codec, mut checked) = (shape.codec_of(place.name()), Ok(()));
+            if !serialize_cell(place, codec, value, |bytes| {
                 checked = cells.push_value(shape, place, bytes)
             })? {
                 cells.push_absence(shape, place, Some(&[]));

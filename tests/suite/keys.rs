@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use widerow::{AsKey, Date, Db, Key, Row, Scan, Table, Timestamp, Value};
+use widerow::{AsKey, Date, Db, ErrorKind, Key, Row, Scan, Table, Timestamp, Type, Uuid, Value};
 
-use crate::fixture::{Fixture, STRATEGIES, Strategy, Texts, fill};
+use crate::fixture::{Fixture, STRATEGIES, Strategy, Texts, assert_refused, fill};
 
 /// Asserts that `ascending` are in that order as partition keys and as clustering keys, either way.
 fn assert_ordered<K: Key + AsKey<K> + Clone + PartialEq + Debug>(ascending: &[K]) {
@@ -161,4 +161,69 @@ fn pages_go_on_from_any_key_whichever_way_its_columns_run() {
 fn a_timestamp_knows_its_day() {
     let days = [-86_400_001, -1, 0, 86_399_999, i64::MAX].map(|millis| Timestamp(millis).date().0);
     assert_eq!(days, [-2, -1, 0, 0, i32::MAX]);
+}
+
+/// Of version 7, which begins with its time.
+fn uuid_at(millis: u128) -> Uuid {
+    Uuid::from_u128(millis << 80 | 0x7000_8000 << 48 | 1)
+}
+
+#[test]
+fn uuids_sort_as_they_do_in_rust() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut uuids = Vec::from_iter(
+        (0..12).map(|version| Uuid::from_u128(rng.u128(..) & !(0xf << 76) | version << 76)),
+    );
+    uuids.sort();
+    assert_ordered(&uuids);
+
+    let fixture = Fixture::new();
+    let t: Table<i32, Uuid, ()> = fixture.builder("t").column("c", Type::Uuid).open().unwrap();
+    (1..=10).for_each(|millis| t.put(0, uuid_at(millis), &()).unwrap());
+    t.delete_range(0, ..=Uuid::from_u128((4 << 80) - 1)).unwrap();
+    let t: Table<i32, Uuid, ()> = fixture.builder("t").column("c", Type::Uuid).open().unwrap();
+    assert!(t.partition(0).map(|row| row.unwrap().0).eq((4..=10).map(uuid_at)));
+}
+
+#[test]
+fn where_uuids_sort_as_in_cassandra_a_bound_must_be_a_valid_one() {
+    let fixture = Fixture::new();
+    let t: Table<i32, Uuid, ()> = fixture.builder("t").token_order().open().unwrap();
+    (1..=10).for_each(|millis| t.put(0, uuid_at(millis), &()).unwrap());
+    let cutoff = Uuid::from_u128((4 << 80) - 1);
+    assert_refused(t.delete_range(0, ..=cutoff), ErrorKind::InvalidInput, "no valid");
+    assert_refused(
+        t.partition(0).range(cutoff..).next().unwrap(),
+        ErrorKind::InvalidInput,
+        "no valid",
+    );
+    t.delete_range(0, Uuid::nil()..=uuid_at(3)).unwrap();
+    assert_eq!(t.partition(0).count(), 7);
+}
+
+#[test]
+fn a_prefix_may_end_within_the_last_text_of_a_key() {
+    let fixture = Fixture::new();
+    let names = ["use", "user", "user:", "user:\0", "user:1", "user:\u{10ffff}", "user;"];
+    for is_descending in [false, true] {
+        let builder =
+            fixture.db.table(&is_descending.to_string()).partition_key("p").clustering_key("a");
+        let builder = if is_descending {
+            builder.clustering_key_desc("b")
+        } else {
+            builder.clustering_key("b")
+        };
+        let t: Table<i32, (String, String), ()> = builder.open().unwrap();
+        names
+            .iter()
+            .for_each(|name| ["x", "xy"].iter().for_each(|a| t.put(0, (*a, *name), &()).unwrap()));
+        let mut found: Vec<_> =
+            t.partition(0).prefix(("x", "user:")).map(|row| row.unwrap().0.1).collect();
+        found.sort();
+        assert_eq!(found, names[2..6]);
+        assert_eq!(t.partition(0).prefix(("x",)).count(), names.len());
+    }
+    let t: Table<i32, String, ()> = fixture.builder("t").open().unwrap();
+    names.iter().for_each(|name| t.put(0, *name, &()).unwrap());
+    assert_eq!([t.partition(0).prefix("user:").count(), t.partition(0).prefix("").count()], [4, 7]);
 }

@@ -35,10 +35,12 @@ mod refusals;
 mod resources;
 mod rows;
 mod series;
+mod shapes;
 mod silent_damage;
 mod strategies;
 mod threads;
 mod transactions;
+mod versions;
 
 // What `models::built_outside` finds under `crate`.
 #[cfg(all(feature = "models", feature = "sim"))]

@@ -28,10 +28,10 @@ pub(super) fn row<T: DeserializeOwned>(
         Kind::Unit => {
             T::deserialize(UnitDeserializer::<SerdeError>::new()).map_err(|error| error.0)
         }
-        Kind::Single { column, is_in_blob, .. } => {
-            let value = schema.place(column)?.read(row)?;
-            from_entry((column, value.map(|value| value.nested_if(*is_in_blob))), PhantomData)
-        }
+        Kind::Single { column, is_in_blob, .. } => match schema.place(column)?.read(row)? {
+            Some(cell) => from_cell(column, cell.nested_if(*is_in_blob), PhantomData),
+            None => T::deserialize(Absent(column)).map_err(|error| error.0),
+        },
         Kind::Struct(of) if of.picks_cells => from_entries(pick_fields(schema, of, row)?),
         Kind::Flattened | Kind::Map { takes_none: true } if has_nulls(row)? => {
             from_entries(all_entries(schema, row)?)
@@ -69,7 +69,7 @@ fn pick_fields<'a>(schema: &'a Schema, of: &Struct, row: &LiveRow<'a>) -> Result
     while let Some(cell) = cells.next()? {
         let Some((name, value)) = entry_of(schema, &cell)? else { continue };
         let Some(at) =
-            of.position_of(name).filter(|&at| value.is_some() || of.fields[at].is_option)
+            of.position_of(name).filter(|&at| value.is_some() || of.fields[at].takes_none)
         else {
             continue;
         };
@@ -80,7 +80,7 @@ fn pick_fields<'a>(schema: &'a Schema, of: &Struct, row: &LiveRow<'a>) -> Result
     }
     let entries = of.fields.iter().zip(picked).filter_map(|(field, picked)| {
         // Serde gives no `None` to an `Option` that has `with` and no default.
-        let none = (field.is_option && field.when_absent == WhenAbsent::Error).then_some(None);
+        let none = (field.takes_none && field.when_absent == WhenAbsent::Error).then_some(None);
         Some((field.column, picked.map(|(_, value)| value).or(none)?))
     });
     Ok(entries.collect())
@@ -106,17 +106,6 @@ fn all_entries<'a>(schema: &'a Schema, row: &LiveRow<'a>) -> Result<Vec<Entry<'a
 }
 
 #[inline(always)]
-fn from_entry<'de, S: DeserializeSeed<'de>>(
-    (name, value): Entry<'de>,
-    seed: S,
-) -> Result<S::Value> {
-    match value {
-        Some(cell) => from_cell(name, cell, seed),
-        None => seed.deserialize(Absent(name)).map_err(|error| error.0),
-    }
-}
-
-#[inline(always)]
 fn from_cell<'de, S: DeserializeSeed<'de>>(
     name: &str,
     cell: Stored<'de>,
@@ -133,7 +122,7 @@ fn from_cell<'de, S: DeserializeSeed<'de>>(
 #[inline(never)]
 fn unpack<'de, S: DeserializeSeed<'de>>(bytes: &'de [u8], seed: S) -> Result<S::Value> {
     if bytes == NIL {
-        return seed.deserialize(Nil { is_whole_cell: true }).map_err(|error| error.0);
+        return seed.deserialize(Nil { is_some: true }).map_err(|error| error.0);
     }
     let mut unpacker = rmp_serde::Deserializer::from_read_ref(bytes).with_human_readable();
     seed.deserialize(&mut unpacker).map_err(Error::mismatch)
@@ -226,7 +215,12 @@ impl<'de> MapAccess<'de> for Entries<'de> {
         &mut self,
         seed: S,
     ) -> Result<S::Value, SerdeError> {
-        from_entry(self.current, seed).map_err(SerdeError)
+        match self.current {
+            (name, Some(cell)) => from_cell(name, cell, seed).map_err(SerdeError),
+            (name, None) => seed
+                .deserialize(Nil { is_some: false })
+                .map_err(|error| SerdeError(in_column(name, error.0))),
+        }
     }
 }
 
@@ -256,9 +250,10 @@ impl<'de> MapAccess<'de> for OneCell<'de, '_> {
     }
 }
 
-/// A cell that holds nil. Since the cell is there, the outermost option is `Some`.
+/// A null, or a cell that holds nil.
 struct Nil {
-    is_whole_cell: bool,
+    /// A cell is there, and so the outermost option is `Some`.
+    is_some: bool,
 }
 
 impl<'de> Deserializer<'de> for Nil {
@@ -269,8 +264,8 @@ impl<'de> Deserializer<'de> for Nil {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SerdeError> {
-        if self.is_whole_cell {
-            visitor.visit_some(Self { is_whole_cell: false })
+        if self.is_some {
+            visitor.visit_some(Self { is_some: false })
         } else {
             visitor.visit_none()
         }

@@ -17,8 +17,8 @@ use serde::de::{
 
 use super::Stop;
 
-/// From here down, options and collections are empty, so that a type which contains itself ends.
-const FULL_DEPTH: u8 = 6;
+/// Below these, options and collections are empty, so that a type which contains itself ends.
+pub(super) const FULL_LEVELS: u8 = 7;
 const MAX_DEPTH: u8 = 16;
 /// The values that all samples of a type may ask for. It bounds the time that an open takes.
 const BUDGET: usize = 200_000;
@@ -41,8 +41,8 @@ const TEXTS: [&str; 12] = [
 /// Which value to make.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Recipe<'a> {
-    /// Whether options, collections and texts hold something, and numbers are not zero.
-    pub is_full: bool,
+    /// In so many levels from the top, options, collections and texts hold something, and numbers are not zero.
+    pub full_levels: u8,
     /// Picks a variant of each enum.
     pub variant: usize,
     /// The names of a field of the row that is left out.
@@ -75,6 +75,7 @@ struct State {
     /// The place that was last asked about, and how many choices it has.
     last: Option<(u64, usize)>,
     spent: usize,
+    depth: u8,
 }
 
 impl Samples {
@@ -101,9 +102,15 @@ impl Samples {
     /// With the choices so far.
     pub fn attempt<T: DeserializeOwned>(&mut self, recipe: Recipe<'_>) -> Option<T> {
         let level = if self.has_cells { Level::Row } else { Level::Cell };
-        let place = recipe.is_full.into();
-        let sampler =
-            Sampler { state: &self.state, recipe, level, field: "", place, depth: 0, options: 0 };
+        let sampler = Sampler {
+            state: &self.state,
+            recipe,
+            level,
+            field: "",
+            place: 0,
+            depth: 0,
+            options: 0,
+        };
         // Code that trusts its input may panic on ours. It is then asked no more.
         let outcome = catch_unwind(AssertUnwindSafe(|| T::deserialize(sampler).ok()));
         outcome.inspect_err(|_| self.state.get_mut().spent = BUDGET).ok().flatten()
@@ -115,6 +122,11 @@ impl Samples {
 
     pub fn variants(&self) -> usize {
         self.state.borrow().findings.variants
+    }
+
+    /// Of the deepest value so far.
+    pub fn depth(&self) -> u8 {
+        self.state.borrow().depth
     }
 
     pub fn into_findings(self) -> Findings {
@@ -145,7 +157,7 @@ struct Sampler<'a> {
 
 impl Sampler<'_> {
     fn is_full(self) -> bool {
-        self.recipe.is_full && self.depth <= FULL_DEPTH
+        self.depth < self.recipe.full_levels
     }
 
     fn deeper(self, step: impl Hash) -> Result<Self, Stop> {
@@ -168,9 +180,11 @@ impl Sampler<'_> {
 
     fn choose(self, among: usize) -> usize {
         let mut state = self.state.borrow_mut();
-        state.last = Some((self.place, among));
+        let place = self.place ^ u64::from(self.is_full());
+        state.last = Some((place, among));
         state.spent += 1;
-        state.choices.get(&self.place).map_or(0, |choice| choice % among)
+        state.depth = state.depth.max(self.depth);
+        state.choices.get(&place).map_or(0, |choice| choice % among)
     }
 
     /// An empty value takes the first of `choices`, and a full one the second.
@@ -313,7 +327,7 @@ impl<'de> Deserializer<'de> for Sampler<'_> {
         visitor: V,
     ) -> Result<V::Value, Stop> {
         self.note_enum(variants.len());
-        let first = if self.depth <= FULL_DEPTH { self.recipe.variant } else { 0 };
+        let first = if self.depth < FULL_LEVELS { self.recipe.variant } else { 0 };
         // Too deep a value must change the choice of an enum further up.
         self.deeper(())?.deeper(())?;
         let at =

@@ -64,7 +64,8 @@ pub(crate) struct Field {
     pub is_written: bool,
     /// Whether it is nested and its column is a blob, as in the copy that a dump makes.
     pub(super) is_in_blob: bool,
-    pub(super) is_option: bool,
+    pub(super) takes_none: bool,
+    pub(super) takes_any: bool,
     pub(super) when_absent: WhenAbsent,
     /// An enum may write a variant that it does not read, so each of its values is decoded again.
     pub(super) reads_back: bool,
@@ -80,7 +81,7 @@ pub(super) enum WhenAbsent {
 }
 
 impl Field {
-    pub(super) fn new(name: &'static str, codec: Codec, is_option: bool) -> Self {
+    pub(super) fn new(name: &'static str, codec: Codec, takes_none: bool) -> Self {
         let (names, when_absent) = (vec![name], WhenAbsent::Unknown);
         Self {
             names,
@@ -88,7 +89,8 @@ impl Field {
             codec,
             is_written: true,
             is_in_blob: false,
-            is_option,
+            takes_none,
+            takes_any: false,
             when_absent,
             reads_back: false,
         }
@@ -97,7 +99,7 @@ impl Field {
     /// Whether its `None` needs a [null](null_slot) to be told from an absent cell.
     #[inline]
     pub(super) fn stores_null(&self) -> bool {
-        self.is_option && matches!(self.when_absent, WhenAbsent::Default | WhenAbsent::Unknown)
+        self.takes_none && matches!(self.when_absent, WhenAbsent::Default | WhenAbsent::Unknown)
     }
 }
 
@@ -165,14 +167,10 @@ impl Shape {
             (covers && !matches!(self.kind, Kind::Flattened)).then_some(schema.last_column);
     }
 
-    /// See [`Field::is_in_blob`].
-    pub fn is_in_blob(&self, name: &str) -> bool {
+    pub fn codec_of(&self, name: &str) -> Option<&Codec> {
         match &self.kind {
-            Kind::Single { column, is_in_blob, .. } => *is_in_blob && column == name,
-            Kind::Struct(of) => {
-                of.picks_cells && self.field(name).is_some_and(|field| field.is_in_blob)
-            }
-            _ => false,
+            Kind::Single { column, codec, .. } => (column == name).then_some(codec),
+            _ => Some(&self.field(name)?.codec),
         }
     }
 
@@ -231,10 +229,13 @@ impl Shape {
     /// Fails if the type could not read `value` from the column.
     #[inline]
     pub fn check_cell(&self, name: &str, value: Stored<'_>) -> Result<()> {
-        match self.reads(name) {
-            true => (self.check_cell)(self, name, value.nested_if(self.is_in_blob(name))),
-            false => Ok(()),
-        }
+        let is_in_blob = match &self.kind {
+            Kind::Single { column, is_in_blob, .. } => (column == name).then_some(*is_in_blob),
+            Kind::Map { .. } => Some(false),
+            _ => self.field(name).map(|field| field.is_in_blob),
+        };
+        is_in_blob
+            .map_or(Ok(()), |is_in_blob| (self.check_cell)(self, name, value.nested_if(is_in_blob)))
     }
 
     /// The cells of `row`, each with its name and whether the type shows it.

@@ -7,28 +7,32 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::form::Packed;
-use super::sample::{Recipe, Samples};
+use super::sample::{FULL_LEVELS, Recipe, Samples};
 use super::shape::{Kind, Shape, Struct, WhenAbsent};
 use super::{read, write};
 use crate::error::{Error, Result};
 use crate::row::{Effect, FreshRow, Timing};
 use crate::schema::keys::KeyLayout;
-use crate::schema::{Codec, Role, Schema};
+use crate::schema::{Role, Schema};
 
 /// Later variants are checked as they are written.
 const MAX_VARIANTS: usize = 8;
 
 pub(super) fn study<T: Serialize + DeserializeOwned>(shape: &mut Shape) {
     let mut samples = Samples::new(!matches!(shape.kind, Kind::Single { .. }));
-    let (mut made, mut has_all, mut variant) = (Vec::new(), true, 0);
+    let (mut made, mut has_all) = (Vec::new(), true);
+    let mut add = |samples: &mut Samples, full_levels, variant| {
+        let sample = samples.make::<T>(Recipe { full_levels, variant, without: &[] });
+        has_all &= sample.is_some();
+        made.extend(sample.and_then(|sample| Some((packed(&sample)?, sample))));
+    };
+    let mut variant = 0;
     while variant < samples.variants().clamp(1, MAX_VARIANTS) {
-        for is_full in [false, true] {
-            let sample = samples.make::<T>(Recipe { is_full, variant, without: &[] });
-            has_all &= sample.is_some();
-            made.extend(sample.and_then(|sample| Some((packed(&sample)?, sample))));
-        }
+        [0, FULL_LEVELS].into_iter().for_each(|levels| add(&mut samples, levels, variant));
         variant += 1;
     }
+    // These have empty values within full ones.
+    (2..=samples.depth().min(FULL_LEVELS - 1)).for_each(|levels| add(&mut samples, levels, 0));
     if let Kind::Struct(of) = &mut shape.kind {
         let written: BTreeSet<&str> =
             made.iter().flat_map(|(sample, _)| sample.entries().into_keys()).collect();
@@ -68,8 +72,8 @@ fn learn_names(of: &mut Struct, written: &BTreeSet<&str>) {
     for (at, field) in of.fields.iter_mut().enumerate() {
         field.names.sort_by_key(|name| !written.contains(name));
         field.column = field.names[0];
-        field.is_written = written.contains(field.column)
-            || may_be_tagged && at == 1 && !field.is_option && field.codec == Codec::Nested;
+        field.is_written =
+            written.contains(field.column) || may_be_tagged && at == 1 && field.takes_any;
     }
 }
 
@@ -79,20 +83,20 @@ fn learn_defaults<T: Serialize + DeserializeOwned>(of: &mut Struct, samples: &mu
     let written = empty.as_ref().map(Packed::entries).unwrap_or_default();
     for field in &mut of.fields {
         if let Some(empty) = &empty
-            && (field.is_option || !written.contains_key(field.column))
+            && (field.takes_none || !written.contains_key(field.column))
         {
             let without =
                 samples.attempt::<T>(Recipe { without: &field.names, ..Recipe::default() });
             field.when_absent = match without.map(|without| packed(&without)) {
                 None if samples.is_exhausted() => WhenAbsent::Unknown,
                 None => WhenAbsent::Error,
-                Some(Some(without)) if field.is_option && without.is_same(empty) => {
+                Some(Some(without)) if field.takes_none && !field.takes_any && without.is_same(empty) => {
                     WhenAbsent::None
                 }
                 Some(_) => WhenAbsent::Default,
             };
         }
-        of.picks_cells |= field.is_option && field.when_absent != WhenAbsent::None;
+        of.picks_cells |= field.takes_none && field.when_absent != WhenAbsent::None;
     }
 }
 

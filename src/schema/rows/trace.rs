@@ -60,8 +60,10 @@ fn struct_of<T: DeserializeOwned>(names: &[&'static str]) -> Struct {
                 field.names.push(name)
             }
             _ => {
-                let is_option = matches!(ask::<T>(Some(name), 0), Want::Option(_));
-                fields.push(Field::new(name, codec::<T>(Some(name)), is_option));
+                let want = ask::<T>(Some(name), 0);
+                let takes_none = matches!(want, Want::Option(_) | Want::Any);
+                let field = Field::new(name, codec::<T>(Some(name)), takes_none);
+                fields.push(Field { takes_any: matches!(want, Want::Any), ..field });
             }
         }
         last_key = key;
@@ -94,6 +96,8 @@ enum Want {
     Struct(&'static [&'static str]),
     Map,
     Flattened,
+    /// Whatever it is given.
+    Any,
     Key(Key),
     /// The variant that was tried holds no data. The enum has `of` variants.
     UnitVariant {
@@ -179,7 +183,7 @@ impl<'de> Deserializer<'de> for Tracer {
         deserialize_bytes => Want::Plain(Type::Blob),
         deserialize_byte_buf => Want::Plain(Type::Blob),
         deserialize_unit => Want::Unit,
-        deserialize_any => Want::Other,
+        deserialize_any => Want::Any,
         deserialize_identifier => Want::Other,
         deserialize_ignored_any => Want::Other,
     }

@@ -11,6 +11,7 @@ use crate::value::{Date, Scalar, Timestamp, Type, ValueRef};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum NotPlain {
     None,
+    SomeNone,
     /// Or it failed to serialize, which the attempt to store it nested will report.
     Nested,
 }
@@ -167,8 +168,9 @@ impl<T, F: FnOnce(ValueRef<'_>) -> T> Serializer for Plain<F> {
 
     #[inline]
     fn serialize_some<V: Serialize + ?Sized>(self, value: &V) -> Result<T, NotPlain> {
-        // `Some(None)` needs a cell.
-        value.serialize(self).map_err(|_| NotPlain::Nested)
+        value
+            .serialize(self)
+            .map_err(|why| if why == NotPlain::None { NotPlain::SomeNone } else { why })
     }
 
     fn serialize_unit_variant(self, _: &str, _: u32, variant: &str) -> Result<T, NotPlain> {

@@ -31,11 +31,11 @@ pub(super) fn row<T: Serialize + DeserializeOwned>(
     let mut reads_back = shape.reads_back;
     match &shape.kind {
         Kind::Unit => {}
-        Kind::Single { column, is_option, is_in_blob, .. } => {
+        Kind::Single { column, codec, is_option, .. } => {
             let place = schema.place(column)?;
             let mut set = |bytes: &[u8]| out.set(place.slot(), Some(bytes));
-            match serialize_cell(place, *is_in_blob, value, &mut set)? {
-                false if !is_option => serialize_nested(place, *is_in_blob, value, set)?,
+            match serialize_cell(place, Some(codec), value, &mut set)? {
+                false if !is_option => serialize_nested(place, Some(codec), value, set)?,
                 false if is_partial => out.set(place.slot(), None),
                 _ => {}
             }
@@ -81,14 +81,15 @@ fn unreadable(error: Error) -> Error {
 }
 
 /// Lends the bytes of a cell that holds `value` to `write`. Returns `false` for `None`, which has none.
+/// `rust` is the codec of the row type's field, if it has one.
 #[inline]
 pub(crate) fn serialize_cell<V: Serialize + ?Sized>(
     place: Place<'_>,
-    is_in_blob: bool,
+    rust: Option<&Codec>,
     value: &V,
     mut write: impl FnMut(&[u8]),
 ) -> Result<bool> {
-    let outcome = match if is_in_blob { Some(&Codec::Nested) } else { place.codec() } {
+    let outcome = match codec_for(place, rust) {
         Some(Codec::Nested) => lend(value, None, |_| ()).and(Err(NotPlain::Nested)),
         Some(Codec::Elements(of)) => {
             let name = place.name();
@@ -103,19 +104,31 @@ pub(crate) fn serialize_cell<V: Serialize + ?Sized>(
     match outcome {
         Ok(encoded) => encoded.map(|()| true),
         Err(NotPlain::None) => Ok(false),
-        Err(NotPlain::Nested) => serialize_nested(place, is_in_blob, value, write).map(|()| true),
+        // A type that reads a plain value within two options has `with`, and makes this of a null.
+        Err(NotPlain::SomeNone) if matches!(rust.or(place.codec()), Some(Codec::Plain(_))) => {
+            Ok(false)
+        }
+        Err(NotPlain::Nested | NotPlain::SomeNone) => {
+            serialize_nested(place, rust, value, write).map(|()| true)
+        }
     }
+}
+
+/// A nested field may lie in a blob column.
+#[inline(always)]
+fn codec_for<'a>(place: Place<'a>, rust: Option<&'a Codec>) -> Option<&'a Codec> {
+    place.codec().map(|own| rust.filter(|rust| matches!(rust, Codec::Nested)).unwrap_or(own))
 }
 
 fn serialize_nested<V: Serialize + ?Sized>(
     place: Place<'_>,
-    is_in_blob: bool,
+    rust: Option<&Codec>,
     value: &V,
     write: impl FnOnce(&[u8]),
 ) -> Result<()> {
     let name = place.name();
     let packed = Packed::of(value).map_err(|cause| Error::invalid(cause).within(name))?;
-    if let Some(Codec::Plain(of)) = place.codec().filter(|_| !is_in_blob) {
+    if let Some(Codec::Plain(of)) = codec_for(place, rust) {
         return Err(Error::mismatch(format_args!(
             "{name} is of type {of}, and cannot hold a nested value"
         )));
@@ -164,12 +177,12 @@ impl<'a> Cells<'a, '_> {
                     place.decode(bytes).and_then(|cell| self.shape.check_cell(field.column, cell));
             }
         };
-        if !serialize_cell(place, field.is_in_blob, value, &mut set)? {
-            if field.is_option {
+        if !serialize_cell(place, Some(&field.codec), value, &mut set)? {
+            if field.takes_none {
                 self.write_none(at, field);
                 return Ok(());
             }
-            serialize_nested(place, field.is_in_blob, value, set)?;
+            serialize_nested(place, Some(&field.codec), value, set)?;
         }
         if let Some(is_named) = self.is_named.get_mut(at) {
             *is_named = true;
@@ -193,7 +206,7 @@ impl<'a> Cells<'a, '_> {
     fn write_entry<V: Serialize + ?Sized>(&mut self, name: &str, value: &V) -> Result<()> {
         let place = self.schema.place_near(name, self.position)?;
         self.position += usize::from(self.fields.is_empty());
-        if !serialize_cell(place, false, value, |bytes| self.out.set(place.slot(), Some(bytes)))? {
+        if !serialize_cell(place, None, value, |bytes| self.out.set(place.slot(), Some(bytes)))? {
             if self.is_partial {
                 self.out.set(place.slot(), None);
             }
@@ -207,8 +220,9 @@ impl<'a> Cells<'a, '_> {
     #[inline]
     fn skip(&mut self, name: &str) {
         let field = self.next_field(name).map(|(_, field)| field);
-        let may_be_absent =
-            |field: &Field| field.is_option || field.when_absent == WhenAbsent::Default;
+        let may_be_absent = |field: &Field| {
+            field.takes_none && !field.takes_any || field.when_absent == WhenAbsent::Default
+        };
         self.reads_back |= !field.is_none_or(may_be_absent);
         if self.is_partial && field.is_none_or(|field| !field.is_written) {
             self.delete(field.map_or(name, |field| field.column));

@@ -148,3 +148,98 @@ fn a_dump_that_would_not_load_is_refused() {
     let _: crate::fixture::Texts = fixture.builder("my-table").open().unwrap();
     assert!(fixture.db.dump().unwrap_err().to_string().contains("\"my-table\""));
 }
+
+#[test]
+fn the_dump_of_nested_fields_loads_and_the_struct_opens_the_copy() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Post {
+        tags: Vec<String>,
+        pairs: Option<Vec<(u8, bool)>>,
+        bytes: Vec<u8>,
+    }
+    type Of<R> = Table<i32, (), R>;
+    let open = |db: &Db| -> (Of<Post>, Of<Vec<String>>) {
+        (
+            db.table("posts").partition_key("k").open().unwrap(),
+            db.table("lists").partition_key("k").open().unwrap(),
+        )
+    };
+    let post = |tags: &[&str]| Post {
+        tags: tags.iter().map(|&tag| tag.into()).collect(),
+        pairs: None,
+        bytes: vec![1],
+    };
+    let original = Session::after("");
+    let (posts, lists) = open(&original.db);
+    posts.put(1, (), &post(&["a"])).unwrap();
+    lists.put(1, (), &vec!["b".to_owned()]).unwrap();
+
+    let copy = Session::after(
+        &original.db.dump().unwrap().map(Result::unwrap).collect::<Vec<_>>().join("\n"),
+    );
+    let (posts, lists) = open(&copy.db);
+    assert_eq!(
+        (posts.get(1, ()).unwrap(), lists.get(1, ()).unwrap()),
+        (Some(post(&["a"])), Some(vec!["b".into()]))
+    );
+    copy.wait(1);
+    posts.put(2, (), &post(&[])).unwrap();
+    posts.update(1, ()).set_serialized("tags", &Vec::<String>::new()).commit().unwrap();
+    assert_eq!([1, 2].map(|k| posts.get(k, ()).unwrap().unwrap()), [post(&[]), post(&[])]);
+}
+
+#[test]
+fn a_struct_leaves_a_set_that_it_cannot_show() {
+    #[derive(Serialize, Deserialize)]
+    struct Named {
+        name: String,
+    }
+    let session = Session::after(
+        "CREATE TABLE t (k int PRIMARY KEY, name text, tags set<text>); INSERT INTO t (k, tags) VALUES (1, {'a'})",
+    );
+    let t: Table<i32, (), Named> = session.db.table("t").open().unwrap();
+    t.using_ttl(Duration::from_secs(9)).put(1, (), &Named { name: "ada".into() }).unwrap();
+    assert_eq!(session.rows("SELECT * FROM t"), "1,ada,{'a'}");
+    session.wait(9);
+    assert_eq!(session.rows("SELECT * FROM t"), "");
+}
+
+#[test]
+fn the_values_of_a_dropped_column_leave_the_files_and_reach_no_backup() {
+    let holds_secret = |directory: &std::path::Path| {
+        let files = crate::fixture::files_of(directory)
+            .into_iter()
+            .filter_map(|file| std::fs::read(file).ok());
+        files.into_iter().any(|bytes| bytes.windows(8).any(|window| window == b"hunter2!"))
+    };
+    let session = Session::after(
+        "CREATE TABLE t (k int PRIMARY KEY, v int, secret text) WITH compression = {'enabled': false};
+         INSERT INTO t (k, v, secret) VALUES (1, 1, 'hunter2!')",
+    );
+    session.db.compact().unwrap();
+    session.run("INSERT INTO t (k, v, secret) VALUES (2, 2, 'hunter2!')");
+    assert!(holds_secret(session.directory.path()));
+
+    session.run("ALTER TABLE t DROP secret");
+    let backup = TempDir::new().unwrap();
+    session.db.backup(backup.path().join("copy")).unwrap();
+    assert!(!holds_secret(&backup.path().join("copy")));
+    session.db.settle().unwrap();
+    let session = session.reopened();
+    assert!(!holds_secret(session.directory.path()));
+    assert_eq!(session.rows("SELECT * FROM t"), "1,1 2,2");
+}
+
+#[test]
+fn a_drop_with_a_timestamp_takes_only_the_cells_up_to_it() {
+    let session = Session::after(
+        "CREATE TABLE t (k int PRIMARY KEY, v int);
+         INSERT INTO t (k, v) VALUES (1, 1) USING TIMESTAMP 10;
+         INSERT INTO t (k, v) VALUES (2, 2) USING TIMESTAMP 30;
+         ALTER TABLE t DROP v USING TIMESTAMP 20",
+    );
+    session.db.compact().unwrap();
+    let session = session.reopened();
+    session.run("ALTER TABLE t ADD v int; UPDATE t USING TIMESTAMP 15 SET v = 9 WHERE k = 1");
+    assert_eq!(session.rows("SELECT * FROM t"), "1,null 2,2");
+}

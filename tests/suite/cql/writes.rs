@@ -127,3 +127,22 @@ fn a_write_that_makes_no_sense_is_refused() {
     );
     assert_eq!(session.rows("SELECT count(*) FROM grid"), "18");
 }
+
+#[test]
+fn a_condition_that_is_applied_wins_over_a_timestamp_in_the_future() {
+    let session = Session::after(
+        "CREATE TABLE seats (k int PRIMARY KEY, owner text);
+         INSERT INTO seats (k, owner) VALUES (1, 'free') USING TIMESTAMP 1900000000000000",
+    );
+    let take = |name| {
+        session.rows(&format!("UPDATE seats SET owner = '{name}' WHERE k = 1 IF owner = 'free'"))
+    };
+    assert_eq!([take("ada"), take("bob")], ["true", "false,ada"]);
+
+    let seats: Table<i32, (), String> = session.db.table("seats").open().unwrap();
+    assert!(seats.compare_and_set(1, (), Some(&"ada".into()), Some(&"eve".into())).unwrap());
+    let session = session.reopened();
+    assert_eq!(session.rows("SELECT owner FROM seats"), "eve");
+    assert_eq!(session.rows("DELETE FROM seats WHERE k = 1 IF EXISTS"), "true");
+    assert_eq!(session.rows("SELECT owner FROM seats"), "");
+}
