@@ -10,16 +10,17 @@ use parking_lot::{Mutex, RwLock};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use quick_cache::sync::Cache;
-use widerow::cql::{Param, Session};
+use widerow::cql::{Param, Prepared, Session};
 use widerow::{Clock, Db, Durability, Options};
 
 use crate::arrow::{DEFAULT_SCALE, Incoming, Uuids, holds_decimals};
 use crate::errors::{Result, invalid};
+use crate::fit::{has_timestamps_as_keys, too_precise};
 use crate::load::{self, Key};
+use crate::objects::params_of;
 use crate::partitioner::Partitioner;
 use crate::process::OfProcess;
 use crate::rows::{Rows, Scales};
-use crate::statement::Statement;
 
 const PREPARED_STATEMENTS: usize = 256;
 
@@ -33,7 +34,7 @@ struct Open {
     /// Shared by all statements and loads, so that a failed load can tell that nobody uses its new table.
     writers: RwLock<()>,
     /// By keyspace and text.
-    prepared: Cache<(String, String), Arc<Statement>>,
+    prepared: Cache<(String, String), Arc<Prepared>>,
 }
 
 struct StoppedClock(SystemTime);
@@ -50,12 +51,21 @@ impl Open {
     }
 
     /// The statement, which is prepared once, and the values for its markers.
-    fn bind(&self, cql: &str, values: &Bound<'_, PyAny>) -> Result<(Arc<Statement>, Vec<Param>)> {
+    fn bind(&self, cql: &str, values: &Bound<'_, PyAny>) -> Result<(Arc<Prepared>, Vec<Param>)> {
         let session = self.session();
         let key = (session.keyspace().to_owned(), cql.to_owned());
-        let prepare = || Statement::prepare(session, cql).map(Arc::new);
+        let prepare = || session.prepare(cql).map(Arc::new);
         let statement = self.prepared.get_or_insert_with(&key, prepare)?;
-        statement.bind(values).map(|params| (statement, params))
+        let markers = statement.markers();
+        let params = params_of(values, &markers, |at| {
+            let is_element =
+                has_timestamps_as_keys(markers[at].value_type()) && statement.columns().is_empty();
+            match is_element || statement.writes_key(at) {
+                true => Err(too_precise(markers[at].name())),
+                false => Ok(()),
+            }
+        })?;
+        Ok((statement, params))
     }
 
     fn execute(&self, cql: &str) -> widerow::Result<widerow::cql::Rows> {
@@ -87,8 +97,8 @@ impl Database {
     ) -> Option<widerow::cql::Rows> {
         let none = PyTuple::empty(py);
         let (statement, params) = self.0.get().ok()?.bind(cql, values.unwrap_or(&none)).ok()?;
-        let is_query = !statement.prepared.columns().is_empty();
-        is_query.then(|| py.detach(|| statement.prepared.execute(params)).ok())?
+        let is_query = !statement.columns().is_empty();
+        is_query.then(|| py.detach(|| statement.execute(params)).ok())?
     }
 }
 
@@ -145,7 +155,7 @@ impl Database {
                 let (statement, params) = self.0.get()?.bind(cql, values)?;
                 self.work(py, |open| {
                     let _writing = open.writers.read();
-                    statement.prepared.execute(params)
+                    statement.execute(params)
                 })?
             }
         };
@@ -200,7 +210,7 @@ impl Database {
         split_bytes: u64,
     ) -> Result<Vec<Vec<u8>>> {
         let (statement, params) = self.0.get()?.bind(cql, values)?;
-        let splits = py.detach(|| statement.prepared.split(params, split_bytes))?;
+        let splits = py.detach(|| statement.split(params, split_bytes))?;
         splits.iter().map(|split| Ok(postcard::to_stdvec(split).map_err(invalid)?)).collect()
     }
 
@@ -212,8 +222,7 @@ impl Database {
         split: Option<&[u8]>,
         scales: HashMap<String, i8>,
     ) -> Result<Rows> {
-        let (statement, params) = self.0.get()?.bind(cql, values)?;
-        let prepared = &statement.prepared;
+        let (prepared, params) = self.0.get()?.bind(cql, values)?;
         let rows = py.detach(|| match split {
             Some(split) => {
                 prepared.execute_in(&postcard::from_bytes(split).map_err(invalid)?, params)

@@ -12,7 +12,6 @@ mod objects;
 mod partitioner;
 mod process;
 mod rows;
-mod statement;
 mod unread;
 
 #[pyo3::pymodule]

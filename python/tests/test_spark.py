@@ -254,6 +254,7 @@ def test_a_snapshot_lets_in_only_those_who_can_reach_its_database(spark, public,
     path.parent.chmod(above)
     assert widerow.spark.read(spark, path, "SELECT k FROM t", snapshots=public / "snapshots").count() == 1
     assert [mode(home) for home in (public / "snapshots").iterdir()] == [expected]
+    assert [mode(copy) for copy in (public / "snapshots").glob("*/0")] == [own & 0o755]
 
 
 def test_shards_are_private(spark, public):

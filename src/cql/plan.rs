@@ -19,6 +19,7 @@ pub(super) struct Plan {
     /// The schema that it holds for.
     pub catalog: Catalog,
     pub markers: Vec<Field>,
+    pub written_keys: Vec<usize>,
     pub work: Work,
 }
 
@@ -45,7 +46,8 @@ impl Plan {
                 Work::Other
             }
         };
-        Ok(Self { markers: scope.into_markers(), catalog, work })
+        let (markers, written_keys) = scope.into_markers();
+        Ok(Self { markers, written_keys, catalog, work })
     }
 
     /// Whether the schema is still the one that it holds for.

@@ -121,6 +121,12 @@ impl Prepared {
         self.latest_plan().markers.clone()
     }
 
+    /// Whether a marker stands for the key of a row, or of a map's entry, that the statement writes. A
+    /// binding that rounds such a value would make different keys one.
+    pub fn writes_key(&self, marker: usize) -> bool {
+        self.latest_plan().written_keys.contains(&marker)
+    }
+
     /// The columns that a `SELECT` would give now. Empty for any other statement.
     pub fn columns(&self) -> Vec<Field> {
         match &self.latest_plan().work {

@@ -19,7 +19,7 @@ const MAX_FILE_READ_SHARE: f64 = 0.99;
 #[command(next_help_heading = "The workload")]
 #[command(group = clap::ArgGroup::new("source").args(["workload", "growth", "csv", "replay"]))]
 #[command(group = clap::ArgGroup::new("file").args(["csv", "replay"]).requires("key"))]
-#[command(group = clap::ArgGroup::new("of_file").args(["key", "null", "decimal", "dates"]).multiple(true).requires("file"))]
+#[command(group = clap::ArgGroup::new("of_file").args(["key", "null", "decimal", "dates", "escapes"]).multiple(true).requires("file"))]
 pub struct Choice {
     /// One of the lab's workloads [default: mixed]
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Workload::names()))]

@@ -63,9 +63,7 @@ impl Definition {
             14 => format!("vector<{}, 2>", part()),
             15 => {
                 let types = [part(), part()];
-                // In Cassandra's JSON, quotes around a field's name only keep its case.
-                let unquoted = |name: String| if name.ends_with('"') { name + "_" } else { name };
-                let fields = names(&mut self.random, 2).into_iter().map(unquoted).zip(types);
+                let fields = names(&mut self.random, 2).into_iter().zip(types);
                 let fields = fields.map(|(name, of)| format!("{} {of}", quote_name(&name)));
                 let name = format!("u{}", self.statements.len());
                 let fields = Vec::from_iter(fields).join(", ");

@@ -129,7 +129,14 @@ impl Definer<'_> {
         }
         let mut altered = Vec::new();
         // A view follows its table.
-        for table in self.users_of(&new).filter(|table| table.view().is_none()) {
+        let has_it = |table: &Table| {
+            let columns = table.columns().into_iter().map(|placed| placed.column);
+            columns
+                .chain(table.schema.dropped.iter().cloned())
+                .any(|column| uses(column.value_type(), &new))
+        };
+        for table in self.tables_of_keyspace().filter(has_it).filter(|table| table.view().is_none())
+        {
             let mut schema = Schema::clone(&table.schema);
             let keys = Arc::make_mut(&mut schema.keys);
             for Column { name, codec, role, .. } in
@@ -147,6 +154,12 @@ impl Definer<'_> {
                         table.name
                     ),
                 )?;
+            }
+            // A dropped column may come back only with its type, which is now the new one.
+            for Column { codec, .. } in &mut schema.dropped {
+                if let Codec::Plain(of) | Codec::Elements(of) = codec {
+                    *of = renewed(of, &new);
+                }
             }
             self.check_followers(&table, &schema)?;
             let entry = table.own_entry()?;

@@ -21,18 +21,29 @@ pub(crate) struct Scope<'a> {
     pub table: Option<Table>,
     pub inputs: Inputs,
     pub aggregates: Vec<Aggregate>,
+    /// Whether the terms that come next belong to an `INSERT` or an `UPDATE`.
+    pub writes_rows: bool,
     markers: Vec<Field>,
+    written_keys: Vec<usize>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(catalog: &'a Catalog, registry: Option<&'a Arc<Registry>>, markers: usize) -> Self {
-        let (table, inputs, aggregates) = Default::default();
+        let (table, inputs, aggregates, writes_rows, written_keys) = Default::default();
         let markers = vec![Field::new("", Type::Any); markers];
-        Self { catalog, registry, table, inputs, aggregates, markers }
+        Self { catalog, registry, table, inputs, aggregates, writes_rows, markers, written_keys }
     }
 
-    pub fn into_markers(self) -> Vec<Field> {
-        self.markers
+    /// All markers, and the places of those that stand for the key of a row or an element that is written.
+    pub fn into_markers(self) -> (Vec<Field>, Vec<usize>) {
+        (self.markers, self.written_keys)
+    }
+
+    fn is_key(&self, place: &str) -> bool {
+        let column =
+            place.strip_prefix("in(").and_then(|rest| rest.strip_suffix(')')).unwrap_or(place);
+        place.starts_with("key(")
+            || self.table.as_ref().is_some_and(|table| table.schema.keys.column(column).is_some())
     }
 
     /// A term that goes where a value of type `to` is wanted, in the place called `name`.
@@ -45,6 +56,9 @@ impl<'a> Scope<'a> {
             }
             (Form::Marker(at, own_name), _) if *at < self.markers.len() => {
                 self.markers[*at] = Field::new(own_name.as_deref().unwrap_or(name), to.clone());
+                if self.writes_rows && self.is_key(name) {
+                    self.written_keys.push(*at);
+                }
                 Ok(Expr::Param(*at))
             }
             (Form::Tuple(items), to) if items.len() == 1 && !matches!(to, Type::Tuple(_)) => {

@@ -76,6 +76,7 @@ impl Change {
                 "a table of counters takes no TTL, TIMESTAMP or IF",
             )?;
         }
+        scope.writes_rows = !matches!(write.action, Action::Delete(_));
         let body = match &write.action {
             Action::Insert(names, terms) => {
                 Body::Known(Edits::of_values(scope, &table, names, terms, at)?)
@@ -94,6 +95,7 @@ impl Change {
                 Body::Known(Edits::of_where(scope, &table, write, edits, requirement.as_ref())?)
             }
         };
+        scope.writes_rows = false;
         Ok(Self { table, body, ttl, timestamp, requirement, at })
     }
 

@@ -90,7 +90,9 @@ fn learn_defaults<T: Serialize + DeserializeOwned>(of: &mut Struct, samples: &mu
             field.when_absent = match without.map(|without| packed(&without)) {
                 None if samples.is_exhausted() => WhenAbsent::Unknown,
                 None => WhenAbsent::Error,
-                Some(Some(without)) if field.takes_none && !field.takes_any && without.is_same(empty) => {
+                Some(Some(without))
+                    if field.takes_none && !field.takes_any && without.is_same(empty) =>
+                {
                     WhenAbsent::None
                 }
                 Some(_) => WhenAbsent::Default,

@@ -128,9 +128,9 @@ impl Value {
         }
     }
 
-    /// A name as a key in JSON. One that case folding would change keeps its CQL quotes inside.
+    /// A name as a key in JSON. One that case folding or unquoting would change keeps its CQL quotes inside.
     pub(crate) fn json_name(name: &str) -> String {
-        match name.chars().any(char::is_uppercase) {
+        match name.chars().any(char::is_uppercase) || name.starts_with('"') && name.ends_with('"') {
             true => json_string(&format!("\"{name}\"")),
             false => json_string(name),
         }

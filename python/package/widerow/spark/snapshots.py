@@ -42,7 +42,19 @@ def take(source: Path, directory: Path | None, ledger: Path) -> list[Snapshot]:
             _make_no_more_open(home, path)
         snapshots.append(Snapshot(home / str(number), time.time_ns() // 1_000_000))
         database.backup(snapshots[-1].path)
+        _let_readers_in(snapshots[-1].path, path)
     return snapshots
+
+
+def _let_readers_in(copy: Path, database: Path) -> None:
+    """A backup is private, and executors may run as another user. Those who can read ``database`` may read this one."""
+    files = (database / "widerow.manifest").stat()
+    for path, source in [*((file, files) for file in copy.iterdir()), (copy, database.stat())]:
+        own = path.stat()
+        # A hard link is the database's own file, and has its mode already.
+        if path.is_dir() or own.st_nlink == 1:
+            readers = 0o055 if own.st_gid == source.st_gid else 0o005
+            path.chmod(stat.S_IMODE(own.st_mode) | source.st_mode & readers)
 
 
 def _make_no_more_open(home: Path, database: Path) -> None:
