@@ -56,8 +56,8 @@ pub use time_series::{Summary, TimeSeries};
 
 use crate::{Error, ErrorKind};
 
-/// What a view can hold: `Vec<u8>`, or any other type that serde can both write and read. As in
-/// JSON, a `Some` of nothing, such as `Some(None)`, comes back as `None`.
+/// What a view can hold: `Vec<u8>`, or any other type that serde can both write and read. A view does
+/// not open for a type that [would not read back](crate::RowType) as it was written.
 pub trait Storable: Serialize + DeserializeOwned {}
 
 impl<V: Serialize + DeserializeOwned> Storable for V {}

@@ -106,6 +106,31 @@ fn after_sigterm_every_write_that_was_made_has_been_acknowledged() {
     assert_eq!(acknowledged.symmetric_difference(&stored).next(), None);
 }
 
+fn scrape(url: &str, path: &str) -> String {
+    let (mut socket, mut page) =
+        (TcpStream::connect(url.split('/').nth(2).unwrap()).unwrap(), String::new());
+    write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    socket.read_to_string(&mut page).unwrap();
+    page
+}
+
+#[test]
+fn after_a_crash_the_counters_begin_at_zero() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .run(&["cql", "db", "-e", &format!("{TABLE}; INSERT INTO t (p, c) VALUES (1, 1)")])
+        .succeeds();
+    for _ in 0..2 {
+        let mut server = Server::start(&sandbox, &["db", "--metrics", "127.0.0.1:0"]);
+        let url = server.lines.next().unwrap().unwrap();
+        let written = |bytes| format!("widerow_user_written_bytes_total{{table=\"t\"}} {bytes}\n");
+        assert_says(&scrape(&url, "/metrics"), &[&written(0)]);
+        drop(Client::connect(server.address).query("INSERT INTO t (p, c) VALUES (1, 2)"));
+        assert_says(&scrape(&url, "/metrics"), &[&written(8)]);
+        server.end(Signal::KILL);
+    }
+}
+
 #[test]
 fn a_temporary_database_is_scraped_and_then_vanishes() {
     let sandbox = Sandbox::new();
@@ -113,13 +138,7 @@ fn a_temporary_database_is_scraped_and_then_vanishes() {
     let mut client = Client::connect(server.address);
     [TABLE, "SELECT * FROM t WHERE p = 1"].into_iter().for_each(|text| drop(client.query(text)));
     let url = server.lines.next().unwrap().unwrap();
-    let get = |path: &str| {
-        let (mut socket, mut page) =
-            (TcpStream::connect(url.split('/').nth(2).unwrap()).unwrap(), String::new());
-        write!(socket, "GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
-        socket.read_to_string(&mut page).unwrap();
-        page
-    };
+    let get = |path| scrape(&url, path);
     assert_says(&get("/metrics"), &["HTTP/1.1 200 OK", "widerow_reads_total{table=\"t\"} 1\n"]);
     assert_says(&get("/"), &["HTTP/1.1 404"]);
 

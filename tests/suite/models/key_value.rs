@@ -164,6 +164,8 @@ fn bytes_and_serde_values_of_any_shape_come_back_with_all_their_flags() {
     check(Vec::<u8>::new());
     check(None::<String>);
     check(());
+    check(Some(None::<i32>));
+    check(Some(Json::Null));
     check(Clashing { key: "k".into(), flags: vec![0.5] });
     check::<Json>(json!({"a": [1, null, 2.5]}));
 }
