@@ -125,9 +125,10 @@ impl RepairOptions {
             let db = Options::new().create_if_missing(false).open(path)?;
             let before = db.now();
             db.registry.reset_time()?;
-            report
-                .notes
-                .push(format!("The database's time was {before}, and is now {}.", db.now()));
+            let seconds = before.0.saturating_sub(db.now().0).max(0) / 1000;
+            report.notes.push(format!(
+                "The database's time was {seconds} seconds ahead, and is now the clock's."
+            ));
             db.close()?;
         }
         Ok(report)

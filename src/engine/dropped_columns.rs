@@ -5,10 +5,9 @@
 
 use std::sync::Arc;
 
+use super::Engine;
 use super::compact::TableState;
-use super::{Engine, Tree};
 use crate::compaction::{Job, Target};
-use crate::error::Result;
 use crate::manifest::{Run, Settings};
 use crate::sstable::FileInfo;
 use crate::vfs::FileNumber;
@@ -49,7 +48,7 @@ impl TableState {
 impl Engine {
     /// Returns once no memtable and no file of the table has a cell of a dropped column.
     #[cfg(feature = "cql")]
-    pub fn purge_dropped_columns(&self, tree: &Tree) -> Result<()> {
+    pub fn purge_dropped_columns(&self, tree: &super::Tree) -> crate::Result<()> {
         self.flush()?;
         let _compacting = self.compacting.lock();
         while let Some(state) = self.state_of(tree)?

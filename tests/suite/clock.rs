@@ -189,7 +189,7 @@ fn a_repair_resets_a_time_that_was_trusted_wrongly() {
     assert!(lag() > 50 * YEAR);
 
     let report = RepairOptions::new().reset_time(true).repair(path, |_| {}).unwrap();
-    assert!(report.damage.is_empty() && report.notes[0].contains("time was 21"), "{report}");
+    assert!(report.damage.is_empty() && report.notes[0].contains("seconds ahead"), "{report}");
     assert_eq!(lag(), Duration::ZERO);
     let db = Db::open(path).unwrap();
     let t: Texts = db.table("t").open().unwrap();
