@@ -131,7 +131,6 @@ impl Engine {
             stamps.now = turn.now();
         }
         stamps.shared = (stamping == Stamping::Shared).then(|| stamps.fresh());
-        let known_columns = std::mem::take(&mut record.known_columns);
         let must_win = !steps.is_empty() || matches!(admission, Admission::Own(_));
         if !must_win && settling.is_empty() {
             record.stamp(HEADER_BYTES, stamps.now, || stamps.for_mutation())?;
@@ -139,12 +138,14 @@ impl Engine {
             let tree_of = |id| writer.tables.get(&id).map(|(tree, _)| tree.clone());
             let mut assembly = Assembly::default();
             assembly.extend(&record, steps, &mut stamps, &Rules { tree_of: &tree_of, must_win })?;
+            let known_columns = record.known_columns;
             record = assembly.into_record();
+            record.known_columns = known_columns;
         }
-        for (table, known) in known_columns {
-            if writer.tables.get(&table).is_some_and(|(tree, _)| tree.has_column_after(known)) {
-                record = keep_new_columns(&record, table, known)?;
-            }
+        while let Some(&(table, known)) =
+            record.known_columns.iter().find(|puts| writer.is_outgrown(puts))
+        {
+            record = keep_new_columns(&record, table, known)?;
         }
         if !writer.followers.is_empty() {
             writer.follow(&mut record, &mut stamps, self.purge_time())?;
@@ -223,6 +224,11 @@ impl Engine {
 }
 
 impl Writer {
+    #[inline]
+    fn is_outgrown(&self, &(table, known): &(TableId, ColumnId)) -> bool {
+        self.tables.get(&table).is_some_and(|(tree, _)| tree.has_column_after(known))
+    }
+
     /// Adds to `settling` the tables whose rows must be read for their expiry. Returns whether there is
     /// anything to do without the commit lock first: to read those of a new one, or to wait for a load.
     fn has_more_to_settle(&self, record: &Record, settling: &mut Vec<Arc<Tree>>) -> bool {
@@ -268,6 +274,8 @@ impl Writer {
 #[cold]
 fn keep_new_columns(record: &Record, table: TableId, known: ColumnId) -> Result<Record> {
     let mut kept = Record::default();
+    kept.known_columns
+        .extend(record.known_columns.iter().copied().filter(|&(other, _)| other != table));
     let mut mutations = record.mutations();
     while let Some(mutation) = mutations.next()? {
         let is_row = mutation.table == table && mutation.span_end.is_none();

@@ -41,9 +41,10 @@ pub(crate) struct Step<'a> {
 impl Engine {
     #[inline]
     pub(super) fn warm_up(&self, tree: &Tree, key: RowKey<'_>) {
-        let (view, at) = (tree.view.load(), (&[][..], self.clock.last_now()));
-        // The read under the lock reports any error.
-        _ = view.look_up(key, Purpose::Query).get(at, &mut ReadStats::default(), |_, _| ());
+        let view = tree.view.load();
+        if !view.runs.is_empty() {
+            view.look_up(key, Purpose::Query).warm_up(self.clock.last_now());
+        }
     }
 
     /// Reads the rows of `trees` whose expiry the record depends on.

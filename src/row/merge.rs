@@ -83,7 +83,7 @@ impl<'a> MergedRow<'a> {
 
     /// For a row that is still to be committed, whose head tells whether its stamp is a caller's.
     pub(super) fn encoded_as_written(&self, written: Option<Millis>) -> Vec<u8> {
-        let mut encoded = Vec::new();
+        let mut encoded = Vec::with_capacity(128);
         self.encode_as_written(written, &mut encoded);
         encoded
     }

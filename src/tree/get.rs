@@ -131,6 +131,11 @@ impl<'a> Lookup<'a> {
         Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
     }
 
+    /// Brings the row's blocks into memory. The read that follows reports any error.
+    pub fn warm_up(&self, now: Millis) {
+        _ = self.find(&[], now, &mut Found::new(), &mut ReadStats::default());
+    }
+
     /// The highest stamp that a write to the row must pass, be it of a value or a tombstone.
     pub fn newest_stamp(&self) -> Result<Stamp> {
         let mut found = Found::new();

@@ -192,6 +192,11 @@ impl<'de> MapAccess<'de> for Cells<'de> {
             self.current.ok_or_else(|| SerdeError::custom("a value was read before its key"))?;
         from_cell(name, cell, seed).map_err(SerdeError)
     }
+
+    #[inline(always)]
+    fn next_value<V: serde::Deserialize<'de>>(&mut self) -> Result<V, SerdeError> {
+        self.next_value_seed(PhantomData)
+    }
 }
 
 struct Entries<'de> {
