@@ -91,6 +91,10 @@ impl Time {
             // still tells how fast time passes.
             self.pass(step);
         }
+        // A further leap under an open database is no time for which the first has held.
+        if let Some(leap) = self.leap.as_mut().filter(|_| step > TOLERANCE_MILLIS && lag < 0) {
+            leap.to.0 -= lag;
+        }
         self.advance_to(clock);
     }
 

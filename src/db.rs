@@ -118,7 +118,10 @@ impl Db {
     /// [`AlreadyExists`](crate::ErrorKind::AlreadyExists) if the directory holds other files, and
     /// [`Corruption`](crate::ErrorKind::Corruption) if the database is damaged. After any error but the first, what was written there is removed.
     pub fn backup(&self, destination: impl AsRef<Path>) -> Result<BackupStats> {
-        self.registry.engine.backup(destination.as_ref())
+        let dropped = |schema: &[u8]| {
+            Ok(crate::schema::Schema::from_bytes(schema)?.cells_to_purge().collect())
+        };
+        self.registry.engine.backup(destination.as_ref(), &dropped)
     }
 
     /// The counters. Live bytes, and so space amplification, are estimated from a sample.

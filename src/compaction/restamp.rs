@@ -1,4 +1,4 @@
-//! Gives what was written under a clock that was ahead the stamps of the present.
+//! Gives what was written under a clock that was ahead stamps from just before the present.
 //!
 //! The merge must take every file of the table that has such stamps. It then leaves just the winners
 //! among them, whose order no longer matters, except that each cell must stay above the tombstones that
@@ -25,13 +25,15 @@ pub(crate) struct Restamp {
     pub expiries: Expiries,
 }
 
+/// A client takes its timestamp before its write arrives, and that write must still win.
+const BACKDATING_MICROS: i64 = 1_000_000;
 const BELOW_CELLS: i64 = 1;
 const BELOW_ROW_TOMBSTONES: i64 = 2;
 
 impl Restamp {
     /// Whether the merge must take this file.
     pub fn concerns(&self, file: &FileInfo) -> bool {
-        file.newest.0 >= self.present.0 - BELOW_ROW_TOMBSTONES
+        file.newest.0 >= self.target().0 - BELOW_ROW_TOMBSTONES
             || self.expiries == Expiries::Restarted && file.may_expire
     }
 
@@ -52,7 +54,9 @@ impl Restamp {
                 _ => {}
             }
             let hides_elements = cell.state == State::Deleted && cell.slot.path.is_none();
-            cell.stamp = self.lower(cell.stamp, if hides_elements { BELOW_CELLS } else { 0 });
+            if hides_elements || cell.stamp >= self.present {
+                cell.stamp = self.lower(cell.stamp, if hides_elements { BELOW_CELLS } else { 0 });
+            }
         }
         row.deletion.iter_mut().for_each(|deletion| self.apply_to(deletion, BELOW_CELLS));
         row.drop_hidden_cells();
@@ -67,7 +71,11 @@ impl Restamp {
         deletion.at = deletion.at.min(self.present.millis());
     }
 
+    fn target(&self) -> Stamp {
+        Stamp::first_of(self.present.millis().0 * 1000 - BACKDATING_MICROS)
+    }
+
     fn lower(&self, stamp: Stamp, below: i64) -> Stamp {
-        if stamp <= self.last { stamp.min(Stamp(self.present.0 - below)) } else { stamp }
+        if stamp <= self.last { stamp.min(Stamp(self.target().0 - below)) } else { stamp }
     }
 }

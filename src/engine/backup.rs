@@ -15,6 +15,7 @@ use super::open::is_harmless;
 use crate::compaction::{Destination, Inputs, Purge, Stretch, rewrite, rewrite_stretch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::manifest::{Catalog, Compression, Draft, Run, TableEntry};
+use crate::row::DroppedColumn;
 use crate::sstable::{Shared, link_or_copy_checked};
 use crate::threading::{AtomicBool, Mutex};
 use crate::time::{Millis, Stamp};
@@ -31,8 +32,12 @@ pub struct BackupStats {
     pub written_bytes: u64,
 }
 
+/// The columns that a table has dropped, by its schema.
+type Dropped<'a> = &'a dyn Fn(&[u8]) -> Result<Vec<DroppedColumn>>;
+
 impl Engine {
-    pub fn backup(&self, path: &Path) -> Result<BackupStats> {
+    /// `dropped` adds to the settings, since those of format 1 name no dropped columns.
+    pub fn backup(&self, path: &Path, dropped: Dropped<'_>) -> Result<BackupStats> {
         self.check_sound()?;
         let copy = self.directory.create_for_copy(path)?;
         // Looks before locking, so that nothing is left in a directory that is not ours.
@@ -40,14 +45,14 @@ impl Engine {
         copy.make_private();
         let _lock = copy.lock()?;
         check_empty(&copy)?;
-        self.fill(&copy).map_err(|error| {
+        self.fill(&copy, dropped).map_err(|error| {
             _ = clear(&copy);
             // Once the database is closed, its files are no longer kept for us.
             self.check_open().err().unwrap_or(error)
         })
     }
 
-    fn fill(&self, copy: &Directory) -> Result<BackupStats> {
+    fn fill(&self, copy: &Directory, dropped: Dropped<'_>) -> Result<BackupStats> {
         copy.create(FileName::UnfinishedBackup)?;
         copy.sync()?;
         let (mut catalog, moments) = self.capture()?;
@@ -55,6 +60,7 @@ impl Engine {
         let first_own = FileNumber(catalog.last_file.0 + 1);
         let last_file = Mutex::new(catalog.last_file);
         for (table, moment) in catalog.tables.values_mut().zip(moments) {
+            table.settings.note_dropped(dropped(&table.schema)?);
             self.write_own_files(&moment, table, copy, &last_file)?;
             // The moment keeps these from being removed.
             for file in table.files() {

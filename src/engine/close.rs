@@ -59,6 +59,7 @@ impl Engine {
                 break;
             }
         }
+        self.store_time_if_back()?;
         self.store_read_counters()
     }
 

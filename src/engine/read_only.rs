@@ -41,7 +41,15 @@ impl Engine {
         let mut engine = Self::new(sstables, config, catalog, manifest_bytes, None);
         engine.writers_status = status;
         engine.ledger.lock().pinned_by_writer = pinned;
-        engine.replay_log(&pins.directory(is_log), durable, Some(last))?;
+        let replayed = engine.replay_log(&pins.directory(is_log), durable, Some(last))?;
+        if replayed.stranded > 0 {
+            tracing::warn!(
+                "the log is torn after commit {}, and the {} intact commits past the tear are left out, \
+                 which is right after a power cut. Otherwise see `widerow repair --past-tear`",
+                replayed.last.0,
+                replayed.stranded
+            );
+        }
         engine.trees().iter().for_each(|tree| engine.update_debt(tree));
         Ok(engine)
     }

@@ -195,3 +195,13 @@ impl Run {
         &rest[..rest.partition_point(|file| *file.start < *keys.end)]
     }
 }
+
+impl Settings {
+    pub fn note_dropped(&mut self, columns: impl IntoIterator<Item = DroppedColumn>) {
+        for column in columns {
+            if !self.dropped_columns.contains(&column) {
+                self.dropped_columns.push(column);
+            }
+        }
+    }
+}

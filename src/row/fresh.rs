@@ -11,7 +11,9 @@ pub(crate) enum Effect {
     Update,
     /// An update whose values expire with the row's marker, if it has one.
     Edit,
-    /// An edit of a row that is just one value.
+    /// An edit whose values have a time to live, and keep that if it ends first.
+    BriefEdit,
+    /// An edit without a time to live, of a row that is just one value.
     EditOfSoleValue,
     /// A put that keeps them, and lets them expire with it.
     PartialPut,
@@ -47,7 +49,11 @@ impl<'a> FreshRow<'a> {
         };
         let start = out.len();
         let deletion_age = match effect {
-            Effect::Update | Effect::Edit | Effect::EditOfSoleValue | Effect::PartialPut => None,
+            Effect::Update
+            | Effect::Edit
+            | Effect::BriefEdit
+            | Effect::EditOfSoleValue
+            | Effect::PartialPut => None,
             Effect::Replace => Some(1),
             Effect::Delete => Some(0),
         };

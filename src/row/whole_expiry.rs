@@ -1,6 +1,6 @@
 //! Lets a row expire whole when a write names only some of its cells.
 
-use super::encoding::UNSETTLED;
+use super::encoding::{HAS_EXPIRY, UNSETTLED};
 use super::{Cell, Effect, LiveRow, MergedRow, Slot, State, StoredRow};
 use crate::error::Malformed;
 use crate::time::Millis;
@@ -9,9 +9,11 @@ impl Effect {
     /// The effect of a fresh row, if the expiry of its cells or of others depends on what is stored.
     #[inline]
     pub fn unsettled_in(fresh: &[u8]) -> Option<Self> {
-        let flags = fresh.first()? & UNSETTLED;
-        let all = [Self::Edit, Self::EditOfSoleValue, Self::PartialPut];
-        all.into_iter().find(|effect| effect.flags() == flags)
+        let flags = *fresh.first()?;
+        let second = if flags & HAS_EXPIRY == 0 { Self::EditOfSoleValue } else { Self::BriefEdit };
+        [Self::Edit, second, Self::PartialPut]
+            .into_iter()
+            .find(|effect| effect.flags() == flags & UNSETTLED)
     }
 
     #[inline(always)]
@@ -19,7 +21,7 @@ impl Effect {
         let number = match self {
             Self::Update | Self::Replace | Self::Delete => 0,
             Self::Edit => 1,
-            Self::EditOfSoleValue => 2,
+            Self::BriefEdit | Self::EditOfSoleValue => 2,
             Self::PartialPut => 3,
         };
         number << UNSETTLED.trailing_zeros()
@@ -34,8 +36,9 @@ impl Effect {
         let marker = old.cell(Slot::MARKER)?;
         let has_changed = match self {
             Self::PartialPut => carry_along(&mut new, own, marker, old)?,
+            Self::BriefEdit => inherit(&mut new, own, marker.filter(|marker| marker.end < own.end)),
             // Release 0.1 put a sole value without a marker, even one that expires.
-            Self::EditOfSoleValue if marker.is_none() && !head.has_expiry() => {
+            Self::EditOfSoleValue if marker.is_none() => {
                 inherit(&mut new, own, old.cell(own.slot)?)
             }
             _ => inherit(&mut new, own, marker),

@@ -124,15 +124,6 @@ impl<'a> Stored<'a> {
         }
     }
 
-    /// Takes a blob for the nested value that it holds.
-    #[inline]
-    pub fn nested_if(self, is_nested: bool) -> Self {
-        match self {
-            Self::Plain(ValueRef::Blob(bytes)) if is_nested => Self::Nested(bytes),
-            other => other,
-        }
-    }
-
     /// Puts its value in `whole`, or adds its element to those that are there.
     pub fn add_to(self, whole: &mut Option<Value>, cell: &Cell<'_>) -> Result<(), Malformed> {
         *whole = Some(match self {

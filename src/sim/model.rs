@@ -38,6 +38,7 @@ struct Row {
 /// A millisecond, and the order within it.
 type Stamp = (i64, u64);
 const CALLERS_ORDER: u64 = 1 << 62;
+pub(super) const BACKDATING_MILLIS: i64 = 1000;
 const NEVER: i64 = i64::MAX;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -134,12 +135,15 @@ impl Model {
         Ok(model)
     }
 
-    /// The clock has come back to `now`, and what was written after that counts as written then.
+    /// The clock has come back to `now`, and what was written after that counts as written just before.
     pub fn restamp(&mut self, now: i64) {
         let tables = self.tables.values_mut().map(Rc::make_mut);
+        let lower = |stamp: &mut Stamp, order| {
+            *stamp = if stamp.0 >= now { (now - BACKDATING_MILLIS, order) } else { *stamp }
+        };
         for row in tables.flat_map(|table| table.rows.values_mut()).map(Rc::make_mut) {
-            row.deleted = row.deleted.min((now, 0));
-            row.cells.iter_mut().flatten().for_each(|cell| cell.stamp = cell.stamp.min((now, 1)));
+            lower(&mut row.deleted, 0);
+            row.cells.iter_mut().flatten().for_each(|cell| lower(&mut cell.stamp, 1));
         }
     }
 
@@ -221,7 +225,12 @@ impl Table {
             Change::Put(cells) => self.put(key, cells, cell),
             Change::PutCount(count) => self.put_count(key, *count, cell, now),
             Change::Update(update) => return self.update(key, update, timing),
-            Change::Increment(by) => return Outcome::Sum(self.increment(key, *by, timing)),
+            Change::Increment(by) => {
+                let row_expires =
+                    self.live(key, COLUMNS, now).map_or(NEVER, |marker| marker.expires);
+                let timing = Timing { expires: expires.min(row_expires), ..timing };
+                return Outcome::Sum(self.increment(key, *by, timing));
+            }
             Change::CompareAndSet(Expected::Row(row), _) if *row != self.get(key, now) => {
                 return Outcome::ConditionFailed;
             }

@@ -194,7 +194,7 @@ impl Columns {
 pub(super) fn check_can_put(schema: &Schema, shape: &Shape) -> Result<()> {
     if let Some(flaw) = &shape.flaw {
         return Err(Error::mismatch(format_args!(
-            "the row type cannot read back all that it writes: {flaw}"
+            "the row type does not suit a table, as a made-up value shows: {flaw}"
         )));
     }
     match shape.unread.iter().find(|name| schema.place(name).is_err()) {
@@ -260,10 +260,7 @@ fn require_cell(schema: &mut Arc<Schema>, name: &str, codec: &Codec) -> Result<(
             "{name} is part of the key, so the row type cannot have it too"
         )));
     }
-    // CQL has no nested type, so in a table that it has made, such as a dump's copy, a blob stands for one.
-    let takes_blob = schema.keys.token_order && *codec == Codec::Nested;
-    let suits = |has: &Codec| has.suits(codec) || takes_blob && *has == Codec::Plain(Type::Blob);
-    if schema.is_dynamic() { Ok(()) } else { require(schema, name, codec, suits) }
+    if schema.is_dynamic() { Ok(()) } else { require(schema, name, codec, |has| has.suits(codec)) }
 }
 
 fn require(

@@ -3,9 +3,10 @@
 use super::{Binding, Staging, Target};
 use crate::engine::{Admission, Step};
 use crate::error::{Error, ErrorKind, Result};
-use crate::row::{Effect, LiveRow, Slot, Timing};
+use crate::row::{Effect, FreshRow, LiveRow, StoredRow, Timing};
 use crate::schema::keys::{AsKey, EncodedKey};
 use crate::schema::rows::{Kind, RowType};
+use crate::time::Stamp;
 use crate::wal::{HEADER_BYTES, Record};
 
 impl Target<'_> {
@@ -62,14 +63,14 @@ impl Target<'_> {
                 "a row with both a NaN and a set of no fixed order cannot be compared: use a transaction",
             ));
         }
-        if holds && deletes && !self.replaces() {
-            let mut unseen =
-                shape.cells_shown(&schema, row)?.into_iter().filter(|(.., is_shown)| !is_shown);
-            if let Some((_, name, _)) = unseen.find(|(_, name, _)| !shape.unread.contains(*name)) {
-                return Err(Error::mismatch(format_args!(
-                    "the row has a value for {name}, which the row type lacks and would erase unseen: use `replacing`"
-                )));
-            }
+        if holds
+            && deletes
+            && !self.replaces()
+            && let Some(name) = shape.unseen_in(&schema, row)?
+        {
+            return Err(Error::mismatch(format_args!(
+                "the row has a value for {name}, which the row type lacks and would erase unseen: use `replacing`"
+            )));
         }
         Ok(holds)
     }
@@ -95,31 +96,43 @@ impl Staging {
             Effect::PartialPut
         };
         let timing = target.timing(&schema)?;
+        if effect == Effect::PartialPut && matches!(shape.kind, Kind::Flattened) {
+            self.delete_replaced_cells(target, &encoded, timing, row)?;
+        }
         self.write_row(target, &encoded, (effect, timing), |out| {
             row.write(&schema, shape, effect, out)
-        })?;
-        if effect == Effect::PartialPut && matches!(shape.kind, Kind::Flattened) {
-            self.delete_what_else_is_shown(target, &encoded, timing);
-        }
-        Ok(())
+        })
     }
 
-    /// Only a row tells which columns a flattened type has. So after its put, each older cell that it still
-    /// shows, such as an entry that its map has lost, is deleted.
-    fn delete_what_else_is_shown(&mut self, target: Target<'_>, key: &EncodedKey, timing: Timing) {
+    /// Only the stored row tells which cells a flattened type has there, such as the fields of an enum's
+    /// former variant. So those are deleted by a step just before its put.
+    fn delete_replaced_cells(
+        &mut self,
+        target: Target<'_>,
+        key: &EncodedKey,
+        timing: Timing,
+        row: &impl RowType,
+    ) -> Result<()> {
+        let Binding { entry, shape, .. } = &**target.binding;
+        let mut new = Vec::new();
+        let mut out = FreshRow::begin(&mut new, Effect::Replace, Timing::default());
+        row.write(&entry.schema.load(), shape, Effect::Replace, &mut out)?;
+        out.finish()?;
         let how = (Effect::Update, Timing { ttl_millis: None, ..timing });
-        self.defer(target, key, move |Binding { entry, shape, .. }, key, row, record| {
-            let (Some(row), schema) = (row, entry.schema.load()) else { return Ok(()) };
-            let Some(put) = row.cell(Slot::MARKER)? else { return Ok(()) };
-            let mut stale = shape.cells_shown(&schema, &row)?;
-            stale.retain(|&(cell, _, is_shown)| is_shown && cell.stamp < put.stamp);
-            if stale.is_empty() {
+        self.defer(target, key, move |Binding { entry, shape, .. }, key, old, record| {
+            let Some(old) = old else { return Ok(()) };
+            let schema = entry.schema.load();
+            let new =
+                LiveRow { row: StoredRow::parse(&new)?, hidden_up_to: Stamp::MIN, now: old.now };
+            let replaced = shape.cells_replaced(&schema, &old, &new)?;
+            if replaced.is_empty() {
                 return Ok(());
             }
             record.push(entry.tree.id, (key, 0), None, how, |out| {
-                stale.iter().for_each(|(cell, ..)| out.set(cell.slot, None));
+                replaced.into_iter().for_each(|slot| out.set(slot, None));
                 Ok(())
             })
         });
+        Ok(())
     }
 }

@@ -163,10 +163,7 @@ impl Registry {
         let mut change = Change { keyspaces, ..Change::default() };
         for (entry, schema, definition) in &altered {
             let mut definition = Definition { schema: schema.to_bytes()?, ..definition.clone() };
-            let dropped = &mut definition.settings.dropped_columns;
-            let new: Vec<_> =
-                schema.cells_to_purge().filter(|own| !dropped.contains(own)).collect();
-            dropped.extend(new);
+            definition.settings.note_dropped(schema.cells_to_purge());
             entry.tree.note_last_column(schema.last_column);
             change.alter.push((&entry.tree, definition));
         }

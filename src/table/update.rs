@@ -22,8 +22,8 @@ use crate::value::{AsValue, Type, Value, ValueRef};
 /// [`commit`](Self::commit) or [`Batch::update`](super::Batch::update), which also report any error. A value that the
 /// row type could not read, such as -1 for a `u32`, is one.
 ///
-/// In a row that was put, the cells expire with the row, unless the update or its handle names a time to live.
-/// In any other, they get the table's default.
+/// In a row that was put, the cells expire with the row, or sooner if the handle has a shorter time to live.
+/// Only [`ttl`](Self::ttl) lets them outlive it. In any other row they get the handle's time, or the table's.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -46,6 +46,8 @@ pub struct Update<'a> {
     values: Vec<(String, Option<Value>)>,
     increments: Vec<(String, i64)>,
     conditions: Vec<Condition>,
+    /// In place of the handle's and the row's.
+    ttl: Option<Duration>,
     /// The first.
     error: Option<Error>,
 }
@@ -76,11 +78,12 @@ impl Cells {
     }
 
     /// `null` is the cell that tells `None` from a field's default, or its deletion.
-    fn push_absence(&mut self, shape: &Shape, place: Place<'_>, null: Option<&[u8]>) {
+    fn push_absence(&mut self, shape: &Shape, place: Place<'_>, null: Option<&[u8]>) -> Result<()> {
         self.push(place.slot(), None);
         if shape.stores_null(place.name()) {
             self.push(null_slot(place.name()), null);
         }
+        shape.check_absence(place.name())
     }
 
     /// What the last write of a slot has left there.
@@ -113,7 +116,17 @@ impl<'a> Update<'a> {
             encoded = encoded.to_static();
         }
         let (cells, values, increments, conditions) = Default::default();
-        Self { target, schema, key: encoded, cells, values, increments, conditions, error }
+        Self {
+            target,
+            schema,
+            key: encoded,
+            cells,
+            values,
+            increments,
+            conditions,
+            ttl: None,
+            error,
+        }
     }
 
     /// Writes a cell. An update of static columns alone needs no clustering key.
@@ -132,7 +145,7 @@ impl<'a> Update<'a> {
             if !serialize_cell(place, codec, value, |bytes| {
                 checked = cells.push_value(shape, place, bytes)
             })? {
-                cells.push_absence(shape, place, Some(&[]));
+                cells.push_absence(shape, place, Some(&[]))?;
             }
             checked
         });
@@ -161,10 +174,7 @@ impl<'a> Update<'a> {
                 })?;
                 checked
             }
-            (_, None) => {
-                cells.push_absence(shape, place, None);
-                Ok(())
-            }
+            (_, None) => cells.push_absence(shape, place, None),
         })
     }
 
@@ -182,7 +192,7 @@ impl<'a> Update<'a> {
 
     /// Lets the cells of this update expire after `ttl`, or with [`FOREVER`](crate::FOREVER) never. Zero is refused.
     pub fn ttl(mut self, ttl: Duration) -> Self {
-        self.target.using.ttl = Some(ttl);
+        self.ttl = Some(ttl);
         self
     }
 
@@ -254,7 +264,9 @@ impl<'a> Update<'a> {
         staging: &mut Staging,
         last_sum: Option<Arc<AtomicI64>>,
     ) -> Result<()> {
-        let Self { target, schema, key, mut cells, values, increments, conditions, error } = self;
+        let Self { mut target, schema, key, mut cells, values, increments, conditions, ttl, error } =
+            self;
+        target.using.ttl = ttl.or(target.using.ttl);
         error.map_or(Ok(()), Err)?;
         let (mut statics, mut thawed) = (Vec::new(), Vec::new());
         for (name, value) in &values {
@@ -280,9 +292,11 @@ impl<'a> Update<'a> {
         };
         let names_ttl = target.using.ttl.is_some();
         let effect = match sole_value {
-            _ if names_ttl => Effect::Update,
-            Some(_) => Effect::EditOfSoleValue,
-            None => Effect::Edit,
+            _ if ttl.is_some() => Effect::Update,
+            Some(_) if names_ttl => Effect::Update,
+            Some(_) if timing.ttl_millis.is_none() => Effect::EditOfSoleValue,
+            None if names_ttl && timing.ttl_millis.is_some() => Effect::BriefEdit,
+            Some(_) | None => Effect::Edit,
         };
         // A marker that outlived a sole value would leave a row that cannot be read.
         match sole_value.and_then(|slot| cells.last_in(slot)).map(|value| value.is_some()) {
@@ -330,7 +344,7 @@ impl<'a> Update<'a> {
         if changes_row && matches!(shape.kind, Kind::Flattened) {
             // Such a type checks its values only once it has them all.
             staging.defer(target, &key, |Binding { entry, shape, .. }, _, row, _| {
-                row.map_or(Ok(()), |row| shape.cells_shown(&entry.schema.load(), &row).map(drop))
+                row.map_or(Ok(()), |row| shape.names_shown(&entry.schema.load(), &row).map(drop))
             });
         }
         Ok(())

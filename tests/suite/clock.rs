@@ -224,3 +224,45 @@ fn an_index_and_a_view_agree_with_their_table_after_a_leap_has_come_back() {
     fixture.clock.advance(24 * HOUR);
     assert!(run("SELECT k FROM by_v").is_empty());
 }
+
+#[test]
+fn a_second_leap_does_not_make_the_first_one_hold() {
+    let fixture = Fixture::new();
+    fill(&fixture.texts().using_ttl(24 * HOUR), "a", [1]);
+    fixture.db.flush().unwrap();
+    for leap in [YEAR, 2 * HOUR] {
+        fixture.clock.advance(leap);
+        fixture.db.settle().unwrap();
+    }
+    fixture.clock.rewind(YEAR + 2 * HOUR);
+    assert!(fixture.texts().get("a", 1).unwrap().is_some());
+}
+
+#[test]
+fn an_open_that_only_sees_the_clock_come_back_remembers_that() {
+    let mut fixture = Fixture::new();
+    fill(&fixture.texts().using_ttl(24 * HOUR), "a", [1]);
+    for _ in 0..2 {
+        fixture.db.close().unwrap();
+        fixture.clock.advance(YEAR + 2 * HOUR);
+        fixture.reopen();
+        fill(&fixture.texts(), "b", [1]);
+        fixture.db.close().unwrap();
+        fixture.clock.rewind(YEAR);
+        fixture.reopen();
+        assert!(fixture.texts().get("a", 1).unwrap().is_some());
+    }
+}
+
+#[test]
+fn the_first_timestamp_after_a_leap_wins_though_it_was_taken_before_its_write() {
+    let fixture = Fixture::new();
+    let t: Texts = fixture.builder("t").caller_timestamps(HOUR).open().unwrap();
+    fill(&t, "a", [0]);
+    fixture.clock.advance(YEAR);
+    fill(&t, "a", [1]);
+    fixture.clock.rewind(YEAR - 10 * SECOND);
+    let micros = fixture.db.now().0 * 1000 - 5000;
+    t.using_timestamp(micros).delete("a", 1).unwrap();
+    assert_eq!(t.get("a", 1).unwrap(), None);
+}

@@ -126,3 +126,23 @@ fn a_time_to_live_of_zero_is_refused_and_deletes_still_work() {
     over.delete("a", 1).unwrap();
     assert_eq!(t.get("a", 1).unwrap(), None);
 }
+
+#[test]
+fn a_handles_time_to_live_lets_no_edit_outlive_its_row() {
+    let fixture = Fixture::new();
+    let t: Table<i32, i32, Session> = fixture.builder("t").open().unwrap();
+    let all: Table<i32, i32> = fixture.builder("t").open().unwrap();
+    let brief = t.using_ttl(10 * SECOND);
+    (0..3).for_each(|c| brief.put(0, c, &Session { user: "ada".into(), hits: 0 }).unwrap());
+    fixture.pass(5 * SECOND);
+    brief.increment(0, 0, "hits", 1).unwrap();
+    t.using_ttl(SECOND).increment(0, 1, "hits", 1).unwrap();
+    t.update(0, 2).increment("hits", 1).ttl(10 * SECOND).commit().unwrap();
+    let cells = || {
+        all.partition(0).map(|row| row.map(|(c, row)| (c, row.len())).unwrap()).collect::<Vec<_>>()
+    };
+    fixture.pass(SECOND);
+    assert_eq!(cells(), [(0, 2), (1, 1), (2, 2)]);
+    fixture.pass(4 * SECOND);
+    assert_eq!(cells(), [(2, 1)]);
+}

@@ -145,6 +145,9 @@ shapes! {
 
     enum Shape { Dot, Circle(u8), Box { sides: Vec<String> } }
 
+    #[serde(tag = "state", content = "with")]
+    enum Step { Queued, Running(i32) }
+
     #[serde(tag = "kind")]
     enum Tagged { Start, Move { by: i32, #[serde(skip_serializing_if = "Option::is_none")] note: Option<String> } }
 }
@@ -164,6 +167,10 @@ fn options(rng: &mut Rng) -> Options {
 fn shape(rng: &mut Rng) -> Shape {
     [Shape::Dot, Shape::Circle(rng.u8(..)), Shape::Box { sides: texts(rng) }][rng.usize(0..3)]
         .clone()
+}
+
+fn step(rng: &mut Rng) -> Step {
+    maybe(rng, number).map_or(Step::Queued, Step::Running)
 }
 
 fn tagged(rng: &mut Rng) -> Tagged {
@@ -267,6 +274,7 @@ fn flattened_structs_enums_and_maps_do() {
     shapes! {
         struct Place { city: String, #[serde(default = "some_five")] floor: Option<i32> }
         struct Flat { id: i32, #[serde(flatten)] place: Option<Place>, #[serde(flatten)] event: Tagged }
+        struct Variants { #[serde(flatten)] shape: Shape, #[serde(flatten)] step: Step }
         struct Open { id: Option<i32>, #[serde(flatten)] rest: HashMap<String, i32> }
     }
     assert_reads_back(false, |rng| Flat {
@@ -274,6 +282,7 @@ fn flattened_structs_enums_and_maps_do() {
         place: maybe(rng, |rng| Place { city: text(rng), floor: maybe(rng, number) }),
         event: tagged(rng),
     });
+    assert_reads_back(false, |rng| Variants { shape: shape(rng), step: step(rng) });
     assert_reads_back(true, |rng| Open {
         id: maybe(rng, number),
         rest: texts(rng).into_iter().map(|name| (name + "x", number(rng))).collect(),
@@ -396,6 +405,12 @@ fn an_edit_that_the_type_could_not_read_is_refused() {
     assert_refused(t.update(0, 0).set("credits", 1_i64 << 32).commit(), SchemaMismatch, "u32");
     assert_refused(t.update(0, 0).set("plan", "paid").commit(), SchemaMismatch, "`Paid`");
     assert_refused(t.update(0, 0).set_serialized("tags", &[1, 2]).commit(), SchemaMismatch, "tags");
+    assert_refused(t.update(0, 0).remove("credits").commit(), SchemaMismatch, "credits");
+    assert_refused(
+        t.update(0, 0).set_serialized("credits", &None::<u32>).commit(),
+        SchemaMismatch,
+        "credits",
+    );
     assert_eq!(t.get(0, 0).unwrap(), Some(account));
     t.update(0, 0).set("plan", "Paid").increment("credits", -1).commit().unwrap();
 
@@ -424,4 +439,44 @@ fn compare_and_set_takes_a_nan_for_a_nan() {
     let seen = all.get(0, 0).unwrap();
     assert!(!all.compare_and_set(0, 0, Some(&Row::new().with("value", f64::NAN)), None).unwrap());
     assert!(all.compare_and_set(0, 0, seen.as_ref(), None).unwrap());
+}
+
+#[test]
+fn a_flattened_put_leaves_nothing_of_a_former_variant_and_follows_an_alias() {
+    shapes! {
+        struct Older { name: String, #[serde(flatten)] event: Tagged }
+        struct Newer { #[serde(alias = "name")] full: String, #[serde(flatten)] event: Tagged }
+    }
+    let fixture = Fixture::new();
+    let old: Table<i32, i32, Older> = fixture.builder("t").open().unwrap();
+    let new: Table<i32, i32, Newer> = fixture.builder("t").open().unwrap();
+    let all: Table<i32, i32> = fixture.builder("t").open().unwrap();
+    old.put(0, 0, &Older { name: "a".into(), event: Tagged::Move { by: 1, note: None } }).unwrap();
+    new.put(0, 0, &Newer { full: "b".into(), event: Tagged::Start }).unwrap();
+    assert_eq!(all.get(0, 0).unwrap(), Some(Row::new().with("full", "b").with("kind", "Start")));
+    old.put(0, 0, &Older { name: "c".into(), event: Tagged::Start }).unwrap();
+    assert_eq!(new.get(0, 0).unwrap().unwrap().full, "c");
+}
+
+#[test]
+fn a_value_that_would_come_back_changed_is_refused_where_no_sample_could_tell() {
+    shapes! {
+        struct Limit { #[serde(default = "some_five", skip_serializing_if = "Option::is_none")] limit: Option<i32>, twice: Option<Option<i32>> }
+        struct Flat { #[serde(flatten)] inner: Limit }
+        struct Chain { next: Option<Box<Chain>> }
+    }
+    let fixture = Fixture::new();
+    let t: Table<i32, i32, Flat> = fixture.builder("flat").open().unwrap();
+    let flat = |limit, twice| Flat { inner: Limit { limit, twice } };
+    t.put(0, 0, &flat(Some(1), None)).unwrap();
+    assert_refused(t.put(0, 0, &flat(None, None)), SchemaMismatch, "default");
+    assert_refused(t.put(0, 0, &flat(Some(1), Some(None))), SchemaMismatch, "Some(None)");
+
+    let t: Table<i32, i32, Chain> = fixture.builder("chain").open().unwrap();
+    let long = (0..1100).fold(Chain { next: None }, |next, _| Chain { next: Some(next.into()) });
+    let put = || t.put(0, 0, &long);
+    let put = std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, put).unwrap().join()
+    });
+    assert_refused(put.unwrap(), SchemaMismatch, "depth");
 }

@@ -13,7 +13,8 @@ use crate::cql::syntax::ast::Property;
 use crate::cql::write::MAX_TTL_SECONDS;
 use crate::engine::Definition;
 use crate::error::Result;
-use crate::schema::{Schema, Setting};
+use crate::schema::{Codec, Schema, Setting};
+use crate::value::Type;
 
 pub(in crate::cql) const DEFAULT_GRACE: Duration = Duration::from_hours(10 * 24);
 
@@ -102,6 +103,19 @@ where
     if range.contains(&number) { Ok(number) } else { Err(at.configuration(expected)) }
 }
 
+/// CQL has no type for nested Rust values, so `extensions`, which Cassandra ignores, names the blobs that hold them.
+pub(in crate::cql) const NESTED: &str = "nested";
+
+fn mark_nested(extensions: &BTreeMap<String, String>, schema: &mut Schema) {
+    for column in
+        schema.columns.iter_mut().filter(|column| column.codec == Codec::Plain(Type::Blob))
+    {
+        if extensions.get(&column.name).is_some_and(|kind| kind == NESTED) {
+            column.codec = Codec::Nested;
+        }
+    }
+}
+
 pub(super) fn apply(
     all: &[Property],
     schema: &mut Schema,
@@ -126,6 +140,7 @@ pub(super) fn apply(
             "compression" => {
                 definition.settings.compression = storage::compression(map(property)?, name.at)?
             }
+            "extensions" => mark_nested(map(property)?, schema),
             "bloom_filter_fp_chance" => {
                 let chance = number(property, storage::LEAST_CHANCE..=1.0, "from 0.000067 to 1")?;
                 definition.settings.filter = storage::filter(chance);

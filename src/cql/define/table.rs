@@ -37,6 +37,9 @@ pub(super) fn key_of(
             Codec::Plain(of) if of.is_ordered() && of != Type::Counter => {
                 columns.push(Column::of_key(&name.text, of, Role::Partition));
             }
+            Codec::UuidAsBytes => {
+                columns.push(Column::of_key(&name.text, Type::Uuid, Role::Partition))
+            }
             Codec::Elements(_) => {
                 return Err(name.at.invalid(format!("in a key, {name} must be frozen")));
             }
@@ -220,7 +223,12 @@ impl Definer<'_> {
             Ok::<_, Error>(Stamp::from_caller(micros.max(-Stamp::MAX_MICROS)))
         };
         let given = micros.map(parse).transpose()?.flatten().filter(|&stamp| stamp < present);
-        Ok(DropTime { stamp: given.unwrap_or(present), keeps_later_cells: given.is_some() })
+        // A leap of the clock would put the drop in the future too.
+        let trusted = Stamp::first_of((self.registry.engine.purge_time().0 + 1) * 1000);
+        Ok(DropTime {
+            stamp: given.unwrap_or(present.min(trusted)),
+            keeps_later_cells: given.is_some(),
+        })
     }
 
     /// Refuses a column that an index depends on. Gives the column as it is now.

@@ -15,7 +15,7 @@ use crate::cql::write::MAX_TTL_SECONDS;
 use crate::db::Db;
 use crate::error::{Error, Malformed, Result};
 use crate::row::{Cell, Direction, KeyRange, LiveRow, RowKey, Slot};
-use crate::schema::{Codec, Column, DYNAMIC, Role, Schema};
+use crate::schema::{Codec, Column, DYNAMIC, Role, Schema, Stored};
 use crate::time::Millis;
 use crate::tree::Moment;
 use crate::value::{Type, Value, quote_name};
@@ -41,10 +41,12 @@ fn walk(table: &Table, moment: Moment) -> Walk {
 
 /// A dynamic table, with the columns that its rows have declared: Cassandra knows no others.
 fn declared(table: &Table, moment: Moment) -> Result<Table> {
-    let (mut rows, mut types) = (walk(table, moment), BTreeMap::<String, Type>::new());
+    let mut rows = walk(table, moment);
+    let mut types = BTreeMap::<String, Codec>::new();
     let mut note = |_: RowKey<'_>, row: LiveRow<'_>| {
-        for Piece { name, value, .. } in pieces(&table.schema, row)? {
-            let of = value.as_ref().value_type().unwrap_or(Type::Blob);
+        for Piece { name, value, is_nested, .. } in pieces(&table.schema, row)? {
+            let plain = value.as_ref().value_type().filter(|_| !is_nested);
+            let of = plain.map_or(Codec::Nested, Codec::Plain);
             if table.schema.keys.column(&name).is_some() {
                 return Err(Error::mismatch(format_args!(
                     "{name} is the name of a key column and of a cell: rename the key column"
@@ -63,7 +65,7 @@ fn declared(table: &Table, moment: Moment) -> Result<Table> {
     while rows.next(&mut note)?.is_some() {}
     let mut schema = table.schema.without_dynamic_columns();
     for (name, of) in types {
-        schema.add_column(&name, Codec::Plain(of), Role::Regular)?;
+        schema.add_column(&name, of, Role::Regular)?;
     }
     Ok(Table { schema: Arc::new(schema), ..table.clone() })
 }
@@ -205,6 +207,7 @@ impl Times {
 struct Piece {
     name: String,
     value: Value,
+    is_nested: bool,
     times: Times,
     /// The size of its cells.
     bytes: usize,
@@ -223,7 +226,14 @@ fn pieces(schema: &Schema, row: LiveRow<'_>) -> Result<Vec<Piece>> {
         let bytes = own_bytes + earlier.as_ref().map_or(0, |piece| piece.bytes);
         let mut value = earlier.map(|piece| piece.value);
         stored.add_to(&mut value, &cell)?;
-        all.extend(value.map(|value| Piece { name: name.to_owned(), value, times, bytes }));
+        let is_nested = matches!(stored, Stored::Nested(_));
+        all.extend(value.map(|value| Piece {
+            name: name.to_owned(),
+            value,
+            is_nested,
+            times,
+            bytes,
+        }));
     }
     Ok(all)
 }

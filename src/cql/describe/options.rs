@@ -6,13 +6,13 @@ use std::time::Duration;
 use crate::Compression;
 use crate::compaction::spec_of;
 use crate::cql::catalog::Table;
-use crate::cql::define::options::{KEPT, OPTIONS, Takes};
+use crate::cql::define::options::{KEPT, NESTED, OPTIONS, Takes};
 use crate::cql::define::{COMPACTION_PACKAGE, STRATEGIES, chance_of, filter, strategy_of};
 use crate::cql::position::Position;
 use crate::cql::write::MAX_TTL_SECONDS;
 use crate::error::{ErrorKind, Result};
 use crate::manifest::{Settings, StrategySpec};
-use crate::schema::Setting;
+use crate::schema::{Codec, Setting};
 use crate::table::{Registry, default_definition};
 use crate::value::Value;
 
@@ -108,6 +108,11 @@ pub(super) fn options_of(registry: &Registry, table: &Table) -> Result<Vec<(&'st
                 seconds(table.schema.default_ttl.unwrap_or_default(), MAX_TTL_SECONDS)
             }
             ("gc_grace_seconds", _, Some(grace)) => seconds(grace, i32::MAX),
+            ("extensions", ..) => {
+                let nested =
+                    table.schema.columns().iter().filter(|column| column.codec == Codec::Nested);
+                Value::Map(nested.map(|column| (text(column.name()), text(NESTED))).collect())
+            }
             ("compaction", ..) => text_map(&compaction(&settings.strategy)),
             ("bloom_filter_fp_chance", Takes::Chance(default), _) => {
                 // A program may have changed the filter since CQL set it.

@@ -111,9 +111,18 @@ impl Scope<'_> {
 
     pub(super) fn aggregate(&mut self, kind: Kind, argument: &Term, at: Position) -> Result<Typed> {
         let before = self.aggregates.len();
-        let argument = self.infer_or_guess(argument)?;
+        let column = if let Form::Column(name) = &argument.form {
+            self.table.as_ref().and_then(|table| table.schema.column(&name.text))
+        } else {
+            None
+        };
+        let order =
+            column.map(|column| column.order().clone()).filter(|order| *order == Type::Blob);
+        let mut argument = self.infer_or_guess(argument)?;
         at.require(self.aggregates.len() == before, "an aggregate cannot be inside another")?;
         let of = kind.result_type(&argument.of).map_err(at.blame())?;
+        // The UUIDs in a key of a table made in Rust sort as blobs do.
+        argument.of = order.unwrap_or(argument.of);
         Ok(self.add_aggregate(Aggregate { kind, argument }, of))
     }
 

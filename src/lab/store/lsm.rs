@@ -26,6 +26,7 @@ pub(super) struct Lsm {
     columns: Columns,
     pace: Pace,
     operations: u64,
+    ttl: Duration,
 }
 
 impl Lsm {
@@ -54,12 +55,10 @@ impl Lsm {
         for (name, of) in &columns.values {
             table = table.column(name, of.clone());
         }
-        // An update renews its cells, as the other stores' do.
-        let table = table
-            .create()?
-            .using_ttl(site.outline.ttl.filter(|ttl| !ttl.is_zero()).unwrap_or(crate::FOREVER));
+        let table = table.create()?;
         let tree = db.registry.engine.trees().remove(0);
-        Ok(Self { db, table, tree, columns, pace, operations: 0 })
+        let ttl = site.outline.ttl.filter(|ttl| !ttl.is_zero()).unwrap_or(crate::FOREVER);
+        Ok(Self { db, table, tree, columns, pace, operations: 0, ttl })
     }
 
     fn compact_until_idle(&self) -> Result<(), Trouble> {
@@ -94,7 +93,8 @@ impl Store for Lsm {
     }
 
     fn update(&mut self, id: &RowId, cells: &Row) -> Result<()> {
-        let update = self.table.update(&id.partition, &id.clustering);
+        // An update renews its cells, as the other stores' do.
+        let update = self.table.update(&id.partition, &id.clustering).ttl(self.ttl);
         cells.iter().fold(update, |update, (name, value)| update.set(name, value)).commit()
     }
 

@@ -1,5 +1,7 @@
 //! Rows as Rust values: any serde type, whose fields are columns, or the untyped [`Row`].
 
+mod count;
+mod flattened;
 mod form;
 mod read;
 mod sample;
@@ -9,8 +11,6 @@ mod trace;
 mod untyped;
 mod value_serializer;
 mod write;
-
-use std::collections::BTreeSet;
 
 use form::Packed;
 use serde::Serialize;
@@ -67,7 +67,7 @@ mod sealed {
 #[expect(private_interfaces)]
 impl<T: Serialize + DeserializeOwned> sealed::RowType for T {
     fn shape() -> Shape {
-        let mut shape = Shape::new(trace::kind::<T>(), read::check_cell::<T>, names_shown::<T>);
+        let mut shape = Shape::new(trace::kind::<T>(), read::check_cell::<T>, repack::<T>);
         match shape.kind {
             Kind::Unit => {}
             Kind::Flattened => shape.reads_back = true,
@@ -97,19 +97,14 @@ impl<T: Serialize + DeserializeOwned> sealed::RowType for T {
     }
 }
 
-fn names_shown<T: Serialize + DeserializeOwned>(
-    schema: &Schema,
-    shape: &Shape,
-    row: &LiveRow<'_>,
-) -> Result<BTreeSet<String>> {
-    let packed = Packed::of(&read::row::<T>(schema, shape, row)?).map_err(Error::invalid)?;
-    Ok(packed.entries().into_keys().map(str::to_owned).collect())
+fn repack<T: Serialize + DeserializeOwned>(entries: &flattened::Entries<'_>) -> Result<Packed> {
+    Packed::of(&read::from_map::<T>(entries)?).map_err(Error::invalid)
 }
 
 #[expect(private_interfaces)]
 impl sealed::RowType for Row {
     fn shape() -> Shape {
-        Shape::new(Kind::Map { takes_none: false }, |_, _, _| Ok(()), |_, _, _| Ok(BTreeSet::new()))
+        Shape::new(Kind::Map { takes_none: false }, |_, _, _| Ok(()), repack::<()>)
     }
 
     fn write(&self, schema: &Schema, _: &Shape, _: Effect, out: &mut FreshRow<'_>) -> Result<()> {

@@ -1,6 +1,5 @@
 //! Deserializes Rust values from the cells of a row.
 
-use std::collections::BTreeMap;
 use std::marker::PhantomData;
 
 use serde::de::value::{BorrowedStrDeserializer, SeqDeserializer, UnitDeserializer};
@@ -9,7 +8,7 @@ use serde::forward_to_deserialize_any;
 use uuid::Uuid;
 
 use super::shape::{Entry, Kind, Shape, Struct, WhenAbsent, entry_of};
-use super::{SerdeError, Stop};
+use super::{SerdeError, Stop, flattened};
 use crate::error::{Error, Result};
 use crate::row::{ColumnId, LiveCells, LiveRow};
 use crate::schema::{Schema, Stored};
@@ -28,13 +27,14 @@ pub(super) fn row<T: DeserializeOwned>(
         Kind::Unit => {
             T::deserialize(UnitDeserializer::<SerdeError>::new()).map_err(|error| error.0)
         }
-        Kind::Single { column, is_in_blob, .. } => match schema.place(column)?.read(row)? {
-            Some(cell) => from_cell(column, cell.nested_if(*is_in_blob), PhantomData),
+        Kind::Single { column, .. } => match schema.place(column)?.read(row)? {
+            Some(cell) => from_cell(column, cell, PhantomData),
             None => T::deserialize(Absent(column)).map_err(|error| error.0),
         },
         Kind::Struct(of) if of.picks_cells => from_entries(pick_fields(schema, of, row)?),
-        Kind::Flattened | Kind::Map { takes_none: true } if has_nulls(row)? => {
-            from_entries(all_entries(schema, row)?)
+        Kind::Flattened => flattened::read(schema, row, from_map),
+        Kind::Map { takes_none: true } if has_nulls(row)? => {
+            from_map(&flattened::entries_of(schema, row)?)
         }
         _ => {
             let cells = Cells { schema, cells: row.cells(), current: None };
@@ -75,7 +75,7 @@ fn pick_fields<'a>(schema: &'a Schema, of: &Struct, row: &LiveRow<'a>) -> Result
         };
         let rank = (value.is_some(), cell.stamp);
         if picked[at].is_none_or(|(other, _)| other < rank) {
-            picked[at] = Some((rank, value.map(|value| value.nested_if(of.fields[at].is_in_blob))));
+            picked[at] = Some((rank, value));
         }
     }
     let entries = of.fields.iter().zip(picked).filter_map(|(field, picked)| {
@@ -96,13 +96,8 @@ fn has_nulls(row: &LiveRow<'_>) -> Result<bool> {
     Ok(false)
 }
 
-fn all_entries<'a>(schema: &'a Schema, row: &LiveRow<'a>) -> Result<Vec<Entry<'a>>> {
-    // Nulls come first in a row, so a value takes the place of one.
-    let (mut entries, mut cells) = (BTreeMap::new(), row.cells());
-    while let Some(cell) = cells.next()? {
-        entries.extend(entry_of(schema, &cell)?);
-    }
-    Ok(entries.into_iter().collect())
+pub(super) fn from_map<T: DeserializeOwned>(entries: &flattened::Entries<'_>) -> Result<T> {
+    from_entries(entries.iter().map(|(&name, &value)| (name, value)).collect())
 }
 
 #[inline(always)]

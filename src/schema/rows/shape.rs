@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
-use crate::error::Result;
+use super::flattened::{Entries, entries_of};
+use super::form::Packed;
+use crate::error::{Error, Result};
 use crate::row::{Cell, ColumnId, LiveRow, Slot};
 use crate::schema::{Codec, Place, Schema, Stored};
 
@@ -21,11 +23,12 @@ pub(crate) struct Shape {
     /// Whether each put must be decoded again, since samples could not show that it will decode.
     pub(super) reads_back: bool,
     pub(super) check_cell: CheckCell,
-    pub(super) names_shown: NamesShown,
+    pub(super) repack: Repack,
 }
 
 pub(super) type CheckCell = fn(&Shape, &str, Stored<'_>) -> Result<()>;
-pub(super) type NamesShown = fn(&Schema, &Shape, &LiveRow<'_>) -> Result<BTreeSet<String>>;
+/// Reads a value from entries, and writes it again.
+pub(super) type Repack = fn(&Entries<'_>) -> Result<Packed>;
 
 #[derive(Debug, Clone)]
 pub(crate) enum Kind {
@@ -35,7 +38,6 @@ pub(crate) enum Kind {
         column: String,
         codec: Codec,
         is_option: bool,
-        is_in_blob: bool,
     },
     Struct(Struct),
     /// A struct with `flatten`. Serde tells its names only as it writes them.
@@ -62,12 +64,10 @@ pub(crate) struct Field {
     pub column: &'static str,
     pub codec: Codec,
     pub is_written: bool,
-    /// Whether it is nested and its column is a blob, as in the copy that a dump makes.
-    pub(super) is_in_blob: bool,
     pub(super) takes_none: bool,
     pub(super) takes_any: bool,
     pub(super) when_absent: WhenAbsent,
-    /// An enum may write a variant that it does not read, so each of its values is decoded again.
+    /// An enum may write a variant that it does not read, so each of its texts is decoded again.
     pub(super) reads_back: bool,
 }
 
@@ -88,7 +88,6 @@ impl Field {
             column: name,
             codec,
             is_written: true,
-            is_in_blob: false,
             takes_none,
             takes_any: false,
             when_absent,
@@ -138,27 +137,13 @@ pub(super) fn entry_of<'a>(schema: &'a Schema, cell: &Cell<'a>) -> Result<Option
 pub(super) type Entry<'a> = (&'a str, Option<Stored<'a>>);
 
 impl Shape {
-    pub(super) fn new(kind: Kind, check_cell: CheckCell, names_shown: NamesShown) -> Self {
+    pub(super) fn new(kind: Kind, check_cell: CheckCell, repack: Repack) -> Self {
         let (covers_up_to, unread, flaw, reads_back) = Default::default();
-        Self { kind, covers_up_to, unread, flaw, reads_back, check_cell, names_shown }
+        Self { kind, covers_up_to, unread, flaw, reads_back, check_cell, repack }
     }
 
     /// Notes how the type lies in a table that has its columns.
     pub fn bind(&mut self, schema: &Schema) {
-        let in_blob = |name: &str, codec: &Codec| {
-            *codec == Codec::Nested
-                && schema.column(name).is_some_and(|column| column.codec != Codec::Nested)
-        };
-        match &mut self.kind {
-            Kind::Single { column, codec, is_in_blob, .. } => *is_in_blob = in_blob(column, codec),
-            Kind::Struct(of) => {
-                of.fields
-                    .iter_mut()
-                    .for_each(|field| field.is_in_blob = in_blob(field.column, &field.codec));
-                of.picks_cells |= of.fields.iter().any(|field| field.is_in_blob);
-            }
-            _ => {}
-        }
         let writes =
             |name| self.reads(name) && self.field(name).is_none_or(|field| field.is_written);
         let mut columns = schema.columns().iter().filter(|column| !column.is_static());
@@ -229,30 +214,30 @@ impl Shape {
     /// Fails if the type could not read `value` from the column.
     #[inline]
     pub fn check_cell(&self, name: &str, value: Stored<'_>) -> Result<()> {
-        let is_in_blob = match &self.kind {
-            Kind::Single { column, is_in_blob, .. } => (column == name).then_some(*is_in_blob),
-            Kind::Map { .. } => Some(false),
-            _ => self.field(name).map(|field| field.is_in_blob),
-        };
-        is_in_blob
-            .map_or(Ok(()), |is_in_blob| (self.check_cell)(self, name, value.nested_if(is_in_blob)))
+        if self.reads(name) { (self.check_cell)(self, name, value) } else { Ok(()) }
     }
 
-    /// The cells of `row`, each with its name and whether the type shows it.
-    pub fn cells_shown<'a>(
-        &self,
-        schema: &'a Schema,
-        row: &LiveRow<'a>,
-    ) -> Result<Vec<(Cell<'a>, &'a str, bool)>> {
-        let flattened =
-            matches!(self.kind, Kind::Flattened).then(|| (self.names_shown)(schema, self, row));
-        let (flattened, mut cells, mut all) =
-            (flattened.transpose()?.unwrap_or_default(), row.cells(), Vec::new());
-        while let Some(cell) = cells.next()? {
-            let name = entry_of(schema, &cell)?.map(|(name, _)| name);
-            all.extend(name.map(|name| (cell, name, self.reads(name) || flattened.contains(name))));
+    /// Fails if the type could not read a row without the column.
+    pub fn check_absence(&self, name: &str) -> Result<()> {
+        match self
+            .field(name)
+            .filter(|field| !field.takes_none && field.when_absent == WhenAbsent::Error)
+        {
+            Some(_) => Err(Error::mismatch(format_args!(
+                "the row type needs a value for {name}: make the field an Option, or give it a serde default"
+            ))),
+            None => Ok(()),
         }
-        Ok(all)
+    }
+
+    /// The name of a cell in `row` that the type neither shows nor writes, if there is one.
+    pub fn unseen_in<'a>(&self, schema: &'a Schema, row: &LiveRow<'a>) -> Result<Option<&'a str>> {
+        let flattened = matches!(self.kind, Kind::Flattened).then(|| self.names_shown(schema, row));
+        let shown = flattened.transpose()?.unwrap_or_default();
+        let mut names = entries_of(schema, row)?.into_keys();
+        Ok(names.find(|&name| {
+            !self.reads(name) && !shown.contains(name) && !self.unread.contains(name)
+        }))
     }
 }
 

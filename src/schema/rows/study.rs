@@ -13,7 +13,7 @@ use super::{read, write};
 use crate::error::{Error, Result};
 use crate::row::{Effect, FreshRow, Timing};
 use crate::schema::keys::KeyLayout;
-use crate::schema::{Role, Schema};
+use crate::schema::{Codec, Role, Schema};
 
 /// Later variants are checked as they are written.
 const MAX_VARIANTS: usize = 8;
@@ -43,11 +43,15 @@ pub(super) fn study<T: Serialize + DeserializeOwned>(shape: &mut Shape) {
         }
         learn_defaults::<T>(of, &mut samples);
     }
+    // A type that contains itself can outgrow the depth that MessagePack reads.
+    let is_deep = samples.depth() >= FULL_LEVELS;
     let findings = samples.into_findings();
-    shape.reads_back = !has_all;
+    shape.reads_back = !has_all || is_deep;
     match &mut shape.kind {
         Kind::Struct(of) => of.fields.iter_mut().for_each(|field| {
-            field.reads_back = field.names.iter().any(|name| findings.with_enums.contains(name));
+            let has_enum = field.names.iter().any(|name| findings.with_enums.contains(name));
+            field.reads_back = has_enum && field.codec != Codec::Nested;
+            shape.reads_back |= has_enum && field.codec == Codec::Nested;
         }),
         _ => shape.reads_back |= !findings.with_enums.is_empty(),
     }
@@ -77,14 +81,11 @@ fn learn_names(of: &mut Struct, written: &BTreeSet<&str>) {
     }
 }
 
-/// Compares the empty sample with one that lacks a field, for those fields that a put may leave without a cell.
+/// Compares the empty sample with one that lacks a field, for each field.
 fn learn_defaults<T: Serialize + DeserializeOwned>(of: &mut Struct, samples: &mut Samples) {
     let empty = samples.attempt::<T>(Recipe::default()).and_then(|empty| packed(&empty));
-    let written = empty.as_ref().map(Packed::entries).unwrap_or_default();
     for field in &mut of.fields {
-        if let Some(empty) = &empty
-            && (field.takes_none || !written.contains_key(field.column))
-        {
+        if let Some(empty) = &empty {
             let without =
                 samples.attempt::<T>(Recipe { without: &field.names, ..Recipe::default() });
             field.when_absent = match without.map(|without| packed(&without)) {

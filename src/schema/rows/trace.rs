@@ -37,7 +37,6 @@ pub(super) fn kind<T: DeserializeOwned>() -> Kind {
             column: SINGLE_COLUMN.to_owned(),
             codec: codec::<T>(None),
             is_option: matches!(want, Want::Option(_)),
-            is_in_blob: false,
         },
     }
 }

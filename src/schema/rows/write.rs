@@ -4,6 +4,7 @@ use serde::de::DeserializeOwned;
 use serde::ser::{Impossible, Serialize, SerializeMap, SerializeStruct, Serializer};
 use smallvec::{SmallVec, smallvec};
 
+use super::count::Count;
 use super::form::Packed;
 use super::shape::{Field, Kind, Shape, WhenAbsent, null_slot};
 use super::value_serializer::{NotPlain, lend, refuse, refuse_variants};
@@ -35,7 +36,7 @@ pub(super) fn row<T: Serialize + DeserializeOwned>(
             let place = schema.place(column)?;
             let mut set = |bytes: &[u8]| out.set(place.slot(), Some(bytes));
             match serialize_cell(place, Some(codec), value, &mut set)? {
-                false if !is_option => serialize_nested(place, Some(codec), value, set)?,
+                false if !is_option => serialize_nested(place, value, set)?,
                 false if is_partial => out.set(place.slot(), None),
                 _ => {}
             }
@@ -63,21 +64,28 @@ pub(super) fn row<T: Serialize + DeserializeOwned>(
             }
         }
     }
-    if reads_back { read_back::<T>(schema, shape, out) } else { Ok(()) }
+    if reads_back { read_back(schema, shape, value, out) } else { Ok(()) }
 }
 
 #[inline(never)]
-fn read_back<T: DeserializeOwned>(
+fn read_back<T: Serialize + DeserializeOwned>(
     schema: &Schema,
     shape: &Shape,
+    put: &T,
     out: &mut FreshRow<'_>,
 ) -> Result<()> {
-    read::row::<T>(schema, shape, &out.written()?).map(drop).map_err(unreadable)
+    let read = read::row::<T>(schema, shape, &out.written()?).map_err(unreadable)?;
+    if shape.unread.is_empty() && Count::of(put) != Count::of(&read) {
+        return Err(unreadable(Error::mismatch(
+            "a skipped field would come back as another default, or a nested Some(None) as None",
+        )));
+    }
+    Ok(())
 }
 
 #[cold]
 fn unreadable(error: Error) -> Error {
-    error.within("the row type could not read back what it writes")
+    error.within("this value would not read back")
 }
 
 /// Lends the bytes of a cell that holds `value` to `write`. Returns `false` for `None`, which has none.
@@ -89,7 +97,7 @@ pub(crate) fn serialize_cell<V: Serialize + ?Sized>(
     value: &V,
     mut write: impl FnMut(&[u8]),
 ) -> Result<bool> {
-    let outcome = match codec_for(place, rust) {
+    let outcome = match place.codec() {
         Some(Codec::Nested) => lend(value, None, |_| ()).and(Err(NotPlain::Nested)),
         Some(Codec::Elements(of)) => {
             let name = place.name();
@@ -109,26 +117,19 @@ pub(crate) fn serialize_cell<V: Serialize + ?Sized>(
             Ok(false)
         }
         Err(NotPlain::Nested | NotPlain::SomeNone) => {
-            serialize_nested(place, rust, value, write).map(|()| true)
+            serialize_nested(place, value, write).map(|()| true)
         }
     }
 }
 
-/// A nested field may lie in a blob column.
-#[inline(always)]
-fn codec_for<'a>(place: Place<'a>, rust: Option<&'a Codec>) -> Option<&'a Codec> {
-    place.codec().map(|own| rust.filter(|rust| matches!(rust, Codec::Nested)).unwrap_or(own))
-}
-
 fn serialize_nested<V: Serialize + ?Sized>(
     place: Place<'_>,
-    rust: Option<&Codec>,
     value: &V,
     write: impl FnOnce(&[u8]),
 ) -> Result<()> {
     let name = place.name();
     let packed = Packed::of(value).map_err(|cause| Error::invalid(cause).within(name))?;
-    if let Some(Codec::Plain(of)) = codec_for(place, rust) {
+    if let Some(Codec::Plain(of)) = place.codec() {
         return Err(Error::mismatch(format_args!(
             "{name} is of type {of}, and cannot hold a nested value"
         )));
@@ -182,7 +183,7 @@ impl<'a> Cells<'a, '_> {
                 self.write_none(at, field);
                 return Ok(());
             }
-            serialize_nested(place, Some(&field.codec), value, set)?;
+            serialize_nested(place, value, set)?;
         }
         if let Some(is_named) = self.is_named.get_mut(at) {
             *is_named = true;

@@ -6,6 +6,7 @@ use super::visit::Visitor;
 use super::{Runner, Verdict};
 use crate::sim::coverage::Event;
 use crate::sim::history::{Op, SKEWS};
+use crate::sim::model::BACKDATING_MILLIS;
 
 const HOUR_MILLIS: i64 = 3_600_000;
 
@@ -54,7 +55,7 @@ impl Runner {
         self.perform(if leap.may_be_trusted { &Op::Close } else { &Op::Resume })?;
         self.visitor = Visitor::default();
         // No caller's timestamp may lie ahead of the restamp, which would lower that too.
-        self.move_clock(i32::from(*SKEWS.end()) + 1)?;
+        self.move_clock(i32::from(*SKEWS.end()) + 1 + BACKDATING_MILLIS as i32)?;
         let clock = self.step_clock(-leap.millis);
         self.leap = None;
         self.oracle.change_all(|state| state.time = state.time.min(clock));

@@ -254,6 +254,9 @@ impl Prepared {
     fn update(&self, wanted: &history::Update) -> Update<'_> {
         let (partition, clustering) = self.key();
         let mut update = self.table.update(partition, clustering);
+        if let Some(ttl) = self.write.ttl {
+            update = update.ttl(time_to_live(ttl));
+        }
         update = match wanted.condition {
             None => update,
             Some(Condition::RowExists(true)) => update.if_present(),

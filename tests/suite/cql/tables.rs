@@ -157,8 +157,10 @@ fn the_dump_of_nested_fields_loads_and_the_struct_opens_the_copy() {
         pairs: Option<Vec<(u8, bool)>>,
         bytes: Vec<u8>,
     }
+    type Lists = std::collections::BTreeMap<String, Vec<u32>>;
+    let numbers = Lists::from([("a".into(), vec![1])]);
     type Of<R> = Table<i32, (), R>;
-    let open = |db: &Db| -> (Of<Post>, Of<Vec<String>>) {
+    let open = |db: &Db| -> (Of<Post>, Of<Lists>) {
         (
             db.table("posts").partition_key("k").open().unwrap(),
             db.table("lists").partition_key("k").open().unwrap(),
@@ -172,7 +174,7 @@ fn the_dump_of_nested_fields_loads_and_the_struct_opens_the_copy() {
     let original = Session::after("");
     let (posts, lists) = open(&original.db);
     posts.put(1, (), &post(&["a"])).unwrap();
-    lists.put(1, (), &vec!["b".to_owned()]).unwrap();
+    lists.put(1, (), &numbers).unwrap();
 
     let copy = Session::after(
         &original.db.dump().unwrap().map(Result::unwrap).collect::<Vec<_>>().join("\n"),
@@ -180,7 +182,7 @@ fn the_dump_of_nested_fields_loads_and_the_struct_opens_the_copy() {
     let (posts, lists) = open(&copy.db);
     assert_eq!(
         (posts.get(1, ()).unwrap(), lists.get(1, ()).unwrap()),
-        (Some(post(&["a"])), Some(vec!["b".into()]))
+        (Some(post(&["a"])), Some(numbers))
     );
     copy.wait(1);
     posts.put(2, (), &post(&[])).unwrap();
@@ -242,4 +244,20 @@ fn a_drop_with_a_timestamp_takes_only_the_cells_up_to_it() {
     let session = session.reopened();
     session.run("ALTER TABLE t ADD v int; UPDATE t USING TIMESTAMP 15 SET v = 9 WHERE k = 1");
     assert_eq!(session.rows("SELECT * FROM t"), "1,null 2,2");
+}
+
+#[test]
+fn a_table_whose_uuids_sort_as_in_rust_has_views_and_extremes() {
+    let session = Session::after("");
+    let t: Table<i32, widerow::Uuid, i32> =
+        session.db.table("t").partition_key("p").clustering_key("c").open().unwrap();
+    let [low, high] =
+        [1 << 120 | 0x7000 << 64, 2 << 120 | 0x4000 << 64].map(widerow::Uuid::from_u128);
+    [low, high].into_iter().for_each(|c| t.put(0, c, &1).unwrap());
+    session.run(
+        "CREATE MATERIALIZED VIEW v AS SELECT * FROM t
+         WHERE value IS NOT NULL AND p IS NOT NULL AND c IS NOT NULL PRIMARY KEY (value, p, c)",
+    );
+    assert_eq!(session.rows("SELECT count(*) FROM v WHERE value = 1"), "2");
+    assert_eq!(session.rows("SELECT min(c), max(c) FROM t"), format!("{low},{high}"));
 }

@@ -94,6 +94,34 @@ fn a_database_in_format_version_1_opens_whole() {
 }
 
 #[test]
+fn a_column_that_was_dropped_in_format_1_reaches_no_backup() {
+    // A cell whose column has no name is printed with its number.
+    let has_dropped_cell = |directory: &Path| {
+        let mut has_it = false;
+        for file in [files_ending(directory, "sst"), files_ending(directory, "log")].concat() {
+            let note = |line: &str| {
+                has_it |= line.contains('#') && line.contains("04:05:06");
+                Ok::<_, widerow::Error>(())
+            };
+            admin::inspect(file, note).unwrap();
+        }
+        has_it
+    };
+    let (fixture, stored) = (Fixture::new(), stored("format-1", write_database));
+    assert!(has_dropped_cell(stored.path()));
+    let backup = tempfile::tempdir().unwrap();
+    fixture
+        .options
+        .clone()
+        .read_only(true)
+        .open(stored.path())
+        .unwrap()
+        .backup(backup.path())
+        .unwrap();
+    assert!(!has_dropped_cell(backup.path()));
+}
+
+#[test]
 fn a_btree_in_its_first_format_opens_whole() {
     // The last ones overflow their pages.
     let value = |key: u8| vec![key; if key < 198 { 50 } else { 9000 }];
