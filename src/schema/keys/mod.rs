@@ -178,7 +178,7 @@ impl KeyLayout {
         self.encode_stored_partition(partition, key, |_| Ok(false))
     }
 
-    #[cfg(any(feature = "cql", feature = "lab", feature = "sim"))]
+    #[cfg(any(test, feature = "cql", feature = "lab", feature = "sim"))]
     #[inline]
     pub fn encode_row<P, C>(
         &self,

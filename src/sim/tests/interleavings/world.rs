@@ -74,7 +74,7 @@ impl World {
     }
 
     pub fn has_log(&self) -> bool {
-        let names = self.disk.mount(false).list(Path::new(DIRECTORY)).unwrap();
+        let names = crate::sim::machine::directory_on(&self.disk).unwrap().list().unwrap();
         names.iter().any(|name| matches!(FileName::parse(name), Some(FileName::Log(_))))
     }
 
