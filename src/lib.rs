@@ -35,6 +35,24 @@
 //!
 //! The modules `cql`, `server`, `models`, `sim` and `lab` each need the Cargo feature of their name.
 
+/// Whether a bug of `planted.rs` is switched on. With `in scope`, the caller must also have opened its scope.
+#[cfg(planted)]
+macro_rules! planted {
+    ($bug:ident) => {
+        $crate::planted::Bug::$bug.is_planted()
+    };
+    ($bug:ident in scope) => {
+        $crate::planted::Bug::$bug.is_in_scope()
+    };
+}
+
+#[cfg(not(planted))]
+macro_rules! planted {
+    ($bug:ident $(in scope)?) => {
+        false
+    };
+}
+
 pub mod admin;
 #[cfg(feature = "lab")]
 mod btree;
@@ -53,12 +71,14 @@ mod memtable;
 #[cfg(feature = "models")]
 pub mod models;
 mod options;
+#[cfg(planted)]
+pub mod planted;
 mod prefetch;
 mod row;
 mod schema;
 #[cfg(feature = "server")]
 pub mod server;
-#[cfg(any(test, feature = "sim"))]
+#[cfg(feature = "sim")]
 pub mod sim;
 mod sstable;
 pub mod stats;

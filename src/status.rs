@@ -15,10 +15,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Release};
 
-use parking_lot::Mutex;
-
 use crate::codec::Decoder;
 use crate::error::Result;
+use crate::threading::Mutex;
 use crate::vfs::{Directory, File, FileName, FileNumber};
 
 const HEAD_BYTES: usize = 8;

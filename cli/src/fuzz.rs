@@ -10,6 +10,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{panic, thread};
 
 use anyhow::{Context, Result, anyhow};
+use serde_json::json;
 use widerow::sim::{BTreeHistory, Coverage, Failure, History};
 
 use crate::amounts;
@@ -26,7 +27,7 @@ pub struct Arguments {
     /// Run this many seeds
     #[arg(long, value_name = "N", group = "extent")]
     seeds: Option<NonZeroU64>,
-    /// Replay one seed, as this version of widerow runs it
+    /// Replay one seed, as this version of widerow runs it, and print its history
     #[arg(long, value_name = "S", group = "extent", conflicts_with = "from")]
     seed: Option<u64>,
     /// Run for a time, such as 60s or 2h [default: 10s]
@@ -44,6 +45,9 @@ pub struct Arguments {
     /// How many seeds run at once [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+    /// Print one JSON object with every counter, or with the failure
+    #[arg(long)]
+    json: bool,
 }
 
 /// The seeds to run, which are counted from `first`.
@@ -56,6 +60,7 @@ struct Campaign {
     time: Duration,
     every_operation: bool,
     only_btree: bool,
+    json: bool,
 }
 
 #[derive(Default)]
@@ -89,6 +94,26 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let mut coverage = engine;
     coverage += btree;
+    if arguments.json {
+        let mut counters = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for (group, name, count) in coverage.counters() {
+            counters.entry(group).or_default().insert(name, count);
+        }
+        return terminal::print(json!({
+            "passed": true,
+            "first_seed": campaign.first,
+            "seeds": seeds,
+            "seconds": seconds,
+            "crashes": coverage.crashes(),
+            "recoveries": coverage.recoveries(),
+            "counters": counters,
+        }));
+    }
+    match arguments.seed.filter(|_| !arguments.every_operation) {
+        Some(seed) if arguments.btree => terminal::print(BTreeHistory::from_seed(seed))?,
+        Some(seed) => terminal::print(History::from_seed(seed))?,
+        None => {}
+    }
     let (seeds, first) = (counted(seeds, "seed"), campaign.first);
     terminal::print(format_args!("{coverage}\nPassed: {seeds} from {first}, with {outcome}."))
 }
@@ -109,6 +134,7 @@ impl Campaign {
             time,
             every_operation: arguments.every_operation,
             only_btree: arguments.btree,
+            json: arguments.json,
         }
     }
 
@@ -188,7 +214,13 @@ impl Campaign {
             panic::set_hook(Box::new(|_| {}));
             let shrunk = failure.shrink();
             drop(spinner);
-            terminal::print(shrunk)?;
+            let seed = self.first.wrapping_add(index);
+            match self.json {
+                true => terminal::print(
+                    json!({"passed": false, "seed": seed, "failure": shrunk.to_string()}),
+                )?,
+                false => terminal::print(shrunk)?,
+            }
             return Err(self.blame(index, "fails"));
         }
         match running.pop_first() {

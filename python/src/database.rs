@@ -102,6 +102,27 @@ impl Database {
     }
 }
 
+impl From<Db> for Database {
+    fn from(db: Db) -> Self {
+        let session = Mutex::new(db.session());
+        Self(OfProcess::new(Open { db, session, writers: RwLock::default(), prepared: Cache::new(PREPARED_STATEMENTS) }))
+    }
+}
+
+impl Database {
+    pub fn db(&self) -> widerow::Result<&Db> {
+        Ok(&self.0.get()?.db)
+    }
+}
+
+pub fn durability_named(name: &str) -> widerow::Result<Durability> {
+    match name {
+        "process" => Ok(Durability::Process),
+        "sync" => Ok(Durability::Sync),
+        other => Err(invalid(format_args!("durability is 'process' or 'sync', not {other:?}"))),
+    }
+}
+
 #[pymethods]
 impl Database {
     #[new]
@@ -115,20 +136,10 @@ impl Database {
         memory_budget: Option<usize>,
         stopped_at: Option<u64>,
     ) -> Result<Self> {
-        let durability = match durability {
-            "process" => Durability::Process,
-            "sync" => Durability::Sync,
-            other => {
-                return Err(invalid(format_args!(
-                    "durability is 'process' or 'sync', not {other:?}"
-                ))
-                .into());
-            }
-        };
         let mut options = Options::new()
             .read_only(read_only)
             .create_if_missing(create_if_missing)
-            .durability(durability);
+            .durability(durability_named(durability)?);
         if let Some(bytes) = memory_budget {
             options = options.memory_budget(bytes);
         }
@@ -137,9 +148,7 @@ impl Database {
                 SystemTime::UNIX_EPOCH + Duration::from_millis(millis),
             )));
         }
-        let db = py.detach(|| options.open(path))?;
-        let (session, prepared) = (Mutex::new(db.session()), Cache::new(PREPARED_STATEMENTS));
-        Ok(Self(OfProcess::new(Open { db, session, writers: RwLock::default(), prepared })))
+        Ok(py.detach(|| options.open(path))?.into())
     }
 
     fn execute(

@@ -52,6 +52,9 @@ pub(crate) fn repair_in(
         repair.aside.iter().for_each(Directory::discard_all);
     });
     if let Some((draft, replaced)) = prepared? {
+        if planted!(RepairRemovesEarly) {
+            replaced.iter().for_each(|&name| directory.discard(name));
+        }
         draft.publish()?;
         replaced.into_iter().for_each(|name| directory.discard(name));
     }
@@ -127,7 +130,9 @@ impl<'a> Repair<'a> {
         if report.damage.is_empty() {
             return Ok(None);
         }
-        self.doubt_derived_tables()?;
+        if !planted!(RepairKeepsIndexes) {
+            self.doubt_derived_tables()?;
+        }
         self.created.extend([FileName::ManifestDraft, FileName::MirrorDraft]);
         Ok(Some((Draft::write(self.directory, &self.next)?, replaced)))
     }
@@ -158,7 +163,9 @@ impl<'a> Repair<'a> {
             let (mut record, mut mutations) = (Record::default(), intact.mutations());
             while let Some(mutation) = mutations.next()? {
                 let table = catalog.tables.get(&mutation.table);
-                if table.is_some_and(|table| intact.sequence > table.truncated) {
+                if table.is_some_and(|table| {
+                    intact.sequence > table.truncated || planted!(RepairRevivesTruncated)
+                }) {
                     record.push_copy(&mutation);
                 }
             }
@@ -199,6 +206,7 @@ impl<'a> Repair<'a> {
                         row.clone_into(&mut rewritten);
                         ticket.fill_in(&mut rewritten);
                     }
+                    None if planted!(RepairUncoversLargeRow) => return Ok(()),
                     None => tombstones_for(row, self.known.catalog.time.now, &mut rewritten)?,
                 }
                 entry = Entry::Row(key, &rewritten);

@@ -168,7 +168,7 @@ impl BTree {
     }
 
     /// What the background thread does, for a tree without one.
-    #[cfg(any(test, feature = "sim"))]
+    #[cfg(feature = "sim")]
     pub(crate) fn tick(&self) {
         _ = self.log.sync(self.log.appended());
     }

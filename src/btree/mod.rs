@@ -15,6 +15,7 @@ mod scan;
 mod space;
 mod stats;
 #[cfg(test)]
+#[cfg(feature = "sim")]
 mod tests;
 mod tree;
 

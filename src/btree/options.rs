@@ -56,14 +56,14 @@ impl BTreeOptions {
 
     /// How large the log may grow before a checkpoint. By default it is the most that the engine
     /// has to replay under the same budget: two generations of memtables.
-    #[cfg(any(test, feature = "sim"))]
+    #[cfg(feature = "sim")]
     pub(crate) fn log_bytes(self, bytes: usize) -> Self {
         Self { log_bytes: Some(bytes), ..self }
     }
 
     /// The size of a new tree's pages: a power of two from 256 bytes to 32 KiB, and 4 KiB by
     /// default. A key may take a quarter of it.
-    #[cfg(any(test, feature = "sim"))]
+    #[cfg(feature = "sim")]
     pub(crate) fn page_bytes(self, page_bytes: usize) -> Self {
         Self { page_bytes, ..self }
     }

@@ -95,7 +95,19 @@ impl Purge {
                 if cell.state == State::Written && !cell.is_live(self.now) {
                     (cell.state, cell.value) = (State::Expired, &[]);
                 }
-                cell.state == State::Written || !can_go(cell.stamp, cell.end)
+                let is_lost = match cell.state {
+                    State::Written => return true,
+                    State::Expired => planted!(ExpiredCellDropped),
+                    State::Deleted => {
+                        planted!(ElementTombstonePurged)
+                            && cell.slot.path.is_some()
+                            && cell.slot.column.0 > 1
+                    }
+                };
+                if is_lost && cell.end <= self.died_by {
+                    return false;
+                }
+                !can_go(cell.stamp, cell.end)
             });
             // Beside cells it costs next to nothing, and lets a get stop early.
             let alone = merged.cells.is_empty();
@@ -137,6 +149,9 @@ impl Purge {
         if file.last_death > self.died_by.min(self.now) {
             return false;
         }
+        if planted!(ExpiredFileDropped) {
+            return file.newest < self.oldest_among(|_| true, std::iter::empty(), None);
+        }
         let overlapping = self.runs.iter().flat_map(|run| run.within(&file.start, Some(&file.end)));
         let others = overlapping.map(Arc::as_ref).filter(|other| other.info.number != file.number);
         file.newest < self.oldest_among(|_| true, others, None)
@@ -157,7 +172,9 @@ impl Purge {
         let files = self.runs.iter().filter_map(|run| run.file_for(key.bytes));
         self.oldest_among(
             |memtable| memtable.has_row(key, KeyHash::of(key.partition())),
-            files.filter(|file| file.info.may_hold_clustering(key.clustering())),
+            files.filter(|file| {
+                file.info.may_hold_clustering(key.clustering()) && !planted!(PurgeIgnoresFiles)
+            }),
             Some(KeyHash::of(key.bytes)),
         )
     }
@@ -172,7 +189,7 @@ impl Purge {
     ) -> Stamp {
         let mut oldest = self.next_stamp;
         for (memtable, its_oldest) in &self.memtables {
-            if *its_oldest < oldest && holds(memtable) {
+            if *its_oldest < oldest && holds(memtable) && !planted!(PurgeIgnoresMemtables) {
                 oldest = *its_oldest;
             }
         }

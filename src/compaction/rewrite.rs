@@ -164,7 +164,11 @@ fn merge_into(
     };
     let (mut ahead, mut cleaned) = (next_span()?, Vec::new());
     loop {
-        let key = rows.advance()?.then(|| rows.key());
+        let has_row = match rows.advance() {
+            Err(_) if planted!(ReadErrorEndsInput) => false,
+            other => other?,
+        };
+        let key = has_row.then(|| rows.key());
         while let Some((span, keep)) =
             ahead.take_if(|(span, _)| key.is_none_or(|key| *span.end <= *key.bytes))
         {

@@ -106,7 +106,9 @@ impl Engine {
         let (mut writer, mut stamps) = loop {
             let writer = self.admit(&admission)?;
             let stamps = self.next_stamps();
-            if let Some(step) = steps.iter().find(|step| step.tree.arrival.floor().is_some()) {
+            if let Some(step) = steps.iter().find(|step| step.tree.arrival.floor().is_some())
+                && !planted!(ConditionMissesLoad)
+            {
                 // A step must not miss a load over which its write would win.
                 drop(writer);
                 step.tree.arrival.wait();
@@ -128,7 +130,9 @@ impl Engine {
         };
         if let Admission::Own(Some(turn)) = &admission {
             turn.check_reads(&writer)?;
-            stamps.now = turn.now();
+            if !planted!(TransactionCommitsLater) {
+                stamps.now = turn.now();
+            }
         }
         stamps.shared = (stamping == Stamping::Shared).then(|| stamps.fresh());
         let must_win = !steps.is_empty() || matches!(admission, Admission::Own(_));
@@ -162,7 +166,13 @@ impl Engine {
 
         let mut memory = 0;
         if !record.is_empty() {
-            self.append(&mut writer, &mut record, durability)?;
+            match () {
+                #[cfg(planted)]
+                () if planted!(HalfABatch) => {
+                    self.append_by_table(&mut writer, &record, durability)?
+                }
+                () => self.append(&mut writer, &mut record, durability)?,
+            }
             memory = writer.apply(&record)?;
             self.last_stamp.store(stamps.last.0, Release);
         }
@@ -174,7 +184,7 @@ impl Engine {
             *turn = None;
         }
 
-        if durability == Durability::Sync && syncer == Syncer::Commit {
+        if durability == Durability::Sync && syncer == Syncer::Commit && !planted!(AckBeforeSync) {
             self.log.sync(sequence)?;
         }
         if let Some(pause) = pause.filter(|_| self.config.threads) {

@@ -247,7 +247,7 @@ impl Engine {
     }
 
     /// Runs one job of a strategy that is not the table's, and nothing else.
-    #[cfg(any(test, feature = "sim"))]
+    #[cfg(feature = "sim")]
     pub fn run_next_job(
         &self,
         tree: &Tree,
@@ -324,7 +324,9 @@ impl Engine {
             runs: table.runs.clone(),
             value_files: table.value_files.clone(),
             view: View::clone(&tree.view.load()),
-            next_stamp: floor.map_or(next_stamp, |floor| floor.min(next_stamp)),
+            next_stamp: floor
+                .filter(|_| !planted!(PurgeIgnoresLoad))
+                .map_or(next_stamp, |floor| floor.min(next_stamp)),
             awaits_load: floor.is_some(),
             now: self.purge_time(),
             untrusted_now: self.clock.now(),

@@ -19,20 +19,20 @@ pub(crate) enum Deed {
     MergePass,
 }
 
-#[cfg(any(test, feature = "sim"))]
+#[cfg(feature = "sim")]
 pub(super) type Deeds = std::sync::Mutex<std::collections::BTreeSet<Deed>>;
 
 impl Engine {
     #[cfg(not(any(test, feature = "sim")))]
     pub(super) fn note(&self, _: Deed) {}
 
-    #[cfg(any(test, feature = "sim"))]
+    #[cfg(feature = "sim")]
     pub(super) fn note(&self, deed: Deed) {
         _ = self.deeds.lock().map(|mut deeds| deeds.insert(deed));
     }
 
     /// The kinds of deed since the last call.
-    #[cfg(any(test, feature = "sim"))]
+    #[cfg(feature = "sim")]
     pub fn take_deeds(&self) -> std::collections::BTreeSet<Deed> {
         self.deeds.lock().map(|mut deeds| std::mem::take(&mut *deeds)).unwrap_or_default()
     }

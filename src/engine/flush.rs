@@ -123,7 +123,10 @@ impl Engine {
                 }
             }
         }
-        self.install_flush(generation, outputs)?;
+        self.install_flush(generation, &mut outputs)?;
+        if planted!(LogRemovedEarly) {
+            _ = self.directory.sync();
+        }
         self.log.note_flushed(generation.last, &generation.segments);
         for (tree, _) in &generation.memtables {
             self.update_debt(tree);
@@ -145,23 +148,33 @@ impl Engine {
     fn install_flush(
         &self,
         generation: &Generation,
-        outputs: Vec<Vec<Arc<FileInfo>>>,
+        outputs: &mut [Vec<Arc<FileInfo>>],
     ) -> Result<()> {
         let mut ledger = self.ledger.lock();
+        #[cfg(planted)]
+        let _scope = crate::planted::Bug::LogRemovedEarly.scope();
+        #[cfg(planted)]
+        if planted!(TableFlushedAlone) {
+            self.install_first_table_alone(&mut ledger, &generation.memtables, outputs)?;
+        }
         let mut next = ledger.catalog.clone();
         next.flushed = generation.last;
         next.segments.retain(|segment| !generation.segments.contains(&segment.number));
         for ((tree, memtable), files) in generation.memtables.iter().zip(outputs) {
             let is_shown =
                 tree.view.load().memtables.iter().any(|shown| Arc::ptr_eq(shown, memtable));
-            let Some(table) = next.tables.get_mut(&tree.id).filter(|_| is_shown) else {
+            let Some(table) = next
+                .tables
+                .get_mut(&tree.id)
+                .filter(|_| is_shown || planted!(FlushAfterTruncation))
+            else {
                 // The table was truncated or dropped meanwhile.
-                self.discard_unused(&files);
+                self.discard_unused(files);
                 continue;
             };
             table.totals.writes += memtable.written();
             table.totals.writes.flush_bytes += files.iter().map(|file| file.bytes).sum::<u64>();
-            let run = table.adopt(files);
+            let run = table.adopt(std::mem::take(files));
             table.runs.extend(run);
         }
         self.publish(&mut ledger, next, |id, memtables| {

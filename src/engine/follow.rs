@@ -71,13 +71,14 @@ impl Writer {
                     continue;
                 }
                 let Some(range) = mutation.span() else {
-                    if seen.insert(key.bytes) {
+                    if seen.insert(key.bytes) && !(planted!(StaticRowNotIndexed) && key.is_static())
+                    {
                         changes.show(key, &**follower, &mut derived)?;
                     }
                     continue;
                 };
                 let mut cursor = Cursor::new(&before, &range, Direction::Forward, Purpose::Write)?;
-                while cursor.advance()? {
+                while cursor.advance()? && !planted!(RangeDeleteNotIndexed) {
                     changes.show(cursor.key(), &**follower, &mut derived)?;
                 }
             }

@@ -170,6 +170,8 @@ impl Engine {
         let in_run: Vec<_> = outputs.iter().filter(|file| !file.is_value_file).cloned().collect();
         job.apply(&mut table.runs, &in_run);
         table.totals.writes.compaction_bytes += written.iter().map(|file| file.bytes).sum::<u64>();
+        #[cfg(planted)]
+        let _scope = crate::planted::Bug::InputsRemovedEarly.scope();
         self.publish(&mut ledger, next, |_, _| {})?;
         drop(ledger);
         self.update_debt(tree);

@@ -119,7 +119,10 @@ impl Engine {
         next.last_file = FileNumber(self.last_file.load(Relaxed));
         // Until recovery has flushed, the log knows less than the manifest did.
         next.durable = next.durable.max(self.log.durable()).max(next.flushed);
+        let lowered_by = self.lowered_by.lock();
         next.last_stamp = Stamp(self.last_stamp.load(Acquire));
+        next.lowered_by = *lowered_by;
+        drop(lowered_by);
         next.stalls = self.throttle.stalls();
         for (id, table) in &mut next.tables {
             let Some(tree) = ledger.trees.get(id) else { continue };

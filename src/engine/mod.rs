@@ -20,6 +20,8 @@ mod jobs;
 mod ledger;
 mod load;
 mod open;
+#[cfg(planted)]
+mod planted;
 mod read_only;
 mod report;
 mod restamp;
@@ -139,12 +141,14 @@ pub(crate) struct Engine {
     status: Arc<StatusWriter>,
     throttle: Throttle,
     dead_weight: DeadWeight,
-    #[cfg(any(test, feature = "sim"))]
+    #[cfg(feature = "sim")]
     deeds: deeds::Deeds,
     signals: Signals,
     last_file: AtomicU64,
     /// Every stamp up to this one has reached its memtable, or belongs to a load.
     last_stamp: AtomicI64,
+    /// How far restamps have lowered that, in all. It is held while they do.
+    lowered_by: Mutex<i64>,
     /// A change of manifest failed halfway, so the one on disk may not be the one in memory.
     manifest_in_doubt: AtomicBool,
     /// A worker panicked, so nothing in memory can be trusted to reach the disk.

@@ -94,11 +94,12 @@ impl Engine {
             status,
             throttle: Throttle::new(config.sizes.generation_bytes, catalog.stalls),
             dead_weight: Default::default(),
-            #[cfg(any(test, feature = "sim"))]
+            #[cfg(feature = "sim")]
             deeds: Default::default(),
             signals: Default::default(),
             last_file: catalog.last_file.0.into(),
-            last_stamp: catalog.last_stamp.0.into(),
+            last_stamp: if planted!(StampsFromLog) { 0 } else { catalog.last_stamp.0 }.into(),
+            lowered_by: Mutex::new(catalog.lowered_by),
             manifest_in_doubt: false.into(),
             broken: false.into(),
             cannot_restamp: false.into(),
@@ -131,6 +132,10 @@ impl Engine {
         self.freeze(&mut writer);
         drop(writer);
 
+        #[cfg(planted)]
+        if planted!(PageCacheTrusted) {
+            return self.recover_by_syncing(&segments);
+        }
         match self.flush_frozen() {
             // Reads can still be served. The first write tries the flush again.
             Err(full) if full.kind() == ErrorKind::StorageFull && self.secure_log()? => {
@@ -177,11 +182,9 @@ impl Engine {
                 let mut header_bytes = HEADER_BYTES;
                 while let Some(mutation) = mutations.next()? {
                     let header_bytes = std::mem::take(&mut header_bytes);
-                    if catalog
-                        .tables
-                        .get(&mutation.table)
-                        .is_some_and(|table| sequence > table.truncated)
-                    {
+                    if catalog.tables.get(&mutation.table).is_some_and(|table| {
+                        sequence > table.truncated || planted!(ReplayIgnoresTruncation)
+                    }) {
                         self.replay(&mut writer, &mutation, header_bytes)?;
                     }
                 }

@@ -74,21 +74,36 @@ impl Engine {
 
         let _writer = self.writer.lock();
         // If the clock has leapt again, commits have gone on from the old stamps.
-        if self
-            .last_stamp
-            .compare_exchange(last.0, last.min(restamp.present).0, Release, Acquire)
-            .is_ok()
-        {
+        let lowered = last.min(restamp.present);
+        if self.move_last_stamp(last, lowered) {
             let mut ledger = self.ledger.lock();
             let catalog = ledger.catalog.clone();
             let published = self.publish(&mut ledger, catalog, |_, _| {});
-            published.inspect_err(|_| self.last_stamp.store(last.0, Release))?;
+            published.inspect_err(|_| _ = self.move_last_stamp(lowered, last))?;
         }
         self.note(Deed::Restamp);
         tracing::warn!(
             "the clock has come back, and what was written while it was ahead is restamped"
         );
         Ok(())
+    }
+
+    /// Returns whether the last stamp was still `from`.
+    fn move_last_stamp(&self, from: Stamp, to: Stamp) -> bool {
+        let mut lowered_by = self.lowered_by.lock();
+        let has_moved = self.last_stamp.compare_exchange(from.0, to.0, Release, Acquire).is_ok();
+        if has_moved && !planted!(ListOrderAfterLeap) {
+            *lowered_by = lowered_by.saturating_add(from.0 - to.0);
+        }
+        has_moved
+    }
+
+    /// As [`present_stamp`](Self::present_stamp), but no restamp lowers it. It orders the items of lists, whose
+    /// places a restamp cannot rewrite.
+    #[cfg(feature = "cql")]
+    pub fn monotonic_stamp(&self) -> Stamp {
+        let lowered_by = self.lowered_by.lock();
+        Stamp(self.present_stamp().0.saturating_add(*lowered_by))
     }
 
     /// It is installed in one step, since an input that stayed would win over the output.

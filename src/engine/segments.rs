@@ -43,9 +43,9 @@ impl Engine {
         };
         let sequence = self.log.appended().next();
         // Part or all of the record may be in the file, so nothing may follow it there.
-        segment
-            .append(record, sequence, self.log.durable(), durability)
-            .inspect_err(|error| self.log.set_failure(Some(error.clone())))?;
+        segment.append(record, sequence, self.log.durable(), durability).inspect_err(|error| {
+            self.log.set_failure((!planted!(AppendAfterTear)).then(|| error.clone()))
+        })?;
         self.log.note_appended(sequence);
 
         let half_used = segment.room() < segment.info.bytes as usize / 2;
@@ -116,6 +116,8 @@ impl Engine {
         let mut ledger = self.ledger.lock();
         let mut catalog = ledger.catalog.clone();
         catalog.segments.push(info);
+        #[cfg(planted)]
+        let _scope = crate::planted::Bug::LogNameUnsynced.scope();
         self.publish(&mut ledger, catalog, |_, _| {})?;
         spare.last_bytes = bytes;
         Ok(segment)

@@ -179,7 +179,7 @@ impl Assembly {
             for mutation in group {
                 let mut row = match StoredRow::parse(mutation.row)?.written() {
                     // A put's tombstone lies one tick below its cells, and must pass the rival too.
-                    None if rival > stamps.last => {
+                    None if rival > stamps.last && !planted!(ConditionLosesToTimestamp) => {
                         with_callers_stamp(mutation.row, rival.next().next())
                     }
                     _ => mutation.row.to_vec(),

@@ -227,7 +227,9 @@ impl Engine {
             }
         })?;
         for (id, empty) in emptied {
-            writer.upset(id);
+            if !planted!(TruncationSparesTransaction) {
+                writer.upset(id);
+            }
             writer.tables.entry(id).and_modify(|(_, memtable)| *memtable = empty);
         }
         for tree in &change.drop {
@@ -248,6 +250,9 @@ impl Engine {
     pub(super) fn lock_for_change(
         &self,
     ) -> Result<(MutexGuard<'_, Writer>, MutexGuard<'_, Ledger>)> {
+        if planted!(SchemaChangeBeforeSync) {
+            return Ok((self.lock_sound_writer()?, self.ledger.lock()));
+        }
         // The first sync does nearly all the work, while others can still commit.
         self.sync()?;
         let writer = self.lock_sound_writer()?;

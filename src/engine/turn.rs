@@ -61,7 +61,9 @@ impl Engine {
     /// and must still find there what lived when it began.
     pub fn purge_time(&self) -> Millis {
         let began = self.turn_began.lock();
-        self.clock.time().trusted.min(began.unwrap_or(Millis::NEVER))
+        let time = self.clock.time();
+        let trusted = if planted!(PurgeTrustsLeap) { time.now } else { time.trusted };
+        trusted.min(began.filter(|_| !planted!(PurgeIgnoresTransaction)).unwrap_or(Millis::NEVER))
     }
 
     /// No transaction is open while the guard is held.
@@ -95,7 +97,7 @@ impl Turn<'_> {
             read.push(tree.id);
         }
         // A load that took its stamps before the turn began must be seen.
-        if tree.arrival.floor().is_some() {
+        if tree.arrival.floor().is_some() && !planted!(TransactionMissesLoad) {
             tree.arrival.wait();
         }
         Ok(Moment { purpose: Purpose::Write, ..Moment::new(assembly.view_of(tree)?, stamps.now) })
@@ -106,7 +108,11 @@ impl Turn<'_> {
         for step in steps.iter().filter(|step| step.tree.arrival.floor().is_some()) {
             step.tree.arrival.wait();
         }
-        let Work { assembly, stamps, .. } = &mut *self.work.borrow_mut();
+        let Work { assembly, stamps, read } = &mut *self.work.borrow_mut();
+        // The caller learns whether a condition holds, and may act on that.
+        read.extend(steps.iter().filter(|_| !planted!(ConditionIsNoRead)).map(|step| step.tree.id));
+        read.sort_unstable();
+        read.dedup();
         let tree_of = |id| self.engine.writer.lock().tables.get(&id).map(|(tree, _)| tree.clone());
         assembly.extend(record, steps, stamps, &Rules { tree_of: &tree_of, must_win: true })
     }

@@ -78,12 +78,6 @@ impl Engine {
         }
     }
 
-    /// Whether the next commit may wait for a flush. The fuzzer must not hold one up then.
-    #[cfg(any(test, feature = "sim"))]
-    pub fn commit_needs_flush(&self) -> bool {
-        self.writer.lock().memory >= self.config.sizes.generation_bytes || self.log.has_failed()
-    }
-
     /// Changes with each commit and each read.
     fn activity(&self) -> (Sequence, u64) {
         let trees = self.trees().into_iter().map(|tree| tree.reads.total().reads);

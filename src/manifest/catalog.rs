@@ -27,6 +27,8 @@ pub(crate) struct Catalog {
     pub durable: Sequence,
     /// No stamp that the engine has given lies above this.
     pub last_stamp: Stamp,
+    /// How far restamps have lowered that, in all.
+    pub lowered_by: i64,
     pub time: Time,
     /// The log, oldest first.
     pub segments: Vec<SegmentInfo>,
@@ -108,7 +110,8 @@ impl TableEntry {
     }
 
     pub fn claimed_files(&self) -> BTreeSet<FileNumber> {
-        let files = self.runs.iter().flat_map(Run::files);
+        let skipped = usize::from(planted!(ValueFileRemovedEarly) && self.runs.len() > 1);
+        let files = self.runs.iter().skip(skipped).flat_map(Run::files);
         files.flat_map(|file| file.claims.keys().copied()).collect()
     }
 

@@ -173,9 +173,13 @@ impl<'a> Draft<'a> {
         for rename in renames {
             let file = directory.create(rename.from)?;
             file.write_at(0, bytes)?;
-            file.sync()?;
+            if !planted!(ManifestUnsynced) {
+                file.sync()?;
+            }
         }
-        directory.sync()?;
+        if !planted!(LogNameUnsynced in scope) {
+            directory.sync()?;
+        }
         Ok(Self { directory, renames, bytes: (bytes.len() * renames.len()) as u64 })
     }
 
@@ -183,6 +187,12 @@ impl<'a> Draft<'a> {
     pub fn publish(&self) -> Result<()> {
         for rename in self.renames {
             self.directory.rename(rename.from, rename.to)?;
+            if planted!(ManifestUnsynced) {
+                self.directory.open(rename.to)?.sync()?;
+            }
+        }
+        if planted!(LogRemovedEarly in scope) || planted!(InputsRemovedEarly in scope) {
+            return Ok(());
         }
         self.directory.sync()
     }

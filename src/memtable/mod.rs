@@ -273,7 +273,7 @@ impl MemtableWriter<'_> {
             contents.row_stamps.include(parsed.stamp());
             contents.may_expire |= parsed.has_expiry();
             contents.index.insert(self.arena, key, row);
-            if !contents.gaps.is_empty() {
+            if !contents.gaps.is_empty() && !planted!(GapOutlivesWrite) {
                 contents.gaps.revive(key.bytes);
             }
         }

@@ -54,8 +54,11 @@ impl<'a> MergedRow<'a> {
         // A column's own tombstone has no path, so it sorts before the cells that it hides.
         let mut column_deleted = None;
         self.cells.retain(|cell| {
-            let hidden = column_deleted
-                .is_some_and(|(column, stamp)| column == cell.slot.column && cell.stamp <= stamp);
+            let hidden = column_deleted.is_some_and(|(column, stamp)| {
+                column == cell.slot.column
+                    && cell.stamp <= stamp
+                    && !(planted!(ClearedElementsSurvive) && cell.stamp == stamp)
+            });
             if cell.slot.path.is_none() && cell.state == State::Deleted {
                 column_deleted = Some((cell.slot.column, cell.stamp));
             }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Column, DYNAMIC, Schema};
 use crate::error::Result;
-use crate::row::{ColumnId, DroppedColumn, FreshRow};
+use crate::row::{ColumnId, DroppedColumn, FreshRow, LiveRow};
 use crate::time::Stamp;
 
 /// When a column was dropped. A write to its name with a timestamp up to then has no effect, as in Cassandra.
@@ -56,10 +56,31 @@ impl Schema {
             .map(move |column| DroppedColumn { column, up_to: kept(column).unwrap_or(Stamp::MAX) })
     }
 
+    /// `row`, unless only cells of dropped columns are left of it. Those are there until they are purged.
+    #[inline]
+    pub(crate) fn existing<'a>(&self, row: Option<LiveRow<'a>>) -> Result<Option<LiveRow<'a>>> {
+        match row {
+            Some(row) if !self.dropped.is_empty() && !self.knows_a_cell_of(row)? => Ok(None),
+            other => Ok(other),
+        }
+    }
+
+    #[inline(never)]
+    fn knows_a_cell_of(&self, row: LiveRow<'_>) -> Result<bool> {
+        let mut cells = row.cells();
+        while let Some(cell) = cells.next()? {
+            if self.knows(cell.slot.column) || planted!(DroppedCellsKeepRow) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Leaves out of a write with a caller's `stamp` the columns that have been dropped since.
     #[inline]
     pub(crate) fn leave_out_dropped(&self, stamp: Stamp, row: &mut FreshRow<'_>) -> Result<()> {
-        if self.drop_times.values().all(|time| time.stamp < stamp) {
+        if self.drop_times.values().all(|time| time.stamp < stamp) || planted!(WriteFromBeforeDrop)
+        {
             return Ok(());
         }
         let time_of = |id| self.drop_times.get(&self.column_with_id(id)?.name);

@@ -71,7 +71,7 @@ impl Listener {
             return Ok(());
         }
         let dialed = socket.local_addr()?;
-        let transport = Arc::new(Transport::new(socket, settings)?);
+        let transport = Arc::new(Transport::new(socket, &self.node)?);
         let (node, outlet) = (self.node.clone(), transport.clone());
         let client = Arc::new(Client::new(node, outlet, address, dialed));
         let (own, stop) = (client.clone(), self.stop.clone());

@@ -61,6 +61,8 @@ const SPARED_DESCRIPTORS: usize = 96 + listener::MAX_UNWANTED;
 #[must_use = "the server stops when this is dropped"]
 pub struct Server {
     address: SocketAddr,
+    #[cfg(feature = "sim")]
+    pub(crate) is_muted: std::sync::Arc<std::sync::atomic::AtomicBool>,
     /// The trigger of the [`StopSignal`], and the listener's thread.
     running: Option<(PipeWriter, JoinHandle<()>)>,
 }
@@ -102,10 +104,17 @@ impl Settings {
             set_backlog(&socket, BACKLOG)?;
             socket.set_nonblocking(true)?;
             let (address, (stop, trigger)) = (socket.local_addr()?, StopSignal::new()?);
+            #[cfg(feature = "sim")]
+            let is_muted = node.is_muted.clone();
             let thread = thread::Builder::new().name("widerow-listen".into());
             let thread = thread.spawn(move || listener::run(socket, node, stop))?;
             tracing::info!(%address, "listening");
-            Ok(Server { address, running: Some((trigger, thread)) })
+            Ok(Server {
+                address,
+                #[cfg(feature = "sim")]
+                is_muted,
+                running: Some((trigger, thread)),
+            })
         };
         start().map_err(|cause: io::Error| {
             let is_taken = cause.kind() == io::ErrorKind::AddrInUse;

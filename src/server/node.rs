@@ -1,6 +1,7 @@
 //! What all the connections of a server share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::events::Audience;
 use super::settings::Settings;
@@ -18,6 +19,8 @@ pub(super) struct Node {
     pub statements: Statements,
     pub audience: Audience,
     pub traces: Traces,
+    /// Whether answers are dropped, as those are that are on their way when a simulated machine loses power.
+    pub is_muted: Arc<AtomicBool>,
 }
 
 impl Node {
@@ -30,6 +33,7 @@ impl Node {
             statements: Statements::new()?,
             audience: Audience::default(),
             traces: Traces::default(),
+            is_muted: Arc::default(),
         }))
     }
 }

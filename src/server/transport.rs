@@ -2,29 +2,33 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use rustls::ServerConnection;
 
+use super::node::Node;
 use super::outlet::Outlet;
-use super::settings::Settings;
 use crate::vfs::socket;
 
 pub(super) struct Transport {
     pub socket: TcpStream,
+    node: Arc<Node>,
     /// Held for a whole send, so that frames do not mingle.
     sending: Mutex<()>,
     tls: Option<Mutex<ServerConnection>>,
 }
 
 impl Transport {
-    pub fn new(socket: TcpStream, settings: &Settings) -> io::Result<Self> {
+    pub fn new(socket: TcpStream, node: &Arc<Node>) -> io::Result<Self> {
+        let settings = &node.settings;
         socket.set_nonblocking(false)?;
         socket.set_nodelay(true)?;
         socket.set_write_timeout(Some(settings.idle_timeout))?;
         let tls = settings.tls.clone().map(ServerConnection::new).transpose();
         let tls = tls.map_err(io::Error::other)?.map(Mutex::new);
-        Ok(Self { socket, sending: Mutex::default(), tls })
+        Ok(Self { socket, node: node.clone(), sending: Mutex::default(), tls })
     }
 
     /// Reads the socket once, through `buffer`, and appends what the client said to `heard`. Returns
@@ -84,6 +88,9 @@ impl Transport {
 
 impl Outlet for Transport {
     fn send(&self, frames: &[u8]) -> io::Result<()> {
+        if self.node.is_muted.load(Relaxed) {
+            return Ok(());
+        }
         // Half a frame may have gone out, so nothing can follow it.
         self.write_all(frames).inspect_err(|_| self.hang_up())
     }

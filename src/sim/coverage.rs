@@ -18,10 +18,20 @@ events! {
     "Work" {
         History "histories",
         Commit "commits",
-        Transaction "transactions that read their own writes",
+        CqlCommit "commits in CQL",
+        CollectionEdit "commits that edit a collection",
+        StaticEdit "commits that edit a static row",
+        Transaction "transactions",
         Load "bulk loads",
         SchemaChange "schema changes",
+        ColumnDropped "columns dropped",
         Read "reads compared with the model",
+        SnapshotRead "reads of a snapshot",
+        IndexRead "queries of an index",
+        ViewRead "queries of a view",
+        Format1 "databases that begin in format 1",
+        Verification "verifications",
+        Repair "repairs",
         Recovery "recoveries",
         View "read-only opens",
         Backup "backups",
@@ -68,6 +78,7 @@ events! {
         CrashInSchemaChange "crash in a schema change",
         CrashInFlush "crash in a flush",
         CrashInCompaction "crash in a compaction",
+        CrashInBuild "crash in the build of an index or a view",
         CrashInLoad "crash in a load",
         CrashInClose "crash in a close",
         CrashInOpen "crash in an open",
@@ -98,7 +109,12 @@ events! {
         SnapshotOfDroppedTable "snapshot read of a dropped table",
         WriteDuringFlush "write in the middle of a flush",
         WriteDuringCompaction "write in the middle of a compaction",
-        EmptiedDuringJob "truncate or drop in the middle of either",
+        WriteDuringBuild "write in the middle of a build",
+        InsideTransaction "other work in the middle of a transaction",
+        InsideCondition "other work in the middle of a condition",
+        TransactionFailed "transaction failed by a load or a truncation",
+        LoadAwaited "call that waited for a load",
+        EmptiedDuringJob "truncate or drop in the middle of a flush or a compaction",
         LoadOvertaken "write in the middle of a load's commit",
         LoadMergedTwice "load that merged its spilled runs in several passes",
         ViewAfterCrash "read-only open before any recovery",
@@ -126,8 +142,8 @@ events! {
     }
 }
 
-/// How often each crash, fault and rare state came up. It prints as a table, whose lines may change
-/// between releases. `+=` adds up those of many histories.
+/// How often each crash, fault and rare state came up. It prints as the promises that were checked, in words
+/// that may change between releases. `+=` adds up those of many histories.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Coverage([u64; EVENTS]);
 
@@ -153,7 +169,15 @@ impl Coverage {
         self.sum(&[Event::Recovery, Event::BTreeRecovery])
     }
 
-    /// The lines of the table that never came up in the engine's histories, if any ran, and likewise
+    /// Each counter's group, name and count. They may change between releases.
+    pub fn counters(&self) -> impl Iterator<Item = (&'static str, &'static str, u64)> {
+        let events = SECTIONS
+            .iter()
+            .flat_map(|&(group, events)| events.iter().map(move |event| (group, event)));
+        events.map(|(group, &(event, name))| (group, name, self.0[event as usize]))
+    }
+
+    /// The names of the counters that never came up in the engine's histories, if any ran, and likewise
     /// in the B-tree's.
     pub fn unreached(&self) -> Vec<&'static str> {
         let events = SECTIONS.iter().flat_map(|(_, events)| *events);
@@ -204,13 +228,64 @@ impl AddAssign for Coverage {
     }
 }
 
+const FAILED_CALLS: &[Event] = &[
+    Event::DiskFull,
+    Event::DiskFullCopyOnWrite,
+    Event::ReadOnly,
+    Event::NoDescriptors,
+    Event::Interrupted,
+    Event::IoError,
+    Event::FailedRead,
+    Event::FailedWrite,
+    Event::FailedSync,
+];
+const ROTS: &[Event] = &[
+    Event::FlippedBit,
+    Event::ZeroedSector,
+    Event::MisplacedSector,
+    Event::TruncatedFile,
+    Event::MissingFile,
+];
+
+/// Each promise, the events that put it to the test, and what those are called.
+const PROMISES: &[(&str, &[Event], &str)] = &[
+    (
+        "A crash keeps a prefix of the commits, and each that was durable",
+        &[Event::Recovery],
+        "recoveries",
+    ),
+    (
+        "A batch is whole or absent, and each condition and increment is right",
+        &[Event::Commit],
+        "commits",
+    ),
+    ("Gets, scans, queries and snapshots are right", &[Event::Read], "reads"),
+    ("Indexes and views agree with their tables", &[Event::IndexRead, Event::ViewRead], "queries"),
+    ("A transaction acts as if nothing had come between", &[Event::Transaction], "transactions"),
+    ("A bulk load is whole or absent, and durable", &[Event::Load], "loads"),
+    ("A change of schema is whole or absent, and durable", &[Event::SchemaChange], "changes"),
+    ("A call fails only while the disk does", FAILED_CALLS, "failed calls"),
+    ("Damage is reported, and never read as data", ROTS, "damaged files"),
+    ("A repair loses only what it reports", &[Event::Repair], "repairs"),
+    (
+        "No crash leaves anything that verify takes for damage",
+        &[Event::Verification],
+        "verifications",
+    ),
+    ("A read-only open shows a state that the database was in", &[Event::View], "opens"),
+    ("A backup is whole, or no database at all", &[Event::Backup], "backups"),
+    ("A clock that leaps and comes back does no harm", &[Event::ClockCameBack], "leaps"),
+    ("A database of release 0.1 opens whole", &[Event::Format1], "databases"),
+    ("The lab's B-tree survives the same crashes", &[Event::BTreeRecovery], "recoveries"),
+];
+
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (heading, events) in SECTIONS {
-            writeln!(f, "{heading}")?;
-            for &(event, label) in *events {
-                writeln!(f, "{:>12}  {label}", self.0[event as usize])?;
-            }
+        writeln!(f, "Promises checked:")?;
+        for &(promise, events, unit) in
+            PROMISES.iter().filter(|(_, events, _)| self.sum(events) > 0)
+        {
+            writeln!(f, "  {promise:<70}{:>10} {unit}", self.sum(events))?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::disk::Crash;
 use super::draw::Draw;
 use super::generate::Weather;
 use super::history::{History, Op, Strike};
-use super::run::{Report, run};
+use super::run::{Report, run, transcript_of};
 use super::shrink::shrink;
 
 const SHORT_HISTORY_OPS: usize = 24;
@@ -17,14 +17,16 @@ pub(super) enum Subject {
     Engine(History),
     #[cfg(feature = "lab")]
     BTree(super::BTreeHistory),
+    /// A run of a [`CrashTest`](super::CrashTest), shrunk already, in words.
+    Application(String),
 }
 
-/// A history in which the engine, or the B-tree, did wrong. It prints as that history and what happened.
+/// A run that broke a promise. It prints as its operations and faults, and then what was expected and found.
 #[derive(Clone)]
 pub struct Failure {
-    subject: Subject,
-    position: usize,
-    what: String,
+    pub(super) subject: Subject,
+    pub(super) position: usize,
+    pub(super) what: String,
 }
 
 impl History {
@@ -52,6 +54,12 @@ impl History {
         let ops = self.ops.iter().take(position + 1).cloned().collect();
         let fails = |ops: &[Op]| Self { ops: ops.to_vec() }.check().is_err();
         Self { ops: shrink(ops, fails) }.check().err()
+    }
+}
+
+impl fmt::Display for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        transcript_of(self).fmt(f)
     }
 }
 
@@ -92,6 +100,7 @@ impl Failure {
             Subject::Engine(history) => history.shrunk(self.position),
             #[cfg(feature = "lab")]
             Subject::BTree(history) => history.shrunk(self.position),
+            Subject::Application(_) => None,
         };
         shrunk.unwrap_or(self)
     }
@@ -99,17 +108,13 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { subject, position, what } = self;
-        let (history, len): (&dyn fmt::Display, _) = match subject {
-            Subject::Engine(history) => (history, history.ops.len()),
+        match &self.subject {
+            Subject::Engine(history) => history.fmt(f),
             #[cfg(feature = "lab")]
-            Subject::BTree(history) => (history, history.len()),
-        };
-        if *position < len {
-            write!(f, "{history}At operation {}: {what}", position + 1)
-        } else {
-            write!(f, "{history}At the end (check, sync, power cut, check): {what}")
-        }
+            Subject::BTree(history) => history.fmt(f),
+            Subject::Application(run) => run.fmt(f),
+        }?;
+        write!(f, "FAILED: {}", self.what)
     }
 }
 

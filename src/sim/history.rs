@@ -3,44 +3,37 @@
 //! Any list of operations is valid. One that makes no sense where it stands, such as a write to a
 //! table that does not exist, is skipped or fitted to the table. So a history can be cut anywhere.
 
-use std::fmt;
 use std::ops::Bound;
 
 use super::disk::{Crash, Disk, Fault, Lasting, Rot};
+use super::layout::{Cells, Column, Derived, Key, Layout, TableNumber, Tuning};
+use crate::Durability;
 use crate::engine::Task;
-use crate::{Compression, Durability, Filter, Type};
 
-/// How many partition keys a table has, and how many clustering keys. They are numbered in the
-/// order of their values. In a key of two columns, `key / 4` picks the first value.
-pub(super) const KEYS: u8 = 16;
-/// Column 0 is a counter, and the others hold text.
-pub(super) const COLUMNS: usize = 5;
 /// Of every table that takes callers' timestamps.
 pub(super) const GRACE_MILLIS: i64 = 16;
 /// How far a caller's timestamp lies from the clock. The whole span is shorter than the grace, so no
 /// write arrives below a tombstone that may be gone, and each read has one right answer.
 pub(super) const SKEWS: std::ops::RangeInclusive<i8> = -10..=3;
 
-/// A sequence of writes, reads, background steps, crashes and faults. It prints one to a line.
+/// A sequence of writes, reads, background steps, crashes and faults. Printing it runs it, to tell
+/// what came of each.
 #[derive(Debug, Clone, PartialEq)]
 pub struct History {
     pub(super) ops: Vec<Op>,
 }
 
-impl fmt::Display for History {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.ops.iter().zip(1..).try_for_each(|(op, line)| writeln!(f, "{line:>4}  {op:?}"))
-    }
-}
-
-pub(super) type TableNumber = u8;
-/// A cell's value: a counter's own, or the number of a text.
-pub(super) type Cells = [Option<i64>; COLUMNS];
-
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Op {
+    /// Fills the disk with a database that release 0.1 has written, and then closed or not.
+    BeginInFormat1 {
+        is_closed: bool,
+    },
     Create(TableNumber, Layout, Tuning),
-    AddColumn(TableNumber),
+    AddColumn(TableNumber, Column),
+    DropColumn(TableNumber, Column),
+    Derive(TableNumber, Derived, Pace),
+    DropDerived(TableNumber, Derived),
     SetDefaultTtl(TableNumber, u16),
     Tune(TableNumber, Tuning),
     Truncate(TableNumber),
@@ -49,8 +42,12 @@ pub(super) enum Op {
     /// With the database's durability, unless it has its own.
     Write(Write, Option<Durability>),
     Batch(Vec<Write>, Durability),
-    /// It reads after each write. Without a durability for its commit, it is dropped.
-    Transaction(Vec<Write>, Option<Durability>),
+    CqlBatch(Vec<Write>),
+    /// Its writes and reads go through the transaction, and all else happens while that is open. Without a
+    /// durability for its commit, it is dropped.
+    Transaction(Vec<Op>, Option<Durability>),
+    /// The write is held at one of its locks or changes to the disk, and the other operation happens then.
+    Overlap(Write, u8, Box<Op>),
     /// Without a pace for its commit, it is dropped.
     Load(TableNumber, Vec<Write>, Option<Pace>),
 
@@ -58,6 +55,8 @@ pub(super) enum Op {
     Read(Read, Option<u8>),
     Snapshot(u8),
     Release(u8),
+    /// Scans a table, and queries its indexes and views.
+    CheckTable(TableNumber),
     /// Reads everything in every way, snapshots too.
     Check,
 
@@ -71,8 +70,10 @@ pub(super) enum Op {
     Merge(TableNumber, u16, Pace),
     /// Flushes, and runs one job of a FIFO that keeps so many bytes.
     Discard(TableNumber, u16),
-    /// Lets the load and the step that are halfway go on.
+    /// Lets all that is held go on.
     Resume,
+    /// Lets the background steps and the build that are held pass so many more locks and changes to the disk.
+    Advance(u8),
     MoveClock(i32),
     /// The clock leaps so many days ahead. Callers' timestamps stay true.
     Leap(u16),
@@ -89,6 +90,8 @@ pub(super) enum Op {
     Close,
     Strike(Strike),
     Heal,
+    /// Cuts the power in a copy of the disk before each of the next so many changes, and recovers each copy.
+    CutPowerInCopies(u8, u16),
     /// Waits for an attempt to open. Each attempt takes one.
     StrikeNextOpen(Strike),
     /// Before the next open, lets a copy of the disk rot, and reads that.
@@ -107,8 +110,10 @@ pub(super) struct Backup {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pace {
     AtOnce,
-    /// It stops before its first output, and the operations that follow overtake it.
+    /// It is held before its first SSTable, and the operations that follow overtake it.
     Halfway,
+    /// The same, once it has passed so many locks and changes to the disk.
+    HeldAfter(u8),
 }
 
 /// Its `seed` decides what is torn, so that removing other operations changes little.
@@ -163,61 +168,11 @@ impl Default for Setup {
     }
 }
 
-/// What a table's schema says.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Layout {
-    pub partition: Vec<Type>,
-    /// Each with whether it is descending.
-    pub clustering: Vec<(Type, bool)>,
-    pub token_order: bool,
-    /// `None` in a dynamic table.
-    pub columns: Option<usize>,
-    /// In milliseconds, like all spans here. Zero is never.
-    pub default_ttl: u16,
-    pub timestamps: bool,
-}
-
-/// Settings that must never change an answer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Tuning {
-    pub strategy: StrategyChoice,
-    pub compression: Compression,
-    pub filter: Filter,
-    pub apart_bytes: Option<u32>,
+pub(super) enum Api {
+    Rust,
+    Cql,
 }
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum StrategyChoice {
-    Leveled {
-        ratio: u32,
-        runs: u32,
-        follows_reads: bool,
-    },
-    SizeTiered {
-        runs: u32,
-    },
-    LazyLeveling {
-        ratio: u32,
-        runs: u32,
-    },
-    Unified {
-        scaling: [i32; 2],
-    },
-    TimeWindow {
-        millis: u64,
-        runs: u32,
-    },
-    Adaptive {
-        runs: u32,
-    },
-    /// One that never fills. Only an [`Op::Discard`] discards.
-    Fifo,
-    /// Files pile up until an [`Op::Merge`].
-    Idle,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key(pub u8, pub u8);
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Write {
@@ -228,12 +183,13 @@ pub(super) struct Write {
     pub ttl: Option<u16>,
     /// Gives it a caller's timestamp, this far from the clock.
     pub skew: Option<i8>,
+    pub api: Api,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Change {
     Put(Cells),
-    /// A put through a struct that has only the first column.
+    /// A put through a struct that has only `count`.
     PutCount(Option<i64>),
     Update(Update),
     Increment(i64),
@@ -244,10 +200,15 @@ pub(super) enum Change {
 }
 
 impl Write {
+    /// Through the Rust API, with the table's time to live and the engine's stamp.
+    pub fn new(table: TableNumber, key: Key, change: Change) -> Self {
+        Self { table, key, change, ttl: None, skew: None, api: Api::Rust }
+    }
+
     /// Whether the time at which some cells expire depends on the row that it finds.
     pub fn takes_expiry_from_row(&self) -> bool {
         match self.change {
-            Change::Update(_) | Change::Increment(_) => self.ttl.is_none(),
+            Change::Update(_) | Change::Increment(_) => self.ttl.is_none() && self.api == Api::Rust,
             _ => matches!(self.change, Change::PutCount(_)),
         }
     }
@@ -256,7 +217,11 @@ impl Write {
 impl Change {
     pub fn reads_first(&self) -> bool {
         match self {
-            Self::Update(update) => update.condition.is_some() || update.increment.is_some(),
+            Self::Update(update) => {
+                let reads_list =
+                    update.edits.iter().any(|(column, edit)| edit.reads_first(*column));
+                update.condition.is_some() || update.increment.is_some() || reads_list
+            }
             other => matches!(other, Self::Increment(_) | Self::CompareAndSet(..)),
         }
     }
@@ -265,19 +230,51 @@ impl Change {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Update {
     pub condition: Option<Condition>,
-    /// Columns to set, or with `None` to remove.
-    pub cells: Vec<(usize, Option<i64>)>,
+    pub edits: Vec<(Column, Edit)>,
     pub insert: bool,
     pub increment: Option<i64>,
+}
+
+impl Update {
+    /// Whether it writes more than the static row.
+    pub fn writes_row(&self) -> bool {
+        self.insert
+            || self.increment.is_some()
+            || self.edits.iter().any(|(column, _)| !column.is_static())
+    }
+}
+
+/// The keys and values of [elements](super::layout::Element).
+pub(super) type Entries = Vec<(i64, i64)>;
+
+/// Only CQL has those after the first.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Edit {
+    /// Without entries, it removes the column.
+    Set(Entries),
+    /// Adds to a set or a map, or appends to a list.
+    Add(Entries),
+    Prepend(Entries),
+    /// Takes keys out of a set or a map, or values out of a list.
+    Subtract(Entries),
+    /// Sets a list's item by its position, or removes it.
+    SetItem(u8, Option<i64>),
+}
+
+impl Edit {
+    pub fn reads_first(&self, column: Column) -> bool {
+        column == Column::Items && matches!(self, Self::Subtract(_) | Self::SetItem(..))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Condition {
     RowExists(bool),
-    Cell(usize, Option<i64>),
+    /// Of a column that is no collection.
+    Cell(Column, Option<i64>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Expected {
     /// Whatever the model holds then.
     Current,
@@ -306,6 +303,8 @@ pub(super) enum Read {
     Get(TableNumber, Key),
     GetMany(TableNumber, [Key; 5]),
     Scan(TableNumber, Scope, Walk),
+    /// A partition or the whole table in CQL, which alone shows static columns.
+    Select(TableNumber, Option<u8>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -346,8 +345,16 @@ impl Read {
         Self::Scan(table, Scope::Partitions(EVERYTHING), walk)
     }
 
+    /// The nearest that a snapshot or a transaction can make, since CQL reads neither.
+    pub fn in_rust(self) -> Self {
+        if let Self::Select(table, _) = self { Self::all_of(table, Walk::FORWARD) } else { self }
+    }
+
     pub fn table(self) -> TableNumber {
-        let (Self::Get(table, _) | Self::GetMany(table, _) | Self::Scan(table, ..)) = self;
+        let (Self::Get(table, _)
+        | Self::GetMany(table, _)
+        | Self::Scan(table, ..)
+        | Self::Select(table, _)) = self;
         table
     }
 }

@@ -117,12 +117,42 @@ impl Machine {
     /// Does a random piece of what the background threads would: a flush, a compaction, a sync of
     /// the log. Call it between your application's steps.
     pub fn run_background(&self, db: &Db) {
-        let (engine, choice) = (&db.registry.engine, self.rng.lock().usize(..12));
-        let task = [Task::Log, Task::Flush, Task::Compaction][choice % 3];
-        if choice < 3 {
-            engine.tick(task);
+        Self::run_in_background(db, self.rng.lock().u8(..Self::BACKGROUND_CHOICES));
+    }
+
+    pub(super) const BACKGROUND_CHOICES: u8 = 12;
+
+    /// The task, and whether its periodic part is due too.
+    pub(super) fn background_work(choice: u8) -> (Task, bool) {
+        ([Task::Log, Task::Flush, Task::Compaction][usize::from(choice % 3)], choice < 3)
+    }
+
+    pub(super) fn run_in_background(db: &Db, choice: u8) {
+        let (task, ticks) = Self::background_work(choice);
+        if ticks {
+            db.registry.engine.tick(task);
         }
-        engine.step(task);
+        db.registry.engine.step(task);
+    }
+
+    /// Opens the database on this machine's disk, with its usual sizes, its threads and the clock of `options`.
+    /// That is for a server whose clients are real. The seed then decides only what a crash tears.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`open`](Self::open).
+    pub fn open_with_threads(&self, options: Options) -> Result<Db> {
+        options.open_on(self.disk.mount(false), Path::new(DIRECTORY))
+    }
+
+    /// Cuts the power under a server of this machine's database. Its connections drop, and the answers of the
+    /// last few milliseconds are lost on the way. So some writes have been made that no client knows of.
+    #[cfg(feature = "server")]
+    pub fn cut_power_under(&self, server: crate::server::Server) {
+        const ANSWERS_LOST: Duration = Duration::from_millis(20);
+        server.is_muted.store(true, Relaxed);
+        std::thread::sleep(ANSWERS_LOST);
+        self.crash(Crash::PowerCut);
     }
 
     /// Crashes now.

@@ -1,23 +1,11 @@
 //! A simulated disk that crashes and fails, and the fuzzer that runs on it. Needs the feature `sim`.
 //!
 //! `kill -9` cannot find a missing sync, since the page cache outlives the process. A [`Machine`]
-//! can: it loses whatever was not synced, tears sectors, fails any call and lets files rot. Use one to
-//! test how your own application recovers, as `examples/crash_test.rs` does.
+//! can: it loses whatever was not synced, tears sectors, fails any call and lets files rot. A [`CrashTest`] runs
+//! your own application on one, and finds the shortest run that breaks its invariant.
 //!
-//! A [`History`] tests widerow itself, and is what `widerow fuzz` runs. Against a plain model, it
-//! checks that:
-//!
-//! - every get, scan and snapshot is right, under any options and any schedule of compactions;
-//! - a recovered state is a prefix of the commits, with each that was acknowledged at the
-//!   [`Durability`](crate::Durability) which the crash respects;
-//! - a batch is whole or absent, and so is a write that reported an error;
-//! - what one open has shown is never lost;
-//! - a read-only open, beside the writer or after a crash, shows a state that the database was in
-//!   during the open, and changes no file;
-//! - a backup is whole, or after a crash or a fault is no database at all;
-//! - a call fails only while the disk does, and a full disk can still be opened and read;
-//! - with damaged files, each call gives the right answer or reports corruption;
-//! - time never runs back past a commit or a close, no file is left behind, and nothing panics.
+//! A [`History`] tests widerow itself against a plain model, and is what `widerow fuzz` runs.
+//! `docs/fuzzing.md` lists what it checks.
 //!
 //! ```
 //! let coverage = widerow::sim::History::from_seed(7).check().map_err(|failure| failure.shrink())?;
@@ -31,6 +19,7 @@
 #[cfg(feature = "lab")]
 mod btree;
 mod coverage;
+mod crash_test;
 mod disk;
 mod draw;
 mod fit;
@@ -38,6 +27,7 @@ mod formats;
 mod fuzz;
 mod generate;
 mod history;
+mod layout;
 mod machine;
 mod model;
 mod oracle;
@@ -45,11 +35,14 @@ mod run;
 mod shrink;
 #[cfg(test)]
 mod tests;
+mod transcript;
 mod values;
+mod words;
 
 #[cfg(feature = "lab")]
 pub use btree::BTreeHistory;
 pub use coverage::Coverage;
+pub use crash_test::{Checked, CrashTest, Step, Survived};
 #[cfg(all(test, feature = "lab"))]
 pub(crate) use disk::Disk;
 pub use disk::{Crash, Fault, Lasting, Rot};
@@ -58,5 +51,5 @@ pub use fuzz::Failure;
 pub use history::History;
 pub use machine::Machine;
 
-#[cfg(all(feature = "server", feature = "sim"))]
+#[cfg(feature = "server")]
 pub use crate::server::unplugged::Wire;

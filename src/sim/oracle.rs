@@ -37,13 +37,21 @@ pub(super) struct Oracle {
     /// For each kind of loss, how many of those it cannot bring back.
     floors: [usize; 4],
     logged_since_sync: bool,
+    /// Since it was begun, each state that a power cut could have left.
+    trail: Option<Vec<State>>,
 }
 
 impl Default for Oracle {
     fn default() -> Self {
         let empty =
             State { model: Model::default(), time: 0, ends_in_failure: false, is_behind: false };
-        Self { present: vec![empty], past: Vec::new(), floors: [0; 4], logged_since_sync: false }
+        Self {
+            present: vec![empty],
+            past: Vec::new(),
+            floors: [0; 4],
+            logged_since_sync: false,
+            trail: None,
+        }
     }
 }
 
@@ -82,6 +90,7 @@ impl Oracle {
         self.floors[Loss::Nothing as usize] = self.past.len();
         self.logged_since_sync |= all_changed;
         self.merge_equals();
+        self.extend_trail();
     }
 
     /// Changes every state that is or may come back.
@@ -91,13 +100,83 @@ impl Oracle {
 
     /// A change reported an error.
     pub fn doubt(&mut self, change: impl Fn(&mut Model)) {
-        let mut changed = self.present.clone();
-        for state in &mut changed {
-            change(&mut state.model);
-            state.ends_in_failure = true;
-        }
+        self.doubt_each(&[()], |(), model| change(model));
+    }
+
+    /// Each of `changes` may have happened, or none.
+    pub fn doubt_each<C>(&mut self, changes: &[C], apply: impl Fn(&C, &mut Model)) {
+        let mut changed = self.changed_by_each(changes, apply);
         self.present.append(&mut changed);
         self.merge_equals();
+        self.extend_trail();
+    }
+
+    /// The database may have passed through what each of `changes` makes of it.
+    pub fn note_on_the_way<C>(&mut self, changes: &[C], apply: impl Fn(&C, &mut Model)) {
+        let changed = self.changed_by_each(changes, apply);
+        self.trail.iter_mut().for_each(|trail| trail.extend_from_slice(&changed));
+        self.past.extend(changed);
+    }
+
+    fn changed_by_each<C>(&self, changes: &[C], apply: impl Fn(&C, &mut Model)) -> Vec<State> {
+        let candidates =
+            self.present.iter().flat_map(|state| changes.iter().map(move |change| (state, change)));
+        let changed = candidates.map(|(state, change)| {
+            let mut state = State { ends_in_failure: true, ..state.clone() };
+            apply(change, &mut state.model);
+            state
+        });
+        changed.collect()
+    }
+
+    /// One of `changes` was acknowledged, and `apply` tells whether it agrees with what was reported. Returns
+    /// false, and keeps the states, if none does.
+    pub fn acknowledge_one<C>(
+        &mut self,
+        changes: &[C],
+        apply: impl Fn(&C, &mut Model) -> bool,
+    ) -> bool {
+        let candidates =
+            self.present.iter().flat_map(|state| changes.iter().map(move |change| (state, change)));
+        let changed = candidates.filter_map(|(state, change)| {
+            let mut state = State { ends_in_failure: false, is_behind: false, ..state.clone() };
+            apply(change, &mut state.model).then_some(state)
+        });
+        let changed: Vec<_> = changed.collect();
+        if changed.is_empty() {
+            return false;
+        }
+        self.past.append(&mut std::mem::replace(&mut self.present, changed));
+        self.floors[Loss::Nothing as usize] = self.past.len();
+        self.merge_equals();
+        self.extend_trail();
+        true
+    }
+
+    /// Rules out for good the states that lack something durable. Returns false if no present one has it.
+    pub fn require(&mut self, has_it: impl Fn(&State) -> bool) -> bool {
+        if !self.observe(&has_it) {
+            return false;
+        }
+        self.floors = self
+            .floors
+            .map(|floor| self.past[..floor].iter().filter(|state| has_it(state)).count());
+        self.past.retain(has_it);
+        true
+    }
+
+    pub fn begin_trail(&mut self) {
+        let unsynced = &self.past[self.floors[Loss::Unsynced as usize]..];
+        self.trail = Some([unsynced, &self.present].concat());
+    }
+
+    fn extend_trail(&mut self) {
+        self.trail.iter_mut().for_each(|trail| trail.extend_from_slice(&self.present));
+    }
+
+    /// Newest first, as those are the likeliest.
+    pub fn end_trail(&mut self) -> Vec<State> {
+        self.trail.take().into_iter().flatten().rev().collect()
     }
 
     /// Every commit so far was acknowledged as synced.
@@ -118,7 +197,11 @@ impl Oracle {
 
     /// Every commit so far is in SSTables.
     pub fn note_flushed(&mut self) {
-        *self = Self { present: std::mem::take(&mut self.present), ..Self::default() };
+        *self = Self {
+            present: std::mem::take(&mut self.present),
+            trail: self.trail.take(),
+            ..Self::default()
+        };
     }
 
     /// The process has ended, and the next open may find any state that `loss` allows.

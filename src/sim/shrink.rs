@@ -1,6 +1,7 @@
 //! Cuts a failing history down to the few operations that matter.
 
-use super::history::{Change, Op, Pace, Strike, Write};
+use super::history::{Api, Change, Op, Pace, Strike, Update, Write};
+use super::layout::Layout;
 
 /// An operation of a history that can be cut anywhere.
 pub(super) trait Shrink: Clone + PartialEq {
@@ -89,26 +90,57 @@ impl Shrink for Op {
     fn simpler(&self) -> Vec<Self> {
         match *self {
             Op::Write(ref write, durability) => {
-                let writes = simpler_writes(write).map(|write| Op::Write(write, durability));
+                let writes =
+                    simpler_writes(write).into_iter().map(|write| Op::Write(write, durability));
                 writes.chain([Op::Write(write.clone(), None)]).collect()
             }
             Op::Batch(ref writes, durability) => {
                 let alone = writes.iter().map(|write| Op::Write(write.clone(), Some(durability)));
-                let without =
-                    |at| Op::Batch([&writes[..at], &writes[at + 1..]].concat(), durability);
-                alone.chain((0..writes.len()).map(without)).collect()
+                alone
+                    .chain(
+                        simpler_lists(writes, simpler_writes)
+                            .map(|writes| Op::Batch(writes, durability)),
+                    )
+                    .collect()
             }
-            Op::Transaction(ref writes, durability) => {
-                let without =
-                    |at| Op::Transaction([&writes[..at], &writes[at + 1..]].concat(), durability);
-                (0..writes.len()).map(without).collect()
+            Op::CqlBatch(ref writes) => {
+                simpler_lists(writes, simpler_writes).map(Op::CqlBatch).collect()
+            }
+            Op::Transaction(ref ops, durability) => {
+                let shorter =
+                    simpler_lists(ops, Self::simpler).map(|ops| Op::Transaction(ops, durability));
+                ops.iter().cloned().chain(shorter).collect()
+            }
+            Op::Overlap(ref write, points, ref other) => {
+                let writes = simpler_writes(write)
+                    .into_iter()
+                    .map(|write| Op::Overlap(write, points, other.clone()));
+                let others = other
+                    .simpler()
+                    .into_iter()
+                    .map(|other| Op::Overlap(write.clone(), points, other.into()));
+                [Op::Write(write.clone(), None), Op::clone(other)]
+                    .into_iter()
+                    .chain(writes)
+                    .chain(others)
+                    .collect()
             }
             Op::Load(table, ref writes, pace) => {
-                let without =
-                    |at| Op::Load(table, [&writes[..at], &writes[at + 1..]].concat(), pace);
                 let at_once = Op::Load(table, writes.clone(), pace.and(Some(Pace::AtOnce)));
-                (0..writes.len()).map(without).chain([at_once]).collect()
+                simpler_lists(writes, simpler_writes)
+                    .map(|writes| Op::Load(table, writes, pace))
+                    .chain([at_once])
+                    .collect()
             }
+            Op::Create(table, ref layout, tuning) => {
+                let without = |column| {
+                    let columns =
+                        layout.columns.iter().filter(|own| *own != column).copied().collect();
+                    Op::Create(table, Layout { columns, ..layout.clone() }, tuning)
+                };
+                layout.columns.iter().map(without).collect()
+            }
+            Op::Derive(table, derived, _) => vec![Op::Derive(table, derived, Pace::AtOnce)],
             Op::Read(read, _) => vec![Op::Read(read, None)],
             Op::Step(task, _) => vec![Op::Step(task, Pace::AtOnce)],
             Op::Merge(table, files, _) => vec![Op::Merge(table, files, Pace::AtOnce)],
@@ -120,15 +152,39 @@ impl Shrink for Op {
     }
 }
 
-fn simpler_writes(write: &Write) -> impl Iterator<Item = Write> {
-    let change = match write.change {
-        Change::Put(_)
-        | Change::PutCount(_)
-        | Change::Update(_)
-        | Change::Increment(_)
-        | Change::CompareAndSet(..) => Change::Put(Default::default()),
-        _ => Change::Delete,
+/// Each list that lacks one item, and then each in which one is simpler.
+fn simpler_lists<T: Clone>(items: &[T], simpler: fn(&T) -> Vec<T>) -> impl Iterator<Item = Vec<T>> {
+    let with = move |at: usize, item: Option<T>| {
+        [&items[..at], item.as_slice(), &items[at + 1..]].concat()
     };
-    let (base, untimed) = (write.clone(), Write { skew: None, ..write.clone() });
-    [Write { ttl: None, ..base.clone() }, untimed, Write { change, ..base }].into_iter()
+    let changed = (0..items.len())
+        .flat_map(move |at| simpler(&items[at]).into_iter().map(move |item| with(at, Some(item))));
+    (0..items.len()).map(move |at| with(at, None)).chain(changed)
+}
+
+fn simpler_writes(write: &Write) -> Vec<Write> {
+    let changes = match &write.change {
+        Change::Put(cells) => simpler_lists(cells, |_| Vec::new()).map(Change::Put).collect(),
+        Change::Update(update) => {
+            let edits = simpler_lists(&update.edits, |_| Vec::new())
+                .map(|edits| Update { edits, ..update.clone() });
+            let plainer = [
+                Update { condition: None, ..update.clone() },
+                Update { increment: None, ..update.clone() },
+            ];
+            edits.chain(plainer).map(Change::Update).chain([Change::Put(Vec::new())]).collect()
+        }
+        Change::CompareAndSet(_, Some(cells)) => vec![Change::Put(cells.clone())],
+        Change::PutCount(_) | Change::Increment(_) | Change::CompareAndSet(..) => {
+            vec![Change::Put(Vec::new())]
+        }
+        Change::Delete | Change::DeleteRange(_) | Change::DeletePartition => vec![Change::Delete],
+    };
+    let own = || write.clone();
+    let plainer = [
+        Write { ttl: None, ..own() },
+        Write { skew: None, ..own() },
+        Write { api: Api::Rust, ..own() },
+    ];
+    plainer.into_iter().chain(changes.into_iter().map(|change| Write { change, ..own() })).collect()
 }

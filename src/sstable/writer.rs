@@ -123,7 +123,9 @@ impl SsTableWriter {
 
     pub fn add_span(&mut self, span: &Span) -> Result<()> {
         self.info.add_span(span);
-        self.add_partition(span.partition());
+        if !planted!(RangeTombstoneNotInFilter) {
+            self.add_partition(span.partition());
+        }
         self.spans
             .add(&mut self.output, &span.end, span.start.len() + 19, |out| encode_span(span, out))
     }
@@ -160,7 +162,9 @@ impl SsTableWriter {
         output.pending.extend_from_slice(&handle.stored.to_le_bytes());
         output.pending.extend_from_slice(&MAGIC);
         output.write_pending(output.pending.len())?;
-        output.file.sync()?;
+        if !planted!(SsTableUnsynced) {
+            output.file.sync()?;
+        }
         Ok(FileInfo { bytes: output.written, ..info })
     }
 }

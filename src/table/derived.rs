@@ -18,7 +18,7 @@ use crate::tree::{Cursor, Moment};
 use crate::wal::{Durability, Record};
 
 /// Writers wait for each step of a build.
-const ROWS_PER_STEP: usize = 512;
+const MAX_ROWS_PER_STEP: usize = 512;
 const BYTES_PER_STEP: usize = 1 << 20;
 
 /// The indexes and views of a table.
@@ -73,7 +73,9 @@ impl Registry {
         (schema, definition): (Schema, crate::engine::Definition),
     ) -> Result<()> {
         let entry = self.create(tables, name, schema, definition)?;
-        self.attach_followers(tables, base);
+        if !planted!(BuildMissesWrites) {
+            self.attach_followers(tables, base);
+        }
         self.build(tables, base, &entry).inspect_err(|_| {
             _ = self.drop_tables(tables, std::slice::from_ref(&entry), None);
         })
@@ -81,6 +83,12 @@ impl Registry {
 
     fn build(&self, tables: &Tables, base: &Arc<Entry>, entry: &Arc<Entry>) -> Result<()> {
         let follower = Followers { base: base.clone(), derived: vec![entry.clone()] };
+        // Only the fuzzer's memtables are small enough to lower this.
+        let rows_per_step =
+            (self.engine.config.sizes.generation_bytes / 512).clamp(1, MAX_ROWS_PER_STEP);
+        if planted!(BuiltTooSoon) {
+            self.set_built(tables, entry, true)?;
+        }
         let mut rest = Some(KeyRange::default());
         while let Some(range) = rest.take() {
             let decide = &mut |_: Option<LiveRow<'_>>, now, record: &mut Record| {
@@ -89,8 +97,9 @@ impl Registry {
                 let mut cursor = Cursor::new(&moment, &range, Direction::Forward, Purpose::Write)?;
                 let mut rows = 0;
                 while cursor.advance()? {
-                    if rows == ROWS_PER_STEP || record.len() > BYTES_PER_STEP {
-                        let start = cursor.key().bytes.to_vec();
+                    if rows == rows_per_step || record.len() > BYTES_PER_STEP {
+                        let mut start = cursor.key().bytes.to_vec();
+                        start.extend(planted!(BuildSkipsRow).then_some(0));
                         rest = Some(KeyRange { start, ..KeyRange::default() });
                         break;
                     }
@@ -104,6 +113,9 @@ impl Registry {
             let (stamping, durability) = (Stamping::InOrder, Durability::Process);
             let commit = Commit { record, steps, stamping, durability };
             self.engine.commit(commit, Admission::Overtake, Syncer::Commit)?;
+        }
+        if planted!(BuildMissesWrites) {
+            self.attach_followers(tables, base);
         }
         self.set_built(tables, entry, true)
     }

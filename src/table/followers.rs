@@ -74,7 +74,10 @@ fn write_difference(
         out.push(entry.tree.id, (gone.key.as_row_key(), 0), None, how, |_| Ok(()))?;
     }
     for row in new {
-        if find(old, row).is_none_or(|old| (old.end, &old.contents) != (row.end, &row.contents)) {
+        let is_current = |old: &Derived| {
+            old.contents == row.contents && (old.end == row.end || planted!(EntryKeepsOldExpiry))
+        };
+        if !find(old, row).is_some_and(is_current) {
             let ttl_millis = (row.end != Millis::NEVER).then(|| row.end.0 - now.0);
             let how = (Effect::Replace, Timing { stamp: None, ttl_millis });
             out.push(entry.tree.id, (row.key.as_row_key(), 0), None, how, |out| {
@@ -176,7 +179,9 @@ impl<'a> BaseRow<'a> {
         for &source in &view.key {
             let Some((value, its_end)) = self.values(source)?.pop() else { return Ok(None) };
             values.push(value);
-            end = end.min(its_end);
+            if !planted!(ViewRowOutlivesKey) {
+                end = end.min(its_end);
+            }
         }
         let (partition, clustering) = values.split_at(own.partition_key().len());
         let (mut key, mut contents) = (EncodedKey::default(), Vec::new());

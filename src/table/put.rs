@@ -34,6 +34,7 @@ impl Target<'_> {
             }
         })?;
         let decide = &mut |row: Option<LiveRow<'_>>, _, _: &mut Record| {
+            let row = entry.schema.load().existing(row)?;
             let holds = match (row, expected) {
                 (Some(row), Some(expected)) => self.holds(&row, expected, new.is_none()),
                 _ => Ok(row.is_none() && expected.is_none()),

@@ -172,10 +172,13 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
             (encoded.as_row_key(), ReadStats { reads: 1, ..ReadStats::default() }, 0);
         let found = lookup.get(at, &mut tally, |row, value_bytes| {
             returned = encoded.user_bytes + value_bytes;
-            use_row(RowRef::new(&self.binding, &entry.schema.load(), key, row))
+            let schema = entry.schema.load();
+            Ok(schema
+                .existing(Some(row))?
+                .map(|row| use_row(RowRef::new(&self.binding, &schema, key, row))))
         });
         entry.tree.reads.add(ReadStats { bytes_returned: returned as u64, ..tally });
-        found
+        found?.unwrap_or(Ok(None))
     }
 
     /// The rows of one partition, in clustering order.

@@ -191,7 +191,11 @@ impl Registry {
     pub fn truncate(&self, entry: &Entry) -> Result<()> {
         let tables = self.tables.lock();
         let derived = derived_from(&tables, &entry.tree.name);
-        let trees = derived.iter().map(|entry| &*entry.tree).chain([&*entry.tree]);
+        let trees = derived
+            .iter()
+            .filter(|_| !planted!(TruncateSparesIndexes))
+            .map(|entry| &*entry.tree)
+            .chain([&*entry.tree]);
         self.engine.change(Change { truncate: trees.collect(), ..Change::default() })
     }
 

@@ -47,7 +47,8 @@ struct Walk {
     bytes_returned: usize,
     /// The user bytes of each key, once one has been seen, if all are alike.
     key_bytes: Option<usize>,
-    skips_static_rows: bool,
+    /// Whether the table may have static rows, or rows that only a dropped column is left of.
+    skips_rows: bool,
     binding: Arc<Binding>,
 }
 
@@ -82,8 +83,8 @@ impl<P: Key, C: Key, R: RowType, T> Scan<P, C, R, T> {
         let state =
             plan.map_or_else(State::Failed, |(moment, range)| State::Planned(moment, range));
         let schema = binding.entry.schema.load_full();
-        let (skips_static_rows, key_bytes) = (schema.may_have_static_rows(), None);
-        let walk = Walk { state, schema, bytes_returned: 0, key_bytes, skips_static_rows, binding };
+        let skips_rows = schema.has_statics() || !schema.dropped.is_empty();
+        let walk = Walk { state, schema, bytes_returned: 0, key_bytes: None, skips_rows, binding };
         Self { walk, decode }
     }
 
@@ -199,8 +200,8 @@ impl Walk {
                 None => start_end(own, (moment, range), direction)?,
             };
             let mut has_row = cursor.advance()?;
-            if self.skips_static_rows && has_row {
-                has_row = skip_static_rows(cursor)?;
+            if self.skips_rows && has_row && (forward || !planted!(StaticRowShown)) {
+                has_row = skip_hidden_rows(cursor, &self.schema)?;
             }
             let is_before = |other: &Cursor<'_>| match forward {
                 true => cursor.key().bytes < other.key().bytes,
@@ -247,8 +248,8 @@ impl Walk {
 }
 
 #[inline(never)]
-fn skip_static_rows(cursor: &mut Cursor<'_>) -> Result<bool> {
-    while cursor.key().is_static() {
+fn skip_hidden_rows(cursor: &mut Cursor<'_>, schema: &Schema) -> Result<bool> {
+    while cursor.key().is_static() || schema.existing(Some(cursor.row()?))?.is_none() {
         if !cursor.advance()? {
             return Ok(false);
         }

@@ -220,6 +220,12 @@ impl Staging {
         entry.keys.encode_partition(partition, &mut key)?;
         let mut range = key.whole_partition();
         narrow(&mut range)?;
+        if planted!(StaticRowOutlivesPartition)
+            && range.start.len() == key.as_row_key().split
+            && !entry.keys.clustering.is_empty()
+        {
+            range.start.extend([RowKey::STATIC, 0]);
+        }
         if range.is_empty() {
             return Ok(());
         }
@@ -304,6 +310,7 @@ fn with_steps(
         let (binding, key) = (&**binding, key.as_row_key());
         let decide = move |row: Option<LiveRow<'_>>, _, record: &mut Record| {
             binding.entry.tree.check_exists()?;
+            let row = binding.entry.schema.load().existing(row)?;
             decide(binding, key, row, record).map_err(|error| binding.entry.blame(error))
         };
         (*position, &*binding.entry.tree, key, decide)

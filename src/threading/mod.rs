@@ -1,8 +1,10 @@
-//! The threading seam: the locks, atomics, threads and timers through which the engine's threads meet.
+//! The locks, atomics, threads and timers through which the engine's threads meet.
 //!
-//! They are plain re-exports. Only the tests of a build with `--cfg shuttle` get others, whose
-//! scheduler decides at each use which thread goes on.
+//! In a plain build they are re-exports. With the feature `sim`, the locks let the crash fuzzer decide which
+//! thread goes on. The tests of a build with `--cfg shuttle` get shuttle's.
 
+#[cfg(feature = "sim")]
+pub(crate) mod cooperative;
 #[cfg(all(test, shuttle))]
 mod scheduled;
 #[cfg(all(test, shuttle))]
@@ -11,11 +13,16 @@ pub(crate) use scheduled::*;
 #[cfg(not(all(test, shuttle)))]
 pub(crate) use {
     arc_swap::ArcSwap,
-    parking_lot::{Condvar, Mutex, MutexGuard, RwLock, RwLockWriteGuard},
+    parking_lot::{MutexGuard, RwLockWriteGuard},
     std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64},
     std::thread,
     std::time::Instant,
 };
+
+#[cfg(all(feature = "sim", not(all(test, shuttle))))]
+pub(crate) use cooperative::{Condvar, Mutex, RwLock};
+#[cfg(not(any(feature = "sim", all(test, shuttle))))]
+pub(crate) use parking_lot::{Condvar, Mutex, RwLock};
 
 /// Does parts 0 and 1 of `work` at once, or in turn if no thread can be had.
 #[cfg(not(all(test, shuttle)))]

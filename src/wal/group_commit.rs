@@ -48,6 +48,9 @@ impl GroupCommit {
 
     /// Call before the first append to `segment`.
     pub fn begin_segment(&self, segment: &Segment) {
+        if planted!(OldLogForgotten) {
+            self.state.lock().unsynced.clear();
+        }
         self.state.lock().unsynced.push((segment.info.number, segment.file.clone()));
     }
 
@@ -83,6 +86,9 @@ impl GroupCommit {
         state.syncing = true;
         let newest = segments.last().map(|&(number, _)| number);
         let result = MutexGuard::unlocked(state, || {
+            if planted!(SyncRetried) {
+                _ = segments.iter().try_for_each(|(_, file)| file.sync());
+            }
             segments.iter().try_for_each(|(_, file)| file.sync())?;
             if let Some(segment) = newest {
                 self.status.write_marker(SyncMarker { segment, sequence: covered.0 });

@@ -53,13 +53,17 @@ pub(crate) fn replay(
             break;
         }
         for later in intact_records(number, &bytes, offset, plausible_after(last, segments)) {
-            if later.durable > last {
+            if later.durable > last && !planted!(DamageTakenForTear) {
                 return Err(damage(gap, last));
             }
             stranded += u64::from(later.bytes.len() > HEADER_BYTES);
         }
     }
-    if durable > last { Err(damage(gap, last)) } else { Ok(Replayed { last, stranded }) }
+    if durable > last && !planted!(DamageTakenForTear) {
+        Err(damage(gap, last))
+    } else {
+        Ok(Replayed { last, stranded })
+    }
 }
 
 /// The highest commit in a log that may be growing, and its segment. It is at least the last that

@@ -68,6 +68,10 @@ impl Segment {
                 // Or the next unlock would wait for the next record's lines to arrive.
                 prefetch_past(&map[self.used..][..bytes.len()], PREFETCH_DISTANCE);
             }
+            _ if planted!(AppendAfterTear) => self
+                .file
+                .write_at(self.used as u64, bytes)
+                .inspect_err(|_| self.used += bytes.len())?,
             _ => self.file.write_at(self.used as u64, bytes)?,
         }
         self.used += bytes.len();

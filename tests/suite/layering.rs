@@ -7,7 +7,7 @@ use crate::fixture::files_of;
 
 /// A module may import only from the lines above its own.
 const LAYERS: &[&[&str]] = &[
-    &["error", "threading"],
+    &["error", "planted", "threading"],
     &["codec", "prefetch", "time", "value", "stats"],
     &["clock", "vfs"],
     &["row", "status"],

@@ -1,6 +1,7 @@
 //! `widerow serve`: the database, for Cassandra's drivers and cqlsh.
 
 mod scrape;
+mod simulate;
 
 use std::fs::Permissions;
 use std::net::{SocketAddr, TcpListener};
@@ -27,13 +28,16 @@ pub struct Arguments {
     /// Serve an empty database that vanishes on exit
     #[arg(long, group = "database")]
     temp: bool,
+    /// Serve an empty database on a simulated disk, whose power fails at SIGUSR1. It then recovers
+    #[arg(long, group = "database", conflicts_with = "metrics")]
+    simulate: bool,
     /// Port 0 takes a free one. The first line of output names the address
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9042")]
     listen: String,
     /// Acknowledge a write only once it would survive a power cut
     #[arg(long)]
     sync: bool,
-    /// The memory for memtables and caches, such as 1GiB [default: 256MiB]
+    /// The memory for memtables and caches, such as 1GiB [default: 256MiB, or 4MiB with --simulate]
     #[arg(long, value_name = "SIZE", value_parser = amounts::size)]
     memory: Option<u64>,
     /// The data center that the node says it is in [default: datacenter1]
@@ -45,6 +49,8 @@ pub struct Arguments {
     /// What goes to standard error: off, error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log: LevelFilter,
+    #[command(flatten, next_help_heading = "With --simulate")]
+    simulation: simulate::Simulation,
     #[command(flatten, next_help_heading = "Access")]
     access: Access,
     #[command(flatten, next_help_heading = "Limits")]
@@ -128,7 +134,7 @@ impl Arguments {
     fn options(&self) -> Result<Options> {
         let durability = if self.sync { Durability::Sync } else { Durability::Process };
         let options = Options::new().durability(durability);
-        Ok(match self.memory {
+        Ok(match self.memory.or(self.simulate.then_some(simulate::MEMORY_BUDGET)) {
             Some(bytes) => options.memory_budget(bytes.try_into()?),
             None => options,
         })
@@ -143,10 +149,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let addresses = resolve(&settings, &arguments.listen, remedy)?;
     let metrics = arguments.metrics_socket().context("--metrics")?;
+    allow_many_files();
+    if arguments.simulate {
+        return arguments.simulation.serve(&arguments.options()?, &settings, addresses);
+    }
     // A hang-up is left to `nohup`, unless there is a directory to remove.
     let stops = [SIGINT, SIGTERM].into_iter().chain(arguments.temp.then_some(SIGHUP));
     let signals = Signals::new(stops)?;
-    allow_many_files();
 
     let temporary;
     let dir = match &arguments.dir {

@@ -1,9 +1,10 @@
 """An embeddable wide-column store: Cassandra's data model and CQL, in a directory.
 
 ``open`` gives a ``Database``. What its ``execute`` returns is read as tuples, or as a stream of Arrow batches by DuckDB,
-Polars, pandas or PyArrow. ``widerow.spark`` reads and writes from Spark.
+Polars, pandas or PyArrow. ``widerow.spark`` reads and writes from Spark, and ``widerow.sim`` crashes an application
+on a simulated disk.
 
-The API is what this module and ``widerow.spark`` export. The modules beneath them are private.
+The API is what this module and those two export. The modules beneath them are private.
 """
 
 from widerow._native import Rows

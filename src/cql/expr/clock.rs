@@ -25,7 +25,7 @@ static SALT: LazyLock<u64> = LazyLock::new(|| Uuid::new_v4().as_u64_pair().1);
 pub(crate) fn next_list_place(registry: &Registry, len: usize) -> ListPlace {
     static TAKEN: AtomicU64 = AtomicU64::new(0);
     let serial = (*SALT >> 2) + TAKEN.fetch_add(len as u64, Relaxed);
-    ListPlace(i128::from(registry.engine.present_stamp().0) << 64 | i128::from(serial))
+    ListPlace(i128::from(registry.engine.monotonic_stamp().0) << 64 | i128::from(serial))
 }
 
 /// The present, as a value of type `of`. Each `timeuuid` is later than the one before.

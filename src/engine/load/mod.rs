@@ -185,7 +185,9 @@ impl Engine {
         // In this order, whoever sees the stamps as taken sees the floor too.
         tree.arrival.floor.store(last.next().min(load.callers_stamps.oldest).0, Release);
         self.last_stamp.store(newest.0, Release);
-        writer.upset(tree.id);
+        if !planted!(LoadSparesTransaction) {
+            writer.upset(tree.id);
+        }
         Ok((StampRange { oldest: last.next(), newest }, now))
     }
 

@@ -95,10 +95,6 @@ impl BTreeHistory {
         run::run(&self.ops).passed(|| Subject::BTree(self.clone()))
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.ops.len()
-    }
-
     /// The failure of the smallest history that can be made of its operations up to `position`.
     pub(super) fn shrunk(&self, position: usize) -> Option<Failure> {
         let ops = self.ops.iter().take(position + 1).copied().collect();
@@ -130,6 +126,39 @@ impl Shrink for Op {
 impl fmt::Display for BTreeHistory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "On the B-tree:")?;
-        self.ops.iter().zip(1..).try_for_each(|(op, line)| writeln!(f, "{line:>4}  {op:?}"))
+        self.ops.iter().zip(1..).try_for_each(|(op, line)| writeln!(f, "{line:>4}  {op}"))
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Write(Write::Put(key, Value { tag, len })) => {
+                write!(f, "put key {key}: {len} times the byte {tag}")
+            }
+            Self::Write(Write::Append(key, Value { tag, len })) => {
+                write!(f, "append to key {key}: {len} times the byte {tag}")
+            }
+            Self::Write(Write::Delete(key)) => write!(f, "delete key {key}"),
+            Self::Write(Write::DeleteRange(low, high)) => {
+                write!(f, "delete the keys between {low} and {high}")
+            }
+            Self::Get(key) => write!(f, "get key {key}"),
+            Self::Scan(low, high) => write!(f, "scan between the keys {low} and {high}, both ways"),
+            Self::Sync => write!(f, "sync"),
+            Self::Tick => write!(f, "the background syncs the log"),
+            Self::Checkpoint => write!(f, "checkpoint"),
+            Self::Configure(Setup { durability, cache_bytes, log_bytes, .. }) => {
+                write!(
+                    f,
+                    "options: durability {durability:?}, a cache of {cache_bytes} bytes, a log of {log_bytes}"
+                )
+            }
+            Self::Close => write!(f, "close"),
+            Self::Strike(strike) => strike.fmt(f),
+            Self::Heal => write!(f, "the disk works again"),
+            Self::StrikeNextOpen(strike) => write!(f, "at a coming open: {strike}"),
+            Self::Rot(rot, _) => write!(f, "read a copy with {rot}"),
+        }
     }
 }

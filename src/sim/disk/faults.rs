@@ -1,6 +1,6 @@
 //! What can go wrong, and which calls each fault strikes.
 
-use std::io;
+use std::{fmt, io};
 
 use crate::sim::coverage::Event;
 
@@ -15,6 +15,17 @@ pub enum Crash {
     /// The power fails. Each unsynced sector is old, new, zero or garbage, a file's length varies
     /// apart from its data, and any subset of the unsynced creates, renames and removals survives.
     PowerCut,
+}
+
+/// As a sentence, such as "the power fails".
+impl fmt::Display for Crash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Kill => "the process is killed",
+            Self::KillAndEvict => "the process is killed and the page cache is emptied",
+            Self::PowerCut => "the power fails",
+        })
+    }
 }
 
 /// How calls to the file system fail. One that fails may have taken effect, whole or in part.
@@ -58,6 +69,19 @@ pub(super) enum Call {
 }
 
 impl Call {
+    /// What a process does in it to the file whose name follows.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Open => "opening",
+            Self::Read => "reading",
+            Self::Create => "creating",
+            Self::Overwrite | Self::Extend => "writing",
+            Self::Sync | Self::SyncDirectory => "syncing",
+            Self::Rename => "renaming",
+            Self::Remove => "removing",
+        }
+    }
+
     pub fn is_change(self) -> bool {
         !matches!(self, Self::Open | Self::Read)
     }
@@ -111,6 +135,23 @@ impl Fault {
             Self::WriteFails => Event::FailedWrite,
             Self::SyncFails => Event::FailedSync,
         }
+    }
+}
+
+/// As a sentence, such as "the disk is full".
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::DiskFull => "the disk is full",
+            Self::DiskFullCopyOnWrite => "the disk is too full even for overwrites",
+            Self::ReadOnly => "the file system is read-only",
+            Self::NoDescriptors => "no descriptor is left",
+            Self::Interrupted => "a call is interrupted",
+            Self::Io => "a call fails",
+            Self::ReadFails => "a read fails",
+            Self::WriteFails => "a write fails",
+            Self::SyncFails => "a sync fails",
+        })
     }
 }
 

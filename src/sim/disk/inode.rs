@@ -1,15 +1,17 @@
 //! One file's bytes, twice: as the page cache shows them, and as the drive holds them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fastrand::Rng;
 
 pub(super) const SECTOR_BYTES: usize = 512;
 
-#[derive(Default)]
+/// A clone shares the bytes until either is written.
+#[derive(Clone, Default)]
 pub(super) struct Inode {
-    pub cached: Vec<u8>,
-    stored: Vec<u8>,
+    pub cached: Arc<Vec<u8>>,
+    stored: Arc<Vec<u8>>,
     /// Written and not yet synced, in the order of writing.
     dirty: Vec<Range<usize>>,
     /// Given up by a failed sync. They read back until evicted, and no later sync stores them.
@@ -20,18 +22,20 @@ pub(super) struct Inode {
 }
 
 impl Inode {
-    pub fn durable(bytes: Vec<u8>) -> Self {
+    pub fn durable(bytes: Arc<Vec<u8>>) -> Self {
         Self { stored: bytes.clone(), cached: bytes, ..Self::default() }
     }
 
     pub fn extend_to(&mut self, len: usize) {
-        self.cached.resize(self.cached.len().max(len), 0);
+        if len > self.cached.len() {
+            Arc::make_mut(&mut self.cached).resize(len, 0);
+        }
     }
 
     pub fn write(&mut self, offset: usize, bytes: &[u8], written: usize) {
         let range = offset..offset + written;
         self.extend_to(range.end);
-        self.cached[range.clone()].copy_from_slice(&bytes[..written]);
+        Arc::make_mut(&mut self.cached)[range.clone()].copy_from_slice(&bytes[..written]);
         if written == bytes.len() {
             self.last_dirty_write = Some(range.clone());
         }
@@ -47,9 +51,15 @@ impl Inode {
     }
 
     fn store(&mut self) {
-        self.stored.resize(self.cached.len(), 0);
+        // Most files are written once and then synced, and need no second copy.
+        if self.stored.is_empty() && self.dropped.is_empty() {
+            self.stored = self.cached.clone();
+            return self.dirty.clear();
+        }
+        let stored = Arc::make_mut(&mut self.stored);
+        stored.resize(self.cached.len(), 0);
         for range in self.dirty.drain(..) {
-            self.stored[range.clone()].copy_from_slice(&self.cached[range]);
+            stored[range.clone()].copy_from_slice(&self.cached[range]);
         }
     }
 
@@ -66,7 +76,7 @@ impl Inode {
     pub fn evict(&mut self) -> bool {
         let any = !self.dropped.is_empty();
         for range in self.dropped.drain(..) {
-            self.cached[range.clone()].copy_from_slice(&self.stored[range]);
+            Arc::make_mut(&mut self.cached)[range.clone()].copy_from_slice(&self.stored[range]);
         }
         any
     }
@@ -74,7 +84,11 @@ impl Inode {
     /// Leaves what a power cut might. Returns whether any sector is neither old nor new.
     pub fn cut_power(&mut self, rng: &mut Rng) -> bool {
         let (old_len, new_len) = (self.stored.len(), self.cached.len());
-        let (sectors, mut image) = (self.take_dirty_sectors(), std::mem::take(&mut self.stored));
+        if self.dirty.is_empty() && self.dropped.is_empty() && old_len == new_len {
+            return false;
+        }
+        let sectors = self.take_dirty_sectors();
+        let mut image = Arc::unwrap_or_clone(std::mem::take(&mut self.stored));
         image.resize(new_len, 0);
         // Independent fates alone would hardly ever keep or lose a long stretch.
         let (intact, rest_is_lost) = match rng.u8(..5) {
@@ -99,7 +113,10 @@ impl Inode {
             }
         }
         image.truncate([old_len, new_len, new_len, rng.usize(old_len..=new_len)][rng.usize(..4)]);
-        *self = Self { last_synced_write: self.last_synced_write.clone(), ..Self::durable(image) };
+        *self = Self {
+            last_synced_write: self.last_synced_write.clone(),
+            ..Self::durable(image.into())
+        };
         garbled
     }
 

@@ -11,6 +11,7 @@ mod rot;
 
 use std::collections::BTreeSet;
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ pub use faults::{Crash, Fault, Lasting};
 use inode::Inode;
 use names::Names;
 use parking_lot::Mutex;
-use process::{Pause, Process};
+use process::Process;
 pub use rot::Rot;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -33,6 +34,7 @@ pub(crate) const OTHER_FILE_SYSTEM: &str = "/mounted";
 #[derive(Clone)]
 pub(crate) struct Disk(Arc<Mutex<State>>);
 
+#[derive(Default)]
 struct State {
     rng: Rng,
     names: Names,
@@ -44,8 +46,11 @@ struct State {
     fault: Option<(Fault, Lasting, u32)>,
     /// Calls neither count nor fail.
     calm: bool,
-    /// Runs once, when an SSTable is next created.
-    interruption: Option<Box<dyn FnOnce() + Send>>,
+    /// The seeds of the copies that are still to be made, each before one change.
+    copy_seeds: Range<u64>,
+    copies: Vec<Disk>,
+    /// The crashes and failed calls in words, if anyone has asked for them.
+    narration: Option<Vec<String>>,
     trace: Trace,
     coverage: Coverage,
 }
@@ -90,20 +95,12 @@ impl Disk {
     }
 
     fn holding(names: Names, rng: Rng) -> Self {
-        let (locks, life, crash, fault, calm, interruption, trace, coverage) = Default::default();
-        let state =
-            State { rng, names, locks, life, crash, fault, calm, interruption, trace, coverage };
-        Self(Arc::new(Mutex::new(state)))
+        Self(Arc::new(Mutex::new(State { rng, names, ..State::default() })))
     }
 
     /// The file system as a process sees it that starts now.
     pub fn mount(&self, memory_maps: bool) -> Arc<dyn Vfs> {
-        self.mount_paced(memory_maps, None)
-    }
-
-    /// The same, for a process that calls `pause` before each call to the disk.
-    pub fn mount_paced(&self, memory_maps: bool, pause: Option<Pause>) -> Arc<dyn Vfs> {
-        Arc::new(Process { disk: self.clone(), life: self.life(), memory_maps, pause })
+        Arc::new(Process { disk: self.clone(), life: self.life(), memory_maps })
     }
 
     pub fn life(&self) -> u64 {
@@ -127,7 +124,9 @@ impl Disk {
     }
 
     pub fn crash(&self, crash: Crash) {
-        self.0.lock().crash(crash);
+        let mut state = self.0.lock();
+        state.narrate(|| crash.to_string());
+        state.crash(crash);
     }
 
     /// Lets `changes` calls that change something pass, and crashes in the next.
@@ -149,9 +148,26 @@ impl Disk {
         std::mem::replace(&mut self.0.lock().calm, calm)
     }
 
-    /// Has the next thread that creates an SSTable call `interruption` first.
-    pub fn interrupt_next_sstable(&self, interruption: Option<Box<dyn FnOnce() + Send>>) {
-        self.0.lock().interruption = interruption;
+    /// Before each of the next changes, makes a copy of the disk in which the power has failed.
+    pub fn cut_power_in_copies(&self, changes: u8, seed: u16) {
+        self.0.lock().copy_seeds = seed.into()..u64::from(seed) + u64::from(changes);
+    }
+
+    pub fn is_making_copies(&self) -> bool {
+        !self.0.lock().copy_seeds.is_empty()
+    }
+
+    pub fn take_copies(&self) -> Vec<Self> {
+        std::mem::take(&mut self.0.lock().copies)
+    }
+
+    pub fn begin_narration(&self) {
+        self.0.lock().narration = Some(Vec::new());
+    }
+
+    /// What has gone wrong since the last call.
+    pub fn take_narration(&self) -> Vec<String> {
+        self.0.lock().narration.as_mut().map(std::mem::take).unwrap_or_default()
     }
 }
 
@@ -161,6 +177,7 @@ impl State {
         &mut self,
         life: u64,
         call: Call,
+        file: &str,
         act: impl FnOnce(&mut Self, Effect) -> io::Result<T>,
     ) -> io::Result<T> {
         if life != self.life {
@@ -171,12 +188,23 @@ impl State {
             return act(self, Effect::Whole);
         }
         self.trace.changes += u32::from(call.is_change());
+        if call.is_change()
+            && let Some(seed) = self.copy_seeds.next()
+        {
+            let mut copy =
+                State { rng: Rng::with_seed(seed), names: self.names.copy(), ..State::default() };
+            copy.trace.was_full = self.trace.was_full;
+            copy.narration = Some(vec![format!("before {} {file}", call.in_words())]);
+            copy.crash(Crash::PowerCut);
+            self.copies.push(Disk(Arc::new(Mutex::new(copy))));
+        }
         if let Some((crash, left)) = &mut self.crash
             && call.is_change()
             && is_due(left)
         {
             let crash = *crash;
             _ = act(self, Effect::CutShort);
+            self.narrate(|| format!("{crash} while {} {file}", call.in_words()));
             self.crash(crash);
             return Err(self.crashed());
         }
@@ -189,6 +217,7 @@ impl State {
                 self.fault = None;
             }
             _ = act(self, Effect::Botched);
+            self.narrate(|| format!("{fault} while {} {file}", call.in_words()));
             self.coverage.count(fault.event());
             self.trace.failures += 1;
             self.trace.hard_failures += u64::from(fault != Fault::DiskFull);
@@ -196,6 +225,12 @@ impl State {
             return Err(fault.error());
         }
         act(self, Effect::Whole)
+    }
+
+    fn narrate(&mut self, line: impl FnOnce() -> String) {
+        if let Some(narration) = &mut self.narration {
+            narration.push(line());
+        }
     }
 
     fn crashed(&mut self) -> io::Error {

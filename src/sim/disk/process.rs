@@ -1,4 +1,4 @@
-//! The simulated disk as one process sees it through the file seam.
+//! The simulated disk as one process sees it through the VFS.
 
 use std::ffi::OsString;
 use std::io;
@@ -9,6 +9,7 @@ use memmap2::MmapMut;
 
 use super::names::SharedInode;
 use super::{Call, Disk, Effect, OTHER_FILE_SYSTEM, State};
+use crate::threading::cooperative::{Point, reach};
 use crate::vfs::{FileName, Lock, Mapping, RawDirectory, RawFile, Vfs, same_kind};
 
 #[derive(Clone)]
@@ -16,35 +17,40 @@ pub(super) struct Process {
     pub disk: Disk,
     pub life: u64,
     pub memory_maps: bool,
-    pub pause: Option<Pause>,
 }
 
-pub(super) type Pause = Arc<dyn Fn() + Send + Sync>;
+const DIRECTORY: &str = "the directory";
 
 impl Process {
     fn call<T>(
         &self,
         call: Call,
+        file: &str,
         act: impl FnOnce(&mut State, Effect) -> io::Result<T>,
     ) -> io::Result<T> {
-        self.pause.iter().for_each(|pause| pause());
-        self.disk.0.lock().call(self.life, call, act)
+        reach(match call {
+            Call::Create if file.ends_with(".sst") => Point::NewSsTable,
+            _ if call.is_change() => Point::DiskChange,
+            _ => Point::DiskRead,
+        });
+        self.disk.0.lock().call(self.life, call, file, act)
     }
 
     /// A call that happens whole or not at all.
     fn atomic<T>(
         &self,
         call: Call,
+        file: &str,
         act: impl FnOnce(&mut State) -> io::Result<T>,
     ) -> io::Result<T> {
-        self.call(call, |state, effect| {
+        self.call(call, file, |state, effect| {
             let happens = effect == Effect::Whole || call.is_change() && state.rng.bool();
             if happens { act(state) } else { Err(io::ErrorKind::Other.into()) }
         })
     }
 
-    fn file(&self, inode: SharedInode) -> Box<dyn RawFile> {
-        Box::new(OpenFile { process: self.clone(), inode })
+    fn file(&self, name: &str, inode: SharedInode) -> Box<dyn RawFile> {
+        Box::new(OpenFile { process: self.clone(), name: name.into(), inode })
     }
 }
 
@@ -59,7 +65,7 @@ impl Vfs for Process {
         path: &Path,
         _: Option<&dyn RawDirectory>,
     ) -> io::Result<Arc<dyn RawDirectory>> {
-        self.atomic(Call::Create, |_| self.open_directory(path))
+        self.atomic(Call::Create, DIRECTORY, |_| self.open_directory(path))
     }
 }
 
@@ -70,11 +76,11 @@ struct OpenDirectory {
 
 impl RawDirectory for OpenDirectory {
     fn list(&self) -> io::Result<Vec<OsString>> {
-        self.process.atomic(Call::Open, |state| Ok(state.names.list(&self.path)))
+        self.process.atomic(Call::Open, DIRECTORY, |state| Ok(state.names.list(&self.path)))
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.process.atomic(Call::SyncDirectory, |state| {
+        self.process.atomic(Call::SyncDirectory, DIRECTORY, |state| {
             state.names.sync(&self.path);
             Ok(())
         })
@@ -82,7 +88,7 @@ impl RawDirectory for OpenDirectory {
 
     fn lock(&self) -> io::Result<Option<Lock>> {
         let path = self.path.join(FileName::Lock.to_string());
-        let taken = self.process.atomic(Call::Open, |state| {
+        let taken = self.process.atomic(Call::Open, DIRECTORY, |state| {
             if state.names.find(&path).is_err() {
                 state.names.create(&path);
             }
@@ -93,16 +99,16 @@ impl RawDirectory for OpenDirectory {
 
     fn create(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
         let Self { process, path } = self;
-        if name.ends_with(".sst") {
-            let interruption = process.disk.0.lock().interruption.take();
-            interruption.into_iter().for_each(|interrupt| interrupt());
-        }
-        process.atomic(Call::Create, |state| Ok(process.file(state.names.create(&path.join(name)))))
+        process.atomic(Call::Create, name, |state| {
+            Ok(process.file(name, state.names.create(&path.join(name))))
+        })
     }
 
     fn open(&self, name: &str) -> io::Result<Box<dyn RawFile>> {
         let Self { process, path } = self;
-        process.atomic(Call::Open, |state| Ok(process.file(state.names.find(&path.join(name))?)))
+        process.atomic(Call::Open, name, |state| {
+            Ok(process.file(name, state.names.find(&path.join(name))?))
+        })
     }
 
     #[cfg(feature = "lab")]
@@ -111,8 +117,8 @@ impl RawDirectory for OpenDirectory {
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        let [from, to] = [from, to].map(|name| self.path.join(name));
-        self.process.atomic(Call::Rename, |state| state.names.rename(&from, Some(&to)))
+        let [old, new] = [from, to].map(|name| self.path.join(name));
+        self.process.atomic(Call::Rename, from, |state| state.names.rename(&old, Some(&new)))
     }
 
     fn link(&self, name: &str, other: &dyn RawDirectory) -> io::Result<()> {
@@ -120,11 +126,12 @@ impl RawDirectory for OpenDirectory {
         if from.starts_with(OTHER_FILE_SYSTEM) != to.starts_with(OTHER_FILE_SYSTEM) {
             return Err(io::ErrorKind::CrossesDevices.into());
         }
-        self.process.atomic(Call::Rename, |state| state.names.link(&from, &to))
+        self.process.atomic(Call::Rename, name, |state| state.names.link(&from, &to))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        self.process.atomic(Call::Remove, |state| state.names.rename(&self.path.join(name), None))
+        self.process
+            .atomic(Call::Remove, name, |state| state.names.rename(&self.path.join(name), None))
     }
 
     fn create_inner(&self, name: &str) -> io::Result<Arc<dyn RawDirectory>> {
@@ -146,16 +153,17 @@ impl Drop for HeldLock {
 
 struct OpenFile {
     process: Process,
+    name: Box<str>,
     inode: SharedInode,
 }
 
 impl RawFile for OpenFile {
     fn len(&self) -> io::Result<u64> {
-        self.process.atomic(Call::Read, |_| Ok(self.inode.lock().cached.len() as u64))
+        self.process.atomic(Call::Read, &self.name, |_| Ok(self.inode.lock().cached.len() as u64))
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        self.process.atomic(Call::Read, |_| {
+        self.process.atomic(Call::Read, &self.name, |_| {
             let inode = self.inode.lock();
             let bytes = inode.cached.get(offset as usize..).and_then(|b| b.get(..buffer.len()));
             buffer.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);
@@ -165,26 +173,30 @@ impl RawFile for OpenFile {
 
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let extends = offset as usize + bytes.len() > self.inode.lock().cached.len();
-        self.process.call(if extends { Call::Extend } else { Call::Overwrite }, |state, effect| {
-            let written = match effect {
-                Effect::Whole => bytes.len(),
-                _ => [0, state.rng.usize(..=bytes.len()), bytes.len()][state.rng.usize(..3)],
-            };
-            state.note(&bytes[..written]);
-            self.inode.lock().write(offset as usize, bytes, written);
-            Ok(())
-        })
+        self.process.call(
+            if extends { Call::Extend } else { Call::Overwrite },
+            &self.name,
+            |state, effect| {
+                let written = match effect {
+                    Effect::Whole => bytes.len(),
+                    _ => [0, state.rng.usize(..=bytes.len()), bytes.len()][state.rng.usize(..3)],
+                };
+                state.note(&bytes[..written]);
+                self.inode.lock().write(offset as usize, bytes, written);
+                Ok(())
+            },
+        )
     }
 
     fn allocate(&self, len: u64) -> io::Result<()> {
-        self.process.atomic(Call::Extend, |_| {
+        self.process.atomic(Call::Extend, &self.name, |_| {
             self.inode.lock().extend_to(len as usize);
             Ok(())
         })
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.process.call(Call::Sync, |state, effect| {
+        self.process.call(Call::Sync, &self.name, |state, effect| {
             match effect {
                 Effect::Whole => self.inode.lock().sync(),
                 Effect::Botched => self.inode.lock().fail_sync(&mut state.rng),
@@ -195,7 +207,7 @@ impl RawFile for OpenFile {
     }
 
     fn evict(&self) -> io::Result<()> {
-        self.process.atomic(Call::Read, |state| {
+        self.process.atomic(Call::Read, &self.name, |state| {
             state.evict(&mut self.inode.lock());
             Ok(())
         })

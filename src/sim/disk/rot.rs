@@ -1,6 +1,6 @@
 //! Damage to bytes that were safely stored.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,6 +27,19 @@ pub enum Rot {
     Truncated,
     /// The file is gone.
     Missing,
+}
+
+/// As a noun, such as "a flipped bit".
+impl std::fmt::Display for Rot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::FlippedBit => "a flipped bit",
+            Self::ZeroedSector => "a zeroed sector",
+            Self::MisplacedSector => "a misplaced sector",
+            Self::Truncated => "a truncated file",
+            Self::Missing => "a missing file",
+        })
+    }
 }
 
 impl Rot {
@@ -70,7 +83,7 @@ impl Disk {
         let written: Vec<_> =
             files.filter(|(_, inode)| inode.lock().cached.iter().any(|&byte| byte != 0)).collect();
         // A kind of file first, or the many SSTables would crowd out the log.
-        let kind_of = |path: &OsString| Path::new(path).extension().map(ToOwned::to_owned);
+        let kind_of = |path: &Arc<OsStr>| Path::new(&**path).extension().map(ToOwned::to_owned);
         let mut kinds: Vec<_> = written.iter().map(|(path, _)| kind_of(path)).collect();
         kinds.sort_unstable();
         kinds.dedup();
@@ -78,11 +91,11 @@ impl Disk {
         let alike: Vec<_> = written.iter().filter(|(path, _)| kind_of(path) == kind).collect();
         let &(path, inode) = rng.choice(alike)?;
         let (path, other) =
-            (Path::new(path).to_owned(), rng.choice(written)?.1.lock().cached.clone());
+            (Path::new(&**path).to_owned(), rng.choice(written)?.1.lock().cached.clone());
 
-        let bytes = inode.lock().cached.clone();
+        let bytes = inode.lock().cached.to_vec();
         match rot.apply(bytes, &other, &mut rng) {
-            Some(bytes) => *inode.lock() = Inode::durable(bytes),
+            Some(bytes) => *inode.lock() = Inode::durable(bytes.into()),
             None => {
                 names.rename(&path, None).ok()?;
                 names.sync(path.parent()?);

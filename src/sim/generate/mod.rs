@@ -5,6 +5,7 @@
 //! nothing but deletes on two keys.
 
 mod loads;
+mod overlaps;
 mod rows;
 mod tables;
 mod visits;
@@ -56,8 +57,16 @@ type Move = fn(&mut Generator<'_>);
 /// Each kind of move: its usual weight, the mildest weather in which it comes up, and how it goes.
 const MOVES: &[(u32, Weather, Move)] = &[
     (40, Weather::Calm, |g| g.write()),
-    (12, Weather::Calm, |g| g.batch()),
-    (2, Weather::Calm, |g| g.fill()),
+    (8, Weather::Calm, |g| g.batch()),
+    (4, Weather::Calm, |g| g.transaction()),
+    (1, Weather::Calm, |g| g.interrupt_transaction()),
+    (1, Weather::Calm, |g| g.interrupt_condition()),
+    (1, Weather::Calm, |g| g.follow_load()),
+    (1, Weather::Calm, |g| g.build(false)),
+    (2, Weather::Calm, |g| {
+        let table = g.table();
+        g.fill(table);
+    }),
     (1, Weather::Calm, |g| g.bury()),
     (2, Weather::Calm, |g| g.load()),
     (1, Weather::Calm, |g| g.overtake_load()),
@@ -77,7 +86,8 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (1, Weather::Calm, |g| g.discard()),
     (1, Weather::Calm, |g| g.crawl()),
     (1, Weather::Calm, |g| g.idle()),
-    (2, Weather::Calm, |g| g.ops.push(Op::Resume)),
+    (1, Weather::Calm, |g| g.ops.push(Op::Resume)),
+    (2, Weather::Calm, |g| g.ops.push(Op::Advance(g.draw.byte_below(30)))),
     (8, Weather::Calm, |g| g.ops.push(Op::MoveClock(g.draw.pick(&[1, 1, 2, 5, 17, 40, 1000])))),
     (1, Weather::Calm, |g| g.ops.push(Op::MoveClock(-g.draw.pick(&[1, 10, 100, 3_600_000])))),
     (1, Weather::Calm, |g| g.leap()),
@@ -87,6 +97,8 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (1, Weather::Calm, |g| g.back_up()),
     (4, Weather::Faults, |g| g.fault()),
     (6, Weather::Storm, |g| g.crash()),
+    (4, Weather::Storm, |g| g.cut_power_in_copies()),
+    (1, Weather::Storm, |g| g.build(true)),
     (1, Weather::Storm, |g| g.crash_after_fault()),
     (1, Weather::Storm, |g| g.rot()),
     (1, Weather::Storm, |g| g.visit_after_crash()),
@@ -109,14 +121,27 @@ impl History {
 
     pub(super) fn generate(mut draw: Draw<'_>, weather: Weather, ops: usize) -> Self {
         let weights = weather.draw_mix(&mut draw, MOVES);
+        let begins_in_format_1 = draw.percent(6);
         let habits = Habits::draw(&mut draw);
+        let habits = if begins_in_format_1 { habits.for_format_1() } else { habits };
         let mut generator =
             Generator { draw, habits, ops: Vec::new(), heal_at: None, come_back_at: None };
         generator.configure();
-        if weather == Weather::Storm && generator.draw.percent(5) {
-            generator.strike_next_opens();
+        if begins_in_format_1 {
+            generator.ops.push(Op::BeginInFormat1 { is_closed: generator.draw.percent(50) });
         }
-        (0..generator.habits.tables).for_each(|table| generator.create(table));
+        if weather == Weather::Storm
+            && generator.draw.percent(if begins_in_format_1 { 70 } else { 5 })
+        {
+            match generator.draw.below(3) {
+                0 => generator.strike_next_opens(),
+                1 => generator.cut_power_in_copies(),
+                _ => generator.rot_now(),
+            }
+        }
+        (0..generator.habits.tables)
+            .filter(|_| !begins_in_format_1)
+            .for_each(|table| generator.create(table));
         while generator.ops.len() < ops && !generator.draw.is_spent() {
             let (_, _, make_move) = MOVES[generator.draw.weighted(&weights)];
             make_move(&mut generator);
@@ -143,7 +168,7 @@ impl Setup {
             cache_bytes: draw.pick(&[4096, 0, 65536]),
             file_bytes: draw.pick(&[1024, 100, 300, 8192]),
             block_bytes: draw.pick(&[256, 64, 128, 4096]),
-            memory_maps: draw.percent(15),
+            memory_maps: draw.percent(8),
         }
     }
 }
@@ -154,11 +179,15 @@ impl Generator<'_> {
     }
 
     fn pace(&mut self) -> Pace {
-        if self.draw.percent(20) { Pace::Halfway } else { Pace::AtOnce }
+        match self.draw.below(10) {
+            0..7 => Pace::AtOnce,
+            7 => Pace::Halfway,
+            _ => Pace::HeldAfter(self.draw.byte_below(60)),
+        }
     }
 
     fn step(&mut self, task: Task) {
-        let pace = if task == Task::Log { Pace::AtOnce } else { self.pace() };
+        let pace = self.pace();
         self.ops.push(Op::Step(task, pace));
     }
 
@@ -242,6 +271,10 @@ impl Generator<'_> {
         self.ops.push(Op::Strike(strike));
     }
 
+    fn cut_power_in_copies(&mut self) {
+        self.ops.push(Op::CutPowerInCopies(self.draw.pick(&[16, 8, 32]), self.draw.word()));
+    }
+
     fn strike_next_opens(&mut self) {
         for _ in 0..=self.draw.below(3) {
             let (fault, after) = (self.draw.pick(Fault::ALL), self.draw.below(16));
@@ -273,19 +306,23 @@ impl Generator<'_> {
     }
 
     fn rot(&mut self) {
-        use Rot::{FlippedBit, MisplacedSector, Missing, Truncated, ZeroedSector};
-        let rots =
-            [FlippedBit, FlippedBit, FlippedBit, ZeroedSector, MisplacedSector, Truncated, Missing];
         // Damage to the log can be told only where later syncs vouch for it.
         for _ in 0..self.draw.below(5) {
             let write = self.any_write();
             self.ops.push(Op::Write(write, Some(Durability::Sync)));
         }
-        for _ in 0..=self.draw.below(3) {
-            self.ops.push(Op::Rot(self.draw.pick(&rots), self.draw.word()));
-        }
+        self.rot_now();
         let ending =
             if self.draw.percent(25) { Op::Close } else { Op::Strike(self.draw_crash(None)) };
         self.ops.push(ending);
+    }
+
+    fn rot_now(&mut self) {
+        use Rot::{FlippedBit, MisplacedSector, Missing, Truncated, ZeroedSector};
+        let rots =
+            [FlippedBit, FlippedBit, FlippedBit, ZeroedSector, MisplacedSector, Truncated, Missing];
+        for _ in 0..=self.draw.below(3) {
+            self.ops.push(Op::Rot(self.draw.pick(&rots), self.draw.word()));
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Draws tables, and changes to them.
 
 use super::Generator;
-use crate::sim::history::{COLUMNS, Layout, Op, Read, StrategyChoice, TableNumber, Tuning, Walk};
+use crate::sim::history::{Op, Pace, Read, SKEWS, Walk};
+use crate::sim::layout::{Column, Derived, Layout, StrategyChoice, TableKind, TableNumber, Tuning};
 use crate::sim::values::KEY_TYPES;
 use crate::{Compression, Filter};
 
@@ -13,28 +14,77 @@ impl Generator<'_> {
     pub(super) fn create(&mut self, table: TableNumber) {
         let draw = &mut self.draw;
         let (partition, clustering) = (draw.pick(&[1, 1, 2]), draw.pick(&[1, 1, 1, 0, 2, 2]));
+        let kinds = [TableKind::Declared, TableKind::Dynamic, TableKind::Counters];
+        let is_plain = self.habits.columns.iter().all(|column| Column::PLAIN.contains(column));
+        let is_made_by_cql = draw.percent(if is_plain { 10 } else { 50 });
         let layout = Layout {
             partition: (0..partition).map(|_| draw.pick(&KEY_TYPES.each_ref()).clone()).collect(),
             clustering: (0..clustering)
                 .map(|_| (draw.pick(&KEY_TYPES.each_ref()).clone(), draw.percent(50)))
                 .collect(),
-            token_order: draw.percent(15),
-            columns: draw.maybe(70, |draw| 2 + draw.below(COLUMNS as u32 - 1) as usize),
-            default_ttl: draw.pick(&[0, 0, 0, 0, 0, 0, 10, 300]),
-            timestamps: draw.percent(50),
+            token_order: is_made_by_cql || draw.percent(5),
+            kind: kinds[draw.weighted(if is_plain { &[6, 3, 1] } else { &[1, 0, 0] })],
+            columns: self.habits.columns.iter().copied().filter(|_| draw.percent(85)).collect(),
+            derived: [].into(),
+            default_ttl: draw.pick(&[0, 0, 0, 0, 0, 0, 10, 300, 1000]),
+            timestamps: is_made_by_cql || draw.percent(40),
         };
         let tuning = self.tuning();
+        let later: Vec<_> = match layout.is_made_by_cql() {
+            true => vec![Op::Tune(table, tuning)],
+            false => layout.columns.iter().map(|&column| Op::AddColumn(table, column)).collect(),
+        };
         self.ops.push(Op::Create(table, layout, tuning));
+        self.ops.extend(later.into_iter().filter(
+            |op| !matches!(op, Op::AddColumn(_, column) if Column::PLAIN.contains(column)),
+        ));
+        for _ in 0..self.habits.derived {
+            let derived = self.derived();
+            self.ops.push(Op::Derive(table, derived, Pace::AtOnce));
+        }
+    }
+
+    /// One whose column the tables of this history are likely to have.
+    fn derived(&mut self) -> Derived {
+        let likely = Derived::ALL
+            .into_iter()
+            .filter(|own| own.column().is_none_or(|column| self.habits.columns.contains(&column)));
+        self.draw.pick(&Vec::from_iter(likely))
+    }
+
+    /// Builds an index or a view over rows that change meanwhile, and may crash in the middle of that.
+    pub(super) fn build(&mut self, may_crash: bool) {
+        let (table, derived) = (self.table(), self.derived());
+        self.fill(table);
+        self.ops.push(Op::DropDerived(table, derived));
+        self.ops.push(Op::Derive(table, derived, Pace::HeldAfter(self.draw.byte_below(80))));
+        for _ in 0..self.draw.below(4) {
+            let write = self.write_to(table);
+            self.ops.extend([Op::Write(write, None), Op::Advance(self.draw.byte_below(20))]);
+        }
+        let ending = match self.draw.below(3) {
+            0 if may_crash => Op::Strike(self.draw_crash(None)),
+            _ => Op::Resume,
+        };
+        self.ops.extend([ending, Op::CheckTable(table)]);
+        if self.habits.derived == 0 {
+            self.ops.push(Op::DropDerived(table, derived));
+        }
     }
 
     pub(super) fn change_schema(&mut self) {
         let table = self.table();
-        let op = match self.draw.below(8) {
-            0 => Op::AddColumn(table),
+        let column = self.column();
+        let op = match self.draw.below(12) {
+            0 => Op::AddColumn(table, column),
             1 => Op::SetDefaultTtl(table, self.draw.pick(&[0, 0, 5, 100])),
             2 | 3 => Op::Tune(table, self.tuning()),
             4 | 5 => Op::Truncate(table),
             6 => {
+                let views = Derived::ALL
+                    .into_iter()
+                    .filter(|derived| derived.is_view() && self.habits.derived > 0);
+                self.ops.extend(views.map(|view| Op::DropDerived(table, view)));
                 let all = Read::all_of(table, Walk::FORWARD);
                 match self.draw.percent(30) {
                     true => {
@@ -44,6 +94,16 @@ impl Generator<'_> {
                 }
                 return self.create(table);
             }
+            7..10 => {
+                // The runner drops no column while a timestamp lies in the future.
+                self.ops.extend([
+                    Op::MoveClock(i32::from(*SKEWS.end()) + 1),
+                    Op::DropColumn(table, column),
+                    Op::CheckTable(table),
+                ]);
+                Op::AddColumn(table, column)
+            }
+            10 => Op::DropDerived(table, self.derived()),
             // A fault may have kept it from being created.
             _ => return self.create(table),
         };

@@ -3,17 +3,24 @@
 use std::sync::Arc;
 
 use super::handle::table_name;
-use super::held::Held;
-use super::{Runner, Verdict};
+use super::held::{Held, Priority, Until};
+use super::{Runner, Session, Verdict};
 use crate::compaction::{Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
 use crate::engine::{Change, Deed, Definition, Task};
 use crate::sim::coverage::Event;
-use crate::sim::history::{Op, Pace, TableNumber};
+use crate::sim::history::Pace;
+use crate::sim::layout::TableNumber;
 use crate::{Db, Result};
 
-pub(super) struct Halfway {
-    pub task: Task,
+pub(super) struct HeldStep {
+    task: Task,
     work: Held<()>,
+}
+
+impl Session {
+    pub(super) fn is_holding(&self, task: Task) -> bool {
+        self.steps.iter().any(|step| step.task == task && !step.work.has_ended())
+    }
 }
 
 /// Merges the files whose bits are set, counted from the newest run.
@@ -44,10 +51,18 @@ impl Runner {
     }
 
     pub(super) fn step(&mut self, db: &Db, task: Task, pace: Pace) -> Verdict {
-        if pace == Pace::Halfway && self.session()?.halfway.is_none() {
-            self.begin_step(db, task)?;
-        } else {
-            db.registry.engine.step(task);
+        // Each task has one thread.
+        let earlier: Vec<_> =
+            self.session()?.steps.extract_if(.., |step| step.task == task).collect();
+        earlier.into_iter().try_for_each(|step| step.work.finish())?;
+        let engine = db.registry.engine.clone();
+        let step = move || _ = engine.step(task);
+        match pace {
+            Pace::AtOnce => step(),
+            _ => self.session()?.steps.push(HeldStep {
+                task,
+                work: Held::begin(Priority::Background, pace.into(), step),
+            }),
         }
         self.count_crash_in(task);
         Ok(())
@@ -62,35 +77,19 @@ impl Runner {
         Ok(())
     }
 
-    fn begin_step(&mut self, db: &Db, task: Task) -> Verdict {
-        let engine = db.registry.engine.clone();
-        let work = Held::begin(&self.machine.disk, move || _ = engine.step(task));
-        if !work.is_waiting {
-            return work.finish();
-        }
-        self.session()?.halfway = Some(Halfway { task, work });
+    pub(super) fn advance(&mut self, points: u8) -> Verdict {
+        let session = self.session()?;
+        session.steps.iter().for_each(|step| step.work.advance(Until::Points(points)));
+        session.build.iter().for_each(|build| build.work.advance(Until::Points(points)));
         Ok(())
     }
 
+    /// Lets all that is held go on.
     pub(super) fn resume(&mut self) -> Verdict {
-        let halfway = self.session.as_mut().and_then(|session| session.halfway.take());
-        halfway.map_or(Ok(()), |halfway| halfway.work.finish())
-    }
-
-    /// Finishes the step that is halfway, if `op` would wait for it.
-    pub(super) fn make_way_for(&mut self, op: &Op) -> Verdict {
-        let Some(session) = &self.session else { return Ok(()) };
-        let Some(Halfway { task, .. }) = session.halfway else { return Ok(()) };
-        let waits = match *op {
-            Op::Read(..) | Op::Snapshot(_) | Op::Release(_) | Op::Check | Op::Tick(_) => false,
-            Op::Backup(_) => false,
-            Op::Compact | Op::Settle | Op::Discard(..) | Op::Close => true,
-            Op::Step(other, _) => other == task,
-            Op::Merge(..) => task == Task::Compaction,
-            Op::Flush | Op::Load(..) => task == Task::Flush,
-            _ => task == Task::Flush && session.db.registry.engine.commit_needs_flush(),
-        };
-        if waits { self.resume() } else { Ok(()) }
+        let steps = self.session.as_mut().map(|session| std::mem::take(&mut session.steps));
+        steps.into_iter().flatten().try_for_each(|step| step.work.finish())?;
+        self.finish_load()?;
+        self.finish_build()
     }
 
     /// Lends the table another strategy for one step. Its stored settings stay as they are.

@@ -44,7 +44,7 @@ impl Runner {
             files(&copy)?.into_iter().for_each(|name| copy.discard(name));
             copy.sync().map_err(describe)
         })
-        .map_err(|what| format!("in a backup: {what}"))
+        .map_err(|what| format!("in a backup, {what}"))
     }
 
     /// The copy holds what its source did, and is a database like any other.
@@ -55,12 +55,8 @@ impl Runner {
             return Err(format!("its time is {}, not {time}", copy.now));
         }
         // A delete would lose if the copy's stamps began anew.
-        let (change, ttl, skew) = (Change::Delete, None, None);
         for &(table, key) in self.written.iter().step_by(5).take(3) {
-            copy.perform(&Op::Write(
-                Write { table, key, change: change.clone(), ttl, skew },
-                None,
-            ))?;
+            copy.perform(&Op::Write(Write::new(table, key, Change::Delete), None))?;
         }
         // A new file would replace an old one if the copy's numbers began anew.
         copy.perform(&Op::Flush)?;

@@ -24,6 +24,11 @@ impl Runner {
         self.now - self.leap.map_or(0, |leap| leap.millis)
     }
 
+    /// Once a leap may be trusted, a true timestamp could lie beyond the grace.
+    pub(super) fn takes_timestamps(&self) -> bool {
+        self.leap.is_none_or(|leap| !leap.may_be_trusted)
+    }
+
     pub(super) fn move_clock(&mut self, millis: i32) -> Verdict {
         if millis < 0 && self.leap.is_some() {
             return Ok(());

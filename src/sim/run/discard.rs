@@ -7,21 +7,17 @@
 use std::collections::BTreeMap;
 
 use super::handle::{self, Handle, table_name};
-use super::reads::numbered;
 use super::{Runner, Verdict};
 use crate::compaction::Fifo;
 use crate::sim::coverage::Event;
-use crate::sim::history::{COLUMNS, Key, TableNumber};
+use crate::sim::layout::{Key, TableNumber};
 use crate::sim::model::Remains;
-use crate::sim::values::COLUMN_NAMES;
+use crate::sim::words;
 use crate::time::Millis;
 use crate::{Db, Options, Result};
 
 impl Runner {
     pub(super) fn discard(&mut self, db: &Db, table: TableNumber, kept_bytes: u16) -> Verdict {
-        if self.session()?.handles.get(&table).is_none_or(|handle| handle.layout.timestamps) {
-            return Ok(());
-        }
         // A rehearsal cannot show what becomes of the rows that a leap hides.
         if self.leap.is_some() {
             return Ok(());
@@ -38,9 +34,10 @@ impl Runner {
         let remains = self.rehearse(table, run)?;
         let (before, now) = (&self.oracle.present()[0].model, self.now);
         let after = before.forgetting(table, &remains, now).map_err(|key| {
+            let left = remains.get(&key).map(|own| (key, own.cells.clone()));
             format!(
-                "FIFO has left {:?} of {key:?}, which is not its newest writes",
-                remains.get(&key)
+                "of {key}, FIFO has left {}, which is not its newest writes",
+                words::row(left.as_ref())
             )
         })?;
         self.coverage.count_if(Event::Discard, after != *before);
@@ -69,7 +66,7 @@ impl Runner {
         let handle = handles.get(&table).ok_or("a table is missing in a copy of the disk")?;
         let mut remains = BTreeMap::new();
         for row in handle.table.scan().collect::<Result<Vec<_>>>().map_err(describe)? {
-            let (key, cells) = numbered(handle, &row)?;
+            let (key, cells) = handle.numbered(&row)?;
             let has_marker = outlives_its_cells(handle, key).map_err(describe)?;
             remains.insert(key, Remains { cells, has_marker });
         }
@@ -80,8 +77,12 @@ impl Runner {
 fn outlives_its_cells(handle: &Handle, key: Key) -> Result<bool> {
     let (partition, clustering) =
         (handle.partitions.values(key.0), handle.clusterings.values(key.1));
-    let columns = &COLUMN_NAMES[..handle.layout.columns.unwrap_or(COLUMNS)];
     let update = handle.table.update(partition, clustering);
-    columns.iter().fold(update, |update, column| update.remove(column)).commit()?;
+    handle
+        .layout
+        .columns
+        .iter()
+        .fold(update, |update, column| update.remove(column.name()))
+        .commit()?;
     Ok(handle.table.get(partition, clustering)?.is_some())
 }

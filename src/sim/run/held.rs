@@ -1,43 +1,223 @@
 //! Work that is stopped halfway, so that other operations overtake it as they do in production.
 //!
-//! It has a thread of its own, but only one thread ever runs, so a seed replays.
+//! It has a thread of its own, but only one thread ever runs, so a seed replays. When the runner needs a lock
+//! that held work has, that work goes on until it ends or must wait itself. If no thread can go on, the
+//! engine has a deadlock.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::mpsc::{Sender, channel};
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, JoinHandle};
 
 use super::{Verdict, describe_panic};
-use crate::sim::disk::Disk;
+use crate::sim::history::Pace;
+use crate::threading::cooperative::{Point, Scheduler, schedule_with};
+
+/// How far held work may go on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Until {
+    End,
+    NewSsTable,
+    /// Past so many locks and changes to the disk. It is never held in a read, since a file is opened under
+    /// a lock that the scheduler cannot see.
+    Points(u8),
+    /// Past so many calls to the disk. That is for another process, which shares no lock with the runner.
+    DiskCalls(u8),
+}
+
+impl From<Pace> for Until {
+    fn from(pace: Pace) -> Self {
+        match pace {
+            Pace::AtOnce => Self::End,
+            Pace::Halfway => Self::NewSsTable,
+            Pace::HeldAfter(points) => Self::Points(points),
+        }
+    }
+}
+
+/// Which held work goes on first when a thread must wait.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Priority {
+    Background,
+    Write,
+    /// A load changes what reads see, so it goes on only when nothing else helps.
+    Load,
+    /// It holds no lock that the runner could want.
+    OtherProcess,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    Paused,
+    Waiting { has_moved: bool },
+    Ended,
+}
+
+/// The runner's side of a thread.
+struct Remote {
+    priority: Priority,
+    orders: Sender<Until>,
+    stops: Receiver<Stop>,
+    last_stop: Cell<Stop>,
+}
+
+impl Remote {
+    fn run(&self, until: Until) -> Stop {
+        if self.last_stop.get() != Stop::Ended {
+            _ = self.orders.send(until);
+            // The channel closes when the work ends, also by a panic.
+            self.last_stop.set(self.stops.recv().unwrap_or(Stop::Ended));
+        }
+        self.last_stop.get()
+    }
+}
+
+thread_local! {
+    /// In the order of their priorities.
+    static HELD: RefCell<Vec<Rc<Remote>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Lets the first held work go on that can, other than `except`.
+fn let_another_go_on(except: Option<&Rc<Remote>>) {
+    let is_other = |remote: &&Rc<Remote>| except.is_none_or(|own| !Rc::ptr_eq(own, remote));
+    let all = HELD.with_borrow(Clone::clone);
+    let mut others =
+        all.iter().filter(is_other).filter(|remote| remote.priority != Priority::OtherProcess);
+    let goes_on = |remote: &Rc<Remote>| {
+        remote.last_stop.get() != Stop::Ended
+            && remote.run(Until::End) != Stop::Waiting { has_moved: false }
+    };
+    assert!(
+        others.any(goes_on) || thread::panicking(),
+        "a deadlock: every thread waits for another"
+    );
+}
+
+struct OfRunner;
+
+impl Scheduler for OfRunner {
+    fn reach(&self, _: Point) {}
+
+    fn wait(&self) {
+        let_another_go_on(None);
+    }
+}
+
+struct OfWork {
+    until: Cell<Until>,
+    has_moved: Cell<bool>,
+    orders: Receiver<Until>,
+    stops: Sender<Stop>,
+}
+
+impl OfWork {
+    fn stop(&self, stop: Stop) {
+        _ = self.stops.send(stop);
+        self.until.set(
+            self.orders.recv().unwrap_or_else(|_| std::panic::resume_unwind(Box::new("abandoned"))),
+        );
+    }
+}
+
+impl Scheduler for OfWork {
+    fn reach(&self, point: Point) {
+        self.has_moved.set(true);
+        match (self.until.get(), point) {
+            (Until::Points(_), Point::DiskRead) | (Until::DiskCalls(_), Point::Lock) => {}
+            (Until::NewSsTable, Point::NewSsTable)
+            | (Until::Points(0) | Until::DiskCalls(0), _) => self.stop(Stop::Paused),
+            (Until::Points(left), _) => self.until.set(Until::Points(left - 1)),
+            (Until::DiskCalls(left), _) => self.until.set(Until::DiskCalls(left - 1)),
+            (Until::End | Until::NewSsTable, _) => {}
+        }
+    }
+
+    fn wait(&self) {
+        self.stop(Stop::Waiting { has_moved: self.has_moved.replace(false) });
+    }
+}
+
+/// Ends a thread's scheduling, and so closes its channel.
+struct Scheduled;
+
+impl Drop for Scheduled {
+    fn drop(&mut self) {
+        schedule_with(None);
+    }
+}
 
 pub(super) struct Held<T> {
-    /// Dropping it lets the work go on.
-    hold: Sender<()>,
-    thread: JoinHandle<T>,
-    /// False if the work wrote no SSTable, and so has ended already.
-    pub is_waiting: bool,
+    remote: Rc<Remote>,
+    thread: Option<JoinHandle<T>>,
 }
 
 impl<T: Send + 'static> Held<T> {
-    /// Runs `work` until it is about to create its first SSTable, or ends.
-    pub fn begin(disk: &Disk, work: impl FnOnce() -> T + Send + 'static) -> Self {
-        let ((report, stopped), (hold, held)) = (channel(), channel::<()>());
-        let (disk, report_halfway) = (disk.clone(), report.clone());
-        disk.interrupt_next_sstable(Some(Box::new(move || {
-            _ = report_halfway.send(());
-            _ = held.recv();
-        })));
+    pub fn begin(
+        priority: Priority,
+        until: Until,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Self {
+        let (order, orders) = channel();
+        let (stop, stops) = channel();
         let thread = thread::spawn(move || {
-            let outcome = catch_unwind(AssertUnwindSafe(work));
-            // If it wrote no file, this drops the last sender and so ends the wait below.
-            disk.interrupt_next_sstable(None);
-            drop(report);
-            outcome.unwrap_or_else(|panic| resume_unwind(panic))
+            let until = orders.recv().unwrap_or(Until::End).into();
+            schedule_with(Some(Rc::new(OfWork {
+                until,
+                has_moved: true.into(),
+                orders,
+                stops: stop,
+            })));
+            let _scheduled = Scheduled;
+            work()
         });
-        Self { hold, thread, is_waiting: stopped.recv().is_ok() }
+        let remote =
+            Rc::new(Remote { priority, orders: order, stops, last_stop: Stop::Paused.into() });
+        HELD.with_borrow_mut(|all| {
+            all.push(remote.clone());
+            all.sort_by_key(|remote| remote.priority);
+        });
+        schedule_with(Some(Rc::new(OfRunner)));
+        let held = Self { remote, thread: Some(thread) };
+        held.advance(until);
+        held
     }
 
-    pub fn finish(self) -> Verdict<T> {
-        drop(self.hold);
-        self.thread.join().map_err(|panic| describe_panic(&*panic))
+    pub fn finish(mut self) -> Verdict<T> {
+        self.advance(Until::End);
+        let thread = self.thread.take().ok_or("held work has no thread")?;
+        thread.join().map_err(|panic| describe_panic(&*panic))
+    }
+}
+
+impl<T> Held<T> {
+    pub fn advance(&self, until: Until) {
+        while let Stop::Waiting { .. } = self.remote.run(until) {
+            let_another_go_on(Some(&self.remote));
+        }
+    }
+
+    /// Whether it has gone on from where it was last held, because another thread had to wait for it.
+    pub fn has_moved(&self) -> bool {
+        self.remote.last_stop.get() != Stop::Paused
+    }
+
+    /// It may have, because the runner had to wait for it.
+    pub fn has_ended(&self) -> bool {
+        self.remote.last_stop.get() == Stop::Ended
+    }
+}
+
+/// Work that has not ended unwinds from where it is held, which lets go of its locks.
+impl<T> Drop for Held<T> {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            self.advance(Until::End);
+        }
+        HELD.with_borrow_mut(|all| {
+            all.retain(|other| !Rc::ptr_eq(other, &self.remote));
+            if all.is_empty() {
+                schedule_with(None);
+            }
+        });
     }
 }

@@ -11,7 +11,7 @@ use super::handle::{Handle, table_name};
 use crate::admin::{Keys, Loss, Prefix, Report};
 use crate::row::just_after;
 use crate::schema::keys::EncodedKey;
-use crate::sim::history::{Key, TableNumber};
+use crate::sim::layout::{Key, TableNumber};
 use crate::vfs::{Directory, FileName};
 use crate::{Result, Value, manifest, wal};
 

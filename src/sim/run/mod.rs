@@ -3,12 +3,18 @@
 mod background;
 mod backup;
 mod clock;
+mod copies;
+mod cql;
+mod derived;
 mod discard;
+mod format_1;
 mod handle;
 mod held;
 mod load;
 mod losses;
 mod other;
+mod overlap;
+mod prepared;
 mod reads;
 mod recovery;
 mod repair;
@@ -21,20 +27,24 @@ mod writes;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use background::Halfway;
+use background::HeldStep;
 use clock::Leap;
-use handle::Handles;
+use handle::{Handle, Handles};
 use load::HeldLoad;
 use reads::Frozen;
+use schema::HeldBuild;
 use visit::Visitor;
 
 use super::coverage::{Coverage, Event};
 use super::disk::{Crash, Era, Rot, Trace};
-use super::history::{History, Key, Op, Setup, Strike, TableNumber};
+use super::history::{History, Op, Pace, Setup, Strike, Write};
+use super::layout::{Key, TableNumber};
 use super::machine::Machine;
 use super::oracle::{Loss, Oracle};
+use super::transcript::Transcript;
 use crate::{Db, Error, ErrorKind};
 
 /// Writes that fail and leave no visible trace can multiply the possible states. A history ends
@@ -58,7 +68,8 @@ struct Session {
     db: Db,
     handles: Handles,
     snapshots: BTreeMap<u8, Frozen>,
-    halfway: Option<Halfway>,
+    steps: Vec<HeldStep>,
+    build: Option<HeldBuild>,
     load: Option<HeldLoad>,
     /// The disk's life and trace when the open began.
     life: u64,
@@ -68,8 +79,17 @@ struct Session {
 
 impl Session {
     fn new(db: Db, life: u64, start: Trace, setup: Setup) -> Self {
-        let (handles, snapshots, halfway, load) = Default::default();
-        Self { db, handles, snapshots, halfway, load, life, start, setup }
+        Self {
+            db,
+            handles: Handles::new(),
+            snapshots: BTreeMap::new(),
+            steps: Vec::new(),
+            build: None,
+            load: None,
+            life,
+            start,
+            setup,
+        }
     }
 }
 
@@ -79,6 +99,8 @@ struct Runner {
     session: Option<Session>,
     visitor: Visitor,
     coverage: Coverage,
+    transcript: Transcript,
+    verifies: bool,
     /// The database's time.
     now: i64,
     leap: Option<Leap>,
@@ -101,24 +123,38 @@ struct Runner {
 }
 
 pub(super) fn run(history: &History) -> Report {
-    let (mut runner, mut position) = (Runner::new(Machine::new(0), Oracle::default()), 0);
+    play(history, Runner::new(Machine::new(0), Oracle::default())).0
+}
+
+pub(super) fn transcript_of(history: &History) -> Transcript {
+    let mut runner = Runner::new(Machine::new(0), Oracle::default());
+    runner.transcript = Transcript::begin(&runner.machine.disk);
+    play(history, runner).1
+}
+
+fn play(history: &History, mut runner: Runner) -> (Report, Transcript) {
+    let mut position = 0;
     let verdict = without_panic(|| {
         for op in &history.ops {
             if runner.oracle.present().len() > MAX_STATES {
                 return Ok(());
             }
-            runner.perform(op)?;
+            runner.perform_with_copies(op)?;
             position += 1;
         }
         runner.finish()
     });
-    let (mut coverage, disk) = (runner.coverage.clone(), runner.machine.disk.clone());
+    let disk = runner.machine.disk.clone();
+    runner.transcript.faults_of(&disk);
+    let transcript = std::mem::take(&mut runner.transcript);
+    let mut coverage = runner.coverage.clone();
     coverage += disk.take_coverage();
     coverage.count(Event::History);
     let trace = disk.trace();
     disk.crash(Crash::Kill);
     let ended = without_panic(move || runner.end_session());
-    Report { coverage, trace, violation: verdict.and(ended).err().map(|what| (position, what)) }
+    let violation = verdict.and(ended).err().map(|what| (position, what));
+    (Report { coverage, trace, violation }, transcript)
 }
 
 pub(super) fn without_panic(act: impl FnOnce() -> Verdict) -> Verdict {
@@ -139,6 +175,8 @@ impl Runner {
             session: None,
             visitor: Visitor::default(),
             coverage: Coverage::default(),
+            transcript: Transcript::default(),
+            verifies: true,
             leap: None,
             has_marked_each_sync: false,
             commits: 0,
@@ -153,44 +191,90 @@ impl Runner {
     }
 
     fn perform(&mut self, op: &Op) -> Verdict {
+        match op {
+            Op::BeginInFormat1 { .. }
+            | Op::Configure(_)
+            | Op::Heal
+            | Op::CutPowerInCopies(..)
+            | Op::Rot(..) => {
+                self.prepare_machine(op)?;
+            }
+            Op::Strike(_)
+            | Op::StrikeNextOpen(_)
+            | Op::MoveClock(_)
+            | Op::Leap(_)
+            | Op::ComeBack
+            | Op::Visit(_) => {
+                self.prepare_machine(op)?;
+            }
+            _ => {
+                let db = self.open_for(op)?;
+                if let Some(op) = self.fit(op) {
+                    self.transcript.operation(&op);
+                    self.before = self.machine.disk.trace();
+                    self.perform_on(&db, &op)?;
+                }
+                self.count_deeds(&db);
+                self.has_marked_each_sync = self.session.is_some() && self.is_unharmed()?;
+            }
+        }
+        self.notice_load()?;
+        self.transcript.faults_of(&self.machine.disk);
+        self.keep_visitor_posted();
+        if self.has_crashed() { self.end_session() } else { Ok(()) }
+    }
+
+    /// The operations that need no open database.
+    fn prepare_machine(&mut self, op: &Op) -> Verdict {
+        self.transcript.operation(op);
         match *op {
+            Op::BeginInFormat1 { is_closed } => self.begin_in_format_1(is_closed)?,
             Op::Configure(setup) => self.setup = setup,
-            Op::Strike(strike) => strike.aim_at(&self.machine.disk),
+            Op::Strike(strike) => {
+                strike.aim_at(&self.machine.disk);
+                // The line above says it already.
+                self.machine.disk.take_narration();
+            }
             Op::Heal => self.machine.heal(),
+            Op::CutPowerInCopies(changes, seed) => {
+                self.machine.disk.cut_power_in_copies(changes, seed)
+            }
             Op::StrikeNextOpen(strike) => self.strikes.push_back(strike),
             Op::Rot(rot, seed) => self.rots.push((rot, seed)),
             Op::MoveClock(millis) => self.move_clock(millis)?,
             Op::Leap(days) => self.leap(days)?,
             Op::ComeBack => self.come_back()?,
             Op::Visit(calls) => self.visit(calls)?,
-            _ => {
-                let db = self.open_for(op)?;
-                self.before = self.machine.disk.trace();
-                self.perform_on(&db, op)?;
-                self.count_deeds(&db);
-                self.has_marked_each_sync = self.session.is_some() && self.is_unharmed()?;
-            }
+            _ => {}
         }
-        self.keep_visitor_posted();
-        if self.has_crashed() { self.end_session() } else { Ok(()) }
+        Ok(())
     }
 
-    /// The operations that need an open database.
+    /// The operation must have been fitted.
     fn perform_on(&mut self, db: &Db, op: &Op) -> Verdict {
         match *op {
-            Op::Create(table, ref layout, tuning) => self.create(db, table, layout, tuning),
-            Op::AddColumn(table) => self.add_column(db, table),
-            Op::SetDefaultTtl(table, ttl) => self.set_default_ttl(db, table, ttl),
+            Op::Derive(table, derived, pace) if pace != Pace::AtOnce => {
+                self.begin_build(db, table, derived, pace)
+            }
+            Op::Create(..)
+            | Op::AddColumn(..)
+            | Op::DropColumn(..)
+            | Op::Derive(..)
+            | Op::DropDerived(..) => self.change_schema(db, op),
+            Op::SetDefaultTtl(..) | Op::Truncate(_) | Op::Drop(_) => self.change_schema(db, op),
             Op::Tune(table, tuning) => self.tune(db, table, tuning),
-            Op::Truncate(table) => self.truncate(db, table),
-            Op::Drop(table) => self.drop_table(db, table),
             Op::Write(ref write, durability) => self.write(write, durability),
             Op::Batch(ref writes, durability) => self.batch(db, writes, durability),
-            Op::Transaction(ref writes, durability) => self.transaction(db, writes, durability),
-            Op::Load(table, ref writes, pace) => self.load(db, table, writes, pace),
+            Op::CqlBatch(ref writes) => self.cql_batch(db, writes),
+            Op::Transaction(ref ops, durability) => self.transaction(db, ops, durability),
+            Op::Overlap(ref write, points, ref other) => self.overlap(db, write, points, other),
+            Op::Load(table, ref writes, pace) => {
+                self.finish_load().and_then(|()| self.load(db, table, writes, pace))
+            }
             Op::Read(read, slot) => self.read(read, slot),
             Op::Snapshot(slot) => self.take_snapshot(db, slot),
             Op::Release(slot) => self.session().map(|session| _ = session.snapshots.remove(&slot)),
+            Op::CheckTable(table) => self.calmly(|runner| runner.check_table(table)),
             Op::Check => self.check_everything(db),
             Op::Sync => self.sync(db),
             Op::Flush => self.flush(db.flush(), Event::CrashInFlush),
@@ -204,24 +288,29 @@ impl Runner {
             Op::Merge(table, files, pace) => self.merge(db, table, files, pace),
             Op::Discard(table, kept_bytes) => self.discard(db, table, kept_bytes),
             Op::Resume => self.resume(),
+            Op::Advance(points) => self.advance(points),
+            Op::MoveClock(millis) => self.move_clock(millis),
             Op::Backup(backup) => self.back_up(db, backup),
             Op::Close => self.close(db),
-            Op::Configure(_)
-            | Op::Strike(_)
-            | Op::Heal
-            | Op::StrikeNextOpen(_)
-            | Op::Rot(..)
-            | Op::Visit(_)
-            | Op::Leap(_)
-            | Op::ComeBack
-            | Op::MoveClock(_) => Ok(()),
+            _ => Err(format!("this needs no database: {op}")),
         }
     }
 
-    /// The database, open and with no background step in the way of `op`.
+    /// The open database. Held work has ended if the model could not tell its place among the effects of `op`.
     fn open_for(&mut self, op: &Op) -> Verdict<Db> {
-        self.make_load_way_for(op)?;
-        self.make_way_for(op)?;
+        match op {
+            Op::Close | Op::Discard(..) => self.resume()?,
+            Op::Derive(..) | Op::DropColumn(..) | Op::Load(..) | Op::Overlap(..) => {
+                self.finish_load()?;
+                self.finish_build()?;
+            }
+            Op::Create(..) | Op::AddColumn(..) | Op::DropDerived(..) | Op::SetDefaultTtl(..) => {
+                self.finish_build()?
+            }
+            Op::Tune(..) | Op::Truncate(_) | Op::Drop(_) => self.finish_build()?,
+            _ => {}
+        }
+        self.transcript.faults_of(&self.machine.disk);
         if self.has_crashed() {
             self.end_session()?;
         }
@@ -230,6 +319,39 @@ impl Runner {
             self.keep_visitor_posted();
         }
         Ok(self.session()?.db.clone())
+    }
+
+    /// The nearest operation that the tables allow, and of whose result the model can be sure.
+    fn fit(&self, op: &Op) -> Option<Op> {
+        let handles = &self.session.as_ref()?.handles;
+        let mut op = op.fitted(&|table| Some(&handles.get(&table)?.layout))?;
+        let writes: &mut [Write] = match &mut op {
+            Op::Write(write, _) => std::slice::from_mut(write),
+            Op::Batch(writes, _) | Op::CqlBatch(writes) | Op::Load(_, writes, _) => writes,
+            Op::Overlap(_, _, other) => match &mut **other {
+                Op::Load(_, writes, _) => writes,
+                _ => &mut [],
+            },
+            // How far a condition is lifted depends on such cells for as long as they are not purged.
+            Op::DropColumn(table, _) => {
+                let mut tables =
+                    self.oracle.present().iter().filter_map(|state| state.model.tables.get(table));
+                return (self.leap.is_none()
+                    && !tables.any(|table| table.has_stamps_after(self.now)))
+                .then_some(op);
+            }
+            _ => &mut [],
+        };
+        writes.iter_mut().for_each(|write| _ = write.skew.take_if(|_| !self.takes_timestamps()));
+        Some(op)
+    }
+
+    fn handle(&mut self, table: TableNumber) -> Verdict<Arc<Handle>> {
+        self.session()?
+            .handles
+            .get(&table)
+            .cloned()
+            .ok_or_else(|| format!("the fuzzer has no table t{table}"))
     }
 
     /// Whatever has happened, a healed disk must serve again, and keep what it then acknowledges.
@@ -256,8 +378,16 @@ impl Runner {
 
     /// Passes an error only if the disk gave cause for it, and counts `event` if that was a crash.
     fn judge<T>(&mut self, result: Result<T, Error>, event: Event) -> Verdict<Option<T>> {
+        self.notice_load()?;
         self.coverage.count_if(event, self.has_crashed());
-        result.map(Some).or_else(|error| self.excuse(&error).map(|()| None))
+        self.transcript.faults_of(&self.machine.disk);
+        result.map(Some).or_else(|error| {
+            self.excuse(&error)?;
+            if !self.has_crashed() {
+                self.transcript.outcome("the call reports that");
+            }
+            Ok(None)
+        })
     }
 
     fn excuse(&self, error: &Error) -> Verdict {
@@ -268,7 +398,7 @@ impl Runner {
             ErrorKind::Corruption => self.rotten.is_some(),
             _ => false,
         };
-        if excused { Ok(()) } else { Err(format!("an error without cause: {error:?}")) }
+        if excused { Ok(()) } else { Err(format!("an error without cause: {error}")) }
     }
 
     /// Runs the fuzzer's own checks, which no fault may disturb.

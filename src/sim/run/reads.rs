@@ -1,14 +1,18 @@
 //! Reads through the public API, and holds each answer against the oracle.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
+use super::cql::Statement;
 use super::handle::{Handle, Handles};
 use super::{Runner, Verdict};
 use crate::sim::coverage::Event;
-use crate::sim::history::{Cells, EVERYTHING, Key, Read, Scope, TableNumber, Walk};
-use crate::sim::model::Model;
+use crate::sim::history::{EVERYTHING, Op, Read, Scope, Walk};
+use crate::sim::layout::{Cells, Key, TableNumber};
+use crate::sim::model::{Model, When};
 use crate::sim::oracle::State;
 use crate::sim::values::cells_of;
+use crate::sim::words;
 use crate::{Db, Reader, Result, Row, Snapshot, Value};
 
 /// A snapshot, and what it may hold.
@@ -19,7 +23,17 @@ pub(super) struct Frozen {
     now: i64,
 }
 
-type Found = (Vec<Value>, Vec<Value>, Row);
+impl Frozen {
+    /// `op` has dropped a column of the table that now has this number, which may be another than the snapshot's.
+    pub fn drop_column(&mut self, table: TableNumber, op: &Op, when: When) {
+        if self.handles.get(&table).is_some_and(|handle| handle.table.load().is_ok()) {
+            self.models.iter_mut().for_each(|model| model.change_schema(op, when));
+        }
+    }
+}
+
+/// A partition key, a clustering key and a row. A static row has no clustering key.
+pub(super) type Found = (Vec<Value>, Vec<Value>, Row);
 
 impl Runner {
     pub(super) fn take_snapshot(&mut self, db: &Db, slot: u8) -> Verdict {
@@ -38,17 +52,21 @@ impl Runner {
         let (table, frozen) = (read.table(), slot.and_then(|slot| session.snapshots.get(&slot)));
         let handles = frozen.map_or(&session.handles, |frozen| &frozen.handles);
         let Some(handle) = handles.get(&table) else { return Ok(()) };
-        let reader = match frozen {
-            Some(frozen) => {
-                handle.table.at(&frozen.snapshot).map_err(|error| format!("{error:?}"))?
+        let handle = handle.clone();
+        let read = handle.layout.fit_read(if frozen.is_some() { read.in_rust() } else { read });
+        let mut found = Vec::new();
+        let ended = match (frozen, read) {
+            (Some(frozen), _) => handle
+                .table
+                .at(&frozen.snapshot)
+                .and_then(|reader| fetch(&reader, &handle, read, &mut found)),
+            (None, Read::Select(_, partition)) => {
+                select(&session.db, Statement::select(&handle, table, partition), &mut found)
             }
-            None => Reader::clone(&handle.table),
+            (None, _) => fetch(&handle.table, &handle, read, &mut found),
         };
-
-        let (read, mut found) = (handle.layout.fit_read(read), Vec::new());
-        let ended = fetch(&reader, handle, read, &mut found);
         ended.as_ref().map_or_else(|error| self.excuse(error), |()| Ok(()))?;
-        let found = found.iter().map(|row| numbered(handle, row)).collect::<Verdict<Vec<_>>>()?;
+        let found = found.iter().map(|row| handle.numbered(row)).collect::<Verdict<Vec<_>>>()?;
 
         let now = frozen.map_or(self.now, |frozen| frozen.now);
         let answer = |model: &Model| {
@@ -66,14 +84,14 @@ impl Runner {
         };
         if !agreed {
             let model = frozen.map_or(&self.oracle.present()[0].model, |frozen| &frozen.models[0]);
-            let source = if frozen.is_some() { " in a snapshot" } else { "" };
-            let difference = difference(&found, &answer(model).unwrap_or_default());
-            return Err(format!("wrong answer{source} to {read:?}\n{difference}"));
+            let source = if frozen.is_some() { ", in a snapshot" } else { "" };
+            check_rows(&answer(model).unwrap_or_default(), &found, format_args!("{read}{source}"))?;
         }
 
         let both_ends =
             matches!(read, Read::Scan(.., Walk { from_back: 1..=254, limit: None, .. }));
         self.coverage.count(Event::Read);
+        self.coverage.count_if(Event::SnapshotRead, frozen.is_some());
         self.coverage.count_if(Event::ScanEndsMet, both_ends && found.len() >= 8);
         self.coverage
             .count_if(Event::SnapshotOfDroppedTable, !session.handles.contains_key(&table));
@@ -82,7 +100,15 @@ impl Runner {
     }
 
     pub(super) fn check_table(&mut self, table: TableNumber) -> Verdict {
-        self.read(Read::all_of(table, Walk::FORWARD), None)
+        let Ok(handle) = self.handle(table) else { return Ok(()) };
+        // Only CQL shows static rows.
+        let read = if handle.layout.has_statics() {
+            Read::Select(table, None)
+        } else {
+            Read::all_of(table, Walk::FORWARD)
+        };
+        self.read(read, None)?;
+        self.check_derived(table)
     }
 
     pub(super) fn check_each_table(&mut self) -> Verdict {
@@ -109,6 +135,7 @@ impl Runner {
                 tables.iter().try_for_each(|&table| runner.read(whole(table), slot))?;
             }
             reads.into_iter().try_for_each(|read| runner.read(read, None))?;
+            runner.check_each_table()?;
             runner.check_background(db)
         })
     }
@@ -138,6 +165,7 @@ pub(super) fn fetch(
 ) -> Result<()> {
     let Handle { partitions, clusterings, .. } = handle;
     match read {
+        Read::Select(..) => return fetch(reader, handle, read.in_rust(), found),
         Read::Get(_, key) => {
             let (partition, clustering) = (partitions.values(key.0), clusterings.values(key.1));
             let row = reader.get(partition, clustering)?;
@@ -184,18 +212,46 @@ fn take<T>(
     from(walk.takes_from_back(row)).or_else(|| from(!walk.takes_from_back(row))).transpose()
 }
 
-pub(super) fn numbered(
-    handle: &Handle,
-    found @ (partition, clustering, row): &Found,
-) -> Verdict<(Key, Cells)> {
-    let key = handle.partitions.number(partition).zip(handle.clusterings.number(clustering));
-    let row = key.map(|(partition, clustering)| Key(partition, clustering)).zip(cells_of(row));
-    row.ok_or_else(|| format!("a row that nobody wrote: {found:?}"))
+/// Leaves in `found` the rows that came before any error.
+pub(super) fn select(db: &Db, statement: Statement, found: &mut Vec<Found>) -> Result<()> {
+    for row in statement.run(db)? {
+        let row = row?;
+        let key = |names: [&str; 2]| {
+            names.into_iter().filter_map(|name| row.get(name).cloned()).collect()
+        };
+        let cells = row.iter().filter(|(name, _)| !["p", "q", "c", "d"].contains(name));
+        found.push((
+            key(["p", "q"]),
+            key(["c", "d"]),
+            cells.filter_map(|(name, value)| Some((name, value?.clone()))).collect(),
+        ));
+    }
+    Ok(())
 }
 
-fn difference(found: &[(Key, Cells)], expected: &[(Key, Cells)]) -> String {
+impl Handle {
+    pub fn numbered(&self, found @ (partition, clustering, row): &Found) -> Verdict<(Key, Cells)> {
+        let key = self.partitions.number(partition).and_then(|partition| {
+            match self.clusterings.number(clustering) {
+                None if clustering.is_empty() => Some(Key(partition, 0).to_static()),
+                number => Some(Key(partition, number?)),
+            }
+        });
+        key.zip(cells_of(row.iter())).ok_or_else(|| format!("a row that nobody wrote: {found:?}"))
+    }
+}
+
+/// Names the first row in which the two differ, if they do.
+pub(super) fn check_rows(
+    expected: &[(Key, Cells)],
+    found: &[(Key, Cells)],
+    read: impl Display,
+) -> Verdict {
+    if expected == found {
+        return Ok(());
+    }
     let same = found.iter().zip(expected).take_while(|(a, b)| a == b).count();
-    let [found, expected] = [found, expected]
-        .map(|rows| rows.get(same).map_or("no row".to_owned(), |row| format!("{row:?}")));
-    format!("after {same} right rows it gave {found}\nwhere the model has {expected}")
+    let [expected, found] = [expected, found].map(|rows| words::row(rows.get(same)));
+    let place = if same == 0 { String::new() } else { format!(", after {same} right rows") };
+    Err(format!("a wrong answer to: {read}{place}\n  expected: {expected}\n  found:    {found}"))
 }

@@ -23,7 +23,7 @@ impl Runner {
     }
 
     pub(super) fn end_session(&mut self) -> Verdict {
-        let resumed = self.finish_load().and(self.resume());
+        let resumed = self.resume();
         self.session = None;
         resumed
     }
@@ -37,16 +37,18 @@ impl Runner {
     /// Opens the database, through whatever strikes the attempts.
     pub(super) fn recover(&mut self) -> Verdict {
         for (rot, seed) in std::mem::take(&mut self.rots) {
-            self.try_rotten_copy(rot, seed).map_err(|what| format!("after {rot:?}: {what}"))?;
+            self.try_rotten_copy(rot, seed).map_err(|what| format!("with {rot} {what}"))?;
         }
         self.check_verifies()?;
         for attempt in 0.. {
             if let Some(strike) = self.strikes.pop_front() {
                 strike.aim_at(&self.machine.disk);
             }
+            self.transcript.operation("open");
             let life = self.machine.disk.life();
             let (had_database, opened) = (self.files()?.contains(&FileName::Manifest), self.open());
             let crashed = self.machine.disk.life() != life;
+            self.transcript.faults_of(&self.machine.disk);
             self.coverage.count_if(Event::CrashInOpen, crashed);
             match opened {
                 Ok(db) if !crashed => {
@@ -76,7 +78,7 @@ impl Runner {
         let (now, before) = (self.machine.disk.trace(), self.before);
         let only_full = (now.hard_failures, now.losses) == (before.hard_failures, before.losses);
         if error.kind() == ErrorKind::StorageFull && had_database && only_full {
-            return Err(format!("a full disk keeps the database from being read: {error:?}"));
+            return Err(format!("a full disk keeps the database from being read: {error}"));
         }
         self.excuse(error).map_err(|what| format!("the database does not open: {what}"))
     }
@@ -94,7 +96,8 @@ impl Runner {
         }
         self.now = now;
         self.check_schemas(db).and_then(|()| self.check_each_table()).map_err(|what| {
-            format!("the recovered state is none that may be, with {loss:?} at stake: {what}")
+            let may_lose = if loss == Loss::Nothing { "nothing" } else { "only unsynced commits" };
+            format!("after a recovery that may lose {may_lose}, {what}")
         })?;
         if !self.oracle.observe(|state| state.time <= now) {
             return Err("the database's time has run back".to_owned());
@@ -149,6 +152,6 @@ impl Runner {
         look: impl FnOnce(&Directory) -> Result<T, Error>,
     ) -> Verdict<T> {
         let directory = directory_on(&self.machine.disk);
-        self.calmly(|_| look(&directory?)).map_err(|error| format!("{error:?}"))
+        self.calmly(|_| look(&directory?)).map_err(|error| format!("{error}"))
     }
 }

@@ -7,16 +7,17 @@ use fastrand::Rng;
 
 use super::handle::Handles;
 use super::losses::{Losses, Stake};
-use super::reads::numbered;
 use super::verify::expect_none;
 use super::{Runner, Verdict, handle};
 use crate::admin::{Report, TearIs, repair_in, verify_in};
 use crate::sim::coverage::Event;
 use crate::sim::disk::{Crash, Disk, Fault, Lasting};
-use crate::sim::history::{Cells, Key, Read, TableNumber, Walk};
+use crate::sim::history::{Read, Walk};
+use crate::sim::layout::{Cells, Column, Key, TableNumber};
 use crate::sim::machine::directory_on;
 use crate::sim::model::Model;
 use crate::sim::oracle::Loss;
+use crate::sim::words;
 use crate::vfs::{Directory, FileName};
 use crate::{Db, Options, Result};
 
@@ -55,8 +56,12 @@ impl Runner {
         let machine = self.machine.with_disk(disk);
         let db = machine.open_with(Options::new(), &self.setup);
         let db = db.map_err(|error| format!("the database does not open: {error:?}"))?;
+        self.coverage.count(Event::Repair);
         if goes_by_mirror && may_be_stale {
             return Ok(());
+        }
+        for (&table, handle) in &handle::open_all(&db)? {
+            self.check_derived_in(&db, table, handle)?;
         }
         let Some(losses) = self.inspect(|sound| Losses::new(&foreseen, sound))? else {
             return Ok(());
@@ -115,7 +120,7 @@ impl Runner {
         for (&table, handle) in &handles {
             for row in handle.table.scan() {
                 let row = row.map_err(|error| format!("a read fails: {error:?}"))?;
-                let (key, cells) = numbered(handle, &row)?;
+                let (key, cells) = handle.numbered(&row)?;
                 found.insert((table, key, cells));
             }
         }
@@ -152,15 +157,15 @@ fn disagreement(
         rows.into_iter().map(move |(key, cells)| (table, key, cells))
     });
     let expected: Rows = expected.collect();
-    let row = found.symmetric_difference(&expected).find(|&&(table, key, cells)| {
-        match losses.stake(table, &handles[&table], key) {
+    let row = found.symmetric_difference(&expected).find(|(table, key, cells)| {
+        match losses.stake(*table, &handles[table], *key) {
             Stake::Nothing => true,
-            Stake::Cells => !is_part_of(cells, model.tables[&table].get(key, now)),
+            Stake::Cells => !is_part_of(cells, model.tables[table].get(*key, now)),
             Stake::Anything => false,
         }
     })?;
     let side = if found.contains(row) { "database" } else { "model" };
-    Some(format!("only the {side} has {row:?}"))
+    Some(format!("only the {side} has t{} {}", row.0, words::row(Some(&(row.1, row.2.clone())))))
 }
 
 /// Acts as a process that starts now.
@@ -168,8 +173,12 @@ fn on<T>(disk: &Disk, act: impl FnOnce(&Directory) -> Result<T>) -> Result<T> {
     act(&directory_on(disk)?)
 }
 
-fn is_part_of(part: Cells, whole: Option<Cells>) -> bool {
+fn is_part_of(part: &Cells, whole: Option<Cells>) -> bool {
+    // A list's items move up when one is lost.
     whole.is_some_and(|whole| {
-        part.iter().zip(whole).all(|(cell, own)| cell.is_none() || *cell == own)
+        part.iter().all(|own| {
+            whole.contains(own)
+                || own.column == Column::Items && whole.iter().any(|other| other.value == own.value)
+        })
     })
 }

@@ -39,7 +39,7 @@ impl Runner {
             _ => self.possible_loss(),
         };
         self.try_repair(disk.copy(seed.into()), loss, seed)
-            .map_err(|what| format!("in {victim}, and a repair: {what}"))?;
+            .map_err(|what| format!("in {victim}, after a repair {what}"))?;
         let mut copy = Self {
             now: self.now,
             written: self.written.clone(),

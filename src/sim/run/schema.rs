@@ -1,102 +1,146 @@
-//! Creates, alters, truncates and drops tables.
+//! Creates, alters, truncates and drops tables, indexes and views.
 
 use std::time::Duration;
 
 use super::background::Chosen;
+use super::cql::{create_derived, create_table};
 use super::handle::{self, table_name};
+use super::held::{Held, Priority};
 use super::{Runner, Verdict};
 use crate::compaction::{Adaptive, Fifo, LazyLeveling, Leveled, SizeTiered, TimeWindow, Unified};
+use crate::engine::Task;
 use crate::sim::coverage::Event;
-use crate::sim::history::{COLUMNS, GRACE_MILLIS, Layout, StrategyChoice, TableNumber, Tuning};
-use crate::sim::model::{self, Model};
-use crate::sim::values::COLUMN_NAMES;
-use crate::{Db, Result, Table, TableBuilder, Type};
+use crate::sim::disk::Trace;
+use crate::sim::history::{GRACE_MILLIS, Op, Pace};
+use crate::sim::layout::{Column, Derived, Layout, StrategyChoice, TableKind, TableNumber, Tuning};
+use crate::sim::model::CommitKind;
+use crate::sim::words::joined;
+use crate::{Db, ErrorKind, Result, Table, TableBuilder, Type};
+
+/// An index or a view that is being filled.
+pub(super) struct HeldBuild {
+    table: TableNumber,
+    derived: Derived,
+    before: Trace,
+    pub work: Held<Result<()>>,
+}
 
 impl Runner {
-    pub(super) fn create(
-        &mut self,
-        db: &Db,
-        table: TableNumber,
-        layout: &Layout,
-        tuning: Tuning,
-    ) -> Verdict {
-        if self.layout(table)?.is_some() {
+    /// A change that succeeds is durable, and so is every commit before it.
+    pub(super) fn change_schema(&mut self, db: &Db, op: &Op) -> Verdict {
+        let session = self.session()?;
+        let is_in_job = session.is_holding(Task::Flush) || session.is_holding(Task::Compaction);
+        self.coverage.count(Event::SchemaChange);
+        self.coverage.count_if(
+            Event::EmptiedDuringJob,
+            is_in_job && matches!(op, Op::Truncate(_) | Op::Drop(_)),
+        );
+        self.coverage.count_if(Event::ColumnDropped, matches!(op, Op::DropColumn(..)));
+        let when = self.next_commit(CommitKind::Batch);
+        let result = self.alter(db, op)?;
+        if result.as_ref().is_err_and(|error| error.to_string().contains("Fifo")) {
+            self.transcript.outcome("it is refused, since FIFO would discard the table's rows");
             return Ok(());
         }
-        let created =
-            tuned(described(db.table(&table_name(table)), layout), layout, tuning).create();
-        self.change_schema(db, created.map(|_: Table| ()), |model| model.create(table, layout))
-    }
-
-    pub(super) fn add_column(&mut self, db: &Db, table: TableNumber) -> Verdict {
-        let columns = self.layout(table)?.and_then(|layout| layout.columns);
-        let Some(column) = columns.filter(|&columns| columns < COLUMNS) else { return Ok(()) };
-        let builder = db.table(&table_name(table)).column(COLUMN_NAMES[column], Type::Text);
-        self.change_schema(db, alter(builder), |model| {
-            model.change(table, |table| table.layout.columns = Some(column + 1));
-        })
-    }
-
-    pub(super) fn set_default_ttl(&mut self, db: &Db, table: TableNumber, ttl: u16) -> Verdict {
-        if self.layout(table)?.is_none_or(|layout| layout.default_ttl == ttl) {
-            return Ok(());
+        if self.judge(result, Event::CrashInSchemaChange)?.is_some() {
+            self.oracle.acknowledge(when.now, |model| model.change_schema(op, when));
+            self.oracle.note_synced();
+        } else {
+            self.oracle.doubt(|model| model.change_schema(op, when));
         }
-        let builder = db.table(&table_name(table)).default_ttl(Duration::from_millis(ttl.into()));
-        self.change_schema(db, alter(builder), |model| {
-            model.change(table, |table| table.layout.default_ttl = ttl);
+        // A snapshot is read through the table's latest schema.
+        if let (Op::DropColumn(table, column), false) = (op, self.has_crashed()) {
+            self.check_schemas(db)?;
+            if !self.handle(*table)?.layout.columns.contains(column) {
+                self.session()?
+                    .snapshots
+                    .values_mut()
+                    .for_each(|frozen| frozen.drop_column(*table, op, when));
+            }
+        }
+        if self.has_crashed() { Ok(()) } else { self.check_schemas(db) }
+    }
+
+    fn alter(&mut self, db: &Db, op: &Op) -> Verdict<Result<()>> {
+        let execute = |statement: String| db.execute(&statement).map(drop);
+        let builder = |table| db.table(&table_name(table));
+        Ok(match *op {
+            Op::Create(table, ref layout, _) if layout.is_made_by_cql() => {
+                execute(create_table(table, layout))
+            }
+            Op::Create(table, ref layout, tuning) => {
+                tuned(described(builder(table), layout), layout, tuning).create().map(|_: Table| ())
+            }
+            Op::AddColumn(table, column) if Column::PLAIN.contains(&column) => {
+                open(builder(table).column(column.name(), Type::Text))
+            }
+            Op::AddColumn(table, column) => {
+                execute(format!("ALTER TABLE t{table} ADD {}", column.declaration()))
+            }
+            Op::DropColumn(table, column) => {
+                execute(format!("ALTER TABLE t{table} DROP {}", column.name()))
+            }
+            Op::Derive(table, derived, _) => {
+                execute(create_derived(table, &self.handle(table)?.layout, derived))
+            }
+            Op::DropDerived(table, derived) => {
+                execute(format!("DROP {} {}", derived.in_words(), derived.name(table)))
+            }
+            Op::SetDefaultTtl(table, ttl) => {
+                open(builder(table).default_ttl(Duration::from_millis(ttl.into())))
+            }
+            Op::Truncate(table) => self.handle(table)?.table.truncate(),
+            Op::Drop(table) => db.drop_table(&table_name(table)),
+            _ => return Err(format!("this is no change of schema: {op}")),
         })
     }
 
     pub(super) fn tune(&mut self, db: &Db, table: TableNumber, tuning: Tuning) -> Verdict {
-        if let Some(layout) = self.layout(table)? {
-            let tuned = alter(tuned(db.table(&table_name(table)), &layout, tuning));
-            self.judge(tuned, Event::CrashInSchemaChange)?;
-        }
-        Ok(())
+        let tuned = open(tuned(db.table(&table_name(table)), &self.handle(table)?.layout, tuning));
+        self.judge(tuned, Event::CrashInSchemaChange).map(drop)
     }
 
-    pub(super) fn truncate(&mut self, db: &Db, table: TableNumber) -> Verdict {
-        let Some(handle) = self.session()?.handles.get(&table).cloned() else { return Ok(()) };
-        self.count_emptying()?;
-        self.change_schema(db, handle.table.truncate(), |model| {
-            model.change(table, model::Table::truncate);
-        })
-    }
-
-    pub(super) fn drop_table(&mut self, db: &Db, table: TableNumber) -> Verdict {
-        if self.layout(table)?.is_none() {
-            return Ok(());
-        }
-        self.count_emptying()?;
-        let dropped = db.drop_table(&table_name(table));
-        self.change_schema(db, dropped, |model| _ = model.tables.remove(&table))
-    }
-
-    fn count_emptying(&mut self) -> Verdict {
-        let during_job = self.session()?.halfway.is_some();
-        self.coverage.count_if(Event::EmptiedDuringJob, during_job);
-        Ok(())
-    }
-
-    fn layout(&mut self, table: TableNumber) -> Verdict<Option<Layout>> {
-        Ok(self.session()?.handles.get(&table).map(|handle| handle.layout.clone()))
-    }
-
-    /// A change that succeeds is durable, and so is every commit before it.
-    fn change_schema(
+    /// Until the build ends, the index or the view may or may not exist.
+    pub(super) fn begin_build(
         &mut self,
         db: &Db,
-        result: Result<()>,
-        change: impl Fn(&mut Model),
+        table: TableNumber,
+        derived: Derived,
+        pace: Pace,
     ) -> Verdict {
-        self.coverage.count(Event::SchemaChange);
-        if self.judge(result, Event::CrashInSchemaChange)?.is_some() {
-            self.oracle.acknowledge(self.now, change);
-            self.oracle.note_synced();
-        } else {
-            self.oracle.doubt(change);
+        let statement = create_derived(table, &self.handle(table)?.layout, derived);
+        let when = self.next_commit(CommitKind::Batch);
+        self.oracle.doubt(|model| model.change_schema(&Op::Derive(table, derived, pace), when));
+        let db = db.clone();
+        let work = Held::begin(Priority::Background, pace.into(), move || {
+            db.execute(&statement).map(drop)
+        });
+        self.session()?.build = Some(HeldBuild { table, derived, before: self.before, work });
+        Ok(())
+    }
+
+    pub(super) fn finish_build(&mut self) -> Verdict {
+        let Some(session) = &mut self.session else { return Ok(()) };
+        let Some(HeldBuild { table, derived, before, work }) = session.build.take() else {
+            return Ok(());
+        };
+        let db = session.db.clone();
+        let result = work.finish()?;
+        let is_refused = result.as_ref().is_err_and(|error| {
+            error.kind() == ErrorKind::InvalidInput && error.to_string().contains("Fifo")
+        });
+        let later = std::mem::replace(&mut self.before, before);
+        let is_built = !is_refused && self.judge(result, Event::CrashInBuild)?.is_some();
+        self.before = later;
+        let has_it = |model: &crate::sim::model::Model| {
+            model.tables.get(&table).is_some_and(|own| own.layout.derived.contains(&derived))
+        };
+        if (is_built || is_refused)
+            && !self.oracle.require(|state| has_it(&state.model) == is_built)
+        {
+            return Err(format!("{} was missing while it was being built", derived.name(table)));
         }
-        if self.has_crashed() { Ok(()) } else { self.check_schemas(db) }
+        if self.has_crashed() { Ok(()) } else { self.check_schemas(&db) }
     }
 
     /// Opens every table anew, and compares what they are with the model.
@@ -105,23 +149,29 @@ impl Runner {
         let found: Vec<_> =
             handles.iter().map(|(&number, handle)| (number, &handle.layout)).collect();
         if !self.oracle.observe(|state| state.model.layouts() == found) {
-            let expected = self.oracle.present()[0].model.layouts();
-            return Err(format!("wrong tables\n   found {found:?}\nexpected {expected:?}"));
+            let in_words = |layouts: &[(TableNumber, &Layout)]| {
+                joined(layouts.iter().map(|(table, layout)| format!("t{table}: {layout}")), "; ")
+            };
+            let expected = in_words(&self.oracle.present()[0].model.layouts());
+            return Err(format!(
+                "the tables are wrong\n  expected: {expected}\n  found:    {}",
+                in_words(&found)
+            ));
         }
         self.session()?.handles = handles;
         Ok(())
     }
 }
 
-fn alter(builder: TableBuilder<'_>) -> Result<()> {
+fn open(builder: TableBuilder<'_>) -> Result<()> {
     builder.open().map(|_: Table| ())
 }
 
 fn described<'a>(mut builder: TableBuilder<'a>, layout: &Layout) -> TableBuilder<'a> {
-    for (name, of) in ["p", "q"].into_iter().zip(&layout.partition) {
+    for (name, of) in layout.partition_names().iter().zip(&layout.partition) {
         builder = builder.partition_key(name).column(name, of.clone());
     }
-    for (name, (of, descending)) in ["c", "d"].into_iter().zip(&layout.clustering) {
+    for (name, (of, descending)) in layout.clustering_names().iter().zip(&layout.clustering) {
         let add = if *descending {
             TableBuilder::clustering_key_desc
         } else {
@@ -129,19 +179,24 @@ fn described<'a>(mut builder: TableBuilder<'a>, layout: &Layout) -> TableBuilder
         };
         builder = add(builder, name).column(name, of.clone());
     }
-    for (column, name) in COLUMN_NAMES.iter().enumerate().take(layout.columns.unwrap_or(0)) {
-        builder = builder.column(name, if column == 0 { Type::Counter } else { Type::Text });
+    for column in layout.columns.iter().filter(|_| layout.kind != TableKind::Dynamic) {
+        let of = match column {
+            _ if layout.kind == TableKind::Counters => Type::Counter,
+            Column::Count => Type::BigInt,
+            _ => Type::Text,
+        };
+        builder = builder.column(column.name(), of);
     }
     if layout.token_order {
         builder = builder.token_order();
     }
-    if layout.timestamps {
-        builder = builder.caller_timestamps(Duration::from_millis(GRACE_MILLIS.cast_unsigned()));
-    }
     builder.default_ttl(Duration::from_millis(layout.default_ttl.into()))
 }
 
-fn tuned<'a>(builder: TableBuilder<'a>, layout: &Layout, tuning: Tuning) -> TableBuilder<'a> {
+fn tuned<'a>(mut builder: TableBuilder<'a>, layout: &Layout, tuning: Tuning) -> TableBuilder<'a> {
+    if layout.timestamps {
+        builder = builder.caller_timestamps(Duration::from_millis(GRACE_MILLIS.cast_unsigned()));
+    }
     let builder = builder
         .compression(tuning.compression)
         .filter(tuning.filter)

@@ -1,71 +1,186 @@
-//! Runs a transaction, and holds what it reads of its own writes against the model.
+//! Runs a transaction, while the clock, background work, loads and truncations go on.
+//!
+//! It must act as if all of it had happened at its commit, under the time of its start. So it must fail if a
+//! table that it has read is loaded or truncated meanwhile.
 
-use super::handle::Handle;
-use super::reads::{fetch, numbered};
+use std::collections::BTreeSet;
+
+use super::prepared::outcome_of;
+use super::reads::{check_rows, fetch};
 use super::{Runner, Verdict};
 use crate::sim::coverage::Event;
-use crate::sim::history::{EVERYTHING, Read, Scope, Walk, Write};
-use crate::sim::model::{Outcome, When};
-use crate::{Db, Durability, ErrorKind, Transaction};
+use crate::sim::fit::Part;
+use crate::sim::history::{Op, Pace, Read, Write};
+use crate::sim::layout::TableNumber;
+use crate::sim::model::{CommitKind, Model, Outcome, When};
+use crate::{Db, Durability, Transaction};
+
+struct Open<'db> {
+    transaction: Transaction<'db>,
+    start: When,
+    writes: Vec<Write>,
+    read: BTreeSet<TableNumber>,
+    /// The tables that were loaded or truncated since the start, or that an attempt at that has failed on.
+    changed: BTreeSet<TableNumber>,
+}
 
 impl Runner {
     pub(super) fn transaction(
         &mut self,
         db: &Db,
-        writes: &[Write],
+        ops: &[Op],
         durability: Option<Durability>,
     ) -> Verdict {
-        let transaction = db.transaction().map_err(|error| format!("no turn: {error:?}"))?;
-        let (when, mut taken) = (When { is_transaction: true, ..self.next_commit()? }, Vec::new());
-        for write in writes {
-            let Some(mut prepared) = self.prepare(write)? else { continue };
-            let outcome = match transaction.write(|batch| prepared.add_to(batch)) {
-                Ok(()) => Outcome::Done,
-                Err(error) if error.kind() == ErrorKind::ConditionFailed => {
-                    Outcome::ConditionFailed
+        let transaction =
+            db.transaction().map_err(|error| format!("no transaction begins: {error}"))?;
+        let start = When { is_out_of_order: true, ..self.next_commit(CommitKind::Transaction) };
+        let mut open = Open {
+            transaction,
+            start,
+            writes: Vec::new(),
+            read: BTreeSet::new(),
+            changed: BTreeSet::new(),
+        };
+        // A timestamp that is taken before the clock moves could lie beyond the grace at the commit.
+        let takes_timestamps = !ops.iter().any(|op| matches!(op, Op::MoveClock(_)));
+        for op in ops {
+            self.before = self.machine.disk.trace();
+            let goes_on = match op {
+                Op::Write(write, _) => {
+                    let write = Write {
+                        skew: write.skew.filter(|_| takes_timestamps && self.takes_timestamps()),
+                        ..write.clone()
+                    };
+                    self.write_within(&mut open, &write)?
                 }
-                Err(error) => return self.excuse(&error),
+                Op::Read(read, _) => self.read_within(&mut open, *read)?,
+                _ => self.perform_beside(db, &mut open, op).map(|()| true)?,
             };
-            let (table, key) = (prepared.write.table, prepared.write.key);
-            taken.push(prepared.write);
-            if !self.oracle.observe(|state| state.model.clone().commit(&taken, when) == outcome) {
-                return Err(format!("a transaction's write gave {outcome:?}: {write:?}"));
-            }
-            if outcome == Outcome::ConditionFailed {
-                taken.pop();
-            }
-            let walk = [Walk::FORWARD, Walk::BACKWARD][taken.len() % 2];
-            let scan = Read::Scan(table, Scope::Partition(key.0, EVERYTHING), walk);
-            for read in [Read::Get(table, key), scan] {
-                self.read_within(&transaction, &taken, &prepared.handle, read)?;
+            self.transcript.faults_of(&self.machine.disk);
+            if !goes_on || self.has_crashed() {
+                return Ok(());
             }
         }
-        self.coverage.count_if(Event::Transaction, !taken.is_empty());
-        let Some(durability) = durability else { return Ok(()) };
-        let result = transaction.commit_with(durability).map(|()| Outcome::Done);
-        self.settle_commit_at(when, &taken, durability, result)
+        self.coverage.count_if(Event::Transaction, !open.writes.is_empty());
+        let Some(durability) = durability else {
+            self.transcript.operation("drop the transaction");
+            return Ok(());
+        };
+        self.transcript.operation(if durability == Durability::Sync {
+            "commit, synced"
+        } else {
+            "commit"
+        });
+        self.before = self.machine.disk.trace();
+        self.commit_transaction(open, durability)
     }
 
-    fn read_within(
-        &mut self,
-        transaction: &Transaction<'_>,
-        taken: &[Write],
-        handle: &Handle,
-        read: Read,
-    ) -> Verdict {
-        let (read, mut found) = (handle.layout.fit_read(read), Vec::new());
-        let reader = transaction.read(&handle.table);
-        if let Err(error) = reader.and_then(|reader| fetch(&reader, handle, read, &mut found)) {
-            return self.excuse(&error);
+    fn commit_transaction(&mut self, open: Open<'_>, durability: Durability) -> Verdict {
+        let when = When { began: open.start.now, ..self.next_commit(CommitKind::Transaction) };
+        let result = outcome_of(open.transaction.commit_with(durability).map(|()| Outcome::Done));
+        match (&result, open.read.intersection(&open.changed).next()) {
+            (Ok(Outcome::ConditionFailed), Some(_)) => {
+                self.coverage.count(Event::TransactionFailed);
+                self.transcript.outcome("it fails, since a table that it has read has changed");
+                Ok(())
+            }
+            (Ok(_), Some(table)) if self.is_unharmed()? => Err(format!(
+                "a transaction commits, though it has read t{table}, which was loaded or truncated meanwhile"
+            )),
+            _ => self.settle_commit(&open.writes, when, durability, result),
         }
-        let found = found.iter().map(|row| numbered(handle, row)).collect::<Verdict<Vec<_>>>()?;
-        let when = When { is_transaction: true, ..self.next_commit()? };
-        let agreed = self.oracle.observe(|state| {
-            let mut model = state.model.clone();
-            model.commit(taken, when);
-            let table = model.tables.get(&read.table());
-            table.is_some_and(|table| table.answer(read, &handle.order, when.now) == found)
-        });
-        if agreed { Ok(()) } else { Err(format!("in a transaction, {read:?} gave {found:?}")) }
+    }
+
+    /// Returns whether the transaction can go on.
+    fn write_within(&mut self, open: &mut Open<'_>, write: &Write) -> Verdict<bool> {
+        let fitted = self
+            .handle(write.table)
+            .ok()
+            .and_then(|handle| handle.layout.fit_write(write, Part::OfBatch));
+        let Some(write) = fitted else { return Ok(true) };
+        self.transcript.operation(format_args!("  {write}"));
+        let prepared = self.prepare(&write)?;
+        let added = outcome_of(
+            open.transaction.write(|batch| prepared.add_to(batch)).map(|()| Outcome::Done),
+        );
+        let Some(outcome) = self.judge(added, Event::CrashInCommit)? else { return Ok(false) };
+        open.read.extend(write.change.reads_first().then_some(write.table));
+        open.writes.push(write);
+        // What it sees of a table that has changed does not matter, since its commit will fail.
+        if open.read.is_disjoint(&open.changed) {
+            self.check_outcome(outcome, |model| model.commit(&open.writes, open.start))?;
+        }
+        if !outcome.has_written() {
+            open.writes.pop();
+        }
+        Ok(true)
+    }
+
+    fn read_within(&mut self, open: &mut Open<'_>, read: Read) -> Verdict<bool> {
+        let Ok(handle) = self.handle(read.table()) else { return Ok(true) };
+        let read = handle.layout.fit_read(read.in_rust());
+        self.transcript.operation(format_args!("  {read}"));
+        let mut found = Vec::new();
+        let fetched = open
+            .transaction
+            .read(&handle.table)
+            .and_then(|reader| fetch(&reader, &handle, read, &mut found));
+        open.read.insert(read.table());
+        if self.judge(fetched, Event::CrashInCommit)?.is_none() {
+            return Ok(false);
+        }
+        if self.is_loading(read.table()) {
+            return Err(format!(
+                "a transaction has read t{} without the load that came before it",
+                read.table()
+            ));
+        }
+        if !open.read.is_disjoint(&open.changed) {
+            return Ok(true);
+        }
+        let found = found.iter().map(|row| handle.numbered(row)).collect::<Verdict<Vec<_>>>()?;
+        let answer = |model: &Model| {
+            let mut model = model.clone();
+            model.commit(&open.writes, open.start);
+            model
+                .tables
+                .get(&read.table())
+                .map(|table| table.answer(read, &handle.order, open.start.now))
+        };
+        if !self.oracle.observe(|state| answer(&state.model).as_ref() == Some(&found)) {
+            let expected = answer(&self.oracle.present()[0].model).unwrap_or_default();
+            check_rows(&expected, &found, format_args!("{read}, in the transaction"))?;
+        }
+        Ok(true)
+    }
+
+    /// Does what need not wait for the transaction, as another thread would.
+    fn perform_beside(&mut self, db: &Db, open: &mut Open<'_>, op: &Op) -> Verdict {
+        let Some(op) = self.fit(op) else { return Ok(()) };
+        let op = match op {
+            // A load into a table with an index or a view is a batch, and would wait.
+            Op::Load(table, writes, Some(_))
+                if self.session()?.build.is_none()
+                    && self.handle(table)?.layout.derived.is_empty() =>
+            {
+                open.changed.insert(table);
+                Op::Load(table, writes, Some(Pace::AtOnce))
+            }
+            Op::Truncate(table) => {
+                open.changed.insert(table);
+                op
+            }
+            Op::MoveClock(0..)
+            | Op::Flush
+            | Op::Compact
+            | Op::Step(..)
+            | Op::Tick(_)
+            | Op::Merge(..) => op,
+            Op::Sync | Op::Resume | Op::Advance(_) | Op::CheckTable(_) => op,
+            _ => return Ok(()),
+        };
+        self.transcript.operation(format_args!("  meanwhile, {op}"));
+        self.coverage.count(Event::InsideTransaction);
+        self.perform_on(db, &op)
     }
 }

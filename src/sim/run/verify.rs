@@ -3,11 +3,12 @@
 use super::{Runner, Verdict};
 use crate::ErrorKind;
 use crate::admin::{Damage, verify_in};
+use crate::sim::coverage::Event;
 use crate::vfs::FileName;
 
 impl Runner {
     pub(super) fn check_verifies(&mut self) -> Verdict {
-        if self.rotten.is_some() {
+        if self.rotten.is_some() || !self.verifies {
             return Ok(());
         }
         let mut damage = self.inspect(|directory| match verify_in(directory, &mut |_| {}) {
@@ -17,6 +18,7 @@ impl Runner {
         if self.was_ever_full() && !self.files()?.contains(&FileName::Mirror) {
             damage.retain(|damage| damage.file != FileName::Mirror.to_string());
         }
+        self.coverage.count(Event::Verification);
         expect_none(&damage).map_err(|what| format!("without rot, {what}"))
     }
 

@@ -1,7 +1,7 @@
 //! The engine's threads, under a scheduler that explores their interleavings:
 //!
 //! ```sh
-//! RUSTFLAGS='--cfg shuttle' cargo test --lib --target-dir target/shuttle interleavings
+//! RUSTFLAGS='--cfg shuttle' cargo test --lib --features sim --target-dir target/shuttle interleavings
 //! ```
 //!
 //! Shuttle takes every atomic for sequentially consistent, so it cannot find too weak an ordering.
