@@ -211,6 +211,11 @@ impl Layout {
         self.columns.iter().any(|column| column.is_static())
     }
 
+    /// Whether a struct of only `count` is the whole row.
+    pub fn has_only_count(&self) -> bool {
+        self.columns.iter().all(|column| *column == Column::Count || column.is_static())
+    }
+
     pub fn has_views(&self) -> bool {
         self.derived.iter().any(|derived| derived.is_view())
     }

@@ -148,7 +148,8 @@ fn move_into(
     target: Target<'_>,
 ) -> Result<()> {
     let Some(pending) = pending else { return Ok(()) };
-    staging.drain(|mutation| pending.add(&target.binding.registry.engine, mutation))
+    let room = pending.make_room(&target.binding.registry.engine);
+    staging.drain(|mutation| room.clone().and_then(|()| pending.add(mutation)))
 }
 
 impl<P, C, R> std::fmt::Debug for Load<P, C, R> {

@@ -106,6 +106,53 @@ fn after_sigterm_every_write_that_was_made_has_been_acknowledged() {
     assert_eq!(acknowledged.symmetric_difference(&stored).next(), None);
 }
 
+/// The rows that were acknowledged and are missing, after each of three power cuts under load.
+fn lost_in_simulated_power_cuts(options: &[&str]) -> usize {
+    let sandbox = Sandbox::new();
+    let mut server = Server::start(&sandbox, &[&["--simulate", "--seed", "1"], options].concat());
+    Client::connect(server.address).query(TABLE);
+    let mut acknowledged = BTreeSet::new();
+    for p in 0..3 {
+        let (client, bursts) = (Client::connect(server.address), &AtomicUsize::new(0));
+        thread::scope(|scope| {
+            let writer = scope.spawn(move || write_on(client, p, bursts));
+            while bursts.load(Relaxed) < 20 && !writer.is_finished() {
+                thread::sleep(Duration::from_millis(1));
+            }
+            kill_process(Pid::from_child(&server.process), Signal::USR1).unwrap();
+            acknowledged.extend(writer.join().unwrap());
+        });
+        assert_eq!(
+            server.lines.next().unwrap().unwrap(),
+            format!("listening on {}", server.address)
+        );
+    }
+    assert!(acknowledged.len() >= 3 * 160);
+    for row in Client::connect(server.address).query("SELECT p, c FROM t").rows().cells {
+        let [p, c] =
+            [0, 1].map(|at| i32::from_be_bytes(row[at].as_deref().unwrap().try_into().unwrap()));
+        acknowledged.remove(&(p, c));
+    }
+    assert!(server.end(Signal::TERM));
+    acknowledged.len()
+}
+
+#[test]
+fn a_simulated_power_cut_takes_acknowledged_writes_only_without_sync() {
+    assert_eq!(lost_in_simulated_power_cuts(&["--sync"]), 0);
+    assert!(lost_in_simulated_power_cuts(&[]) > 0);
+}
+
+#[test]
+fn a_simulated_server_crashes_by_itself_and_listens_on_the_same_port() {
+    let mut server = Server::start(&Sandbox::new(), &["--simulate", "--crash-every", "10ms"]);
+    for line in server.lines.by_ref().take(3) {
+        assert_eq!(line.unwrap(), format!("listening on {}", server.address));
+    }
+    assert!(server.end(Signal::TERM));
+    Sandbox::new().run(&["serve", "--temp", "--crash-every", "1s"]).fails_saying(&["--simulate"]);
+}
+
 fn scrape(url: &str, path: &str) -> String {
     let (mut socket, mut page) =
         (TcpStream::connect(url.split('/').nth(2).unwrap()).unwrap(), String::new());

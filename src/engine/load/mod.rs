@@ -57,13 +57,19 @@ pub(crate) struct PendingLoad {
 }
 
 impl PendingLoad {
-    /// Adds a write to one row, or after an error nothing.
+    /// Call it before each write. It alone can fail for the disk, so a write to a row and its static row
+    /// is taken whole or not at all.
     #[inline]
-    pub fn add(&mut self, engine: &Engine, mutation: &Mutation<'_>) -> Result<()> {
+    pub fn make_room(&mut self, engine: &Engine) -> Result<()> {
         engine.check_open()?;
+        self.sorter.make_room(engine)
+    }
+
+    #[inline]
+    pub fn add(&mut self, mutation: &Mutation<'_>) -> Result<()> {
         let Mutation { key, row, user_bytes, .. } = *mutation;
         let stored = StoredRow::parse(row)?;
-        self.sorter.push(engine, Entry { key, row })?;
+        self.sorter.push(Entry { key, row });
         if stored.written().is_some() {
             self.callers_stamps.include(stored.stamp());
         }

@@ -23,15 +23,19 @@ impl Sorter {
         Self { buffer: Buffer::default(), spill: None, memory: Loan::new(engine.shelf.clone()) }
     }
 
-    /// After an error the entry is left out, and all earlier ones are still there.
+    /// Spills the buffer if it is full. After an error all entries are still there.
     #[inline]
-    pub fn push(&mut self, engine: &Engine, entry: Entry<'_>) -> Result<()> {
+    pub fn make_room(&mut self, engine: &Engine) -> Result<()> {
         while self.buffer.bytes() >= self.memory.bytes() && !self.borrow_more(engine) {
             let _files = engine.loading.read();
             self.spill_buffer(engine)?;
         }
-        self.buffer.push(entry);
         Ok(())
+    }
+
+    #[inline]
+    pub fn push(&mut self, entry: Entry<'_>) {
+        self.buffer.push(entry);
     }
 
     fn borrow_more(&mut self, engine: &Engine) -> bool {

@@ -87,9 +87,18 @@ impl Disk {
         let mut kinds: Vec<_> = written.iter().map(|(path, _)| kind_of(path)).collect();
         kinds.sort_unstable();
         kinds.dedup();
+        // The files that hold rows count twice.
+        kinds.extend(
+            kinds
+                .clone()
+                .into_iter()
+                .filter(|kind| kind.as_ref().is_some_and(|end| end == "sst" || end == "log")),
+        );
         let kind = rng.choice(kinds)?;
         let alike: Vec<_> = written.iter().filter(|(path, _)| kind_of(path) == kind).collect();
-        let &(path, inode) = rng.choice(alike)?;
+        // The newest files hide the most, so their loss can uncover the most.
+        let first = if rng.bool() { alike.len().saturating_sub(2) } else { 0 };
+        let &&(path, inode) = rng.choice(&alike[first..])?;
         let (path, other) =
             (Path::new(&**path).to_owned(), rng.choice(written)?.1.lock().cached.clone());
 

@@ -4,6 +4,7 @@
 //! common. That reaches corners which one even mix would not: a long life without a flush, say, or
 //! nothing but deletes on two keys.
 
+mod layers;
 mod loads;
 mod overlaps;
 mod rows;
@@ -14,7 +15,8 @@ use rows::Habits;
 
 use super::disk::{Crash, Fault, Lasting, Rot};
 use super::draw::Draw;
-use super::history::{GRACE_MILLIS, History, Op, Pace, Setup, Strike};
+use super::history::{History, Op, Pace, Setup, Strike};
+use super::layout::{StrategyChoice, Tuning};
 use crate::Durability;
 use crate::engine::Task;
 
@@ -68,6 +70,8 @@ const MOVES: &[(u32, Weather, Move)] = &[
         g.fill(table);
     }),
     (1, Weather::Calm, |g| g.bury()),
+    (1, Weather::Calm, |g| g.bury_from_memory()),
+    (3, Weather::Calm, |g| g.write_twice()),
     (2, Weather::Calm, |g| g.load()),
     (1, Weather::Calm, |g| g.overtake_load()),
     (12, Weather::Calm, |g| g.read()),
@@ -100,7 +104,7 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (4, Weather::Storm, |g| g.cut_power_in_copies()),
     (1, Weather::Storm, |g| g.build(true)),
     (1, Weather::Storm, |g| g.crash_after_fault()),
-    (1, Weather::Storm, |g| g.rot()),
+    (2, Weather::Storm, |g| g.rot()),
     (1, Weather::Storm, |g| g.visit_after_crash()),
     (1, Weather::Storm, |g| g.crash_in_backup()),
 ];
@@ -121,7 +125,7 @@ impl History {
 
     pub(super) fn generate(mut draw: Draw<'_>, weather: Weather, ops: usize) -> Self {
         let weights = weather.draw_mix(&mut draw, MOVES);
-        let begins_in_format_1 = draw.percent(6);
+        let begins_in_format_1 = draw.percent(10);
         let habits = Habits::draw(&mut draw);
         let habits = if begins_in_format_1 { habits.for_format_1() } else { habits };
         let mut generator =
@@ -138,6 +142,9 @@ impl History {
                 1 => generator.cut_power_in_copies(),
                 _ => generator.rot_now(),
             }
+        }
+        if begins_in_format_1 && generator.draw.percent(50) {
+            generator.edit_old_rows();
         }
         (0..generator.habits.tables)
             .filter(|_| !begins_in_format_1)
@@ -198,8 +205,10 @@ impl Generator<'_> {
     }
 
     fn discard(&mut self) {
-        let op = Op::Discard(self.table(), self.draw.pick(&[300, 1, 1000, 4000]));
-        self.ops.push(op);
+        let table = self.table();
+        let tuning = Tuning { strategy: StrategyChoice::Fifo, ..self.tuning() };
+        self.ops.extend(self.draw.percent(50).then_some(Op::Tune(table, tuning)));
+        self.ops.push(Op::Discard(table, self.draw.pick(&[300, 1, 1000, 4000])));
     }
 
     /// Leaves the database alone for as long as it takes to look at its memtables.
@@ -212,23 +221,6 @@ impl Generator<'_> {
             self.ops.push(Op::Leap(self.draw.pick(&[365, 1, 3650])));
             self.come_back_at = Some(self.ops.len() + 1 + self.draw.below(30) as usize);
         }
-    }
-
-    /// Layers versions of one row in files and memory, lets them die, and compacts some of them:
-    /// the ground on which a purge can bring back what was deleted.
-    fn bury(&mut self) {
-        let (table, key) = (self.table(), self.key());
-        for _ in 0..2 + self.draw.below(2) {
-            let write = self.rival_write(table, key);
-            self.ops.extend([Op::Write(write, None), Op::Flush]);
-        }
-        if self.draw.percent(50) {
-            self.ops.pop();
-        }
-        self.ops.push(Op::MoveClock(GRACE_MILLIS as i32 * self.draw.pick(&[3, 1, 0])));
-        let files = if self.draw.percent(30) { u16::MAX } else { self.draw.word() };
-        self.ops.push(Op::Merge(table, files, Pace::AtOnce));
-        self.get(table, key);
     }
 
     fn close(&mut self) {
@@ -306,6 +298,19 @@ impl Generator<'_> {
     }
 
     fn rot(&mut self) {
+        match self.draw.below(4) {
+            0 => {
+                self.layer_large_rows();
+                self.rot_now();
+                self.rot_now();
+            }
+            1 => {
+                let table = self.table();
+                self.fill(table);
+                self.ops.push(Op::Truncate(table));
+            }
+            _ => {}
+        }
         // Damage to the log can be told only where later syncs vouch for it.
         for _ in 0..self.draw.below(5) {
             let write = self.any_write();

@@ -229,7 +229,7 @@ impl Generator<'_> {
     }
 
     /// At least one, in order.
-    fn entries(&mut self, column: Column) -> Entries {
+    pub(super) fn entries(&mut self, column: Column) -> Entries {
         let count = if column.is_collection() { self.draw.pick(&[1, 1, 2, 3]) } else { 1 };
         let entries = (0..count).map(|position| match column.of_type() {
             ColumnType::Set | ColumnType::Map => (self.draw.below(4).into(), self.value(column)),

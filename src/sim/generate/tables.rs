@@ -1,7 +1,8 @@
 //! Draws tables, and changes to them.
 
 use super::Generator;
-use crate::sim::history::{Op, Pace, Read, SKEWS, Walk};
+use super::layers::edit_of;
+use crate::sim::history::{Change, Edit, Op, Pace, Read, SKEWS, Walk, Write};
 use crate::sim::layout::{Column, Derived, Layout, StrategyChoice, TableKind, TableNumber, Tuning};
 use crate::sim::values::KEY_TYPES;
 use crate::{Compression, Filter};
@@ -57,10 +58,14 @@ impl Generator<'_> {
         let (table, derived) = (self.table(), self.derived());
         self.fill(table);
         self.ops.push(Op::DropDerived(table, derived));
-        self.ops.push(Op::Derive(table, derived, Pace::HeldAfter(self.draw.byte_below(80))));
+        self.ops.push(Op::Derive(table, derived, Pace::HeldAfter(10 + self.draw.byte_below(70))));
         for _ in 0..self.draw.below(4) {
             let write = self.write_to(table);
-            self.ops.extend([Op::Write(write, None), Op::Advance(self.draw.byte_below(20))]);
+            match self.draw.percent(50) {
+                true => self.fill(table),
+                false => self.ops.push(Op::Write(write, None)),
+            }
+            self.ops.push(Op::Advance(self.draw.byte_below(20)));
         }
         let ending = match self.draw.below(3) {
             0 if may_crash => Op::Strike(self.draw_crash(None)),
@@ -95,6 +100,11 @@ impl Generator<'_> {
                 return self.create(table);
             }
             7..10 => {
+                // It leaves a row in a file that has only this column.
+                let key = self.key();
+                let only = edit_of(table, key, (column, Edit::Set(self.entries(column))));
+                self.push_batch(vec![Write::new(table, key, Change::Delete), only]);
+                self.ops.extend(self.draw.percent(70).then_some(Op::Flush));
                 // The runner drops no column while a timestamp lies in the future.
                 self.ops.extend([
                     Op::MoveClock(i32::from(*SKEWS.end()) + 1),
@@ -110,7 +120,7 @@ impl Generator<'_> {
         self.ops.push(op);
     }
 
-    fn tuning(&mut self) -> Tuning {
+    pub(super) fn tuning(&mut self) -> Tuning {
         let draw = &mut self.draw;
         let strategy = match draw.below(11) {
             0 | 1 => StrategyChoice::Leveled {

@@ -9,7 +9,7 @@ use super::{NEVER, Outcome, Stamp, Table};
 use crate::sim::history::{
     Api, Change, Condition, EVERYTHING, Edit, Expected, Range, Update, Write,
 };
-use crate::sim::layout::{Column, Element, KEYS, Key, TableKind};
+use crate::sim::layout::{Column, Element, KEYS, Key};
 
 /// The place of one write among all others.
 #[derive(Clone, Copy)]
@@ -109,8 +109,7 @@ impl Table {
     /// The other columns keep their values. Those that would outlive the row, or that expired with it, now
     /// expire with this put.
     fn put_count(&mut self, key: Key, count: Option<i64>, put: Cell, timing: Timing) {
-        let mut others = self.layout.columns.iter().filter(|column| **column != Column::Count);
-        if self.layout.kind != TableKind::Dynamic && others.all(|column| column.is_static()) {
+        if self.layout.has_only_count() {
             let count = count.map(|value| Element { column: Column::Count, key: 0, value });
             return self.put(key, count.as_slice(), put, timing);
         }

@@ -47,9 +47,12 @@ impl Runner {
         if self.commits == 0 || self.leap.is_some() || self.step_clock(0) != self.now {
             return Ok(());
         }
+        // A failing disk may have kept the last leap's end from being stored, and that leap then seems to have held.
+        let may_be_trusted =
+            self.coverage.has(Event::ClockCameBack) && self.machine.disk.trace().failures > 0;
         let millis = i64::from(days) * 24 * HOUR_MILLIS;
         self.now = self.step_clock(millis);
-        self.leap = Some(Leap { to: self.now, millis, may_be_trusted: false });
+        self.leap = Some(Leap { to: self.now, millis, may_be_trusted });
         self.check_time()
     }
 

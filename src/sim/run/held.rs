@@ -1,13 +1,14 @@
 //! Work that is stopped halfway, so that other operations overtake it as they do in production.
 //!
 //! It has a thread of its own, but only one thread ever runs, so a seed replays. When the runner needs a lock
-//! that held work has, that work goes on until it ends or must wait itself. If no thread can go on, the
+//! that held work has, that work goes on until it has let go of the lock or must wait itself. If no thread can go on, the
 //! engine has a deadlock.
 
 use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::thread::{self, JoinHandle};
+use std::thread;
 
 use super::{Verdict, describe_panic};
 use crate::sim::history::Pace;
@@ -75,6 +76,18 @@ impl Remote {
 thread_local! {
     /// In the order of their priorities.
     static HELD: RefCell<Vec<Rc<Remote>>> = const { RefCell::new(Vec::new()) };
+    /// Threads whose work has ended. To start and end one takes longer than most held work.
+    static IDLE: RefCell<Vec<Sender<Work>>> = const { RefCell::new(Vec::new()) };
+}
+
+type Work = Box<dyn FnOnce() + Send>;
+
+fn idle_thread() -> Sender<Work> {
+    IDLE.with_borrow_mut(Vec::pop).unwrap_or_else(|| {
+        let (sender, works) = channel::<Work>();
+        thread::spawn(move || works.into_iter().for_each(|work| work()));
+        sender
+    })
 }
 
 /// Lets the first held work go on that can, other than `except`.
@@ -84,8 +97,11 @@ fn let_another_go_on(except: Option<&Rc<Remote>>) {
     let mut others =
         all.iter().filter(is_other).filter(|remote| remote.priority != Priority::OtherProcess);
     let goes_on = |remote: &Rc<Remote>| {
+        // The model must know when a write or a load has taken effect, so those run to their end.
+        let until =
+            if remote.priority == Priority::Background { Until::Points(0) } else { Until::End };
         remote.last_stop.get() != Stop::Ended
-            && remote.run(Until::End) != Stop::Waiting { has_moved: false }
+            && remote.run(until) != Stop::Waiting { has_moved: false }
     };
     assert!(
         others.any(goes_on) || thread::panicking(),
@@ -137,18 +153,10 @@ impl Scheduler for OfWork {
     }
 }
 
-/// Ends a thread's scheduling, and so closes its channel.
-struct Scheduled;
-
-impl Drop for Scheduled {
-    fn drop(&mut self) {
-        schedule_with(None);
-    }
-}
-
 pub(super) struct Held<T> {
     remote: Rc<Remote>,
-    thread: Option<JoinHandle<T>>,
+    thread: Sender<Work>,
+    result: Receiver<thread::Result<T>>,
 }
 
 impl<T: Send + 'static> Held<T> {
@@ -159,7 +167,9 @@ impl<T: Send + 'static> Held<T> {
     ) -> Self {
         let (order, orders) = channel();
         let (stop, stops) = channel();
-        let thread = thread::spawn(move || {
+        let (report, result) = channel();
+        let thread = idle_thread();
+        _ = thread.send(Box::new(move || {
             let until = orders.recv().unwrap_or(Until::End).into();
             schedule_with(Some(Rc::new(OfWork {
                 until,
@@ -167,9 +177,10 @@ impl<T: Send + 'static> Held<T> {
                 orders,
                 stops: stop,
             })));
-            let _scheduled = Scheduled;
-            work()
-        });
+            _ = report.send(catch_unwind(AssertUnwindSafe(work)));
+            // That closes the channel of stops.
+            schedule_with(None);
+        }));
         let remote =
             Rc::new(Remote { priority, orders: order, stops, last_stop: Stop::Paused.into() });
         HELD.with_borrow_mut(|all| {
@@ -177,15 +188,15 @@ impl<T: Send + 'static> Held<T> {
             all.sort_by_key(|remote| remote.priority);
         });
         schedule_with(Some(Rc::new(OfRunner)));
-        let held = Self { remote, thread: Some(thread) };
+        let held = Self { remote, thread, result };
         held.advance(until);
         held
     }
 
-    pub fn finish(mut self) -> Verdict<T> {
+    pub fn finish(self) -> Verdict<T> {
         self.advance(Until::End);
-        let thread = self.thread.take().ok_or("held work has no thread")?;
-        thread.join().map_err(|panic| describe_panic(&*panic))
+        let result = self.result.recv().map_err(|_| "held work has no thread")?;
+        result.map_err(|panic| describe_panic(&*panic))
     }
 }
 
@@ -212,6 +223,7 @@ impl<T> Drop for Held<T> {
     fn drop(&mut self) {
         if !thread::panicking() {
             self.advance(Until::End);
+            IDLE.with_borrow_mut(|idle| idle.push(self.thread.clone()));
         }
         HELD.with_borrow_mut(|all| {
             all.retain(|other| !Rc::ptr_eq(other, &self.remote));

@@ -130,10 +130,14 @@ impl Runner {
         let loads_expiry = |write: &Write| {
             load.writes.iter().any(|own| own.key == write.key && own.ttl != Some(0))
         };
-        let writes_row = |write: &Write| !matches!(&write.change, Change::Update(update) if !update.writes_row());
+        let edits_row = |write: &Write| match &write.change {
+            Change::Update(update) => update.writes_row(),
+            Change::PutCount(_) => !load.handle.layout.has_only_count(),
+            _ => true,
+        };
         let depends = |write: &&Write| {
             write.change.reads_first()
-                || write.takes_expiry_from_row() && writes_row(write) && loads_expiry(write)
+                || write.takes_expiry_from_row() && edits_row(write) && loads_expiry(write)
         };
         match writes.iter().filter(|write| write.table == load.table).find(depends) {
             Some(write) => {

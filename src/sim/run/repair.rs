@@ -83,9 +83,15 @@ impl Runner {
     ) -> Verdict {
         let repair = || on(disk, |directory| repair_in(directory, tear_is, &mut |_| {}));
         let mut rng = Rng::with_seed(seed.into());
+        let crash = if rng.bool() { Crash::Kill } else { Crash::PowerCut };
         match rng.u8(..4) {
-            0 => disk.crash_after(rng.u32(..CHANGES), Crash::Kill),
-            1 => disk.crash_after(rng.u32(..CHANGES), Crash::PowerCut),
+            0 => disk.crash_after(rng.u32(..CHANGES), crash),
+            1 => {
+                // Only the last few changes can do harm, so a trial counts them.
+                let trial = disk.copy(0);
+                _ = on(&trial, |directory| repair_in(directory, tear_is, &mut |_| {}));
+                disk.crash_after(trial.trace().changes.saturating_sub(rng.u32(1..=5)), crash);
+            }
             2 => {
                 let fault = Fault::ALL[rng.usize(..Fault::ALL.len())];
                 disk.fail_after(rng.u32(..CHANGES), fault, Lasting::Once);

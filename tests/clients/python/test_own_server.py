@@ -1,8 +1,10 @@
-"""TLS, passwords and a restart, each on a server of its own. WIDEROW names the program."""
+"""TLS, passwords, a restart and power cuts, each on a server of its own. WIDEROW names the program."""
 
 import os
+import re
 import ssl
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 
@@ -72,3 +74,11 @@ def test_a_prepared_statement_and_its_pages_outlive_the_server(tmp_path):
                 assert time.monotonic() < deadline
                 time.sleep(0.05)
         assert [row.c for row in [*first.current_rows, *rest]] == list(range(5))
+
+
+def test_the_example_finds_that_a_retried_increment_counts_twice():
+    with serving("--simulate", "--sync", "--crash-every", "200ms", "--log", "off") as port:
+        run = subprocess.run([sys.executable, "examples/retried_increment.py", str(port)], capture_output=True, text=True)
+    acknowledged, rows, counter = map(int, re.findall(r"\d+", run.stdout))
+    assert (run.returncode, rows) == (1, acknowledged)
+    assert counter > acknowledged
