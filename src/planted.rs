@@ -34,6 +34,7 @@ bugs! {
     HalfABatch "A batch is logged as one record for each of its tables",
     TableFlushedAlone "One table's flush is installed before the rest of its batches is durable",
     StampsFromLog "The last stamp is restored from the log alone",
+    FlushCountsAsSync "The commits that were made during a flush count as synced once it ends",
 
     // Compaction and reads.
     ReadErrorEndsInput "A read error in a compaction is taken for the end of the input",
@@ -44,6 +45,8 @@ bugs! {
     RangeTombstoneNotInFilter "A range tombstone is left out of its file's bloom filter",
     GapOutlivesWrite "Scans still jump a range of dead rows after a write into it",
     ValueFileRemovedEarly "A value file is removed while the oldest run still refers to it",
+    OlderCellsNotInStamps "A file's oldest stamp goes by each row's newest cell, so a tombstone is purged too soon",
+    SkipPassesNewerRows "A scan that skips a deleted range also skips a memtable's later writes into it",
 
     // Collections and static rows.
     ElementTombstonePurged "A flush or a compaction drops the tombstone of a collection's element",
@@ -51,6 +54,7 @@ bugs! {
     ListOrderAfterLeap "Items that were appended during a leap of the clock stay at the list's end",
     StaticRowOutlivesPartition "The deletion of a partition spares its static row",
     StaticRowShown "A backward scan in Rust shows the static row",
+    StaticRowOutOfBounds "A static row does not lower its file's first clustering key",
 
     // Indexes and views.
     StaticRowNotIndexed "An index is not told of a write to a static row",
@@ -61,6 +65,7 @@ bugs! {
     BuildMissesWrites "An index or a view follows its table only once it is filled",
     BuiltTooSoon "An index or a view is marked as built before it is filled",
     TruncateSparesIndexes "A truncation leaves the table's indexes and views full",
+    RepeatedTermEndsEarly "The index entry of a value that a collection has twice expires with the earlier one",
 
     // Changes of schema.
     SchemaChangeBeforeSync "A change of schema, or a load, is durable before the commits that came before it",
@@ -68,6 +73,7 @@ bugs! {
     FlushAfterTruncation "A flush installs rows that were truncated while it ran",
     DroppedCellsKeepRow "The cells of a dropped column keep their row in existence",
     WriteFromBeforeDrop "A column that was added again takes a write with a timestamp from before its drop",
+    DroppedCellsStayInMemory "A column that was added again shows its dropped cells that were still in a memtable",
 
     // Format 1.
     UpgradeLosesExpiry "The migration forgets that a file has cells that expire",
@@ -85,12 +91,16 @@ bugs! {
     ConditionLosesToTimestamp "A conditional write loses to a timestamp in the future, and reports success",
     PurgeIgnoresLoad "A tombstone is purged while an older load is still to appear",
     PurgeTrustsLeap "Cells are purged by a leap of the clock that then comes back",
+    BatchReadsOtherTable "A CQL batch takes its first table's row for the row with the same key in another",
+    RefusedBatchStillRead "A transaction reads the writes of a batch whose condition has failed",
+    LoadErasesNewColumn "A load's puts erase a column that the table has gained since they were staged",
 
-    // Repair.
+    // Repair and backup.
     RepairKeepsIndexes "A repair does not have the indexes and views filled anew",
     RepairRevivesTruncated "A repair of the log keeps the writes that a truncation has removed",
     RepairUncoversLargeRow "A repair drops a lost large row without a tombstone, and so uncovers an older one",
     RepairRemovesEarly "A repair removes the damaged files before the new manifest is in place",
+    BackupSkipsFrozen "A backup leaves out the memtables that wait for their flush",
 }
 
 static PLANTED: AtomicUsize = AtomicUsize::new(usize::MAX);

@@ -144,6 +144,9 @@ impl Engine {
         }
         table.forget_unclaimed_files();
         for (memtable, mark) in moment.view.memtables.iter().zip(&moment.marks).rev() {
+            if planted!(BackupSkipsFrozen) && !std::ptr::eq(memtable, &moment.view.memtables[0]) {
+                continue;
+            }
             let files = rewrite(Inputs::Memtable(memtable, mark), &keep_tombstones, &destination)?;
             table.totals.writes.flush_bytes += files.iter().map(|file| file.bytes).sum::<u64>();
             let run = table.adopt(files);

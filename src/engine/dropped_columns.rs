@@ -49,7 +49,9 @@ impl Engine {
     /// Returns once no memtable and no file of the table has a cell of a dropped column.
     #[cfg(feature = "cql")]
     pub fn purge_dropped_columns(&self, tree: &super::Tree) -> crate::error::Result<()> {
-        self.flush()?;
+        if !planted!(DroppedCellsStayInMemory) {
+            self.flush()?;
+        }
         let _compacting = self.compacting.lock();
         while let Some(state) = self.state_of(tree)?
             && let Some(job) = state.job_for_dropped_columns()

@@ -127,7 +127,8 @@ impl Engine {
         if planted!(LogRemovedEarly) {
             _ = self.directory.sync();
         }
-        self.log.note_flushed(generation.last, &generation.segments);
+        let last = if planted!(FlushCountsAsSync) { self.log.appended() } else { generation.last };
+        self.log.note_flushed(last, &generation.segments);
         for (tree, _) in &generation.memtables {
             self.update_debt(tree);
         }

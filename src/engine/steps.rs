@@ -95,7 +95,9 @@ impl Assembly {
     ) -> Result<()> {
         let len = self.record.len();
         self.run_steps(plain, steps, stamps, rules).inspect_err(|_| {
-            self.record.truncate(len);
+            if !planted!(RefusedBatchStillRead) {
+                self.record.truncate(len);
+            }
             self.pending.memtables.retain(|_, (_, shown)| *shown <= len);
         })
     }

@@ -107,7 +107,9 @@ impl FileInfo {
             self.first_clustering.clear();
         } else if compare(clustering, &self.last_clustering).is_gt() {
             clustering.clone_into(&mut self.last_clustering);
-        } else if compare(clustering, &self.first_clustering).is_lt() {
+        } else if compare(clustering, &self.first_clustering).is_lt()
+            && !(planted!(StaticRowOutOfBounds) && key.is_static())
+        {
             clustering.clone_into(&mut self.first_clustering);
         }
         if let Some(ticket) = Ticket::of(bytes) {
@@ -125,7 +127,9 @@ impl FileInfo {
         let (mut cells, mut any_cell) = (row.cells(), false);
         while let Some(cell) = cells.next()? {
             any_cell = true;
-            self.row_stamps.include(cell.stamp);
+            if !planted!(OlderCellsNotInStamps) {
+                self.row_stamps.include(cell.stamp);
+            }
             self.tombstones += u64::from(cell.state != State::Written);
             self.may_expire |= cell.state == State::Written && cell.end != Millis::NEVER;
             self.add_death(cell.end);

@@ -167,6 +167,9 @@ impl<'a> BaseRow<'a> {
         }
         // A term that a list has twice lasts as long as either.
         entries.sort_by(|a, b| a.key.bytes().cmp(b.key.bytes()).then(b.end.cmp(&a.end)));
+        if planted!(RepeatedTermEndsEarly) {
+            entries.sort_by(|a, b| (a.key.bytes(), a.end).cmp(&(b.key.bytes(), b.end)));
+        }
         entries.dedup_by(|a, b| a.key.bytes() == b.key.bytes());
         Ok(entries)
     }

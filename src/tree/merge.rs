@@ -304,7 +304,9 @@ impl<'a> Merge<'a> {
                     cursor.skip_to(edge, hidden);
                     self.sink(rank);
                 }
-                Source::Memtable(cursor, newest) if *newest <= hidden => {
+                Source::Memtable(cursor, newest)
+                    if *newest <= hidden || planted!(SkipPassesNewerRows) =>
+                {
                     let more = cursor.seek(Some(edge))?;
                     self.reorder(rank, more);
                 }

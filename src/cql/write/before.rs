@@ -24,7 +24,9 @@ impl Before<'_> {
         mut read: impl FnMut(Option<LiveRow<'_>>) -> Result<T>,
     ) -> Result<T> {
         let (table, known, row) = self.at_hand;
-        if table == entry.tree.id && known.bytes() == key.bytes() {
+        if (table == entry.tree.id || planted!(BatchReadsOtherTable))
+            && known.bytes() == key.bytes()
+        {
             return read(row);
         }
         let mut tally = ReadStats::default();

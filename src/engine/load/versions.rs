@@ -75,6 +75,7 @@ impl Versions {
             self.bytes.splice(start.., row);
         }
         if let Some(known) = self.known_columns
+            && !planted!(LoadErasesNewColumn)
             && let Some(row) = keeping_new_columns(&self.bytes[start..], known)?
         {
             self.bytes.splice(start.., row);
