@@ -27,6 +27,12 @@ impl Engine {
         trees.map(|tree| Moment::new(tree.view.load_full(), now))
     }
 
+    /// How many commits the database has had.
+    #[cfg(feature = "cql")]
+    pub fn commits(&self) -> u64 {
+        self.log.appended().0
+    }
+
     /// A stamp that no commit so far lies above, and no later one below.
     #[cfg(feature = "cql")]
     pub fn present_stamp(&self) -> crate::time::Stamp {

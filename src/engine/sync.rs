@@ -45,7 +45,9 @@ impl Engine {
             return self.publish(&mut ledger, catalog, |_, _| {});
         }
         self.freeze(&mut writer);
-        MutexGuard::unlocked(&mut writer, || self.flush_frozen())?;
+        drop(writer);
+        self.flush_frozen()?;
+        let writer = self.writer.lock();
         if writer.segments.is_empty() && self.frozen.lock().is_empty() {
             self.log.set_failure(None);
         }

@@ -105,15 +105,16 @@ impl Turn<'_> {
 
     /// Adds writes to what its reads see, or after an error none of them.
     pub fn rehearse(&self, record: &Record, steps: &mut [Step<'_>]) -> Result<()> {
-        for step in steps.iter().filter(|step| step.tree.arrival.floor().is_some()) {
-            step.tree.arrival.wait();
-        }
+        let tree_of = |id| self.engine.writer.lock().tables.get(&id).map(|(tree, _)| tree.clone());
+        // Its writes must win over a load that came before, whose timestamps may lie in the future.
+        let written: Vec<_> = record.tables().iter().filter_map(|&id| tree_of(id)).collect();
+        let trees = steps.iter().map(|step| step.tree).chain(written.iter().map(|tree| &**tree));
+        trees.filter(|tree| tree.arrival.floor().is_some()).for_each(|tree| tree.arrival.wait());
         let Work { assembly, stamps, read } = &mut *self.work.borrow_mut();
         // The caller learns whether a condition holds, and may act on that.
         read.extend(steps.iter().filter(|_| !planted!(ConditionIsNoRead)).map(|step| step.tree.id));
         read.sort_unstable();
         read.dedup();
-        let tree_of = |id| self.engine.writer.lock().tables.get(&id).map(|(tree, _)| tree.clone());
         assembly.extend(record, steps, stamps, &Rules { tree_of: &tree_of, must_win: true })
     }
 

@@ -191,7 +191,9 @@ impl<'a> Draft<'a> {
                 self.directory.open(rename.to)?.sync()?;
             }
         }
-        if planted!(LogRemovedEarly in scope) || planted!(InputsRemovedEarly in scope) {
+        if [planted!(LogRemovedEarly in scope), planted!(InputsRemovedEarly in scope)]
+            .contains(&true)
+        {
             return Ok(());
         }
         self.directory.sync()

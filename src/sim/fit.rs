@@ -1,5 +1,6 @@
 //! Fits an operation to the tables that it meets, so that any history is valid.
 
+use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use super::history::{
@@ -15,7 +16,11 @@ pub(super) enum Part {
     Alone,
     /// Or of a transaction.
     OfBatch,
-    OfCqlBatch,
+    /// Its statements read the tables as they were before it, and the model applies one after the other. So
+    /// they may read only if each has a table of its own.
+    OfCqlBatch {
+        may_read: bool,
+    },
     OfLoad,
 }
 
@@ -37,7 +42,7 @@ impl Op {
             }
             Self::Create(..) => None,
             Self::AddColumn(table, column) => only_if(table, &|layout| layout.can_add(column)),
-            Self::DropColumn(table, column) => only_if(table, &|layout| layout.can_drop(column)),
+            Self::DropColumn(table, column, _) => only_if(table, &|layout| layout.can_drop(column)),
             Self::Derive(table, derived, _) => only_if(table, &|layout| layout.can_derive(derived)),
             Self::DropDerived(table, derived) => {
                 only_if(table, &|layout| layout.derived.contains(&derived))
@@ -63,7 +68,25 @@ impl Op {
             Self::Batch(ref writes, durability) => {
                 Some(Self::Batch(fit_all(writes, Part::OfBatch), durability))
             }
-            Self::CqlBatch(ref writes) => Some(Self::CqlBatch(fit_all(writes, Part::OfCqlBatch))),
+            Self::CqlBatch(ref writes) => {
+                let layouts: BTreeMap<_, _> = writes
+                    .iter()
+                    .filter_map(|write| Some((write.table, layout_of(write.table)?)))
+                    .collect();
+                let kind = layouts.values().next()?.kind;
+                // A timestamp in the future would lift the stamp that all statements share.
+                let may_read = layouts.len() == writes.len()
+                    && layouts.values().all(|layout| layout.kind == kind && !layout.timestamps);
+                Some(Self::CqlBatch(fit_all(writes, Part::OfCqlBatch { may_read })))
+            }
+            Self::Staged(ref write, stage, ref between) => {
+                // Its expiry would depend on whether the table has gained a column.
+                let write =
+                    fit(&Write { ttl: Some(0), skew: None, ..write.clone() }, Part::OfBatch)?;
+                let is_plain = layout_of(write.table)?.has_only_count()
+                    && matches!(write.change, Change::PutCount(_));
+                is_plain.then(|| Self::Staged(write, stage, between.clone()))
+            }
             Self::Overlap(ref write, after, ref other) => {
                 // A timestamp is taken before the clock moves, and could then lie beyond the grace.
                 let write = fit(&Write { skew: None, ..write.clone() }, Part::Alone)?;
@@ -137,7 +160,8 @@ impl Layout {
     pub fn fit_write(&self, write: &Write, part: Part) -> Option<Write> {
         let key = self.fit_key(write.key);
         let change = self.fit_change(&write.change);
-        let wants_cql = part == Part::OfCqlBatch || part == Part::Alone && write.api == Api::Cql;
+        let is_in_cql_batch = matches!(part, Part::OfCqlBatch { .. });
+        let wants_cql = is_in_cql_batch || part == Part::Alone && write.api == Api::Cql;
         let in_cql = (wants_cql && self.can_name_in_cql(key.0))
             .then(|| self.in_cql(&change, part))
             .flatten();
@@ -148,7 +172,7 @@ impl Layout {
                 let skew = write.skew.filter(|_| self.kind != TableKind::Counters);
                 Write { table: write.table, key, change, ttl, skew, api: Api::Cql }
             }
-            None if part == Part::OfCqlBatch => return None,
+            None if is_in_cql_batch => return None,
             None => Write { key, change: in_rust(change, part), api: Api::Rust, ..*write },
         };
         write.skew.take_if(|_| write.change.reads_first() || !self.timestamps);
@@ -188,8 +212,9 @@ impl Layout {
     /// The nearest change that one statement can make.
     fn in_cql(&self, change: &Change, part: Part) -> Option<Change> {
         let is_alone = part == Part::Alone;
+        let may_read = is_alone || part == Part::OfCqlBatch { may_read: true };
         if self.kind == TableKind::Counters {
-            return (is_alone && matches!(change, Change::Increment(_))).then(|| change.clone());
+            return (may_read && matches!(change, Change::Increment(_))).then(|| change.clone());
         }
         let mut update = match change {
             Change::Put(cells) => {
@@ -204,7 +229,7 @@ impl Layout {
             }
             Change::PutCount(_) | Change::Increment(_) | Change::CompareAndSet(..) => return None,
         };
-        update.edits.retain(|(column, edit)| is_alone || !edit.reads_first(*column));
+        update.edits.retain(|(column, edit)| may_read || !edit.reads_first(*column));
         update.edits.sort_by_key(|&(column, _)| column);
         update.edits.dedup_by_key(|&mut (column, _)| column);
         let only_sets = update.edits.iter().all(|(_, edit)| matches!(edit, Edit::Set(_)));

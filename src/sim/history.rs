@@ -31,7 +31,7 @@ pub(super) enum Op {
     },
     Create(TableNumber, Layout, Tuning),
     AddColumn(TableNumber, Column),
-    DropColumn(TableNumber, Column),
+    DropColumn(TableNumber, Column, Dropped),
     Derive(TableNumber, Derived, Pace),
     DropDerived(TableNumber, Derived),
     SetDefaultTtl(TableNumber, u16),
@@ -48,6 +48,8 @@ pub(super) enum Op {
     Transaction(Vec<Op>, Option<Durability>),
     /// The write is held at one of its locks or changes to the disk, and the other operation happens then.
     Overlap(Write, u8, Box<Op>),
+    /// A put of only `count` is added to a batch or a load, which commits after the other operations.
+    Staged(Write, Stage, Vec<Op>),
     /// Without a pace for its commit, it is dropped.
     Load(TableNumber, Vec<Write>, Option<Pace>),
 
@@ -96,6 +98,19 @@ pub(super) enum Op {
     StrikeNextOpen(Strike),
     /// Before the next open, lets a copy of the disk rot, and reads that.
     Rot(Rot, u16),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dropped {
+    Now,
+    /// By `USING TIMESTAMP`, with the end of the last millisecond. The column then comes back with its old id.
+    AsOfTimestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Batch,
+    Load,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

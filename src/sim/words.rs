@@ -7,8 +7,8 @@ use std::ops::Bound;
 
 use super::disk::Lasting;
 use super::history::{
-    Api, Backup, Change, Condition, EVERYTHING, Edge, Edit, Expected, Op, Pace, Range, Read, Scope,
-    Setup, Strike, Update, Walk, Write,
+    Api, Backup, Change, Condition, Dropped, EVERYTHING, Edge, Edit, Expected, Op, Pace, Range,
+    Read, Scope, Setup, Stage, Strike, Update, Walk, Write,
 };
 use super::layout::{Column, ColumnType, Element, Key, Layout, StrategyChoice, TableKind, Tuning};
 use super::model::Outcome;
@@ -105,8 +105,9 @@ impl Display for Op {
             }
             Self::Create(table, layout, tuning) => write!(f, "create t{table}: {layout}; {tuning}"),
             Self::AddColumn(table, column) => write!(f, "add {} to t{table}", column.declaration()),
-            Self::DropColumn(table, column) => {
-                write!(f, "drop the column {} of t{table}", column.name())
+            Self::DropColumn(table, column, dropped) => {
+                let timestamp = if *dropped == Dropped::Now { "" } else { ", timestamp now -1 ms" };
+                write!(f, "drop the column {} of t{table}{timestamp}", column.name())
             }
             Self::Derive(table, derived, pace) => {
                 write!(f, "create the {} {}{pace}", derived.in_words(), derived.name(*table))
@@ -126,6 +127,8 @@ impl Display for Op {
             }
             Self::CqlBatch(writes) => write!(f, "a batch in CQL:{}", each(writes)),
             Self::Transaction(..) => write!(f, "begin a transaction"),
+            Self::Staged(write, Stage::Batch, _) => write!(f, "add to a batch: {write}"),
+            Self::Staged(write, Stage::Load, _) => write!(f, "add to a bulk load: {write}"),
             Self::Overlap(write, points, other) => {
                 write!(f, "{write}{}\nmeanwhile, {other}", Pace::HeldAfter(*points))
             }

@@ -26,6 +26,10 @@ pub(crate) struct Registry {
     /// The time in the last `timeuuid` that `now()` gave.
     #[cfg(feature = "cql")]
     pub last_uuid_time: std::sync::atomic::AtomicU64,
+    /// Numbers new list items. It starts from the count of commits, so that they lie past those of an earlier
+    /// process that had the same stamp.
+    #[cfg(feature = "cql")]
+    pub list_items: std::sync::atomic::AtomicU64,
     workers: Mutex<Workers>,
 }
 
@@ -89,6 +93,8 @@ impl Registry {
             tables.insert(tree.name.clone(), Entry::new(tree, schema));
         }
         let registry = Self {
+            #[cfg(feature = "cql")]
+            list_items: (engine.commits() << 14).into(),
             engine: Arc::new(engine),
             tables: Mutex::new(tables),
             published: ArcSwap::default(),

@@ -34,6 +34,9 @@ fn sources(path: &Path) -> Vec<(PathBuf, String)> {
     if path.is_dir() {
         return files_of(path).iter().flat_map(|path| sources(path)).collect();
     }
+    if path.extension().is_none_or(|extension| extension != "rs") {
+        return Vec::new();
+    }
     let text = fs::read_to_string(path).unwrap();
     let code = text.lines().take_while(|&line| line != "mod tests {");
     let code: Vec<_> = code.filter(|line| !line.trim_start().starts_with("//")).collect();

@@ -19,10 +19,10 @@ pub const MEMORY_BUDGET: u64 = 4 << 20;
 #[derive(clap::Args)]
 pub struct Simulation {
     /// Decides what each power cut tears, and when it comes [default: a new one each time]
-    #[arg(long, value_name = "S", requires = "simulate")]
+    #[arg(long, value_name = "S", conflicts_with_all = ["dir", "temp"])]
     seed: Option<u64>,
     /// Cut the power at random, on average after so long, such as 2s
-    #[arg(long, value_name = "TIME", requires = "simulate", value_parser = amounts::time)]
+    #[arg(long, value_name = "TIME", conflicts_with_all = ["dir", "temp"], value_parser = amounts::time)]
     crash_every: Option<Duration>,
 }
 

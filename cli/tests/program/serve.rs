@@ -150,7 +150,8 @@ fn a_simulated_server_crashes_by_itself_and_listens_on_the_same_port() {
         assert_eq!(line.unwrap(), format!("listening on {}", server.address));
     }
     assert!(server.end(Signal::TERM));
-    Sandbox::new().run(&["serve", "--temp", "--crash-every", "1s"]).fails_saying(&["--simulate"]);
+    let unsimulated = ["serve", "--temp", "--listen", "nowhere", "--crash-every", "1s"];
+    Sandbox::new().run(&unsimulated).fails_saying(&["cannot be used with"]);
 }
 
 fn scrape(url: &str, path: &str) -> String {

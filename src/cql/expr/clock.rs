@@ -1,7 +1,6 @@
 //! Instants in expressions: the present one, those in UUIDs, and sums with durations.
 
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use uuid::Uuid;
@@ -23,8 +22,7 @@ static SALT: LazyLock<u64> = LazyLock::new(|| Uuid::new_v4().as_u64_pair().1);
 
 /// Reserves the places of `len` new items of a list.
 pub(crate) fn next_list_place(registry: &Registry, len: usize) -> ListPlace {
-    static TAKEN: AtomicU64 = AtomicU64::new(0);
-    let serial = (*SALT >> 2) + TAKEN.fetch_add(len as u64, Relaxed);
+    let serial = registry.list_items.fetch_add(len as u64, Relaxed);
     ListPlace(i128::from(registry.engine.monotonic_stamp().0) << 64 | i128::from(serial))
 }
 

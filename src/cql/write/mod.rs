@@ -184,9 +184,20 @@ impl Together {
                 .add_all(all),
             }
         };
-        let step =
-            Step { position: record.len(), tree, key: key.as_row_key(), decide: &mut decide };
-        match (commit(record, &mut [step]), refusal) {
+        // The commit must also wait for a load into any other table that it reads, so each gets a step.
+        let others = all.iter().map(|bound| &*bound.entry.tree).filter(|other| other.id != tree.id);
+        let mut others: Vec<_> = others
+            .map(|other| (other, |_: Option<LiveRow<'_>>, _, _: &mut Record| Ok(())))
+            .collect();
+        others.sort_by_key(|(other, _)| other.id);
+        others.dedup_by_key(|(other, _)| other.id);
+        let (position, key) = (record.len(), key.as_row_key());
+        let mut steps: SmallVec<[_; 1]> =
+            others.iter_mut().map(|(tree, decide)| Step { position, tree, key, decide }).collect();
+        steps.push(Step { position, tree, key, decide: &mut decide });
+        let committed = commit(record, &mut steps);
+        drop(steps);
+        match (committed, refusal) {
             (Err(error), Some(refusal)) if error.kind() == ErrorKind::ConditionFailed => {
                 Ok(refusal)
             }

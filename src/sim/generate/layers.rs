@@ -4,7 +4,7 @@
 
 use super::Generator;
 use crate::sim::history::{Api, Change, Edit, GRACE_MILLIS, Op, Pace, SKEWS, Update, Write};
-use crate::sim::layout::{Column, Element, Key, StrategyChoice, TableNumber, Tuning};
+use crate::sim::layout::{Column, Derived, Element, Key, StrategyChoice, TableNumber, Tuning};
 use crate::sim::values::TEXTS_PER_SIZE;
 
 const GRACE_PASSES: Op = Op::MoveClock(3 * GRACE_MILLIS as i32);
@@ -64,18 +64,29 @@ impl Generator<'_> {
                 },
             ));
         }
+        let mut ttls = [None, Some(1000), Some(0), Some(1000), Some(5000)]
+            .into_iter()
+            .cycle()
+            .skip(self.draw.below(5) as usize);
         let [first, second] = edits.map(|edits| {
             let api = if self.draw.percent(70) { Api::Cql } else { Api::Rust };
             let update = Change::Update(Update { edits, ..Update::default() });
             Op::Write(
-                Write {
-                    api,
-                    ttl: self.draw.pick(&[None, Some(0), Some(1000), Some(5000)]),
-                    ..Write::new(table, key, update)
-                },
+                Write { api, ttl: ttls.next().flatten(), ..Write::new(table, key, update) },
                 None,
             )
         });
+        // It is there for these writes only, unless the history has indexes and views anyway.
+        let repeats = self
+            .habits
+            .columns
+            .iter()
+            .rfind(|column| matches!(column, Column::Attrs | Column::Items));
+        let derived = match repeats.copied().filter(|_| self.draw.percent(50)) {
+            Some(column) => Some(Derived::Index(column)),
+            None => self.draw.percent(30).then(|| self.derived()),
+        };
+        self.ops.extend(derived.map(|derived| Op::Derive(table, derived, Pace::AtOnce)));
         match self.draw.below(5) {
             0 => self.ops.extend([first, second]),
             1 | 2 if self.come_back_at.is_none() => {
@@ -84,6 +95,11 @@ impl Generator<'_> {
             _ => self.ops.extend([first, Op::Flush, second, GRACE_PASSES, Op::Flush]),
         }
         self.ops.extend([Op::CheckTable(table), Op::MoveClock(1000), Op::CheckTable(table)]);
+        self.ops.extend(
+            derived
+                .filter(|_| self.habits.derived == 0)
+                .map(|derived| Op::DropDerived(table, derived)),
+        );
     }
 
     /// Leaves two versions of some rows in value files.

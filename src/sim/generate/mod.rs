@@ -8,6 +8,7 @@ mod layers;
 mod loads;
 mod overlaps;
 mod rows;
+mod scratch;
 mod tables;
 mod visits;
 
@@ -89,6 +90,9 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (3, Weather::Calm, |g| g.merge()),
     (1, Weather::Calm, |g| g.discard()),
     (1, Weather::Calm, |g| g.crawl()),
+    (1, Weather::Calm, |g| g.revive()),
+    (1, Weather::Calm, |g| g.count_in_twins()),
+    (1, Weather::Calm, |g| g.outgrow_put()),
     (1, Weather::Calm, |g| g.idle()),
     (1, Weather::Calm, |g| g.ops.push(Op::Resume)),
     (2, Weather::Calm, |g| g.ops.push(Op::Advance(g.draw.byte_below(30)))),
@@ -100,6 +104,7 @@ const MOVES: &[(u32, Weather, Move)] = &[
     (1, Weather::Calm, |g| g.overtake_visit()),
     (1, Weather::Calm, |g| g.back_up()),
     (4, Weather::Faults, |g| g.fault()),
+    (3, Weather::Faults, |g| g.drop_and_add_column(true)),
     (6, Weather::Storm, |g| g.crash()),
     (4, Weather::Storm, |g| g.cut_power_in_copies()),
     (1, Weather::Storm, |g| g.build(true)),
@@ -114,7 +119,7 @@ impl History {
     pub fn from_seed(seed: u64) -> Self {
         let mut draw = Draw::seeded(seed);
         let weather = if draw.percent(12) { Weather::Calm } else { Weather::Storm };
-        let ops = draw.pick(&[30, 60, 120, 240]);
+        let ops = draw.pick(&[40, 80, 160, 300]);
         Self::generate(draw, weather, ops)
     }
 

@@ -1,8 +1,11 @@
 //! Draws transactions, and what other threads may do in the middle of one or of a single write.
 
 use super::Generator;
+use crate::Durability;
 use crate::engine::Task;
-use crate::sim::history::{Change, EVERYTHING, Op, Pace, Read, Scope, Walk, Write};
+use crate::sim::history::{
+    Change, Condition, EVERYTHING, Op, Pace, Read, Scope, Update, Walk, Write,
+};
 use crate::sim::layout::{Key, TableNumber};
 
 impl Generator<'_> {
@@ -12,7 +15,11 @@ impl Generator<'_> {
         for _ in 0..self.draw.pick(&[2, 2, 3, 6, 0]) {
             let write = self.any_write();
             let (table, key) = (write.table, write.key);
-            ops.push(Op::Write(write, None));
+            ops.push(match self.draw.percent(25) {
+                // If the condition fails, the first write must go too.
+                true => Op::Batch(vec![write, self.conditional_write()], Durability::Process),
+                false => Op::Write(write, None),
+            });
             ops.extend(self.draw.percent(70).then(|| self.read_around(table, key)));
             if self.draw.percent(15) {
                 ops.extend(self.interruption(table, key));
@@ -60,6 +67,11 @@ impl Generator<'_> {
             _ => self.ops.push(write),
         }
         self.ops.push(Op::Resume);
+    }
+
+    fn conditional_write(&mut self) -> Write {
+        let condition = Some(Condition::RowExists(self.draw.percent(50)));
+        Write::new(self.table(), self.key(), Change::Update(Update { condition, ..self.update() }))
     }
 
     fn push_transaction(&mut self, ops: Vec<Op>) {

@@ -126,6 +126,20 @@ impl Generator<'_> {
         self.step(Task::Compaction);
     }
 
+    /// Writes into a range that has just been deleted, where a scan would like to seek past it.
+    pub(super) fn revive(&mut self) {
+        let (table, Key(partition, _)) = (self.table(), self.key());
+        let write = |at, change| Write::new(table, Key(partition, at), change);
+        self.push_batch((0..KEYS).map(|at| write(at, Change::Put(Cells::new()))).collect());
+        self.ops.extend(self.draw.percent(50).then_some(Op::Flush));
+        let put = write(self.draw.byte_below(KEYS), Change::Put(self.cells()));
+        self.push_batch(vec![write(0, Change::DeletePartition), put]);
+        self.ops.extend(self.draw.percent(30).then_some(Op::Flush));
+        let walk = self.draw.pick(&[Walk::FORWARD, Walk::BACKWARD]);
+        self.ops
+            .push(Op::Read(Read::Scan(table, Scope::Partition(partition, EVERYTHING), walk), None));
+    }
+
     pub(super) fn push_batch(&mut self, writes: Vec<Write>) {
         let durability = self.durability();
         self.ops.push(Op::Batch(writes, durability));
@@ -269,7 +283,7 @@ impl Generator<'_> {
         (column, edit)
     }
 
-    fn update(&mut self) -> Update {
+    pub(super) fn update(&mut self) -> Update {
         let condition = match (self.draw.below(12), self.column()) {
             (10, _) => Some(Condition::RowExists(self.draw.percent(50))),
             (11, column) if !column.is_collection() => {

@@ -2,7 +2,8 @@
 
 use super::Generator;
 use super::layers::edit_of;
-use crate::sim::history::{Change, Edit, Op, Pace, Read, SKEWS, Walk, Write};
+use crate::sim::disk::{Fault, Lasting};
+use crate::sim::history::{Change, Dropped, Edit, Op, Pace, Read, SKEWS, Strike, Walk, Write};
 use crate::sim::layout::{Column, Derived, Layout, StrategyChoice, TableKind, TableNumber, Tuning};
 use crate::sim::values::KEY_TYPES;
 use crate::{Compression, Filter};
@@ -46,7 +47,7 @@ impl Generator<'_> {
     }
 
     /// One whose column the tables of this history are likely to have.
-    fn derived(&mut self) -> Derived {
+    pub(super) fn derived(&mut self) -> Derived {
         let likely = Derived::ALL
             .into_iter()
             .filter(|own| own.column().is_none_or(|column| self.habits.columns.contains(&column)));
@@ -99,25 +100,41 @@ impl Generator<'_> {
                 }
                 return self.create(table);
             }
-            7..10 => {
-                // It leaves a row in a file that has only this column.
-                let key = self.key();
-                let only = edit_of(table, key, (column, Edit::Set(self.entries(column))));
-                self.push_batch(vec![Write::new(table, key, Change::Delete), only]);
-                self.ops.extend(self.draw.percent(70).then_some(Op::Flush));
-                // The runner drops no column while a timestamp lies in the future.
-                self.ops.extend([
-                    Op::MoveClock(i32::from(*SKEWS.end()) + 1),
-                    Op::DropColumn(table, column),
-                    Op::CheckTable(table),
-                ]);
-                Op::AddColumn(table, column)
-            }
+            7..10 => return self.drop_and_add_column(false),
             10 => Op::DropDerived(table, self.derived()),
             // A fault may have kept it from being created.
             _ => return self.create(table),
         };
         self.ops.push(op);
+    }
+
+    pub(super) fn drop_and_add_column(&mut self, may_fail: bool) {
+        let (table, column) = (self.table(), self.column());
+        // It leaves a row in a file that has only this column.
+        let key = self.key();
+        let only = edit_of(table, key, (column, Edit::Set(self.entries(column))));
+        self.push_batch(vec![Write::new(table, key, Change::Delete), only]);
+        let dropped = self.draw.pick(&[Dropped::Now, Dropped::AsOfTimestamp]);
+        let (after, seed) = (2 + self.draw.below(3), self.draw.word());
+        match self.draw.below(3) {
+            // The flush that follows the drop fails, and the cells stay in memory.
+            0 if may_fail => self.ops.push(Op::Strike(Strike::Fail {
+                fault: Fault::WriteFails,
+                lasting: Lasting::Once,
+                after,
+                seed,
+            })),
+            0 => {}
+            _ => self.ops.push(Op::Flush),
+        }
+        // The runner drops no column while a timestamp lies in the future.
+        self.ops.extend([
+            Op::MoveClock(i32::from(*SKEWS.end()) + 1),
+            Op::DropColumn(table, column, dropped),
+            Op::CheckTable(table),
+        ]);
+        self.ops.push(Op::AddColumn(table, column));
+        self.ops.push(Op::CheckTable(table));
     }
 
     pub(super) fn tuning(&mut self) -> Tuning {

@@ -14,7 +14,7 @@ pub(super) use read::{PartitionOrder, rows_through};
 use row::Row;
 use write::Timing;
 
-use super::history::{Op, Write};
+use super::history::{Dropped, Op, Write};
 use super::layout::{Cells, Column, Key, Layout, TableNumber};
 
 /// How far before its return to the present a restamp puts what was written during a leap.
@@ -105,10 +105,12 @@ impl Model {
             Op::AddColumn(table, column) => {
                 self.alter(table, |layout| _ = layout.columns.insert(column))
             }
-            Op::DropColumn(table, column) => {
-                self.change(table, |table| {
-                    table.drop_column(column, (when.now, when.commit << 20))
-                });
+            Op::DropColumn(table, column, dropped) => {
+                let stamp = match dropped {
+                    Dropped::Now => (when.now, when.commit << 20),
+                    Dropped::AsOfTimestamp => (when.now - 1, u64::MAX),
+                };
+                self.change(table, |table| table.drop_column(column, stamp));
             }
             Op::Derive(table, derived, _) => {
                 self.alter(table, |layout| _ = layout.derived.insert(derived))
@@ -196,7 +198,12 @@ impl Table {
     fn drop_column(&mut self, column: Column, stamp: Stamp) {
         Rc::make_mut(&mut self.layout).columns.remove(&column);
         self.rows.values_mut().for_each(|row| Rc::make_mut(row).drop_column(column));
-        self.dropped.insert(column, stamp);
+        let dropped = self.dropped.entry(column).or_default();
+        *dropped = stamp.max(*dropped);
+    }
+
+    pub fn has_stamps_from(&self, millis: i64) -> bool {
+        self.rows.values().any(|row| row.newest().0 >= millis)
     }
 
     /// Whether a caller has given it a timestamp that the engine's stamps have not passed yet.

@@ -29,7 +29,7 @@ impl Statement {
     }
 
     pub fn batch(statements: impl Iterator<Item = Self>) -> Self {
-        let mut batch = Self { text: "BEGIN BATCH ".to_owned(), params: Vec::new() };
+        let mut batch = Self { text: "BEGIN UNLOGGED BATCH ".to_owned(), params: Vec::new() };
         for Self { text, params } in statements {
             batch.add(format_args!("{text}; "), []);
             batch.params.extend(params);

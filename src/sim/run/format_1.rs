@@ -6,7 +6,7 @@
 
 use super::{Runner, Verdict};
 use crate::sim::coverage::Event;
-use crate::sim::history::{Api, Change, EVERYTHING, Edge, Edit, Op, Pace, Update, Write};
+use crate::sim::history::{Api, Change, Dropped, EVERYTHING, Edge, Edit, Op, Pace, Update, Write};
 use crate::sim::layout::{Column, Derived, Key, Layout, StrategyChoice, TableKind, Tuning};
 use crate::sim::model::CommitKind;
 use crate::vfs::FileName;
@@ -125,7 +125,7 @@ fn script() -> Vec<Op> {
             0 => ops.push(Op::Compact),
             1 => ops.extend([
                 Op::Flush,
-                Op::DropColumn(0, Column::B),
+                Op::DropColumn(0, Column::B, Dropped::Now),
                 Op::MoveClock(20),
                 Op::AddColumn(0, Column::B),
             ]),

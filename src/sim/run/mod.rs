@@ -40,7 +40,7 @@ use visit::Visitor;
 
 use super::coverage::{Coverage, Event};
 use super::disk::{Crash, Era, Rot, Trace};
-use super::history::{History, Op, Pace, Setup, Strike, Write};
+use super::history::{Dropped, History, Op, Pace, Setup, Strike, Write};
 use super::layout::{Key, TableNumber};
 use super::machine::Machine;
 use super::oracle::{Loss, Oracle};
@@ -267,6 +267,7 @@ impl Runner {
             Op::Batch(ref writes, durability) => self.batch(db, writes, durability),
             Op::CqlBatch(ref writes) => self.cql_batch(db, writes),
             Op::Transaction(ref ops, durability) => self.transaction(db, ops, durability),
+            Op::Staged(ref write, stage, ref between) => self.staged(write, stage, between),
             Op::Overlap(ref write, points, ref other) => self.overlap(db, write, points, other),
             Op::Load(table, ref writes, pace) => {
                 self.finish_load().and_then(|()| self.load(db, table, writes, pace))
@@ -300,7 +301,11 @@ impl Runner {
     fn open_for(&mut self, op: &Op) -> Verdict<Db> {
         match op {
             Op::Close | Op::Discard(..) => self.resume()?,
-            Op::Derive(..) | Op::DropColumn(..) | Op::Load(..) | Op::Overlap(..) => {
+            Op::Derive(..)
+            | Op::DropColumn(..)
+            | Op::Load(..)
+            | Op::Overlap(..)
+            | Op::Staged(..) => {
                 self.finish_load()?;
                 self.finish_build()?;
             }
@@ -333,12 +338,15 @@ impl Runner {
                 _ => &mut [],
             },
             // How far a condition is lifted depends on such cells for as long as they are not purged.
-            Op::DropColumn(table, _) => {
-                let mut tables =
+            Op::DropColumn(table, _, dropped) => {
+                let tables =
                     self.oracle.present().iter().filter_map(|state| state.model.tables.get(table));
-                return (self.leap.is_none()
-                    && !tables.any(|table| table.has_stamps_after(self.now)))
-                .then_some(op);
+                // The model cannot tell which cells would come back with the column.
+                if tables.clone().any(|table| table.has_stamps_from(self.now)) {
+                    *dropped = Dropped::Now;
+                }
+                let is_ahead = tables.clone().any(|table| table.has_stamps_after(self.now));
+                return (self.leap.is_none() && !is_ahead).then_some(op);
             }
             _ => &mut [],
         };

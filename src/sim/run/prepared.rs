@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::cql::Statement;
 use super::handle::{Count, Counts, Handle, table_name};
-use crate::sim::history::{self, Api, Change, Condition, Edit, Expected, Write};
+use crate::sim::history::{self, Api, Change, Condition, Edit, Expected, Stage, Write};
 use crate::sim::layout::{Column, TableKind};
 use crate::sim::model::Outcome;
 use crate::sim::values::{row_of, value_of};
@@ -113,6 +113,19 @@ impl Prepared {
             Change::DeletePartition => batch.delete_partition(&table, partition),
             _ => batch.delete(&table, partition, clustering),
         }
+    }
+
+    /// Adds a put of only `count` to a batch or a load, and returns its durable commit.
+    pub fn stage(self, stage: Stage) -> Result<Box<dyn FnOnce() -> Result<()>>> {
+        let (Stage::Load, &Change::PutCount(count)) = (stage, &self.write.change) else {
+            let mut batch = self.db.batch();
+            self.add_to(&mut batch)?;
+            return Ok(Box::new(|| batch.commit_with(Durability::Sync)));
+        };
+        let (partition, clustering) = self.key();
+        let mut load = self.counts()?.load()?;
+        load.put(partition, clustering, &Count { count })?;
+        Ok(Box::new(|| load.commit().map(drop)))
     }
 
     /// Whether a load takes it as CQL's `INSERT`, which refuses an empty partition key, and marks no row of counters.

@@ -11,7 +11,7 @@ use crate::compaction::{Adaptive, Fifo, LazyLeveling, Leveled, SizeTiered, TimeW
 use crate::engine::Task;
 use crate::sim::coverage::Event;
 use crate::sim::disk::Trace;
-use crate::sim::history::{GRACE_MILLIS, Op, Pace};
+use crate::sim::history::{Dropped, GRACE_MILLIS, Op, Pace};
 use crate::sim::layout::{Column, Derived, Layout, StrategyChoice, TableKind, TableNumber, Tuning};
 use crate::sim::model::CommitKind;
 use crate::sim::words::joined;
@@ -48,8 +48,11 @@ impl Runner {
         } else {
             self.oracle.doubt(|model| model.change_schema(op, when));
         }
-        // A snapshot is read through the table's latest schema.
-        if let (Op::DropColumn(table, column), false) = (op, self.has_crashed()) {
+        // A snapshot is read through the table's latest schema. So it shows a column again that comes back with its id.
+        if matches!(op, Op::DropColumn(.., Dropped::AsOfTimestamp)) {
+            self.session()?.snapshots.clear();
+        }
+        if let (Op::DropColumn(table, column, _), false) = (op, self.has_crashed()) {
             self.check_schemas(db)?;
             if !self.handle(*table)?.layout.columns.contains(column) {
                 self.session()?
@@ -71,13 +74,20 @@ impl Runner {
             Op::Create(table, ref layout, tuning) => {
                 tuned(described(builder(table), layout), layout, tuning).create().map(|_: Table| ())
             }
-            Op::AddColumn(table, column) if Column::PLAIN.contains(&column) => {
+            Op::AddColumn(table, column)
+                if Column::PLAIN.contains(&column) && !self.handle(table)?.layout.timestamps =>
+            {
                 open(builder(table).column(column.name(), Type::Text))
             }
             Op::AddColumn(table, column) => {
                 execute(format!("ALTER TABLE t{table} ADD {}", column.declaration()))
             }
-            Op::DropColumn(table, column) => {
+            Op::DropColumn(table, column, Dropped::AsOfTimestamp) => execute(format!(
+                "ALTER TABLE t{table} DROP {} USING TIMESTAMP {}",
+                column.name(),
+                self.now * 1000 - 1
+            )),
+            Op::DropColumn(table, column, Dropped::Now) => {
                 execute(format!("ALTER TABLE t{table} DROP {}", column.name()))
             }
             Op::Derive(table, derived, _) => {

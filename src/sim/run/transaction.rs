@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::prepared::outcome_of;
+use super::prepared::{Prepared, outcome_of};
 use super::reads::{check_rows, fetch};
 use super::{Runner, Verdict};
 use crate::sim::coverage::Event;
@@ -13,6 +13,7 @@ use crate::sim::fit::Part;
 use crate::sim::history::{Op, Pace, Read, Write};
 use crate::sim::layout::TableNumber;
 use crate::sim::model::{CommitKind, Model, Outcome, When};
+use crate::sim::words::joined;
 use crate::{Db, Durability, Transaction};
 
 struct Open<'db> {
@@ -47,12 +48,9 @@ impl Runner {
             self.before = self.machine.disk.trace();
             let goes_on = match op {
                 Op::Write(write, _) => {
-                    let write = Write {
-                        skew: write.skew.filter(|_| takes_timestamps && self.takes_timestamps()),
-                        ..write.clone()
-                    };
-                    self.write_within(&mut open, &write)?
+                    self.write_within(&mut open, std::slice::from_ref(write), takes_timestamps)?
                 }
+                Op::Batch(writes, _) => self.write_within(&mut open, writes, takes_timestamps)?,
                 Op::Read(read, _) => self.read_within(&mut open, *read)?,
                 _ => self.perform_beside(db, &mut open, op).map(|()| true)?,
             };
@@ -92,26 +90,43 @@ impl Runner {
     }
 
     /// Returns whether the transaction can go on.
-    fn write_within(&mut self, open: &mut Open<'_>, write: &Write) -> Verdict<bool> {
-        let fitted = self
-            .handle(write.table)
-            .ok()
-            .and_then(|handle| handle.layout.fit_write(write, Part::OfBatch));
-        let Some(write) = fitted else { return Ok(true) };
-        self.transcript.operation(format_args!("  {write}"));
-        let prepared = self.prepare(&write)?;
-        let added = outcome_of(
-            open.transaction.write(|batch| prepared.add_to(batch)).map(|()| Outcome::Done),
-        );
+    fn write_within(
+        &mut self,
+        open: &mut Open<'_>,
+        writes: &[Write],
+        takes_timestamps: bool,
+    ) -> Verdict<bool> {
+        let mut prepared = Vec::new();
+        for write in writes {
+            let skew = write.skew.filter(|_| takes_timestamps && self.takes_timestamps());
+            let handle = self.handle(write.table).ok();
+            let fitted = handle.and_then(|handle| {
+                handle.layout.fit_write(&Write { skew, ..write.clone() }, Part::OfBatch)
+            });
+            prepared.extend(fitted.map(|write| self.prepare(&write)).transpose()?);
+        }
+        if prepared.is_empty() {
+            return Ok(true);
+        }
+        self.transcript.operation(format_args!(
+            "  {}",
+            joined(prepared.iter().map(|own| &own.write), "; and ")
+        ));
+        let added =
+            open.transaction.write(|batch| prepared.iter().try_for_each(|own| own.add_to(batch)));
+        let added = outcome_of(added.map(|()| Outcome::Done));
         let Some(outcome) = self.judge(added, Event::CrashInCommit)? else { return Ok(false) };
-        open.read.extend(write.change.reads_first().then_some(write.table));
-        open.writes.push(write);
+        let earlier = open.writes.len();
+        for Prepared { write, .. } in prepared {
+            open.read.extend(write.change.reads_first().then_some(write.table));
+            open.writes.push(write);
+        }
         // What it sees of a table that has changed does not matter, since its commit will fail.
         if open.read.is_disjoint(&open.changed) {
             self.check_outcome(outcome, |model| model.commit(&open.writes, open.start))?;
         }
         if !outcome.has_written() {
-            open.writes.pop();
+            open.writes.truncate(earlier);
         }
         Ok(true)
     }

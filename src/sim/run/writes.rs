@@ -5,7 +5,7 @@ use super::prepared::{Prepared, outcome_of};
 use super::{Runner, Verdict};
 use crate::engine::Task;
 use crate::sim::coverage::Event;
-use crate::sim::history::{Api, Change, Expected, Write};
+use crate::sim::history::{Api, Change, Expected, Op, Stage, Write};
 use crate::sim::model::{CommitKind, Model, Outcome, When};
 use crate::{Db, Durability, Result};
 
@@ -26,6 +26,30 @@ impl Runner {
         let when = self.next_commit(CommitKind::Batch);
         let result = outcome_of(batch.commit_with(durability).map(|()| Outcome::Done));
         self.settle_commit(writes, when, durability, result)
+    }
+
+    /// The table may gain a column in between, which the put must not erase.
+    pub(super) fn staged(&mut self, write: &Write, stage: Stage, between: &[Op]) -> Verdict {
+        let staged = self.prepare(write)?.stage(stage);
+        let Some(commit) = self.judge(staged, Event::CrashInCommit)? else { return Ok(()) };
+        let life = self.machine.disk.life();
+        for op in
+            between.iter().filter(|op| matches!(op, Op::AddColumn(..) | Op::Write(..) | Op::Flush))
+        {
+            self.perform(op)?;
+            if self.machine.disk.life() != life {
+                return Ok(());
+            }
+        }
+        self.transcript.operation("commit that");
+        self.before = self.machine.disk.trace();
+        let when = self.next_commit(CommitKind::Batch);
+        self.settle_commit(
+            std::slice::from_ref(write),
+            when,
+            Durability::Sync,
+            commit().map(|()| Outcome::Done),
+        )
     }
 
     pub(super) fn cql_batch(&mut self, db: &Db, writes: &[Write]) -> Verdict {
