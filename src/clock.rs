@@ -16,9 +16,9 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use crate::threading::LeafMutex;
 use crate::time::{Millis, Stamp};
 
 /// A step of the clock up to this size is taken for the passing of time. The background threads look at
@@ -124,7 +124,7 @@ impl Time {
 /// Keeps a database's [`Time`] in step with its [`Clock`].
 pub(crate) struct DatabaseClock {
     clock: Arc<dyn Clock>,
-    time: Mutex<Time>,
+    time: LeafMutex<Time>,
     /// What the clock last showed, and the time that followed from it. They spare all but the first read
     /// of each millisecond the lock.
     last_reading: AtomicI64,
@@ -134,7 +134,12 @@ pub(crate) struct DatabaseClock {
 impl DatabaseClock {
     /// It looks at the clock only when it is first asked, so that [`replay`](Self::replay) can come first.
     pub fn new(clock: Arc<dyn Clock>, time: Time) -> Self {
-        Self { clock, time: Mutex::new(time), last_reading: (-1).into(), now: time.now.0.into() }
+        Self {
+            clock,
+            time: LeafMutex::new(time),
+            last_reading: (-1).into(),
+            now: time.now.0.into(),
+        }
     }
 
     /// For a new database, which has nothing to hold the clock against.

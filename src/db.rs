@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::engine::{BackupStats, Engine};
 use crate::error::Result;
 use crate::stats::{Measure, Stats};
+use crate::storage::{BackupStats, Store};
+use crate::storage::{KeyBytes, ReadState, SpaceEstimate};
 use crate::table::{Batch, Registry, Snapshot, TableBuilder, Transaction};
-use crate::tree::{Census, KeyBytes, Moment};
 use crate::value::Timestamp;
 
 /// An open database. Clones are cheap, and any thread may use one.
@@ -20,13 +20,13 @@ pub struct Db {
 
 impl std::fmt::Debug for Db {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Db").field(&self.registry.engine.directory.path()).finish()
+        f.debug_tuple("Db").field(&self.registry.store.directory().path()).finish()
     }
 }
 
 impl Db {
-    pub(crate) fn start(engine: Engine) -> Result<Self> {
-        Ok(Self { registry: Arc::new(Registry::start(engine)?) })
+    pub(crate) fn start(store: Store) -> Result<Self> {
+        Ok(Self { registry: Arc::new(Registry::start(store)?) })
     }
 
     /// Begins to open or create a table.
@@ -44,7 +44,7 @@ impl Db {
     /// Removes a table and its indexes, durably. Its handles report [`NotFound`](crate::ErrorKind::NotFound) from
     /// then on, even if another table takes the name.
     pub fn drop_table(&self, name: &str) -> Result<()> {
-        self.registry.drop_table(&mut self.registry.tables.lock(), name)
+        self.registry.drop_table(&mut self.registry.lock_schema(), name)
     }
 
     /// An empty batch.
@@ -59,7 +59,7 @@ impl Db {
 
     /// The time by which cells expire: that of the [`Clock`](crate::Clock), unless that has fallen back.
     pub fn now(&self) -> Timestamp {
-        Timestamp(self.registry.engine.clock.now().0)
+        Timestamp(self.registry.store.clock().now().0)
     }
 
     /// All tables as they are now. It copies no data.
@@ -69,30 +69,24 @@ impl Db {
 
     /// Makes every commit so far survive a power cut.
     pub fn sync(&self) -> Result<()> {
-        self.registry.engine.sync()
+        self.registry.store.sync()
     }
 
     /// Writes every commit so far to SSTables, and frees the log.
     pub fn flush(&self) -> Result<()> {
-        self.registry.engine.flush()
+        self.registry.store.flush()
     }
 
     /// Flushes, then merges each table's files into one run without its dead data. It trusts the clock,
     /// so what has expired by it is gone for good.
     pub fn compact(&self) -> Result<()> {
-        self.flush()?;
-        let engine = &self.registry.engine;
-        engine.trees().iter().try_for_each(|tree| {
-            // A table that is dropped meanwhile needs no compaction.
-            engine
-                .compact_fully(tree)
-                .or_else(|error| tree.check_exists().map_or(Ok(()), |()| Err(error)))
-        })
+        let store = &self.registry.store;
+        store.compact(&store.trees())
     }
 
     /// Returns once no background flush or compaction is due.
     pub fn settle(&self) -> Result<()> {
-        self.registry.engine.settle()
+        self.registry.store.settle()
     }
 
     /// Makes a durable copy of the database in a new or empty directory, while writes go on. The
@@ -121,13 +115,14 @@ impl Db {
         let dropped = |schema: &[u8]| {
             Ok(crate::schema::Schema::from_bytes(schema)?.cells_to_purge().collect())
         };
-        self.registry.engine.backup(destination.as_ref(), &dropped)
+        self.registry.store.backup(destination.as_ref(), &dropped)
     }
 
     /// The counters. Live bytes, and so space amplification, are estimated from a sample.
     pub fn stats(&self) -> Stats {
-        let estimate =
-            |moment: &Moment, key_bytes: KeyBytes<'_>| Ok(moment.estimated_census(key_bytes));
+        let estimate = |read_state: &ReadState, key_bytes: KeyBytes<'_>| {
+            Ok(read_state.estimated_space(key_bytes))
+        };
         let Ok::<_, std::convert::Infallible>(stats) =
             self.stats_with(Measure::Estimated, estimate);
         stats
@@ -135,17 +130,17 @@ impl Db {
 
     /// The counters, with live and dead bytes found by reading every row.
     pub fn exact_stats(&self) -> Result<Stats> {
-        self.registry.engine.check_open()?;
-        self.stats_with(Measure::Exact, Moment::exact_census)
+        self.registry.store.check_open()?;
+        self.stats_with(Measure::Exact, ReadState::exact_space)
     }
 
     fn stats_with<E>(
         &self,
         measure: Measure,
-        take_census: impl Fn(&Moment, KeyBytes<'_>) -> Result<Census, E>,
+        measure_space: impl Fn(&ReadState, KeyBytes<'_>) -> Result<SpaceEstimate, E>,
     ) -> Result<Stats, E> {
-        let engine = &self.registry.engine;
-        let mut stats = engine.stats();
+        let store = &self.registry.store;
+        let mut stats = store.stats();
         stats.total.space.measure = measure;
         for entry in self.registry.entries() {
             let Ok(position) =
@@ -153,12 +148,12 @@ impl Db {
             else {
                 continue;
             };
-            let census =
-                take_census(&entry.tree.moment(&engine.clock), &|key| entry.keys.user_bytes(key))?;
+            let Ok(state) = entry.tree.read_state(store.clock()) else { continue };
+            let live = measure_space(&state, &|key| entry.keys.user_bytes(key))?;
             let space = &mut stats.tables[position].usage.space;
             space.measure = measure;
-            census.add_to(space);
-            census.add_to(&mut stats.total.space);
+            live.add_to(space);
+            live.add_to(&mut stats.total.space);
         }
         Ok(stats)
     }

@@ -62,12 +62,9 @@ pub mod compaction;
 #[cfg(feature = "cql")]
 pub mod cql;
 mod db;
-mod engine;
 mod error;
 #[cfg(feature = "lab")]
 pub mod lab;
-mod manifest;
-mod memtable;
 #[cfg(feature = "models")]
 pub mod models;
 mod options;
@@ -80,28 +77,23 @@ mod schema;
 pub mod server;
 #[cfg(feature = "sim")]
 pub mod sim;
-mod sstable;
 pub mod stats;
-mod status;
+mod storage;
 mod table;
 mod threading;
 mod time;
-mod tree;
 mod value;
 mod vfs;
-mod wal;
 
 pub use clock::Clock;
 pub use db::Db;
-pub use engine::{BackupStats, Loaded};
 pub use error::{Error, ErrorKind, Result};
-pub use manifest::Compression;
 pub use num_bigint::BigInt;
 pub use options::Options;
 pub use schema::keys::{AsKey, Key};
 pub use schema::rows::{Row, RowType};
 pub use schema::{Column, Schema};
-pub use sstable::Filter;
+pub use storage::{BackupStats, Compression, Durability, Filter, Loaded};
 pub use table::{
     Batch, FOREVER, Inserts, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder,
     Transaction, Update,
@@ -111,7 +103,6 @@ pub use value::{
     AsValue, Date, Decimal, Field, Period, Scalar, Time, Timestamp, Type, UserType, Value,
     ValueRef, quote_name,
 };
-pub use wal::Durability;
 
 /// Runs the manual's examples as tests.
 #[cfg(doctest)]

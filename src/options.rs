@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use crate::clock::{Clock, SystemClock};
 use crate::db::Db;
-use crate::engine::{Config, Engine, Sizes};
 use crate::error::{Error, Result};
+use crate::storage::Durability;
+use crate::storage::{Config, Sizes, Store};
 use crate::vfs::{OsVfs, Vfs};
-use crate::wal::Durability;
 
 const DEFAULT_BUDGET: usize = 256 << 20;
 const SMALLEST_BUDGET: usize = 1 << 20;
@@ -152,7 +152,7 @@ impl Options {
                 "a sync interval of {sync_interval:?} is not between 1 ms and a day"
             )));
         }
-        Db::start(Engine::open(vfs, path, self.config.clone())?)
+        Db::start(Store::open(vfs, path, self.config.clone())?)
     }
 }
 

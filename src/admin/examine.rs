@@ -1,30 +1,30 @@
 //! Checks the SSTables, one at a time, and says what their damage has cost.
 
+use super::file_damage::outward_damage;
 use super::manifests::Known;
-use super::outward::outward_damage;
 use super::report::{Damage, Loss, Progress, Report};
 use super::tables::{entry_fits, keys_between};
 use crate::error::{Error, Result};
-use crate::manifest::{Catalog, TableEntry};
 use crate::schema::Schema;
-use crate::sstable::{self, Audit, FileInfo, Flaw, Sight, audit};
-use crate::vfs::{Directory, FileName, FileNumber, Remains};
-use crate::wal::TableId;
+use crate::storage::raw::manifest::{ManifestState, TableMeta};
+use crate::storage::raw::sstable::{self, Corruption, FileInfo, Verification, VerifyEvent, verify};
+use crate::storage::raw::wal::TableId;
+use crate::vfs::{Directory, FileName, FileNumber, SalvageReader};
 
 /// An SSTable as the manifest knows it.
 #[derive(Clone, Copy)]
 pub(super) struct Listed<'a> {
     pub id: TableId,
-    pub table: &'a TableEntry,
+    pub table: &'a TableMeta,
     pub schema: &'a Schema,
     pub info: &'a FileInfo,
-    catalog: &'a Catalog,
+    catalog: &'a ManifestState,
 }
 
 /// One SSTable, and what is wrong with it.
 pub(super) struct Examined<'a> {
     pub file: Listed<'a>,
-    pub remains: Remains,
+    pub remains: SalvageReader,
     pub damage: Vec<Damage>,
     pub is_foreign: bool,
     intact_rows: u64,
@@ -33,8 +33,8 @@ pub(super) struct Examined<'a> {
 impl Examined<'_> {
     pub fn add_to(self, report: &mut Report) {
         report.count_file(&self.remains);
-        // A row that is kept apart counts where its ticket is.
-        report.rows += if self.file.info.is_value_file { 0 } else { self.intact_rows };
+        // A row that is kept apart counts where its blob reference is.
+        report.rows += if self.file.info.is_blob_file { 0 } else { self.intact_rows };
         report.lost_rows += self.file.info.rows.saturating_sub(self.intact_rows);
         report.damage.extend(self.damage);
     }
@@ -61,9 +61,9 @@ pub(super) fn each_sstable<'a>(
     let mut done_bytes = 0;
     progress(Progress { done_bytes, total_bytes });
     for file in known.sstables() {
-        let remains = directory.remains_of(file.name(), Some(file.info.bytes))?;
-        let Audit { flaws, rows, is_foreign } =
-            file.audit(&remains, &mut |_| Ok::<_, Error>(()))?;
+        let remains = directory.salvage(file.name(), Some(file.info.bytes))?;
+        let Verification { flaws, rows, is_foreign } =
+            file.verify(&remains, &mut |_| Ok::<_, Error>(()))?;
         let damage = describe(file.info.number, &remains, flaws, Some(file));
         judge(Examined { file, remains, damage, is_foreign, intact_rows: rows })?;
         done_bytes = file.info.bytes.saturating_add(done_bytes);
@@ -78,9 +78,9 @@ pub(super) fn unlisted(
     number: FileNumber,
     report: &mut Report,
 ) -> Result<()> {
-    let remains = directory.remains_of(FileName::SsTable(number), None)?;
+    let remains = directory.salvage(FileName::SsTable(number), None)?;
     let fits = |entry: &sstable::Entry<'_>| entry_fits(None, entry);
-    let found = audit(number, &remains.bytes, None, &fits, &mut |_| Ok::<_, Error>(()))?;
+    let found = verify(number, &remains.bytes, None, &fits, &mut |_| Ok::<_, Error>(()))?;
     report.count_file(&remains);
     report.rows += found.rows;
     report.damage.extend(describe(number, &remains, found.flaws, None));
@@ -90,8 +90,8 @@ pub(super) fn unlisted(
 /// Puts outward damage in the place of the flaws that it has caused.
 fn describe(
     number: FileNumber,
-    remains: &Remains,
-    flaws: Vec<Flaw>,
+    remains: &SalvageReader,
+    flaws: Vec<Corruption>,
     file: Option<Listed<'_>>,
 ) -> Vec<Damage> {
     let new = |offset, problem| Damage {
@@ -123,35 +123,36 @@ impl Listed<'_> {
         FileName::SsTable(self.info.number)
     }
 
-    pub fn audit<E>(
+    pub fn verify<E>(
         &self,
-        remains: &Remains,
-        visit: &mut dyn FnMut(Sight<'_>) -> Result<(), E>,
-    ) -> Result<Audit, E> {
+        remains: &SalvageReader,
+        visit: &mut dyn FnMut(VerifyEvent<'_>) -> Result<(), E>,
+    ) -> Result<Verification, E> {
         let fits = |entry: &sstable::Entry<'_>| entry_fits(Some(self.schema), entry);
-        audit(self.info.number, &remains.bytes, Some(self.info), &fits, visit)
+        verify(self.info.number, &remains.bytes, Some(self.info), &fits, visit)
     }
 
-    fn losses(&self, flaw: &Flaw) -> Vec<Loss> {
-        let [rows, spans] = [&flaw.rows, &flaw.spans].map(|keys| {
+    fn losses(&self, flaw: &Corruption) -> Vec<Loss> {
+        let [rows, range_tombstones] = [&flaw.rows, &flaw.range_tombstones].map(|keys| {
             let keys = keys.as_ref()?;
             Some((keys_between(self.schema, &keys.start, &keys.end), self.hides_others(keys)))
         });
         let rows = rows.map(|(keys, uncovers)| Loss::Rows { keys, uncovers });
-        let spans = spans.map(|(keys, uncovers)| Loss::RangeDeletes { keys, uncovers });
-        rows.into_iter().chain(spans).collect()
+        let range_tombstones =
+            range_tombstones.map(|(keys, uncovers)| Loss::RangeDeletes { keys, uncovers });
+        rows.into_iter().chain(range_tombstones).collect()
     }
 
     /// Whether other versions of these keys may show once this file's are lost.
     fn hides_others(&self, keys: &sstable::Keys) -> bool {
         let takes_timestamps = self.table.settings.grace.is_some();
-        if self.info.is_value_file {
-            // The tickets become tombstones, which hide all but a write of the same timestamp.
+        if self.info.is_blob_file {
+            // The blob references become tombstones, which hide all but a write of the same timestamp.
             return takes_timestamps;
         }
         let has_older = |other: &FileInfo| {
             other.number != self.info.number
-                && !other.is_value_file
+                && !other.is_blob_file
                 && other.row_stamps.oldest <= self.info.newest
                 && other.start < keys.end
                 && keys.start < other.end

@@ -6,21 +6,21 @@
 //! Recovery drops the intact commits past a tear, since a power cut can leave such. So can rot in
 //! commits that were never synced, and only the user knows which it was.
 
+use super::file_damage::outward_damage;
 use super::manifests::Known;
-use super::outward::outward_damage;
 use super::report::{Damage, Loss, Report};
 use super::tables::record_fits;
 use super::text::counted;
 use crate::error::Result;
 use crate::row::StoredRow;
-use crate::status::Status;
+use crate::storage::raw::wal::Status;
+use crate::storage::raw::wal::{self, Intact, SegmentInfo, Sequence};
 use crate::value::Timestamp;
-use crate::vfs::{Directory, FileName, Remains};
-use crate::wal::{self, Intact, SegmentInfo, Sequence};
+use crate::vfs::{Directory, FileName, SalvageReader};
 
 /// What to make of a tear that has intact commits past it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum TearIs {
+pub(crate) enum TornTailPolicy {
     #[default]
     TheEnd,
     Damage,
@@ -67,14 +67,14 @@ impl Findings {
 /// What is left of all segments.
 pub(super) struct Log<'a> {
     known: &'a Known,
-    segments: Vec<(SegmentInfo, Remains)>,
+    segments: Vec<(SegmentInfo, SalvageReader)>,
     durable: Sequence,
 }
 
 impl<'a> Log<'a> {
     pub fn read(directory: &Directory, known: &'a Known) -> Result<Self> {
         let read = |&info: &SegmentInfo| {
-            Ok((info, directory.remains_of(FileName::Log(info.number), Some(info.bytes))?))
+            Ok((info, directory.salvage(FileName::Log(info.number), Some(info.bytes))?))
         };
         Ok(Self {
             known,
@@ -93,7 +93,7 @@ impl<'a> Log<'a> {
     fn records<'b>(
         &self,
         info: SegmentInfo,
-        remains: &'b Remains,
+        remains: &'b SalvageReader,
     ) -> impl Iterator<Item = Intact<'b>> + use<'b> {
         let catalog = &self.known.catalog;
         let plausible = wal::plausible_after(catalog.flushed, &catalog.segments);
@@ -101,7 +101,7 @@ impl<'a> Log<'a> {
     }
 
     /// Counts the files and the commits in `report`.
-    pub fn examine(&self, tear_is: TearIs, report: &mut Report) -> Findings {
+    pub fn examine(&self, policy: TornTailPolicy, report: &mut Report) -> Findings {
         let catalog = &self.known.catalog;
         let first = catalog.segments.first().map(|first| FileName::Log(first.number));
         let mut walk = Walk {
@@ -119,10 +119,10 @@ impl<'a> Log<'a> {
             report.count_file(remains);
             self.walk_segment(&mut walk, *info, remains);
         }
-        walk.finish(tear_is, report)
+        walk.finish(policy, report)
     }
 
-    fn walk_segment(&self, walk: &mut Walk, info: SegmentInfo, remains: &Remains) {
+    fn walk_segment(&self, walk: &mut Walk, info: SegmentInfo, remains: &SalvageReader) {
         let file = FileName::Log(info.number);
         let mut outward = outward_damage(remains, Some(info.bytes)).into_iter().peekable();
         let mut offset = 0;
@@ -131,7 +131,10 @@ impl<'a> Log<'a> {
         for record in self.records(info, remains).map(Some).chain([None]) {
             let bytes = record.as_ref().map_or(end..usize::MAX, |record| record.bytes.clone());
             while let Some(found) = outward.next_if(|found| found.bytes.start < bytes.end as u64) {
-                walk.suspect(Damage::new(file, found.bytes.start, found.problem), Cause::Outward);
+                walk.suspect(
+                    Damage::new(file, found.bytes.start, found.problem),
+                    Cause::FileDamage,
+                );
             }
             if offset < bytes.start {
                 let problem = format!("{} bytes hold no intact record", bytes.start - offset);
@@ -162,7 +165,7 @@ pub(super) fn time_of(record: &Intact<'_>) -> Option<Timestamp> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cause {
     /// Some of the file is gone, with any number of commits.
-    Outward,
+    FileDamage,
     Malformed,
     /// Bytes that are no record, which a crash can leave too.
     Junk,
@@ -221,9 +224,10 @@ impl Walk {
         self.damage.extend(certain.map(|(_, damage)| damage));
     }
 
-    fn finish(mut self, tear_is: TearIs, report: &mut Report) -> Findings {
+    fn finish(mut self, policy: TornTailPolicy, report: &mut Report) -> Findings {
         let is_short = self.durable > self.last;
-        let counts = |(gap, _): (Sequence, u64)| gap <= self.durable || tear_is == TearIs::Damage;
+        let counts =
+            |(gap, _): (Sequence, u64)| gap <= self.durable || policy == TornTailPolicy::Damage;
         let mut later = self.loss(None, None);
         if self.is_damaged || is_short || self.first_gap.is_some_and(counts) {
             // Nothing says how far the log went past its last intact commit, unless all is blank.

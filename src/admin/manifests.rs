@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::outward::outward_damage;
+use super::file_damage::outward_damage;
 use super::report::{Damage, Report};
 use super::tables::{Schemas, schemas_of};
 use super::text::name;
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifest::{self, Catalog, Run};
-use crate::vfs::{Directory, FileName, Remains};
+use crate::storage::raw::manifest::{self, ManifestState, Run};
+use crate::vfs::{Directory, FileName, SalvageReader};
 
 /// A catalog that can be gone by.
 pub(super) struct Known {
-    pub catalog: Catalog,
+    pub catalog: ManifestState,
     pub schemas: Schemas,
     /// The manifest, or its mirror.
     pub source: FileName,
@@ -29,8 +29,8 @@ impl Known {
 pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Option<Known>> {
     let present = directory.files()?;
     // In this order, a writer cannot make the mirror look the newer.
-    let mirror = remains_of(directory, FileName::Mirror)?;
-    let manifest = remains_of(directory, FileName::Manifest)?;
+    let mirror = salvage(directory, FileName::Mirror)?;
+    let manifest = salvage(directory, FileName::Manifest)?;
     if manifest.len.is_none() && present.contains(&FileName::UnfinishedBackup) {
         let (path, marker) = (directory.path().display(), FileName::UnfinishedBackup);
         let message = format!(
@@ -42,7 +42,7 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
     if manifest.len.or(mirror.len).is_none() && !has_data(&present) {
         return Err(directory.no_database());
     }
-    let mut read = |source, remains: &Remains| {
+    let mut read = |source, remains: &SalvageReader| {
         report.count_file(remains);
         let known = decode(directory, source, remains)?;
         Ok::<_, Error>(known.map_err(|damage| report.damage.push(damage)).ok())
@@ -72,7 +72,7 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
 /// The catalog to go by now, without a word of any damage.
 pub(super) fn current(directory: &Directory) -> Result<Option<Known>> {
     for source in [FileName::Manifest, FileName::Mirror] {
-        if let Ok(known) = decode(directory, source, &remains_of(directory, source)?)? {
+        if let Ok(known) = decode(directory, source, &salvage(directory, source)?)? {
             return Ok(Some(known));
         }
     }
@@ -80,15 +80,15 @@ pub(super) fn current(directory: &Directory) -> Result<Option<Known>> {
 }
 
 /// Of a file that is too long to be a manifest, only the length.
-pub(super) fn remains_of(directory: &Directory, source: FileName) -> Result<Remains> {
-    let Some(file) = directory.find(source)? else { return Ok(Remains::default()) };
+pub(super) fn salvage(directory: &Directory, source: FileName) -> Result<SalvageReader> {
+    let Some(file) = directory.find(source)? else { return Ok(SalvageReader::default()) };
     file.remains(Some(if file.len()? > manifest::MAX_BYTES { 0 } else { manifest::MAX_BYTES }))
 }
 
 pub(super) fn decode(
     directory: &Directory,
     source: FileName,
-    remains: &Remains,
+    remains: &SalvageReader,
 ) -> Result<Result<Known, Damage>> {
     if remains.len > Some(manifest::MAX_BYTES) {
         return Ok(Err(Damage::new(source, 0, manifest::TOO_LONG)));

@@ -19,11 +19,11 @@
 //! in memory at a time, or the log.
 
 mod examine;
+mod file_damage;
 #[cfg(feature = "cql")]
 mod inspect;
 mod log;
 mod manifests;
-mod outward;
 mod repair;
 mod report;
 mod strays;
@@ -36,7 +36,7 @@ mod verify;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use log::TearIs;
+pub(crate) use log::TornTailPolicy;
 pub(crate) use repair::repair_in;
 pub use report::{Damage, Keys, Loss, Prefix, Progress, Report};
 pub(crate) use verify::verify_in;
@@ -78,7 +78,7 @@ pub fn repair(path: impl AsRef<Path>, progress: impl FnMut(Progress)) -> Result<
 /// The choices of a repair. [`repair`] takes the defaults.
 #[derive(Debug, Clone, Default)]
 pub struct RepairOptions {
-    tear_is: TearIs,
+    policy: TornTailPolicy,
     reset_time: bool,
 }
 
@@ -95,7 +95,7 @@ impl RepairOptions {
     /// synced while earlier ones are missing.
     #[must_use]
     pub fn past_tear(mut self, keep: bool) -> Self {
-        self.tear_is = if keep { TearIs::Damage } else { TearIs::TheEnd };
+        self.policy = if keep { TornTailPolicy::Damage } else { TornTailPolicy::TheEnd };
         self
     }
 
@@ -120,7 +120,7 @@ impl RepairOptions {
         path: impl AsRef<Path>,
         mut progress: impl FnMut(Progress),
     ) -> Result<Report> {
-        let mut report = repair_in(&directory_at(path.as_ref())?, self.tear_is, &mut progress)?;
+        let mut report = repair_in(&directory_at(path.as_ref())?, self.policy, &mut progress)?;
         if self.reset_time {
             let db = Options::new().create_if_missing(false).open(path)?;
             let before = db.now();

@@ -4,29 +4,29 @@
 //! published, and only then do the originals go. Before that they get a second name in a directory
 //! of their own, beside the report. So a crash leaves the database as it was, or repaired.
 //!
-//! The ticket of a large row that is lost becomes tombstones, so that what the row hid stays hidden.
+//! The blob reference of a large row that is lost becomes tombstones, so that what the row hid stays hidden.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::examine::{self, Examined};
-use super::log::{Log, TearIs};
+use super::log::{Log, TornTailPolicy};
 use super::manifests::{self, Known};
 use super::report::{Progress, Report};
 use super::strays;
 use super::text::counted;
 use crate::error::{Error, ErrorKind, Malformed, Result};
-use crate::manifest::{Catalog, Draft, Run, TableEntry};
 use crate::options::Options;
-use crate::row::{Cell, MergedRow, State, Ticket};
-use crate::sstable::{Entry, FileInfo, Format, Sight, SsTableWriter};
+use crate::row::{BlobRef, Cell, MergedRow, State};
+use crate::storage::raw::manifest::{ManifestState, PendingManifest, Run, TableMeta};
+use crate::storage::raw::sstable::{Entry, FileInfo, Format, SsTableWriter, VerifyEvent};
+use crate::storage::raw::wal::{self, Intact, Record};
 use crate::time::{Millis, Stamp};
 use crate::vfs::{Directory, FileName, FileNumber};
-use crate::wal::{self, Intact, Record};
 
 pub(crate) fn repair_in(
     directory: &Directory,
-    tear_is: TearIs,
+    policy: TornTailPolicy,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Report> {
     // Looks before locking, so that a refusal leaves no trace.
@@ -47,7 +47,7 @@ pub(crate) fn repair_in(
         created: Vec::new(),
         aside: None,
     };
-    let prepared = repair.prepare(&present, tear_is, &mut report, progress).inspect_err(|_| {
+    let prepared = repair.prepare(&present, policy, &mut report, progress).inspect_err(|_| {
         repair.created.iter().for_each(|&name| directory.discard(name));
         repair.aside.iter().for_each(Directory::discard_all);
     });
@@ -75,8 +75,8 @@ fn known_or_refusal(directory: &Directory, report: &mut Report) -> Result<Known>
 struct Repair<'a> {
     directory: &'a Directory,
     known: &'a Known,
-    next: Catalog,
-    /// For each damaged value file, the new one in which each key's row has survived.
+    next: ManifestState,
+    /// For each damaged blob file, the new one in which each key's row has survived.
     salvaged: BTreeMap<FileNumber, BTreeMap<Vec<u8>, FileNumber>>,
     /// What to take back if preparing fails. Every original is still in its place then.
     created: Vec<FileName>,
@@ -89,12 +89,12 @@ impl<'a> Repair<'a> {
     fn prepare(
         &mut self,
         present: &BTreeSet<FileName>,
-        tear_is: TearIs,
+        policy: TornTailPolicy,
         report: &mut Report,
         progress: &mut dyn FnMut(Progress),
-    ) -> Result<Option<(Draft<'a>, BTreeSet<FileName>)>> {
+    ) -> Result<Option<(PendingManifest<'a>, BTreeSet<FileName>)>> {
         let log = Log::read(self.directory, self.known)?;
-        let mut found = log.examine(tear_is, report);
+        let mut found = log.examine(policy, report);
         // Before any file of ours can look like one.
         let strays = strays::examine(self.directory, self.known, &found.later)?;
         if !found.damage.is_empty() {
@@ -104,8 +104,8 @@ impl<'a> Repair<'a> {
         found.damage.extend(strays);
         found.add_to(report);
         examine::each_sstable(self.directory, self.known, progress, |examined| {
-            // Value files come first, so it is known by now which tickets must change.
-            let mut claimed = examined.file.info.claims.keys();
+            // Blob files come first, so it is known by now which blob references must change.
+            let mut claimed = examined.file.info.blob_refs.keys();
             if !examined.damage.is_empty() || claimed.any(|file| self.salvaged.contains_key(file)) {
                 self.rewrite_sstable(&examined)?;
             }
@@ -116,7 +116,7 @@ impl<'a> Repair<'a> {
             return Ok(None);
         }
         self.next.tables.values_mut().for_each(|table| part_overlapping_files(&mut table.runs));
-        self.next.tables.values_mut().for_each(TableEntry::forget_unclaimed_files);
+        self.next.tables.values_mut().for_each(TableMeta::forget_dead_blob_files);
 
         let replaced = self.replaced_among(present, report);
         let mut originals = replaced.clone();
@@ -134,7 +134,7 @@ impl<'a> Repair<'a> {
             self.doubt_derived_tables()?;
         }
         self.created.extend([FileName::ManifestDraft, FileName::MirrorDraft]);
-        Ok(Some((Draft::write(self.directory, &self.next)?, replaced)))
+        Ok(Some((PendingManifest::write(self.directory, &self.next)?, replaced)))
     }
 
     /// An index or a view may have lost other rows than its base has, so the next open fills it anew.
@@ -187,24 +187,22 @@ impl<'a> Repair<'a> {
 
     fn rewrite_sstable(&mut self, examined: &Examined<'_>) -> Result<()> {
         let Examined { file, remains, is_foreign, .. } = examined;
-        let format = Format {
-            block_bytes: Options::new().config.sizes.block_bytes,
-            compress: file.info.compressed,
-            filter: file.table.settings.filter,
-        };
-        let is_value_file = file.info.is_value_file;
-        let create =
-            if is_value_file { SsTableWriter::create_value_file } else { SsTableWriter::create };
+        let block_bytes = Options::new().config.sizes.block_bytes;
+        let format = Format::new(block_bytes, file.info.compressed, file.table.settings.filter);
+        let is_blob_file = file.info.is_blob_file;
+        let format = if is_blob_file { format.for_blobs(format.compress) } else { format };
         let (mut writer, mut survivors, mut rewritten) = (None, BTreeMap::new(), Vec::new());
-        file.audit(remains, &mut |sight| {
-            let (Sight::Entry(mut entry), false) = (sight, *is_foreign) else { return Ok(()) };
+        file.verify(remains, &mut |event| {
+            let (VerifyEvent::Entry(mut entry), false) = (event, *is_foreign) else {
+                return Ok(());
+            };
             if let Entry::Row(key, row) = entry
-                && let Some(ticket) = Ticket::of(row)
+                && let Some(blob_ref) = BlobRef::of(row)
             {
-                match self.redirect(file.info, key.bytes, ticket) {
-                    Some(ticket) => {
+                match self.redirect(file.info, key.bytes, blob_ref) {
+                    Some(blob_ref) => {
                         row.clone_into(&mut rewritten);
-                        ticket.fill_in(&mut rewritten);
+                        blob_ref.fill_in(&mut rewritten);
                     }
                     None if planted!(RepairUncoversLargeRow) => return Ok(()),
                     None => tombstones_for(row, self.known.catalog.time.now, &mut rewritten)?,
@@ -213,19 +211,21 @@ impl<'a> Repair<'a> {
             }
             let writer = match &mut writer {
                 Some(writer) => writer,
-                none => {
-                    none.insert(create(self.directory, self.new_file(FileName::SsTable), format)?)
-                }
+                none => none.insert(SsTableWriter::create(
+                    self.directory,
+                    self.new_file(FileName::SsTable),
+                    format,
+                )?),
             };
             match entry {
                 Entry::Row(key, row) => {
-                    survivors.extend(is_value_file.then(|| (key.bytes.to_vec(), writer.number())));
+                    survivors.extend(is_blob_file.then(|| (key.bytes.to_vec(), writer.number())));
                     writer.add_row(key, row)
                 }
-                Entry::Span(span) => writer.add_span(&span),
+                Entry::RangeTombstone(tombstone) => writer.add_range_tombstone(&tombstone),
             }
         })?;
-        self.salvaged.extend(is_value_file.then_some((file.info.number, survivors)));
+        self.salvaged.extend(is_blob_file.then_some((file.info.number, survivors)));
         let salvaged = writer.map(SsTableWriter::finish).transpose()?;
         let dropped_columns = file.info.dropped_columns;
         let salvaged = salvaged.map(|new| Arc::new(FileInfo { dropped_columns, ..new }));
@@ -235,18 +235,18 @@ impl<'a> Repair<'a> {
             if old.number == file.info.number { salvaged.clone() } else { Some(old) }
         };
         let runs = table.runs.iter_mut().map(|run| &mut run.files);
-        for files in runs.chain([&mut table.value_files]) {
+        for files in runs.chain([&mut table.blob_files]) {
             *files = files.drain(..).filter_map(replace).collect();
         }
         Ok(())
     }
 
-    /// Where a ticket of `file` must lead after the repair. `None` if its row is lost.
-    fn redirect(&self, file: &FileInfo, key: &[u8], ticket: Ticket) -> Option<Ticket> {
-        file.claims.get(&ticket.file)?;
-        match self.salvaged.get(&ticket.file) {
-            Some(survivors) => Some(Ticket { file: *survivors.get(key)?, ..ticket }),
-            None => Some(ticket),
+    /// Where a blob reference of `file` must lead after the repair. `None` if its row is lost.
+    fn redirect(&self, file: &FileInfo, key: &[u8], blob_ref: BlobRef) -> Option<BlobRef> {
+        file.blob_refs.get(&blob_ref.file)?;
+        match self.salvaged.get(&blob_ref.file) {
+            Some(survivors) => Some(BlobRef { file: *survivors.get(key)?, ..blob_ref }),
+            None => Some(blob_ref),
         }
     }
 
@@ -280,13 +280,13 @@ impl<'a> Repair<'a> {
     }
 }
 
-/// Replaces the contents of `out` with a row that has none of the values which `ticket` stood for, and
+/// Replaces the contents of `out` with a row that has none of the values which `blob_ref` stood for, and
 /// hides all that is older than they were.
 ///
 /// Each tombstone lies one tick below its value. So it spares another copy of that value, and one that
 /// a caller writes again with the same timestamp.
-fn tombstones_for(ticket: &[u8], now: Millis, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    let (mut row, mut draft) = (MergedRow::of([ticket])?, Vec::new());
+fn tombstones_for(blob_ref: &[u8], now: Millis, out: &mut Vec<u8>) -> Result<(), Malformed> {
+    let (mut row, mut draft) = (MergedRow::of([blob_ref])?, Vec::new());
     for cell in row.cells.iter_mut().filter(|cell| cell.state == State::Written) {
         let stamp = Stamp(cell.stamp.0.saturating_sub(1));
         *cell = Cell { slot: cell.slot, stamp, state: State::Deleted, end: now, value: &[] };

@@ -4,7 +4,7 @@ use std::ops::Bound;
 use std::path::PathBuf;
 
 use crate::value::{Timestamp, Value};
-use crate::vfs::{FileName, Remains};
+use crate::vfs::{FileName, SalvageReader};
 
 /// What [`verify`](super::verify) or [`repair`](super::repair) has found. It prints for people.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -116,7 +116,7 @@ impl Report {
         self.lost_rows > 0 || self.damage.iter().any(|damage| !damage.losses.is_empty())
     }
 
-    pub(super) fn count_file(&mut self, remains: &Remains) {
+    pub(super) fn count_file(&mut self, remains: &SalvageReader) {
         self.files += 1;
         self.bytes += remains.bytes.len() as u64;
     }

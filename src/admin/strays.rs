@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use super::manifests::Known;
 use super::report::{Damage, Loss};
 use crate::error::Result;
+use crate::storage::raw::wal::{self, Sequence};
 use crate::vfs::{Directory, FileName};
-use crate::wal::{self, Sequence};
 
 /// The logs and SSTables among `present` that `known` does not name.
 pub(super) fn among(present: &BTreeSet<FileName>, known: &Known) -> BTreeSet<FileName> {
@@ -40,7 +40,7 @@ fn may_be_newer(directory: &Directory, known: &Known, name: FileName) -> Result<
         // one, old stamps would prove nothing, since callers may choose them.
         return Ok(name.number() > Some(known.catalog.last_file));
     };
-    let remains = directory.remains_of(name, None)?;
+    let remains = directory.salvage(name, None)?;
     let unflushed = known.catalog.flushed.next()..=Sequence::HIGHEST;
     Ok(!remains.unreadable.is_empty()
         || wal::intact_records(number, &remains.bytes, 0, unflushed).next().is_some())

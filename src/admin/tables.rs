@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use super::report::{Keys, Prefix};
 use crate::error::{Malformed, Result};
-use crate::manifest::Catalog;
-use crate::row::{RowKey, State, StoredRow, Ticket};
+use crate::row::{BlobRef, RowKey, State, StoredRow};
 use crate::schema::{Schema, Stored};
-use crate::sstable::Entry;
+use crate::storage::raw::manifest::ManifestState;
+use crate::storage::raw::sstable::Entry;
+use crate::storage::raw::wal::{Intact, Mutation, TableId};
 use crate::value::Value;
-use crate::wal::{Intact, Mutation, TableId};
 
 pub(super) type Schemas = BTreeMap<TableId, Schema>;
 
-pub(super) fn schemas_of(catalog: &Catalog) -> Result<Schemas> {
+pub(super) fn schemas_of(catalog: &ManifestState) -> Result<Schemas> {
     catalog.tables.iter().map(|(&id, table)| Ok((id, Schema::from_bytes(&table.schema)?))).collect()
 }
 
@@ -21,7 +21,7 @@ pub(super) fn schemas_of(catalog: &Catalog) -> Result<Schemas> {
 pub(super) fn entry_fits(schema: Option<&Schema>, entry: &Entry<'_>) -> bool {
     match entry {
         Entry::Row(key, row) => row_fits(schema, *key, row),
-        Entry::Span(span) => partition_fits(schema, span.partition()),
+        Entry::RangeTombstone(tombstone) => partition_fits(schema, tombstone.partition()),
     }
 }
 
@@ -39,10 +39,10 @@ pub(super) fn record_fits(schemas: Option<&Schemas>, record: &Intact<'_>) -> boo
 }
 
 fn mutation_fits(schema: Option<&Schema>, mutation: &Mutation<'_>) -> bool {
-    if Ticket::is(mutation.row) {
+    if BlobRef::is(mutation.row) {
         return false;
     }
-    if mutation.span_end.is_none() {
+    if mutation.range_end.is_none() {
         return row_fits(schema, mutation.key, mutation.row);
     }
     StoredRow::parse(mutation.row).is_ok_and(|row| row.deletion().is_some())
@@ -61,7 +61,7 @@ fn partition_fits(schema: Option<&Schema>, partition: &[u8]) -> bool {
 }
 
 fn check_cells(schema: Option<&Schema>, row: &[u8]) -> Result<(), Malformed> {
-    let schema = schema.filter(|_| !Ticket::is(row));
+    let schema = schema.filter(|_| !BlobRef::is(row));
     let (mut cells, mut previous) = (StoredRow::parse(row)?.cells(), None);
     while let Some(cell) = cells.next()? {
         if previous.replace(cell.slot) >= Some(cell.slot) {

@@ -7,7 +7,7 @@
 //! the missing commit was whole by then, so a second reading finds it: damage counts if both show it,
 //! and so do the commits past a tear.
 
-use super::log::{Log, TearIs};
+use super::log::{Log, TornTailPolicy};
 use super::manifests::{self, Known};
 use super::report::{Progress, Report};
 use super::{examine, strays, text};
@@ -57,11 +57,12 @@ pub(crate) fn verify_in(
 }
 
 fn verify_log(directory: &Directory, known: &Known, report: &mut Report) -> Result<()> {
-    let mut found = Log::read(directory, known)?.examine(TearIs::TheEnd, report);
+    let mut found = Log::read(directory, known)?.examine(TornTailPolicy::TheEnd, report);
     if (!found.damage.is_empty() || found.tear.is_some_and(|tear| tear.stranded > 0))
         && let Some(newer) = manifests::current(directory)?
     {
-        let again = Log::read(directory, &newer)?.examine(TearIs::TheEnd, &mut Report::default());
+        let again =
+            Log::read(directory, &newer)?.examine(TornTailPolicy::TheEnd, &mut Report::default());
         found.damage.retain(|first| {
             let mut again = again.damage.iter();
             again.any(|again| (&again.file, again.offset) == (&first.file, first.offset))

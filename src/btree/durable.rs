@@ -16,8 +16,8 @@ use super::space::Space;
 use super::tree::Tree;
 use super::{BTree, BTreeOptions};
 use crate::error::{Error, ErrorKind, Malformed, Result};
+use crate::storage::raw::wal::{self, Durability, GroupCommit, Record, Segment, SegmentInfo};
 use crate::vfs::{Directory, FileName};
-use crate::wal::{self, Durability, GroupCommit, Record, Segment, SegmentInfo};
 
 /// Segments grow as the engine's do.
 pub(crate) const LARGEST_SEGMENT_BYTES: usize = 16 << 20;

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::page::PageSize;
 use super::tree::Shape;
 use crate::error::{Error, ErrorKind, Result};
+use crate::storage::raw::wal::{SegmentInfo, Sequence};
 use crate::vfs::{Directory, File, FileName, FileNumber};
-use crate::wal::{SegmentInfo, Sequence};
 
 pub(super) const HEAD: FileName = FileName::BTree("head");
 pub(super) const DRAFT: FileName = FileName::BTree("head.new");

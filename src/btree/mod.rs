@@ -37,8 +37,8 @@ use tree::Tree;
 
 use crate::error::{Error, Result};
 use crate::row::Direction;
+use crate::storage::raw::wal::{GroupCommit, HEADER_BYTES, Record, Segment};
 use crate::vfs::{Directory, Lock};
-use crate::wal::{GroupCommit, HEADER_BYTES, Record, Segment};
 
 const MAX_VALUE_BYTES: usize = 256 << 20;
 const REMEDY: &str = "A B-tree cannot be repaired: restore a copy, or load a new one";

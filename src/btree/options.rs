@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::page::PageSize;
 use super::{BTree, REMEDY};
-use crate::engine::Sizes;
 use crate::error::{Error, Result};
+use crate::storage::Sizes;
+use crate::storage::raw::wal::Durability;
 use crate::vfs::{Directory, OsVfs, Vfs};
-use crate::wal::Durability;
 
 /// Makes a key's new value from its old one, if it has one, and the operand of a
 /// [`merge`](BTree::merge). Recovery calls it again, so it must depend on nothing else.
@@ -101,6 +101,6 @@ impl BTreeOptions {
     }
 
     pub(crate) fn log_limit(&self) -> usize {
-        self.log_bytes.unwrap_or(2 * Sizes::for_budget(self.memory_budget).generation_bytes)
+        self.log_bytes.unwrap_or(2 * Sizes::for_budget(self.memory_budget).write_buffer_bytes)
     }
 }

@@ -1,9 +1,9 @@
 //! What a statement runs with, beside its values.
 
 use super::interrupter::Interrupter;
-use super::read::Split;
+use super::split::Split;
 use crate::db::Db;
-use crate::engine::Syncer;
+use crate::storage::Syncer;
 use crate::value::Value;
 
 /// The cells of a row of a system table, by column.
@@ -26,7 +26,7 @@ pub(crate) struct Call<'a> {
     /// A client's time in microseconds, for each write that could name a timestamp and does not.
     pub timestamp: Option<i64>,
     /// Where the last page of this query ended.
-    pub bookmark: Option<&'a [u8]>,
+    pub paging_state: Option<&'a [u8]>,
     /// The only partitions that a query may read.
     pub split: Option<&'a Split>,
     pub host: Option<&'a dyn Host>,
@@ -40,7 +40,7 @@ impl<'a> Call<'a> {
             interrupter,
             syncer: Syncer::Commit,
             timestamp: None,
-            bookmark: None,
+            paging_state: None,
             split: None,
             host: None,
         }

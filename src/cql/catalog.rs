@@ -11,14 +11,17 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::position::suggestion;
 use super::syntax::ast::{Name, Object, Qualified};
+use super::syntax::native_names;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::Slot;
 use crate::schema::derivation::{Derivation, Index, Rule, Source, View};
 use crate::schema::{Codec, Column, DYNAMIC, Role, Schema};
-use crate::table::{Entry, Published, Registry, derived_from};
+use crate::table::{Entry, Published, derived_from};
 use crate::value::{Type, UserType, quote_name};
 
 pub(super) const MAIN: &str = "main";
+/// Twenty years, as in Cassandra.
+pub(super) const MAX_TTL_SECONDS: i32 = 630_720_000;
 pub(super) const SYSTEM: [&str; 4] =
     ["system", "system_schema", "system_traces", "system_virtual_schema"];
 const INDEX: &str = "#index";
@@ -54,17 +57,14 @@ pub(super) struct Catalog {
     pub published: Arc<Published>,
     /// For the names that have no keyspace.
     pub current: Arc<str>,
+    /// They are parsed only when one is first asked for.
+    pub system_tables: fn() -> &'static [Table],
 }
 
 impl Catalog {
-    /// The schema as it is now.
-    pub fn of(registry: &Registry, current: Arc<str>) -> Self {
-        Self { published: registry.published.load_full(), current }
-    }
-
     /// That of no database, for text that names nothing in one.
     pub fn empty() -> Self {
-        Self { published: Arc::default(), current: MAIN.into() }
+        Self { published: Arc::default(), current: MAIN.into(), system_tables: || &[] }
     }
 
     pub fn keyspaces(&self) -> Result<Keyspaces> {
@@ -91,7 +91,7 @@ impl Catalog {
     /// A view is also found as a table.
     pub fn find(&self, object: Object, keyspace: &str, name: &str) -> Option<Table> {
         if SYSTEM.contains(&keyspace) {
-            let mut tables = super::describe::system_tables().iter();
+            let mut tables = (self.system_tables)().iter();
             return tables.find(|table| table.keyspace == keyspace && table.name == name).cloned();
         }
         let table = Table::of(self.published.tables.get(&stored_name(object, keyspace, name))?);
@@ -105,8 +105,7 @@ impl Catalog {
     pub fn get(&self, object: Object, name: &Qualified) -> Result<Table> {
         let keyspace = self.keyspace_of(name);
         self.find(object, keyspace, &name.name.text).ok_or_else(|| {
-            let all =
-                self.all().into_iter().chain(super::describe::system_tables().iter().cloned());
+            let all = self.all().into_iter().chain((self.system_tables)().iter().cloned());
             let near = all.filter(|table| table.keyspace == keyspace && table.answers_to(object));
             self.missing(object, name, near.map(|table| table.name))
         })
@@ -114,7 +113,7 @@ impl Catalog {
 
     pub fn user_type(&self, name: &Qualified) -> Result<Arc<UserType>> {
         let types = self.keyspaces()?.remove(self.keyspace_of(name)).unwrap_or_default().types;
-        let known = super::types::native_names().chain(types.keys().cloned());
+        let known = native_names().chain(types.keys().cloned());
         types.get(&name.name.text).cloned().ok_or_else(|| self.missing(Object::Type, name, known))
     }
 
@@ -277,7 +276,7 @@ impl Table {
                 Ok(Placed::cell(column.clone()))
             }
             None if self.schema.is_dynamic() => {
-                crate::schema::check_name("column", &name.text).map_err(name.at.blame())?;
+                crate::schema::check_name("column", &name.text).map_err(name.at.with_position())?;
                 let (name, codec) = (name.text.clone(), Codec::Plain(Type::Any));
                 Ok(Placed::cell(Column { name, codec, role: Role::Regular, id: DYNAMIC }))
             }

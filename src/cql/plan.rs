@@ -32,7 +32,7 @@ pub(super) enum Work {
 
 impl Plan {
     pub fn new(db: &Db, keyspace: &Arc<str>, statement: &Statement) -> Result<Self> {
-        let catalog = Catalog::of(&db.registry, keyspace.clone());
+        let catalog = crate::cql::define::catalog_of(&db.registry, keyspace.clone());
         let mut scope = Scope::new(&catalog, Some(&db.registry), statement.markers);
         let work = match &statement.command {
             Command::Select(select) => Work::Query(Query::plan(&mut scope, select)?.into()),
@@ -64,11 +64,13 @@ impl Plan {
         mut params: Vec<Param>,
     ) -> Result<Rows> {
         let (db, at) = (call.db, statement.at);
-        db.registry.engine.check_open().map_err(at.blame())?;
-        params::conform(&mut params, &self.markers).map_err(at.blame())?;
+        db.registry.store.check_open().map_err(at.with_position())?;
+        params::conform(&mut params, &self.markers).map_err(at.with_position())?;
         match &self.work {
-            Work::Query(query) => query.run(call, &self.catalog, params, at).map_err(at.blame()),
-            Work::Writes(writes) => writes.run(call, &params).map_err(at.blame()),
+            Work::Query(query) => {
+                query.run(call, &self.catalog, params, at).map_err(at.with_position())
+            }
+            Work::Writes(writes) => writes.run(call, &params).map_err(at.with_position()),
             Work::Other => self.run_other(db, statement),
         }
     }
@@ -79,8 +81,8 @@ impl Plan {
             Command::Truncate(name) => {
                 let table = self.catalog.table(name)?;
                 at.require(table.view().is_none(), "a view is emptied with its table")?;
-                let entry = table.own_entry().map_err(at.blame())?;
-                db.registry.truncate(entry).map_err(at.blame())?;
+                let entry = table.own_entry().map_err(at.with_position())?;
+                db.registry.truncate(entry).map_err(at.with_position())?;
             }
             Command::Describe(what) => return describe::run(&db.registry, &self.catalog, what),
             _ => return Err(at.invalid("USE needs a session to last for, and cannot be prepared")),

@@ -52,7 +52,7 @@ impl Position {
     }
 
     /// For `map_err`: points an error from the engine at this position.
-    pub fn blame(self) -> impl Fn(Error) -> Error {
+    pub fn with_position(self) -> impl Fn(Error) -> Error {
         move |error| error.at(self)
     }
 }

@@ -188,7 +188,7 @@ impl Rows {
     #[inline]
     pub(crate) fn next_values(&mut self) -> Result<Option<Values>> {
         match (self.ready.take(), &mut self.unread) {
-            (None, Some(source)) => source.next().map_err(self.at.blame()),
+            (None, Some(source)) => source.next().map_err(self.at.with_position()),
             (ready, _) => Ok(ready),
         }
     }
@@ -197,13 +197,13 @@ impl Rows {
     #[inline]
     pub(crate) fn put_next(&mut self, out: &mut Vec<u8>) -> Result<bool> {
         match &mut self.unread {
-            Some(source) => source.put_next(out).map_err(self.at.blame()),
+            Some(source) => source.put_next(out).map_err(self.at.with_position()),
             None => Ok(put_values(self.ready.take(), out)),
         }
     }
 
-    /// For [`Call::bookmark`]. Without one, the rest of the rows must be read now.
-    pub(crate) fn bookmark(&self) -> Option<Vec<u8>> {
-        self.unread.as_ref()?.bookmark()
+    /// For [`Call::paging_state`]. Without one, the rest of the rows must be read now.
+    pub(crate) fn paging_state(&self) -> Option<Vec<u8>> {
+        self.unread.as_ref()?.paging_state()
     }
 }

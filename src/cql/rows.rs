@@ -28,7 +28,7 @@ pub(super) trait Source: Send {
 
     /// Where to go on after the last row given. `None` if no row can follow, or no key leads there.
     #[cfg(feature = "server")]
-    fn bookmark(&self) -> Option<Vec<u8>> {
+    fn paging_state(&self) -> Option<Vec<u8>> {
         None
     }
 
@@ -133,7 +133,7 @@ impl Rows {
         if !matches!(lent, Ok(1..)) {
             self.end();
         }
-        lent.map_err(self.at.blame())
+        lent.map_err(self.at.with_position())
     }
 
     fn end(&mut self) {
@@ -166,7 +166,7 @@ impl Iterator for Rows {
         if !matches!(next, Some(Ok(_))) {
             self.end();
         }
-        Some(next?.map(|values| self.row(values)).map_err(self.at.blame()))
+        Some(next?.map(|values| self.row(values)).map_err(self.at.with_position()))
     }
 }
 

@@ -76,7 +76,7 @@ impl Session {
     }
 
     fn catalog(&self) -> Catalog {
-        Catalog::of(&self.db.registry, self.keyspace.clone())
+        crate::cql::define::catalog_of(&self.db.registry, self.keyspace.clone())
     }
 
     pub(super) fn run_in_place(&self, statement: &Statement) -> Result<Rows> {

@@ -2,6 +2,7 @@
 
 use super::catalog::Catalog;
 use super::syntax::ast::{Name, Qualified, TypeForm, TypeName};
+use super::syntax::native;
 use crate::error::{ErrorKind, Result};
 use crate::schema::Codec;
 use crate::value::Type;
@@ -11,26 +12,10 @@ const MAX_DEPTH: usize = 32;
 const MAX_PARTS: usize = 10_000;
 pub(super) const MAX_VECTOR_LENGTH: usize = 1 << 20;
 
-#[rustfmt::skip]
-static NATIVE: [Type; 20] = [
-    Type::Ascii, Type::BigInt, Type::Blob, Type::Boolean, Type::Counter, Type::Date, Type::Decimal,
-    Type::Double, Type::Duration, Type::Float, Type::Inet, Type::Int, Type::SmallInt, Type::Text,
-    Type::Time, Type::Timestamp, Type::TimeUuid, Type::TinyInt, Type::Uuid, Type::Varint,
-];
-
-pub(super) fn native_names() -> impl Iterator<Item = String> {
-    NATIVE.iter().map(Type::to_string)
-}
-
-pub(super) fn native(name: &str) -> Option<Type> {
-    let name = if name == "varchar" { "text" } else { name };
-    native_names().position(|known| known == name).map(|at| NATIVE[at].clone())
-}
-
 /// A column's or a field's type in `keyspace`, and whether it is frozen.
 pub(super) fn resolve(catalog: &Catalog, keyspace: &str, name: &TypeName) -> Result<Codec> {
     let of = Resolver { catalog, keyspace }.resolve(name, Within::Thawed)?;
-    check_size(&of).map_err(name.at.blame())?;
+    check_size(&of).map_err(name.at.with_position())?;
     Ok(if is_thawed(name, &of) { Codec::Elements(of) } else { Codec::Plain(of) })
 }
 

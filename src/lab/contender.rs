@@ -7,8 +7,8 @@ use super::Outline;
 use crate::compaction::{
     Adaptive, Fifo, LazyLeveling, Leveled, SizeTiered, Strategy, TimeWindow, Unified,
 };
-use crate::manifest::Compression;
-use crate::sstable::Filter;
+use crate::storage::Compression;
+use crate::storage::Filter;
 
 /// An engine in an experiment: widerow with some settings, or the B-tree.
 #[derive(Clone)]

@@ -3,8 +3,8 @@
 use super::Contender;
 use super::contender::textbook_leveled;
 use crate::compaction::SizeTiered;
-use crate::manifest::Compression;
-use crate::sstable::Filter;
+use crate::storage::Compression;
+use crate::storage::Filter;
 
 /// A setting to vary. [`Outcome::on_frontier`](super::Outcome::on_frontier) marks the values that
 /// are worth having.

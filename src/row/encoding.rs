@@ -25,11 +25,11 @@ pub(super) const HAS_EXPIRY: u8 = 1 << 2;
 pub(super) const HAS_WRITTEN: u8 = 1 << 3;
 /// Some cell is dead, or has an age or an end of its own.
 pub(super) const MIXED: u8 = 1 << 4;
-/// The row is a [`Ticket`](super::Ticket), and so many bytes follow its cells.
-pub(super) const IS_TICKET: u8 = 1 << 5;
-/// Until a fresh row is stamped, these two bits may hold its [`Effect`](super::Effect). They are never stored.
+/// The row is a [`BlobRef`](super::BlobRef), and so many bytes follow its cells.
+pub(super) const IS_BLOB_REF: u8 = 1 << 5;
+/// Until a fresh row is stamped, these two bits may hold its [`WriteKind`](super::WriteKind). They are never stored.
 pub(super) const UNSETTLED: u8 = 3 << 6;
-pub(super) const TICKET_BYTES: usize = 12;
+pub(super) const BLOB_REF_BYTES: usize = 12;
 
 const HAS_PATH: u64 = 1 << 2;
 const HAS_AGE: u64 = 1 << 1;
@@ -139,13 +139,13 @@ impl<'a> StoredRow<'a> {
         let written = if flags & HAS_WRITTEN != 0 { Some(Millis(input.i64()?)) } else { None };
         let defaults = Defaults { stamp, expiry, written };
         let age = if flags & DELETES != 0 { input.varint()? } else { (flags & REPLACES).into() };
-        if flags & IS_TICKET != 0 {
-            input.0 = input.0.split_last_chunk::<TICKET_BYTES>().ok_or(Malformed)?.0;
+        if flags & IS_BLOB_REF != 0 {
+            input.0 = input.0.split_last_chunk::<BLOB_REF_BYTES>().ok_or(Malformed)?.0;
         }
         Ok(Self { flags, deletion_stamp: defaults.aged(age)?, defaults, cells: input.0 })
     }
 
-    /// Whether these bytes are certain, at a glance, to be a whole row that lives unless a span hides it.
+    /// Whether these bytes are certain, at a glance, to be a whole row that lives unless a range tombstone hides it.
     #[inline(always)]
     pub fn is_plainly_live(bytes: &[u8], now: Millis) -> bool {
         let Some((&[flags, _, _, _, _, _, _, _, _], rest)) = bytes.split_first_chunk() else {
@@ -255,11 +255,11 @@ impl<'a> Cells<'a> {
     }
 }
 
-/// A row as one read sees it: without the cells that are dead by then, or hidden by a span.
+/// A row as one read sees it: without the cells that are dead by then, or hidden by a range tombstone.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct LiveRow<'a> {
     pub row: StoredRow<'a>,
-    pub hidden_up_to: Stamp,
+    pub deleted_through: Stamp,
     pub now: Millis,
 }
 
@@ -269,7 +269,7 @@ impl<'a> LiveRow<'a> {
         LiveCells {
             cells: self.row.cells(),
             is_all_live: self.is_all_live(),
-            hidden_up_to: self.hidden_up_to,
+            deleted_through: self.deleted_through,
             now: self.now,
         }
     }
@@ -278,7 +278,7 @@ impl<'a> LiveRow<'a> {
     #[inline(always)]
     fn is_all_live(&self) -> bool {
         self.row.uniform_expiry().is_some_and(|expiry| self.now < expiry)
-            && self.row.stamp() > self.hidden_up_to
+            && self.row.stamp() > self.deleted_through
     }
 
     /// The bytes of its values and paths, or `None` if no cell lives and the row is absent.
@@ -327,7 +327,7 @@ impl<'a> LiveRow<'a> {
 pub(crate) struct LiveCells<'a> {
     cells: Cells<'a>,
     is_all_live: bool,
-    hidden_up_to: Stamp,
+    deleted_through: Stamp,
     now: Millis,
 }
 
@@ -370,7 +370,7 @@ impl<'a> LiveCells<'a> {
             return self.cells.next_uniform();
         }
         while let Some(cell) = self.cells.next()? {
-            if cell.is_live(self.now) && cell.stamp > self.hidden_up_to {
+            if cell.is_live(self.now) && cell.stamp > self.deleted_through {
                 return Ok(Some(cell));
             }
         }

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 pub(crate) struct RowKey<'a> {
     pub bytes: &'a [u8],
     /// Where the clustering part begins. At most `bytes.len()`.
-    pub split: usize,
+    pub partition_len: usize,
 }
 
 impl<'a> RowKey<'a> {
@@ -20,12 +20,12 @@ impl<'a> RowKey<'a> {
 
     #[inline]
     pub fn partition(self) -> &'a [u8] {
-        &self.bytes[..self.split]
+        &self.bytes[..self.partition_len]
     }
 
     #[inline]
     pub fn clustering(self) -> &'a [u8] {
-        &self.bytes[self.split..]
+        &self.bytes[self.partition_len..]
     }
 
     /// Whether this is the row that its whole partition shares, and no row of a user's.
@@ -58,13 +58,13 @@ pub(crate) struct KeyRange {
     pub start: Vec<u8>,
     pub end: Option<Vec<u8>>,
     /// The length of the partition, if `start` and `end` lie in the same one.
-    pub split: Option<usize>,
+    pub partition_len: Option<usize>,
 }
 
 impl KeyRange {
     #[inline]
     pub fn partition(&self) -> Option<&[u8]> {
-        self.split.map(|split| &self.start[..split])
+        self.partition_len.map(|len| &self.start[..len])
     }
 
     #[inline]
@@ -94,7 +94,7 @@ pub(crate) fn just_after(key: &[u8]) -> Vec<u8> {
 
 /// The first eight bytes. Keys whose heads differ compare as those do.
 #[inline(always)]
-pub(crate) fn head_of(key: &[u8]) -> u64 {
+pub(crate) fn abbreviate(key: &[u8]) -> u64 {
     let padded = || std::array::from_fn(|index| key.get(index).copied().unwrap_or(0));
     u64::from_be_bytes(key.first_chunk().copied().unwrap_or_else(padded))
 }

@@ -35,9 +35,8 @@ impl<'a> MergedRow<'a> {
                 merged.cells.push(cell);
             }
         }
-        merged
-            .cells
-            .sort_unstable_by(|a, b| a.slot.cmp(&b.slot).then_with(|| rank(b).cmp(&rank(a))));
+        let best_first = |a: &Cell<'a>, b: &Cell<'a>| rank(b).cmp(&rank(a));
+        merged.cells.sort_unstable_by(|a, b| a.slot.cmp(&b.slot).then_with(|| best_first(a, b)));
         merged.cells.dedup_by_key(|cell| cell.slot);
         merged.drop_hidden_cells();
         Ok(merged)
@@ -72,10 +71,8 @@ impl<'a> MergedRow<'a> {
 
     /// Replaces the contents of `out` with this row.
     pub fn encode(&self, out: &mut Vec<u8>) {
-        self.encode_as_written(
-            self.deletion.filter(|d| d.at != d.stamp.millis()).map(|d| d.at),
-            out,
-        );
+        let written = self.deletion.filter(|d| d.at != d.stamp.millis()).map(|d| d.at);
+        self.encode_as_written(written, out);
     }
 
     pub fn encoded(&self) -> Vec<u8> {
@@ -102,8 +99,7 @@ impl<'a> MergedRow<'a> {
         out.clear();
         defaults.put_head(out, self.deletion.map(|d| defaults.stamp.0.abs_diff(d.stamp.0)));
         for cell in &self.cells {
-            let flag = defaults.put_cell(out, cell);
-            out[0] |= flag;
+            out[0] |= defaults.put_cell(out, cell);
         }
     }
 }
@@ -121,7 +117,7 @@ pub(crate) fn merge_versions<'a>(
     Ok(survivor)
 }
 
-/// The position of the version that hides all the others, if one does. Any may be a ticket.
+/// The position of the version that hides all the others, if one does. Any may be a blob reference.
 pub(crate) fn sole_survivor<'a>(
     versions: impl Iterator<Item = &'a [u8]>,
 ) -> Result<Option<usize>, Malformed> {

@@ -1,23 +1,25 @@
-//! What the engine stores: byte keys, rows of numbered cells, and spans of deleted keys. Names and
+//! What the engine stores: byte keys, rows of numbered cells, and range tombstones. Names and
 //! types live above, so recovery and compaction never need them.
 
+mod blob_ref;
+mod builder;
 mod encoding;
-mod fresh;
 mod key;
 mod merge;
-mod span;
-mod ticket;
+mod range_tombstone;
 mod whole_expiry;
 
+pub(crate) use blob_ref::BlobRef;
+pub(crate) use builder::{RowBuilder, Traits, WriteKind, WriteTime, stamp_row, with_callers_stamp};
 pub(crate) use encoding::{LiveCells, LiveRow, StoredRow};
-pub(crate) use fresh::{Effect, FreshRow, Timing, Traits, stamp_fresh_row, with_callers_stamp};
 pub(crate) use key::{
-    Direction, KeyHash, KeyRange, RowKey, common_prefix_len, compare, head_of, just_after,
+    Direction, KeyHash, KeyRange, RowKey, abbreviate, common_prefix_len, compare, just_after,
 };
 pub(crate) use merge::{MergedRow, keeping_new_columns, merge_versions, sole_survivor};
+pub(crate) use range_tombstone::{
+    Fragmenter, RangeTombstone, RangeTombstoneCursor, TombstoneSource,
+};
 use serde::{Deserialize, Serialize};
-pub(crate) use span::{Coalesced, Span, SpanSource, Sweep};
-pub(crate) use ticket::Ticket;
 
 use crate::time::{Millis, Stamp};
 
@@ -81,7 +83,7 @@ impl Cell<'_> {
     }
 }
 
-/// The tombstone of a row or a span. It hides every cell up to and including its stamp.
+/// The tombstone of a row or of a range. It hides every cell up to and including its stamp.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Deletion {
     pub stamp: Stamp,

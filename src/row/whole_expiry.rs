@@ -1,19 +1,18 @@
 //! Lets a row expire whole when a write names only some of its cells.
 
 use super::encoding::{HAS_EXPIRY, UNSETTLED};
-use super::{Cell, Effect, LiveRow, MergedRow, Slot, State, StoredRow};
+use super::{Cell, LiveRow, MergedRow, Slot, State, StoredRow, WriteKind};
 use crate::error::Malformed;
 use crate::time::Millis;
 
-impl Effect {
-    /// The effect of a fresh row, if the expiry of its cells or of others depends on what is stored.
+impl WriteKind {
+    /// The kind of a fresh row, if the expiry of its cells or of others depends on what is stored.
     #[inline]
     pub fn unsettled_in(fresh: &[u8]) -> Option<Self> {
         let flags = *fresh.first()?;
         let second = if flags & HAS_EXPIRY == 0 { Self::EditOfSoleValue } else { Self::BriefEdit };
-        [Self::Edit, second, Self::PartialPut]
-            .into_iter()
-            .find(|effect| effect.flags() == flags & UNSETTLED)
+        let kinds = [Self::Edit, second, Self::PartialPut];
+        kinds.into_iter().find(|kind| kind.flags() == flags & UNSETTLED)
     }
 
     #[inline(always)]

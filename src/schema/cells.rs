@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::elements::{ListPlace, add_element, write_elements};
 use super::{Column, DYNAMIC, Schema, check_name};
 use crate::error::{Error, Malformed, Result};
-use crate::row::{Cell, FreshRow, LiveRow, Slot};
+use crate::row::{Cell, LiveRow, RowBuilder, Slot};
 use crate::value::{Type, Value, ValueRef};
 
 const MAX_VALUE_BYTES: usize = 128 << 20;
@@ -279,7 +279,7 @@ impl<'a> Place<'a> {
     }
 
     /// Writes `value` into a row that is not the static one, in place of what the column has.
-    pub fn write(self, value: ValueRef<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+    pub fn write(self, value: ValueRef<'_>, out: &mut RowBuilder<'_>) -> Result<()> {
         match self {
             Self::Declared(column) if column.is_static() => Err(static_error(column)),
             _ => self.write_anywhere(value, out),
@@ -287,7 +287,7 @@ impl<'a> Place<'a> {
     }
 
     #[inline]
-    pub fn write_anywhere(self, value: ValueRef<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+    pub fn write_anywhere(self, value: ValueRef<'_>, out: &mut RowBuilder<'_>) -> Result<()> {
         match self {
             Self::Declared(column @ Column { codec: Codec::Elements(of), .. }) => {
                 out.clear(column.id);
@@ -300,7 +300,7 @@ impl<'a> Place<'a> {
 
     /// As `write_anywhere`, and quicker for a value that needs no conversion.
     #[inline(always)]
-    pub fn write_plainly(self, value: ValueRef<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+    pub fn write_plainly(self, value: ValueRef<'_>, out: &mut RowBuilder<'_>) -> Result<()> {
         let fits = matches!(self.codec(), Some(Codec::Plain(of)) if value.is_of(of));
         if !fits || value.with_bytes(<[u8]>::len) > MAX_VALUE_BYTES {
             return self.write_or_delete(Some(value), out);
@@ -316,7 +316,7 @@ impl<'a> Place<'a> {
     pub fn write_or_delete(
         self,
         value: Option<ValueRef<'_>>,
-        out: &mut FreshRow<'_>,
+        out: &mut RowBuilder<'_>,
     ) -> Result<()> {
         match value {
             Some(value) => return self.write_anywhere(value, out),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Column, DYNAMIC, Schema};
 use crate::error::Result;
-use crate::row::{ColumnId, DroppedColumn, FreshRow, LiveRow};
+use crate::row::{ColumnId, DroppedColumn, LiveRow, RowBuilder};
 use crate::time::Stamp;
 
 /// When a column was dropped. A write to its name with a timestamp up to then has no effect, as in Cassandra.
@@ -78,7 +78,7 @@ impl Schema {
 
     /// Leaves out of a write with a caller's `stamp` the columns that have been dropped since.
     #[inline]
-    pub(crate) fn leave_out_dropped(&self, stamp: Stamp, row: &mut FreshRow<'_>) -> Result<()> {
+    pub(crate) fn leave_out_dropped(&self, stamp: Stamp, row: &mut RowBuilder<'_>) -> Result<()> {
         if self.drop_times.values().all(|time| time.stamp < stamp) || planted!(WriteFromBeforeDrop)
         {
             return Ok(());

@@ -12,7 +12,7 @@
 use super::keys::{KeyBuffer, put_sortable, take_sortable};
 use crate::codec::Decoder;
 use crate::error::Malformed;
-use crate::row::{Cell, ColumnId, FreshRow, Slot};
+use crate::row::{Cell, ColumnId, RowBuilder, Slot};
 use crate::value::{Type, Value};
 
 /// Where a list's item lies. No two that are handed out are the same, and later ones are higher.
@@ -43,7 +43,7 @@ pub(crate) fn write_elements(
     (column, of): (ColumnId, &Type),
     value: &Value,
     first: ListPlace,
-    out: &mut FreshRow<'_>,
+    out: &mut RowBuilder<'_>,
 ) {
     let mut set =
         |path: &[u8], value: &[u8]| out.set(Slot { column, path: Some(path) }, Some(value));

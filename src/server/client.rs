@@ -4,14 +4,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::node::Node;
-use super::outlet::Outlet;
+use super::response_sink::ResponseSink;
 use crate::cql::Interrupter;
 use crate::cql::remote::{Host, SystemRow};
 use crate::value::Value;
 
 pub(super) struct Client {
     pub node: Arc<Node>,
-    pub outlet: Arc<dyn Outlet>,
+    pub sink: Arc<dyn ResponseSink>,
     pub address: SocketAddr,
     /// The address at which it has reached the server.
     pub dialed: SocketAddr,
@@ -22,17 +22,17 @@ pub(super) struct Client {
 impl Client {
     pub fn new(
         node: Arc<Node>,
-        outlet: Arc<dyn Outlet>,
+        sink: Arc<dyn ResponseSink>,
         address: SocketAddr,
         dialed: SocketAddr,
     ) -> Self {
-        Self { node, outlet, address, dialed, interrupter: Interrupter::default() }
+        Self { node, sink, address, dialed, interrupter: Interrupter::default() }
     }
 
     /// Gives up on the connection and on its queries.
     pub fn abandon(&self) {
         self.interrupter.interrupt();
-        self.outlet.hang_up();
+        self.sink.hang_up();
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::client::Client;
-use super::conversation::{Conversation, Stage};
 use super::protocol::Inbox;
+use super::protocol_session::{ProtocolSession, Stage};
 use super::transport::Transport;
 use crate::vfs::socket::{self, StopSignal, Woken};
 
@@ -21,7 +21,7 @@ const PARTING_TIME: Duration = Duration::from_secs(1);
 
 struct Connection<'a> {
     transport: &'a Transport,
-    conversation: Conversation,
+    session: ProtocolSession,
     inbox: Inbox,
     buffer: Vec<u8>,
 }
@@ -30,9 +30,9 @@ struct Connection<'a> {
 pub(super) fn serve(client: &Arc<Client>, transport: &Transport, stage: Stage, stop: &StopSignal) {
     let _span = tracing::info_span!("connection", client = %client.address).entered();
     tracing::debug!("connected");
-    let conversation = Conversation::new(client.clone(), stage, LENGTHY_AT_ONCE);
+    let session = ProtocolSession::new(client.clone(), stage, LENGTHY_AT_ONCE);
     let (inbox, buffer) = (Inbox::default(), vec![0; BUFFER_BYTES]);
-    let mut connection = Connection { transport, conversation, inbox, buffer };
+    let mut connection = Connection { transport, session, inbox, buffer };
     let idle = client.node.settings.idle_timeout;
     match connection.listen(stop, idle).and_then(|()| connection.part()) {
         Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
@@ -45,39 +45,36 @@ pub(super) fn serve(client: &Arc<Client>, transport: &Transport, stage: Stage, s
         _ => tracing::debug!("closed"),
     }
     client.abandon();
-    connection.conversation.lane.wait_until_empty();
+    connection.session.pool.wait_until_empty();
 }
 
 impl Connection<'_> {
     /// Returns `Ok` when the server ends the conversation, and `UnexpectedEof` when the client does.
     fn listen(&mut self, stop: &StopSignal, idle: Duration) -> io::Result<()> {
-        let patience = match self.conversation.stage {
+        let patience = match self.session.stage {
             Stage::Unwanted => PARTING_TIME,
             _ => GREETING_TIME.min(idle),
         };
         let mut deadline = Instant::now() + patience;
-        while self.conversation.stage != Stage::Ended {
-            match (stop.wait(&self.transport.socket, deadline)?, self.conversation.stage) {
+        while self.session.stage != Stage::Ended {
+            match (stop.wait(&self.transport.socket, deadline)?, self.session.stage) {
                 (Woken::Readable, _) => {
                     self.receive()?;
-                    let has_heard = self.conversation.hear(&mut self.inbox)?;
-                    if has_heard && self.conversation.stage == Stage::Ready {
+                    let has_heard = self.session.on_bytes(&mut self.inbox)?;
+                    if has_heard && self.session.stage == Stage::Ready {
                         deadline = Instant::now() + idle;
                     }
                 }
                 (Woken::Stopping, _) => return self.answer_what_has_arrived(),
                 (Woken::Late, Stage::Ready) => {
-                    let busy = self.conversation.lane.last_busy();
+                    let busy = self.session.pool.last_busy();
                     match busy.map(|last| last + idle).filter(|later| *later > Instant::now()) {
                         Some(later) => deadline = later,
-                        None => {
-                            self.conversation.dismiss(&format!("closed after {idle:?} idle"))?
-                        }
+                        None => self.session.dismiss(&format!("closed after {idle:?} idle"))?,
                     }
                 }
                 (Woken::Late, _) => {
-                    self.conversation
-                        .dismiss(&format!("closed, not logged in after {patience:?}"))?;
+                    self.session.dismiss(&format!("closed, not logged in after {patience:?}"))?;
                 }
             }
         }
@@ -93,9 +90,9 @@ impl Connection<'_> {
 
     fn answer_what_has_arrived(&mut self) -> io::Result<()> {
         let mut left = socket::unread_bytes(&self.transport.socket)?;
-        while left > 0 && self.conversation.stage != Stage::Ended {
+        while left > 0 && self.session.stage != Stage::Ended {
             left = left.saturating_sub(self.receive()? as u64);
-            self.conversation.hear(&mut self.inbox)?;
+            self.session.on_bytes(&mut self.inbox)?;
         }
         Ok(())
     }
@@ -103,7 +100,7 @@ impl Connection<'_> {
     /// Sends the last answers, and then reads what the client still says: to close a socket with bytes
     /// unread would reset it, and destroy answers that are on their way.
     fn part(&mut self) -> io::Result<()> {
-        self.conversation.lane.wait_until_empty();
+        self.session.pool.wait_until_empty();
         self.transport.finish()?;
         let (mut socket, start) = (&self.transport.socket, Instant::now());
         socket.set_read_timeout(Some(PARTING_TIME / 10))?;

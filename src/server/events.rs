@@ -4,23 +4,23 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::lane::{Full, Lane, Room};
-use super::outlet::Outlet;
 use super::protocol::{Envelope, Response};
+use super::response_sink::ResponseSink;
+use super::worker_pool::{Full, PoolLimits, WorkerPool};
 use crate::cql::remote::Outline;
 use crate::db::Db;
 
 /// One thread keeps the events in order.
-const BACKLOG: Room = Room { threads: 1, jobs: 4096, bytes: 4 << 20 };
+const BACKLOG: PoolLimits = PoolLimits { threads: 1, jobs: 4096, bytes: 4 << 20 };
 
 /// A client gets events for as long as this is kept.
 pub(super) struct Subscription {
-    outlet: Arc<dyn Outlet>,
-    backlog: Arc<Lane>,
+    sink: Arc<dyn ResponseSink>,
+    backlog: Arc<WorkerPool>,
 }
 
 #[derive(Default)]
-pub(super) struct Audience(Mutex<State>);
+pub(super) struct Subscribers(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -29,9 +29,9 @@ struct State {
     subscribers: Vec<Weak<Subscription>>,
 }
 
-impl Audience {
-    pub fn subscribe(&self, db: &Db, outlet: Arc<dyn Outlet>) -> Arc<Subscription> {
-        let subscription = Arc::new(Subscription { outlet, backlog: Lane::new(BACKLOG) });
+impl Subscribers {
+    pub fn subscribe(&self, db: &Db, sink: Arc<dyn ResponseSink>) -> Arc<Subscription> {
+        let subscription = Arc::new(Subscription { sink, backlog: WorkerPool::new(BACKLOG) });
         let mut state = self.0.lock();
         state.announce(db);
         state.subscribers.push(Arc::downgrade(&subscription));
@@ -61,12 +61,11 @@ impl State {
         }
         let frames = Arc::<[u8]>::from(frames);
         for subscriber in self.subscribers.iter().filter_map(Weak::upgrade) {
-            let (outlet, own) = (subscriber.outlet.clone(), frames.clone());
+            let (sink, own) = (subscriber.sink.clone(), frames.clone());
             // A driver that reconnects reads the whole schema again, so it misses nothing.
-            if let Err(Full) =
-                subscriber.backlog.push(frames.len(), move || drop(outlet.send(&own)))
+            if let Err(Full) = subscriber.backlog.push(frames.len(), move || drop(sink.send(&own)))
             {
-                subscriber.outlet.hang_up();
+                subscriber.sink.hang_up();
             }
         }
     }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use super::client::Client;
 use super::connection;
-use super::conversation::Stage;
 use super::node::Node;
+use super::protocol_session::Stage;
 use super::transport::Transport;
 use crate::vfs::socket::{StopSignal, Woken};
 
@@ -51,7 +51,7 @@ pub(super) fn run(socket: TcpListener, node: Arc<Node>, stop: StopSignal) {
                 tracing::warn!("cannot take a connection: {error}");
                 thread::sleep(PAUSE_AFTER_ERROR);
             }
-            _ => listener.node.audience.announce(&listener.node.db),
+            _ => listener.node.subscribers.announce(&listener.node.db),
         }
     }
     drop(socket);
@@ -72,8 +72,8 @@ impl Listener {
         }
         let dialed = socket.local_addr()?;
         let transport = Arc::new(Transport::new(socket, &self.node)?);
-        let (node, outlet) = (self.node.clone(), transport.clone());
-        let client = Arc::new(Client::new(node, outlet, address, dialed));
+        let (node, sink) = (self.node.clone(), transport.clone());
+        let client = Arc::new(Client::new(node, sink, address, dialed));
         let (own, stop) = (client.clone(), self.stop.clone());
         let stage = if is_wanted { Stage::Greeting } else { Stage::Unwanted };
         let thread = thread::Builder::new()

@@ -16,28 +16,28 @@
 //!
 //! It logs through the crate `tracing`. `docs/server.md` has the limits, and what is out of scope.
 
-// The `listener` gives each `connection` a thread. Bytes from its `transport` go to a `conversation`,
+// The `listener` gives each `connection` a thread. Bytes from its `transport` go to a `session`,
 // which reads them as the `protocol` says, binds `statements`, runs each `task` and gathers `replies`.
-// All share one `node`. What may take long runs in a `lane`.
+// All share one `node`. What may take long runs in a `pool`.
 
 mod client;
 mod connection;
-mod conversation;
 mod events;
-mod lane;
 mod listener;
+#[cfg(feature = "sim")]
+pub(crate) mod loopback;
 mod node;
-mod outlet;
 mod protocol;
+mod protocol_session;
 mod replies;
+mod response_sink;
 mod settings;
 mod statements;
 mod task;
 mod traces;
 mod transport;
-#[cfg(feature = "sim")]
-pub(crate) mod unplugged;
 mod users;
+mod worker_pool;
 
 use std::io::{self, PipeWriter};
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
@@ -89,10 +89,10 @@ impl Settings {
     /// its range or an empty list of users, [`InUse`](ErrorKind::InUse) if the port is taken, and else
     /// [`Io`](ErrorKind::Io).
     pub fn serve(mut self, db: &Db, address: impl ToSocketAddrs) -> Result<Server> {
-        db.registry.engine.check_open()?;
+        db.registry.store.check_open()?;
         let addresses = self.resolve(address)?;
         self.warn_if_exposed(&addresses);
-        let limit = db.registry.engine.directory.descriptor_limit();
+        let limit = db.registry.store.directory().descriptor_limit();
         let room = limit.saturating_sub(SPARED_DESCRIPTORS).max(1);
         if room < self.max_connections {
             tracing::warn!("taking {room} connections, since the process may open {limit} files");

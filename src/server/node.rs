@@ -3,21 +3,21 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::events::Audience;
+use super::events::Subscribers;
 use super::settings::Settings;
 use super::statements::Statements;
 use super::traces::Traces;
-use super::users::Gate;
+use super::users::Authenticator;
 use crate::db::Db;
 use crate::error::Result;
 
 pub(super) struct Node {
     pub db: Db,
-    /// Without the users, who have gone to the gate.
+    /// Without the users, who have gone to the authenticator.
     pub settings: Settings,
-    pub gate: Option<Gate>,
+    pub authenticator: Option<Authenticator>,
     pub statements: Statements,
-    pub audience: Audience,
+    pub subscribers: Subscribers,
     pub traces: Traces,
     /// Whether answers are dropped, as those are that are on their way when a simulated machine loses power.
     pub is_muted: Arc<AtomicBool>,
@@ -28,10 +28,10 @@ impl Node {
         settings.check()?;
         Ok(Arc::new(Self {
             db: db.clone(),
-            gate: settings.users.take().map(Gate::new).transpose()?,
+            authenticator: settings.users.take().map(Authenticator::new).transpose()?,
             settings,
             statements: Statements::new()?,
-            audience: Audience::default(),
+            subscribers: Subscribers::default(),
             traces: Traces::default(),
             is_muted: Arc::default(),
         }))

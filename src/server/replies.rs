@@ -6,9 +6,9 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::client::Client;
-use super::protocol::{Envelope, Refusal};
+use super::protocol::{Envelope, ProtocolError};
 use super::task::Task;
-use crate::wal::Durability;
+use crate::storage::Durability;
 
 /// So much is gathered before it is sent, and kept as room afterwards.
 const GATHERED_BYTES: usize = 64 << 10;
@@ -32,8 +32,9 @@ impl Replies {
     /// Runs a write, and keeps its answer.
     #[inline]
     pub fn write(&mut self, task: Task, client: &Client, to: Envelope) {
-        let engine = &client.node.db.registry.engine;
-        let (syncs, has_if) = (engine.config.durability == Durability::Sync, task.is_conditional());
+        let store = &client.node.db.registry.store;
+        let (syncs, has_if) =
+            (store.config().durability == Durability::Sync, task.is_conditional());
         task.answer(client, to, if syncs || has_if { &mut self.held } else { &mut self.ready });
         if syncs {
             self.unsynced_streams.push(to.stream);
@@ -41,7 +42,7 @@ impl Replies {
         // A write with `IF` is stamped by our clock, and some drivers' clocks count whole milliseconds.
         // Until this millisecond is over, their next write would seem the older, and be lost.
         if has_if {
-            let (micros, _) = engine.present_stamp().parts();
+            let (micros, _) = store.present_stamp().parts();
             let rest = Duration::from_micros(1000 - micros.unsigned_abs() % 1000);
             self.not_before = Some(Instant::now() + rest);
         }
@@ -57,7 +58,7 @@ impl Replies {
         if !self.unsynced_streams.is_empty()
             && let Err(error) = client.node.db.sync()
         {
-            let refusal = Refusal::from(error);
+            let refusal = ProtocolError::from(error);
             self.held.clear();
             for &stream in &self.unsynced_streams {
                 Envelope::plain(stream).refuse(refusal.clone(), &mut self.held);
@@ -72,7 +73,7 @@ impl Replies {
 }
 
 fn send(frames: &mut Vec<u8>, client: &Client) -> io::Result<()> {
-    let sent = if frames.is_empty() { Ok(()) } else { client.outlet.send(frames) };
+    let sent = if frames.is_empty() { Ok(()) } else { client.sink.send(frames) };
     frames.clear();
     frames.shrink_to(4 * GATHERED_BYTES);
     sent

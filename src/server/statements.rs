@@ -16,7 +16,7 @@ use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::protocol::{self, Code, Columns, Reading, Refusal};
+use super::protocol::{self, Code, Columns, ProtocolError, Reading};
 use crate::cql::remote::Checked;
 use crate::db::Db;
 use crate::error::{Error, Result};
@@ -77,7 +77,7 @@ pub(super) struct Statements(Cache<Id, Arc<Statement>, ByMemory, FixedState>);
 
 /// The shape of each statement as one connection was last told of it.
 #[derive(Default)]
-pub(super) struct Told(HashMap<Id, u64, FixedState>);
+pub(super) struct PreparedRevisions(HashMap<Id, u64, FixedState>);
 
 impl Statements {
     pub fn new() -> Result<Self> {
@@ -94,7 +94,7 @@ impl Statements {
         db: &Db,
         keyspace: &Arc<str>,
         text: &str,
-        told: &mut Told,
+        told: &mut PreparedRevisions,
     ) -> Result<(Id, Arc<Statement>)> {
         if text.len() > MAX_TEXT_BYTES {
             return Err(Error::too_large("a prepared statement", text.len(), MAX_TEXT_BYTES));
@@ -116,10 +116,10 @@ impl Statements {
         &self,
         db: &Db,
         id: &[u8],
-        told: &Told,
+        told: &PreparedRevisions,
         reading: Reading,
-    ) -> Result<Arc<Statement>, Refusal> {
-        let unknown = |why| Refusal::new(Code::Unprepared(id.to_vec()), why);
+    ) -> Result<Arc<Statement>, ProtocolError> {
+        let unknown = |why| ProtocolError::new(Code::Unprepared(id.to_vec()), why);
         let found = Id::try_from(id).ok().and_then(|id| Some((id, self.0.get(&id)?)));
         let Some((id, mut statement)) = found else {
             return Err(unknown("the statement is not known, or no longer: prepare it again"));

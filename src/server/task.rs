@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::client::Client;
-use super::protocol::{Code, Columns, Envelope, Opcode, Refusal, Response};
+use super::protocol::{Code, Columns, Envelope, Opcode, ProtocolError, Response};
 use super::statements::Statement;
 use super::traces::Begun;
 use crate::cql::remote::{BatchKind, Call, Nature, SchemaChange, Subject, run_batch};
 use crate::cql::{Param, Rows, Trace};
-use crate::engine::Syncer;
 use crate::error::{Error, ErrorKind};
+use crate::storage::Syncer;
 
 pub(super) struct Task {
     pub work: Work,
@@ -22,7 +22,7 @@ pub(super) enum Work {
         statement: Arc<Statement>,
         params: Vec<Param>,
         page_size: Option<usize>,
-        bookmark: Option<Vec<u8>>,
+        paging_state: Option<Vec<u8>>,
     },
     Batch(BatchKind, Vec<(Arc<Statement>, Vec<Param>)>),
 }
@@ -81,13 +81,13 @@ impl Work {
         call: Call<'_>,
         trace: Option<&mut Trace>,
         out: &mut Vec<u8>,
-    ) -> Result<Opcode, Refusal> {
+    ) -> Result<Opcode, ProtocolError> {
         match self {
-            Self::One { statement, params, page_size, bookmark } => {
+            Self::One { statement, params, page_size, paging_state } => {
                 if let Some(change) = statement.checked.schema_change() {
                     return define(client, call, &statement, &change, out);
                 }
-                let call = Call { bookmark: bookmark.as_deref(), ..call };
+                let call = Call { paging_state: paging_state.as_deref(), ..call };
                 let mut rows = statement.checked.run(call, params)?;
                 let opcode = match &statement.columns {
                     Some(columns) => columns.put_rows(&mut rows, page_size, out),
@@ -109,7 +109,11 @@ impl Work {
 
 /// A result whose columns, if any, are known only now: of a write, or of `DESCRIBE`.
 #[inline]
-fn put_unforeseen(table: [&str; 2], rows: &mut Rows, out: &mut Vec<u8>) -> Result<Opcode, Refusal> {
+fn put_unforeseen(
+    table: [&str; 2],
+    rows: &mut Rows,
+    out: &mut Vec<u8>,
+) -> Result<Opcode, ProtocolError> {
     match rows.has_columns() {
         true => Columns::new(table, &rows.fixed_columns()).put_rows(rows, None, out),
         false => Ok(Response::Void.put(out)),
@@ -123,13 +127,13 @@ fn define(
     statement: &Statement,
     change: &SchemaChange,
     out: &mut Vec<u8>,
-) -> Result<Opcode, Refusal> {
+) -> Result<Opcode, ProtocolError> {
     let refusal = |error: Error| match (error.kind(), change.1.clone()) {
         (ErrorKind::AlreadyExists, Subject::Keyspace(name)) => {
-            Refusal::new(Code::Exists([name, String::new()]), error)
+            ProtocolError::new(Code::Exists([name, String::new()]), error)
         }
         (ErrorKind::AlreadyExists, Subject::Table(keyspace, name)) => {
-            Refusal::new(Code::Exists([keyspace, name]), error)
+            ProtocolError::new(Code::Exists([keyspace, name]), error)
         }
         _ => error.into(),
     };
@@ -138,6 +142,6 @@ fn define(
     if statement.checked.is_current(call.db) {
         return Ok(Response::Void.put(out));
     }
-    client.node.audience.announce(call.db);
+    client.node.subscribers.announce(call.db);
     Ok(Response::SchemaChange(change).put(out))
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rustls::ServerConnection;
 
 use super::node::Node;
-use super::outlet::Outlet;
+use super::response_sink::ResponseSink;
 use crate::vfs::socket;
 
 pub(super) struct Transport {
@@ -86,7 +86,7 @@ impl Transport {
     }
 }
 
-impl Outlet for Transport {
+impl ResponseSink for Transport {
     fn send(&self, frames: &[u8]) -> io::Result<()> {
         if self.node.is_muted.load(Relaxed) {
             return Ok(());

@@ -117,7 +117,7 @@ impl fmt::Debug for Users {
 }
 
 /// Checks logins.
-pub(super) struct Gate {
+pub(super) struct Authenticator {
     /// Each user's slow hash, and a quick one that is kept in memory once the password has been seen.
     /// A pool of connections then pays for the slow one once.
     users: BTreeMap<String, (PasswordHash, OnceLock<PasswordHash>)>,
@@ -125,7 +125,7 @@ pub(super) struct Gate {
     hashing: Mutex<()>,
 }
 
-impl Gate {
+impl Authenticator {
     pub fn new(Users(users): Users) -> Result<Self> {
         if users.is_empty() {
             return Err(Error::invalid("there are no users, so nobody could connect"));

@@ -44,12 +44,11 @@ events! {
         TimeWindow "time window job",
         Adaptive "adaptive job",
         Discard "FIFO job that discarded live cells",
-        Scrub "file scrubbed of dead data",
-        ScrubForReads "file scrubbed after scans had crawled over it",
-        Reclaim "job that moved large rows out of sparse value files",
-        Stretch "merge that freed inputs before its end",
-        Halves "merge in two halves",
-        EarlyFlush "memtables flushed for their dead data",
+        TombstoneCompaction "file rewritten for its dead data",
+        BlobGc "job that moved large rows out of sparse blob files",
+        IncrementalInstall "merge that freed inputs before its end",
+        ParallelSubcompactions "merge in two parallel subcompactions",
+        GarbageFlush "memtables flushed for their dead data",
     }
     "Crashes" {
         Kill "kills",

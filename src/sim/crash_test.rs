@@ -10,7 +10,7 @@ use fastrand::Rng;
 use super::disk::{Crash, Fault, Lasting};
 use super::draw::Draw;
 use super::fuzz::{Failure, Subject};
-use super::history::{Setup, Strike};
+use super::history::{InjectedFault, Setup};
 use super::machine::Machine;
 use super::run::{Verdict, without_panic};
 use super::shrink::{Shrink, shrink};
@@ -114,22 +114,24 @@ impl Step<'_> {
 enum Event {
     Step { number: u32, seed: u64 },
     Background(u8),
-    Strike(Strike),
+    Inject(InjectedFault),
 }
 
 impl Shrink for Event {
     fn simpler(&self) -> Vec<Self> {
-        let Self::Strike(Strike::Crash { crash, after, seed }) = *self else { return Vec::new() };
+        let Self::Inject(InjectedFault::Crash { crash, after, seed }) = *self else {
+            return Vec::new();
+        };
         let earlier = (0..after.unwrap_or(0)).map(Some);
         [None]
             .into_iter()
             .chain(earlier)
-            .map(|after| Self::Strike(Strike::Crash { crash, after, seed }))
+            .map(|after| Self::Inject(InjectedFault::Crash { crash, after, seed }))
             .collect()
     }
 
-    fn strike(&mut self) -> Option<&mut Strike> {
-        if let Self::Strike(strike) = self { Some(strike) } else { None }
+    fn injected(&mut self) -> Option<&mut InjectedFault> {
+        if let Self::Inject(injected) = self { Some(injected) } else { None }
     }
 }
 
@@ -217,7 +219,7 @@ impl<'a> CrashTest<'a> {
                 let is_late = |event: &Event| matches!(event, Event::Step { number, .. } if *number > SHORT_RUN_STEPS);
                 let short = events.iter().take_while(|event| !is_late(event));
                 let calm: Vec<_> =
-                    short.filter(|event| !matches!(event, Event::Strike(_))).copied().collect();
+                    short.filter(|event| !matches!(event, Event::Inject(_))).copied().collect();
                 let changes = application.check(&calm, &mut survived)?;
                 self.with_each_crash(&calm, changes)
                     .try_for_each(|run| application.check(&run, &mut survived).map(drop))?;
@@ -233,14 +235,14 @@ impl<'a> CrashTest<'a> {
             let (after, tear) = (draw.below(20), draw.word());
             if draw.percent(12) {
                 let after = draw.percent(75).then_some(after);
-                events.push(Event::Strike(Strike::Crash {
+                events.push(Event::Inject(InjectedFault::Crash {
                     crash: draw.pick(&self.crashes),
                     after,
                     seed: tear,
                 }));
             } else if self.failing_calls && draw.percent(6) {
                 let fault = draw.pick(Fault::ALL);
-                events.push(Event::Strike(Strike::Fail {
+                events.push(Event::Inject(InjectedFault::Fail {
                     fault,
                     lasting: Lasting::Once,
                     after,
@@ -259,14 +261,14 @@ impl<'a> CrashTest<'a> {
 
     /// `events` with a crash in each of their first so many changes to the disk.
     fn with_each_crash(&self, events: &[Event], changes: u32) -> impl Iterator<Item = Vec<Event>> {
-        let strikes = (0..changes).flat_map(|change| {
-            self.crashes.iter().map(move |&crash| Strike::Crash {
+        let injected_faults = (0..changes).flat_map(|change| {
+            self.crashes.iter().map(move |&crash| InjectedFault::Crash {
                 crash,
                 after: Some(change),
                 seed: change as u16,
             })
         });
-        strikes.map(move |strike| [&[Event::Strike(strike)], events].concat())
+        injected_faults.map(move |injected| [&[Event::Inject(injected)], events].concat())
     }
 }
 
@@ -305,7 +307,7 @@ impl<S: Default> Application<'_, S> {
         while shortest.len() <= SHORT_RUN_STEPS as usize {
             let calm: Vec<_> = shortest
                 .iter()
-                .filter(|event| !matches!(event, Event::Strike(_)))
+                .filter(|event| !matches!(event, Event::Inject(_)))
                 .copied()
                 .collect();
             let shorter = (0..calm.len()).find_map(|at| {
@@ -351,7 +353,7 @@ impl<'a, S: Default> Run<'a, S> {
         self.open()?;
         let changes = self.machine.disk.trace().changes;
         self.machine.heal();
-        self.perform(Event::Strike(Strike::Crash {
+        self.perform(Event::Inject(InjectedFault::Crash {
             crash: self.application.test.crashes[0],
             after: None,
             seed: 0,
@@ -361,9 +363,9 @@ impl<'a, S: Default> Run<'a, S> {
 
     fn perform(&mut self, event: Event) -> Verdict {
         match event {
-            Event::Strike(strike) => {
-                self.transcript.operation(strike);
-                strike.aim_at(&self.machine.disk);
+            Event::Inject(injected) => {
+                self.transcript.operation(injected);
+                injected.inject_into(&self.machine.disk);
                 self.machine.disk.take_narration();
             }
             Event::Background(choice) => {

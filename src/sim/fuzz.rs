@@ -5,8 +5,8 @@ use std::fmt;
 use super::coverage::Coverage;
 use super::disk::Crash;
 use super::draw::Draw;
-use super::generate::Weather;
-use super::history::{History, Op, Strike};
+use super::generate::FaultProfile;
+use super::history::{History, InjectedFault, Op};
 use super::run::{Report, run, transcript_of};
 use super::shrink::shrink;
 
@@ -39,8 +39,8 @@ impl History {
     /// Takes a seed's short history, and checks it again for each of its calls that change the disk,
     /// with a kill and then with a power cut in that call.
     pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
-        crash_in_each_call(seed, Self::generate, |history, strike| {
-            let ops = strike.map(Op::Strike).into_iter().chain(history.ops.iter().cloned());
+        crash_in_each_call(seed, Self::generate, |history, injected| {
+            let ops = injected.map(Op::Inject).into_iter().chain(history.ops.iter().cloned());
             Self { ops: ops.collect() }.report()
         })
     }
@@ -72,21 +72,21 @@ impl Report {
     }
 }
 
-/// `run` puts the strike, if there is one, before the history's first operation.
+/// `run` puts the injected fault, if there is one, before the history's first operation.
 pub(super) fn crash_in_each_call<H>(
     seed: u64,
-    generate: fn(Draw<'_>, Weather, usize) -> H,
-    run: fn(&H, Option<Strike>) -> Result<Report, Failure>,
+    generate: fn(Draw<'_>, FaultProfile, usize) -> H,
+    run: fn(&H, Option<InjectedFault>) -> Result<Report, Failure>,
 ) -> Result<Coverage, Failure> {
     let mut draw = Draw::seeded(seed);
-    let weather = draw.pick(&[Weather::Calm, Weather::Faults]);
-    let history = generate(draw, weather, SHORT_HISTORY_OPS);
+    let profile = draw.pick(&[FaultProfile::Calm, FaultProfile::Faults]);
+    let history = generate(draw, profile, SHORT_HISTORY_OPS);
     let Report { mut coverage, trace, .. } = run(&history, None)?;
     let mut tears = Draw::seeded(!seed);
     for change in 0..trace.changes {
         for crash in [Crash::Kill, Crash::PowerCut] {
-            let strike = Strike::Crash { crash, after: Some(change), seed: tears.word() };
-            coverage += run(&history, Some(strike))?.coverage;
+            let injected = InjectedFault::Crash { crash, after: Some(change), seed: tears.word() };
+            coverage += run(&history, Some(injected))?.coverage;
         }
     }
     Ok(coverage)

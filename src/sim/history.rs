@@ -8,7 +8,7 @@ use std::ops::Bound;
 use super::disk::{Crash, Disk, Fault, Lasting, Rot};
 use super::layout::{Cells, Column, Derived, Key, Layout, TableNumber, Tuning};
 use crate::Durability;
-use crate::engine::Task;
+use crate::storage::raw::Task;
 
 /// Of every table that takes callers' timestamps.
 pub(super) const GRACE_MILLIS: i64 = 16;
@@ -84,18 +84,18 @@ pub(super) enum Op {
 
     /// A second process begins to open the database read-only, or goes on with that. It stops after
     /// so many calls to the disk, or else reads what it has opened.
-    Visit(Option<u8>),
+    OpenReadOnly(Option<u8>),
     Backup(Backup),
 
     /// Takes effect at the next open.
     Configure(Setup),
     Close,
-    Strike(Strike),
+    Inject(InjectedFault),
     Heal,
     /// Cuts the power in a copy of the disk before each of the next so many changes, and recovers each copy.
     CutPowerInCopies(u8, u16),
     /// Waits for an attempt to open. Each attempt takes one.
-    StrikeNextOpen(Strike),
+    InjectAtNextOpen(InjectedFault),
     /// Before the next open, lets a copy of the disk rot, and reads that.
     Rot(Rot, u16),
 }
@@ -133,7 +133,7 @@ pub(super) enum Pace {
 
 /// Its `seed` decides what is torn, so that removing other operations changes little.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Strike {
+pub(super) enum InjectedFault {
     /// In a later change to the disk, or without `after` at once.
     Crash {
         crash: Crash,
@@ -148,8 +148,8 @@ pub(super) enum Strike {
     },
 }
 
-impl Strike {
-    pub fn aim_at(self, disk: &Disk) {
+impl InjectedFault {
+    pub fn inject_into(self, disk: &Disk) {
         let (Self::Crash { seed, .. } | Self::Fail { seed, .. }) = self;
         disk.reseed(seed.into());
         match self {
@@ -163,7 +163,7 @@ impl Strike {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Setup {
     pub durability: Durability,
-    pub generation_bytes: usize,
+    pub write_buffer_bytes: usize,
     pub cache_bytes: usize,
     pub file_bytes: u64,
     pub block_bytes: u16,
@@ -174,7 +174,7 @@ impl Default for Setup {
     fn default() -> Self {
         Self {
             durability: Durability::Process,
-            generation_bytes: 4096,
+            write_buffer_bytes: 4096,
             cache_bytes: 4096,
             file_bytes: 1024,
             block_bytes: 256,

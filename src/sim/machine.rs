@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::disk::{Crash, Disk, Fault, Lasting, Rot};
 use super::history::Setup;
 use crate::clock::Clock;
-use crate::engine::Task;
+use crate::storage::raw::Task;
 use crate::time::Millis;
 use crate::vfs::Directory;
 use crate::{Db, Options, Result};
@@ -106,7 +106,7 @@ impl Machine {
     pub(super) fn open_with(&self, options: Options, setup: &Setup) -> Result<Db> {
         let mut options = options.clock(self.clock.clone());
         let sizes = &mut options.config.sizes;
-        sizes.generation_bytes = setup.generation_bytes;
+        sizes.write_buffer_bytes = setup.write_buffer_bytes;
         sizes.cache_bytes = setup.cache_bytes;
         sizes.file_bytes = setup.file_bytes;
         sizes.block_bytes = setup.block_bytes;
@@ -130,9 +130,9 @@ impl Machine {
     pub(super) fn run_in_background(db: &Db, choice: u8) {
         let (task, ticks) = Self::background_work(choice);
         if ticks {
-            db.registry.engine.tick(task);
+            db.registry.store.tick(task);
         }
-        db.registry.engine.step(task);
+        db.registry.store.step(task);
     }
 
     /// Opens the database on this machine's disk, with its usual sizes, its threads and the clock of `options`.

@@ -52,4 +52,4 @@ pub use history::History;
 pub use machine::Machine;
 
 #[cfg(feature = "server")]
-pub use crate::server::unplugged::Wire;
+pub use crate::server::loopback::Wire;

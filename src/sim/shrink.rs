@@ -1,13 +1,13 @@
 //! Cuts a failing history down to the few operations that matter.
 
-use super::history::{Api, Change, Op, Pace, Strike, Update, Write};
+use super::history::{Api, Change, InjectedFault, Op, Pace, Update, Write};
 use super::layout::Layout;
 
 /// An operation of a history that can be cut anywhere.
 pub(super) trait Shrink: Clone + PartialEq {
     /// What might stand in its place.
     fn simpler(&self) -> Vec<Self>;
-    fn strike(&mut self) -> Option<&mut Strike>;
+    fn injected(&mut self) -> Option<&mut InjectedFault>;
 }
 
 /// Returns a history that still `fails`, and from which no single cut or simplification does.
@@ -37,7 +37,7 @@ fn remove_stretches<O: Shrink>(ops: &mut Vec<O>, fails: &impl Fn(&[O]) -> bool) 
     }
 }
 
-/// Removing an operation moves the call that a strike hits. This looks for it again, nearby.
+/// Removing an operation moves the call that an injected fault hits. This looks for it again, nearby.
 fn retime<O: Shrink>(ops: &mut [O], removed: usize, fails: &impl Fn(&[O]) -> bool) -> bool {
     const SHORT_ENOUGH: usize = 24;
     if removed > 1 || ops.len() > SHORT_ENOUGH {
@@ -58,9 +58,9 @@ fn retime<O: Shrink>(ops: &mut [O], removed: usize, fails: &impl Fn(&[O]) -> boo
 }
 
 fn delay(op: &mut impl Shrink) -> Option<&mut u32> {
-    match op.strike()? {
-        Strike::Crash { after, .. } => after.as_mut(),
-        Strike::Fail { after, .. } => Some(after),
+    match op.injected()? {
+        InjectedFault::Crash { after, .. } => after.as_mut(),
+        InjectedFault::Fail { after, .. } => Some(after),
     }
 }
 
@@ -80,9 +80,9 @@ fn simplify_each<O: Shrink>(ops: &mut Vec<O>, fails: &impl Fn(&[O]) -> bool) {
 }
 
 impl Shrink for Op {
-    fn strike(&mut self) -> Option<&mut Strike> {
+    fn injected(&mut self) -> Option<&mut InjectedFault> {
         match self {
-            Op::Strike(strike) | Op::StrikeNextOpen(strike) => Some(strike),
+            Op::Inject(injected) | Op::InjectAtNextOpen(injected) => Some(injected),
             _ => None,
         }
     }
@@ -147,8 +147,8 @@ impl Shrink for Op {
             Op::Read(read, _) => vec![Op::Read(read, None)],
             Op::Step(task, _) => vec![Op::Step(task, Pace::AtOnce)],
             Op::Merge(table, files, _) => vec![Op::Merge(table, files, Pace::AtOnce)],
-            Op::Strike(Strike::Crash { crash, seed, .. }) => {
-                vec![Op::Strike(Strike::Crash { crash, after: None, seed })]
+            Op::Inject(InjectedFault::Crash { crash, seed, .. }) => {
+                vec![Op::Inject(InjectedFault::Crash { crash, after: None, seed })]
             }
             _ => Vec::new(),
         }

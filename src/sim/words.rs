@@ -7,13 +7,13 @@ use std::ops::Bound;
 
 use super::disk::Lasting;
 use super::history::{
-    Api, Backup, Change, Condition, Dropped, EVERYTHING, Edge, Edit, Expected, Op, Pace, Range,
-    Read, Scope, Setup, Stage, Strike, Update, Walk, Write,
+    Api, Backup, Change, Condition, Dropped, EVERYTHING, Edge, Edit, Expected, InjectedFault, Op,
+    Pace, Range, Read, Scope, Setup, Stage, Update, Walk, Write,
 };
 use super::layout::{Column, ColumnType, Element, Key, Layout, StrategyChoice, TableKind, Tuning};
 use super::model::Outcome;
 use super::values::columns_of;
-use crate::engine::Task;
+use crate::storage::raw::Task;
 use crate::{Compression, Durability, Filter};
 
 pub(super) fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
@@ -177,14 +177,14 @@ impl Display for Op {
             Self::MoveClock(millis) => write!(f, "{millis} ms pass"),
             Self::Leap(days) => write!(f, "the clock leaps {days} days ahead"),
             Self::ComeBack => write!(f, "the clock comes back"),
-            Self::Visit(None) => write!(f, "another process opens read-only, and reads"),
-            Self::Visit(Some(calls)) => {
+            Self::OpenReadOnly(None) => write!(f, "another process opens read-only, and reads"),
+            Self::OpenReadOnly(Some(calls)) => {
                 write!(f, "another process opens read-only, held after {calls} file operations")
             }
             Self::Backup(backup) => backup.fmt(f),
             Self::Configure(setup) => setup.fmt(f),
             Self::Close => write!(f, "close"),
-            Self::Strike(strike) => strike.fmt(f),
+            Self::Inject(injected) => injected.fmt(f),
             Self::Heal => write!(f, "the disk works again"),
             Self::CutPowerInCopies(changes, _) => {
                 write!(
@@ -192,7 +192,7 @@ impl Display for Op {
                     "before each of the next {changes} changes to the disk, cut the power in a copy"
                 )
             }
-            Self::StrikeNextOpen(strike) => write!(f, "at a coming open: {strike}"),
+            Self::InjectAtNextOpen(injected) => write!(f, "at a coming open: {injected}"),
             Self::Rot(rot, _) => {
                 write!(f, "at the next open, also open and repair a copy with {rot}")
             }
@@ -210,7 +210,7 @@ impl Display for Pace {
     }
 }
 
-impl Display for Strike {
+impl Display for InjectedFault {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Crash { crash, after: None, .. } => write!(f, "fault: {crash}"),
@@ -239,11 +239,11 @@ impl Display for Backup {
 
 impl Display for Setup {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { durability, generation_bytes, file_bytes, memory_maps, .. } = self;
+        let Self { durability, write_buffer_bytes, file_bytes, memory_maps, .. } = self;
         let maps = when(*memory_maps, ", mapped");
         write!(
             f,
-            "options: durability {durability:?}, memtables of {generation_bytes} bytes, files of {file_bytes}{maps}"
+            "options: durability {durability:?}, memtables of {write_buffer_bytes} bytes, files of {file_bytes}{maps}"
         )
     }
 }

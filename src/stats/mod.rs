@@ -67,7 +67,7 @@ pub struct RunStats {
     pub bytes: u64,
 }
 
-/// The value files, in which a table [keeps large rows apart](crate::TableBuilder::rows_apart).
+/// The blob files, in which a table [keeps large rows apart](crate::TableBuilder::rows_apart).
 #[derive(Debug, Clone, Copy, Serialize)]
 #[non_exhaustive]
 pub struct ApartStats {
@@ -226,7 +226,7 @@ impl ReadStats {
 pub struct SpaceStats {
     /// The sum of the next four.
     pub disk_bytes: u64,
-    /// Current SSTables, value files included.
+    /// Current SSTables, blob files included.
     pub sstable_bytes: u64,
     /// Replaced SSTables that a snapshot or a scan still reads.
     pub pinned_bytes: u64,

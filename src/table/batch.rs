@@ -4,11 +4,10 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::{Registry, Staging, Table, Target, Update};
-use crate::engine::{Admission, MAX_BATCH_BYTES, Turn};
 use crate::error::{Error, Result};
 use crate::schema::keys::{AsKey, Key};
 use crate::schema::rows::RowType;
-use crate::wal::{Durability, HEADER_BYTES};
+use crate::storage::{Durability, TxnMode, WriteBatch, WriteTxn};
 
 /// Writes to any tables of one database that take effect together or not at all, for readers and
 /// through a crash. Each sees and overrides those before it.
@@ -93,7 +92,7 @@ impl Batch {
 
     /// About how many bytes it will log. The limit is 256 MiB.
     pub fn bytes(&self) -> usize {
-        self.staging.bytes() - HEADER_BYTES
+        self.staging.batch.bytes()
     }
 
     /// Commits with the strongest durability among its tables' handles, by default the database's.
@@ -104,11 +103,11 @@ impl Batch {
 
     /// Commits with this durability.
     pub fn commit_with(self, durability: Durability) -> Result<()> {
-        self.staging.commit(&self.registry.engine, Admission::Wait, durability)
+        self.staging.commit(&self.registry.store, TxnMode::Wait, durability)
     }
 
     fn own_durability(&self) -> Durability {
-        self.durability.unwrap_or(self.registry.engine.config.durability)
+        self.durability.unwrap_or(self.registry.store.config().durability)
     }
 
     /// Whether a transaction that has the writes `earlier` can take these too.
@@ -120,14 +119,14 @@ impl Batch {
         if !Arc::ptr_eq(registry, &self.registry) {
             return Err(Error::invalid("the batch belongs to another database"));
         }
-        match self.staging.bytes() + earlier.map_or(0, Self::bytes) {
-            ..=MAX_BATCH_BYTES => Ok(()),
-            bytes => Err(Error::too_large("a transaction", bytes, MAX_BATCH_BYTES)),
+        match self.bytes() + earlier.map_or(0, Self::bytes) {
+            ..=WriteBatch::MAX_BYTES => Ok(()),
+            bytes => Err(Error::too_large("a transaction", bytes, WriteBatch::MAX_BYTES)),
         }
     }
 
-    pub(super) fn rehearse(&mut self, turn: &Turn<'_>) -> Result<()> {
-        self.staging.rehearse(turn)
+    pub(super) fn apply_local(&mut self, txn: &WriteTxn<'_>) -> Result<()> {
+        self.staging.apply_local(txn)
     }
 
     pub(super) fn append(&mut self, later: Self) -> Result<()> {
@@ -135,9 +134,9 @@ impl Batch {
         self.staging.append(later.staging)
     }
 
-    pub(super) fn commit_in(self, turn: Turn<'_>, durability: Option<Durability>) -> Result<()> {
+    pub(super) fn commit_in(self, txn: WriteTxn<'_>, durability: Option<Durability>) -> Result<()> {
         let durability = durability.unwrap_or(self.own_durability());
-        self.staging.commit(&self.registry.engine, Admission::Own(&mut Some(turn)), durability)
+        self.staging.commit(&self.registry.store, TxnMode::Owner(txn.into()), durability)
     }
 
     #[inline]

@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::definition::{Columns, RustTypes, check_can_put};
-use super::registry::{Tables, blame, no_such_table};
+use super::registry::{Tables, no_such_table, with_table};
 use super::{Binding, Entry, FOREVER, Reader, Registry, Table, Using};
-use crate::compaction::{self, Leveled, Strategy};
-use crate::engine::Definition;
 use crate::error::{Error, ErrorKind, Result};
-use crate::manifest::{Compression, Settings};
 use crate::schema::keys::Key;
 use crate::schema::rows::{RowType, Shape};
 use crate::schema::{Schema, check_name};
-use crate::sstable::Filter;
+use crate::storage::Definition;
+use crate::storage::Filter;
+use crate::storage::{Compression, Settings};
+use crate::storage::{Leveled, Strategy, spec_of};
 use crate::value::Type;
 
 /// Such a row would have a block to itself anyway.
@@ -151,7 +151,7 @@ impl<'a> TableBuilder<'a> {
     /// The size in bytes from which a row is kept apart from now on, or `None` for never. A new
     /// table's default is 4,096.
     ///
-    /// Such a row is written once, to a value file, and compactions copy only a small ticket for it. A
+    /// Such a row is written once, to a blob file, and compactions copy only a small blob reference for it. A
     /// read costs one more lookup, and dead rows stay until they are half of their file.
     pub fn rows_apart(self, from_bytes: Option<u32>) -> Self {
         Self { apart_bytes: Some(from_bytes), ..self }
@@ -177,14 +177,15 @@ impl<'a> TableBuilder<'a> {
     fn finish<P: Key, C: Key, R: RowType>(self, if_exists: IfExists) -> Result<Table<P, C, R>> {
         let types = RustTypes { partition: P::TYPES, clustering: C::TYPES, row: R::shape() };
         let (entry, shape) =
-            self.bind(&types, if_exists).map_err(|error| blame(&self.name, error))?;
+            self.bind(&types, if_exists).map_err(|error| with_table(&self.name, error))?;
         let binding = Arc::new(Binding { registry: self.registry.clone(), entry, shape });
         Ok(Table { reader: Reader::new(binding), using: Using::default() })
     }
 
     fn bind(&self, types: &RustTypes, if_exists: IfExists) -> Result<(Arc<Entry>, Shape)> {
-        let (engine, mut tables) = (&self.registry.engine, self.registry.tables.lock());
-        engine.check_open()?;
+        let store = &self.registry.store;
+        let mut tables = self.registry.lock_schema();
+        store.check_open()?;
         if let Some(Filter::Blocked(0) | Filter::Classic(0)) = self.filter {
             return Err(Error::invalid(
                 "a filter needs at least one bit for each key; or use Filter::None",
@@ -203,7 +204,7 @@ impl<'a> TableBuilder<'a> {
             };
         }
         let names_no_key = self.columns.partition.is_empty() && self.columns.clustering.is_empty();
-        if if_exists == IfExists::Open && (names_no_key || engine.config.read_only) {
+        if if_exists == IfExists::Open && (names_no_key || store.config().read_only) {
             return Err(no_such_table(&self.name));
         }
         check_name("table", &self.name)?;
@@ -217,11 +218,11 @@ impl<'a> TableBuilder<'a> {
     }
 
     fn alter(&self, tables: &Tables, entry: &Arc<Entry>, types: &RustTypes) -> Result<Shape> {
-        let (engine, before) = (&self.registry.engine, entry.schema.load_full());
+        let (store, before) = (&self.registry.store, entry.schema.load_full());
         self.columns.check_keys(&before, types)?;
         let (schema, shape) = self.columns.extend(before.clone(), types)?;
         // Settings concern only writes, and a column that the table lacks reads as absent.
-        if engine.config.read_only {
+        if store.config().read_only {
             return Ok(shape);
         }
         check_can_put(&schema, &shape)?;
@@ -232,7 +233,7 @@ impl<'a> TableBuilder<'a> {
             || self.filter.is_some()
             || self.apart_bytes.is_some();
         if has_settings || !Arc::ptr_eq(&schema, &before) {
-            let definition = self.applied_to(engine.definition(&entry.tree)?);
+            let definition = self.applied_to(store.definition(&entry.tree)?);
             let altered = (entry.clone(), Arc::unwrap_or_clone(schema), definition);
             self.registry.alter(tables, vec![altered], None)?;
         }
@@ -252,7 +253,7 @@ impl<'a> TableBuilder<'a> {
 
     fn applied_to(&self, Definition { schema, settings, strategy }: Definition) -> Definition {
         let settings = Settings {
-            strategy: self.strategy.as_deref().map_or(settings.strategy, compaction::spec_of),
+            strategy: self.strategy.as_deref().map_or(settings.strategy, spec_of),
             compression: self.compression.unwrap_or(settings.compression),
             filter: self.filter.unwrap_or(settings.filter),
             apart_bytes: self.apart_bytes.unwrap_or(settings.apart_bytes),
@@ -267,7 +268,7 @@ impl<'a> TableBuilder<'a> {
 pub(crate) fn default_definition() -> Definition {
     let strategy = Arc::new(Leveled::default());
     let settings = Settings {
-        strategy: compaction::spec_of(&*strategy),
+        strategy: spec_of(&*strategy),
         apart_bytes: Some(DEFAULT_APART_BYTES),
         ..Settings::default()
     };

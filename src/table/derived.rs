@@ -6,16 +6,15 @@
 
 use std::sync::Arc;
 
-use super::followers::Followers;
+use super::indexes::Indexes;
 use super::registry::Tables;
 use super::{Entry, Registry};
-use crate::engine::{Admission, Change, Commit, Follower, Stamping, Step, Syncer};
 use crate::error::Result;
-use crate::row::{Direction, KeyRange, LiveRow, RowKey};
+use crate::row::{KeyRange, LiveRow, RowKey};
 use crate::schema::Schema;
-use crate::sstable::Purpose;
-use crate::tree::{Cursor, Moment};
-use crate::wal::{Durability, Record};
+use crate::storage::{
+    Alteration, ConditionalWrite, IndexMaintainer, Savepoint, TxnMode, WriteBatch, WriteOptions,
+};
 
 /// Writers wait for each step of a build.
 const MAX_ROWS_PER_STEP: usize = 512;
@@ -30,26 +29,26 @@ pub(crate) fn derived_from(tables: &Tables, base: &str) -> Vec<Arc<Entry>> {
 }
 
 impl Registry {
-    /// Brings a table's followers up to date with the indexes and views that it has.
-    pub(super) fn attach_followers(&self, tables: &Tables, base: &Arc<Entry>) {
+    /// Has each commit keep up the indexes and views that a table has now.
+    pub(super) fn attach_indexes(&self, tables: &Tables, base: &Arc<Entry>) {
         let derived = derived_from(tables, &base.tree.name);
-        let followers = (!derived.is_empty())
-            .then(|| Arc::new(Followers { base: base.clone(), derived }) as Arc<dyn Follower>);
-        self.engine.set_follower(&base.tree, followers);
+        let maintainer = (!derived.is_empty())
+            .then(|| Arc::new(Indexes { base: base.clone(), derived }) as Arc<dyn IndexMaintainer>);
+        self.store.set_index_maintainer(&base.tree, maintainer);
     }
 
     /// Sets all indexes and views going, after an open.
     pub(super) fn resume_derived(&self) {
-        let tables = self.tables.lock();
+        let tables = self.lock_schema();
         for entry in tables.values() {
             let schema = entry.schema.load();
             let Some(derivation) = &schema.derivation else { continue };
             let Some(base) = tables.get(&derivation.base) else { continue };
-            self.attach_followers(&tables, base);
+            self.attach_indexes(&tables, base);
             if !derivation.is_built {
                 // The base must open all the same. Queries say that this table is not built.
-                let emptied = Change { truncate: vec![&entry.tree], ..Change::default() };
-                _ = self.engine.change(emptied).and_then(|()| self.build(&tables, base, entry));
+                let emptied = Alteration { truncate: vec![&entry.tree], ..Alteration::default() };
+                _ = self.store.alter(emptied).and_then(|()| self.build(&tables, base, entry));
             }
         }
     }
@@ -57,11 +56,11 @@ impl Registry {
     /// Sets the time back to the clock's. The next open fills each index and view anew, since their entries
     /// expire by the old time.
     pub fn reset_time(&self) -> Result<()> {
-        let tables = self.tables.lock();
+        let tables = self.lock_schema();
         for entry in tables.values().filter(|entry| entry.is_derived()) {
             self.set_built(&tables, entry, false)?;
         }
-        self.engine.reset_time()
+        self.store.reset_time()
     }
 
     /// Creates an index or a view, and returns once it is built. After an error there is none.
@@ -70,11 +69,11 @@ impl Registry {
         &self,
         tables: &mut Tables,
         (name, base): (&str, &Arc<Entry>),
-        (schema, definition): (Schema, crate::engine::Definition),
+        (schema, definition): (Schema, crate::storage::Definition),
     ) -> Result<()> {
         let entry = self.create(tables, name, schema, definition)?;
         if !planted!(BuildMissesWrites) {
-            self.attach_followers(tables, base);
+            self.attach_indexes(tables, base);
         }
         self.build(tables, base, &entry).inspect_err(|_| {
             _ = self.drop_tables(tables, std::slice::from_ref(&entry), None);
@@ -82,40 +81,48 @@ impl Registry {
     }
 
     fn build(&self, tables: &Tables, base: &Arc<Entry>, entry: &Arc<Entry>) -> Result<()> {
-        let follower = Followers { base: base.clone(), derived: vec![entry.clone()] };
+        let maintainer = Indexes { base: base.clone(), derived: vec![entry.clone()] };
         // Only the fuzzer's memtables are small enough to lower this.
         let rows_per_step =
-            (self.engine.config.sizes.generation_bytes / 512).clamp(1, MAX_ROWS_PER_STEP);
+            (self.store.config().sizes.write_buffer_bytes / 512).clamp(1, MAX_ROWS_PER_STEP);
         if planted!(BuiltTooSoon) {
             self.set_built(tables, entry, true)?;
         }
         let mut rest = Some(KeyRange::default());
         while let Some(range) = rest.take() {
-            let decide = &mut |_: Option<LiveRow<'_>>, now, record: &mut Record| {
-                // A row that has expired only by a leap of the clock may come back.
-                let moment = Moment::new(base.tree.view.load_full(), self.engine.purge_time());
-                let mut cursor = Cursor::new(&moment, &range, Direction::Forward, Purpose::Write)?;
+            let decide = &mut |_: Option<LiveRow<'_>>, now, batch: &mut WriteBatch| {
+                // A row that has expired only by a leap of the clock may come back, and needs its entries then.
+                let state = base.tree.read_state_for_write(self.store.purge_time());
                 let mut rows = 0;
-                while cursor.advance()? {
-                    if rows == rows_per_step || record.len() > BYTES_PER_STEP {
-                        let mut start = cursor.key().bytes.to_vec();
+                rest = state.find_map(&range, |key, row| {
+                    if rows == rows_per_step || batch.bytes() > BYTES_PER_STEP {
+                        let mut start = key.bytes.to_vec();
                         start.extend(planted!(BuildSkipsRow).then_some(0));
-                        rest = Some(KeyRange { start, ..KeyRange::default() });
-                        break;
+                        return Ok(Some(KeyRange { start, ..KeyRange::default() }));
                     }
-                    follower.follow(cursor.key(), [None, Some(cursor.row()?)], now, record)?;
                     rows += 1;
-                }
+                    maintainer.maintain(key, [None, Some(row)], now, batch).map(|()| None)
+                })?;
                 Ok(())
             };
-            let (record, key) = (Record::default(), RowKey { bytes: &[], split: 0 });
-            let steps = &mut [Step { position: record.len(), tree: &base.tree, key, decide }];
-            let (stamping, durability) = (Stamping::InOrder, Durability::Process);
-            let commit = Commit { record, steps, stamping, durability };
-            self.engine.commit(commit, Admission::Overtake, Syncer::Commit)?;
+            // A step reads no one row. It is a conditional write in order to run under the commit lock.
+            let key = RowKey { bytes: &[], partition_len: 0 };
+            let step = ConditionalWrite {
+                at: Savepoint::START,
+                tree: &base.tree,
+                key,
+                also_reads: &[],
+                decide,
+            };
+            self.store.write(
+                WriteBatch::default(),
+                &mut [step],
+                WriteOptions::default(),
+                TxnMode::Bypass,
+            )?;
         }
         if planted!(BuildMissesWrites) {
-            self.attach_followers(tables, base);
+            self.attach_indexes(tables, base);
         }
         self.set_built(tables, entry, true)
     }
@@ -123,7 +130,7 @@ impl Registry {
     fn set_built(&self, tables: &Tables, entry: &Arc<Entry>, is_built: bool) -> Result<()> {
         let mut schema = Schema::clone(&entry.schema.load());
         schema.derivation.iter_mut().for_each(|derivation| derivation.is_built = is_built);
-        let definition = self.engine.definition(&entry.tree)?;
+        let definition = self.store.definition(&entry.tree)?;
         self.alter(tables, vec![(entry.clone(), schema, definition)], None)
     }
 }

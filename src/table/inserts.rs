@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Load, Staging, Target};
 use crate::error::{Error, Result};
-use crate::row::{Effect, FreshRow, Slot};
+use crate::row::{RowBuilder, Slot, WriteKind};
 use crate::schema::keys::{EncodedKey, Picked};
 use crate::schema::{Column, Place, Schema};
 use crate::value::{Type, ValueRef};
@@ -71,7 +71,7 @@ impl Load {
     pub fn inserts(&mut self, columns: &[&str]) -> Result<Inserts<'_>> {
         let entry = &self.table.binding.entry;
         let layout = Layout::new(entry.schema.load_full(), columns);
-        Ok(Inserts { layout: layout.map_err(|error| entry.blame(error))?, load: self })
+        Ok(Inserts { layout: layout.map_err(|error| entry.with_table(error))?, load: self })
     }
 }
 
@@ -143,9 +143,9 @@ impl Layout {
             let name = keys.partition[0].name();
             return Err(Error::invalid(format_args!("its partition key {name} cannot be empty")));
         }
-        let how = (Effect::Update, target.timing(&self.schema)?);
+        let how = (WriteKind::Update, target.timing(&self.schema)?);
         if !self.statics.is_empty() {
-            let fill = |out: &mut FreshRow<'_>| write(&self.statics, values, out);
+            let fill = |out: &mut RowBuilder<'_>| write(&self.statics, values, out);
             staging.write_row(target, &key.to_static(), how, fill)?;
             let mut of_row = self.clustering.iter().chain(self.cells.iter().map(|(at, _)| at));
             if of_row.all(|&at| values[at].is_none()) {
@@ -181,7 +181,7 @@ fn key_of<'a>(
 fn write(
     cells: &[(usize, Cell)],
     values: &[Option<ValueRef<'_>>],
-    out: &mut FreshRow<'_>,
+    out: &mut RowBuilder<'_>,
 ) -> Result<()> {
     for (at, cell) in cells {
         let (place, value) = (cell.place(), &values[*at]);

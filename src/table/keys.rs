@@ -3,18 +3,15 @@
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
-use crate::engine::Tree;
 use crate::error::Result;
-use crate::row::Direction;
 use crate::schema::keys::{AsKey, EncodedKey, KeyLayout};
-use crate::sstable::Purpose;
+use crate::storage::LsmTree;
 use crate::time::Millis;
-use crate::tree::{Cursor, Moment};
 
 /// It dereferences to the layout that the table has now. Its own methods encode a key as that of
 /// the stored partition, which for a NaN the layout alone cannot know.
 pub(crate) struct Keys {
-    tree: Arc<Tree>,
+    tree: Arc<LsmTree>,
     first: Version,
 }
 
@@ -26,7 +23,7 @@ struct Version {
 }
 
 impl Keys {
-    pub fn new(tree: Arc<Tree>, layout: Arc<KeyLayout>) -> Self {
+    pub fn new(tree: Arc<LsmTree>, layout: Arc<KeyLayout>) -> Self {
         Self { tree, first: Version { layout, next: OnceLock::new() } }
     }
 
@@ -53,9 +50,8 @@ impl Keys {
     /// Expired rows count until they are purged, so that the answer does not depend on a clock.
     #[cold]
     pub fn has_rows(&self, partition: &EncodedKey) -> Result<bool> {
-        let moment = Moment::new(self.tree.view.load_full(), Millis::default());
-        let range = partition.whole_partition();
-        Cursor::new(&moment, &range, Direction::Forward, Purpose::Query)?.advance()
+        let state = self.tree.read_state_for_write(Millis::default());
+        Ok(state.find_map(&partition.whole_partition(), |_, _| Ok(Some(())))?.is_some())
     }
 
     #[inline]
@@ -99,7 +95,7 @@ impl Drop for Version {
 #[cfg(test)]
 #[cfg(feature = "cql")]
 mod tests {
-    use crate::row::{Effect, Slot, Timing};
+    use crate::row::{Slot, WriteKind, WriteTime};
     use crate::schema::keys::EncodedKey;
     use crate::table::staging::Staging;
     use crate::{Db, Table};
@@ -111,7 +107,7 @@ mod tests {
         layout.encode_stored_partition::<f64>(&nan, &mut key, |_| Ok(true)).unwrap();
         layout.encode_clustering::<i32>(&c, &mut key).unwrap();
         let write = |staging: &mut Staging, target: super::super::Target<'_>| {
-            staging.write_row(target, &key, (Effect::Update, Timing::default()), |out| {
+            staging.write_row(target, &key, (WriteKind::Update, WriteTime::default()), |out| {
                 out.set(Slot::MARKER, Some(&[]));
                 Ok(())
             })

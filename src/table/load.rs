@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Binding, Staging, Table, Target, Update};
-use crate::engine::{Admission, Loaded, PendingLoad};
 use crate::error::{Error, Result};
 use crate::schema::keys::{AsKey, Key};
 use crate::schema::rows::{Kind, Row, RowType};
+use crate::storage::Durability;
+use crate::storage::{Ingest, Loaded, TxnMode};
 use crate::value::Value;
-use crate::wal::Durability;
 
 /// A bulk load, from [`Table::load`]. It has the effect of a [`Batch`](super::Batch) of the same
 /// writes, but may be of any size, and is durable once it is committed.
@@ -43,7 +43,7 @@ pub struct Load<P = Vec<Value>, C = Vec<Value>, R = Row> {
     pub(super) table: Table<P, C, R>,
     /// Holds one write at a time, or without `pending` all of them.
     staging: Staging,
-    pending: Option<PendingLoad>,
+    pending: Option<Ingest>,
 }
 
 impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
@@ -54,9 +54,8 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
             table.using.replaces = true;
         }
         let Binding { registry, entry, shape } = &*table.binding;
-        let mut pending = registry.engine.begin_load(&entry.tree)?;
-        pending.known_columns = shape.covers_up_to.filter(|_| !table.target().replaces());
-        let pending = Some(pending).filter(|_| !registry.engine.is_followed(&entry.tree));
+        let known_columns = shape.covers_up_to.filter(|_| !table.target().replaces());
+        let pending = registry.store.begin_ingest(&entry.tree, known_columns)?;
         Ok(Self { table, staging: Staging::default(), pending })
     }
 
@@ -89,7 +88,9 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
     pub fn update(&mut self, update: Update<'_>) -> Result<()> {
         let (target, entry) = (update.target, &self.table.binding.entry);
         if !Arc::ptr_eq(&target.binding.entry, entry) {
-            return Err(entry.blame(Error::invalid("its load takes no update of another table")));
+            return Err(
+                entry.with_table(Error::invalid("its load takes no update of another table"))
+            );
         }
         self.staging.add(target, |staging, _| {
             update.stage(staging, None)?;
@@ -123,10 +124,10 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
     pub fn commit(self) -> Result<Loaded> {
         let Binding { registry, entry, .. } = &*self.table.binding;
         if let Some(pending) = self.pending {
-            return registry.engine.commit_load(&entry.tree, pending);
+            return registry.store.commit_ingest(&entry.tree, pending);
         }
-        let loaded = self.staging.count_rows()?;
-        self.staging.commit(&registry.engine, Admission::Wait, Durability::Sync).map(|()| loaded)
+        let loaded = Loaded::of(&self.staging.batch)?;
+        self.staging.commit(&registry.store, TxnMode::Wait, Durability::Sync).map(|()| loaded)
     }
 }
 
@@ -143,13 +144,12 @@ fn check_reads_nothing(staging: &Staging) -> Result<()> {
 
 #[inline]
 fn move_into(
-    pending: &mut Option<PendingLoad>,
+    pending: &mut Option<Ingest>,
     staging: &mut Staging,
     target: Target<'_>,
 ) -> Result<()> {
     let Some(pending) = pending else { return Ok(()) };
-    let room = pending.make_room(&target.binding.registry.engine);
-    staging.drain(|mutation| room.clone().and_then(|()| pending.add(mutation)))
+    target.binding.registry.store.add_to_ingest(pending, &mut staging.batch)
 }
 
 impl<P, C, R> std::fmt::Debug for Load<P, C, R> {

@@ -4,7 +4,7 @@ mod batch;
 mod builder;
 mod definition;
 mod derived;
-mod followers;
+mod indexes;
 mod inserts;
 mod keys;
 mod load;
@@ -38,7 +38,7 @@ pub use update::Update;
 pub(crate) use {
     builder::default_definition,
     derived::derived_from,
-    followers::term_of,
+    indexes::term_of,
     registry::{Published, Tables},
     staging::caller_stamp,
 };
@@ -46,8 +46,8 @@ pub(crate) use {
 use crate::error::{Error, ErrorKind, Result};
 use crate::schema::keys::{AsKey, Key};
 use crate::schema::rows::{Row, RowType, Shape};
+use crate::storage::Durability;
 use crate::value::Value;
-use crate::wal::Durability;
 
 /// The time to live of what never expires, even in a table that has a default.
 pub const FOREVER: Duration = Duration::MAX;
@@ -67,7 +67,7 @@ impl Binding {
             return Ok(());
         }
         let stranger = format_args!("it belongs to another database than the {what}");
-        Err(self.entry.blame(Error::invalid(stranger)))
+        Err(self.entry.with_table(Error::invalid(stranger)))
     }
 }
 
@@ -198,8 +198,8 @@ impl<P, C, R> Table<P, C, R> {
     /// Flushes, then merges all of this table's files into one run without its dead data.
     pub fn compact(&self) -> Result<()> {
         let Binding { registry, entry, .. } = &*self.reader.binding;
-        registry.engine.flush()?;
-        registry.engine.compact_fully(&entry.tree)
+        registry.store.compact(std::slice::from_ref(&entry.tree))?;
+        entry.tree.check_exists()
     }
 
     /// A handle whose writes expire after `ttl`, in place of the table's default, or with [`FOREVER`] never.

@@ -1,13 +1,12 @@
 //! Writes of whole Rust values, which may not be the whole row.
 
 use super::{Binding, Staging, Target};
-use crate::engine::{Admission, Step};
 use crate::error::{Error, ErrorKind, Result};
-use crate::row::{Effect, FreshRow, LiveRow, StoredRow, Timing};
+use crate::row::{LiveRow, RowBuilder, StoredRow, WriteKind, WriteTime};
 use crate::schema::keys::{AsKey, EncodedKey};
 use crate::schema::rows::{Kind, RowType};
+use crate::storage::{ConditionalWrite, Destination, Savepoint, TxnMode, WriteBatch};
 use crate::time::Stamp;
-use crate::wal::{HEADER_BYTES, Record};
 
 impl Target<'_> {
     /// Whether a put erases every column, be it one that the table gains only later.
@@ -33,20 +32,25 @@ impl Target<'_> {
                 None => staging.delete(target, key),
             }
         })?;
-        let decide = &mut |row: Option<LiveRow<'_>>, _, _: &mut Record| {
+        let decide = &mut |row: Option<LiveRow<'_>>, _, _: &mut WriteBatch| {
             let row = entry.schema.load().existing(row)?;
             let holds = match (row, expected) {
                 (Some(row), Some(expected)) => self.holds(&row, expected, new.is_none()),
                 _ => Ok(row.is_none() && expected.is_none()),
             };
-            match holds.map_err(|error| entry.blame(error))? {
+            match holds.map_err(|error| entry.with_table(error))? {
                 true => Ok(()),
                 false => Err(Error::new(ErrorKind::ConditionFailed, "the row has changed")),
             }
         };
-        let check =
-            Step { position: HEADER_BYTES, tree: &entry.tree, key: encoded.as_row_key(), decide };
-        staging.commit_after(Some(check), &registry.engine, Admission::Wait, self.durability())
+        let check = ConditionalWrite {
+            at: Savepoint::START,
+            also_reads: &[],
+            tree: &entry.tree,
+            key: encoded.as_row_key(),
+            decide,
+        };
+        staging.commit_after(Some(check), &registry.store, TxnMode::Wait, self.durability())
     }
 
     fn holds<R: RowType + PartialEq>(
@@ -89,15 +93,15 @@ impl Staging {
         let (schema, mut encoded) = (entry.schema.load(), EncodedKey::default());
         entry.keys.encode_row(key, &mut encoded)?;
         let effect = if target.replaces() {
-            Effect::Replace
+            WriteKind::Replace
         } else if shape.covers_up_to == Some(schema.last_column) {
-            self.record.note_known_columns(entry.tree.id, schema.last_column);
-            Effect::Replace
+            self.batch.note_known_columns(entry.tree.id, schema.last_column);
+            WriteKind::Replace
         } else {
-            Effect::PartialPut
+            WriteKind::PartialPut
         };
         let timing = target.timing(&schema)?;
-        if effect == Effect::PartialPut && matches!(shape.kind, Kind::Flattened) {
+        if effect == WriteKind::PartialPut && matches!(shape.kind, Kind::Flattened) {
             self.delete_replaced_cells(target, &encoded, timing, row)?;
         }
         self.write_row(target, &encoded, (effect, timing), |out| {
@@ -111,28 +115,33 @@ impl Staging {
         &mut self,
         target: Target<'_>,
         key: &EncodedKey,
-        timing: Timing,
+        timing: WriteTime,
         row: &impl RowType,
     ) -> Result<()> {
         let Binding { entry, shape, .. } = &**target.binding;
         let mut new = Vec::new();
-        let mut out = FreshRow::begin(&mut new, Effect::Replace, Timing::default());
-        row.write(&entry.schema.load(), shape, Effect::Replace, &mut out)?;
+        let mut out = RowBuilder::begin(&mut new, WriteKind::Replace, WriteTime::default());
+        row.write(&entry.schema.load(), shape, WriteKind::Replace, &mut out)?;
         out.finish()?;
-        let how = (Effect::Update, Timing { ttl_millis: None, ..timing });
-        self.defer(target, key, move |Binding { entry, shape, .. }, key, old, record| {
+        let how = (WriteKind::Update, WriteTime { ttl_millis: None, ..timing });
+        self.defer(target, key, move |Binding { entry, shape, .. }, key, old, batch| {
             let Some(old) = old else { return Ok(()) };
             let schema = entry.schema.load();
             let new =
-                LiveRow { row: StoredRow::parse(&new)?, hidden_up_to: Stamp::MIN, now: old.now };
+                LiveRow { row: StoredRow::parse(&new)?, deleted_through: Stamp::MIN, now: old.now };
             let replaced = shape.cells_replaced(&schema, &old, &new)?;
             if replaced.is_empty() {
                 return Ok(());
             }
-            record.push(entry.tree.id, (key, 0), None, how, |out| {
-                replaced.into_iter().for_each(|slot| out.set(slot, None));
-                Ok(())
-            })
+            batch.write_row(
+                Destination { key_user_bytes: 0, ..entry.destination(key) },
+                how.0,
+                how.1,
+                |out| {
+                    replaced.into_iter().for_each(|slot| out.set(slot, None));
+                    Ok(())
+                },
+            )
         });
         Ok(())
     }

@@ -4,24 +4,15 @@ use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::row_ref::Types;
 use super::{Binding, RowRef, Scan, Snapshot};
 use crate::error::Result;
-use crate::memtable::Mark;
-use crate::row::KeyRange;
+use crate::row::{KeyRange, LiveRow};
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, EncodedKey, Key};
 use crate::schema::rows::{Row, RowType};
-use crate::sstable::Purpose;
-use crate::stats::ReadStats;
-use crate::time::Millis;
-use crate::tree::{Lookup, Moment};
+use crate::storage::{GETS_AT_ONCE, ReadState};
 use crate::value::Value;
-
-/// How many gets overlap their waits. What is loaded for them must fit the nearest cache.
-const GETS_AT_ONCE: usize = 16;
 
 /// The reads of a [`Table`](super::Table), which has all these methods too.
 ///
@@ -29,20 +20,20 @@ const GETS_AT_ONCE: usize = 16;
 /// all. It never waits for a flush or a compaction.
 pub struct Reader<P = Vec<Value>, C = Vec<Value>, R = Row> {
     /// Set for a snapshot or a transaction.
-    moment: Option<Arc<Moment>>,
+    read_state: Option<Arc<ReadState>>,
     pub(super) binding: Arc<Binding>,
     types: Types<P, C, R>,
 }
 
 impl<P, C, R> Clone for Reader<P, C, R> {
     fn clone(&self) -> Self {
-        Self { moment: self.moment.clone(), ..Self::new(self.binding.clone()) }
+        Self { read_state: self.read_state.clone(), ..Self::new(self.binding.clone()) }
     }
 }
 
 impl<P, C, R> Reader<P, C, R> {
     pub(super) fn new(binding: Arc<Binding>) -> Self {
-        Self { moment: None, binding, types: PhantomData }
+        Self { read_state: None, binding, types: PhantomData }
     }
 
     /// The table's name.
@@ -57,25 +48,24 @@ impl<P, C, R> Reader<P, C, R> {
 
     /// The table as it was when `snapshot` was taken.
     pub fn at(&self, snapshot: &Snapshot) -> Result<Self> {
-        Ok(self.fixed_at(snapshot.moment_of(&self.binding)?))
+        Ok(self.fixed_at(snapshot.read_state_of(&self.binding)?))
     }
 
     /// This table alone as it is now, for several reads that must agree. It takes no lock.
     pub fn snapshot(&self) -> Result<Self> {
-        Ok(self.fixed_at(self.moment()?.into()))
+        Ok(self.fixed_at(self.read_state()?.into()))
     }
 
-    pub(super) fn fixed_at(&self, moment: Arc<Moment>) -> Self {
-        Self { moment: Some(moment), ..Self::new(self.binding.clone()) }
+    pub(super) fn fixed_at(&self, read_state: Arc<ReadState>) -> Self {
+        Self { read_state: Some(read_state), ..Self::new(self.binding.clone()) }
     }
 
-    fn moment(&self) -> Result<Moment> {
+    fn read_state(&self) -> Result<ReadState> {
         let Binding { registry, entry, .. } = &*self.binding;
-        if let Some(moment) = &self.moment {
-            return Ok(Moment::clone(moment));
+        if let Some(read_state) = &self.read_state {
+            return Ok(ReadState::clone(read_state));
         }
-        let moment = entry.tree.moment(&registry.engine.clock);
-        entry.tree.check_exists().map(|()| moment)
+        entry.tree.read_state(registry.store.clock())
     }
 }
 
@@ -99,23 +89,14 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
         entry
             .keys
             .encode_row((&partition, &clustering), &mut encoded)
-            .map_err(|error| entry.blame(error))?;
-        registry.engine.check_open()?;
-        let current;
-        let (view, purpose) = match &self.moment {
-            Some(moment) => (&*moment.view, moment.purpose),
-            None => {
-                current = entry.tree.view.load();
-                entry.tree.check_exists()?;
-                (&**current, Purpose::Query)
-            }
-        };
-        let lookup = view.look_up(encoded.as_row_key(), purpose);
-        let at = match &self.moment {
-            Some(moment) => (&moment.marks[..], moment.now),
-            None => (&[][..], registry.engine.clock.now()),
-        };
-        self.finish_get(&lookup, at, &encoded, use_row)
+            .map_err(|error| entry.with_table(error))?;
+        registry.store.check_open()?;
+        let key = encoded.as_row_key();
+        let lend = |row: LiveRow<'_>, value_bytes| self.lend(&encoded, row, value_bytes, use_row);
+        match &self.read_state {
+            Some(state) => state.get(key, lend),
+            None => Ok(entry.tree.get(registry.store.clock(), key, lend)?.0),
+        }
     }
 
     /// Reads several rows as of one instant, and returns them in the order of `keys`, which may repeat.
@@ -134,51 +115,45 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
         keys: impl IntoIterator<Item = (impl AsKey<P>, impl AsKey<C>)>,
     ) -> Result<Vec<Option<R>>> {
         let Binding { registry, entry, .. } = &*self.binding;
-        registry.engine.check_open()?;
-        let (Moment { view, marks, now, purpose }, mut keys) = (self.moment()?, keys.into_iter());
-        let (mut rows, mut group) = (Vec::new(), Vec::with_capacity(GETS_AT_ONCE));
+        registry.store.check_open()?;
+        let state = self.read_state()?;
+        let mut keys = keys.into_iter();
+        let mut rows = Vec::new();
+        let mut group = Vec::with_capacity(GETS_AT_ONCE);
         loop {
             group.clear();
             for (partition, clustering) in keys.by_ref().take(GETS_AT_ONCE) {
                 let encoded = group.push_mut(EncodedKey::default());
                 let outcome = entry.keys.encode_row((&partition, &clustering), encoded);
-                outcome.map_err(|error| entry.blame(error))?;
+                outcome.map_err(|error| entry.with_table(error))?;
             }
-            let lookups = group.iter().map(|key| view.look_up(key.as_row_key(), purpose));
-            let lookups: SmallVec<[_; GETS_AT_ONCE]> = lookups.collect();
-            lookups.iter().for_each(Lookup::prefetch_row);
             rows.reserve(group.len());
-            for (lookup, key) in lookups.iter().zip(&group) {
-                rows.push(
-                    self.finish_get(lookup, (&marks, now), key, |row| row.decode())?.transpose()?,
-                );
-            }
+            state.get_many(
+                group.iter().map(EncodedKey::as_row_key),
+                &mut rows,
+                |position, row, value_bytes| {
+                    let lent = self.lend(&group[position], row, value_bytes, |row| row.decode())?;
+                    lent.map(|(decoded, bytes)| Ok((decoded?, bytes))).transpose()
+                },
+            )?;
             if group.len() < GETS_AT_ONCE {
                 return Ok(rows);
             }
         }
     }
 
+    /// What `use_row` makes of a stored row, and the user's bytes in that. `None` if it does not count as a row.
     #[inline(always)]
-    fn finish_get<T>(
+    fn lend<T>(
         &self,
-        lookup: &Lookup<'_>,
-        at: (&[Mark], Millis),
-        encoded: &EncodedKey,
+        key: &EncodedKey,
+        row: LiveRow<'_>,
+        value_bytes: usize,
         use_row: impl FnOnce(RowRef<'_, P, C, R>) -> T,
-    ) -> Result<Option<T>> {
-        let entry = &self.binding.entry;
-        let (key, mut tally, mut returned) =
-            (encoded.as_row_key(), ReadStats { reads: 1, ..ReadStats::default() }, 0);
-        let found = lookup.get(at, &mut tally, |row, value_bytes| {
-            returned = encoded.user_bytes + value_bytes;
-            let schema = entry.schema.load();
-            Ok(schema
-                .existing(Some(row))?
-                .map(|row| use_row(RowRef::new(&self.binding, &schema, key, row))))
-        });
-        entry.tree.reads.add(ReadStats { bytes_returned: returned as u64, ..tally });
-        found?.unwrap_or(Ok(None))
+    ) -> Result<Option<(T, usize)>> {
+        let schema = self.binding.entry.schema.load();
+        let lend = |row| use_row(RowRef::new(&self.binding, &schema, key.as_row_key(), row));
+        Ok(schema.existing(Some(row))?.map(|row| (lend(row), key.user_bytes + value_bytes)))
     }
 
     /// The rows of one partition, in clustering order.
@@ -215,8 +190,12 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
         range: Result<KeyRange>,
         decode: fn(RowRef<'_, P, C, R>) -> Result<T>,
     ) -> Scan<P, C, R, T> {
-        let range = range.map_err(|error| self.binding.entry.blame(error));
-        Scan::new(self.binding.clone(), range.and_then(|range| Ok((self.moment()?, range))), decode)
+        let range = range.map_err(|error| self.binding.entry.with_table(error));
+        Scan::new(
+            self.binding.clone(),
+            range.and_then(|range| Ok((self.read_state()?, range))),
+            decode,
+        )
     }
 }
 

@@ -7,20 +7,23 @@ use arc_swap::ArcSwap;
 
 use super::derived::derived_from;
 use super::keys::Keys;
-use crate::compaction;
-use crate::engine::{Change, Definition, Engine, Tree, Workers};
 use crate::error::{Error, ErrorKind, Result};
+use crate::row::{RowBuilder, WriteKind, WriteTime};
 use crate::schema::Schema;
 use crate::schema::derivation::Rule;
-use crate::threading::Mutex;
+use crate::schema::keys::EncodedKey;
+use crate::storage::{
+    Alteration, Definition, Destination, LsmTree, Store, Workers, WriteBatch, discards,
+};
+use crate::threading::{Mutex, MutexGuard, rank};
 
 pub(crate) type Tables = BTreeMap<String, Arc<Entry>>;
 
 /// Dropping it closes the database.
 pub(crate) struct Registry {
-    pub engine: Arc<Engine>,
+    pub store: Arc<Store>,
     /// Held through each change of a table's definition.
-    pub tables: Mutex<Tables>,
+    tables: Mutex<rank::Schema, Tables>,
     /// Replaced after each such change, for those who must not wait for one.
     pub published: ArcSwap<Published>,
     /// The time in the last `timeuuid` that `now()` gave.
@@ -30,7 +33,7 @@ pub(crate) struct Registry {
     /// process that had the same stamp.
     #[cfg(feature = "cql")]
     pub list_items: std::sync::atomic::AtomicU64,
-    workers: Mutex<Workers>,
+    workers: Mutex<rank::Workers, Workers>,
 }
 
 #[derive(Default)]
@@ -42,16 +45,36 @@ pub(crate) struct Published {
 
 /// A table, whatever Rust types it is used with.
 pub(crate) struct Entry {
-    pub tree: Arc<Tree>,
+    pub tree: Arc<LsmTree>,
     pub keys: Keys,
     /// A reader loads it after finding its rows, so that it knows every column in them.
     pub schema: ArcSwap<Schema>,
 }
 
 impl Entry {
-    pub fn new(tree: Arc<Tree>, schema: Schema) -> Arc<Self> {
+    pub fn new(tree: Arc<LsmTree>, schema: Schema) -> Arc<Self> {
         let keys = Keys::new(tree.clone(), schema.keys.clone());
         Arc::new(Self { tree, keys, schema: ArcSwap::from_pointee(schema) })
+    }
+
+    #[inline]
+    pub fn destination<'k>(&self, key: &'k EncodedKey) -> Destination<'k> {
+        Destination { table: self.tree.id, key: key.as_row_key(), key_user_bytes: key.user_bytes }
+    }
+
+    /// Adds a write to one row, from Rust or from CQL.
+    #[inline]
+    pub fn write_row(
+        &self,
+        batch: &mut WriteBatch,
+        key: &EncodedKey,
+        (kind, time): (WriteKind, WriteTime),
+        fill: impl FnOnce(&mut RowBuilder<'_>) -> Result<()>,
+    ) -> Result<()> {
+        batch.write_row(self.destination(key), kind, time, |out| {
+            fill(out)?;
+            time.stamp.map_or(Ok(()), |stamp| self.schema.load().leave_out_dropped(stamp, out))
+        })
     }
 
     pub fn is_derived(&self) -> bool {
@@ -65,12 +88,12 @@ impl Entry {
 
     /// Names the table in an error that does not name a file.
     #[cold]
-    pub fn blame(&self, error: Error) -> Error {
-        blame(&self.tree.name, error)
+    pub fn with_table(&self, error: Error) -> Error {
+        with_table(&self.tree.name, error)
     }
 }
 
-pub(super) fn blame(table: &str, error: Error) -> Error {
+pub(super) fn with_table(table: &str, error: Error) -> Error {
     use ErrorKind::{ConditionFailed, InvalidInput, SchemaMismatch, TooLarge};
     match error.kind() {
         InvalidInput | TooLarge | SchemaMismatch | ConditionFailed => {
@@ -85,24 +108,24 @@ pub(super) fn no_such_table(name: &str) -> Error {
 }
 
 impl Registry {
-    pub fn start(engine: Engine) -> Result<Self> {
+    pub fn start(store: Store) -> Result<Self> {
         let mut tables = BTreeMap::new();
-        for tree in engine.trees() {
-            let schema = Schema::from_bytes(&engine.definition(&tree)?.schema)
+        for tree in store.trees() {
+            let schema = Schema::from_bytes(&store.definition(&tree)?.schema)
                 .map_err(|error| error.within(format_args!("table {}", tree.name)))?;
             tables.insert(tree.name.clone(), Entry::new(tree, schema));
         }
         let registry = Self {
             #[cfg(feature = "cql")]
-            list_items: (engine.commits() << 14).into(),
-            engine: Arc::new(engine),
+            list_items: (store.commits() << 14).into(),
+            store: Arc::new(store),
             tables: Mutex::new(tables),
             published: ArcSwap::default(),
             #[cfg(feature = "cql")]
             last_uuid_time: 0.into(),
             workers: Mutex::default(),
         };
-        registry.workers.lock().start(&registry.engine)?;
+        registry.workers.lock().start(&registry.store)?;
         registry.publish(&registry.tables.lock());
         registry.resume_derived();
         registry.purge_columns_dropped_in_format_1();
@@ -113,11 +136,16 @@ impl Registry {
     fn purge_columns_dropped_in_format_1(&self) {
         let tables = self.tables.lock();
         for entry in tables.values().filter(|entry| !entry.schema.load().dropped.is_empty()) {
-            let unchanged = self.engine.definition(&entry.tree).map(|definition| {
+            let unchanged = self.store.definition(&entry.tree).map(|definition| {
                 vec![(entry.clone(), Schema::clone(&entry.schema.load()), definition)]
             });
             _ = unchanged.and_then(|unchanged| self.alter(&tables, unchanged, None));
         }
+    }
+
+    /// Keeps every other change of schema out, until the guard is dropped.
+    pub fn lock_schema(&self) -> MutexGuard<'_, Tables> {
+        self.tables.lock()
     }
 
     pub fn entries(&self) -> Vec<Arc<Entry>> {
@@ -125,7 +153,7 @@ impl Registry {
     }
 
     fn publish(&self, tables: &Tables) {
-        let published = Published { tables: tables.clone(), keyspaces: self.engine.keyspaces() };
+        let published = Published { tables: tables.clone(), keyspaces: self.store.keyspaces() };
         self.published.store(published.into());
     }
 
@@ -138,7 +166,7 @@ impl Registry {
         definition: Definition,
     ) -> Result<Arc<Entry>> {
         let definition = Definition { schema: schema.to_bytes()?, ..definition };
-        let entry = Entry::new(self.engine.create_table(name, definition)?, schema);
+        let entry = Entry::new(self.store.create_table(name, definition)?, schema);
         tables.insert(name.to_owned(), entry.clone());
         self.publish(tables);
         Ok(entry)
@@ -154,26 +182,26 @@ impl Registry {
         let mut views = Vec::new();
         for (base, schema, definition) in &altered {
             let derived = derived_from(tables, &base.tree.name);
-            if !derived.is_empty() && compaction::discards(&definition.settings.strategy) {
+            if !derived.is_empty() && discards(&definition.settings.strategy) {
                 return Err(Error::invalid(
                     "Fifo would discard rows that its indexes and views keep",
                 ));
             }
             for view in derived.into_iter().filter(|entry| entry.is_view()) {
                 let own = view.schema.load().in_step_with(schema);
-                views.push((view.clone(), own, self.engine.definition(&view.tree)?));
+                views.push((view.clone(), own, self.store.definition(&view.tree)?));
             }
         }
         // Views first, so that one knows a new column before its base can be given a value there.
         altered.splice(..0, views);
-        let mut change = Change { keyspaces, ..Change::default() };
+        let mut change = Alteration { keyspaces, ..Alteration::default() };
         for (entry, schema, definition) in &altered {
             let mut definition = Definition { schema: schema.to_bytes()?, ..definition.clone() };
             definition.settings.note_dropped(schema.cells_to_purge());
             entry.tree.note_last_column(schema.last_column);
-            change.alter.push((&entry.tree, definition));
+            change.define.push((&entry.tree, definition));
         }
-        self.engine.change(change)?;
+        self.store.alter(change)?;
         for (entry, schema, _) in altered {
             entry.keys.renew(&schema.keys);
             entry.schema.store(schema.into());
@@ -189,7 +217,7 @@ impl Registry {
         let tables = self.tables.lock();
         let mut schema = Schema::clone(&tables[name].schema.load());
         edit(&mut schema);
-        let definition = self.engine.definition(&tables[name].tree).unwrap();
+        let definition = self.store.definition(&tables[name].tree).unwrap();
         self.alter(&tables, vec![(tables[name].clone(), schema, definition)], None).unwrap();
     }
 
@@ -202,16 +230,19 @@ impl Registry {
             .filter(|_| !planted!(TruncateSparesIndexes))
             .map(|entry| &*entry.tree)
             .chain([&*entry.tree]);
-        self.engine.change(Change { truncate: trees.collect(), ..Change::default() })
+        self.store.alter(Alteration { truncate: trees.collect(), ..Alteration::default() })
     }
 
     /// Drops a table and its indexes, unless it has views.
     pub fn drop_table(&self, tables: &mut Tables, name: &str) -> Result<()> {
-        self.engine.check_open()?;
+        self.store.check_open()?;
         let mut doomed = derived_from(tables, name);
         if let Some(view) = doomed.iter().find(|entry| entry.is_view()) {
             let view = &view.tree.name;
-            return Err(blame(name, Error::invalid(format_args!("drop its view {view} first"))));
+            return Err(with_table(
+                name,
+                Error::invalid(format_args!("drop its view {view} first")),
+            ));
         }
         doomed.push(tables.get(name).ok_or_else(|| no_such_table(name))?.clone());
         self.drop_tables(tables, &doomed, None)
@@ -224,27 +255,27 @@ impl Registry {
         keyspaces: Option<Arc<[u8]>>,
     ) -> Result<()> {
         let drop = doomed.iter().map(|entry| &*entry.tree).collect();
-        self.engine.change(Change { drop, keyspaces, ..Change::default() })?;
+        self.store.alter(Alteration { drop, keyspaces, ..Alteration::default() })?;
         doomed.iter().for_each(|entry| _ = tables.remove(&entry.tree.name));
         for schema in doomed.iter().map(|entry| entry.schema.load()) {
             let base = schema.derivation.as_ref().and_then(|derived| tables.get(&derived.base));
-            base.into_iter().for_each(|base| self.attach_followers(tables, base));
+            base.into_iter().for_each(|base| self.attach_indexes(tables, base));
         }
         self.publish(tables);
         Ok(())
     }
 
     pub fn close(&self) -> Result<()> {
-        if self.engine.is_in_forked_child() {
+        if self.store.is_in_forked_child() {
             return Ok(());
         }
-        self.engine.close(&mut self.workers.lock())
+        self.store.close(&mut self.workers.lock())
     }
 }
 
 impl Drop for Registry {
     fn drop(&mut self) {
-        if self.engine.is_in_forked_child() {
+        if self.store.is_in_forked_child() {
             // The child may have given these threads' places to threads of its own.
             std::mem::forget(std::mem::take(self.workers.get_mut()));
         }

@@ -81,7 +81,7 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
 
     #[inline]
     fn blamed<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| self.binding.entry.blame(error))
+        result.map_err(|error| self.binding.entry.with_table(error))
     }
 }
 

@@ -3,16 +3,13 @@
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use self_cell::self_cell;
-
 use super::{Binding, RowRef};
 use crate::error::{Error, Result};
-use crate::row::{Direction, KeyRange, just_after};
+use crate::row::{Direction, KeyRange};
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, Key, KeyLayout};
 use crate::schema::rows::{Row, RowType};
-use crate::stats::ReadStats;
-use crate::tree::{Cursor, Moment};
+use crate::storage::{Query, ReadState};
 use crate::value::Value;
 
 /// Rows in the table's order, read as they are asked for; `rev` reads them the other way.
@@ -36,15 +33,14 @@ use crate::value::Value;
 /// ```
 #[must_use = "a scan reads nothing until it is iterated"]
 pub struct Scan<P = Vec<Value>, C = Vec<Value>, R = Row, T = (C, R)> {
-    walk: Walk,
+    untyped: Untyped,
     decode: fn(RowRef<'_, P, C, R>) -> Result<T>,
 }
 
 /// A scan without its types.
-struct Walk {
+struct Untyped {
     state: State,
     schema: Arc<Schema>,
-    bytes_returned: usize,
     /// The user bytes of each key, once one has been seen, if all are alike.
     key_bytes: Option<usize>,
     /// Whether the table may have static rows, or rows that only a dropped column is left of.
@@ -53,51 +49,36 @@ struct Walk {
 }
 
 enum State {
-    Planned(Moment, KeyRange),
-    Running(Running),
+    Planned(ReadState, KeyRange),
+    Running(Query),
     Failed(Error),
     Ended,
 }
 
-/// The cursors that have been started. Each stands on the last row that it gave.
-#[derive(Default)]
-struct Ends<'a> {
-    front: Option<Cursor<'a>>,
-    back: Option<Cursor<'a>>,
-}
-
-self_cell!(
-    struct Running {
-        owner: (Moment, KeyRange),
-        #[covariant]
-        dependent: Ends,
-    }
-);
-
 impl<P: Key, C: Key, R: RowType, T> Scan<P, C, R, T> {
     pub(super) fn new(
         binding: Arc<Binding>,
-        plan: Result<(Moment, KeyRange)>,
+        plan: Result<(ReadState, KeyRange)>,
         decode: fn(RowRef<'_, P, C, R>) -> Result<T>,
     ) -> Self {
-        let state =
-            plan.map_or_else(State::Failed, |(moment, range)| State::Planned(moment, range));
+        let state = plan
+            .map_or_else(State::Failed, |(read_state, range)| State::Planned(read_state, range));
         let schema = binding.entry.schema.load_full();
         let skips_rows = schema.has_statics() || !schema.dropped.is_empty();
-        let walk = Walk { state, schema, bytes_returned: 0, key_bytes: None, skips_rows, binding };
-        Self { walk, decode }
+        let untyped = Untyped { state, schema, key_bytes: None, skips_rows, binding };
+        Self { untyped, decode }
     }
 
     /// As `next`, but lends the row where it lies and decodes nothing.
     #[inline(always)]
     pub fn next_ref(&mut self) -> Result<Option<RowRef<'_, P, C, R>>> {
-        self.walk.next(Direction::Forward)
+        self.untyped.next(Direction::Forward)
     }
 
     /// As `next_back`, but lends the row where it lies and decodes nothing.
     #[inline(always)]
     pub fn next_back_ref(&mut self) -> Result<Option<RowRef<'_, P, C, R>>> {
-        self.walk.next(Direction::Backward)
+        self.untyped.next(Direction::Backward)
     }
 }
 
@@ -124,11 +105,11 @@ impl<P: Key, C: Key, R: RowType> Scan<P, C, R> {
     }
 
     fn narrowed(mut self, narrow: impl FnOnce(&KeyLayout, &mut KeyRange) -> Result<()>) -> Self {
-        self.walk.replan();
-        if let State::Planned(_, range) = &mut self.walk.state
-            && let Err(error) = narrow(&self.walk.schema.keys, range)
+        self.untyped.replan();
+        if let State::Planned(_, range) = &mut self.untyped.state
+            && let Err(error) = narrow(&self.untyped.schema.keys, range)
         {
-            self.walk.state = State::Failed(self.walk.binding.entry.blame(error));
+            self.untyped.state = State::Failed(self.untyped.binding.entry.with_table(error));
         }
         self
     }
@@ -145,42 +126,40 @@ impl<P: Key, C: Key, R: RowType, T> Iterator for Scan<P, C, R, T> {
 
     #[inline]
     fn next(&mut self) -> Option<Result<T>> {
-        Some(self.walk.next(Direction::Forward).transpose()?.and_then(self.decode))
+        Some(self.untyped.next(Direction::Forward).transpose()?.and_then(self.decode))
     }
 }
 
 impl<P: Key, C: Key, R: RowType, T> DoubleEndedIterator for Scan<P, C, R, T> {
     #[inline]
     fn next_back(&mut self) -> Option<Result<T>> {
-        Some(self.walk.next(Direction::Backward).transpose()?.and_then(self.decode))
+        Some(self.untyped.next(Direction::Backward).transpose()?.and_then(self.decode))
     }
 }
 
 impl<P: Key, C: Key, R: RowType, T> std::iter::FusedIterator for Scan<P, C, R, T> {}
 
-impl Walk {
+impl Untyped {
     #[inline(always)]
     fn next<P: Key, C: Key, R: RowType>(
         &mut self,
         direction: Direction,
     ) -> Result<Option<RowRef<'_, P, C, R>>> {
         if let end @ (Ok(false) | Err(_)) = self.advance(direction) {
-            self.stop();
+            // That counts the work, and lets the files go.
+            self.state = State::Ended;
             return end.map(|_| None);
         }
-        let State::Running(running) = &self.state else { return Ok(None) };
-        let Ends { front, back } = running.borrow_dependent();
-        let Some(cursor) = (if direction == Direction::Forward { front } else { back }) else {
-            return Ok(None);
-        };
-        let (key, row) = (cursor.key(), cursor.row()?);
+        let State::Running(query) = &self.state else { return Ok(None) };
+        let (key, row) = query.current(direction)?;
+        let keys = &self.schema.keys;
         let key_bytes = self.key_bytes.unwrap_or_else(|| {
-            let (keys, (_, range)) = (&self.schema.keys, running.borrow_owner());
             let bytes = keys.user_bytes(key);
-            self.key_bytes = keys.has_one_size(range.split.is_some()).then_some(bytes);
+            self.key_bytes =
+                keys.has_one_size(query.range().partition_len.is_some()).then_some(bytes);
             bytes
         });
-        self.bytes_returned += key_bytes + row.user_bytes()?.unwrap_or(0);
+        query.count_returned(key_bytes + row.user_bytes()?.unwrap_or(0));
         Ok(Some(RowRef::new(&self.binding, &self.schema, key, row)))
     }
 
@@ -190,31 +169,23 @@ impl Walk {
         if !matches!(self.state, State::Running(_)) {
             self.start()?;
         }
-        let State::Running(running) = &mut self.state else { return Ok(false) };
-        self.binding.registry.engine.check_open()?;
-        running.with_dependent_mut(|(moment, range), Ends { front, back }| {
-            let forward = direction == Direction::Forward;
-            let (own, other) = if forward { (front, back) } else { (back, front) };
-            let cursor = match own {
-                Some(cursor) => cursor,
-                None => start_end(own, (moment, range), direction)?,
-            };
-            let mut has_row = cursor.advance()?;
-            if self.skips_rows && has_row && (forward || !planted!(StaticRowShown)) {
-                has_row = skip_hidden_rows(cursor, &self.schema)?;
-            }
-            let is_before = |other: &Cursor<'_>| match forward {
-                true => cursor.key().bytes < other.key().bytes,
-                false => cursor.key().bytes > other.key().bytes,
-            };
-            Ok(has_row && other.as_ref().is_none_or(is_before))
-        })
+        let State::Running(query) = &mut self.state else { return Ok(false) };
+        self.binding.registry.store.check_open()?;
+        let has_row = query.advance(direction)?;
+        match has_row
+            && self.skips_rows
+            && !(planted!(StaticRowShown) && direction == Direction::Backward)
+        {
+            true => skip_hidden_rows(query, direction, &self.schema),
+            false => Ok(has_row),
+        }
     }
 
+    #[inline(never)]
     fn start(&mut self) -> Result<()> {
         match std::mem::replace(&mut self.state, State::Ended) {
-            State::Planned(moment, range) if !range.is_empty() => {
-                self.state = State::Running(Running::new((moment, range), |_| Ends::default()));
+            State::Planned(state, range) if !range.is_empty() => {
+                self.state = State::Running(Query::new(state, range))
             }
             State::Failed(error) => return Err(error),
             _ => {}
@@ -224,57 +195,27 @@ impl Walk {
 
     /// Goes back to a plan, for the rows that have not been given yet.
     fn replan(&mut self) {
-        let State::Running(running) = &self.state else { return };
-        let ((moment, range), Ends { front, back }) =
-            (running.borrow_owner(), running.borrow_dependent());
-        let (moment, mut range) = (moment.clone(), range.clone());
-        let start = front.as_ref().map(|cursor| just_after(cursor.key().bytes)).unwrap_or_default();
-        range.narrow(start, back.as_ref().map(|cursor| cursor.key().bytes.to_vec()));
-        self.stop();
-        self.state = State::Planned(moment, range);
-    }
-
-    /// Counts the work, and lets the files go.
-    fn stop(&mut self) {
-        if let State::Running(running) = &self.state {
-            let bytes_returned = std::mem::take(&mut self.bytes_returned) as u64;
-            let mut tally = ReadStats { reads: 1, bytes_returned, ..ReadStats::default() };
-            let Ends { front, back } = running.borrow_dependent();
-            front.iter().chain(back).for_each(|cursor| tally += cursor.tally());
-            self.binding.entry.tree.reads.add(tally);
+        if let State::Running(query) = &self.state {
+            self.state = State::Planned(query.state().clone(), query.rest());
         }
-        self.state = State::Ended;
     }
 }
 
 #[inline(never)]
-fn skip_hidden_rows(cursor: &mut Cursor<'_>, schema: &Schema) -> Result<bool> {
-    while cursor.key().is_static() || schema.existing(Some(cursor.row()?))?.is_none() {
-        if !cursor.advance()? {
+fn skip_hidden_rows(query: &mut Query, direction: Direction, schema: &Schema) -> Result<bool> {
+    loop {
+        let (key, row) = query.current(direction)?;
+        if !key.is_static() && schema.existing(Some(row))?.is_some() {
+            return Ok(true);
+        }
+        if !query.advance(direction)? {
             return Ok(false);
         }
-    }
-    Ok(true)
-}
-
-/// Out of line, since a cursor is large and would weigh on the frame of every step.
-#[inline(never)]
-fn start_end<'e, 'a>(
-    end: &'e mut Option<Cursor<'a>>,
-    (moment, range): (&'a Moment, &'a KeyRange),
-    direction: Direction,
-) -> Result<&'e mut Cursor<'a>> {
-    Ok(end.insert(Cursor::new(moment, range, direction, moment.purpose)?))
-}
-
-impl Drop for Walk {
-    fn drop(&mut self) {
-        self.stop();
     }
 }
 
 impl<P, C, R, T> std::fmt::Debug for Scan<P, C, R, T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Scan").field(&self.walk.binding.entry.tree.name).finish_non_exhaustive()
+        f.debug_tuple("Scan").field(&self.untyped.binding.entry.tree.name).finish_non_exhaustive()
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{Binding, Registry};
 use crate::error::{Error, ErrorKind, Result};
-use crate::tree::Moment;
-use crate::wal::TableId;
+use crate::storage::ReadState;
+use crate::storage::TableId;
 
 /// A whole database as of one instant, for [`Reader::at`](super::Reader::at). Time stands still in
 /// it, so nothing expires.
@@ -25,22 +25,25 @@ use crate::wal::TableId;
 /// ```
 #[derive(Clone)]
 pub struct Snapshot {
-    moments: BTreeMap<TableId, Arc<Moment>>,
+    read_states: BTreeMap<TableId, Arc<ReadState>>,
     /// Last, so that the files are released before the database closes.
     registry: Arc<Registry>,
 }
 
 impl Snapshot {
     pub(crate) fn take(registry: Arc<Registry>) -> Result<Self> {
-        let moments =
-            registry.engine.snapshot()?.into_iter().map(|(id, moment)| (id, Arc::new(moment)));
-        Ok(Self { moments: moments.collect(), registry })
+        let read_states = registry
+            .store
+            .snapshot()?
+            .into_iter()
+            .map(|(id, read_state)| (id, Arc::new(read_state)));
+        Ok(Self { read_states: read_states.collect(), registry })
     }
 
-    pub(super) fn moment_of(&self, binding: &Binding) -> Result<Arc<Moment>> {
+    pub(super) fn read_state_of(&self, binding: &Binding) -> Result<Arc<ReadState>> {
         binding.check_belongs_to(&self.registry, "snapshot")?;
         let entry = &binding.entry;
-        self.moments.get(&entry.tree.id).cloned().ok_or_else(|| {
+        self.read_states.get(&entry.tree.id).cloned().ok_or_else(|| {
             let name = &entry.tree.name;
             Error::new(
                 ErrorKind::NotFound,

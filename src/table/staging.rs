@@ -1,6 +1,5 @@
 //! Checks writes and encodes them for one commit, before any lock is taken.
 
-use std::collections::HashSet;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,15 +7,14 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::{Binding, FOREVER};
-use crate::engine::{
-    Admission, Commit, Engine, Loaded, MAX_BATCH_BYTES, Stamping, Step, Syncer, Turn,
-};
 use crate::error::{Error, Result};
-use crate::row::{Effect, FreshRow, KeyRange, LiveRow, RowKey, Timing};
+use crate::row::{KeyRange, LiveRow, RowBuilder, RowKey, WriteKind, WriteTime};
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, EncodedKey};
+use crate::storage::{
+    ConditionalWrite, Durability, Savepoint, Store, TxnMode, WriteBatch, WriteTxn,
+};
 use crate::time::{Millis, Stamp};
-use crate::wal::{Durability, HEADER_BYTES, Mutation, Record};
 
 /// What a handle adds to each of its writes.
 #[derive(Debug, Clone, Copy, Default)]
@@ -40,16 +38,16 @@ impl Target<'_> {
     pub fn commit(self, stage: impl FnOnce(&mut Staging, Self) -> Result<()>) -> Result<()> {
         let mut staging = Staging::default();
         staging.add(self, stage)?;
-        staging.commit(&self.binding.registry.engine, Admission::Wait, self.durability())
+        staging.commit(&self.binding.registry.store, TxnMode::Wait, self.durability())
     }
 
     #[inline]
     pub fn durability(self) -> Durability {
-        self.using.durability.unwrap_or(self.binding.registry.engine.config.durability)
+        self.using.durability.unwrap_or(self.binding.registry.store.config().durability)
     }
 
     #[inline]
-    pub fn timing(self, schema: &Schema) -> Result<Timing> {
+    pub fn timing(self, schema: &Schema) -> Result<WriteTime> {
         let ttl_millis = match self.using.ttl.or(schema.default_ttl) {
             None | Some(FOREVER) => None,
             Some(Duration::ZERO) => {
@@ -59,7 +57,7 @@ impl Target<'_> {
             }
             Some(ttl) => Some(Millis::count(ttl)),
         };
-        Ok(Timing { stamp: self.stamp(schema)?, ttl_millis })
+        Ok(WriteTime { stamp: self.stamp(schema)?, ttl_millis })
     }
 
     #[inline]
@@ -67,8 +65,8 @@ impl Target<'_> {
         self.using.timestamp.map(|micros| caller_stamp(schema, micros)).transpose()
     }
 
-    fn deletion_timing(self) -> Result<Timing> {
-        Ok(Timing { stamp: self.stamp(&self.binding.entry.schema.load())?, ttl_millis: None })
+    fn deletion_timing(self) -> Result<WriteTime> {
+        Ok(WriteTime { stamp: self.stamp(&self.binding.entry.schema.load())?, ttl_millis: None })
     }
 
     /// A write that depends on a read must come after what it read.
@@ -93,11 +91,11 @@ pub(crate) fn caller_stamp(schema: &Schema, micros: i64) -> Result<Stamp> {
 }
 
 type Decide =
-    dyn FnMut(&Binding, RowKey<'_>, Option<LiveRow<'_>>, &mut Record) -> Result<()> + Send;
+    dyn FnMut(&Binding, &EncodedKey, Option<LiveRow<'_>>, &mut WriteBatch) -> Result<()> + Send;
 
-/// A [`Step`] that owns its parts.
+/// A [`ConditionalWrite`] that owns its parts.
 struct Deferred {
-    position: usize,
+    at: Savepoint,
     binding: Arc<Binding>,
     key: EncodedKey,
     decide: Box<Decide>,
@@ -105,7 +103,7 @@ struct Deferred {
 
 #[derive(Default)]
 pub(super) struct Staging {
-    pub(super) record: Record,
+    pub batch: WriteBatch,
     deferred: Vec<Deferred>,
 }
 
@@ -119,20 +117,13 @@ impl Staging {
     ) -> Result<()> {
         let entry = &target.binding.entry;
         entry.tree.check_exists()?;
-        let (record_len, deferred_len) = (self.record.len(), self.deferred.len());
-        let staged = stage(self, target).and_then(|()| match self.record.len() {
-            ..=MAX_BATCH_BYTES => Ok(()),
-            len => Err(Error::too_large("a batch", len, MAX_BATCH_BYTES)),
-        });
-        staged.map_err(|error| {
-            self.record.truncate(record_len);
+        let start = self.batch.savepoint();
+        let deferred_len = self.deferred.len();
+        stage(self, target).and_then(|()| self.batch.check_size()).map_err(|error| {
+            self.batch.roll_back(start);
             self.deferred.truncate(deferred_len);
-            entry.blame(error)
+            entry.with_table(error)
         })
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.record.len()
     }
 
     /// Whether it has a condition or an increment.
@@ -140,44 +131,15 @@ impl Staging {
         !self.deferred.is_empty()
     }
 
-    /// How many different rows it writes, and how many of its writes repeat one.
-    pub fn count_rows(&self) -> Result<Loaded> {
-        let (mut keys, mut writes) = (HashSet::new(), 0);
-        let mut mutations = self.record.mutations();
-        while let Some(Mutation { key, .. }) = mutations.next()? {
-            if !key.is_static() {
-                keys.insert(key.bytes);
-                writes += 1;
-            }
-        }
-        Ok(Loaded { rows: keys.len() as u64, overwrites: writes - keys.len() as u64 })
-    }
-
-    /// Hands its mutations to `take` in place of a commit, and is empty afterwards even if that fails.
-    #[inline]
-    pub fn drain(&mut self, mut take: impl FnMut(&Mutation<'_>) -> Result<()>) -> Result<()> {
-        let mut mutations = self.record.mutations();
-        let mut each = std::iter::from_fn(|| mutations.next().transpose());
-        let taken = each.try_for_each(|mutation| take(&mutation?));
-        self.record.truncate(HEADER_BYTES);
-        taken
-    }
-
     #[inline]
     pub fn write_row(
         &mut self,
         target: Target<'_>,
         key: &EncodedKey,
-        how: (Effect, Timing),
-        fill: impl FnOnce(&mut FreshRow<'_>) -> Result<()>,
+        how: (WriteKind, WriteTime),
+        fill: impl FnOnce(&mut RowBuilder<'_>) -> Result<()>,
     ) -> Result<()> {
-        let tree = &target.binding.entry.tree;
-        tree.whereabouts.prefetch(key.as_row_key().partition());
-        self.record.push(tree.id, (key.as_row_key(), key.user_bytes), None, how, |out| {
-            fill(out)?;
-            let schema = &target.binding.entry.schema;
-            how.1.stamp.map_or(Ok(()), |stamp| schema.load().leave_out_dropped(stamp, out))
-        })
+        target.binding.entry.write_row(&mut self.batch, key, how, fill)
     }
 
     pub fn delete<P, C>(
@@ -187,7 +149,7 @@ impl Staging {
     ) -> Result<()> {
         let mut encoded = EncodedKey::default();
         target.binding.entry.keys.encode_row(key, &mut encoded)?;
-        self.write_row(target, &encoded, (Effect::Delete, target.deletion_timing()?), |_| Ok(()))
+        self.write_row(target, &encoded, (WriteKind::Delete, target.deletion_timing()?), |_| Ok(()))
     }
 
     pub fn delete_partition<P>(
@@ -195,7 +157,7 @@ impl Staging {
         target: Target<'_>,
         partition: &impl AsKey<P>,
     ) -> Result<()> {
-        self.delete_span(target, partition, |_| Ok(()))
+        self.delete_within(target, partition, |_| Ok(()))
     }
 
     pub fn delete_range<P, C, Q: AsKey<C>>(
@@ -204,24 +166,25 @@ impl Staging {
         partition: &impl AsKey<P>,
         bounds: &impl RangeBounds<Q>,
     ) -> Result<()> {
-        self.delete_span(target, partition, |range| {
+        self.delete_within(target, partition, |range| {
             target.binding.entry.keys.narrow_to_rows(range, bounds)
         })
     }
 
-    fn delete_span<P>(
+    fn delete_within<P>(
         &mut self,
         target: Target<'_>,
         partition: &impl AsKey<P>,
         narrow: impl FnOnce(&mut KeyRange) -> Result<()>,
     ) -> Result<()> {
-        let (entry, mut key) = (&target.binding.entry, EncodedKey::default());
-        let how = (Effect::Delete, target.deletion_timing()?);
+        let entry = &target.binding.entry;
+        let time = target.deletion_timing()?;
+        let mut key = EncodedKey::default();
         entry.keys.encode_partition(partition, &mut key)?;
         let mut range = key.whole_partition();
         narrow(&mut range)?;
         if planted!(StaticRowOutlivesPartition)
-            && range.start.len() == key.as_row_key().split
+            && range.start.len() == key.as_row_key().partition_len
             && !entry.keys.clustering.is_empty()
         {
             range.start.extend([RowKey::STATIC, 0]);
@@ -229,10 +192,9 @@ impl Staging {
         if range.is_empty() {
             return Ok(());
         }
-        // Where a partition is one row, its tombstone is cheaper for reads than a span.
-        let end = range.end.as_deref().filter(|_| !entry.keys.clustering.is_empty());
-        let start = RowKey { bytes: &range.start, ..key.as_row_key() };
-        self.record.push(entry.tree.id, (start, key.user_bytes), end, how, |_| Ok(()))
+        // Where a partition is one row, that row's tombstone is cheaper for reads than a range tombstone.
+        range.end.take_if(|_| entry.keys.clustering.is_empty());
+        self.batch.delete_range(entry.destination(&key), &range, WriteKind::Delete, time)
     }
 
     /// Has `decide` called during the commit, with the row as the writes so far have left it.
@@ -240,13 +202,13 @@ impl Staging {
         &mut self,
         target: Target<'_>,
         key: &EncodedKey,
-        decide: impl FnMut(&Binding, RowKey<'_>, Option<LiveRow<'_>>, &mut Record) -> Result<()>
+        decide: impl FnMut(&Binding, &EncodedKey, Option<LiveRow<'_>>, &mut WriteBatch) -> Result<()>
         + Send
         + 'static,
     ) {
-        let (position, binding) = (self.record.len(), target.binding.clone());
+        let binding = target.binding.clone();
         self.deferred.push(Deferred {
-            position,
+            at: self.batch.savepoint(),
             binding,
             key: key.clone(),
             decide: Box::new(decide),
@@ -255,74 +217,73 @@ impl Staging {
 
     /// Adds the writes of `later`.
     pub fn append(&mut self, later: Self) -> Result<()> {
-        let shift = self.record.len() - HEADER_BYTES;
-        self.record.push_copies(later.record.mutations())?;
-        for &(table, last) in &later.record.known_columns {
-            self.record.note_known_columns(table, last);
-        }
-        let shifted = |step: Deferred| Deferred { position: step.position + shift, ..step };
-        self.deferred.extend(later.deferred.into_iter().map(shifted));
+        let end = self.batch.savepoint();
+        self.batch.append(&later.batch)?;
+        self.deferred.extend(
+            later.deferred.into_iter().map(|own| Deferred { at: own.at.after(end), ..own }),
+        );
         Ok(())
     }
 
-    pub fn rehearse(&mut self, turn: &Turn<'_>) -> Result<()> {
-        with_steps(None, &mut self.deferred, |steps| turn.rehearse(&self.record, steps))
+    pub fn apply_local(&mut self, txn: &WriteTxn<'_>) -> Result<()> {
+        with_conditionals(None, &mut self.deferred, |all| txn.apply_local(&self.batch, all))
     }
 
     #[inline]
-    pub fn commit(
-        self,
-        engine: &Engine,
-        admission: Admission<'_, '_>,
-        durability: Durability,
-    ) -> Result<()> {
-        self.commit_after(None, engine, admission, durability)
+    pub fn commit(self, store: &Store, txn: TxnMode<'_>, durability: Durability) -> Result<()> {
+        self.commit_after(None, store, txn, durability)
     }
 
     /// `first` comes before all of its writes.
     #[inline]
     pub fn commit_after(
         self,
-        first: Option<Step<'_>>,
-        engine: &Engine,
-        admission: Admission<'_, '_>,
+        first: Option<ConditionalWrite<'_>>,
+        store: &Store,
+        txn: TxnMode<'_>,
         durability: Durability,
     ) -> Result<()> {
-        let Self { record, mut deferred } = self;
-        let commit = |steps: &mut [Step<'_>]| {
-            let commit = Commit { record, steps, stamping: Stamping::InOrder, durability };
-            engine.commit(commit, admission, Syncer::Commit)
-        };
+        let Self { batch, mut deferred } = self;
+        let commit =
+            |all: &mut [ConditionalWrite<'_>]| store.write(batch, all, durability.into(), txn);
         match first.is_none() && deferred.is_empty() {
             true => commit(&mut []),
-            false => with_steps(first, &mut deferred, commit),
+            false => with_conditionals(first, &mut deferred, commit),
         }
     }
 }
 
+/// Lends the deferred writes in the form that the kernel takes.
 #[inline(never)]
-fn with_steps(
-    first: Option<Step<'_>>,
+fn with_conditionals(
+    first: Option<ConditionalWrite<'_>>,
     deferred: &mut [Deferred],
-    use_steps: impl FnOnce(&mut [Step<'_>]) -> Result<()>,
+    use_all: impl FnOnce(&mut [ConditionalWrite<'_>]) -> Result<()>,
 ) -> Result<()> {
-    let parts = deferred.iter_mut().map(|Deferred { position, binding, key, decide }| {
-        let (binding, key) = (&**binding, key.as_row_key());
-        let decide = move |row: Option<LiveRow<'_>>, _, record: &mut Record| {
+    let parts = deferred.iter_mut().map(|Deferred { at, binding, key, decide }| {
+        let (binding, key) = (&**binding, &*key);
+        let decide = move |row: Option<LiveRow<'_>>, _, batch: &mut WriteBatch| {
             binding.entry.tree.check_exists()?;
             let row = binding.entry.schema.load().existing(row)?;
-            decide(binding, key, row, record).map_err(|error| binding.entry.blame(error))
+            decide(binding, key, row, batch).map_err(|error| binding.entry.with_table(error))
         };
-        (*position, &*binding.entry.tree, key, decide)
+        (*at, &*binding.entry.tree, key.as_row_key(), decide)
     });
     let mut parts: SmallVec<[_; 2]> = parts.collect();
-    let steps = parts.iter_mut().map(|(position, tree, key, decide)| Step {
-        position: *position,
+    let all = parts.iter_mut().map(|(at, tree, key, decide)| ConditionalWrite {
+        at: *at,
         tree,
         key: *key,
+        also_reads: &[],
         decide,
     });
-    let first =
-        first.map(|Step { position, tree, key, decide }| Step { position, tree, key, decide });
-    use_steps(&mut first.into_iter().chain(steps).collect::<SmallVec<[_; 2]>>())
+    // It is built again to shorten the lifetime of its closure to that of the others.
+    let first = first.map(|first| ConditionalWrite {
+        at: first.at,
+        tree: first.tree,
+        key: first.key,
+        also_reads: first.also_reads,
+        decide: first.decide,
+    });
+    use_all(&mut first.into_iter().chain(all).collect::<SmallVec<[_; 2]>>())
 }

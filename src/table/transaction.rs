@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::{Batch, Reader, Registry};
-use crate::engine::Turn;
 use crate::error::Result;
+use crate::storage::Durability;
+use crate::storage::WriteTxn;
 use crate::value::Timestamp;
-use crate::wal::Durability;
 
 /// A [`Batch`] that can read, from [`Db::transaction`](crate::Db::transaction). What it reads stays
 /// true until it commits, and includes its own writes. Time stands still in it. Dropping it writes
@@ -35,25 +35,25 @@ use crate::wal::Durability;
 #[must_use = "a transaction does nothing until it is committed"]
 pub struct Transaction<'db> {
     registry: &'db Arc<Registry>,
-    turn: Turn<'db>,
+    txn: WriteTxn<'db>,
     writes: RefCell<Option<Batch>>,
 }
 
 impl<'db> Transaction<'db> {
     pub(crate) fn begin(registry: &'db Arc<Registry>) -> Result<Self> {
-        Ok(Self { registry, turn: registry.engine.begin_turn()?, writes: None.into() })
+        Ok(Self { registry, txn: registry.store.begin_txn()?, writes: None.into() })
     }
 
     /// The time at which it began. Its times to live count from then.
     pub fn now(&self) -> Timestamp {
-        Timestamp(self.turn.now().0)
+        Timestamp(self.txn.now().0)
     }
 
     /// A table with this transaction's writes so far. The reader does not see later ones.
     pub fn read<P, C, R>(&self, table: &Reader<P, C, R>) -> Result<Reader<P, C, R>> {
         let binding = &table.binding;
         binding.check_belongs_to(self.registry, "transaction")?;
-        Ok(table.fixed_at(self.turn.moment(&binding.entry.tree)?.into()))
+        Ok(table.fixed_at(self.txn.read_state(&binding.entry.tree)?.into()))
     }
 
     /// Adds all that `fill` puts into a batch. If that fails, or a condition in the batch does, it adds
@@ -67,7 +67,7 @@ impl<'db> Transaction<'db> {
     fn add(&self, mut batch: Batch) -> Result<()> {
         let mut writes = self.writes.borrow_mut();
         batch.check_can_join(self.registry, writes.as_ref())?;
-        batch.rehearse(&self.turn)?;
+        batch.apply_local(&self.txn)?;
         match &mut *writes {
             Some(earlier) => earlier.append(batch)?,
             None => *writes = Some(batch),
@@ -92,7 +92,7 @@ impl<'db> Transaction<'db> {
 
     fn finish(self, durability: Option<Durability>) -> Result<()> {
         let writes = self.writes.into_inner().unwrap_or_else(|| Batch::new(self.registry.clone()));
-        writes.commit_in(self.turn, durability)
+        writes.commit_in(self.txn, durability)
     }
 }
 

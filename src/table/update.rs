@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::{Binding, Staging, Target};
 use crate::error::{Error, ErrorKind, Malformed, Result};
-use crate::row::{ColumnId, Effect, FreshRow, LiveRow, Slot};
+use crate::row::{ColumnId, LiveRow, RowBuilder, Slot, WriteKind};
 use crate::schema::keys::{AsKey, EncodedKey};
 use crate::schema::rows::{Kind, Shape, null_slot, serialize_cell};
 use crate::schema::{Codec, Place, Schema, Stored};
@@ -292,11 +292,11 @@ impl<'a> Update<'a> {
         };
         let names_ttl = target.using.ttl.is_some();
         let effect = match sole_value {
-            _ if ttl.is_some() => Effect::Update,
-            Some(_) if names_ttl => Effect::Update,
-            Some(_) if timing.ttl_millis.is_none() => Effect::EditOfSoleValue,
-            None if names_ttl && timing.ttl_millis.is_some() => Effect::BriefEdit,
-            Some(_) | None => Effect::Edit,
+            _ if ttl.is_some() => WriteKind::Update,
+            Some(_) if names_ttl => WriteKind::Update,
+            Some(_) if timing.ttl_millis.is_none() => WriteKind::EditOfSoleValue,
+            None if names_ttl && timing.ttl_millis.is_some() => WriteKind::BriefEdit,
+            Some(_) | None => WriteKind::Edit,
         };
         // A marker that outlived a sole value would leave a row that cannot be read.
         match sole_value.and_then(|slot| cells.last_in(slot)).map(|value| value.is_some()) {
@@ -319,19 +319,19 @@ impl<'a> Update<'a> {
             })?;
         }
         if !statics.is_empty() {
-            let how = (Effect::Update, timing);
+            let how = (WriteKind::Update, timing);
             staging.write_row(target, &key.to_static(), how, |out| write_values(&statics, out))?;
         }
-        let (changes_row, key_bytes) = (writes_row || !increments.is_empty(), key.user_bytes);
+        let changes_row = writes_row || !increments.is_empty();
         for (column, by) in increments {
             check_integer(schema.place(&column)?)?;
             let (schema, last_sum) = (Arc::clone(&schema), last_sum.clone());
-            staging.defer(target, &key, move |Binding { entry, shape, .. }, key, row, record| {
+            staging.defer(target, &key, move |Binding { entry, shape, .. }, key, row, batch| {
                 let place = schema.place(&column)?;
                 let sum = add(shape.place_in(&schema, &column, row.as_ref())?, row, by)?;
                 shape.check_cell(&column, Stored::Plain(ValueRef::BigInt(sum)))?;
                 last_sum.iter().for_each(|last_sum| last_sum.store(sum, Relaxed));
-                record.push(entry.tree.id, (key, key_bytes), None, (effect, timing), |out| {
+                entry.write_row(batch, key, (effect, timing), |out| {
                     if moves_marker && shape.reads(&column) {
                         out.set(Slot::MARKER, Some(&[]));
                     }
@@ -351,7 +351,7 @@ impl<'a> Update<'a> {
     }
 }
 
-fn write_values(values: &[(Place<'_>, Option<&Value>)], out: &mut FreshRow<'_>) -> Result<()> {
+fn write_values(values: &[(Place<'_>, Option<&Value>)], out: &mut RowBuilder<'_>) -> Result<()> {
     values
         .iter()
         .try_for_each(|(place, value)| place.write_or_delete(value.map(Value::as_ref), out))

@@ -1,28 +1,28 @@
 //! The locks, atomics, threads and timers through which the engine's threads meet.
 //!
-//! In a plain build they are re-exports. With the feature `sim`, the locks let the crash fuzzer decide which
-//! thread goes on. The tests of a build with `--cfg shuttle` get shuttle's.
+//! With the feature `sim`, the locks let the crash fuzzer decide which thread goes on. The tests of a build
+//! with `--cfg shuttle` get shuttle's.
 
+#[cfg(all(test, shuttle))]
+#[path = "scheduled.rs"]
+mod backend;
 #[cfg(feature = "sim")]
 pub(crate) mod cooperative;
-#[cfg(all(test, shuttle))]
-mod scheduled;
-#[cfg(all(test, shuttle))]
-pub(crate) use scheduled::*;
+mod locks;
+pub(crate) mod rank;
 
+#[cfg(all(test, shuttle))]
+pub(crate) use backend::{ArcSwap, AtomicBool, AtomicI64, AtomicU64, Instant, both, thread};
+pub(crate) use locks::{Condvar, LeafMutex, Mutex, MutexGuard, RwLock, RwLockWriteGuard};
+#[cfg(not(all(test, shuttle)))]
+use parking_lot as backend;
 #[cfg(not(all(test, shuttle)))]
 pub(crate) use {
     arc_swap::ArcSwap,
-    parking_lot::{MutexGuard, RwLockWriteGuard},
     std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64},
     std::thread,
     std::time::Instant,
 };
-
-#[cfg(all(feature = "sim", not(all(test, shuttle))))]
-pub(crate) use cooperative::{Condvar, Mutex, RwLock};
-#[cfg(not(any(feature = "sim", all(test, shuttle))))]
-pub(crate) use parking_lot::{Condvar, Mutex, RwLock};
 
 /// Does parts 0 and 1 of `work` at once, or in turn if no thread can be had.
 #[cfg(not(all(test, shuttle)))]

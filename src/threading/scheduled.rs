@@ -1,4 +1,4 @@
-//! The seam under shuttle's scheduler. Time stands still in it, so a schedule replays exactly, and a
+//! The locks and threads under shuttle's scheduler. Time stands still in it, so a schedule replays exactly, and a
 //! lost wake-up is a deadlock that no timeout hides.
 
 use std::ops::{Add, Deref};
@@ -6,7 +6,9 @@ use std::time::Duration;
 
 pub(crate) use shuttle::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 pub(crate) use shuttle::thread;
-pub(crate) use shuttle_parking_lot::{Mutex, MutexGuard, RwLock, RwLockWriteGuard};
+pub(crate) use shuttle_parking_lot::{
+    Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard,
+};
 
 /// parking_lot's, which shuttle does not offer.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Keeps files that a repair or a recovery lets go in `damaged-N`, which no open reads.
 
-use super::remains::{CHUNK_BYTES, MAX_BYTES};
+use super::salvage::{CHUNK_BYTES, MAX_BYTES};
 use super::{Directory, FileName};
 use crate::error::{Error, Result};
 

@@ -11,7 +11,7 @@ mod os;
 mod os_file;
 pub(crate) mod pages;
 mod pins;
-mod remains;
+mod salvage;
 #[cfg(feature = "server")]
 pub(crate) mod socket;
 
@@ -30,7 +30,7 @@ pub(crate) use os::OsVfs;
 #[cfg(feature = "lab")]
 pub(crate) use os::free_bytes;
 pub(crate) use pins::Pins;
-pub(crate) use remains::Remains;
+pub(crate) use salvage::SalvageReader;
 
 /// Keeps others out of a database until it is dropped.
 pub(crate) type Lock = Box<dyn Send + Sync>;

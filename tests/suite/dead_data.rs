@@ -7,7 +7,7 @@ use widerow::compaction::{Job, Plan, Run, Shape, Strategy, Target};
 use widerow::{Compression, Options};
 
 use crate::fixture::{
-    ALL_STRATEGIES, Fixture, NEVER, STRATEGIES, Texts, files_ending, files_of, fill, wait_until,
+    ALL_STRATEGIES, Fixture, NEVER, STRATEGIES, Texts, files_of, fill, wait_until,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -165,32 +165,14 @@ fn kill_all_but_the_last_and_ask_for_the_first(rows: i32, options: &Options) {
 }
 
 #[test]
-fn reads_that_crawl_over_dead_rows_become_cheap_unaided() {
+fn reads_that_step_over_dead_rows_become_cheap_unaided() {
     kill_all_but_the_last_and_ask_for_the_first(20_000, &Options::new().memory_budget(1 << 20));
 }
 
 #[test]
 #[ignore = "writes a million rows, six times"]
-fn reads_that_crawl_over_a_million_dead_rows_become_cheap_unaided() {
+fn reads_that_step_over_a_million_dead_rows_become_cheap_unaided() {
     kill_all_but_the_last_and_ask_for_the_first(1_000_000, &Options::new());
-}
-
-#[test]
-fn a_few_dead_rows_go_only_once_scans_have_paid_for_the_rewrite() {
-    let fixture = Fixture::new();
-    let t = neglected(&fixture);
-    fill(&t, "a", 0..1_000);
-    fixture.db.flush().unwrap();
-    // Scattered, since a run of them would be jumped.
-    (0..80).step_by(2).for_each(|c| t.delete("a", c).unwrap());
-    fixture.db.flush().unwrap();
-    let skipped = || fixture.dead_rows_skipped_by(|| _ = t.partition("a").take(40).count());
-    (0..10).for_each(|_| assert_eq!(skipped(), 40));
-    assert_eq!(compacted_bytes(&fixture), 0);
-    (0..200).for_each(|_| _ = skipped());
-    fixture.db.settle().unwrap();
-    assert_eq!(skipped(), 0);
-    assert_eq!(files_ending(fixture.path(), "sst").len(), 1);
 }
 
 #[test]

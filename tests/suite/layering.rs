@@ -6,17 +6,15 @@ use std::path::{Path, PathBuf};
 use crate::fixture::files_of;
 
 /// A module may import only from the lines above its own.
-const LAYERS: &[&[&str]] = &[
+type Layers = &'static [&'static [&'static str]];
+
+const CRATE: Layers = &[
     &["error", "planted", "threading"],
     &["codec", "prefetch", "time", "value", "stats"],
     &["clock", "vfs"],
-    &["row", "status"],
-    &["wal", "memtable", "sstable"],
-    &["manifest"],
-    &["tree"],
-    &["compaction"],
-    &["engine"],
-    &["schema"],
+    &["row"],
+    &["storage"],
+    &["compaction", "schema"],
     &["table"],
     &["db"],
     &["options"],
@@ -25,9 +23,41 @@ const LAYERS: &[&[&str]] = &[
     &["sim"],
 ];
 
-fn layer_of(module: &str) -> Option<usize> {
-    LAYERS.iter().position(|layer| layer.contains(&module))
-}
+const STORAGE: Layers = &[
+    &["wal", "sstable"],
+    &["memtable", "manifest", "batch"],
+    &["read"],
+    &["rewrite"],
+    &["strategy"],
+    &["garbage", "context"],
+    &["lsm_tree"],
+    &["version_set"],
+    &["flush", "compaction"],
+    &["write"],
+    &["ingest"],
+    &["store"],
+    &["raw"],
+];
+
+const WRITE: Layers =
+    &[&["conditional", "log_writer"], &["indexes", "txn"], &["state"], &["pipeline"]];
+
+const CQL: Layers = &[
+    &["interrupter", "params", "position", "split"],
+    &["syntax", "call", "rows"],
+    &["catalog"],
+    &["types"],
+    &["expr"],
+    &["restrictions"],
+    &["define"],
+    &["describe"],
+    &["read"],
+    &["write", "dump"],
+    &["plan"],
+    &["prepared"],
+    &["script", "session"],
+    &["remote"],
+];
 
 /// The code of each file under `path`, without comments and tests.
 fn sources(path: &Path) -> Vec<(PathBuf, String)> {
@@ -44,38 +74,101 @@ fn sources(path: &Path) -> Vec<(PathBuf, String)> {
     if is_test { Vec::new() } else { vec![(path.to_owned(), code.join("\n"))] }
 }
 
-fn modules() -> impl Iterator<Item = (String, Vec<(PathBuf, String)>)> {
+/// The children of a module, each with its files.
+fn children_of(parent: &str) -> impl Iterator<Item = (String, Vec<(PathBuf, String)>)> + use<> {
     let named = |path: PathBuf| (path.file_stem().unwrap().display().to_string(), sources(&path));
-    files_of("src".as_ref()).into_iter().map(named).filter(|(name, _)| name != "lib")
+    let children = files_of(&Path::new("src").join(parent)).into_iter().map(named);
+    children.filter(|(name, files)| name != "lib" && name != "mod" && !files.is_empty())
 }
 
-#[test]
-fn each_module_imports_only_from_the_layers_below_it() {
-    for (module, files) in modules() {
-        let own = layer_of(&module).unwrap_or_else(|| panic!("{module} is in no layer"));
+fn modules() -> impl Iterator<Item = (String, Vec<(PathBuf, String)>)> {
+    children_of("")
+}
+
+/// The first name of each path in `code` that goes on from one of the `prefixes`.
+fn names_after<'a>(code: &'a str, prefixes: &'a [String]) -> impl Iterator<Item = &'a str> {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
+    let found = prefixes.iter().flat_map(|prefix| code.match_indices(prefix));
+    let whole = found.filter(move |&(at, _)| !code[..at].ends_with(|c| is_in_name(c) || c == ':'));
+    whole.map(move |(at, prefix)| {
+        code[at + prefix.len()..].split(|c| !is_in_name(c)).next().unwrap()
+    })
+}
+
+fn check_layers(parent: &str, layers: Layers) {
+    let layer_of = |module: &str| layers.iter().position(|layer| layer.contains(&module));
+    for (module, files) in children_of(parent) {
+        let own = layer_of(&module).unwrap_or_else(|| panic!("{parent}/{module} is in no layer"));
         for (path, code) in files {
-            for rest in code.split("crate::").skip(1) {
-                let used = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
+            let depth = path.iter().count()
+                - Path::new(parent).iter().count()
+                - 1
+                - usize::from(path.ends_with("mod.rs"));
+            let absolute = format!("crate::{}::", parent.replace('/', "::")).replace("::::", "::");
+            for used in names_after(&code, &[absolute, "super::".repeat(depth)]) {
                 // What lib.rs re-exports is the public API, which lies above the handles.
-                let layer = layer_of(used).or(layer_of("options")).unwrap();
+                let Some(layer) =
+                    layer_of(used).or(layer_of("options").filter(|_| used != "super"))
+                else {
+                    continue;
+                };
                 assert!(used == module || layer < own, "{} imports {used}", path.display());
             }
         }
     }
 }
 
-/// The scheduler of the interleaving tests would hang on a lock that it cannot see.
 #[test]
-fn the_engine_takes_its_locks_from_the_threading_seam() {
-    let scheduled =
-        modules().filter(|(name, _)| ["wal", "memtable", "engine", "table"].contains(&&**name));
+fn each_module_imports_only_from_the_layers_below_it() {
+    check_layers("", CRATE);
+    check_layers("storage", STORAGE);
+    check_layers("storage/write", WRITE);
+    check_layers("cql", CQL);
+}
+
+/// The kernel's modules are private, so the compiler sees to it that there is no other way in.
+#[test]
+fn only_the_tools_that_must_see_files_use_the_raw_interface() {
+    let others = modules()
+        .filter(|(name, _)| !["storage", "admin", "sim", "lab", "btree"].contains(&&**name));
+    for (path, code) in others.flat_map(|(_, files)| files) {
+        let mut imports =
+            code.split("crate::storage::").skip(1).map(|rest| rest.split(';').next().unwrap());
+        assert!(!imports.any(|names| names.contains("raw")), "{path:?} uses storage::raw");
+    }
+    let (_, door) = &sources("src/storage/mod.rs".as_ref())[0];
+    assert_eq!(
+        Vec::from_iter(door.lines().filter(|line| line.contains(" mod "))),
+        ["pub(crate) mod raw;"]
+    );
+}
+
+/// A lock that is a private field can be taken only in its owner's module.
+#[test]
+fn no_lock_is_a_public_field() {
+    for (path, code) in modules()
+        .filter(|(name, _)| ["storage", "table"].contains(&&**name))
+        .flat_map(|(_, files)| files)
+    {
+        let is_public_lock = |line: &&str| {
+            line.trim_start().starts_with("pub")
+                && [": Mutex<", ": LeafMutex<", ": RwLock<"].iter().any(|lock| line.contains(lock))
+        };
+        assert_eq!(code.lines().find(is_public_lock), None, "{path:?}");
+    }
+}
+
+/// The scheduler of the interleaving tests would hang on a lock that it cannot see, and only these have ranks.
+#[test]
+fn the_engine_takes_its_locks_from_the_threading_module() {
+    let scheduled = modules().filter(|(name, _)| ["storage", "table", "clock"].contains(&&**name));
     for (path, code) in scheduled.flat_map(|(_, files)| files) {
         assert!(!code.contains("parking_lot"), "{path:?} should use crate::threading");
     }
 }
 
 #[test]
-fn only_the_file_seam_knows_the_operating_system() {
+fn only_the_vfs_knows_the_operating_system() {
     for (path, code) in modules().filter(|(name, _)| name != "vfs").flat_map(|(_, files)| files) {
         for word in ["target_os", "std::os", "libc::", "rustix"] {
             assert!(!code.contains(word), "{path:?} uses {word}");
@@ -84,10 +177,10 @@ fn only_the_file_seam_knows_the_operating_system() {
 }
 
 #[test]
-fn only_the_seams_touch_files_or_ask_the_time_of_day() {
+fn only_the_vfs_and_the_clock_touch_files_or_ask_the_time_of_day() {
     for (path, code) in modules().flat_map(|(_, files)| files) {
-        for (ambient, seam) in [("std::fs", "src/vfs"), ("SystemTime::now", "src/clock.rs")] {
-            assert!(!code.contains(ambient) || path.starts_with(seam), "{path:?} uses {ambient}");
+        for (ambient, owner) in [("std::fs", "src/vfs"), ("SystemTime::now", "src/clock.rs")] {
+            assert!(!code.contains(ambient) || path.starts_with(owner), "{path:?} uses {ambient}");
         }
     }
 }

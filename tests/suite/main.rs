@@ -10,14 +10,15 @@ mod counters;
 mod cql;
 mod damage;
 mod dead_data;
+mod dead_ranges;
 mod deletes;
 mod directory;
+mod events;
 mod expiry;
 mod faults;
 mod fixture;
 #[cfg(all(feature = "cql", feature = "lab", feature = "models"))]
 mod format;
-mod gaps;
 mod get_many;
 mod keys;
 #[cfg(feature = "lab")]

@@ -150,9 +150,9 @@ impl Page {
         let runs = by_level("level_runs", "Sorted runs")?;
         let files = by_level("level_files", "SSTables")?;
         let bytes = by_level("level_bytes", "The size of the SSTables")?;
-        let apart = self.gauge("apart_bytes", "The size of the value files", &["table"])?;
+        let apart = self.gauge("apart_bytes", "The size of the blob files", &["table"])?;
         let unclaimed =
-            self.gauge("apart_unclaimed_bytes", "Dead rows in value files", &["table"])?;
+            self.gauge("apart_unclaimed_bytes", "Dead rows in blob files", &["table"])?;
         for table in tables {
             apart.with_label_values(&[&table.name]).set(table.apart.bytes as f64);
             unclaimed.with_label_values(&[&table.name]).set(table.apart.unclaimed_bytes as f64);

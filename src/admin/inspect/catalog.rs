@@ -1,17 +1,17 @@
 //! A manifest, for people.
 
 use super::Page;
-use super::rows::{Legend, instant, stamped};
+use super::rows::{RowFormatter, instant, stamped};
 use crate::admin::manifests::Known;
 use crate::admin::text::{counted, name};
 use crate::error::Error;
-use crate::manifest::{Catalog, TableEntry};
 use crate::schema::{Column, Schema};
-use crate::vfs::{FileName, Remains};
+use crate::storage::raw::manifest::{ManifestState, TableMeta};
+use crate::vfs::{FileName, SalvageReader};
 
 impl<E: From<Error>> Page<'_, E> {
-    pub(super) fn catalog(&mut self, known: &Known, remains: &Remains) -> Result<(), E> {
-        let Catalog { flushed, durable, last_stamp, time, last_file, .. } = known.catalog;
+    pub(super) fn catalog(&mut self, known: &Known, remains: &SalvageReader) -> Result<(), E> {
+        let ManifestState { flushed, durable, last_stamp, time, last_file, .. } = known.catalog;
         self.head(format_args!("{}: a manifest", known.source), remains, None)?;
         self.line(format_args!(
             "commits: in SSTables up to {}, durable up to {}",
@@ -35,7 +35,7 @@ impl<E: From<Error>> Page<'_, E> {
         Ok(())
     }
 
-    fn definition(&mut self, table: &TableEntry, schema: &Schema) -> Result<(), E> {
+    fn definition(&mut self, table: &TableMeta, schema: &Schema) -> Result<(), E> {
         let order = if schema.keys.token_order { ", in token order" } else { "" };
         self.line(format_args!("  partition key: {}{order}", list(schema.partition_key())))?;
         self.line(format_args!("  clustering key: {}", list(schema.clustering_key())))?;
@@ -67,10 +67,10 @@ impl<E: From<Error>> Page<'_, E> {
         }
     }
 
-    fn runs(&mut self, table: &TableEntry, schema: &Schema) -> Result<(), E> {
+    fn runs(&mut self, table: &TableMeta, schema: &Schema) -> Result<(), E> {
         let runs = table.runs.iter().map(|run| (format!("run on level {}", run.level), &run.files));
-        let apart = Some(&table.value_files).filter(|files| !files.is_empty());
-        for (title, files) in runs.chain(apart.map(|files| ("value files".to_owned(), files))) {
+        let apart = Some(&table.blob_files).filter(|files| !files.is_empty());
+        for (title, files) in runs.chain(apart.map(|files| ("blob files".to_owned(), files))) {
             self.line(format_args!("  {title}"))?;
             for file in files {
                 self.line(format_args!(
@@ -79,7 +79,7 @@ impl<E: From<Error>> Page<'_, E> {
                     counted(file.bytes, "byte"),
                     counted(file.rows, "row"),
                     counted(file.tombstones, "tombstone"),
-                    Legend(Some(schema)).keys(&file.start, &file.end)
+                    RowFormatter(Some(schema)).keys(&file.start, &file.end)
                 ))?;
             }
         }

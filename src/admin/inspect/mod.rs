@@ -6,19 +6,19 @@ mod rows;
 use std::fmt::{Display, Write};
 use std::path::Path;
 
-use rows::Legend;
+use rows::RowFormatter;
 
+use super::file_damage::outward_damage;
 use super::log::time_of;
 use super::manifests::{self, Known};
-use super::outward::outward_damage;
 use super::tables::{entry_fits, record_fits};
 use super::text::{counted, name, value};
 use crate::error::{Error, ErrorKind};
 use crate::row::StoredRow;
-use crate::sstable::{Entry, Sight, audit};
+use crate::storage::raw::sstable::{Entry, VerifyEvent, verify};
+use crate::storage::raw::wal::{self, Intact, Sequence};
 use crate::value::ValueRef;
-use crate::vfs::{Directory, File, FileName, FileNumber, Remains};
-use crate::wal::{self, Intact, Sequence};
+use crate::vfs::{Directory, File, FileName, FileNumber, SalvageReader};
 
 pub(super) fn inspect<E: From<Error>>(
     path: &Path,
@@ -49,7 +49,7 @@ pub(super) fn inspect_in<E: From<Error>>(
             page.sstable(number, &remains, known)?;
         }
         _ => {
-            let remains = manifests::remains_of(directory, file)?;
+            let remains = manifests::salvage(directory, file)?;
             match manifests::decode(directory, file, &remains)? {
                 Ok(known) => page.catalog(&known, &remains)?,
                 Err(damage) => page.damage(damage.offset, damage.problem)?,
@@ -64,7 +64,7 @@ fn read_as_listed(
     directory: &Directory,
     name: FileName,
     file: &File,
-) -> Result<(Remains, Option<Known>), Error> {
+) -> Result<(SalvageReader, Option<Known>), Error> {
     let known = manifests::current(directory)?;
     Ok((file.remains(known.as_ref().and_then(|known| known.len_of(name)))?, known))
 }
@@ -75,7 +75,7 @@ fn read_log(
     directory: &Directory,
     number: FileNumber,
     file: &File,
-) -> Result<(Remains, Option<Known>), Error> {
+) -> Result<(SalvageReader, Option<Known>), Error> {
     let read = || read_as_listed(directory, FileName::Log(number), file);
     let end = wal::written_len(&read()?.0.bytes);
     let (mut remains, known) = read()?;
@@ -85,7 +85,7 @@ fn read_log(
     Ok((remains, known))
 }
 
-fn records_in(number: FileNumber, remains: &Remains) -> impl Iterator<Item = Intact<'_>> {
+fn records_in(number: FileNumber, remains: &SalvageReader) -> impl Iterator<Item = Intact<'_>> {
     wal::intact_records(number, &remains.bytes, 0, Sequence(1)..=Sequence::HIGHEST)
 }
 
@@ -127,7 +127,7 @@ impl<E: From<Error>> Page<'_, E> {
     fn head(
         &mut self,
         title: impl Display,
-        remains: &Remains,
+        remains: &SalvageReader,
         expected: Option<u64>,
     ) -> Result<(), E> {
         self.line(format_args!("{title}, {}", counted(remains.len.unwrap_or(0), "byte")))?;
@@ -138,7 +138,7 @@ impl<E: From<Error>> Page<'_, E> {
     fn sstable(
         &mut self,
         number: FileNumber,
-        remains: &Remains,
+        remains: &SalvageReader,
         known: Option<Known>,
     ) -> Result<(), E> {
         let file = FileName::SsTable(number);
@@ -149,29 +149,30 @@ impl<E: From<Error>> Page<'_, E> {
             None => format!("{file}: an SSTable that no manifest beside it names"),
         };
         self.head(title, remains, info.map(|info| info.bytes))?;
-        let legend = Legend(schema);
+        let legend = RowFormatter(schema);
         let fits = |entry: &Entry<'_>| entry_fits(schema, entry);
-        let mut show = |sight: Sight<'_>| match sight {
-            Sight::Block { bytes, kind, plain_bytes } => self.line(format_args!(
+        let mut show = |sight: VerifyEvent<'_>| match sight {
+            VerifyEvent::Block { bytes, kind, plain_bytes } => self.line(format_args!(
                 "offset {}: block of {kind}, {} bytes stored, {plain_bytes} of content",
                 bytes.start,
                 bytes.end - bytes.start
             )),
-            Sight::Entry(Entry::Row(key, row)) => {
+            VerifyEvent::Entry(Entry::Row(key, row)) => {
                 self.line(format_args!("  {}", legend.row(key, row)))
             }
-            Sight::Entry(Entry::Span(span)) => {
-                self.line(format_args!("  {}", legend.span(&span.start, &span.end, span.deletion)))
-            }
-            Sight::Flaw { bytes, problem } => self.damage(bytes.start, problem),
+            VerifyEvent::Entry(Entry::RangeTombstone(tombstone)) => self.line(format_args!(
+                "  {}",
+                legend.range_tombstone(&tombstone.start, &tombstone.end, tombstone.deletion)
+            )),
+            VerifyEvent::Corruption { bytes, problem } => self.damage(bytes.start, problem),
         };
-        audit(number, &remains.bytes, info, &fits, &mut show).map(drop)
+        verify(number, &remains.bytes, info, &fits, &mut show).map(drop)
     }
 
     fn log(
         &mut self,
         number: FileNumber,
-        remains: &Remains,
+        remains: &SalvageReader,
         known: Option<Known>,
     ) -> Result<(), E> {
         let catalog = known.as_ref().map(|known| &known.catalog);
@@ -228,10 +229,10 @@ impl<E: From<Error>> Page<'_, E> {
                 Some(table) => format!("{} (truncated since)", name(&table.name)),
                 None => format!("table #{}", mutation.table.0),
             };
-            let legend = Legend(known.and_then(|known| known.schemas.get(&mutation.table)));
+            let legend = RowFormatter(known.and_then(|known| known.schemas.get(&mutation.table)));
             let deletion = StoredRow::parse(mutation.row).map_err(Error::from)?.deletion();
-            let change = match mutation.span_end.zip(deletion) {
-                Some((end, deletion)) => legend.span(mutation.key.bytes, end, deletion),
+            let change = match mutation.range_end.zip(deletion) {
+                Some((end, deletion)) => legend.range_tombstone(mutation.key.bytes, end, deletion),
                 None => legend.row(mutation.key, mutation.row),
             };
             self.line(format_args!("  {table}: {change}"))?;

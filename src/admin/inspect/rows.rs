@@ -1,20 +1,20 @@
-//! A stored row or span as one line: by names and values where the schema is known, else as bytes.
+//! A stored row or range tombstone as one line: by names and values where the schema is known, else as bytes.
 
 use std::fmt::{self, Display};
 
 use crate::admin::tables::{keys_between, named};
 use crate::admin::text::{name, prefix, value};
 use crate::error::Malformed;
-use crate::row::{Cell, Deletion, RowKey, Slot, State, StoredRow, Ticket};
+use crate::row::{BlobRef, Cell, Deletion, RowKey, Slot, State, StoredRow};
 use crate::schema::Schema;
 use crate::time::{Millis, Stamp};
 use crate::value::{Timestamp, Value, ValueRef};
 use crate::vfs::FileName;
 
 #[derive(Clone, Copy)]
-pub(super) struct Legend<'a>(pub Option<&'a Schema>);
+pub(super) struct RowFormatter<'a>(pub Option<&'a Schema>);
 
-impl Legend<'_> {
+impl RowFormatter<'_> {
     /// `put (user = 7), stamp 1767258000000000.2: kind = "login"`.
     pub fn row(self, key: RowKey<'_>, row: &[u8]) -> String {
         let key = match self.0 {
@@ -26,7 +26,7 @@ impl Legend<'_> {
         self.change(&key, row).unwrap_or_else(|_| format!("malformed {key}: {}", bytes(row)))
     }
 
-    pub fn span(self, start: &[u8], end: &[u8], deletion: Deletion) -> String {
+    pub fn range_tombstone(self, start: &[u8], end: &[u8], deletion: Deletion) -> String {
         format!("delete rows {}, {}", self.keys(start, end), stamped(deletion.stamp))
     }
 
@@ -38,10 +38,10 @@ impl Legend<'_> {
     }
 
     fn change(self, key: &str, row: &[u8]) -> Result<String, Malformed> {
-        let (ticket, row) = (Ticket::of(row), StoredRow::parse(row)?);
+        let (blob_ref, row) = (BlobRef::of(row), StoredRow::parse(row)?);
         let (mut stored, mut cells) = (row.cells(), Vec::new());
         while let Some(cell) = stored.next()? {
-            cells.push(self.cell(&cell, row.stamp(), ticket)?);
+            cells.push(self.cell(&cell, row.stamp(), blob_ref)?);
         }
         let (at, cells) = (stamped(row.stamp()), cells.join(", "));
         Ok(match row.deletion() {
@@ -62,7 +62,7 @@ impl Legend<'_> {
         self,
         cell: &Cell<'_>,
         row_stamp: Stamp,
-        ticket: Option<Ticket>,
+        blob_ref: Option<BlobRef>,
     ) -> Result<String, Malformed> {
         let column = match (self.0.and_then(|schema| schema.name_of(cell.slot)), cell.slot) {
             (Some(column), _) => name(column).to_string(),
@@ -74,8 +74,8 @@ impl Legend<'_> {
             State::Deleted => format!("{column} deleted"),
             State::Expired => format!("{column} expired"),
             State::Written if cell.slot == Slot::MARKER => column,
-            State::Written if let Some(ticket) = ticket => {
-                format!("{column} in {}", FileName::SsTable(ticket.file))
+            State::Written if let Some(blob_ref) = blob_ref => {
+                format!("{column} in {}", FileName::SsTable(blob_ref.file))
             }
             State::Written => {
                 let typed = self.0.map(|schema| schema.read_cell(cell)).transpose()?.flatten();

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, io};
 
 use super::{ROWS, database, rows_in, table};
-use crate::admin::{Loss, Report, TearIs, directory_at, repair_in, verify_in};
+use crate::admin::{Loss, Report, TornTailPolicy, directory_at, repair_in, verify_in};
 use crate::vfs::{Directory, Lock, OsVfs, RawDirectory, RawFile, Vfs, same_kind};
 use crate::{ErrorKind, Options};
 
@@ -141,12 +141,18 @@ impl Failing {
 }
 
 fn repair(directory: &Directory) -> crate::Result<Report> {
-    repair_in(directory, TearIs::TheEnd, &mut |_| {})
+    repair_in(directory, TornTailPolicy::TheEnd, &mut |_| {})
 }
 
 /// The name of the first log or SSTable in a database.
 fn first_file(path: &Path) -> crate::vfs::FileName {
-    crate::manifest::read(&directory_at(path).unwrap()).unwrap().0.files().next().unwrap().0
+    crate::storage::raw::manifest::read(&directory_at(path).unwrap())
+        .unwrap()
+        .0
+        .files()
+        .next()
+        .unwrap()
+        .0
 }
 
 /// Each would add a record, and so change the commits' numbers.

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::{Report, directory_at, repair, verify};
 use crate::codec::placed_checksum;
-use crate::manifest::{self, Catalog, Draft, Run};
+use crate::storage::raw::manifest::{self, ManifestState, PendingManifest, Run};
 use crate::{Db, ErrorKind, Table};
 
 const ROWS: i32 = 300;
@@ -72,14 +72,14 @@ fn forge(path: &Path, kind: u8, edit: impl FnOnce(&mut [u8])) {
     fs::write(directory.path_of(name), bytes).unwrap();
 }
 
-fn edit_catalog(path: &Path, edit: impl FnOnce(&mut Catalog)) {
+fn edit_catalog(path: &Path, edit: impl FnOnce(&mut ManifestState)) {
     let directory = directory_at(path).unwrap();
     let (mut catalog, _) = manifest::read(&directory).unwrap();
     edit(&mut catalog);
-    Draft::write(&directory, &catalog).unwrap().publish().unwrap();
+    PendingManifest::write(&directory, &catalog).unwrap().publish().unwrap();
 }
 
-fn runs(catalog: &mut Catalog) -> &mut Vec<Run> {
+fn runs(catalog: &mut ManifestState) -> &mut Vec<Run> {
     &mut catalog.tables.values_mut().next().unwrap().runs
 }
 
@@ -89,7 +89,7 @@ fn a_wrong_index_filter_or_layout_is_found_and_costs_no_row() {
     for (kind, edit, problem) in [
         (ROW_INDEX, flip_last, "an index does not match"),
         (FILTER, |payload| payload[..64].fill(0), "the filter hides a key"),
-        (LAYOUT, flip_last, "the layout does not match"),
+        (LAYOUT, flip_last, "the footer does not match"),
     ] {
         let directory = database(1);
         forge(directory.path(), kind, edit);

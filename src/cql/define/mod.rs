@@ -4,11 +4,13 @@ mod index;
 mod keyspace;
 pub(super) mod options;
 mod storage;
+mod system;
 pub(super) mod table;
 mod user_type;
 mod view;
 
 use std::sync::Arc;
+pub(super) use system::{catalog_of, system_tables};
 
 pub(super) use storage::{COMPACTION_PACKAGE, STRATEGIES, chance_of, filter, strategy_of};
 pub(super) use table::schema_of;
@@ -32,8 +34,8 @@ struct Definer<'a> {
 }
 
 pub(super) fn run(registry: &Registry, current: &Arc<str>, statement: &Define) -> Result<()> {
-    let tables = &mut *registry.tables.lock();
-    let catalog = &Catalog::of(registry, current.clone());
+    let tables = &mut *registry.lock_schema();
+    let catalog = &catalog_of(registry, current.clone());
     let Define { object, name, change, .. } = statement;
     let keyspace = match object {
         Object::Keyspace => &name.name.text,
@@ -41,7 +43,7 @@ pub(super) fn run(registry: &Registry, current: &Arc<str>, statement: &Define) -
     };
     let at = name.name.at;
     if SYSTEM.contains(&keyspace) {
-        return Err(at.blame()(unchangeable(keyspace)));
+        return Err(at.with_position()(unchangeable(keyspace)));
     }
     let mut definer = Definer { registry, tables, catalog, statement, keyspace, at };
     let outcome = match (object, change) {
@@ -61,7 +63,7 @@ pub(super) fn run(registry: &Registry, current: &Arc<str>, statement: &Define) -
         }
         (_, change) => definer.alter_table(change),
     };
-    outcome.map_err(at.blame())
+    outcome.map_err(at.with_position())
 }
 
 impl Definer<'_> {
@@ -102,7 +104,7 @@ impl Definer<'_> {
 
     /// Refuses a new schema of `table` on which one of its indexes or views could not be created again,
     /// as it must be for a dump to load.
-    fn check_followers(&self, table: &Table, altered: &Schema) -> Result<()> {
+    fn check_derived(&self, table: &Table, altered: &Schema) -> Result<()> {
         let is_broken = |one: &Table| one.can_follow(&table.schema) && !one.can_follow(altered);
         match self.catalog.derived_from(table).into_iter().find(is_broken) {
             None => Ok(()),

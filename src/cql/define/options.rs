@@ -9,11 +9,11 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use super::storage;
+use crate::cql::catalog::MAX_TTL_SECONDS;
 use crate::cql::syntax::ast::Property;
-use crate::cql::write::MAX_TTL_SECONDS;
-use crate::engine::Definition;
 use crate::error::Result;
 use crate::schema::{Codec, Schema, Setting};
+use crate::storage::Definition;
 use crate::value::Type;
 
 pub(in crate::cql) const DEFAULT_GRACE: Duration = Duration::from_hours(10 * 24);

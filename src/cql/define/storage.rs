@@ -5,12 +5,12 @@ use std::f64::consts::LN_2;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::compaction::{
+use crate::cql::position::Position;
+use crate::error::Result;
+use crate::storage::Definition;
+use crate::storage::{
     Adaptive, LazyLeveling, Leveled, SizeTiered, Strategy, TimeWindow, Unified, spec_of,
 };
-use crate::cql::position::Position;
-use crate::engine::Definition;
-use crate::error::Result;
 use crate::{Compression, Filter};
 
 type Settings = BTreeMap<String, String>;

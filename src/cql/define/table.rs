@@ -91,7 +91,7 @@ fn add_column(
         return Err(name.at.error(mixed, "beside the key, a table has only counters or none"));
     }
     let role = if *is_static { Role::Static } else { Role::Regular };
-    schema.add_column(&name.text, codec, role).map_err(name.at.blame())
+    schema.add_column(&name.text, codec, role).map_err(name.at.with_position())
 }
 
 pub(in crate::cql) fn schema_of(
@@ -103,7 +103,7 @@ pub(in crate::cql) fn schema_of(
 ) -> Result<Schema> {
     let mut codecs = std::collections::HashMap::new();
     for one @ Declaration { name, of, .. } in declared {
-        check_name("column", &name.text).map_err(name.at.blame())?;
+        check_name("column", &name.text).map_err(name.at.with_position())?;
         let earlier = codecs.insert(&name.text, (one, resolve(catalog, keyspace, of)?));
         name.at.require(earlier.is_none(), format_args!("{name} is declared twice"))?;
     }
@@ -151,7 +151,7 @@ impl Definer<'_> {
     pub(super) fn alter_table(&mut self, change: &Change) -> Result<()> {
         let table = self.target()?;
         let entry = table.own_entry()?.clone();
-        let mut definition = self.registry.engine.definition(&entry.tree)?;
+        let mut definition = self.registry.store.definition(&entry.tree)?;
         let mut schema = Schema::clone(&table.schema);
         match change {
             Change::Set(properties) => options::apply(properties, &mut schema, &mut definition)?,
@@ -184,11 +184,11 @@ impl Definer<'_> {
             _ => {}
         }
         check_expiry(&schema, self.at)?;
-        self.check_followers(&table, &schema)?;
+        self.check_derived(&table, &schema)?;
         self.registry.alter(self.tables, vec![(entry, schema, definition)], None)?;
         // The values of a dropped column must leave the log too. If that fails, a later flush does it.
         if matches!(change, Change::Remove { .. }) {
-            _ = self.registry.engine.flush();
+            _ = self.registry.store.flush();
         }
         Ok(())
     }
@@ -207,7 +207,7 @@ impl Definer<'_> {
         let old_id = schema.dropped_with_later_cells(&name.text).map(|(old, _)| old.id);
         add_column(schema, declared, codec, ErrorKind::Configuration)?;
         if let Some(id) = old_id {
-            self.registry.engine.purge_dropped_columns(&entry.tree)?;
+            self.registry.store.purge_dropped_columns(&entry.tree)?;
             schema.restore_id(id);
         }
         Ok(())
@@ -215,7 +215,7 @@ impl Definer<'_> {
 
     /// A timestamp in the future counts as none, or the column would swallow new writes once it is back.
     fn drop_time(&self, micros: Option<&str>) -> Result<DropTime> {
-        let present = self.registry.engine.present_stamp();
+        let present = self.registry.store.present_stamp();
         let parse = |micros: &str| {
             let out_of_range =
                 || self.at.invalid(format!("the timestamp {micros} is out of range"));
@@ -224,7 +224,7 @@ impl Definer<'_> {
         };
         let given = micros.map(parse).transpose()?.flatten().filter(|&stamp| stamp < present);
         // A leap of the clock would put the drop in the future too.
-        let trusted = Stamp::first_of((self.registry.engine.purge_time().0 + 1) * 1000);
+        let trusted = Stamp::first_of((self.registry.store.purge_time().0 + 1) * 1000);
         Ok(DropTime {
             stamp: given.unwrap_or(present.min(trusted)),
             keeps_later_cells: given.is_some(),
@@ -277,7 +277,7 @@ impl Definer<'_> {
         to: &Name,
     ) -> Result<()> {
         let (source, _) = self.unindexed(table, schema, from)?;
-        check_name("column", &to.text).map_err(to.at.blame())?;
+        check_name("column", &to.text).map_err(to.at.with_position())?;
         to.at.require(schema.column(&to.text).is_none(), format_args!("{to} exists already"))?;
         let keys = Arc::make_mut(&mut schema.keys);
         let column = match source {

@@ -161,9 +161,9 @@ impl Definer<'_> {
                     *of = renewed(of, &new);
                 }
             }
-            self.check_followers(&table, &schema)?;
+            self.check_derived(&table, &schema)?;
             let entry = table.own_entry()?;
-            altered.push((entry.clone(), schema, self.registry.engine.definition(&entry.tree)?));
+            altered.push((entry.clone(), schema, self.registry.store.definition(&entry.tree)?));
         }
         self.registry.alter(self.tables, altered, stored(&all)?)
     }

@@ -1,19 +1,19 @@
-//! The schema, told back: by `DESCRIBE`, by the system tables and by a dump.
+//! The schema, told back: by `DESCRIBE` and by the system tables.
 
 mod amplification;
-mod dump;
 mod options;
 #[cfg(feature = "server")]
 pub(super) mod outline;
 mod statements;
 mod system;
 
-pub use dump::Dump;
-pub(super) use system::{system_rows, system_tables};
+pub(super) use statements::Describer;
+pub(super) use system::system_rows;
 
 use self::options::text;
-use self::statements::{Described, Describer};
+use self::statements::Described;
 use super::catalog::{Catalog, SYSTEM};
+use super::define::system_tables;
 use super::position::Position;
 use super::rows::Rows;
 use super::syntax::ast::{Describe, Name, Object, Qualified, System};

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::Compression;
-use crate::compaction::spec_of;
+use crate::cql::catalog::MAX_TTL_SECONDS;
 use crate::cql::catalog::Table;
 use crate::cql::define::options::{KEPT, NESTED, OPTIONS, Takes};
 use crate::cql::define::{COMPACTION_PACKAGE, STRATEGIES, chance_of, filter, strategy_of};
 use crate::cql::position::Position;
-use crate::cql::write::MAX_TTL_SECONDS;
 use crate::error::{ErrorKind, Result};
-use crate::manifest::{Settings, StrategySpec};
 use crate::schema::{Codec, Setting};
+use crate::storage::spec_of;
+use crate::storage::{Settings, StrategySpec};
 use crate::table::{Registry, default_definition};
 use crate::value::Value;
 
@@ -77,7 +77,7 @@ fn scaling(number: i32) -> String {
 }
 
 fn settings_of(registry: &Registry, table: &Table) -> Result<Settings> {
-    match table.entry.as_ref().map(|entry| registry.engine.definition(&entry.tree)) {
+    match table.entry.as_ref().map(|entry| registry.store.definition(&entry.tree)) {
         // A table that is being dropped must not fail a question about the others.
         Some(Err(error)) if error.kind() == ErrorKind::NotFound => {
             Ok(default_definition().settings)

@@ -66,7 +66,7 @@ pub(crate) struct Outline {
 impl Outline {
     /// Catches up with `db`, and tells what has changed.
     pub fn update(&mut self, db: &Db) -> Result<Vec<SchemaChange>> {
-        let catalog = Catalog::of(&db.registry, MAIN.into());
+        let catalog = crate::cql::define::catalog_of(&db.registry, MAIN.into());
         let of = Arc::downgrade(&catalog.published);
         if of.ptr_eq(&self.of) {
             return Ok(Vec::new());

@@ -13,20 +13,20 @@ use crate::schema::keys::take_sortable;
 use crate::table::Registry;
 use crate::value::{Type, UserType, quote_name, quote_type_name};
 
-pub(super) struct Described {
-    pub(super) keyspace: String,
-    pub(super) object: Object,
-    pub(super) name: String,
-    pub(super) statement: String,
+pub(in crate::cql) struct Described {
+    pub(in crate::cql) keyspace: String,
+    pub(in crate::cql) object: Object,
+    pub(in crate::cql) name: String,
+    pub(in crate::cql) statement: String,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Describer<'a> {
-    pub(super) registry: &'a Registry,
-    pub(super) catalog: &'a Catalog,
+pub(in crate::cql) struct Describer<'a> {
+    pub(in crate::cql) registry: &'a Registry,
+    pub(in crate::cql) catalog: &'a Catalog,
 }
 
-pub(super) fn keyspace(name: &str, keyspace: &Keyspace) -> Described {
+pub(in crate::cql) fn keyspace(name: &str, keyspace: &Keyspace) -> Described {
     let statement = format!(
         "CREATE KEYSPACE {} WITH replication = {}  AND durable_writes = {};",
         quote_name(name),
@@ -41,14 +41,14 @@ pub(super) fn keyspace(name: &str, keyspace: &Keyspace) -> Described {
     }
 }
 
-pub(super) fn field_types(user: &UserType) -> impl Iterator<Item = String> {
+pub(in crate::cql) fn field_types(user: &UserType) -> impl Iterator<Item = String> {
     let fields = user.fields.iter();
     fields.map(
         |field| if field.is_thawed { field.of.to_string() } else { field.of.frozen().to_string() },
     )
 }
 
-pub(super) fn user_type(user: &UserType) -> Described {
+pub(in crate::cql) fn user_type(user: &UserType) -> Described {
     let fields = user.fields.iter().zip(field_types(user));
     let fields: Vec<_> =
         fields.map(|(field, of)| format!("    {} {of}", quote_name(&field.name))).collect();
@@ -63,7 +63,7 @@ pub(super) fn user_type(user: &UserType) -> Described {
 }
 
 /// By name, but each after those that it holds.
-pub(super) fn user_types(keyspace: &Keyspace) -> Vec<Described> {
+pub(in crate::cql) fn user_types(keyspace: &Keyspace) -> Vec<Described> {
     fn depth(of: &Type) -> usize {
         usize::from(matches!(of, Type::User(_)))
             + of.parts().into_iter().map(depth).max().unwrap_or(0)
@@ -84,7 +84,7 @@ fn primary_key(table: &Table) -> String {
 }
 
 /// What an index is on, as `CREATE INDEX` says it.
-pub(super) fn target_of(index: &Index, base: &Table) -> Result<String> {
+pub(in crate::cql) fn target_of(index: &Index, base: &Table) -> Result<String> {
     let column = base.schema.column_at(index.source).ok_or(Malformed)?;
     let name = quote_name(&column.name);
     Ok(match index.terms {
@@ -123,7 +123,7 @@ fn relation_of(Condition { sources, allows, bounds }: &Condition, base: &Table) 
     Ok(format!("{subject} {operator} {}", operands.concat()))
 }
 
-pub(super) fn where_clause(table: &Table, view: &View, base: &Table) -> Result<String> {
+pub(in crate::cql) fn where_clause(table: &Table, view: &View, base: &Table) -> Result<String> {
     let View { key, conditions, .. } = view;
     let is_free = |source| conditions.iter().all(|condition| !condition.sources.contains(source));
     let free = table.primary_key().zip(key).filter(|(_, source)| is_free(source));
@@ -135,12 +135,12 @@ pub(super) fn where_clause(table: &Table, view: &View, base: &Table) -> Result<S
 }
 
 impl Describer<'_> {
-    pub(super) fn base_of(self, derived: &Table) -> Result<Table> {
+    pub(in crate::cql) fn base_of(self, derived: &Table) -> Result<Table> {
         Ok(self.catalog.base_of(derived).ok_or(Malformed)?)
     }
 
     /// A table, an index or a view.
-    pub(super) fn one(self, table: &Table) -> Result<Described> {
+    pub(in crate::cql) fn one(self, table: &Table) -> Result<Described> {
         let statement = match (table.index(), table.view()) {
             (Some(index), _) => self.index(table, index)?,
             (_, Some(view)) => self.view(table, view)?,
@@ -151,14 +151,14 @@ impl Describer<'_> {
     }
 
     /// A table, then its indexes, then its views.
-    pub(super) fn with_derived(self, table: &Table) -> Result<Vec<Described>> {
+    pub(in crate::cql) fn with_derived(self, table: &Table) -> Result<Vec<Described>> {
         let mut derived = self.catalog.derived_from(table);
         derived.sort_by_key(|one| (one.view().is_some(), one.name.clone()));
         [table].into_iter().chain(&derived).map(|one| self.one(one)).collect()
     }
 
     /// A keyspace and all that is in it.
-    pub(super) fn whole(self, name: &str, settings: &Keyspace) -> Result<Vec<Described>> {
+    pub(in crate::cql) fn whole(self, name: &str, settings: &Keyspace) -> Result<Vec<Described>> {
         let mut all = vec![keyspace(name, settings)];
         all.append(&mut user_types(settings));
         for table in self.catalog.all() {

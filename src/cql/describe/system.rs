@@ -1,7 +1,6 @@
 //! The tables of the system's keyspaces. Their rows are made when they are read.
 
 use std::net::Ipv4Addr;
-use std::sync::{Arc, LazyLock};
 
 use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_128;
@@ -11,57 +10,17 @@ use super::options::{options_of, text, text_map};
 use super::statements::{Describer, field_types, target_of, where_clause};
 use crate::cql::call::{Call, Host, SystemRow as Row};
 use crate::cql::catalog::{Catalog, Keyspace, Placed, SYSTEM, Table};
-use crate::cql::define::options::{OPTIONS, Takes};
-use crate::cql::define::schema_of;
-use crate::cql::syntax::Parser;
-use crate::cql::syntax::ast::{Change, Command, Define, System};
+use crate::cql::define::system_tables;
+use crate::cql::syntax::ast::System;
 use crate::error::{Malformed, Result};
-use crate::memtable::Memtable;
-use crate::row::{Effect, Slot, Timing};
+use crate::row::{Slot, WriteKind, WriteTime};
+use crate::schema::Column;
 use crate::schema::derivation::Source;
 use crate::schema::keys::EncodedKey;
-use crate::schema::{Codec, Column, Role};
-use crate::tree::{Moment, View};
-use crate::value::{Type, Value};
-use crate::wal::{HEADER_BYTES, Record, TableId};
+use crate::storage::{Destination, ReadState, TableId, WriteBatch};
+use crate::value::Value;
 
 pub(super) const CLUSTER: &str = "widerow";
-
-pub(in crate::cql) fn system_tables() -> &'static [Table] {
-    // A test sees to it that they parse.
-    static TABLES: LazyLock<Vec<Table>> = LazyLock::new(|| parse().unwrap_or_default());
-    &TABLES
-}
-
-fn parse() -> Result<Vec<Table>> {
-    let catalog = Catalog { current: SYSTEM[0].into(), ..Catalog::empty() };
-    let (mut parser, mut tables) = (Parser::new(include_str!("system.cql")), Vec::new());
-    while let Some(statement) = parser.next_statement()? {
-        let Command::Define(define) = &statement.command else {
-            continue;
-        };
-        let Define { name, change: Change::CreateTable(columns, layout), .. } = &**define else {
-            continue;
-        };
-        let (keyspace, name) = (catalog.keyspace_of(name), name.name.text.as_str());
-        let mut schema = schema_of(&catalog, keyspace, columns, layout, statement.at)?;
-        let has_options = keyspace == "system_schema" && ["tables", "views"].contains(&name);
-        for (option, takes) in OPTIONS.into_iter().filter(|_| has_options) {
-            let of = match takes {
-                _ if schema.column(option).is_some() => continue,
-                Takes::Text(_) => Type::Text,
-                Takes::Flag(_) => Type::Boolean,
-                Takes::Count(_) => Type::Int,
-                Takes::Chance(_) => Type::Double,
-                Takes::Map(_) => Type::Map(Type::Text.into(), Type::Text.into()),
-            };
-            schema.add_column(option, Codec::Plain(of), Role::Regular)?;
-        }
-        let (keyspace, name) = (keyspace.to_owned(), name.to_owned());
-        tables.push(Table { entry: None, schema: schema.into(), keyspace, name });
-    }
-    Ok(tables)
-}
 
 /// The same for the same text, and with near certainty another for another.
 fn id_of(text: &str) -> Value {
@@ -231,9 +190,10 @@ pub(in crate::cql) fn system_rows(
     call: Call<'_>,
     catalog: &Catalog,
     table: &Table,
-) -> Result<Moment> {
+) -> Result<ReadState> {
     let (registry, rows) = (&call.db.registry, rows_of(call, catalog, table)?);
-    let (schema, mut record) = (&table.schema, Record::default());
+    let schema = &table.schema;
+    let mut batch = WriteBatch::default();
     for row in rows {
         let values = |columns: &[Column]| {
             let found =
@@ -245,11 +205,10 @@ pub(in crate::cql) fn system_rows(
             (&values(schema.partition_key())?, &values(schema.clustering_key())?),
             &mut key,
         )?;
-        record.push(
-            TableId(0),
-            (key.as_row_key(), 0),
-            None,
-            (Effect::Update, Timing::default()),
+        batch.write_row(
+            Destination { table: TableId(0), key: key.as_row_key(), key_user_bytes: 0 },
+            WriteKind::Update,
+            WriteTime::default(),
             |out| {
                 out.set(Slot::MARKER, Some(&[]));
                 let mut cells = row.iter().filter(|(name, _)| schema.keys.column(name).is_none());
@@ -259,12 +218,5 @@ pub(in crate::cql) fn system_rows(
             },
         )?;
     }
-    let (now, stamp) = registry.engine.clock.now_with_stamp();
-    record.stamp(HEADER_BYTES, now, || stamp)?;
-    let memtable = Memtable::default();
-    let mut mutations = record.mutations();
-    while let Some(mutation) = mutations.next()? {
-        memtable.write().insert(mutation.key, mutation.span_end, mutation.row)?;
-    }
-    Ok(Moment::new(Arc::new(View { memtables: vec![Arc::new(memtable)], ..View::default() }), now))
+    registry.store.read_state_of(batch)
 }

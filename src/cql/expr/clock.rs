@@ -23,12 +23,12 @@ static SALT: LazyLock<u64> = LazyLock::new(|| Uuid::new_v4().as_u64_pair().1);
 /// Reserves the places of `len` new items of a list.
 pub(crate) fn next_list_place(registry: &Registry, len: usize) -> ListPlace {
     let serial = registry.list_items.fetch_add(len as u64, Relaxed);
-    ListPlace(i128::from(registry.engine.monotonic_stamp().0) << 64 | i128::from(serial))
+    ListPlace(i128::from(registry.store.monotonic_stamp().0) << 64 | i128::from(serial))
 }
 
 /// The present, as a value of type `of`. Each `timeuuid` is later than the one before.
 pub(crate) fn present(registry: &Registry, of: &Type) -> Result<Value> {
-    let micros = registry.engine.clock.now_with_stamp().1.parts().0;
+    let micros = registry.store.clock().now_with_stamp().1.parts().0;
     match of {
         Type::TimeUuid => {
             let now = (micros * 10 + MILLIS_BEFORE_1970 * TICKS_PER_MILLI).cast_unsigned();

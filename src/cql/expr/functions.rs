@@ -11,8 +11,8 @@ use super::overload::Signature;
 use super::selector::Several;
 use super::{Expr, Measure, Scope, Times, Typed, clock, math};
 use crate::cql::position::{Position, suggestion};
+use crate::cql::syntax;
 use crate::cql::syntax::ast::Term;
-use crate::cql::types;
 use crate::error::{Error, Result};
 use crate::schema::keys::KeyLayout;
 use crate::value::{NonFinite, Type, Value};
@@ -125,7 +125,7 @@ impl Scope<'_> {
                 (vec![(types, BigInt)], Box::new(body))
             }
             _ => {
-                let plain = |of: &str| types::native(of).filter(|of| *of != Blob);
+                let plain = |of: &str| syntax::native(of).filter(|of| *of != Blob);
                 let to_blob = name.strip_suffix("_as_blob").or(name.strip_suffix("asblob"));
                 let from_blob = name.strip_prefix("blob_as_").or(name.strip_prefix("blobas"));
                 let signatures = match (to_blob.and_then(plain), from_blob.and_then(plain)) {
@@ -171,7 +171,7 @@ impl Scope<'_> {
             };
             return Ok(Typed { expr: Expr::call(vec![expr], json), of: Type::Text });
         }
-        on_collection(name, Typed { expr, of }).map_err(at.blame())
+        on_collection(name, Typed { expr, of }).map_err(at.with_position())
     }
 }
 

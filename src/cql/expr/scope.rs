@@ -51,7 +51,7 @@ impl<'a> Scope<'a> {
         match (&term.form, to) {
             (Form::Null, _) => Ok(Expr::Constant(None)),
             (Form::Literal(literal), _) => {
-                let value = literal.to_value(to, name).map_err(term.at.blame())?;
+                let value = literal.to_value(to, name).map_err(term.at.with_position())?;
                 Ok(Expr::Constant(Some(value)))
             }
             (Form::Marker(at, own_name), _) if *at < self.markers.len() => {
@@ -101,7 +101,10 @@ impl<'a> Scope<'a> {
         let of = to.clone();
         let whole = Expr::call(parts, move |parts| assemble(&of, parts).map(Some));
         match is_constant {
-            true => whole.owned(super::Env::default()).map(Expr::Constant).map_err(term.at.blame()),
+            true => whole
+                .owned(super::Env::default())
+                .map(Expr::Constant)
+                .map_err(term.at.with_position()),
             false => Ok(whole),
         }
     }
@@ -118,7 +121,7 @@ impl<'a> Scope<'a> {
             }
             Form::Cast(inner, to) => {
                 let (value, to) = (self.infer_or_guess(inner)?, self.resolve(to)?);
-                cast::cast(value, to).map_err(at.blame())
+                cast::cast(value, to).map_err(at.with_position())
             }
             Form::Call(name, arguments) => self.call(name, arguments, wanted, at),
             Form::Arithmetic(symbol, operands) => self.arithmetic(*symbol, operands, wanted, at),

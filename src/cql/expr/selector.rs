@@ -120,7 +120,7 @@ impl Scope<'_> {
             column.map(|column| column.order().clone()).filter(|order| *order == Type::Blob);
         let mut argument = self.infer_or_guess(argument)?;
         at.require(self.aggregates.len() == before, "an aggregate cannot be inside another")?;
-        let of = kind.result_type(&argument.of).map_err(at.blame())?;
+        let of = kind.result_type(&argument.of).map_err(at.with_position())?;
         // The UUIDs in a key of a table made in Rust sort as blobs do.
         argument.of = order.unwrap_or(argument.of);
         Ok(self.add_aggregate(Aggregate { kind, argument }, of))

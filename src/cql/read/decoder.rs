@@ -87,8 +87,11 @@ impl Decoder {
                 return Ok(None);
             };
             is_there = true;
-            row =
-                LiveRow { row: StoredRow::parse(value)?, hidden_up_to: Default::default(), ..row };
+            row = LiveRow {
+                row: StoredRow::parse(value)?,
+                deleted_through: Default::default(),
+                ..row
+            };
         }
         let mut cells = row.cells();
         while let Some(cell) = cells.next()? {

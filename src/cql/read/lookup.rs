@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 
 use super::Query;
-use super::walk::{Leg, Legs, Walk};
+use super::scanner::{KeySpan, KeySpans, Scanner};
 use crate::cql::catalog::Table;
 use crate::cql::expr::Env;
 use crate::cql::interrupter::Interrupter;
@@ -14,8 +14,8 @@ use crate::error::{Malformed, Result};
 use crate::row::{Direction, KeyRange, RowKey};
 use crate::schema::keys::{EncodedKey, KeyBuffer, KeyLayout};
 use crate::stats::ReadStats;
+use crate::storage::ReadState;
 use crate::table::term_of;
-use crate::tree::Moment;
 use crate::value::{Type, Value};
 
 /// The keys of a range of values are sorted in memory. Past this many, the table is scanned.
@@ -24,16 +24,16 @@ const MAX_SORTED_KEYS: usize = 100_000;
 /// Gives the rows in the table's order, as Cassandra does.
 pub(in crate::cql) struct Lookup {
     index: Table,
-    entries: Walk,
+    entries: Scanner,
     /// Keys that were taken from `entries` and sorted.
     sorted: VecDeque<EncodedKey>,
     has_statics: bool,
     /// The static key of the partition at hand.
     partition: EncodedKey,
-    /// Whether a leg has taken in all of that partition.
+    /// Whether a key span has taken in all of that partition.
     is_partition_read: bool,
     /// A row that comes after the static row of its partition.
-    waiting: Option<Leg>,
+    waiting: Option<KeySpan>,
 }
 
 /// The entries that may answer a restriction.
@@ -72,18 +72,18 @@ fn sought_by(asked: &Restriction, all: &Restrictions, env: Env<'_>) -> Result<So
 }
 
 /// The entries of a term from that of `last` on, and that of its static row, which stands for all.
-fn legs_from(term: &[u8], last: &EncodedKey) -> Legs {
+fn legs_from(term: &[u8], last: &EncodedKey) -> KeySpans {
     let entry_of = |key: &EncodedKey| EncodedKey::of_index_entry(term, key.as_row_key());
     let mut rest = entries_of(term);
     rest.narrow(entry_of(last).bytes().to_vec(), None);
-    Legs::from_iter([Leg::Row(entry_of(&last.to_static())), Leg::Range(rest)])
+    KeySpans::from_iter([KeySpan::Row(entry_of(&last.to_static())), KeySpan::Range(rest)])
 }
 
 fn key_in_table(index: &KeyLayout, entry: RowKey<'_>) -> Result<EncodedKey> {
     match index.decode_clustering::<Vec<Value>>(entry)?.as_slice() {
         [Value::Blob(partition), Value::Blob(clustering)] => {
             let bytes = [partition.as_slice(), clustering].concat();
-            Ok(EncodedKey::of(RowKey { bytes: &bytes, split: partition.len() }))
+            Ok(EncodedKey::of(RowKey { bytes: &bytes, partition_len: partition.len() }))
         }
         _ => Err(Malformed.into()),
     }
@@ -94,19 +94,19 @@ impl Lookup {
     pub(super) fn start(
         query: &Query,
         (index, asked): &(Table, Restriction),
-        moment: Moment,
+        read_state: ReadState,
         env: Env<'_>,
         interrupter: &Interrupter,
         last: Option<&EncodedKey>,
     ) -> Result<Option<Self>> {
-        let legs = match (sought_by(asked, &query.restrictions, env)?, last) {
+        let spans = match (sought_by(asked, &query.restrictions, env)?, last) {
             (Sought::Term(term), Some(last)) => legs_from(&term, last),
-            (Sought::Term(term), None) => Legs::from_iter([Leg::Range(entries_of(&term))]),
-            (Sought::Between(range), _) => Legs::from_iter([Leg::Range(range)]),
+            (Sought::Term(term), None) => KeySpans::from_iter([KeySpan::Range(entries_of(&term))]),
+            (Sought::Between(range), _) => KeySpans::from_iter([KeySpan::Range(range)]),
         };
         let mut lookup = Self {
             index: index.clone(),
-            entries: Walk::new(index.entry.clone(), moment, legs, Direction::Forward),
+            entries: Scanner::new(index.entry.clone(), read_state, spans, Direction::Forward),
             sorted: VecDeque::new(),
             has_statics: query.table.schema.has_statics(),
             partition: EncodedKey::default(),
@@ -137,9 +137,9 @@ impl Lookup {
         }
     }
 
-    pub(super) fn next(&mut self) -> Result<Option<Leg>> {
-        if let Some(leg) = self.waiting.take() {
-            return Ok(Some(leg));
+    pub(super) fn next(&mut self) -> Result<Option<KeySpan>> {
+        if let Some(span) = self.waiting.take() {
+            return Ok(Some(span));
         }
         while let Some(key) = self.next_key()? {
             let (statics, is_static) = (key.to_static(), key.as_row_key().is_static());
@@ -147,23 +147,23 @@ impl Lookup {
                 if self.is_partition_read {
                     continue;
                 }
-                return Ok(Some(Leg::Row(key)));
+                return Ok(Some(KeySpan::Row(key)));
             }
             (self.partition, self.is_partition_read) = (statics.clone(), is_static);
             return Ok(Some(if is_static {
                 // What the static row has, every row of the partition has.
-                Leg::Range(key.whole_partition())
+                KeySpan::Range(key.whole_partition())
             } else if self.has_statics {
-                self.waiting = Some(Leg::Row(key));
-                Leg::Row(statics)
+                self.waiting = Some(KeySpan::Row(key));
+                KeySpan::Row(statics)
             } else {
-                Leg::Row(key)
+                KeySpan::Row(key)
             }));
         }
         Ok(None)
     }
 
-    pub(super) fn tally(&self) -> ReadStats {
-        self.entries.tally()
+    pub(super) fn stats(&self) -> ReadStats {
+        self.entries.stats()
     }
 }

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::Query;
-use super::walk::{Leg, Walk};
+use super::scanner::{KeySpan, Scanner};
 use crate::cql::interrupter::Interrupter;
 use crate::cql::restrictions::Check;
 use crate::cql::rows::{Trace, Values};
@@ -28,13 +28,13 @@ impl Match {
 }
 
 /// What a query's values make of its filters.
-pub(super) struct Sieve {
+pub(super) struct RowFilter {
     pub(super) checks: Vec<Check>,
     /// The keys that its tokens and its split leave. A scan needs no such check: it reads no others.
     pub(super) stretch: Option<KeyRange>,
 }
 
-impl Sieve {
+impl RowFilter {
     #[inline]
     fn passes(&self, row: &Match) -> bool {
         let holds_it = |range: &KeyRange| {
@@ -47,8 +47,8 @@ impl Sieve {
 
 pub(super) struct Matches {
     pub(super) query: Arc<Query>,
-    walk: Walk,
-    sieve: Option<Arc<Sieve>>,
+    scanner: Scanner,
+    filter: Option<Arc<RowFilter>>,
     interrupter: Interrupter,
     /// The last static row, and whether no row of its partition has followed yet.
     statics: Option<(Match, bool)>,
@@ -60,22 +60,22 @@ pub(super) struct Matches {
 impl Matches {
     pub(super) fn new(
         query: Arc<Query>,
-        walk: Walk,
-        sieve: Option<Arc<Sieve>>,
+        scanner: Scanner,
+        filter: Option<Arc<RowFilter>>,
         interrupter: Interrupter,
     ) -> Self {
-        Self { query, walk, sieve, interrupter, statics: None, waiting: None, rows_read: 0 }
+        Self { query, scanner, filter, interrupter, statics: None, waiting: None, rows_read: 0 }
     }
 
     /// Leaves out the row `last` and those before it.
     pub(super) fn resume(&mut self, last: EncodedKey) {
-        let statics = self.query.reads_statics.then(|| Leg::Row(last.to_static()));
-        self.walk.resume(last, statics);
+        let statics = self.query.reads_statics.then(|| KeySpan::Row(last.to_static()));
+        self.scanner.resume(last, statics);
     }
 
     pub(super) fn next(&mut self) -> Result<Option<Match>> {
         while let Some(row) = self.next_row()? {
-            if self.sieve.as_ref().is_none_or(|sieve| sieve.passes(&row)) {
+            if self.filter.as_ref().is_none_or(|filter| filter.passes(&row)) {
                 return Ok(Some(row));
             }
         }
@@ -89,7 +89,7 @@ impl Matches {
         loop {
             self.interrupter.check()?;
             let (query, statics) = (&*self.query, self.statics.as_ref().map(|(row, _)| row));
-            let Some(read) = self.walk.next(|key, row| decode(query, statics, key, row))? else {
+            let Some(read) = self.scanner.next(|key, row| decode(query, statics, key, row))? else {
                 let last = self.statics.take();
                 return Ok(self.if_alone(last));
             };
@@ -97,7 +97,7 @@ impl Matches {
                 continue;
             };
             self.rows_read += 1;
-            self.walk.count_returned(bytes);
+            self.scanner.count_returned(bytes);
             if is_static {
                 let earlier = self.statics.replace((row, true));
                 match self.if_alone(earlier) {
@@ -125,7 +125,7 @@ impl Matches {
     }
 
     pub(super) fn is_verbatim(&self) -> bool {
-        self.sieve.is_none() && self.query.is_verbatim
+        self.filter.is_none() && self.query.is_verbatim
     }
 
     /// Where it is verbatim: hands stored rows to `pass`, with how many were there so far, until that is
@@ -137,7 +137,7 @@ impl Matches {
         mut pass: impl FnMut(&Query, usize, (RowKey<'_>, LiveRow<'_>)) -> Result<Option<usize>>,
     ) -> Result<usize> {
         let (query, interrupter, mut rows, mut bytes) = (&*self.query, &self.interrupter, 0, 0);
-        let ended = self.walk.find_map(
+        let ended = self.scanner.find_map(
             #[inline(always)]
             |key, row| {
                 interrupter.check()?;
@@ -148,7 +148,7 @@ impl Matches {
             },
         );
         self.rows_read += rows as u64;
-        self.walk.count_returned(bytes);
+        self.scanner.count_returned(bytes);
         ended.map(|_| rows)
     }
 
@@ -156,17 +156,17 @@ impl Matches {
     fn if_alone(&self, statics: Option<(Match, bool)>) -> Option<Match> {
         let (row, is_alone) = statics?;
         // The page before has shown something of the partition in which it ended.
-        let is_new = !self.walk.resumes_in(row.partition());
+        let is_new = !self.scanner.resumes_in(row.partition());
         (is_alone && is_new && self.query.takes_whole_partitions).then_some(row)
     }
 
     pub(super) fn skip(&mut self, partition: &[u8]) {
-        self.walk.skip(partition);
+        self.scanner.skip(partition);
     }
 
     pub(super) fn count(&self, trace: &mut Trace) {
         trace.rows_read += self.rows_read;
-        trace.reads += self.walk.tally();
+        trace.reads += self.scanner.stats();
     }
 }
 

@@ -1,27 +1,26 @@
-//! `SELECT`. Rows flow from a `walk` through `matches` to `results`, one at a time.
+//! `SELECT`. Rows flow from a `scanner` through `matches` to `results`, one at a time.
 
-mod bookmark;
 mod decoder;
 mod lookup;
 mod matches;
 mod order;
+mod paging_state;
 mod point;
+mod raw;
 mod results;
 mod route;
+mod scanner;
 mod select;
 mod split;
-mod verbatim;
-mod walk;
 
 use std::sync::Arc;
 
 pub(super) use decoder::Decoder;
-pub use split::Split;
-pub(super) use walk::{Leg, Legs, Walk};
+pub(super) use scanner::{KeySpan, KeySpans, Scanner};
 
-use self::bookmark::Bookmark;
-use self::matches::{Matches, Sieve};
+use self::matches::{Matches, RowFilter};
 use self::order::Merged;
+use self::paging_state::PagingState;
 use self::results::{Limits, Results};
 use self::select::{Grouping, Order};
 use super::call::Call;
@@ -29,7 +28,7 @@ use super::catalog::{Catalog, Table};
 use super::expr::{Aggregate, Env, Expr};
 use super::params::Param;
 use super::position::Position;
-use super::restrictions::{Check, Keys, Reach, Restriction, Restrictions};
+use super::restrictions::{AccessPath, Check, Keys, Restriction, Restrictions};
 use super::rows::{ResultRow, Rows, Source, Trace, Values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::Direction;
@@ -49,7 +48,7 @@ pub(super) struct Query {
     has_own_columns: bool,
     pub(super) table: Table,
     pub(super) restrictions: Restrictions,
-    reach: Reach,
+    access_path: AccessPath,
     /// For [`Trace::access`].
     access: Arc<str>,
     /// Whether `=` and `IN` give whole primary keys.
@@ -108,9 +107,11 @@ impl Query {
         rows.has_own_columns = self.spreads();
         rows.trace.access = Some(self.access.clone());
         match &self.table.entry {
-            Some(entry) if self.is_one_row && call.bookmark.is_none() && call.split.is_none() => {
-                let now = call.db.registry.engine.clock.now();
-                rows.ready = self.read_one(entry, now, env, &mut rows.trace)?;
+            Some(entry)
+                if self.is_one_row && call.paging_state.is_none() && call.split.is_none() =>
+            {
+                let clock = call.db.registry.store.clock();
+                rows.ready = self.read_one(entry, clock, env, &mut rows.trace)?;
             }
             _ => {
                 let source = self.start(call, catalog, params, limits, &mut rows.trace)?;
@@ -143,23 +144,24 @@ impl Query {
         trace: &mut Trace,
     ) -> Result<Box<dyn Source>> {
         let env = Env::of(&params);
-        let sieve = self.sieve(call, env)?;
-        let bookmark = match (call.bookmark, &self.order) {
+        let filter = self.filter(call, env)?;
+        let paging_state = match (call.paging_state, &self.order) {
             (None, _) => None,
-            (Some(bytes), Order::Stored) => Some(Bookmark::from_bytes(bytes, &self.table)?),
-            _ => return Err(bookmark::foreign()),
+            (Some(bytes), Order::Stored) => Some(PagingState::from_bytes(bytes, &self.table)?),
+            _ => return Err(paging_state::foreign()),
         };
-        let results = |(moment, legs), params, limits| {
-            let walk = Walk::new(self.table.entry.clone(), moment, legs, self.direction);
+        let results = |(read_state, spans), params, limits| {
+            let scanner = Scanner::new(self.table.entry.clone(), read_state, spans, self.direction);
             let interrupter = call.interrupter.clone();
-            let matches = Matches::new(self.clone(), walk, sieve.clone(), interrupter);
+            let matches = Matches::new(self.clone(), scanner, filter.clone(), interrupter);
             Results::new(matches, params, limits)
         };
         Ok(match &self.order {
             Order::Stored => {
-                let route = self.route(call, catalog, env, bookmark.as_ref().map(|at| &at.key))?;
+                let route =
+                    self.route(call, catalog, env, paging_state.as_ref().map(|at| &at.key))?;
                 let mut results = Box::new(results(route, params, limits));
-                bookmark.into_iter().for_each(|bookmark| results.resume(bookmark));
+                paging_state.into_iter().for_each(|paging_state| results.resume(paging_state));
                 results
             }
             Order::Merged(columns) => {
@@ -169,10 +171,14 @@ impl Query {
                         format_args!("ORDER BY merges up to {MAX_MERGED_PARTITIONS} partitions");
                     return Err(Error::new(ErrorKind::TooLarge, message));
                 }
-                let moment = self.moment(call, catalog)?;
+                let read_state = self.read_state(call, catalog)?;
                 let each = partitions.into_iter().map(|partition| {
-                    let legs = self.legs(Keys::from_buf([partition]), env)?;
-                    Ok(results((moment.clone(), Legs::from_iter(legs)), params.clone(), limits))
+                    let spans = self.spans(Keys::from_buf([partition]), env)?;
+                    Ok(results(
+                        (read_state.clone(), KeySpans::from_iter(spans)),
+                        params.clone(),
+                        limits,
+                    ))
                 });
                 let each = each.collect::<Result<_>>()?;
                 Box::new(Merged::new(each, columns.clone(), self.direction, limits.in_all))
@@ -198,12 +204,12 @@ impl Query {
     /// Whether its work is in proportion to the rows that it gives.
     #[cfg(feature = "server")]
     pub(super) fn is_brief(&self) -> bool {
-        self.reach.names_partitions
+        self.access_path.names_partitions
             && self.filters.is_empty()
             && matches!((&self.grouping, &self.order), (Grouping::None, Order::Stored))
     }
 
-    fn sieve(&self, call: Call<'_>, env: Env<'_>) -> Result<Option<Arc<Sieve>>> {
+    fn filter(&self, call: Call<'_>, env: Env<'_>) -> Result<Option<Arc<RowFilter>>> {
         let has_tokens = !self.restrictions.tokens.is_empty();
         if has_tokens && !self.table.schema.keys.token_order {
             return Err(Error::invalid("the table is in the order of its keys, not of token()"));
@@ -214,7 +220,7 @@ impl Query {
         }
         let checks = self.filters.iter().map(|(filter, places)| Check::new(filter, places, env));
         let stretch = may_stray.then(|| self.stretch(call, env)).transpose()?;
-        Ok(Some(Arc::new(Sieve { checks: checks.collect::<Result<_>>()?, stretch })))
+        Ok(Some(Arc::new(RowFilter { checks: checks.collect::<Result<_>>()?, stretch })))
     }
 
     /// The result of a row that is in no group.
@@ -254,7 +260,7 @@ impl Source for AsJson {
     }
 
     #[cfg(feature = "server")]
-    fn bookmark(&self) -> Option<Vec<u8>> {
-        self.rows.bookmark()
+    fn paging_state(&self) -> Option<Vec<u8>> {
+        self.rows.paging_state()
     }
 }

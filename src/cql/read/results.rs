@@ -1,7 +1,7 @@
 //! Turns matching rows into result rows: groups, aggregates, selectors and limits.
 
-use super::bookmark::Bookmark;
 use super::matches::{Match, Matches};
+use super::paging_state::PagingState;
 use super::select::Grouping;
 use crate::cql::expr::{Accumulator, Env, Typed};
 use crate::cql::params::Param;
@@ -19,7 +19,7 @@ pub(super) struct Results {
     matches: Matches,
     params: Vec<Param>,
     limits: Limits,
-    reached: Bookmark,
+    reached: PagingState,
     /// An aggregate of all rows has been given.
     is_done: bool,
     /// The first row of the next group.
@@ -28,13 +28,13 @@ pub(super) struct Results {
 
 impl Results {
     pub(super) fn new(matches: Matches, params: Vec<Param>, limits: Limits) -> Self {
-        let reached = Bookmark { key: EncodedKey::default(), given: 0, given_in_partition: 0 };
+        let reached = PagingState { key: EncodedKey::default(), given: 0, given_in_partition: 0 };
         Self { matches, params, limits, reached, is_done: false, waiting: None }
     }
 
-    pub(super) fn resume(&mut self, bookmark: Bookmark) {
-        self.matches.resume(bookmark.key.clone());
-        self.reached = bookmark;
+    pub(super) fn resume(&mut self, paging_state: PagingState) {
+        self.matches.resume(paging_state.key.clone());
+        self.reached = paging_state;
     }
 
     fn has_ended(&self) -> bool {
@@ -52,7 +52,7 @@ impl Results {
                 Some(row) if self.limits.per_partition < usize::MAX => row,
                 row => return Ok(row),
             };
-            let Bookmark { key, given_in_partition, .. } = &mut self.reached;
+            let PagingState { key, given_in_partition, .. } = &mut self.reached;
             if key.as_row_key().partition() != row.partition() {
                 *given_in_partition = 0;
             }
@@ -177,7 +177,7 @@ impl Source for Results {
     }
 
     #[cfg(feature = "server")]
-    fn bookmark(&self) -> Option<Vec<u8>> {
+    fn paging_state(&self) -> Option<Vec<u8>> {
         if self.has_ended() { None } else { self.reached.to_bytes(&self.matches.query.table) }
     }
 }

@@ -8,7 +8,7 @@ use super::decoder::Decoder;
 use crate::cql::catalog::{Placed, Table};
 use crate::cql::expr::{Expr, Input, Measure, Scope, Typed, name_of};
 use crate::cql::position::Position;
-use crate::cql::restrictions::{Filtering, Reach, Restriction, Restrictions, names_of};
+use crate::cql::restrictions::{AccessPath, Filtering, Restriction, Restrictions, names_of};
 use crate::cql::syntax::ast::{Form, Ordering, Select, Term};
 use crate::error::Result;
 use crate::row::Direction;
@@ -38,7 +38,7 @@ struct Clauses<'a> {
     select: &'a Select,
     table: &'a Table,
     restrictions: &'a Restrictions,
-    reach: &'a Reach,
+    access_path: &'a AccessPath,
     at: Position,
 }
 
@@ -86,9 +86,14 @@ impl Query {
         let derived = scope.catalog.derived_from(&table);
         let filtering =
             if select.allows_filtering { Filtering::Allowed } else { Filtering::Refused };
-        let reach = restrictions.reach(&table, &derived, filtering, at)?;
-        let clauses =
-            Clauses { select, table: &table, restrictions: &restrictions, reach: &reach, at };
+        let access_path = restrictions.access_path(&table, &derived, filtering, at)?;
+        let clauses = Clauses {
+            select,
+            table: &table,
+            restrictions: &restrictions,
+            access_path: &access_path,
+            at,
+        };
         clauses.check_selection(&selected)?;
         let grouping = match clauses.groups(scope)? {
             Some(terms) => Grouping::By(terms),
@@ -138,7 +143,7 @@ impl Query {
             reads_statics,
             table,
             restrictions,
-            reach,
+            access_path,
             filters,
             outputs,
             aggregates,
@@ -174,7 +179,7 @@ impl Clauses<'_> {
         }
         at.require(select.per_partition_limit.is_none(), "DISTINCT takes no PER PARTITION LIMIT")?;
         match self.table.partition_key().find(|column| !selected.contains(column)) {
-            Some(column) if !self.reach.names_partitions => {
+            Some(column) if !self.access_path.names_partitions => {
                 Err(at.invalid(format!("DISTINCT selects the whole partition key: add {column}")))
             }
             _ => Ok(()),
@@ -188,7 +193,7 @@ impl Clauses<'_> {
             let inputs = one.columns.iter().cloned().map(Input::Value);
             (one.clone(), inputs.map(|input| scope.inputs.place_of(input)).collect())
         };
-        match self.reach.names_partitions {
+        match self.access_path.names_partitions {
             true => {
                 all.clustering[all.sliced()..].iter().chain(&all.others).map(with_places).collect()
             }
@@ -266,7 +271,7 @@ impl Clauses<'_> {
             let order = self.nearest(scope, ordering, target, derived, outputs)?;
             return Ok((Direction::Forward, order));
         }
-        at.require(!self.reach.is_indexed, "ORDER BY does not go with an index")?;
+        at.require(!self.access_path.is_indexed, "ORDER BY does not go with an index")?;
         if let Some(open) = self.restrictions.first_open(self.table.partition_key()) {
             return Err(at.invalid(format!("ORDER BY needs = or IN on {open}")));
         }
@@ -335,10 +340,10 @@ impl Clauses<'_> {
     /// How the rows are found, in words.
     fn access(&self, names_rows: bool) -> String {
         let table = self.table.full_name();
-        match &self.reach.index {
+        match &self.access_path.index {
             Some((index, _)) => format!("the index {} of {table}", index.name),
             None if names_rows => format!("rows of {table} by key"),
-            None if self.reach.names_partitions => format!("partitions of {table} by key"),
+            None if self.access_path.names_partitions => format!("partitions of {table} by key"),
             None => format!("a scan of {table}"),
         }
     }

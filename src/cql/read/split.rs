@@ -1,22 +1,13 @@
 //! Cuts a query into parts that threads or processes can run apart.
 
-use serde::{Deserialize, Serialize};
-
 use super::Query;
 use super::select::{Grouping, Order};
 use crate::cql::call::Call;
 use crate::cql::catalog::Catalog;
 use crate::cql::expr::Env;
+use crate::cql::split::Split;
 use crate::error::{Error, Result};
 use crate::row::KeyRange;
-
-/// A range of a table's partitions, from [`Prepared::split`](crate::cql::Prepared::split). With serde it
-/// can go to another process that has the same release of widerow: its serialized form may change.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Split {
-    start: Vec<u8>,
-    end: Option<Vec<u8>>,
-}
 
 impl Query {
     pub(in crate::cql) fn split(
@@ -35,7 +26,7 @@ impl Query {
             ));
         }
         let cuts = match self.scans() {
-            true => self.moment(call, catalog)?.view.cuts(split_bytes)?,
+            true => self.read_state(call, catalog)?.split_points(split_bytes)?,
             false => Vec::new(),
         };
         let starts = [Vec::new()].into_iter().chain(cuts.clone());
@@ -45,11 +36,11 @@ impl Query {
 
     /// Whether it reads a range of partitions, which neither keys nor an index name.
     pub(super) fn scans(&self) -> bool {
-        !self.reach.names_partitions && self.reach.index.is_none()
+        !self.access_path.names_partitions && self.access_path.index.is_none()
     }
 
     pub(in crate::cql) fn names_partitions(&self) -> bool {
-        self.reach.names_partitions
+        self.access_path.names_partitions
     }
 
     /// The partitions that its tokens and its split leave.

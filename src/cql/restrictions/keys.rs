@@ -30,7 +30,7 @@ fn equalities<'a>(restrictions: &'a [Restriction], env: Env<'a>) -> Result<Optio
         let (Test::Equal(value), Shape::Column) = (&one.test, one.shape) else {
             return Ok(None);
         };
-        values.push(value.eval(env).map_err(one.at.blame())?.ok_or_else(|| one.null())?);
+        values.push(value.eval(env).map_err(one.at.with_position())?.ok_or_else(|| one.null())?);
     }
     Ok(Some(values))
 }

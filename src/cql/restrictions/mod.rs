@@ -1,13 +1,13 @@
 //! The `WHERE` clause: what it may say, and which keys it leads to.
 
+mod access_path;
 mod check;
 mod keys;
-mod reach;
 mod restriction;
 
+pub(super) use access_path::{AccessPath, Filtering};
 pub(super) use check::{Check, contains, value_at};
 pub(super) use keys::{Keys, rows_of};
-pub(super) use reach::{Filtering, Reach};
 pub(super) use restriction::{
     Choices, EQUAL, Restriction, Shape, Test, allowed_by, contained, names_of, sole_operand,
 };

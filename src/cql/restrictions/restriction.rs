@@ -282,7 +282,7 @@ impl Restriction {
     }
 
     pub(in crate::cql) fn operand(&self, expr: &Expr, env: Env<'_>) -> Result<Value> {
-        self.present(expr.owned(env).map_err(self.at.blame())?)
+        self.present(expr.owned(env).map_err(self.at.with_position())?)
     }
 
     /// The values of `=` or `IN`, ascending and each once.
@@ -290,7 +290,7 @@ impl Restriction {
         let mut choices = match &self.test {
             Test::Equal(value) => vec![self.operand(value, env)?],
             Test::In(choices) => {
-                let values = choices.values(env).map_err(self.at.blame())?.into_iter();
+                let values = choices.values(env).map_err(self.at.with_position())?.into_iter();
                 values.map(|value| self.present(value)).collect::<Result<_>>()?
             }
             _ => Vec::new(),

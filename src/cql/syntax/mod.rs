@@ -2,7 +2,9 @@
 
 pub(super) mod ast;
 mod lexer;
+mod native;
 mod parser;
 
 pub(super) use lexer::is_complete;
+pub(super) use native::{native, native_names};
 pub(super) use parser::{MAX_STATEMENT_BYTES, Parser};

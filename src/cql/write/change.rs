@@ -56,7 +56,7 @@ pub(super) fn timestamp_of(scope: &mut Scope<'_>, using: &Using) -> Result<Optio
 impl Change {
     pub(super) fn plan(scope: &mut Scope<'_>, write: &Write) -> Result<Self> {
         let (table, at) = (scope.catalog.table(&write.table)?, write.at);
-        table.own_entry().map_err(at.blame())?;
+        table.own_entry().map_err(at.with_position())?;
         at.require(table.view().is_none(), "a view changes with its table: write to that")?;
         scope.table = Some(table.clone());
         let ttl = write.using.ttl.as_ref();

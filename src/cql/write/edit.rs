@@ -7,7 +7,7 @@ use crate::cql::expr::{Env, Expr, Scope, apply, can_add, field_position, next_li
 use crate::cql::position::Position;
 use crate::cql::syntax::ast::{Assignment, Inside, Part};
 use crate::error::Result;
-use crate::row::{FreshRow, LiveRow, Slot};
+use crate::row::{LiveRow, RowBuilder, Slot};
 use crate::schema::Place;
 use crate::schema::elements::{ListPlace, field_path, key_path, write_elements};
 use crate::table::Registry;
@@ -171,11 +171,11 @@ impl Edit {
     }
 
     /// Writes all but counts, which are summed over a batch.
-    pub(super) fn write(&self, context: Context<'_>, out: &mut FreshRow<'_>) -> Result<()> {
-        self.try_write(context, out).map_err(self.at.blame())
+    pub(super) fn write(&self, context: Context<'_>, out: &mut RowBuilder<'_>) -> Result<()> {
+        self.try_write(context, out).map_err(self.at.with_position())
     }
 
-    fn try_write(&self, context: Context<'_>, out: &mut FreshRow<'_>) -> Result<()> {
+    fn try_write(&self, context: Context<'_>, out: &mut RowBuilder<'_>) -> Result<()> {
         let (Context { registry, env, before }, column) = (context, &self.column.column);
         let operand = match &self.operation {
             Operation::Count(..) => return Ok(()),
@@ -191,10 +191,10 @@ impl Edit {
                 false => value.eval(env)?,
             },
         };
-        let set_element = |path: &[u8], value: Option<&[u8]>, out: &mut FreshRow<'_>| {
+        let set_element = |path: &[u8], value: Option<&[u8]>, out: &mut RowBuilder<'_>| {
             out.set(Slot { column: column.id, path: Some(path) }, value);
         };
-        let add = |value: &Value, out: &mut FreshRow<'_>| {
+        let add = |value: &Value, out: &mut RowBuilder<'_>| {
             let first = match (value, &self.operation) {
                 (Value::List(items), Operation::Prepend(_)) => {
                     next_list_place(registry, items.len()).in_front(items.len())

@@ -1,19 +1,17 @@
 //! `INSERT`, `UPDATE`, `DELETE` and batches of them. Each is one commit: whole or not at all.
 
-mod before;
 mod change;
 mod condition;
+mod conditions;
 mod edit;
-mod guard;
+mod pre_image;
 mod stage;
 
 use smallvec::SmallVec;
 
-pub(super) use stage::MAX_TTL_SECONDS;
-
-use self::before::Before;
 use self::change::{Change, timestamp_of};
-use self::guard::{Extent, Guard};
+use self::conditions::{Conditions, Extent};
+use self::pre_image::PreImage;
 use self::stage::{Bound, Stage};
 use super::call::Call;
 use super::expr::{Env, Expr, Scope};
@@ -23,10 +21,9 @@ use super::rows::Rows;
 use super::syntax::ast::{Batch, BatchKind, Write};
 #[cfg(feature = "server")]
 use super::{catalog::Table, restrictions::Restrictions};
-use crate::engine::{Admission, Commit, Stamping, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::LiveRow;
-use crate::wal::Record;
+use crate::storage::{ConditionalWrite, Stamping, TxnMode, WriteBatch, WriteOptions};
 
 /// A write or a batch that has been checked against the schema.
 pub(super) struct Writes {
@@ -38,7 +35,7 @@ pub(super) struct Writes {
 
 /// What the changes of one commit need as a whole.
 struct Together {
-    guard: Option<Guard>,
+    conditions: Option<Conditions>,
     reads_first: bool,
 }
 
@@ -63,7 +60,7 @@ impl Writes {
         for change in &self.changes {
             let (of_batch, of_client) = (self.timestamp.as_ref(), self.together.timestamp_of(call));
             let bound = Bound::new(change, of_batch, of_client, Env::of(params));
-            all.push(bound.map_err(change.at.blame())?);
+            all.push(bound.map_err(change.at.with_position())?);
         }
         self.together.commit(call, &all)
     }
@@ -82,7 +79,7 @@ impl Writes {
         let together = Together::of_batch(&Vec::from_iter(each().map(|one| one.0)), kind, &None)?;
         let all = each().enumerate().map(|(place, (change, params))| {
             Bound::new(change, None, together.timestamp_of(call), Env::of(params)).map_err(
-                |error| change.at.blame()(error).within(format!("statement {}", place + 1)),
+                |error| change.at.with_position()(error).within(format!("statement {}", place + 1)),
             )
         });
         together.commit(call, &all.collect::<Result<Vec<_>>>()?)
@@ -90,7 +87,7 @@ impl Writes {
 
     #[cfg(feature = "server")]
     pub(super) fn is_conditional(&self) -> bool {
-        self.together.guard.is_some()
+        self.together.conditions.is_some()
     }
 
     /// The table of the first change, and how that finds its rows.
@@ -104,7 +101,7 @@ impl Writes {
 impl Together {
     fn new(changes: &[&Change], extent: Extent) -> Self {
         let reads_first = changes.iter().any(|change| change.reads_first());
-        Self { guard: Guard::plan(changes, extent), reads_first }
+        Self { conditions: Conditions::plan(changes, extent), reads_first }
     }
 
     fn of_batch(changes: &[&Change], kind: BatchKind, of_batch: &Option<Expr>) -> Result<Self> {
@@ -127,7 +124,7 @@ impl Together {
                 "a TIMESTAMP is for the batch or for its statements, not for both",
             )?;
             at.require(of_batch.is_none() || !counts, "a batch of counters takes no TIMESTAMP")?;
-            if all.guard.is_some() {
+            if all.conditions.is_some() {
                 at.require(of_batch.is_none(), "a batch with IF takes its own TIMESTAMP")?;
                 at.require(!change.lists_rows(), "a batch with IF takes no IN")?;
                 let is_same = table.full_name() == first.table.full_name();
@@ -139,71 +136,72 @@ impl Together {
 
     /// Under an `IF`, the client's clock has no say.
     fn timestamp_of(&self, call: Call<'_>) -> Option<i64> {
-        call.timestamp.filter(|_| self.guard.is_none())
+        call.timestamp.filter(|_| self.conditions.is_none())
     }
 
     #[inline]
     fn commit(&self, call: Call<'_>, all: &[Bound<'_>]) -> Result<Rows> {
         let registry = &*call.db.registry;
-        if self.guard.is_some() {
-            Guard::partition(all)?;
+        if self.conditions.is_some() {
+            Conditions::partition(all)?;
         }
-        let commit = |record: Record, steps: &mut [Step<'_>]| {
-            let (stamping, durability) = (Stamping::Shared, registry.engine.config.durability);
-            registry.engine.commit(
-                Commit { record, steps, stamping, durability },
-                Admission::Wait,
-                call.syncer,
-            )
+        let options = WriteOptions {
+            durability: registry.store.config().durability,
+            stamping: Stamping::Shared,
+            syncer: call.syncer,
         };
-        let mut record = Record::default();
-        // The engine calls back under its lock with one row. `Before` reads any others.
+        let mut batch = WriteBatch::default();
+        // The engine calls back under its lock with one row. `PreImage` reads any others.
         let first = all.iter().filter(|_| self.reads_first).find_map(|bound| {
             let statics = || bound.partitions.first().map(|partition| partition.to_static());
             Some((&*bound.entry.tree, bound.rows.first().cloned().or_else(statics)?))
         });
         let Some((tree, key)) = first else {
-            Stage { registry, before: None, is_guarded: false, record: &mut record }
+            Stage { registry, before: None, is_conditional: false, batch: &mut batch }
                 .add_all(all)?;
-            return commit(record, &mut []).map(|()| Rows::none());
+            return registry
+                .store
+                .write(batch, &mut [], options, TxnMode::Wait)
+                .map(|()| Rows::none());
         };
 
         let mut refusal = None;
-        let mut decide = |row: Option<LiveRow<'_>>, now, record: &mut Record| {
-            let before = Before { at_hand: (tree.id, &key, row), now };
-            refusal =
-                self.guard.as_ref().map(|guard| guard.refusal(all, &before)).transpose()?.flatten();
+        let mut decide = |row: Option<LiveRow<'_>>, now, batch: &mut WriteBatch| {
+            let before = PreImage { at_hand: (tree.id, &key, row), now };
+            refusal = self
+                .conditions
+                .as_ref()
+                .map(|conditions| conditions.refusal(all, &before))
+                .transpose()?
+                .flatten();
             match refusal {
                 Some(_) => Err(Error::new(ErrorKind::ConditionFailed, "the IF does not hold")),
                 None => Stage {
                     registry,
                     before: Some(&before),
-                    is_guarded: self.guard.is_some(),
-                    record,
+                    is_conditional: self.conditions.is_some(),
+                    batch,
                 }
                 .add_all(all),
             }
         };
-        // The commit must also wait for a load into any other table that it reads, so each gets a step.
         let others = all.iter().map(|bound| &*bound.entry.tree).filter(|other| other.id != tree.id);
-        let mut others: Vec<_> = others
-            .map(|other| (other, |_: Option<LiveRow<'_>>, _, _: &mut Record| Ok(())))
-            .collect();
-        others.sort_by_key(|(other, _)| other.id);
-        others.dedup_by_key(|(other, _)| other.id);
-        let (position, key) = (record.len(), key.as_row_key());
-        let mut steps: SmallVec<[_; 1]> =
-            others.iter_mut().map(|(tree, decide)| Step { position, tree, key, decide }).collect();
-        steps.push(Step { position, tree, key, decide: &mut decide });
-        let committed = commit(record, &mut steps);
-        drop(steps);
+        let also_reads = &Vec::from_iter(others);
+        let write = ConditionalWrite {
+            at: batch.savepoint(),
+            tree,
+            key: key.as_row_key(),
+            also_reads,
+            decide: &mut decide,
+        };
+        let committed = registry.store.write(batch, &mut [write], options, TxnMode::Wait);
         match (committed, refusal) {
             (Err(error), Some(refusal)) if error.kind() == ErrorKind::ConditionFailed => {
                 Ok(refusal)
             }
-            (outcome, _) => {
-                outcome.map(|()| self.guard.as_ref().map_or_else(Rows::none, |_| Guard::success()))
-            }
+            (outcome, _) => outcome.map(|()| {
+                self.conditions.as_ref().map_or_else(Rows::none, |_| Conditions::success())
+            }),
         }
     }
 }

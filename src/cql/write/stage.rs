@@ -3,23 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::before::Before;
 use super::change::{Body, Change, Edits, Kind};
 use super::edit::{Context, Edit, Operation};
-use crate::cql::catalog::Table;
+use super::pre_image::PreImage;
+use crate::cql::catalog::{MAX_TTL_SECONDS, Table};
 use crate::cql::expr::{Env, Expr};
 use crate::cql::restrictions::Keys;
-use crate::engine::MAX_BATCH_BYTES;
 use crate::error::{Error, Result};
-use crate::row::{ColumnId, Effect, FreshRow, KeyRange, LiveRow, RowKey, Slot, Timing};
+use crate::row::{ColumnId, LiveRow, RowBuilder, Slot, WriteKind, WriteTime};
 use crate::schema::keys::EncodedKey;
+use crate::storage::{TableId, WriteBatch};
 use crate::table::{Entry, Registry, caller_stamp};
 use crate::time::Millis;
 use crate::value::{Type, Value};
-use crate::wal::{Record, TableId};
-
-/// Twenty years, as in Cassandra.
-pub(in crate::cql) const MAX_TTL_SECONDS: i32 = 630_720_000;
 
 /// A change whose table, keys and times are known.
 pub(super) struct Bound<'a> {
@@ -27,7 +23,7 @@ pub(super) struct Bound<'a> {
     pub(super) entry: &'a Entry,
     pub(super) env: Env<'a>,
     from_json: Option<Box<Edits>>,
-    timing: Timing,
+    timing: WriteTime,
     pub(super) partitions: Keys,
     pub(super) rows: Keys,
 }
@@ -37,7 +33,7 @@ fn timing(
     [ttl, timestamp]: [Option<&Expr>; 2],
     of_client: Option<i64>,
     env: Env<'_>,
-) -> Result<Timing> {
+) -> Result<WriteTime> {
     let given = |expr: Option<&Expr>| {
         expr.filter(|expr| !expr.is_unset(env)).map(|expr| expr.owned(env)).transpose()
     };
@@ -61,7 +57,7 @@ fn timing(
         Some(Some(Value::BigInt(micros))) => Some(caller_stamp(&table.schema, micros)?),
         Some(_) => return Err(Error::invalid("a TIMESTAMP cannot be null")),
     };
-    Ok(Timing { stamp, ttl_millis: ttl.map(Millis::count) })
+    Ok(WriteTime { stamp, ttl_millis: ttl.map(Millis::count) })
 }
 
 impl<'a> Bound<'a> {
@@ -110,21 +106,21 @@ impl<'a> Bound<'a> {
 /// The new value of each counter. A batch may add to one several times.
 type Counts<'a> = BTreeMap<(TableId, Vec<u8>, ColumnId), (&'a Bound<'a>, EncodedKey, i64)>;
 
-/// Appends mutations to a commit's record.
+/// Appends mutations to a commit's batch.
 pub(super) struct Stage<'a> {
     pub(super) registry: &'a Registry,
     /// There if any change reads first.
-    pub(super) before: Option<&'a Before<'a>>,
+    pub(super) before: Option<&'a PreImage<'a>>,
     /// Under an `IF`, partitions and ranges are deleted just before the commit's other writes.
-    pub(super) is_guarded: bool,
-    pub(super) record: &'a mut Record,
+    pub(super) is_conditional: bool,
+    pub(super) batch: &'a mut WriteBatch,
 }
 
 impl Stage<'_> {
     pub(super) fn add_all<'b>(&mut self, all: &'b [Bound<'b>]) -> Result<()> {
         let mut counts = Counts::new();
         for bound in all {
-            self.add(bound, &mut counts).map_err(bound.change.at.blame())?;
+            self.add(bound, &mut counts).map_err(bound.change.at.with_position())?;
         }
         for ((.., column), (bound, key, count)) in counts {
             self.push(bound, &key, |out| {
@@ -201,33 +197,19 @@ impl Stage<'_> {
         &mut self,
         bound: &Bound<'_>,
         key: &EncodedKey,
-        fill: impl FnOnce(&mut FreshRow<'_>) -> Result<()>,
+        fill: impl FnOnce(&mut RowBuilder<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (key, how) = ((key.as_row_key(), key.user_bytes), (Effect::Update, bound.timing));
-        self.record.push(bound.entry.tree.id, key, None, how, |out| {
-            fill(out)?;
-            bound
-                .timing
-                .stamp
-                .map_or(Ok(()), |stamp| bound.change.table.schema.leave_out_dropped(stamp, out))
-        })?;
-        self.check_size()
-    }
-
-    /// Refuses a commit that is too large before it has filled the memory.
-    fn check_size(&self) -> Result<()> {
-        match self.record.len() {
-            ..=MAX_BATCH_BYTES => Ok(()),
-            len => Err(Error::too_large("a batch", len, MAX_BATCH_BYTES)),
-        }
+        bound.entry.write_row(self.batch, key, (WriteKind::Update, bound.timing), fill)?;
+        // A commit that is too large is refused before it has filled the memory.
+        self.batch.check_size()
     }
 
     fn delete(&mut self, bound: &Bound<'_>, edits: &Edits) -> Result<()> {
         let is_one_row = edits.names_rows && !edits.keys.clustering.is_empty();
-        let effect = if self.is_guarded && !is_one_row { Effect::Replace } else { Effect::Delete };
-        let (table, how) = (bound.entry.tree.id, (effect, bound.timing));
+        let effect =
+            if self.is_conditional && !is_one_row { WriteKind::Replace } else { WriteKind::Delete };
         for key in &bound.rows {
-            self.record.push(table, (key.as_row_key(), key.user_bytes), None, how, |_| Ok(()))?;
+            bound.entry.write_row(self.batch, key, (effect, bound.timing), |_| Ok(()))?;
         }
         if !edits.names_rows {
             let layout = &bound.change.table.schema.keys;
@@ -236,13 +218,17 @@ impl Stage<'_> {
                 false => edits.keys.slices(layout, &bound.partitions, bound.env)?,
             };
             for (key, ranges) in bound.partitions.iter().zip(all) {
-                for KeyRange { start, end, .. } in &ranges {
-                    let start = (RowKey { bytes: start, ..key.as_row_key() }, key.user_bytes);
-                    self.record.push(table, start, end.as_deref(), how, |_| Ok(()))?;
+                for range in &ranges {
+                    self.batch.delete_range(
+                        bound.entry.destination(key),
+                        range,
+                        effect,
+                        bound.timing,
+                    )?;
                 }
             }
         }
-        self.check_size()
+        self.batch.check_size()
     }
 }
 

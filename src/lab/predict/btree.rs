@@ -10,7 +10,7 @@ use super::{PERIOD_STEPS, SEGMENT_BYTES, Tally};
 use crate::btree::{BTreeOptions, FRAME_OVERHEAD_BYTES, PageSize};
 use crate::lab::store::SWEEPS_PER_TTL;
 use crate::lab::{Keys, Level};
-use crate::wal::HEADER_BYTES;
+use crate::storage::raw::wal::HEADER_BYTES;
 
 /// Random inserts leave pages ln 2 full, which holds about so many children in a branch.
 const FILL: f64 = std::f64::consts::LN_2;

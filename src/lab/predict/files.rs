@@ -233,7 +233,7 @@ impl Files<'_> {
             plain_bytes: plain.ceil() as u64,
             compressed: false,
             rows: rows.ceil() as u64,
-            spans: 0,
+            range_tombstones: 0,
             tombstones: tombstones as u64,
             start: start.to_be_bytes().into(),
             end: end.to_be_bytes().into(),
@@ -244,8 +244,8 @@ impl Files<'_> {
             first_death: calendar
                 .millis(first_write + if tombstones < 1.0 { lifetime } else { 0.0 }),
             last_death: calendar.millis(last_write + lifetime),
-            is_value_file: false,
-            claims: Default::default(),
+            is_blob_file: false,
+            blob_refs: Default::default(),
             dropped_columns: 0,
             may_expire: false,
         })

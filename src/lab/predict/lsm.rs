@@ -9,10 +9,11 @@ use std::sync::Arc;
 use super::distinct::{Period, Stretch, Writes};
 use super::files::{Calendar, Files, Piece};
 use super::{PERIOD_STEPS, SEGMENT_BYTES, Tally};
-use crate::compaction::{Action, FileInfo, Job, Run, Shape, Strategy, Target, Tolls};
-use crate::engine::Sizes;
+use crate::compaction::{FileInfo, Job, Run, Shape, Strategy, Target};
 use crate::lab::Level;
 use crate::lab::store::MAX_JOBS_PER_FILE;
+use crate::storage::Sizes;
+use crate::storage::raw::{Action, ReadCosts};
 
 /// Files are of the real size until a table has this many, and in any run that has fewer than this.
 const REAL_FILES_PER_TABLE: f64 = 2048.0;
@@ -35,7 +36,7 @@ pub(super) struct Lsm<'a> {
     /// The plain bytes of all files, and how many real ones they are.
     plain_bytes: f64,
     real_files: f64,
-    tolls: Tolls,
+    tolls: ReadCosts,
     jobs: usize,
     has_discarded: bool,
     /// In operations: now, and when the memtable was last empty.
@@ -60,7 +61,7 @@ impl<'a> Lsm<'a> {
             runs: Vec::new(),
             plain_bytes: 0.0,
             real_files: 0.0,
-            tolls: Tolls::default(),
+            tolls: ReadCosts::default(),
             jobs: 0,
             has_discarded: false,
             now: 0.0,
@@ -71,7 +72,7 @@ impl<'a> Lsm<'a> {
 
     /// Fails with what the strategy did wrong.
     pub fn run(mut self) -> Result<Tally, String> {
-        let (writes, generation) = (self.writes, self.sizes.generation_bytes as f64);
+        let (writes, generation) = (self.writes, self.sizes.write_buffer_bytes as f64);
         let mut memory = 0.0;
         for period in &writes.periods {
             let growth = period.mean(&writes.sizes, |write| writes.sizes.in_memtable(write));

@@ -18,9 +18,9 @@ use super::store::SimulatedClock;
 use super::{Contender, Counters, Failure, Lab, Level, Outline, Script, Workload};
 use crate::btree::{BTreeOptions, LARGEST_SEGMENT_BYTES};
 use crate::compaction::{Adaptive, Strategy};
-use crate::engine::Sizes;
-use crate::manifest::Compression;
 use crate::stats::{ReadStats, WriteStats};
+use crate::storage::Compression;
+use crate::storage::Sizes;
 
 /// Where rates drift, a phase is taken in at least so many steps.
 const PERIOD_STEPS: f64 = 200.0;
@@ -160,9 +160,9 @@ impl Lab {
         let outline = workload.outline()?;
         self.check_terms(&outline, among)?;
         let sizes = Sizes::for_budget(self.memory_budget);
-        let writes = Writes::new(workload, sizes.generation_bytes as f64);
+        let writes = Writes::new(workload, sizes.write_buffer_bytes as f64);
         let flushes =
-            writes.total(|write| writes.sizes.in_memtable(write)) / sizes.generation_bytes as f64;
+            writes.total(|write| writes.sizes.in_memtable(write)) / sizes.write_buffer_bytes as f64;
         require!(
             flushes <= MAX_FLUSHES,
             "{flushes:.0} flushes are over the {MAX_FLUSHES} that can be predicted: give the \

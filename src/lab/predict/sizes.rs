@@ -2,8 +2,8 @@
 
 use super::popularity::any;
 use crate::lab::{Keys, Workload};
-use crate::memtable;
-use crate::wal::HEADER_BYTES;
+use crate::storage::raw::memtable;
+use crate::storage::raw::wal::HEADER_BYTES;
 
 /// A row's flags and stamp. An expiry, or a tombstone's age, comes on top.
 const ROW_HEADER_BYTES: f64 = 9.0;

@@ -1,6 +1,6 @@
 //! The B-tree, holding the engine's own keys and rows.
 //!
-//! A value is `split varint | row`, as in an SSTable. A B-tree knows nothing of expiry, so reads skip
+//! A value is `partition_len varint | row`, as in an SSTable. A B-tree knows nothing of expiry, so reads skip
 //! expired rows, and a sweep deletes them by ranges, as an application would.
 
 use std::ops::Bound;
@@ -14,8 +14,8 @@ use crate::error::{Malformed, Result};
 use crate::lab::script::Order;
 use crate::lab::{Columns, Counters, Level, Pace, RowId};
 use crate::row::{
-    Effect, FreshRow, KeyRange, LiveRow, MergedRow, RowKey, Slot, StoredRow, Timing, just_after,
-    stamp_fresh_row,
+    KeyRange, LiveRow, MergedRow, RowBuilder, RowKey, Slot, StoredRow, WriteKind, WriteTime,
+    just_after, stamp_row,
 };
 use crate::schema::keys::{EncodedKey, KeyLayout};
 use crate::schema::rows::Row;
@@ -69,14 +69,14 @@ impl Paged {
     }
 
     /// Leaves the row in `self.value`.
-    fn encode(&mut self, id: &RowId, cells: &Row, effect: Effect) -> Result<EncodedKey> {
+    fn encode(&mut self, id: &RowId, cells: &Row, effect: WriteKind) -> Result<EncodedKey> {
         let key = self.key(id)?;
         self.value.clear();
-        put_varint(&mut self.value, key.as_row_key().split as u64);
-        let timing = Timing { stamp: None, ttl_millis: self.ttl.map(Millis::count) };
+        put_varint(&mut self.value, key.as_row_key().partition_len as u64);
+        let timing = WriteTime { stamp: None, ttl_millis: self.ttl.map(Millis::count) };
         let start = self.value.len();
-        let mut row = FreshRow::begin(&mut self.value, effect, timing);
-        if effect == Effect::Replace {
+        let mut row = RowBuilder::begin(&mut self.value, effect, timing);
+        if effect == WriteKind::Replace {
             row.set(Slot::MARKER, Some(&[]));
         }
         for (name, value) in cells.iter() {
@@ -87,7 +87,7 @@ impl Paged {
         self.user_bytes += (key.user_bytes + row.finish()?) as u64;
         let (now, stamp) = self.clock.now_with_stamp();
         self.last_stamp = self.last_stamp.max(stamp).next();
-        stamp_fresh_row(&mut self.value[start..], self.last_stamp, now);
+        stamp_row(&mut self.value[start..], self.last_stamp, now);
         Ok(key)
     }
 
@@ -162,9 +162,11 @@ fn schema_of(columns: &Columns) -> Result<Schema> {
 
 fn decode<'a>(key: &'a [u8], value: &'a [u8], now: Millis) -> Result<(RowKey<'a>, LiveRow<'a>)> {
     let mut input = Decoder(value);
-    let split = Some(input.number()?).filter(|&split| split <= key.len()).ok_or(Malformed)?;
-    let row = LiveRow { row: StoredRow::parse(input.0)?, hidden_up_to: Stamp::MIN, now };
-    Ok((RowKey { bytes: key, split }, row))
+    let partition_len = Some(input.number()?)
+        .filter(|&partition_len| partition_len <= key.len())
+        .ok_or(Malformed)?;
+    let row = LiveRow { row: StoredRow::parse(input.0)?, deleted_through: Stamp::MIN, now };
+    Ok((RowKey { bytes: key, partition_len }, row))
 }
 
 /// Lays the cells of an update over the stored row.
@@ -179,7 +181,7 @@ fn merge(old: Option<&[u8]>, cells: &[u8]) -> Result<Vec<u8>> {
 
 impl Store for Paged {
     fn put(&mut self, id: &RowId, row: &Row) -> Result<()> {
-        let key = self.encode(id, row, Effect::Replace)?;
+        let key = self.encode(id, row, WriteKind::Replace)?;
         self.tree.put(key.as_row_key().bytes, &self.value)
     }
 
@@ -187,7 +189,7 @@ impl Store for Paged {
         if cells.is_empty() {
             return Ok(());
         }
-        let key = self.encode(id, cells, Effect::Update)?;
+        let key = self.encode(id, cells, WriteKind::Update)?;
         self.tree.merge(key.as_row_key().bytes, &self.value)
     }
 

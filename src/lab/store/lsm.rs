@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::{Answers, MAX_JOBS_PER_FILE, Observation, Site, Store, Trouble, scan_bounds};
 use crate::db::Db;
-use crate::engine::{Task, Tree};
 use crate::error::{Error, Result};
 use crate::lab::contender::LsmSettings;
 use crate::lab::script::Order;
@@ -13,6 +12,8 @@ use crate::lab::{Columns, Counters, Level, Pace, RowId};
 use crate::options::Options;
 use crate::schema::rows::Row;
 use crate::stats::RunStats;
+use crate::storage::LsmTree;
+use crate::storage::raw::{Task, version_of};
 use crate::table::{Scan, Table};
 use crate::value::Value;
 
@@ -22,7 +23,7 @@ const OPERATIONS_PER_TICK: u64 = 1000;
 pub(super) struct Lsm {
     db: Db,
     table: Table,
-    tree: Arc<Tree>,
+    tree: Arc<LsmTree>,
     columns: Columns,
     pace: Pace,
     operations: u64,
@@ -56,17 +57,17 @@ impl Lsm {
             table = table.column(name, of.clone());
         }
         let table = table.create()?;
-        let tree = db.registry.engine.trees().remove(0);
+        let tree = db.registry.store.trees().remove(0);
         let ttl = site.outline.ttl.filter(|ttl| !ttl.is_zero()).unwrap_or(crate::FOREVER);
         Ok(Self { db, table, tree, columns, pace, operations: 0, ttl })
     }
 
     fn compact_until_idle(&self) -> Result<(), Trouble> {
-        let engine = &self.db.registry.engine;
-        let files: usize = self.tree.view.load().runs.iter().map(|run| run.files.len()).sum();
+        let store = &self.db.registry.store;
+        let files: usize = version_of(&self.tree).runs.iter().map(|run| run.files.len()).sum();
         let limit = MAX_JOBS_PER_FILE * (files + 1);
-        engine.step(Task::Flush);
-        if (0..limit).all(|_| engine.step(Task::Compaction)) {
+        store.step(Task::Flush);
+        if (0..limit).all(|_| store.step(Task::Compaction)) {
             return Err(Trouble::Unsettled(format!("it still had a job after {limit} in a row")));
         }
         // A step keeps its error to itself.
@@ -126,9 +127,9 @@ impl Store for Lsm {
         self.operations += 1;
         let ticks = self.operations.is_multiple_of(OPERATIONS_PER_TICK);
         if ticks {
-            self.db.registry.engine.tick(Task::Compaction);
+            self.db.registry.store.tick(Task::Compaction);
         }
-        let has_frozen = self.tree.view.load().memtables.len() > 1;
+        let has_frozen = version_of(&self.tree).memtables.len() > 1;
         if ticks || has_frozen { self.compact_until_idle() } else { Ok(()) }
     }
 

@@ -29,15 +29,16 @@ impl KeyLayout {
 
     /// Whether `key` is just what some row's values encode to.
     pub fn is_row_key(&self, key: RowKey<'_>) -> bool {
-        let (mut ends, mut split) = (0, 0);
+        let (mut ends, mut partition_len) = (0, 0);
         let len = self.read_columns(key.bytes, key.bytes.len(), |_, end| {
             ends += 1;
-            split = if ends == self.partition.len() { end } else { split };
+            partition_len = if ends == self.partition.len() { end } else { partition_len };
         });
         if key.is_static() && !self.clustering.is_empty() {
-            return (ends, len) == (self.partition.len(), key.split);
+            return (ends, len) == (self.partition.len(), key.partition_len);
         }
-        (ends, len, split) == (self.all_columns().count(), key.bytes.len(), key.split)
+        (ends, len, partition_len)
+            == (self.all_columns().count(), key.bytes.len(), key.partition_len)
     }
 
     /// The values of the whole columns with which `bytes` begin.

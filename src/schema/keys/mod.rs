@@ -52,7 +52,7 @@ pub(crate) struct KeyLayout {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct EncodedKey {
     bytes: KeyBuffer,
-    split: usize,
+    partition_len: usize,
     pub user_bytes: usize,
 }
 
@@ -60,7 +60,11 @@ impl EncodedKey {
     /// A copy of a stored key, to read by. It counts no bytes for the user.
     #[cfg(feature = "cql")]
     pub fn of(key: RowKey<'_>) -> Self {
-        Self { bytes: KeyBuffer::from_slice(key.bytes), split: key.split, user_bytes: 0 }
+        Self {
+            bytes: KeyBuffer::from_slice(key.bytes),
+            partition_len: key.partition_len,
+            user_bytes: 0,
+        }
     }
 
     /// As [`of`](Self::of), in place.
@@ -69,12 +73,12 @@ impl EncodedKey {
     pub fn set(&mut self, key: RowKey<'_>) {
         self.bytes.clear();
         self.bytes.extend_from_slice(key.bytes);
-        self.split = key.split;
+        self.partition_len = key.partition_len;
     }
 
     #[inline]
     pub fn as_row_key(&self) -> RowKey<'_> {
-        RowKey { bytes: &self.bytes, split: self.split }
+        RowKey { bytes: &self.bytes, partition_len: self.partition_len }
     }
 
     #[inline]
@@ -85,7 +89,7 @@ impl EncodedKey {
     /// The key of this one's static row.
     pub fn to_static(&self) -> Self {
         let mut key = self.clone();
-        key.bytes.truncate(self.split);
+        key.bytes.truncate(self.partition_len);
         key.bytes.push(RowKey::STATIC);
         key
     }
@@ -103,7 +107,7 @@ impl EncodedKey {
     pub fn of_index_term(term: &[u8]) -> Self {
         let mut bytes = KeyBuffer::new();
         order::put(&Type::Blob, ValueRef::Blob(term), &mut bytes);
-        Self { split: bytes.len(), bytes, user_bytes: 0 }
+        Self { partition_len: bytes.len(), bytes, user_bytes: 0 }
     }
 }
 
@@ -148,7 +152,7 @@ impl KeyLayout {
             let token = token::of(&self.partition, partition)?;
             key.bytes[..TOKEN_BYTES].copy_from_slice(&(token ^ i64::MIN).to_be_bytes());
         }
-        key.split = key.bytes.len();
+        key.partition_len = key.bytes.len();
         Ok(())
     }
 
@@ -290,7 +294,7 @@ impl KeyLayout {
     #[cfg(feature = "cql")]
     pub fn is_split_rightly(&self, key: RowKey<'_>) -> bool {
         let start = if self.token_order { TOKEN_BYTES } else { 0 };
-        key.bytes.get(start..key.split).map(Decoder).is_some_and(|mut input| {
+        key.bytes.get(start..key.partition_len).map(Decoder).is_some_and(|mut input| {
             self.partition.iter().all(|column| order::skip(column, &mut input).is_ok())
                 && input.0.is_empty()
         })

@@ -21,9 +21,13 @@ impl EncodedKey {
     /// All keys of this partition.
     #[inline]
     pub fn whole_partition(&self) -> KeyRange {
-        let partition = &self.bytes[..self.split];
+        let partition = &self.bytes[..self.partition_len];
         let end = [partition, &[END_OF_PARTITION]].concat();
-        KeyRange { start: partition.to_vec(), end: Some(end), split: Some(self.split) }
+        KeyRange {
+            start: partition.to_vec(),
+            end: Some(end),
+            partition_len: Some(self.partition_len),
+        }
     }
 }
 

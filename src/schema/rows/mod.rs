@@ -21,7 +21,7 @@ pub(crate) use write::serialize_cell;
 
 use super::Schema;
 use crate::error::{Error, Result};
-use crate::row::{Effect, FreshRow, LiveRow, Slot};
+use crate::row::{LiveRow, RowBuilder, Slot, WriteKind};
 
 /// The Rust type of a table's rows: [`Row`], or any type that serde can both write and read.
 ///
@@ -45,7 +45,7 @@ impl<R: sealed::RowType> RowType for R {}
 mod sealed {
     #![expect(private_interfaces, reason = "nobody outside the crate can name this trait")]
 
-    use super::{Effect, FreshRow, LiveRow, Result, Schema, Shape};
+    use super::{LiveRow, Result, RowBuilder, Schema, Shape, WriteKind};
 
     pub trait RowType: Sized {
         /// As yet without a table.
@@ -55,8 +55,8 @@ mod sealed {
             &self,
             schema: &Schema,
             shape: &Shape,
-            effect: Effect,
-            out: &mut FreshRow<'_>,
+            effect: WriteKind,
+            out: &mut RowBuilder<'_>,
         ) -> Result<()>;
         fn read(schema: &Schema, shape: &Shape, row: &LiveRow<'_>) -> Result<Self>;
         /// Whether the two hold the same, even if that is NaN.
@@ -81,8 +81,8 @@ impl<T: Serialize + DeserializeOwned> sealed::RowType for T {
         &self,
         schema: &Schema,
         shape: &Shape,
-        effect: Effect,
-        out: &mut FreshRow<'_>,
+        effect: WriteKind,
+        out: &mut RowBuilder<'_>,
     ) -> Result<()> {
         write::row(schema, shape, self, effect, out)
     }
@@ -107,7 +107,13 @@ impl sealed::RowType for Row {
         Shape::new(Kind::Map { takes_none: false }, |_, _, _| Ok(()), repack::<()>)
     }
 
-    fn write(&self, schema: &Schema, _: &Shape, _: Effect, out: &mut FreshRow<'_>) -> Result<()> {
+    fn write(
+        &self,
+        schema: &Schema,
+        _: &Shape,
+        _: WriteKind,
+        out: &mut RowBuilder<'_>,
+    ) -> Result<()> {
         out.set(Slot::MARKER, Some(&[]));
         self.iter().try_for_each(|(name, value)| schema.place(name)?.write(value.as_ref(), out))
     }

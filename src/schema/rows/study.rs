@@ -11,7 +11,7 @@ use super::sample::{FULL_LEVELS, Recipe, Samples};
 use super::shape::{Kind, Shape, Struct, WhenAbsent};
 use super::{read, write};
 use crate::error::{Error, Result};
-use crate::row::{Effect, FreshRow, Timing};
+use crate::row::{RowBuilder, WriteKind, WriteTime};
 use crate::schema::keys::KeyLayout;
 use crate::schema::{Codec, Role, Schema};
 
@@ -134,7 +134,7 @@ fn put_and_get<T: Serialize + DeserializeOwned>(shape: &Shape, sample: &T) -> Re
         _ => {}
     }
     let mut bytes = Vec::new();
-    let mut out = FreshRow::begin(&mut bytes, Effect::Replace, Timing::default());
-    write::row(&schema, shape, sample, Effect::Replace, &mut out)?;
+    let mut out = RowBuilder::begin(&mut bytes, WriteKind::Replace, WriteTime::default());
+    write::row(&schema, shape, sample, WriteKind::Replace, &mut out)?;
     read::row(&schema, shape, &out.written().map_err(Error::from)?)
 }

@@ -10,7 +10,7 @@ use super::shape::{Field, Kind, Shape, WhenAbsent, null_slot};
 use super::value_serializer::{NotPlain, lend, refuse, refuse_variants};
 use super::{SerdeError, read};
 use crate::error::{Error, Result};
-use crate::row::{Effect, FreshRow, Slot};
+use crate::row::{RowBuilder, Slot, WriteKind};
 use crate::schema::{Codec, Place, Schema, Stored};
 use crate::value::ValueRef;
 
@@ -20,10 +20,10 @@ pub(super) fn row<T: Serialize + DeserializeOwned>(
     schema: &Schema,
     shape: &Shape,
     value: &T,
-    effect: Effect,
-    out: &mut FreshRow<'_>,
+    effect: WriteKind,
+    out: &mut RowBuilder<'_>,
 ) -> Result<()> {
-    let is_partial = effect == Effect::PartialPut;
+    let is_partial = effect == WriteKind::PartialPut;
     // A value that must be there keeps its row alive, and needs a marker only for edits to expire with.
     let is_sole_value = matches!(shape.kind, Kind::Single { is_option: false, .. });
     if !is_sole_value || is_partial || out.expires() || schema.default_ttl.is_some() {
@@ -72,7 +72,7 @@ fn read_back<T: Serialize + DeserializeOwned>(
     schema: &Schema,
     shape: &Shape,
     put: &T,
-    out: &mut FreshRow<'_>,
+    out: &mut RowBuilder<'_>,
 ) -> Result<()> {
     let read = read::row::<T>(schema, shape, &out.written()?).map_err(unreadable)?;
     if shape.unread.is_empty() && Count::of(put) != Count::of(&read) {
@@ -141,7 +141,7 @@ struct Cells<'a, 'r> {
     schema: &'a Schema,
     shape: &'a Shape,
     fields: &'a [Field],
-    out: &'a mut FreshRow<'r>,
+    out: &'a mut RowBuilder<'r>,
     /// Such a put hides no older cells, so it must delete those that it has no value for.
     is_partial: bool,
     /// In a partial put, whether each field has been written, be it as `None`.

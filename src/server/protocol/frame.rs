@@ -8,7 +8,7 @@
 use std::borrow::Cow;
 
 use super::notation::{Body, Parsed, Put};
-use super::refusal::Refusal;
+use super::refusal::ProtocolError;
 
 /// The protocol's own limit.
 pub(crate) const MAX_BODY_BYTES: usize = 256 << 20;
@@ -120,12 +120,14 @@ impl<'a> Frame<'a> {
         let mut body = Body(self.body);
         let len = body.int()?.cast_unsigned() as usize;
         if len > max_bytes {
-            return Err(Refusal::too_large(len, max_bytes));
+            return Err(ProtocolError::too_large(len, max_bytes));
         }
         let is_possible = len <= body.0.len().saturating_mul(MAX_LZ4_RATIO);
         match is_possible.then(|| lz4_flex::decompress(body.0, len)) {
             Some(Ok(bytes)) if bytes.len() == len => Ok(Cow::Owned(bytes)),
-            _ => Err(Refusal::protocol("the request is marked as compressed, and is not LZ4")),
+            _ => {
+                Err(ProtocolError::protocol("the request is marked as compressed, and is not LZ4"))
+            }
         }
     }
 
@@ -180,7 +182,7 @@ impl Envelope {
         header[5..].copy_from_slice(&len.to_be_bytes());
     }
 
-    pub fn refuse(self, refusal: Refusal, out: &mut Vec<u8>) {
+    pub fn refuse(self, refusal: ProtocolError, out: &mut Vec<u8>) {
         self.put(out, |_| Err(refusal));
     }
 
@@ -191,7 +193,7 @@ impl Envelope {
              the lowest supported version is {VERSION} and the greatest is {VERSION}"
         );
         let start = out.len();
-        self.refuse(Refusal::protocol(message), out);
+        self.refuse(ProtocolError::protocol(message), out);
         if (1..VERSION).contains(&version) {
             out[start] = IS_RESPONSE | version;
         }

@@ -10,6 +10,6 @@ mod response;
 mod types;
 
 pub(super) use frame::{Arrival, Envelope, Frame, Inbox, MAX_BODY_BYTES, Opcode};
-pub(super) use refusal::{Code, Refusal};
+pub(super) use refusal::{Code, ProtocolError};
 pub(super) use request::{Batch, Parameters, Reading, Request, Source, Values};
 pub(super) use response::{Columns, Response, markers};

@@ -1,8 +1,8 @@
 //! The protocol's numbers, strings and lists. All are big-endian.
 
-use super::refusal::Refusal;
+use super::refusal::ProtocolError;
 
-pub(super) type Parsed<T> = Result<T, Refusal>;
+pub(super) type Parsed<T> = Result<T, ProtocolError>;
 
 /// What is left to read of a request.
 #[derive(Clone, Copy)]
@@ -64,13 +64,13 @@ impl<'a> Body<'a> {
 }
 
 #[cold]
-fn cut_short() -> Refusal {
-    Refusal::protocol("the request ends before its last part")
+fn cut_short() -> ProtocolError {
+    ProtocolError::protocol("the request ends before its last part")
 }
 
 fn text(bytes: &[u8]) -> Parsed<&str> {
     str::from_utf8(bytes)
-        .map_err(|cause| Refusal::protocol(format!("a text is not UTF-8: {cause}")))
+        .map_err(|cause| ProtocolError::protocol(format!("a text is not UTF-8: {cause}")))
 }
 
 /// Writes the notation. The limits of a statement and of a frame see to it that each number fits.

@@ -24,9 +24,9 @@ pub(crate) enum Code {
 
 /// A class and a message, boxed so that results stay small.
 #[derive(Debug, Clone)]
-pub(crate) struct Refusal(Box<(Code, String)>);
+pub(crate) struct ProtocolError(Box<(Code, String)>);
 
-impl Refusal {
+impl ProtocolError {
     #[cold]
     pub fn new(code: Code, message: impl Display) -> Self {
         Self(Box::new((code, message.to_string())))
@@ -81,7 +81,7 @@ impl Refusal {
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for ProtocolError {
     #[cold]
     fn from(error: Error) -> Self {
         use ErrorKind::*;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::frame::Frame;
 use super::notation::{Body, Parsed};
-use super::refusal::Refusal;
+use super::refusal::ProtocolError;
 use super::types::marker_type;
 use crate::cql::Param;
 use crate::cql::remote::BatchKind;
@@ -42,7 +42,7 @@ pub(crate) struct Parameters<'a> {
     pub values: Values<'a>,
     pub reading: Reading,
     pub page_size: Option<usize>,
-    pub bookmark: Option<&'a [u8]>,
+    pub paging_state: Option<&'a [u8]>,
     pub timestamp: Option<i64>,
 }
 
@@ -83,7 +83,9 @@ impl<'a> Request<'a> {
             0x0b => Self::Register(body.list(Body::string)?),
             0x0d => Self::Batch(Batch::parse(body)?),
             0x0f => Self::Login(body.bytes()?.unwrap_or_default()),
-            other => return Err(Refusal::protocol(format!("no request has the opcode {other}"))),
+            other => {
+                return Err(ProtocolError::protocol(format!("no request has the opcode {other}")));
+            }
         })
     }
 }
@@ -111,7 +113,7 @@ impl<'a> Parameters<'a> {
         let count = if flags & HAS_VALUES != 0 { body.short()? } else { 0 };
         let values = Values { count, are_named: flags & HAS_NAMES != 0, body: *body }.pass(body)?;
         let page_size = if flags & HAS_PAGE_SIZE != 0 { body.int()? } else { 0 };
-        let bookmark = if flags & HAS_BOOKMARK != 0 { body.bytes()? } else { None };
+        let paging_state = if flags & HAS_BOOKMARK != 0 { body.bytes()? } else { None };
         Ok(Self {
             values,
             reading: if flags & SKIPS_METADATA != 0 {
@@ -120,7 +122,7 @@ impl<'a> Parameters<'a> {
                 Reading::AsSent
             },
             page_size: usize::try_from(page_size).ok().filter(|&rows| rows > 0),
-            bookmark: bookmark.filter(|bytes| !bytes.is_empty()),
+            paging_state: paging_state.filter(|bytes| !bytes.is_empty()),
             timestamp: timestamp(body, flags)?,
         })
     }
@@ -132,20 +134,24 @@ impl<'a> Batch<'a> {
             0 => BatchKind::Logged,
             1 => BatchKind::Unlogged,
             2 => BatchKind::Counter,
-            other => return Err(Refusal::protocol(format!("no batch is of type {other}"))),
+            other => return Err(ProtocolError::protocol(format!("no batch is of type {other}"))),
         };
         let parts = body.list(|body| {
             let source = match body.byte()? {
                 0 => Source::Text(body.long_string()?),
                 1 => Source::Prepared(body.short_bytes()?),
-                other => return Err(Refusal::protocol(format!("no statement is of kind {other}"))),
+                other => {
+                    return Err(ProtocolError::protocol(format!(
+                        "no statement is of kind {other}"
+                    )));
+                }
             };
             let count = body.short()?;
             Ok((source, Values { count, are_named: false, body: *body }.pass(body)?))
         })?;
         let flags = flags(body)?;
         if flags & HAS_NAMES != 0 {
-            return Err(Refusal::protocol("the values of a batch cannot have names"));
+            return Err(ProtocolError::protocol("the values of a batch cannot have names"));
         }
         Ok(Self { kind, parts, timestamp: timestamp(body, flags)? })
     }
@@ -162,7 +168,9 @@ impl Values<'_> {
             match body.int()? {
                 NULL | UNSET => {}
                 len @ 0.. => _ = body.take(len as usize)?,
-                len => return Err(Refusal::protocol(format!("no value has the length {len}"))),
+                len => {
+                    return Err(ProtocolError::protocol(format!("no value has the length {len}")));
+                }
             }
         }
         Ok(self)
@@ -177,7 +185,7 @@ impl Values<'_> {
         }
         if self.count != markers.len() {
             let (wanted, given) = (markers.len(), self.count);
-            return Err(Refusal::invalid(format_args!(
+            return Err(ProtocolError::invalid(format_args!(
                 "the number of bind markers is {wanted}, and that of values {given}"
             )));
         }
@@ -196,11 +204,13 @@ impl Values<'_> {
         }
         let bind = |marker: &Field| {
             let mut place = *places.get(marker.name()).ok_or_else(|| {
-                Refusal::invalid(format_args!("no value is named {}", marker.name()))
+                ProtocolError::invalid(format_args!("no value is named {}", marker.name()))
             })?;
             let len = { place }.bytes()?.map_or(0, <[u8]>::len);
             *room = room.checked_sub(len).ok_or_else(|| {
-                Refusal::invalid("counted for each marker, the values are over the request's limit")
+                ProtocolError::invalid(
+                    "counted for each marker, the values are over the request's limit",
+                )
             })?;
             param(&mut place, marker)
         };

@@ -2,7 +2,7 @@
 
 use super::frame::{MAX_BODY_BYTES, Opcode};
 use super::notation::{Parsed, Put};
-use super::refusal::Refusal;
+use super::refusal::ProtocolError;
 use super::types::{is_dynamic, marker_type, put_type};
 use crate::cql::Rows;
 use crate::cql::remote::{Checked, Fate, SchemaChange, Subject};
@@ -164,8 +164,8 @@ impl Columns {
         let count_at = out.len();
         out.int(0);
 
-        let (mut count, mut bookmark) = (0, None);
-        while bookmark.is_none() {
+        let (mut count, mut paging_state) = (0, None);
+        while paging_state.is_none() {
             let is_over = out.len() - start > MAX_UNPAGED_BYTES;
             if !self.put_row(rows, out)? {
                 break;
@@ -176,14 +176,14 @@ impl Columns {
                 return Err(too_large(count));
             }
             if page_size.is_some_and(|most| count >= most || bytes >= PAGE_BYTES) {
-                bookmark = rows.bookmark();
+                paging_state = rows.paging_state();
             }
         }
         out.int_at(count_at, count);
-        if let Some(bookmark) = bookmark {
+        if let Some(paging_state) = paging_state {
             out.int_at(flags_at, HAS_ONE_TABLE | HAS_MORE_PAGES);
-            let len = (bookmark.len() as u32).to_be_bytes();
-            out.splice(bookmark_at..bookmark_at, [&len[..], &bookmark].concat());
+            let len = (paging_state.len() as u32).to_be_bytes();
+            out.splice(bookmark_at..bookmark_at, [&len[..], &paging_state].concat());
         }
         Ok(Opcode::Result)
     }
@@ -205,8 +205,8 @@ impl Columns {
     }
 }
 
-fn too_large(rows: usize) -> Refusal {
-    Refusal::invalid(match rows {
+fn too_large(rows: usize) -> ProtocolError {
+    ProtocolError::invalid(match rows {
         1 => format!("a row is over the limit of {} MiB", MAX_BODY_BYTES >> 20),
         _ => format!(
             "the result is over the limit of {} MiB: ask for pages, or give a LIMIT",

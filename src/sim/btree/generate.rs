@@ -4,8 +4,8 @@ use super::{BTreeHistory, Op, Setup, Value, Write};
 use crate::Durability;
 use crate::sim::disk::{Crash, Fault, Lasting, Rot};
 use crate::sim::draw::Draw;
-use crate::sim::generate::Weather;
-use crate::sim::history::Strike;
+use crate::sim::generate::FaultProfile;
+use crate::sim::history::InjectedFault;
 
 struct Generator<'a> {
     draw: Draw<'a>,
@@ -16,30 +16,30 @@ struct Generator<'a> {
 
 type Move = fn(&mut Generator<'_>);
 
-/// Each kind of move: its usual weight, the mildest weather in which it comes up, and how it goes.
-const MOVES: &[(u32, Weather, Move)] = &[
-    (40, Weather::Calm, |g| g.write(Write::Put)),
-    (10, Weather::Calm, |g| g.write(Write::Append)),
-    (15, Weather::Calm, |g| g.write(|key, _| Write::Delete(key))),
-    (3, Weather::Calm, |g| g.between(|low, high| Op::Write(Write::DeleteRange(low, high)))),
-    (2, Weather::Calm, |g| g.fill()),
-    (6, Weather::Calm, |g| g.between(|key, _| Op::Get(key))),
-    (3, Weather::Calm, |g| g.between(Op::Scan)),
-    (6, Weather::Calm, |g| g.ops.push(g.draw.pick(&[Op::Sync, Op::Tick]))),
-    (3, Weather::Calm, |g| g.ops.push(Op::Checkpoint)),
-    (1, Weather::Calm, |g| g.configure()),
-    (1, Weather::Calm, |g| g.ops.push(Op::Close)),
-    (4, Weather::Faults, |g| g.fault(Fault::ALL, Op::Strike)),
-    (2, Weather::Faults, |g| g.fail_a_sync()),
-    (6, Weather::Storm, |g| g.crash(Op::Strike)),
-    (3, Weather::Storm, |g| g.crash(Op::StrikeNextOpen)),
-    (1, Weather::Storm, |g| g.fault(Fault::ALL, Op::StrikeNextOpen)),
-    (2, Weather::Storm, |g| g.rot()),
+/// Each kind of move: its usual weight, the mildest fault profile in which it comes up, and how it goes.
+const MOVES: &[(u32, FaultProfile, Move)] = &[
+    (40, FaultProfile::Calm, |g| g.write(Write::Put)),
+    (10, FaultProfile::Calm, |g| g.write(Write::Append)),
+    (15, FaultProfile::Calm, |g| g.write(|key, _| Write::Delete(key))),
+    (3, FaultProfile::Calm, |g| g.between(|low, high| Op::Write(Write::DeleteRange(low, high)))),
+    (2, FaultProfile::Calm, |g| g.fill()),
+    (6, FaultProfile::Calm, |g| g.between(|key, _| Op::Get(key))),
+    (3, FaultProfile::Calm, |g| g.between(Op::Scan)),
+    (6, FaultProfile::Calm, |g| g.ops.push(g.draw.pick(&[Op::Sync, Op::Tick]))),
+    (3, FaultProfile::Calm, |g| g.ops.push(Op::Checkpoint)),
+    (1, FaultProfile::Calm, |g| g.configure()),
+    (1, FaultProfile::Calm, |g| g.ops.push(Op::Close)),
+    (4, FaultProfile::Faults, |g| g.fault(Fault::ALL, Op::Inject)),
+    (2, FaultProfile::Faults, |g| g.fail_a_sync()),
+    (6, FaultProfile::Crashes, |g| g.crash(Op::Inject)),
+    (3, FaultProfile::Crashes, |g| g.crash(Op::InjectAtNextOpen)),
+    (1, FaultProfile::Crashes, |g| g.fault(Fault::ALL, Op::InjectAtNextOpen)),
+    (2, FaultProfile::Crashes, |g| g.rot()),
 ];
 
 impl BTreeHistory {
-    pub(super) fn generate(mut draw: Draw<'_>, weather: Weather, ops: usize) -> Self {
-        let weights = weather.draw_mix(&mut draw, MOVES);
+    pub(super) fn generate(mut draw: Draw<'_>, profile: FaultProfile, ops: usize) -> Self {
+        let weights = profile.draw_mix(&mut draw, MOVES);
         let mut generator = Generator { keys: draw.pick(&[8, 64, 256]), draw, ops: Vec::new() };
         generator.configure();
         while generator.ops.len() < ops {
@@ -88,23 +88,23 @@ impl Generator<'_> {
         }
     }
 
-    fn crash(&mut self, when: fn(Strike) -> Op) {
+    fn crash(&mut self, when: fn(InjectedFault) -> Op) {
         let crashes = [Crash::PowerCut, Crash::PowerCut, Crash::Kill, Crash::KillAndEvict];
         let (crash, horizon) = (self.draw.pick(&crashes), self.draw.pick(&[4, 16, 40]));
         let after = self.draw.maybe(75, |draw| draw.below(horizon));
-        self.ops.push(when(Strike::Crash { crash, after, seed: self.draw.word() }));
+        self.ops.push(when(InjectedFault::Crash { crash, after, seed: self.draw.word() }));
     }
 
-    fn fault(&mut self, faults: &[Fault], when: fn(Strike) -> Op) {
+    fn fault(&mut self, faults: &[Fault], when: fn(InjectedFault) -> Op) {
         let lasting = if self.draw.percent(30) { Lasting::UntilHealed } else { Lasting::Once };
         let (fault, horizon) = (self.draw.pick(faults), self.draw.pick(&[1, 4, 12, 30]));
         let (after, seed) = (self.draw.below(horizon), self.draw.word());
-        self.ops.push(when(Strike::Fail { fault, lasting, after, seed }));
+        self.ops.push(when(InjectedFault::Fail { fault, lasting, after, seed }));
     }
 
     /// And then gives the tree the chance to try it again.
     fn fail_a_sync(&mut self) {
-        self.fault(&[Fault::SyncFails], Op::Strike);
+        self.fault(&[Fault::SyncFails], Op::Inject);
         let syncs = [Op::Sync, Op::Tick, Op::Checkpoint];
         self.ops.extend([self.draw.pick(&syncs), Op::Heal, self.draw.pick(&syncs)]);
     }

@@ -12,8 +12,8 @@ use super::coverage::Coverage;
 use super::disk::Rot;
 use super::draw::Draw;
 use super::fuzz::{Failure, Subject, crash_in_each_call};
-use super::generate::Weather;
-use super::history::Strike;
+use super::generate::FaultProfile;
+use super::history::InjectedFault;
 use super::shrink::{Shrink, shrink};
 use crate::Durability;
 
@@ -37,10 +37,10 @@ enum Op {
     /// Takes effect at the next open.
     Configure(Setup),
     Close,
-    Strike(Strike),
+    Inject(InjectedFault),
     Heal,
     /// Waits for an attempt to open. Each attempt takes one.
-    StrikeNextOpen(Strike),
+    InjectAtNextOpen(InjectedFault),
     /// Lets a copy of the disk rot, and reads that.
     Rot(Rot, u16),
 }
@@ -73,9 +73,9 @@ impl BTreeHistory {
     /// The history of a seed in this release. Most have crashes and faults.
     pub fn from_seed(seed: u64) -> Self {
         let mut draw = Draw::seeded(seed);
-        let weather = if draw.percent(8) { Weather::Calm } else { Weather::Storm };
+        let profile = if draw.percent(8) { FaultProfile::Calm } else { FaultProfile::Crashes };
         let ops = draw.pick(&[30, 60, 120, 240]);
-        Self::generate(draw, weather, ops)
+        Self::generate(draw, profile, ops)
     }
 
     /// Runs it on a simulated disk, and compares every answer and every recovery with a model.
@@ -85,8 +85,8 @@ impl BTreeHistory {
 
     /// As [`History::crash_everywhere`](super::History::crash_everywhere) does for the engine.
     pub fn crash_everywhere(seed: u64) -> Result<Coverage, Failure> {
-        crash_in_each_call(seed, Self::generate, |history, strike| {
-            let ops = strike.map(Op::Strike).into_iter().chain(history.ops.iter().copied());
+        crash_in_each_call(seed, Self::generate, |history, injected| {
+            let ops = injected.map(Op::Inject).into_iter().chain(history.ops.iter().copied());
             Self { ops: ops.collect() }.report()
         })
     }
@@ -108,16 +108,16 @@ impl Shrink for Op {
             Self::Write(Write::Put(key, value) | Write::Append(key, value)) => {
                 vec![Self::Write(Write::Put(key, Value { len: value.len.min(1), ..value }))]
             }
-            Self::Strike(Strike::Crash { crash, seed, .. }) => {
-                vec![Self::Strike(Strike::Crash { crash, after: None, seed })]
+            Self::Inject(InjectedFault::Crash { crash, seed, .. }) => {
+                vec![Self::Inject(InjectedFault::Crash { crash, after: None, seed })]
             }
             _ => Vec::new(),
         }
     }
 
-    fn strike(&mut self) -> Option<&mut Strike> {
+    fn injected(&mut self) -> Option<&mut InjectedFault> {
         match self {
-            Self::Strike(strike) | Self::StrikeNextOpen(strike) => Some(strike),
+            Self::Inject(injected) | Self::InjectAtNextOpen(injected) => Some(injected),
             _ => None,
         }
     }
@@ -155,9 +155,9 @@ impl fmt::Display for Op {
                 )
             }
             Self::Close => write!(f, "close"),
-            Self::Strike(strike) => strike.fmt(f),
+            Self::Inject(injected) => injected.fmt(f),
             Self::Heal => write!(f, "the disk works again"),
-            Self::StrikeNextOpen(strike) => write!(f, "at a coming open: {strike}"),
+            Self::InjectAtNextOpen(injected) => write!(f, "at a coming open: {injected}"),
             Self::Rot(rot, _) => write!(f, "read a copy with {rot}"),
         }
     }

@@ -8,7 +8,7 @@ use super::{Op, Setup, Write};
 use crate::btree::{BTree, BTreeOptions, BTreeScan};
 use crate::sim::coverage::{Coverage, Event};
 use crate::sim::disk::{Crash, Disk, Era, Rot, Trace};
-use crate::sim::history::Strike;
+use crate::sim::history::InjectedFault;
 use crate::sim::machine::DIRECTORY;
 use crate::sim::run::{Report, Verdict, without_panic};
 use crate::vfs::Directory;
@@ -33,15 +33,15 @@ struct Runner {
     session: Option<Session>,
     coverage: Coverage,
     setup: Setup,
-    strikes: VecDeque<Strike>,
+    injected_faults: VecDeque<InjectedFault>,
     /// When the contents were last known.
     known: Era,
 }
 
 pub(super) fn run(ops: &[Op]) -> Report {
-    let (oracle, session, coverage, setup, strikes, known) = Default::default();
+    let (oracle, session, coverage, setup, injected_faults, known) = Default::default();
     let mut runner =
-        Runner { disk: Disk::new(0), oracle, session, coverage, setup, strikes, known };
+        Runner { disk: Disk::new(0), oracle, session, coverage, setup, injected_faults, known };
     let mut position = 0;
     let verdict = without_panic(|| {
         for &op in ops {
@@ -101,16 +101,16 @@ impl Runner {
                 self.secure(BTree::checkpoint)?;
                 self.session = None;
             }
-            Op::Strike(strike) => strike.aim_at(&self.disk),
+            Op::Inject(injected) => injected.inject_into(&self.disk),
             Op::Heal => self.disk.heal(),
-            Op::StrikeNextOpen(strike) => self.strikes.push_back(strike),
+            Op::InjectAtNextOpen(injected) => self.injected_faults.push_back(injected),
             Op::Rot(rot, seed) => self.read_rotten_copy(rot, seed.into())?,
         }
         Ok(())
     }
 
     fn finish(&mut self) -> Verdict {
-        self.strikes.clear();
+        self.injected_faults.clear();
         self.perform(Op::Scan(0, u8::MAX))?;
         self.perform(Op::Sync)?;
         self.disk.crash(Crash::PowerCut);
@@ -187,7 +187,10 @@ impl Runner {
     /// Tries until it succeeds, and checks what it finds.
     fn reopen(&mut self) -> Verdict<Session> {
         loop {
-            let strike = self.strikes.pop_front().inspect(|strike| strike.aim_at(&self.disk));
+            let injected = self
+                .injected_faults
+                .pop_front()
+                .inspect(|injected| injected.inject_into(&self.disk));
             let (life, start) = (self.disk.life(), self.disk.trace());
             match open(&self.disk, self.setup) {
                 Ok(mut tree) if self.disk.life() == life => {
@@ -199,7 +202,7 @@ impl Runner {
                 Err(error) => excuse(&error, start, &self.disk)?,
             }
             self.coverage.count_if(Event::BTreeCrashInOpen, self.disk.life() != life);
-            if strike.is_none() {
+            if injected.is_none() {
                 self.disk.heal();
             }
         }

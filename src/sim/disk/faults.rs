@@ -101,7 +101,7 @@ impl Fault {
         Self::SyncFails,
     ];
 
-    pub(super) fn strikes(self, call: Call) -> bool {
+    pub(super) fn injected_faults(self, call: Call) -> bool {
         match self {
             Self::DiskFull => matches!(call, Call::Create | Call::Extend | Call::Rename),
             Self::DiskFullCopyOnWrite | Self::ReadOnly => call.is_change(),

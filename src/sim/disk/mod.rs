@@ -81,7 +81,7 @@ pub(crate) struct Era {
 
 /// How much of a call takes effect.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Effect {
+enum WriteKind {
     Whole,
     /// It fails, having done anything from nothing to all.
     Botched,
@@ -178,14 +178,14 @@ impl State {
         life: u64,
         call: Call,
         file: &str,
-        act: impl FnOnce(&mut Self, Effect) -> io::Result<T>,
+        act: impl FnOnce(&mut Self, WriteKind) -> io::Result<T>,
     ) -> io::Result<T> {
         if life != self.life {
             return Err(self.crashed());
         }
         self.note(&[call as u8]);
         if self.calm {
-            return act(self, Effect::Whole);
+            return act(self, WriteKind::Whole);
         }
         self.trace.changes += u32::from(call.is_change());
         if call.is_change()
@@ -203,20 +203,20 @@ impl State {
             && is_due(left)
         {
             let crash = *crash;
-            _ = act(self, Effect::CutShort);
+            _ = act(self, WriteKind::CutShort);
             self.narrate(|| format!("{crash} while {} {file}", call.in_words()));
             self.crash(crash);
             return Err(self.crashed());
         }
         if let Some((fault, lasting, left)) = &mut self.fault
-            && fault.strikes(call)
+            && fault.injected_faults(call)
             && is_due(left)
         {
             let fault = *fault;
             if *lasting == Lasting::Once {
                 self.fault = None;
             }
-            _ = act(self, Effect::Botched);
+            _ = act(self, WriteKind::Botched);
             self.narrate(|| format!("{fault} while {} {file}", call.in_words()));
             self.coverage.count(fault.event());
             self.trace.failures += 1;
@@ -224,7 +224,7 @@ impl State {
             self.trace.was_full |= fault.error().kind() == io::ErrorKind::StorageFull;
             return Err(fault.error());
         }
-        act(self, Effect::Whole)
+        act(self, WriteKind::Whole)
     }
 
     fn narrate(&mut self, line: impl FnOnce() -> String) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use memmap2::MmapMut;
 
 use super::names::SharedInode;
-use super::{Call, Disk, Effect, OTHER_FILE_SYSTEM, State};
+use super::{Call, Disk, OTHER_FILE_SYSTEM, State, WriteKind};
 use crate::threading::cooperative::{Point, reach};
 use crate::vfs::{FileName, Lock, Mapping, RawDirectory, RawFile, Vfs, same_kind};
 
@@ -26,7 +26,7 @@ impl Process {
         &self,
         call: Call,
         file: &str,
-        act: impl FnOnce(&mut State, Effect) -> io::Result<T>,
+        act: impl FnOnce(&mut State, WriteKind) -> io::Result<T>,
     ) -> io::Result<T> {
         reach(match call {
             Call::Create if file.ends_with(".sst") => Point::NewSsTable,
@@ -44,7 +44,7 @@ impl Process {
         act: impl FnOnce(&mut State) -> io::Result<T>,
     ) -> io::Result<T> {
         self.call(call, file, |state, effect| {
-            let happens = effect == Effect::Whole || call.is_change() && state.rng.bool();
+            let happens = effect == WriteKind::Whole || call.is_change() && state.rng.bool();
             if happens { act(state) } else { Err(io::ErrorKind::Other.into()) }
         })
     }
@@ -178,7 +178,7 @@ impl RawFile for OpenFile {
             &self.name,
             |state, effect| {
                 let written = match effect {
-                    Effect::Whole => bytes.len(),
+                    WriteKind::Whole => bytes.len(),
                     _ => [0, state.rng.usize(..=bytes.len()), bytes.len()][state.rng.usize(..3)],
                 };
                 state.note(&bytes[..written]);
@@ -198,9 +198,9 @@ impl RawFile for OpenFile {
     fn sync(&self) -> io::Result<()> {
         self.process.call(Call::Sync, &self.name, |state, effect| {
             match effect {
-                Effect::Whole => self.inode.lock().sync(),
-                Effect::Botched => self.inode.lock().fail_sync(&mut state.rng),
-                Effect::CutShort => {}
+                WriteKind::Whole => self.inode.lock().sync(),
+                WriteKind::Botched => self.inode.lock().fail_sync(&mut state.rng),
+                WriteKind::CutShort => {}
             }
             Ok(())
         })

@@ -1,6 +1,6 @@
 //! Uses a database in every way, and goes on after errors.
 
-use super::specimen::Nested;
+use super::fixture::Nested;
 use crate::{Db, Error, Result, Row, Table, Value};
 
 type Found = (Vec<Value>, Vec<Value>, Row);

@@ -5,15 +5,15 @@
 //! behind a decoder meets whatever the decoder lets through.
 
 mod exercise;
+mod fixture;
 mod rows;
 mod seal;
-mod specimen;
 
 use exercise::exercise;
-use specimen::{FLUSHED, LOGGED, Specimen};
+use fixture::{FLUSHED, Fixture, LOGGED};
 
 use super::machine::{Machine, directory_on};
-use crate::admin::{TearIs, repair_in, verify_in};
+use crate::admin::{TornTailPolicy, repair_in, verify_in};
 use crate::vfs::FileName;
 use crate::{Compression, Error, Filter, Result};
 
@@ -45,7 +45,7 @@ impl Format {
                     (Compression::Always, Filter::Classic(10)),
                 ];
                 let sample =
-                    |(compression, filter)| Specimen::flushed(compression, filter)?.sstable();
+                    |(compression, filter)| Fixture::flushed(compression, filter)?.sstable();
                 tunings.into_iter().map(sample).collect::<Result<_>>()?
             }
         })
@@ -68,7 +68,7 @@ impl Format {
         // The input also decides what would cost too much to do each time.
         let lot = crc32fast::hash(bytes) % 16;
         let use_on = |machine: &Machine, errors: &mut Vec<Error>| {
-            let db = specimen::open(machine, lot.is_multiple_of(4))?;
+            let db = fixture::open(machine, lot.is_multiple_of(4))?;
             if lot < 2 {
                 std::hint::black_box(db.stats());
             }
@@ -82,26 +82,26 @@ impl Format {
         let machine = self.machine_with(bytes.to_vec())?;
         let directory = directory_on(&machine.disk)?;
         verify_in(&directory, &mut |_| {})?;
-        repair_in(&directory, TearIs::TheEnd, &mut |_| {})?;
+        repair_in(&directory, TornTailPolicy::TheEnd, &mut |_| {})?;
         use_on(&machine, errors)
     }
 
     fn machine_with(self, bytes: Vec<u8>) -> Result<Machine> {
-        let specimen = shared(if self == Self::SsTable { &FLUSHED } else { &LOGGED })?;
+        let fixture = shared(if self == Self::SsTable { &FLUSHED } else { &LOGGED })?;
         match self {
-            Self::Manifest => specimen.with_manifest(&seal::manifest(bytes)),
+            Self::Manifest => fixture.with_manifest(&seal::manifest(bytes)),
             Self::SsTable => {
-                let number = specimen.sstable_number()?;
-                specimen.with_file(FileName::SsTable(number), &seal::sstable(number, bytes))
+                let number = fixture.sstable_number()?;
+                fixture.with_file(FileName::SsTable(number), &seal::sstable(number, bytes))
             }
             Self::Log | Self::Row => {
-                let number = specimen.log_number()?;
-                specimen.with_file(FileName::Log(number), &seal::log(number, bytes))
+                let number = fixture.log_number()?;
+                fixture.with_file(FileName::Log(number), &seal::log(number, bytes))
             }
         }
     }
 }
 
-fn shared(specimen: &'static Result<Specimen>) -> Result<&'static Specimen> {
-    specimen.as_ref().map_err(Error::clone)
+fn shared(fixture: &'static Result<Fixture>) -> Result<&'static Fixture> {
+    fixture.as_ref().map_err(Error::clone)
 }

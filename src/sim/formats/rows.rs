@@ -4,26 +4,27 @@
 //! input:  split varint | key bytes | row bytes*
 //! ```
 
-use super::specimen::{Nested, Specimen};
+use super::fixture::{Fixture, Nested};
 use crate::codec::{Decoder, put_bytes, put_varint};
 use crate::error::Malformed;
 use crate::row::{LiveRow, MergedRow, RowKey, StoredRow, merge_versions};
 use crate::sim::machine::directory_on;
+use crate::storage::raw::wal;
 use crate::time::{Millis, Stamp};
-use crate::{Error, Result, Row, RowType, Schema, Value, wal};
+use crate::{Error, Result, Row, RowType, Schema, Value};
 
 /// Each row in the log, with the one before it as another version.
-pub(super) fn samples(specimen: &Specimen) -> Result<Vec<Vec<u8>>> {
-    let (catalog, directory) = (&specimen.catalog, directory_on(&specimen.copy()?.disk)?);
+pub(super) fn samples(fixture: &Fixture) -> Result<Vec<Vec<u8>>> {
+    let (catalog, directory) = (&fixture.catalog, directory_on(&fixture.copy()?.disk)?);
     let (mut samples, mut previous) = (Vec::new(), None);
     let known = (catalog.flushed, catalog.durable);
     wal::replay(&directory, &catalog.segments, known, None, |_, mut mutations| {
         while let Some(mutation) = mutations.next()? {
-            if mutation.span_end.is_some() {
+            if mutation.range_end.is_some() {
                 continue;
             }
             let mut sample = Vec::new();
-            put_varint(&mut sample, mutation.key.split as u64);
+            put_varint(&mut sample, mutation.key.partition_len as u64);
             put_bytes(&mut sample, mutation.key.bytes);
             put_bytes(&mut sample, mutation.row);
             if let Some(row) = previous.replace(mutation.row.to_vec()) {
@@ -36,16 +37,16 @@ pub(super) fn samples(specimen: &Specimen) -> Result<Vec<Vec<u8>>> {
     Ok(samples)
 }
 
-pub(super) fn feed(specimen: &Specimen, bytes: &[u8], errors: &mut Vec<Error>) -> Result<()> {
+pub(super) fn feed(fixture: &Fixture, bytes: &[u8], errors: &mut Vec<Error>) -> Result<()> {
     let mut input = Decoder(bytes);
-    let key = RowKey { split: input.number()?, bytes: input.bytes()? };
-    key.bytes.get(..key.split).ok_or(Malformed)?;
+    let key = RowKey { partition_len: input.number()?, bytes: input.bytes()? };
+    key.bytes.get(..key.partition_len).ok_or(Malformed)?;
     let versions: Vec<_> = std::iter::from_fn(|| input.bytes().ok()).collect();
     let first = StoredRow::parse(versions.first().ok_or(Malformed)?)?;
-    let row = LiveRow { row: first, hidden_up_to: Stamp::MIN, now: Millis(0) };
+    let row = LiveRow { row: first, deleted_through: Stamp::MIN, now: Millis(0) };
 
     let mut refusals = Vec::new();
-    for schema in &specimen.schemas {
+    for schema in &fixture.schemas {
         std::hint::black_box(schema.keys.user_bytes(key));
         let decoded = [
             schema.keys.decode_partition::<Vec<Value>>(key).err(),

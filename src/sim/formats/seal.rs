@@ -1,8 +1,8 @@
 //! Gives mutated bytes the checksums that they need.
 
 use crate::codec::{Decoder, placed_checksum};
+use crate::storage::raw::wal::HEADER_BYTES;
 use crate::vfs::FileNumber;
-use crate::wal::HEADER_BYTES;
 
 const CRC_BYTES: usize = 4;
 /// A record with this in place of its checksum stays damaged.

@@ -50,7 +50,7 @@ impl Generator<'_> {
     pub(super) fn write_twice(&mut self) {
         let (table, key) = (self.table(), self.key());
         let mut edits = [Vec::new(), Vec::new()];
-        for column in self.habits.columns.clone() {
+        for column in self.mix.columns.clone() {
             let adding = if column.is_collection() { Edit::Add } else { Edit::Set };
             let entries = self.entries(column);
             edits[0].push((column, adding(entries.clone())));
@@ -77,11 +77,8 @@ impl Generator<'_> {
             )
         });
         // It is there for these writes only, unless the history has indexes and views anyway.
-        let repeats = self
-            .habits
-            .columns
-            .iter()
-            .rfind(|column| matches!(column, Column::Attrs | Column::Items));
+        let repeats =
+            self.mix.columns.iter().rfind(|column| matches!(column, Column::Attrs | Column::Items));
         let derived = match repeats.copied().filter(|_| self.draw.percent(50)) {
             Some(column) => Some(Derived::Index(column)),
             None => self.draw.percent(30).then(|| self.derived()),
@@ -97,12 +94,12 @@ impl Generator<'_> {
         self.ops.extend([Op::CheckTable(table), Op::MoveClock(1000), Op::CheckTable(table)]);
         self.ops.extend(
             derived
-                .filter(|_| self.habits.derived == 0)
+                .filter(|_| self.mix.derived == 0)
                 .map(|derived| Op::DropDerived(table, derived)),
         );
     }
 
-    /// Leaves two versions of some rows in value files.
+    /// Leaves two versions of some rows in blob files.
     pub(super) fn layer_large_rows(&mut self) {
         let table = self.table();
         let tuning =

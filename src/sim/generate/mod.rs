@@ -7,34 +7,34 @@
 mod layers;
 mod loads;
 mod overlaps;
+mod read_only;
 mod rows;
 mod scratch;
 mod tables;
-mod visits;
 
-use rows::Habits;
+use rows::OpMix;
 
 use super::disk::{Crash, Fault, Lasting, Rot};
 use super::draw::Draw;
-use super::history::{History, Op, Pace, Setup, Strike};
+use super::history::{History, InjectedFault, Op, Pace, Setup};
 use super::layout::{StrategyChoice, Tuning};
 use crate::Durability;
-use crate::engine::Task;
+use crate::storage::raw::Task;
 
 const SNAPSHOT_SLOTS: u8 = 3;
 const TASKS: [Task; 3] = [Task::Log, Task::Flush, Task::Compaction];
 
 /// From mild to harsh.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Weather {
+pub(super) enum FaultProfile {
     /// No crashes and no faults.
     Calm,
     /// Failing calls, but no crashes.
     Faults,
-    Storm,
+    Crashes,
 }
 
-impl Weather {
+impl FaultProfile {
     /// One history's weight for each move. The first move always has some.
     pub fn draw_mix<M>(self, draw: &mut Draw<'_>, moves: &[(u32, Self, M)]) -> Vec<u32> {
         let weights = moves.iter().enumerate().map(|(position, &(weight, mildest, _))| {
@@ -47,7 +47,7 @@ impl Weather {
 
 struct Generator<'a> {
     draw: Draw<'a>,
-    habits: Habits,
+    mix: OpMix,
     ops: Vec<Op>,
     /// Where a fault that lasts is to end.
     heal_at: Option<usize>,
@@ -57,93 +57,95 @@ struct Generator<'a> {
 
 type Move = fn(&mut Generator<'_>);
 
-/// Each kind of move: its usual weight, the mildest weather in which it comes up, and how it goes.
-const MOVES: &[(u32, Weather, Move)] = &[
-    (40, Weather::Calm, |g| g.write()),
-    (8, Weather::Calm, |g| g.batch()),
-    (4, Weather::Calm, |g| g.transaction()),
-    (1, Weather::Calm, |g| g.interrupt_transaction()),
-    (1, Weather::Calm, |g| g.interrupt_condition()),
-    (1, Weather::Calm, |g| g.follow_load()),
-    (1, Weather::Calm, |g| g.build(false)),
-    (2, Weather::Calm, |g| {
+/// Each kind of move: its usual weight, the mildest fault profile in which it comes up, and how it goes.
+const MOVES: &[(u32, FaultProfile, Move)] = &[
+    (40, FaultProfile::Calm, |g| g.write()),
+    (8, FaultProfile::Calm, |g| g.batch()),
+    (4, FaultProfile::Calm, |g| g.transaction()),
+    (1, FaultProfile::Calm, |g| g.interrupt_transaction()),
+    (1, FaultProfile::Calm, |g| g.interrupt_condition()),
+    (1, FaultProfile::Calm, |g| g.follow_load()),
+    (1, FaultProfile::Calm, |g| g.build(false)),
+    (2, FaultProfile::Calm, |g| {
         let table = g.table();
         g.fill(table);
     }),
-    (1, Weather::Calm, |g| g.bury()),
-    (1, Weather::Calm, |g| g.bury_from_memory()),
-    (3, Weather::Calm, |g| g.write_twice()),
-    (2, Weather::Calm, |g| g.load()),
-    (1, Weather::Calm, |g| g.overtake_load()),
-    (12, Weather::Calm, |g| g.read()),
-    (1, Weather::Calm, |g| g.ops.push(Op::Check)),
-    (2, Weather::Calm, |g| g.ops.push(Op::Snapshot(g.draw.byte_below(SNAPSHOT_SLOTS)))),
-    (1, Weather::Calm, |g| g.ops.push(Op::Release(g.draw.byte_below(SNAPSHOT_SLOTS)))),
-    (2, Weather::Calm, |g| g.change_schema()),
-    (3, Weather::Calm, |g| g.ops.push(Op::Sync)),
-    (4, Weather::Calm, |g| g.ops.push(Op::Flush)),
-    (1, Weather::Calm, |g| g.ops.push(g.draw.pick(&[&Op::Compact, &Op::Settle]).clone())),
-    (4, Weather::Calm, |g| g.step(Task::Log)),
-    (5, Weather::Calm, |g| g.step(Task::Flush)),
-    (6, Weather::Calm, |g| g.step(Task::Compaction)),
-    (2, Weather::Calm, |g| g.ops.push(Op::Tick(g.draw.pick(&TASKS)))),
-    (3, Weather::Calm, |g| g.merge()),
-    (1, Weather::Calm, |g| g.discard()),
-    (1, Weather::Calm, |g| g.crawl()),
-    (1, Weather::Calm, |g| g.revive()),
-    (1, Weather::Calm, |g| g.count_in_twins()),
-    (1, Weather::Calm, |g| g.outgrow_put()),
-    (1, Weather::Calm, |g| g.idle()),
-    (1, Weather::Calm, |g| g.ops.push(Op::Resume)),
-    (2, Weather::Calm, |g| g.ops.push(Op::Advance(g.draw.byte_below(30)))),
-    (8, Weather::Calm, |g| g.ops.push(Op::MoveClock(g.draw.pick(&[1, 1, 2, 5, 17, 40, 1000])))),
-    (1, Weather::Calm, |g| g.ops.push(Op::MoveClock(-g.draw.pick(&[1, 10, 100, 3_600_000])))),
-    (1, Weather::Calm, |g| g.leap()),
-    (1, Weather::Calm, |g| g.close()),
-    (1, Weather::Calm, |g| g.visit()),
-    (1, Weather::Calm, |g| g.overtake_visit()),
-    (1, Weather::Calm, |g| g.back_up()),
-    (4, Weather::Faults, |g| g.fault()),
-    (3, Weather::Faults, |g| g.drop_and_add_column(true)),
-    (6, Weather::Storm, |g| g.crash()),
-    (4, Weather::Storm, |g| g.cut_power_in_copies()),
-    (1, Weather::Storm, |g| g.build(true)),
-    (1, Weather::Storm, |g| g.crash_after_fault()),
-    (2, Weather::Storm, |g| g.rot()),
-    (1, Weather::Storm, |g| g.visit_after_crash()),
-    (1, Weather::Storm, |g| g.crash_in_backup()),
+    (1, FaultProfile::Calm, |g| g.bury()),
+    (1, FaultProfile::Calm, |g| g.bury_from_memory()),
+    (3, FaultProfile::Calm, |g| g.write_twice()),
+    (2, FaultProfile::Calm, |g| g.load()),
+    (1, FaultProfile::Calm, |g| g.overtake_load()),
+    (12, FaultProfile::Calm, |g| g.read()),
+    (1, FaultProfile::Calm, |g| g.ops.push(Op::Check)),
+    (2, FaultProfile::Calm, |g| g.ops.push(Op::Snapshot(g.draw.byte_below(SNAPSHOT_SLOTS)))),
+    (1, FaultProfile::Calm, |g| g.ops.push(Op::Release(g.draw.byte_below(SNAPSHOT_SLOTS)))),
+    (2, FaultProfile::Calm, |g| g.change_schema()),
+    (3, FaultProfile::Calm, |g| g.ops.push(Op::Sync)),
+    (4, FaultProfile::Calm, |g| g.ops.push(Op::Flush)),
+    (1, FaultProfile::Calm, |g| g.ops.push(g.draw.pick(&[&Op::Compact, &Op::Settle]).clone())),
+    (4, FaultProfile::Calm, |g| g.step(Task::Log)),
+    (5, FaultProfile::Calm, |g| g.step(Task::Flush)),
+    (6, FaultProfile::Calm, |g| g.step(Task::Compaction)),
+    (2, FaultProfile::Calm, |g| g.ops.push(Op::Tick(g.draw.pick(&TASKS)))),
+    (3, FaultProfile::Calm, |g| g.merge()),
+    (1, FaultProfile::Calm, |g| g.discard()),
+    (1, FaultProfile::Calm, |g| g.skip_dead_rows()),
+    (1, FaultProfile::Calm, |g| g.revive()),
+    (1, FaultProfile::Calm, |g| g.count_in_twins()),
+    (1, FaultProfile::Calm, |g| g.outgrow_put()),
+    (1, FaultProfile::Calm, |g| g.idle()),
+    (1, FaultProfile::Calm, |g| g.ops.push(Op::Resume)),
+    (2, FaultProfile::Calm, |g| g.ops.push(Op::Advance(g.draw.byte_below(30)))),
+    (8, FaultProfile::Calm, |g| {
+        g.ops.push(Op::MoveClock(g.draw.pick(&[1, 1, 2, 5, 17, 40, 1000])))
+    }),
+    (1, FaultProfile::Calm, |g| g.ops.push(Op::MoveClock(-g.draw.pick(&[1, 10, 100, 3_600_000])))),
+    (1, FaultProfile::Calm, |g| g.leap()),
+    (1, FaultProfile::Calm, |g| g.close()),
+    (1, FaultProfile::Calm, |g| g.open_read_only()),
+    (1, FaultProfile::Calm, |g| g.overtake_visit()),
+    (1, FaultProfile::Calm, |g| g.back_up()),
+    (4, FaultProfile::Faults, |g| g.fault()),
+    (3, FaultProfile::Faults, |g| g.drop_and_add_column(true)),
+    (6, FaultProfile::Crashes, |g| g.crash()),
+    (4, FaultProfile::Crashes, |g| g.cut_power_in_copies()),
+    (1, FaultProfile::Crashes, |g| g.build(true)),
+    (1, FaultProfile::Crashes, |g| g.crash_after_fault()),
+    (2, FaultProfile::Crashes, |g| g.rot()),
+    (1, FaultProfile::Crashes, |g| g.visit_after_crash()),
+    (1, FaultProfile::Crashes, |g| g.crash_in_backup()),
 ];
 
 impl History {
     /// The history of a seed in this release. Most have crashes and faults.
     pub fn from_seed(seed: u64) -> Self {
         let mut draw = Draw::seeded(seed);
-        let weather = if draw.percent(12) { Weather::Calm } else { Weather::Storm };
+        let profile = if draw.percent(12) { FaultProfile::Calm } else { FaultProfile::Crashes };
         let ops = draw.pick(&[40, 80, 160, 300]);
-        Self::generate(draw, weather, ops)
+        Self::generate(draw, profile, ops)
     }
 
     /// The history that any bytes spell, for a coverage-guided fuzzer. More bytes make it longer.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        Self::generate(Draw::Bytes(bytes), Weather::Storm, 500)
+        Self::generate(Draw::Bytes(bytes), FaultProfile::Crashes, 500)
     }
 
-    pub(super) fn generate(mut draw: Draw<'_>, weather: Weather, ops: usize) -> Self {
-        let weights = weather.draw_mix(&mut draw, MOVES);
+    pub(super) fn generate(mut draw: Draw<'_>, profile: FaultProfile, ops: usize) -> Self {
+        let weights = profile.draw_mix(&mut draw, MOVES);
         let begins_in_format_1 = draw.percent(10);
-        let habits = Habits::draw(&mut draw);
-        let habits = if begins_in_format_1 { habits.for_format_1() } else { habits };
+        let mix = OpMix::draw(&mut draw);
+        let mix = if begins_in_format_1 { mix.for_format_1() } else { mix };
         let mut generator =
-            Generator { draw, habits, ops: Vec::new(), heal_at: None, come_back_at: None };
+            Generator { draw, mix, ops: Vec::new(), heal_at: None, come_back_at: None };
         generator.configure();
         if begins_in_format_1 {
             generator.ops.push(Op::BeginInFormat1 { is_closed: generator.draw.percent(50) });
         }
-        if weather == Weather::Storm
+        if profile == FaultProfile::Crashes
             && generator.draw.percent(if begins_in_format_1 { 70 } else { 5 })
         {
             match generator.draw.below(3) {
-                0 => generator.strike_next_opens(),
+                0 => generator.fail_next_opens(),
                 1 => generator.cut_power_in_copies(),
                 _ => generator.rot_now(),
             }
@@ -151,7 +153,7 @@ impl History {
         if begins_in_format_1 && generator.draw.percent(50) {
             generator.edit_old_rows();
         }
-        (0..generator.habits.tables)
+        (0..generator.mix.tables)
             .filter(|_| !begins_in_format_1)
             .for_each(|table| generator.create(table));
         while generator.ops.len() < ops && !generator.draw.is_spent() {
@@ -176,7 +178,7 @@ impl Setup {
     fn draw(draw: &mut Draw<'_>) -> Self {
         Self {
             durability: if draw.percent(25) { Durability::Sync } else { Durability::Process },
-            generation_bytes: draw.pick(&[4096, 300, 1024, 2048, 16384]),
+            write_buffer_bytes: draw.pick(&[4096, 300, 1024, 2048, 16384]),
             cache_bytes: draw.pick(&[4096, 0, 65536]),
             file_bytes: draw.pick(&[1024, 100, 300, 8192]),
             block_bytes: draw.pick(&[256, 64, 128, 4096]),
@@ -235,24 +237,29 @@ impl Generator<'_> {
         self.ops.push(Op::Close);
     }
 
-    fn draw_crash(&mut self, after: Option<u32>) -> Strike {
+    fn draw_crash(&mut self, after: Option<u32>) -> InjectedFault {
         let crashes = [Crash::PowerCut, Crash::PowerCut, Crash::Kill, Crash::KillAndEvict];
-        Strike::Crash { crash: self.draw.pick(&crashes), after, seed: self.draw.word() }
+        InjectedFault::Crash { crash: self.draw.pick(&crashes), after, seed: self.draw.word() }
     }
 
-    fn draw_fault(&mut self, fault: Fault) -> Strike {
+    fn draw_fault(&mut self, fault: Fault) -> InjectedFault {
         let lasting = if self.draw.percent(30) { Lasting::UntilHealed } else { Lasting::Once };
         if lasting == Lasting::UntilHealed {
             self.heal_at = Some(self.ops.len() + 3 + self.draw.below(16) as usize);
         }
         let horizon = self.draw.pick(&[1, 4, 12, 30]);
-        Strike::Fail { fault, lasting, after: self.draw.below(horizon), seed: self.draw.word() }
+        InjectedFault::Fail {
+            fault,
+            lasting,
+            after: self.draw.below(horizon),
+            seed: self.draw.word(),
+        }
     }
 
     fn fault(&mut self) {
         let fault = self.draw.pick(Fault::ALL);
-        let strike = self.draw_fault(fault);
-        self.ops.push(Op::Strike(strike));
+        let injected = self.draw_fault(fault);
+        self.ops.push(Op::Inject(injected));
     }
 
     fn crash(&mut self) {
@@ -260,27 +267,27 @@ impl Generator<'_> {
             self.configure();
         }
         if self.draw.percent(30) {
-            self.strike_next_opens();
+            self.fail_next_opens();
         }
         let horizon = self.draw.pick(&[4, 12, 30]);
         let after = self.draw.maybe(65, |draw| draw.below(horizon));
-        let strike = self.draw_crash(after);
-        self.ops.push(Op::Strike(strike));
+        let injected = self.draw_crash(after);
+        self.ops.push(Op::Inject(injected));
     }
 
     fn cut_power_in_copies(&mut self) {
         self.ops.push(Op::CutPowerInCopies(self.draw.pick(&[16, 8, 32]), self.draw.word()));
     }
 
-    fn strike_next_opens(&mut self) {
+    fn fail_next_opens(&mut self) {
         for _ in 0..=self.draw.below(3) {
             let (fault, after) = (self.draw.pick(Fault::ALL), self.draw.below(16));
-            let strike = match self.draw.below(5) {
+            let injected = match self.draw.below(5) {
                 0..3 => self.draw_crash(Some(after)),
                 3 => self.draw_fault(fault),
                 _ => self.draw_fault(Fault::DiskFull),
             };
-            self.ops.push(Op::StrikeNextOpen(strike));
+            self.ops.push(Op::InjectAtNextOpen(injected));
         }
     }
 
@@ -288,17 +295,22 @@ impl Generator<'_> {
     fn crash_after_fault(&mut self) {
         let fault = self.draw.pick(&[Fault::SyncFails, Fault::SyncFails, Fault::WriteFails]);
         let (after, seed) = (self.draw.below(3), self.draw.word());
-        self.ops.push(Op::Strike(Strike::Fail { fault, lasting: Lasting::Once, after, seed }));
+        self.ops.push(Op::Inject(InjectedFault::Fail {
+            fault,
+            lasting: Lasting::Once,
+            after,
+            seed,
+        }));
         for _ in 0..=self.draw.below(3) {
             let write = self.any_write();
             self.ops.push(Op::Write(write, self.draw.maybe(70, |_| Durability::Sync)));
         }
         for _ in 0..=self.draw.below(2) {
             if self.draw.percent(50) {
-                self.strike_next_opens();
+                self.fail_next_opens();
             }
-            let strike = self.draw_crash(None);
-            self.ops.extend([Op::Strike(strike), Op::Check]);
+            let injected = self.draw_crash(None);
+            self.ops.extend([Op::Inject(injected), Op::Check]);
         }
     }
 
@@ -323,7 +335,7 @@ impl Generator<'_> {
         }
         self.rot_now();
         let ending =
-            if self.draw.percent(25) { Op::Close } else { Op::Strike(self.draw_crash(None)) };
+            if self.draw.percent(25) { Op::Close } else { Op::Inject(self.draw_crash(None)) };
         self.ops.push(ending);
     }
 

@@ -2,11 +2,11 @@
 
 use super::Generator;
 use crate::Durability;
-use crate::engine::Task;
 use crate::sim::history::{
     Change, Condition, EVERYTHING, Op, Pace, Read, Scope, Update, Walk, Write,
 };
 use crate::sim::layout::{Key, TableNumber};
+use crate::storage::raw::Task;
 
 impl Generator<'_> {
     /// It mostly reads what it has just written.

@@ -5,7 +5,6 @@ use std::ops::Bound;
 
 use super::{Generator, SNAPSHOT_SLOTS};
 use crate::Durability;
-use crate::engine::Task;
 use crate::sim::draw::Draw;
 use crate::sim::history::{
     Api, Change, Condition, EVERYTHING, Edge, Edit, Entries, Expected, Op, Range, Read, SKEWS,
@@ -13,9 +12,10 @@ use crate::sim::history::{
 };
 use crate::sim::layout::{Cells, Column, ColumnType, Element, KEYS, Key, TableNumber};
 use crate::sim::values::TEXTS_PER_SIZE;
+use crate::storage::raw::Task;
 
 /// What stays the same through one history. Chances are in percent.
-pub(super) struct Habits {
+pub(super) struct OpMix {
     pub tables: u8,
     pub columns: Vec<Column>,
     /// How many indexes and views a new table gets.
@@ -32,7 +32,7 @@ pub(super) struct Habits {
     cql_chance: u32,
 }
 
-impl Habits {
+impl OpMix {
     pub fn draw(draw: &mut Draw<'_>) -> Self {
         use Column::{A, Ab, Attrs, B, Count, Items, Labels, Owner, Tags};
         let plain: &[Column] = &[Count, A, B, Ab];
@@ -87,12 +87,12 @@ impl Generator<'_> {
     pub(super) fn write(&mut self) {
         let write = self.any_write();
         self.ops
-            .push(Op::Write(write, self.draw.maybe(self.habits.sync_chance, |_| Durability::Sync)));
+            .push(Op::Write(write, self.draw.maybe(self.mix.sync_chance, |_| Durability::Sync)));
     }
 
     pub(super) fn batch(&mut self) {
         let writes = (0..self.draw.pick(&[2, 2, 3, 6, 0])).map(|_| self.any_write()).collect();
-        match self.draw.percent(self.habits.cql_chance / 2) {
+        match self.draw.percent(self.mix.cql_chance / 2) {
             true => self.ops.push(Op::CqlBatch(writes)),
             false => self.push_batch(writes),
         }
@@ -112,7 +112,7 @@ impl Generator<'_> {
     }
 
     /// Kills all of a partition but its last row, and scans over the dead.
-    pub(super) fn crawl(&mut self) {
+    pub(super) fn skip_dead_rows(&mut self) {
         let (table, Key(partition, _)) = (self.table(), self.key());
         let write =
             |at, change| Write { ttl: Some(0), ..Write::new(table, Key(partition, at), change) };
@@ -146,11 +146,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn durability(&mut self) -> Durability {
-        if self.draw.percent(self.habits.sync_chance) {
-            Durability::Sync
-        } else {
-            Durability::Process
-        }
+        if self.draw.percent(self.mix.sync_chance) { Durability::Sync } else { Durability::Process }
     }
 
     pub(super) fn any_write(&mut self) -> Write {
@@ -160,7 +156,7 @@ impl Generator<'_> {
 
     pub(super) fn write_to(&mut self, table: TableNumber) -> Write {
         let key = self.key();
-        let change = match self.draw.weighted(&self.habits.changes) {
+        let change = match self.draw.weighted(&self.mix.changes) {
             0 if self.draw.percent(20) => {
                 Change::PutCount(self.draw.percent(70).then(|| self.value(Column::Count)))
             }
@@ -214,30 +210,28 @@ impl Generator<'_> {
 
     pub(super) fn timed(&mut self, table: TableNumber, key: Key, change: Change) -> Write {
         let ttl =
-            self.draw.maybe(self.habits.ttl_chance, |draw| draw.pick(&[1, 5, 5, 30, 200, 5000, 0]));
-        let api = if self.draw.percent(self.habits.cql_chance) { Api::Cql } else { Api::Rust };
-        Write { table, key, change, ttl, skew: self.draw.maybe(self.habits.skew_chance, skew), api }
+            self.draw.maybe(self.mix.ttl_chance, |draw| draw.pick(&[1, 5, 5, 30, 200, 5000, 0]));
+        let api = if self.draw.percent(self.mix.cql_chance) { Api::Cql } else { Api::Rust };
+        Write { table, key, change, ttl, skew: self.draw.maybe(self.mix.skew_chance, skew), api }
     }
 
     pub(super) fn key(&mut self) -> Key {
         let [partition, clustering] =
-            self.habits.keys.map(|(lowest, count)| lowest + self.draw.byte_below(count));
+            self.mix.keys.map(|(lowest, count)| lowest + self.draw.byte_below(count));
         Key(partition, clustering)
     }
 
     pub(super) fn column(&mut self) -> Column {
-        self.draw.pick(&self.habits.columns)
+        self.draw.pick(&self.mix.columns)
     }
 
     fn value(&mut self, column: Column) -> i64 {
         match column.of_type() {
             ColumnType::Number => i64::from(self.draw.below(6)) - 2,
             ColumnType::Set => 0,
-            _ => match self.draw.weighted(&self.habits.text_sizes) as i64 {
+            _ => match self.draw.weighted(&self.mix.text_sizes) as i64 {
                 0 => 0,
-                size => {
-                    size * TEXTS_PER_SIZE + i64::from(self.draw.below(self.habits.texts_per_size))
-                }
+                size => size * TEXTS_PER_SIZE + i64::from(self.draw.below(self.mix.texts_per_size)),
             },
         }
     }
@@ -254,7 +248,7 @@ impl Generator<'_> {
 
     pub(super) fn cells(&mut self) -> Cells {
         let mut cells = Cells::new();
-        for column in self.habits.columns.clone() {
+        for column in self.mix.columns.clone() {
             let entries = if self.draw.percent(50) { self.entries(column) } else { Vec::new() };
             cells.extend(entries.into_iter().map(|(key, value)| Element { column, key, value }));
         }
@@ -319,7 +313,7 @@ impl Generator<'_> {
     pub(super) fn read(&mut self) {
         let (table, key) = (self.table(), self.key());
         let read = match self.draw.below(5) {
-            _ if self.draw.percent(self.habits.cql_chance / 2) => {
+            _ if self.draw.percent(self.mix.cql_chance / 2) => {
                 Read::Select(table, self.draw.percent(70).then_some(key.0))
             }
             0 => Read::Get(table, key),

@@ -3,21 +3,23 @@
 use super::Generator;
 use super::layers::edit_of;
 use crate::sim::disk::{Fault, Lasting};
-use crate::sim::history::{Change, Dropped, Edit, Op, Pace, Read, SKEWS, Strike, Walk, Write};
+use crate::sim::history::{
+    Change, Dropped, Edit, InjectedFault, Op, Pace, Read, SKEWS, Walk, Write,
+};
 use crate::sim::layout::{Column, Derived, Layout, StrategyChoice, TableKind, TableNumber, Tuning};
 use crate::sim::values::KEY_TYPES;
 use crate::{Compression, Filter};
 
 impl Generator<'_> {
     pub(super) fn table(&mut self) -> TableNumber {
-        self.draw.byte_below(self.habits.tables)
+        self.draw.byte_below(self.mix.tables)
     }
 
     pub(super) fn create(&mut self, table: TableNumber) {
         let draw = &mut self.draw;
         let (partition, clustering) = (draw.pick(&[1, 1, 2]), draw.pick(&[1, 1, 1, 0, 2, 2]));
         let kinds = [TableKind::Declared, TableKind::Dynamic, TableKind::Counters];
-        let is_plain = self.habits.columns.iter().all(|column| Column::PLAIN.contains(column));
+        let is_plain = self.mix.columns.iter().all(|column| Column::PLAIN.contains(column));
         let is_made_by_cql = draw.percent(if is_plain { 10 } else { 50 });
         let layout = Layout {
             partition: (0..partition).map(|_| draw.pick(&KEY_TYPES.each_ref()).clone()).collect(),
@@ -26,7 +28,7 @@ impl Generator<'_> {
                 .collect(),
             token_order: is_made_by_cql || draw.percent(5),
             kind: kinds[draw.weighted(if is_plain { &[6, 3, 1] } else { &[1, 0, 0] })],
-            columns: self.habits.columns.iter().copied().filter(|_| draw.percent(85)).collect(),
+            columns: self.mix.columns.iter().copied().filter(|_| draw.percent(85)).collect(),
             derived: [].into(),
             default_ttl: draw.pick(&[0, 0, 0, 0, 0, 0, 10, 300, 1000]),
             timestamps: is_made_by_cql || draw.percent(40),
@@ -40,7 +42,7 @@ impl Generator<'_> {
         self.ops.extend(later.into_iter().filter(
             |op| !matches!(op, Op::AddColumn(_, column) if Column::PLAIN.contains(column)),
         ));
-        for _ in 0..self.habits.derived {
+        for _ in 0..self.mix.derived {
             let derived = self.derived();
             self.ops.push(Op::Derive(table, derived, Pace::AtOnce));
         }
@@ -50,7 +52,7 @@ impl Generator<'_> {
     pub(super) fn derived(&mut self) -> Derived {
         let likely = Derived::ALL
             .into_iter()
-            .filter(|own| own.column().is_none_or(|column| self.habits.columns.contains(&column)));
+            .filter(|own| own.column().is_none_or(|column| self.mix.columns.contains(&column)));
         self.draw.pick(&Vec::from_iter(likely))
     }
 
@@ -69,11 +71,11 @@ impl Generator<'_> {
             self.ops.push(Op::Advance(self.draw.byte_below(20)));
         }
         let ending = match self.draw.below(3) {
-            0 if may_crash => Op::Strike(self.draw_crash(None)),
+            0 if may_crash => Op::Inject(self.draw_crash(None)),
             _ => Op::Resume,
         };
         self.ops.extend([ending, Op::CheckTable(table)]);
-        if self.habits.derived == 0 {
+        if self.mix.derived == 0 {
             self.ops.push(Op::DropDerived(table, derived));
         }
     }
@@ -89,7 +91,7 @@ impl Generator<'_> {
             6 => {
                 let views = Derived::ALL
                     .into_iter()
-                    .filter(|derived| derived.is_view() && self.habits.derived > 0);
+                    .filter(|derived| derived.is_view() && self.mix.derived > 0);
                 self.ops.extend(views.map(|view| Op::DropDerived(table, view)));
                 let all = Read::all_of(table, Walk::FORWARD);
                 match self.draw.percent(30) {
@@ -118,7 +120,7 @@ impl Generator<'_> {
         let (after, seed) = (2 + self.draw.below(3), self.draw.word());
         match self.draw.below(3) {
             // The flush that follows the drop fails, and the cells stay in memory.
-            0 if may_fail => self.ops.push(Op::Strike(Strike::Fail {
+            0 if may_fail => self.ops.push(Op::Inject(InjectedFault::Fail {
                 fault: Fault::WriteFails,
                 lasting: Lasting::Once,
                 after,

@@ -6,10 +6,11 @@ use super::handle::table_name;
 use super::held::{Held, Priority, Until};
 use super::{Runner, Session, Verdict};
 use crate::compaction::{Job, LAST_LEVEL, Plan, Run, Shape, Strategy, Target};
-use crate::engine::{Change, Deed, Definition, Task};
 use crate::sim::coverage::Event;
 use crate::sim::history::Pace;
 use crate::sim::layout::TableNumber;
+use crate::storage::raw::{self, Task};
+use crate::storage::{Alteration, Definition};
 use crate::{Db, Result};
 
 pub(super) struct HeldStep {
@@ -55,8 +56,8 @@ impl Runner {
         let earlier: Vec<_> =
             self.session()?.steps.extract_if(.., |step| step.task == task).collect();
         earlier.into_iter().try_for_each(|step| step.work.finish())?;
-        let engine = db.registry.engine.clone();
-        let step = move || _ = engine.step(task);
+        let store = db.registry.store.clone();
+        let step = move || _ = store.step(task);
         match pace {
             Pace::AtOnce => step(),
             _ => self.session()?.steps.push(HeldStep {
@@ -70,7 +71,7 @@ impl Runner {
 
     /// The sync in the background bounds what a power cut can take.
     pub(super) fn tick(&mut self, db: &Db, task: Task) -> Verdict {
-        db.registry.engine.tick(task);
+        db.registry.store.tick(task);
         if task == Task::Log && self.is_unharmed()? {
             self.oracle.note_synced();
         }
@@ -94,23 +95,24 @@ impl Runner {
 
     /// Lends the table another strategy for one step. Its stored settings stay as they are.
     pub(super) fn merge(&mut self, db: &Db, table: TableNumber, files: u16, pace: Pace) -> Verdict {
-        let (engine, name) = (&db.registry.engine, table_name(table));
-        let Some(tree) = engine.trees().into_iter().find(|tree| tree.name == name) else {
+        let (store, name) = (&db.registry.store, table_name(table));
+        let Some(tree) = store.trees().into_iter().find(|tree| tree.name == name) else {
             return Ok(());
         };
         let describe = |error| format!("cannot change the strategy: {error:?}");
-        let own = engine.definition(&tree).map_err(describe)?;
+        let own = store.definition(&tree).map_err(describe)?;
         let lent = Definition { strategy: Some(Arc::new(Chosen { files })), ..own.clone() };
-        let alter = |to| engine.change(Change { alter: vec![(&tree, to)], ..Change::default() });
+        let alter =
+            |to| store.alter(Alteration { define: vec![(&tree, to)], ..Alteration::default() });
         alter(lent).map_err(describe)?;
         self.step(db, Task::Compaction, pace)?;
         alter(own).map_err(describe)
     }
 
-    pub(super) fn count_deeds(&mut self, db: &Db) {
-        for deed in db.registry.engine.take_deeds() {
-            self.coverage.count(match deed {
-                Deed::Planned(strategy) => match &strategy[..] {
+    pub(super) fn count_events(&mut self, db: &Db) {
+        for event in db.registry.store.take_events() {
+            self.coverage.count(match event {
+                raw::Event::Planned(strategy) => match &strategy[..] {
                     "leveled" => Event::Leveled,
                     "size-tiered" => Event::SizeTiered,
                     "lazy-leveling" => Event::LazyLeveling,
@@ -119,14 +121,13 @@ impl Runner {
                     "adaptive" => Event::Adaptive,
                     _ => continue,
                 },
-                Deed::Scrub => Event::Scrub,
-                Deed::ScrubForReads => Event::ScrubForReads,
-                Deed::Reclaim => Event::Reclaim,
-                Deed::Stretch => Event::Stretch,
-                Deed::Halves => Event::Halves,
-                Deed::Restamp => Event::Restamp,
-                Deed::EarlyFlush => Event::EarlyFlush,
-                Deed::MergePass => Event::LoadMergedTwice,
+                raw::Event::TombstoneCompaction => Event::TombstoneCompaction,
+                raw::Event::BlobGc => Event::BlobGc,
+                raw::Event::IncrementalInstall => Event::IncrementalInstall,
+                raw::Event::ParallelSubcompactions => Event::ParallelSubcompactions,
+                raw::Event::Restamp => Event::Restamp,
+                raw::Event::GarbageFlush => Event::GarbageFlush,
+                raw::Event::MergePass => Event::LoadMergedTwice,
             });
         }
     }

@@ -15,13 +15,13 @@ const BESIDE: &str = "/backup";
 impl Runner {
     pub(super) fn back_up(&mut self, db: &Db, backup: Backup) -> Verdict {
         let path = Path::new(if backup.far { OTHER_FILE_SYSTEM } else { BESIDE });
-        let view = self.visitor.view.as_deref().filter(|_| backup.of_view);
+        let view = self.read_only.view.as_deref().filter(|_| backup.of_view);
         let (source, states) = match view.and_then(|view| view.session.as_ref().zip(Some(view))) {
             Some((session, view)) => (session.db.clone(), view.oracle.present().to_vec()),
             None => (db.clone(), self.oracle.present().to_vec()),
         };
         self.coverage.count_if(Event::BackupOfView, view.is_some());
-        let time = source.registry.engine.clock.now().0;
+        let time = source.registry.store.clock().now().0;
         let made = self.judge(source.backup(path), Event::CrashInBackup)?.is_some();
         // One failure is the backup's own, so nothing has kept it from cleaning up.
         let failures = self.machine.disk.trace().failures - self.before.failures;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::visit::Visitor;
+use super::read_only::ReadOnlyProcess;
 use super::{Runner, Verdict};
 use crate::sim::coverage::Event;
 use crate::sim::history::{Op, SKEWS};
@@ -61,7 +61,7 @@ impl Runner {
         let Some(leap) = self.leap else { return Ok(()) };
         // Only the files can tell whether a leap that may be trusted is.
         self.perform(if leap.may_be_trusted { &Op::Close } else { &Op::Resume })?;
-        self.visitor = Visitor::default();
+        self.read_only = ReadOnlyProcess::default();
         // No caller's timestamp may lie ahead of the restamp, which would lower that too.
         self.move_clock(i32::from(*SKEWS.end()) + 1 + BACKDATING_MILLIS as i32)?;
         let clock = self.step_clock(-leap.millis);
@@ -88,8 +88,8 @@ impl Runner {
             let db = self.open_for(&Op::Resume)?;
             self.before = self.machine.disk.trace();
             let restamped =
-                self.judge(db.registry.engine.restamp_if_needed(), Event::CrashInRestamp)?;
-            self.count_deeds(&db);
+                self.judge(db.registry.store.restamp_if_needed(), Event::CrashInRestamp)?;
+            self.count_events(&db);
             if restamped.is_some() {
                 return Ok(());
             }

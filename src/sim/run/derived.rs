@@ -23,7 +23,7 @@ impl Runner {
         let db = self.session()?.db.clone();
         if let Some(unbuilt) = handle.unbuilt.first()
             && self.is_unharmed()?
-            && !db.registry.engine.config.read_only
+            && !db.registry.store.config().read_only
         {
             return Err(format!("{} has not been filled", unbuilt.name(table)));
         }

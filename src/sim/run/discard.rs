@@ -27,9 +27,9 @@ impl Runner {
             return Ok(());
         }
         let run = |db: &Db| {
-            let (engine, name) = (&db.registry.engine, table_name(table));
-            let mut trees = engine.trees().into_iter().filter(|tree| tree.name == name);
-            trees.try_for_each(|tree| engine.run_next_job(&tree, &Fifo::keeping(kept_bytes.into())))
+            let (store, name) = (&db.registry.store, table_name(table));
+            let mut trees = store.trees().into_iter().filter(|tree| tree.name == name);
+            trees.try_for_each(|tree| store.run_next_job(&tree, &Fifo::keeping(kept_bytes.into())))
         };
         let remains = self.rehearse(table, run)?;
         let (before, now) = (&self.oracle.present()[0].model, self.now);
@@ -59,7 +59,7 @@ impl Runner {
         let describe = |error| format!("in a rehearsal of FIFO: {error:?}");
         let machine = self.machine.with_disk(self.machine.disk.copy(0));
         let copy = machine.open_with(Options::new(), &self.session()?.setup).map_err(describe)?;
-        copy.registry.engine.clock.replay(Millis(self.now));
+        copy.registry.store.clock().replay(Millis(self.now));
         run(&copy).map_err(describe)?;
 
         let handles = handle::open_all(&copy)?;

@@ -174,7 +174,7 @@ impl Runner {
                 self.coverage.count_if(Event::LoadOvertaken, self.commits > when.commit);
             }
         }
-        self.keep_visitor_posted();
+        self.update_read_only();
         Ok(())
     }
 

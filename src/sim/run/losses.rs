@@ -12,12 +12,13 @@ use crate::admin::{Keys, Loss, Prefix, Report};
 use crate::row::just_after;
 use crate::schema::keys::EncodedKey;
 use crate::sim::layout::{Key, TableNumber};
+use crate::storage::raw::{manifest, wal};
 use crate::vfs::{Directory, FileName};
-use crate::{Result, Value, manifest, wal};
+use crate::{Result, Value};
 
 /// How a row may differ from the model's.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Stake {
+pub(super) enum AllowedLoss {
     Nothing,
     /// It may lack cells, or be absent.
     Cells,
@@ -27,7 +28,7 @@ pub(super) enum Stake {
 /// Each with its table's name.
 #[derive(Default)]
 pub(super) struct Losses {
-    ranges: Vec<(String, Keys, Stake)>,
+    ranges: Vec<(String, Keys, AllowedLoss)>,
     /// What the lost commits wrote to.
     written: Vec<(String, Range<Vec<u8>>)>,
     commits: Vec<(u64, Option<u64>)>,
@@ -39,17 +40,21 @@ impl Losses {
         let mut losses = Self::default();
         for damage in &report.damage {
             for loss in &damage.losses {
-                let (keys, stake) = match loss {
+                let (keys, allowed_loss) = match loss {
                     Loss::Rows { keys, uncovers: true }
-                    | Loss::RangeDeletes { keys, uncovers: true } => (keys, Stake::Anything),
-                    Loss::Rows { keys, .. } => (keys, Stake::Cells),
-                    Loss::RangeDeletes { keys, .. } => (keys, Stake::Nothing),
+                    | Loss::RangeDeletes { keys, uncovers: true } => (keys, AllowedLoss::Anything),
+                    Loss::Rows { keys, .. } => (keys, AllowedLoss::Cells),
+                    Loss::RangeDeletes { keys, .. } => (keys, AllowedLoss::Nothing),
                     Loss::Commits { first, last, .. } => {
                         losses.commits.push((*first, *last));
                         continue;
                     }
                 };
-                losses.ranges.push((damage.table.clone().unwrap_or_default(), keys.clone(), stake));
+                losses.ranges.push((
+                    damage.table.clone().unwrap_or_default(),
+                    keys.clone(),
+                    allowed_loss,
+                ));
             }
         }
         Ok((!losses.has_commits() || losses.look_up_commits(sound)?).then_some(losses))
@@ -63,7 +68,7 @@ impl Losses {
     fn look_up_commits(&mut self, sound: &Directory) -> Result<bool> {
         let ((catalog, _), mut seen) = (manifest::read(sound)?, BTreeSet::new());
         for segment in &catalog.segments {
-            let bytes = sound.remains_of(FileName::Log(segment.number), None)?.bytes;
+            let bytes = sound.salvage(FileName::Log(segment.number), None)?.bytes;
             let plausible = wal::plausible_after(catalog.flushed, &catalog.segments);
             for record in wal::intact_records(segment.number, &bytes, 0, plausible) {
                 let (commit, mut mutations) = (record.sequence.0, record.mutations());
@@ -76,7 +81,7 @@ impl Losses {
                 seen.insert(commit);
                 while let Some(mutation) = mutations.next()? {
                     let start = mutation.key.bytes;
-                    let end = mutation.span_end.map_or_else(|| just_after(start), <[u8]>::to_vec);
+                    let end = mutation.range_end.map_or_else(|| just_after(start), <[u8]>::to_vec);
                     let table = catalog.tables.get(&mutation.table);
                     self.written
                         .extend(table.map(|table| (table.name.clone(), start.to_vec()..end)));
@@ -87,7 +92,7 @@ impl Losses {
         Ok(counted.all(|mut commits| commits.all(|commit| seen.contains(&commit))))
     }
 
-    pub fn stake(&self, table: TableNumber, handle: &Handle, key: Key) -> Stake {
+    pub fn allowed_loss(&self, table: TableNumber, handle: &Handle, key: Key) -> AllowedLoss {
         let (name, mut encoded) = (table_name(table), EncodedKey::default());
         let values = (&handle.partitions.values(key.0), &handle.clusterings.values(key.1));
         let is_encoded =
@@ -96,7 +101,7 @@ impl Losses {
         if is_encoded.is_ok()
             && self.written.iter().any(|(of, keys)| *of == name && keys.contains(&bytes))
         {
-            return Stake::Anything;
+            return AllowedLoss::Anything;
         }
         let admits = |bound: &Bound<Prefix>, inside: Ordering| match bound {
             Bound::Included(prefix) => {
@@ -110,7 +115,7 @@ impl Losses {
                 && admits(&keys.start, Ordering::Greater)
                 && admits(&keys.end, Ordering::Less)
         });
-        ranges.map(|&(_, _, stake)| stake).max().unwrap_or(Stake::Nothing)
+        ranges.map(|&(_, _, allowed_loss)| allowed_loss).max().unwrap_or(AllowedLoss::Nothing)
     }
 }
 

@@ -15,6 +15,7 @@ mod losses;
 mod other;
 mod overlap;
 mod prepared;
+mod read_only;
 mod reads;
 mod recovery;
 mod repair;
@@ -22,7 +23,6 @@ mod rot;
 mod schema;
 mod transaction;
 mod verify;
-mod visit;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -34,13 +34,13 @@ use background::HeldStep;
 use clock::Leap;
 use handle::{Handle, Handles};
 use load::HeldLoad;
+use read_only::ReadOnlyProcess;
 use reads::Frozen;
 use schema::HeldBuild;
-use visit::Visitor;
 
 use super::coverage::{Coverage, Event};
 use super::disk::{Crash, Era, Rot, Trace};
-use super::history::{Dropped, History, Op, Pace, Setup, Strike, Write};
+use super::history::{Dropped, History, InjectedFault, Op, Pace, Setup, Write};
 use super::layout::{Key, TableNumber};
 use super::machine::Machine;
 use super::oracle::{Loss, Oracle};
@@ -97,7 +97,7 @@ struct Runner {
     machine: Machine,
     oracle: Oracle,
     session: Option<Session>,
-    visitor: Visitor,
+    read_only: ReadOnlyProcess,
     coverage: Coverage,
     transcript: Transcript,
     verifies: bool,
@@ -114,7 +114,7 @@ struct Runner {
     /// Whether no fault has kept the last process from writing its sync markers.
     has_marked_each_sync: bool,
     setup: Setup,
-    strikes: VecDeque<Strike>,
+    injected_faults: VecDeque<InjectedFault>,
     rots: Vec<(Rot, u16)>,
     /// When the contents were last known.
     known: Era,
@@ -173,7 +173,7 @@ impl Runner {
             machine,
             oracle,
             session: None,
-            visitor: Visitor::default(),
+            read_only: ReadOnlyProcess::default(),
             coverage: Coverage::default(),
             transcript: Transcript::default(),
             verifies: true,
@@ -183,7 +183,7 @@ impl Runner {
             written: BTreeSet::new(),
             before: Trace::default(),
             setup: Setup::default(),
-            strikes: VecDeque::new(),
+            injected_faults: VecDeque::new(),
             rots: Vec::new(),
             known: Era::default(),
             rotten: None,
@@ -199,12 +199,12 @@ impl Runner {
             | Op::Rot(..) => {
                 self.prepare_machine(op)?;
             }
-            Op::Strike(_)
-            | Op::StrikeNextOpen(_)
+            Op::Inject(_)
+            | Op::InjectAtNextOpen(_)
             | Op::MoveClock(_)
             | Op::Leap(_)
             | Op::ComeBack
-            | Op::Visit(_) => {
+            | Op::OpenReadOnly(_) => {
                 self.prepare_machine(op)?;
             }
             _ => {
@@ -214,13 +214,13 @@ impl Runner {
                     self.before = self.machine.disk.trace();
                     self.perform_on(&db, &op)?;
                 }
-                self.count_deeds(&db);
+                self.count_events(&db);
                 self.has_marked_each_sync = self.session.is_some() && self.is_unharmed()?;
             }
         }
         self.notice_load()?;
         self.transcript.faults_of(&self.machine.disk);
-        self.keep_visitor_posted();
+        self.update_read_only();
         if self.has_crashed() { self.end_session() } else { Ok(()) }
     }
 
@@ -230,8 +230,8 @@ impl Runner {
         match *op {
             Op::BeginInFormat1 { is_closed } => self.begin_in_format_1(is_closed)?,
             Op::Configure(setup) => self.setup = setup,
-            Op::Strike(strike) => {
-                strike.aim_at(&self.machine.disk);
+            Op::Inject(injected) => {
+                injected.inject_into(&self.machine.disk);
                 // The line above says it already.
                 self.machine.disk.take_narration();
             }
@@ -239,12 +239,12 @@ impl Runner {
             Op::CutPowerInCopies(changes, seed) => {
                 self.machine.disk.cut_power_in_copies(changes, seed)
             }
-            Op::StrikeNextOpen(strike) => self.strikes.push_back(strike),
+            Op::InjectAtNextOpen(injected) => self.injected_faults.push_back(injected),
             Op::Rot(rot, seed) => self.rots.push((rot, seed)),
             Op::MoveClock(millis) => self.move_clock(millis)?,
             Op::Leap(days) => self.leap(days)?,
             Op::ComeBack => self.come_back()?,
-            Op::Visit(calls) => self.visit(calls)?,
+            Op::OpenReadOnly(calls) => self.open_read_only(calls)?,
             _ => {}
         }
         Ok(())
@@ -321,7 +321,7 @@ impl Runner {
         }
         if self.session.is_none() {
             self.recover()?;
-            self.keep_visitor_posted();
+            self.update_read_only();
         }
         Ok(self.session()?.db.clone())
     }
@@ -364,8 +364,8 @@ impl Runner {
 
     /// Whatever has happened, a healed disk must serve again, and keep what it then acknowledges.
     fn finish(&mut self) -> Verdict {
-        let power_cut = Strike::Crash { crash: Crash::PowerCut, after: None, seed: 0 };
-        [Op::Heal, Op::Check, Op::Sync, Op::Strike(power_cut), Op::Check]
+        let power_cut = InjectedFault::Crash { crash: Crash::PowerCut, after: None, seed: 0 };
+        [Op::Heal, Op::Check, Op::Sync, Op::Inject(power_cut), Op::Check]
             .iter()
             .try_for_each(|op| self.perform(op))
     }

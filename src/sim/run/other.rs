@@ -42,7 +42,7 @@ impl Runner {
     /// Each database has its own latest time, if the clock has been set back.
     fn take_own_time(&mut self) -> Verdict<Db> {
         let db = self.session()?.db.clone();
-        self.now = db.registry.engine.clock.now().0;
+        self.now = db.registry.store.clock().now().0;
         Ok(db)
     }
 }

@@ -143,13 +143,13 @@ impl Runner {
     /// Background steps report to nobody but the statistics.
     fn check_background(&mut self, db: &Db) -> Verdict {
         // Not `Db::stats`, whose estimate of live bytes would take much of the fuzzer's time.
-        let stats = db.registry.engine.stats();
+        let stats = db.registry.store.stats();
         let three_levels = |table: &crate::stats::TableStats| {
             table.runs.iter().map(|run| run.level).collect::<BTreeSet<_>>().len() >= 3
         };
         self.coverage.count_if(Event::ThreeLevels, stats.tables.iter().any(three_levels));
         // A read-only open gives the writer's.
-        match stats.background_error.filter(|_| !db.registry.engine.config.read_only) {
+        match stats.background_error.filter(|_| !db.registry.store.config().read_only) {
             Some(error) if self.is_unharmed()? => Err(format!("a background error: {error}")),
             _ => Ok(()),
         }

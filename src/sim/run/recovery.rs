@@ -7,8 +7,9 @@ use super::{Runner, Session, Verdict};
 use crate::sim::coverage::Event;
 use crate::sim::machine::directory_on;
 use crate::sim::oracle::Loss;
+use crate::storage::raw::manifest;
 use crate::vfs::{Directory, FileName};
-use crate::{Db, Error, ErrorKind, Options, manifest};
+use crate::{Db, Error, ErrorKind, Options};
 
 impl Runner {
     pub(super) fn close(&mut self, db: &Db) -> Verdict {
@@ -41,8 +42,8 @@ impl Runner {
         }
         self.check_verifies()?;
         for attempt in 0.. {
-            if let Some(strike) = self.strikes.pop_front() {
-                strike.aim_at(&self.machine.disk);
+            if let Some(injected) = self.injected_faults.pop_front() {
+                injected.inject_into(&self.machine.disk);
             }
             self.transcript.operation("open");
             let life = self.machine.disk.life();
@@ -90,7 +91,7 @@ impl Runner {
         self.oracle.fall_back(loss.max(self.rotten.unwrap_or(Loss::Nothing)));
 
         // The latest time is not stored if it was only read, so the model takes it from here.
-        let now = db.registry.engine.clock.now().0;
+        let now = db.registry.store.clock().now().0;
         if now > self.now {
             return Err(format!("the time is {now}, and the clock never passed {}", self.now));
         }
@@ -122,7 +123,7 @@ impl Runner {
             return self.check_no_orphans();
         }
         self.coverage
-            .count_if(Event::OpenOnFullDisk, db.registry.engine.stats().background_error.is_some());
+            .count_if(Event::OpenOnFullDisk, db.registry.store.stats().background_error.is_some());
         Ok(())
     }
 

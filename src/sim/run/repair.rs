@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::handle::Handles;
-use super::losses::{Losses, Stake};
+use super::losses::{AllowedLoss, Losses};
 use super::verify::expect_none;
 use super::{Runner, Verdict, handle};
-use crate::admin::{Report, TearIs, repair_in, verify_in};
+use crate::admin::{Report, TornTailPolicy, repair_in, verify_in};
 use crate::sim::coverage::Event;
 use crate::sim::disk::{Crash, Disk, Fault, Lasting};
 use crate::sim::history::{Read, Walk};
@@ -31,16 +31,16 @@ impl Runner {
     pub(super) fn try_repair(&mut self, disk: Disk, unnoticed: Loss, seed: u16) -> Verdict {
         let has_mirror = self.files()?.contains(&FileName::Mirror);
         let [manifest, mirror] = [FileName::Manifest, FileName::Mirror]
-            .map(|name| self.inspect(|directory| Ok(directory.remains_of(name, None)?.bytes)));
+            .map(|name| self.inspect(|directory| Ok(directory.salvage(name, None)?.bytes)));
         let may_be_stale = self.was_ever_full() && manifest != mirror;
 
         let verify = || on(&disk, |directory| verify_in(directory, &mut |_| {}));
         let mut foreseen = verify().map_err(|error| format!("verify fails: {error:?}"))?;
         let past_tear = foreseen.stranded_commits > 0 && !seed.is_multiple_of(4);
-        let tear_is = if past_tear { TearIs::Damage } else { TearIs::TheEnd };
+        let policy = if past_tear { TornTailPolicy::Damage } else { TornTailPolicy::TheEnd };
         if past_tear {
             // No verification foresees this kind of repair, so a trial does.
-            foreseen = on(&disk.copy(0), |directory| repair_in(directory, tear_is, &mut |_| {}))
+            foreseen = on(&disk.copy(0), |directory| repair_in(directory, policy, &mut |_| {}))
                 .map_err(|error| format!("a repair past the tear fails: {error:?}"))?;
         }
         let is_damaged =
@@ -49,7 +49,7 @@ impl Runner {
         if goes_by_mirror && !has_mirror {
             return Ok(());
         }
-        self.repair_through_a_strike(&disk, tear_is, &foreseen, seed)?;
+        self.repair_through_a_fault(&disk, policy, &foreseen, seed)?;
         disk.crash(Crash::PowerCut);
         expect_none(&verify().map_err(|error| format!("verify fails: {error:?}"))?.damage)?;
 
@@ -74,14 +74,14 @@ impl Runner {
         self.compare_outside(&losses, &db, loss)
     }
 
-    fn repair_through_a_strike(
+    fn repair_through_a_fault(
         &mut self,
         disk: &Disk,
-        tear_is: TearIs,
+        policy: TornTailPolicy,
         foreseen: &Report,
         seed: u16,
     ) -> Verdict {
-        let repair = || on(disk, |directory| repair_in(directory, tear_is, &mut |_| {}));
+        let repair = || on(disk, |directory| repair_in(directory, policy, &mut |_| {}));
         let mut rng = Rng::with_seed(seed.into());
         let crash = if rng.bool() { Crash::Kill } else { Crash::PowerCut };
         match rng.u8(..4) {
@@ -89,7 +89,7 @@ impl Runner {
             1 => {
                 // Only the last few changes can do harm, so a trial counts them.
                 let trial = disk.copy(0);
-                _ = on(&trial, |directory| repair_in(directory, tear_is, &mut |_| {}));
+                _ = on(&trial, |directory| repair_in(directory, policy, &mut |_| {}));
                 disk.crash_after(trial.trace().changes.saturating_sub(rng.u32(1..=5)), crash);
             }
             2 => {
@@ -121,7 +121,7 @@ impl Runner {
     }
 
     fn compare_outside(&self, losses: &Losses, db: &Db, loss: Loss) -> Verdict {
-        let (handles, now) = (handle::open_all(db)?, db.registry.engine.clock.now().0);
+        let (handles, now) = (handle::open_all(db)?, db.registry.store.clock().now().0);
         let mut found = Rows::new();
         for (&table, handle) in &handles {
             for row in handle.table.scan() {
@@ -164,10 +164,10 @@ fn disagreement(
     });
     let expected: Rows = expected.collect();
     let row = found.symmetric_difference(&expected).find(|(table, key, cells)| {
-        match losses.stake(*table, &handles[table], *key) {
-            Stake::Nothing => true,
-            Stake::Cells => !is_part_of(cells, model.tables[table].get(*key, now)),
-            Stake::Anything => false,
+        match losses.allowed_loss(*table, &handles[table], *key) {
+            AllowedLoss::Nothing => true,
+            AllowedLoss::Cells => !is_part_of(cells, model.tables[table].get(*key, now)),
+            AllowedLoss::Anything => false,
         }
     })?;
     let side = if found.contains(row) { "database" } else { "model" };

@@ -47,7 +47,7 @@ impl Runner {
             rotten: Some(loss),
             ..Self::new(self.machine.with_disk(disk), self.oracle.clone())
         };
-        copy.visit(None)?;
+        copy.open_read_only(None)?;
         match copy.open() {
             Ok(db) => {
                 copy.check_recovered(&db)?;

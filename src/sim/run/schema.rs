@@ -8,13 +8,13 @@ use super::handle::{self, table_name};
 use super::held::{Held, Priority};
 use super::{Runner, Verdict};
 use crate::compaction::{Adaptive, Fifo, LazyLeveling, Leveled, SizeTiered, TimeWindow, Unified};
-use crate::engine::Task;
 use crate::sim::coverage::Event;
 use crate::sim::disk::Trace;
 use crate::sim::history::{Dropped, GRACE_MILLIS, Op, Pace};
 use crate::sim::layout::{Column, Derived, Layout, StrategyChoice, TableKind, TableNumber, Tuning};
 use crate::sim::model::CommitKind;
 use crate::sim::words::joined;
+use crate::storage::raw::Task;
 use crate::{Db, ErrorKind, Result, Table, TableBuilder, Type};
 
 /// An index or a view that is being filled.

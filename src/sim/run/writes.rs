@@ -3,10 +3,10 @@
 use super::cql::Statement;
 use super::prepared::{Prepared, outcome_of};
 use super::{Runner, Verdict};
-use crate::engine::Task;
 use crate::sim::coverage::Event;
 use crate::sim::history::{Api, Change, Expected, Op, Stage, Write};
 use crate::sim::model::{CommitKind, Model, Outcome, When};
+use crate::storage::raw::Task;
 use crate::{Db, Durability, Result};
 
 impl Runner {

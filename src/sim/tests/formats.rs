@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::manifest::Catalog;
 use crate::sim::Format;
-use crate::sstable::FileInfo;
+use crate::storage::raw::manifest::ManifestState;
+use crate::storage::raw::sstable::FileInfo;
 use crate::{Error, ErrorKind};
 
 const FORMATS: [Format; 4] = [Format::Log, Format::SsTable, Format::Manifest, Format::Row];
@@ -40,7 +40,7 @@ fn mutated_samples_get_past_the_checksums_and_are_refused_in_good_order() {
 }
 
 /// Feeds the sample manifest, changed.
-fn with_catalog(change: impl FnOnce(&mut Catalog)) -> Vec<Error> {
+fn with_catalog(change: impl FnOnce(&mut ManifestState)) -> Vec<Error> {
     let sample = &Format::Manifest.samples().unwrap()[0];
     let (head, body) = sample.split_at(12);
     let mut catalog = postcard::from_bytes(body).unwrap();
@@ -59,13 +59,13 @@ fn counters_that_add_up_to_more_than_a_word_are_no_panic() {
     assert!(errors.is_empty(), "{errors:?}");
 }
 
-fn oldest_file(catalog: &mut Catalog) -> &mut FileInfo {
+fn oldest_file(catalog: &mut ManifestState) -> &mut FileInfo {
     Arc::make_mut(&mut catalog.tables.values_mut().next().unwrap().runs[0].files[0])
 }
 
 #[test]
 fn a_manifest_that_contradicts_itself_is_refused() {
-    let changes: [fn(&mut Catalog); 8] = [
+    let changes: [fn(&mut ManifestState); 8] = [
         |catalog| catalog.last_file.0 = 1,
         |catalog| catalog.last_file.0 = u64::MAX,
         |catalog| catalog.last_table.0 = 1,

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::engine::Task;
 use crate::sim::history::Setup;
 use crate::sim::machine::directory_on;
 use crate::sim::{Crash, Fault, Lasting, Machine};
+use crate::storage::raw::Task;
 use crate::vfs::FileName;
 use crate::{Db, Durability, ErrorKind, Options, Table};
 
@@ -81,7 +81,7 @@ fn a_compaction_after_recovery_on_a_full_disk_forgets_no_durable_commit() {
     machine.fail_after(0, Fault::DiskFull, Lasting::UntilHealed);
     let db = open();
     machine.heal();
-    assert!(db.registry.engine.step(Task::Compaction));
+    assert!(db.registry.store.step(Task::Compaction));
     assert!(db.stats().tables[0].runs.is_empty());
     machine.crash(Crash::Kill);
     assert_eq!(numbers(&open()).scan().count(), 1);
@@ -109,7 +109,7 @@ fn an_open_mends_the_mirror_once_the_orphans_have_made_room() {
 /// The failed read leaves a run's cursor beyond its chunk, where that is shorter than the one before.
 #[test]
 fn a_load_that_cannot_read_its_spill_fails_and_leaves_no_row() {
-    let setup = Setup { generation_bytes: 2048, ..Setup::default() };
+    let setup = Setup { write_buffer_bytes: 2048, ..Setup::default() };
     let failures = (0..200).filter(|&calls| {
         let machine = Machine::new(0);
         let table = numbers(&machine.open_with(Options::new(), &setup).unwrap());

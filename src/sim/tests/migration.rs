@@ -25,7 +25,7 @@ fn machine_with_format_1(seed: u64) -> Machine {
 }
 
 fn open(machine: &Machine, options: Options) -> crate::Result<Db> {
-    let setup = Setup { generation_bytes: 1 << 20, file_bytes: 1 << 20, ..Setup::default() };
+    let setup = Setup { write_buffer_bytes: 1 << 20, file_bytes: 1 << 20, ..Setup::default() };
     machine.open_with(options, &setup)
 }
 

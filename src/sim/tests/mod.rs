@@ -8,7 +8,7 @@ mod machine;
 mod migration;
 
 use super::draw::Draw;
-use super::generate::Weather;
+use super::generate::FaultProfile;
 use super::run::run;
 use super::{Coverage, Failure, History};
 
@@ -19,7 +19,7 @@ pub(super) fn passes(seed: u64, outcome: Result<Coverage, Failure>) -> Coverage 
 #[test]
 fn random_histories_agree_with_the_model() {
     for seed in 0..300 {
-        passes(seed, History::generate(Draw::seeded(seed), Weather::Calm, 200).check());
+        passes(seed, History::generate(Draw::seeded(seed), FaultProfile::Calm, 200).check());
     }
 }
 

@@ -74,7 +74,7 @@ fn an_sstable_shows_its_rows_around_the_damage_and_as_bytes_without_a_manifest()
     let (lines, damaged) = inspect(&sstable).unwrap();
     let first = r#"put (p = "a", c = 0), stamp 1800000000000000."#;
     let damage = "DAMAGE: a block of rows fails its checksum";
-    assert_shows(&lines, &["of table t", first, damage, r#"value = "value 0199 "#, "layout"]);
+    assert_shows(&lines, &["of table t", first, damage, r#"value = "value 0199 "#, "footer"]);
     assert_eq!(damaged, 1);
 
     let elsewhere = tempfile::tempdir().unwrap();

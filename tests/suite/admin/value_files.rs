@@ -1,4 +1,4 @@
-//! A large row is lost from its value file, and its ticket is intact.
+//! A large row is lost from its blob file, and its ticket is intact.
 
 use std::time::Duration;
 

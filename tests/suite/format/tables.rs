@@ -81,7 +81,7 @@ pub fn create(fixture: &Fixture) -> impl Fn(i32) {
     // Enough blocks of large enough rows for the file to have shortcuts.
     let roomy: Texts = fixture.builder("roomy").open().unwrap();
     (0..ROOMY_ROWS).for_each(|c| roomy.put("p", c, &roomy_text(c)).unwrap());
-    // One that lies in a value file.
+    // One that lies in a blob file.
     roomy.put("apart", 0, &roomy_text(0).repeat(3)).unwrap();
 
     move |p| {

@@ -206,7 +206,7 @@ impl Parser<'_> {
         let mut ahead = self.next.is("(").then(|| self.clone())?;
         let of = ahead.parenthesized(Self::type_name).ok()?;
         let is_a_type = match &of.form {
-            TypeForm::Named(name) => crate::cql::types::native(&name.name.text).is_some(),
+            TypeForm::Named(name) => crate::cql::syntax::native(&name.name.text).is_some(),
             TypeForm::Quoted(_) => false,
             _ => true,
         };

@@ -39,7 +39,7 @@ fn a_snapshot_holds_whole_batches_and_every_earlier_commit_and_never_changes() {
             scope.spawn(|| world.db.compact().unwrap());
             let mut taken = Vec::new();
             for _ in 0..4 {
-                world.audit(world.acknowledged()).unwrap();
+                world.verify(world.acknowledged()).unwrap();
                 let snapshot = world.db.snapshot().unwrap();
                 taken.push((world.audit_at(&snapshot).unwrap(), snapshot));
             }
@@ -47,7 +47,7 @@ fn a_snapshot_holds_whole_batches_and_every_earlier_commit_and_never_changes() {
                 assert_eq!(world.audit_at(&snapshot).unwrap(), counts);
             }
         });
-        assert_eq!(world.audit([0; WRITERS]).unwrap(), [4, 4, 0]);
+        assert_eq!(world.verify([0; WRITERS]).unwrap(), [4, 4, 0]);
     });
 }
 
@@ -133,7 +133,7 @@ fn cut_the_power_under_synced_commits(world: &World) {
     scope(|scope| (0..WRITERS).for_each(|writer| drop(scope.spawn(move || write(writer)))));
     world.disk.crash(Crash::PowerCut);
     world.disk.heal();
-    World::on(world.disk.clone()).audit(world.acknowledged()).unwrap();
+    World::on(world.disk.clone()).verify(world.acknowledged()).unwrap();
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn close_keeps_exactly_the_commits_that_succeeded_and_frees_the_directory_at_onc
             scope.spawn(|| until_closed(commit_times(world, 0, 4, Durability::Process)));
             scope.spawn(|| until_closed(commit_times(world, 1, 4, Durability::Sync)));
             scope.spawn(|| until_closed(world.db.compact()));
-            scope.spawn(|| until_closed(world.audit(world.acknowledged())));
+            scope.spawn(|| until_closed(world.verify(world.acknowledged())));
             until_closed(commit_times(world, 2, draw(3) as usize, Durability::Process));
             scope.spawn(|| world.db.close().unwrap());
             world.db.close().unwrap();
@@ -174,7 +174,7 @@ fn close_keeps_exactly_the_commits_that_succeeded_and_frees_the_directory_at_onc
             successor
         });
         successor.disk.crash(Crash::PowerCut);
-        let found = World::on(world.disk.clone()).audit([0; WRITERS]).unwrap();
+        let found = World::on(world.disk.clone()).verify([0; WRITERS]).unwrap();
         assert_eq!(found, world.acknowledged());
     });
 }

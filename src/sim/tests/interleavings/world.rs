@@ -51,7 +51,7 @@ impl World {
     pub fn on(disk: Disk) -> Self {
         let mut options = Options::new().clock(Arc::new(ManualClock { millis: 1.into() }));
         // A generation, and a log segment, for each commit or for every few.
-        options.config.sizes.generation_bytes = [100, 400, 1_000][draw(3) as usize];
+        options.config.sizes.write_buffer_bytes = [100, 400, 1_000][draw(3) as usize];
         options.config.sizes.cache_bytes = 4_096;
         let db = options.open_on(disk.mount(false), Path::new(DIRECTORY)).unwrap();
         let eager = SizeTiered::default().runs_per_tier(2);
@@ -83,7 +83,7 @@ impl World {
     }
 
     /// Asserts that the tables agree now and hold the commits `promised`, and counts their commits.
-    pub fn audit(&self, promised: [i64; WRITERS]) -> Result<[i64; WRITERS]> {
+    pub fn verify(&self, promised: [i64; WRITERS]) -> Result<[i64; WRITERS]> {
         let counts = self.audit_at(&self.db.snapshot()?)?;
         let holds = counts.iter().zip(promised).all(|(&count, promised)| count >= promised);
         assert!(holds, "found {counts:?} commits, and {promised:?} were promised");

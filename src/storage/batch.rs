@@ -1,0 +1,104 @@
+//! The writes of one commit, encoded as the write-ahead log will store them.
+
+use std::collections::HashSet;
+
+use smallvec::SmallVec;
+
+use super::wal::{Destination, HEADER_BYTES, Record, TableId};
+use crate::error::{Error, Result};
+use crate::row::{ColumnId, KeyRange, RowBuilder, RowKey, WriteKind, WriteTime};
+
+/// Writes that are committed whole or not at all. They get their stamps in the commit.
+#[derive(Default)]
+pub(crate) struct WriteBatch {
+    pub(super) record: Record,
+    /// The tables in which a put replaces whole rows only because its type has a field for each column,
+    /// with the last column that it knew. If a table gains one before the commit, the put must keep that.
+    pub(super) known_columns: SmallVec<[(TableId, ColumnId); 2]>,
+}
+
+/// A place between two writes of a batch.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Savepoint(pub(super) usize);
+
+impl Savepoint {
+    pub const START: Self = Self(HEADER_BYTES);
+
+    /// The same place, once its batch has been appended to another at `end`.
+    pub fn after(self, end: Self) -> Self {
+        Self(self.0 + end.0 - HEADER_BYTES)
+    }
+}
+
+impl WriteBatch {
+    /// The most that one commit may log.
+    pub const MAX_BYTES: usize = 256 << 20;
+
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.record.len() - HEADER_BYTES
+    }
+
+    #[inline]
+    pub fn check_size(&self) -> Result<()> {
+        match self.record.len() {
+            ..=Self::MAX_BYTES => Ok(()),
+            bytes => Err(Error::too_large("a batch", bytes, Self::MAX_BYTES)),
+        }
+    }
+
+    #[inline]
+    pub fn savepoint(&self) -> Savepoint {
+        Savepoint(self.record.len())
+    }
+
+    pub fn roll_back(&mut self, to: Savepoint) {
+        self.record.truncate(to.0);
+    }
+
+    /// Adds a write whose cells `fill` sets. After an error the batch must be rolled back.
+    #[inline]
+    pub fn write_row(
+        &mut self,
+        to: Destination<'_>,
+        kind: WriteKind,
+        time: WriteTime,
+        fill: impl FnOnce(&mut RowBuilder<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.record.push(to, None, kind, time, fill)
+    }
+
+    /// Adds a range tombstone within the partition of `to`.
+    pub fn delete_range(
+        &mut self,
+        to: Destination<'_>,
+        range: &KeyRange,
+        kind: WriteKind,
+        time: WriteTime,
+    ) -> Result<()> {
+        let key = RowKey { bytes: &range.start, ..to.key };
+        self.record.push(Destination { key, ..to }, range.end.as_deref(), kind, time, |_| Ok(()))
+    }
+
+    #[inline]
+    pub fn note_known_columns(&mut self, table: TableId, last: ColumnId) {
+        if !self.known_columns.contains(&(table, last)) {
+            self.known_columns.push((table, last));
+        }
+    }
+
+    pub fn append(&mut self, later: &Self) -> Result<()> {
+        later.known_columns.iter().for_each(|&(table, last)| self.note_known_columns(table, last));
+        Ok(self.record.push_copies(later.record.mutations())?)
+    }
+
+    /// How many writes it has to rows that are not static, and to how many different keys.
+    pub(super) fn count_writes_and_keys(&self) -> Result<(u64, u64)> {
+        let mut keys = Vec::new();
+        let mut mutations = self.record.mutations();
+        while let Some(mutation) = mutations.next()? {
+            keys.extend((!mutation.key.is_static()).then_some(mutation.key.bytes));
+        }
+        Ok((keys.len() as u64, HashSet::<_>::from_iter(keys).len() as u64))
+    }
+}

@@ -1,0 +1,210 @@
+//! Runs one job, and installs what it writes.
+//!
+//! A large merge is installed one subcompaction after the other, so that the inputs that it has passed give
+//! their disk back. Between two of them some rows are stored twice, which the rule for merging allows.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+
+use super::dropped_columns::older_than_a_drop;
+use crate::error::Result;
+use crate::storage::context::{Context, Event, report};
+use crate::storage::garbage::BlobGcPolicy;
+use crate::storage::lsm_tree::LsmTree;
+use crate::storage::manifest::{Compression, Run};
+use crate::storage::read::SortedRun;
+use crate::storage::rewrite::{self, Inputs, OutputOptions, Restamp, Subcompaction, rewrite};
+use crate::storage::sstable::{FileInfo, bytes_of};
+use crate::storage::strategy::{Action, Job, LAST_LEVEL, Target, discards};
+use crate::storage::version_set::{TableEdit, TableState, VersionEdit, VersionSet};
+use crate::threading::{AtomicBool, Instant};
+
+/// What a close may spend on one job.
+pub(crate) const QUICK_JOB_BYTES: u64 = 8 << 20;
+/// Each subcompaction costs a change of the manifest.
+const MOST_SUBCOMPACTIONS: u64 = 8;
+const LEAST_FILES_PER_SUBCOMPACTION: u64 = 4;
+
+/// Only the [`Compactor`](super::Compactor) makes one, under its lock. So a job's inputs stay in place unless
+/// the table is truncated or dropped.
+pub(crate) struct JobRunner<'a> {
+    pub(super) context: &'a Context,
+    pub(super) versions: &'a VersionSet,
+    pub(super) cancelled: &'a AtomicBool,
+}
+
+impl JobRunner<'_> {
+    /// Runs the job that `choose` gives for the table as it is now, and returns whether there was one.
+    pub fn run_chosen(
+        &self,
+        tree: &LsmTree,
+        choose: impl FnOnce(&TableState) -> Option<Job>,
+    ) -> Result<bool> {
+        let Some(state) = self.versions.table_state(tree)? else { return Ok(false) };
+        let Some(job) = choose(&state) else { return Ok(false) };
+        self.run(tree, state, &job)?;
+        self.versions.delete_obsolete_files();
+        Ok(true)
+    }
+
+    /// Merges all of a table's files into one run. Under FIFO, which must know the oldest rows from
+    /// the newest, it rewrites each run by itself.
+    pub fn compact_fully(&self, tree: &LsmTree) -> Result<()> {
+        self.context.stamps.clock.trust();
+        let Some(meta) = self.versions.table_state(tree)?.map(|state| state.meta) else {
+            return Ok(());
+        };
+        let together = if discards(&meta.settings.strategy) { 1 } else { usize::MAX };
+        for runs in meta.runs.chunks(together) {
+            let job = Job::merge(runs.iter().flat_map(Run::files), Target::new_run(LAST_LEVEL));
+            self.run_chosen(tree, |_| Some(job))?;
+        }
+        // Rows that expire meanwhile leave garbage in the new blob files, which it must not chase.
+        let last_file = self.context.last_file_number();
+        let blob_gc = |state: &TableState| {
+            let usage = state.blob_usage().up_to(last_file);
+            usage.thorough_job(&state.meta.runs, self.blob_gc_policy(state))
+        };
+        while self.run_chosen(tree, blob_gc)? {}
+        Ok(())
+    }
+
+    /// It is installed in one step, since an input that stayed would win over the output.
+    pub fn restamp(&self, tree: &LsmTree, restamp: Restamp) -> Result<()> {
+        let Some(state) = self.versions.table_state(tree)? else { return Ok(()) };
+        let job =
+            Job::merge(state.files().filter(|file| restamp.concerns(file)), Target::new_run(0));
+        if job.files.is_empty() {
+            return Ok(());
+        }
+        let compress = state.compresses(self.context, 0);
+        let options = state.output_options(self.context, compress, self.cancelled);
+        let numbers = job.numbers();
+        let inputs = state.version.runs_with(|file| numbers.contains(&file));
+        let mut purge = state.into_purge(&numbers);
+        purge.restamp = Some(restamp);
+        self.install(tree, &job, &rewrite(Inputs::Runs(&inputs), &purge, &options)?)
+    }
+
+    /// Drops, unread, the files in which everything has expired or been deleted for good. Returns whether
+    /// there were any.
+    pub(super) fn drop_dead_files(&self, tree: &LsmTree, state: &TableState) -> Result<bool> {
+        if state.files().all(|file| file.last_death > state.purge_time) {
+            return Ok(false);
+        }
+        let purge = state.purge(&BTreeSet::new());
+        let job =
+            Job::merge(state.files().filter(|file| purge.can_drop_file(file)), Target::new_run(0));
+        if job.files.is_empty() { Ok(false) } else { self.install(tree, &job, &[]).map(|()| true) }
+    }
+
+    pub(super) fn blob_gc_policy(&self, state: &TableState) -> BlobGcPolicy {
+        let mut policy = BlobGcPolicy::new(state.has_blobs(), self.context.config.sizes.file_bytes);
+        if self.context.is_closed.load(Acquire) {
+            policy.most_copied = policy.most_copied.min(QUICK_JOB_BYTES);
+        }
+        policy
+    }
+
+    pub(super) fn run(&self, tree: &LsmTree, state: TableState, job: &Job) -> Result<()> {
+        let start = Instant::now();
+        // Whether a table is large enough to compress depends on the memory budget. A process with a larger
+        // one, such as the program, would undo the compression if compressed inputs did not stay so.
+        let stays_compressed = state.meta.settings.compression == Compression::Cold
+            && job.files.iter().any(|file| file.compressed);
+        let compress = stays_compressed || state.compresses(self.context, 0);
+        match job.action {
+            Action::Discard => self.install(tree, job, &[])?,
+            Action::Move if job.files.iter().all(|file| file.compressed || !compress) => {
+                self.install(tree, job, &job.files)?
+            }
+            Action::Move | Action::Merge | Action::TombstoneCompaction => {
+                let mut options = state.output_options(self.context, compress, self.cancelled);
+                options
+                    .boundaries
+                    .extend(job.boundaries(&state.meta.runs).into_iter().map(Vec::from));
+                self.merge(tree, state, job, &options)?;
+            }
+        }
+        let bytes = bytes_of(&job.files);
+        let took = start.elapsed();
+        report!(self.context, debug, table = tree.name, ?job.action, bytes, ?took, "compacted");
+        Ok(())
+    }
+
+    fn merge(
+        &self,
+        tree: &LsmTree,
+        state: TableState,
+        job: &Job,
+        options: &OutputOptions<'_>,
+    ) -> Result<()> {
+        let mut relocated = state.blob_usage().to_relocate(&job.files, self.blob_gc_policy(&state));
+        relocated.extend(&job.relocated);
+        relocated.extend(older_than_a_drop(&state.meta));
+        let numbers = job.numbers();
+        let mut inputs = state.version.runs_with(|file| numbers.contains(&file));
+        let purge = state.into_purge(&numbers);
+        let files = match job.target {
+            // Until the end the outputs overlap inputs, so only a run of their own can take them early.
+            Target::NewRun { .. } => job.plain_bytes() / options.file_bytes / MOST_SUBCOMPACTIONS,
+            Target::Run(_) => u64::MAX,
+        };
+        let mut part = Subcompaction {
+            files: files.max(LEAST_FILES_PER_SUBCOMPACTION),
+            compacts_tombstones: job.action == Action::TombstoneCompaction,
+            relocated,
+            ..Subcompaction::whole()
+        };
+        // The inputs that are still needed, and those that the merge has passed and the table still has.
+        let mut needed = job.clone();
+        let mut passed = Vec::new();
+        // The table has the first so many of the outputs.
+        let mut installed = 0;
+        let mut outputs = Vec::new();
+        loop {
+            // Only compression makes a merge wait for the processor, so only then does a second thread help.
+            let split = || rewrite::ParallelSubcompactions::of(&part, &inputs, options.file_bytes);
+            let merged = match options.format.compress.then(split).flatten() {
+                Some(parallel) => {
+                    self.context.note(Event::ParallelSubcompactions);
+                    parallel.rewrite(&inputs, &purge, options, self.context.config.threads)
+                }
+                None => part.rewrite(Inputs::Runs(&inputs), &purge, options),
+            };
+            let (written, next) =
+                merged.inspect_err(|_| self.context.discard(&outputs[installed..]))?;
+            outputs.extend(written);
+            let ahead =
+                |run: &SortedRun| Some(SortedRun::new(run.within(next.as_ref()?, None).into()));
+            inputs = inputs.iter().filter_map(ahead).collect();
+            passed.extend(match &next {
+                Some(key) => needed.take_passed(key, job, &purge),
+                None => std::mem::take(&mut needed.files),
+            });
+            // What is installed stays if the merge then fails, perhaps for want of disk. So it must free enough.
+            let is_worthwhile = 2 * bytes_of(&passed) >= bytes_of(&outputs[installed..]);
+            if !passed.is_empty() && (is_worthwhile || next.is_none()) {
+                let replaced = Job::merge(passed.iter().chain(&outputs[..installed]), job.target);
+                self.install(tree, &replaced, &outputs)?;
+                installed = outputs.len();
+                passed.clear();
+            }
+            let Some(key) = next else { return Ok(()) };
+            if installed > 0 {
+                self.context.note(Event::IncrementalInstall);
+            }
+            part.start = key;
+            self.versions.delete_obsolete_files();
+        }
+    }
+
+    pub fn install(&self, tree: &LsmTree, job: &Job, outputs: &[Arc<FileInfo>]) -> Result<()> {
+        #[cfg(planted)]
+        let _scope = crate::planted::Bug::InputsRemovedEarly.scope();
+        self.versions.log_and_apply(&VersionEdit::of(tree, TableEdit::Compact { job, outputs }))?;
+        self.versions.update_debt(tree);
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! What a database is opened with.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::clock::Clock;
+use crate::storage::wal::Durability;
+
+#[derive(Clone)]
+pub(crate) struct Config {
+    pub create_if_missing: bool,
+    pub read_only: bool,
+    pub durability: Durability,
+    pub sync_interval: Duration,
+    pub clock: Arc<dyn Clock>,
+    pub memory_budget: usize,
+    pub sizes: Sizes,
+    /// Without threads, background work happens only in `Store::step`, so that a seed replays a run.
+    pub threads: bool,
+}
+
+/// How the memory budget is spent, and the sizes that follow from it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Sizes {
+    /// Of one memtable set. Two are in memory at most: one that fills and one that is flushed.
+    pub write_buffer_bytes: usize,
+    pub cache_bytes: usize,
+    pub file_bytes: u64,
+    pub block_bytes: u16,
+}
+
+impl Sizes {
+    pub fn for_budget(budget: usize) -> Self {
+        let write_buffer_bytes = (budget / 4).min(512 << 20);
+        Self {
+            write_buffer_bytes,
+            // An eighth is left for the buffers of a flush and a compaction.
+            cache_bytes: budget - 2 * write_buffer_bytes - write_buffer_bytes / 2,
+            file_bytes: write_buffer_bytes.min(64 << 20) as u64,
+            block_bytes: 4096,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Writes frozen memtables to SSTables.
+//!
+//! The memtables of all tables fill, freeze and flush together, with log segments of their own. So the
+//! SSTables always hold an exact prefix of the commits, a flush never has to wait for the log, and an idle
+//! table cannot pin it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::context::{Context, Source, Task, report};
+use super::lsm_tree::LsmTree;
+use super::memtable::Memtable;
+use super::rewrite::{Inputs, rewrite};
+use super::sstable::{FileInfo, bytes_of};
+use super::version_set::{TableEdit, VersionEdit, VersionSet};
+use super::wal::{Replayed, Sequence};
+use crate::error::Result;
+use crate::threading::{AtomicBool, Instant, Mutex, rank};
+use crate::vfs::{FileName, FileNumber};
+
+/// Memtables that take no more writes, and the log segments that hold the same commits.
+pub(crate) struct MemtableSet {
+    pub memtables: Vec<(Arc<LsmTree>, Arc<Memtable>)>,
+    pub memory: usize,
+    pub segments: Vec<FileNumber>,
+    pub last: Sequence,
+}
+
+pub(crate) struct Flusher {
+    context: Arc<Context>,
+    versions: Arc<VersionSet>,
+    /// Held through a flush. It holds what recovery has found, if the log must be kept before a flush removes it.
+    torn_log: Mutex<rank::Flush, Option<Replayed>>,
+    /// Oldest first.
+    frozen: Mutex<rank::FlushQueue, VecDeque<Arc<MemtableSet>>>,
+}
+
+impl Flusher {
+    pub fn new(context: Arc<Context>, versions: Arc<VersionSet>) -> Self {
+        Self { context, versions, torn_log: Mutex::default(), frozen: Mutex::default() }
+    }
+
+    pub fn push(&self, set: MemtableSet) {
+        let mut frozen = self.frozen.lock();
+        frozen.push_back(set.into());
+        self.context.throttle.set_flush_pending(true);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.frozen.lock().is_empty()
+    }
+
+    /// Runs `work` while no flush is under way.
+    pub fn exclusively<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _flushing = self.torn_log.lock();
+        work()
+    }
+
+    pub fn note_replayed(&self, replayed: Replayed) {
+        *self.torn_log.lock() = Some(replayed).filter(|replayed| replayed.stranded > 0);
+    }
+
+    /// Flushes the sets that are frozen by now.
+    pub fn flush_frozen(&self) -> Result<()> {
+        let Some(last) = self.frozen.lock().back().map(|set| set.last) else { return Ok(()) };
+        let mut torn_log = self.torn_log.lock();
+        let oldest = || self.frozen.lock().front().filter(|set| set.last <= last).cloned();
+        while let Some(set) = oldest() {
+            let result =
+                self.set_aside(&mut torn_log, &set.segments).and_then(|()| self.flush(&set));
+            self.context.set_background_error(Source::Flush, result.as_ref().err());
+            result?;
+            let mut frozen = self.frozen.lock();
+            frozen.pop_front();
+            self.context.throttle.set_flush_pending(!frozen.is_empty());
+        }
+        Ok(())
+    }
+
+    fn flush(&self, set: &MemtableSet) -> Result<()> {
+        let context = &*self.context;
+        let start = Instant::now();
+        let mut outputs = Vec::new();
+        for (tree, memtable) in &set.memtables {
+            let files = self.write_memtable(tree, memtable);
+            outputs.push(files.inspect_err(|_| context.discard(outputs.iter().flatten()))?);
+        }
+        let bytes = bytes_of(outputs.iter().flatten());
+        let tables = set.memtables.iter().zip(outputs);
+        let tables =
+            tables.map(|((tree, memtable), files)| (&**tree, TableEdit::Flush { memtable, files }));
+        let flushed = Some((set.last, &set.segments[..]));
+        let edit = VersionEdit { flushed, tables: tables.collect(), ..VersionEdit::default() };
+        #[cfg(planted)]
+        let (_scope, edit) =
+            (crate::planted::Bug::LogRemovedEarly.scope(), self.install_first_alone(edit)?);
+        self.versions.log_and_apply(&edit)?;
+        if planted!(LogRemovedEarly) {
+            _ = context.directory.sync();
+        }
+        let durable = if planted!(FlushCountsAsSync) { context.log.appended() } else { set.last };
+        context.log.note_flushed(durable, &set.segments);
+        set.memtables.iter().for_each(|(tree, _)| self.versions.update_debt(tree));
+        context.signals.wake(Task::Compaction);
+        context.throttle.note_flush(set.memory, start.elapsed());
+        report!(context, debug, bytes, took = ?start.elapsed(), "flushed");
+        Ok(())
+    }
+
+    fn write_memtable(
+        &self,
+        tree: &LsmTree,
+        memtable: &Arc<Memtable>,
+    ) -> Result<Vec<Arc<FileInfo>>> {
+        let Some(mut state) = self.versions.table_state(tree)? else { return Ok(Vec::new()) };
+        state.version.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
+        let never = AtomicBool::new(false);
+        let options = state.output_options(&self.context, false, &never);
+        let purge = state.into_purge(&Default::default());
+        rewrite(Inputs::Memtable(memtable, &memtable.snapshot()), &purge, &options)
+    }
+
+    /// Keeps a log that has intact commits past a tear. After a power cut they must be dropped, but rot
+    /// looks the same, and only the user knows which it was.
+    fn set_aside(&self, torn_log: &mut Option<Replayed>, segments: &[FileNumber]) -> Result<()> {
+        let Some(Replayed { last, stranded }) = *torn_log else { return Ok(()) };
+        let directory = &self.context.directory;
+        let aside = directory.create_aside()?;
+        let text = format!(
+            "The log was torn after commit {}, where it was not known to have been synced. The intact \
+             commits past the tear, {stranded} in all, were left out, which is right after a power cut. \
+             `widerow inspect` prints them from the logs in {}.",
+            last.0,
+            aside.path().display()
+        );
+        let names =
+            segments.iter().map(|&number| FileName::Log(number)).chain([FileName::Manifest]);
+        directory.keep_in(&aside, names, &text).inspect_err(|_| aside.discard_all())?;
+        report!(self.context, warn, "{text}");
+        *torn_log = None;
+        Ok(())
+    }
+
+    #[cfg(planted)]
+    fn install_first_alone<'a>(&self, mut edit: VersionEdit<'a>) -> Result<VersionEdit<'a>> {
+        if planted!(TableFlushedAlone) && edit.tables.len() > 1 {
+            let (tree, first) = edit.tables.remove(0);
+            self.versions.log_and_apply(&VersionEdit::of(tree, first))?;
+        }
+        Ok(edit)
+    }
+}

@@ -1,0 +1,146 @@
+//! Append-only memory. One writer appends while readers borrow what is already there, without a
+//! lock, since bytes never move or change.
+
+#![allow(unsafe_code)]
+
+use std::ops::DerefMut;
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
+
+use memmap2::MmapMut;
+
+use crate::prefetch::{prefetch_after, prefetch_lines};
+
+const ALIGN: usize = 8;
+const PREFETCH_DISTANCE: usize = 1024;
+/// Each chunk is twice the one before, so an idle table costs little and an address is 32 bits.
+const FIRST_CHUNK_BYTES: usize = 4096;
+const CHUNKS: usize = 23;
+/// From this size a chunk is mapped: its unused end then costs nothing, and the system gets it all back
+/// after a flush. An allocator would keep it, beside the next memtables' chunks of other sizes.
+const MAPPED_BYTES: usize = 32 << 10;
+
+/// Where something was appended. Later appends have higher addresses.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Address(pub u32);
+
+impl Address {
+    /// Where so many bytes that were appended here end.
+    pub fn after(self, bytes: usize) -> Self {
+        Self(self.0 + bytes.div_ceil(ALIGN) as u32)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Arena {
+    chunks: [OnceLock<Chunk>; CHUNKS],
+}
+
+struct Chunk {
+    start: NonNull<u8>,
+    /// The bytes below this are final.
+    filled: AtomicUsize,
+    /// Owns the bytes, and is never used to reach them.
+    _memory: Box<dyn DerefMut<Target = [u8]> + Send>,
+}
+
+// SAFETY: `start` points into `_memory`, which may move between threads.
+unsafe impl Send for Chunk {}
+// SAFETY: only the one `Appender` writes, and only above `filled`; readers stay below it.
+unsafe impl Sync for Chunk {}
+
+impl Chunk {
+    fn new(bytes: usize) -> Self {
+        let map = (bytes >= MAPPED_BYTES).then(|| MmapMut::map_anon(bytes).ok()).flatten();
+        let mut memory: Box<dyn DerefMut<Target = [u8]> + Send> = match map {
+            Some(map) => Box::new(map),
+            None => Box::new(vec![0; bytes]),
+        };
+        let start = NonNull::from(&mut **memory).cast();
+        Self { start, filled: AtomicUsize::new(0), _memory: memory }
+    }
+}
+
+/// The chunk that holds an offset, and where that chunk begins.
+#[inline]
+fn locate(offset: usize) -> (usize, usize) {
+    let index = (offset / FIRST_CHUNK_BYTES + 1).ilog2() as usize;
+    (index, (FIRST_CHUNK_BYTES << index) - FIRST_CHUNK_BYTES)
+}
+
+impl Arena {
+    /// What was appended at `address`, and whatever follows it in the same chunk.
+    #[inline]
+    pub fn bytes_from(&self, address: Address) -> &[u8] {
+        let offset = address.0 as usize * ALIGN;
+        let (index, chunk_start) = locate(offset);
+        let Some(chunk) = self.chunks[index].get() else { return &[] };
+        // SAFETY: the bytes below `filled` are initialised, inside the chunk, and never written again.
+        let filled =
+            unsafe { std::slice::from_raw_parts(chunk.start.as_ptr(), chunk.filled.load(Acquire)) };
+        &filled[offset - chunk_start..]
+    }
+
+    /// The first address that is in use from `start` up to `end`. A chunk's end may be unused.
+    pub fn first_from(&self, mut start: Address, end: Address) -> Option<Address> {
+        while start < end && self.bytes_from(start).is_empty() {
+            let (index, chunk_start) = locate(start.0 as usize * ALIGN);
+            start = Address(0).after(chunk_start + (FIRST_CHUNK_BYTES << index));
+        }
+        (start < end).then_some(start)
+    }
+
+    /// Starts to load the first `lines` of what was appended at `address`.
+    #[inline]
+    pub fn prefetch(&self, address: Address, lines: usize) {
+        prefetch_lines(self.bytes_from(address), lines);
+    }
+}
+
+/// The right to append to an arena. There is one for each.
+#[derive(Default)]
+pub(super) struct Appender {
+    arena: Arc<Arena>,
+    offset: usize,
+}
+
+impl Appender {
+    pub fn arena(&self) -> &Arc<Arena> {
+        &self.arena
+    }
+
+    /// Above every address so far, and not above any to come.
+    pub fn end(&self) -> Address {
+        Address((self.offset / ALIGN) as u32)
+    }
+
+    #[inline(always)]
+    pub fn append(&mut self, parts: [&[u8]; 3]) -> Address {
+        let len = (parts[0].len() + parts[1].len() + parts[2].len()).next_multiple_of(ALIGN);
+        let (mut index, mut chunk_start) = locate(self.offset);
+        while self.offset - chunk_start + len > FIRST_CHUNK_BYTES << index {
+            chunk_start += FIRST_CHUNK_BYTES << index;
+            index += 1;
+            self.offset = chunk_start;
+        }
+        let chunk = self.arena.chunks[index].get_or_init(|| Chunk::new(FIRST_CHUNK_BYTES << index));
+        let mut at = self.offset - chunk_start;
+        debug_assert_eq!(at, chunk.filled.load(Relaxed));
+        let (address, filled) = (self.end(), at + len);
+        for part in parts {
+            // SAFETY: the loop above left room for all parts. They go above `filled`, where no
+            // reader looks and no `part` can lie, and `&mut self` excludes any other writer.
+            unsafe {
+                chunk.start.add(at).as_ptr().copy_from_nonoverlapping(part.as_ptr(), part.len())
+            };
+            at += part.len();
+        }
+        chunk.filled.store(filled, Release);
+        self.offset += len;
+        // Or the next unlock would wait for the next entry's lines to arrive.
+        prefetch_after(chunk.start.as_ptr().wrapping_add(filled + PREFETCH_DISTANCE), len);
+        address
+    }
+}

@@ -1,0 +1,284 @@
+//! Reads all that is intact in an SSTable, and says what is not and which keys that may have cost.
+//!
+//! What damage has taken lay between the intact entries on either side of it. Whether it took any
+//! follows from the manifest's counts.
+
+use std::ops::Range;
+
+use super::block::{Block, KeyBuffer};
+use super::footer::decode_range_tombstone;
+use super::frame::Kind;
+use super::index_check::IndexCheck;
+use super::salvage::{Content, Piece, pieces};
+use super::{Bytes, FileInfo};
+use crate::codec::Decoder;
+use crate::error::Malformed;
+use crate::row::{RangeTombstone, RowKey};
+use crate::vfs::FileNumber;
+
+/// The keys from `start` up to, but without, `end`.
+pub(crate) type Keys = Range<Vec<u8>>;
+
+pub(crate) enum Entry<'a> {
+    Row(RowKey<'a>, &'a [u8]),
+    RangeTombstone(RangeTombstone),
+}
+
+/// What a verification comes across, in the order of the file.
+#[cfg_attr(not(feature = "cql"), expect(dead_code, reason = "only `inspect` reads the details"))]
+pub(crate) enum VerifyEvent<'a> {
+    /// An intact block, with its size once it is decompressed. Its entries follow.
+    Block {
+        bytes: Range<u64>,
+        kind: Kind,
+        plain_bytes: usize,
+    },
+    Entry(Entry<'a>),
+    Corruption {
+        bytes: Range<u64>,
+        problem: &'a str,
+    },
+}
+
+pub(crate) struct Corruption {
+    pub bytes: Range<u64>,
+    pub problem: String,
+    /// Where it may have taken rows, and where range tombstones. Unknown without the manifest.
+    pub rows: Option<Keys>,
+    pub range_tombstones: Option<Keys>,
+}
+
+pub(crate) struct Verification {
+    pub flaws: Vec<Corruption>,
+    /// The intact ones.
+    pub rows: u64,
+    /// Whether it is some other file than the manifest's, so that none of its entries belongs here.
+    pub is_foreign: bool,
+}
+
+/// Shows `visit` the file. An entry is intact if it decodes, is in order and passes `fits`.
+pub(crate) fn verify<E>(
+    number: FileNumber,
+    file: &[u8],
+    expected: Option<&FileInfo>,
+    fits: &dyn Fn(&Entry<'_>) -> bool,
+    visit: &mut dyn FnMut(VerifyEvent<'_>) -> Result<(), E>,
+) -> Result<Verification, E> {
+    let mut verifier = Verifier {
+        fits,
+        visit,
+        flaws: Vec::new(),
+        rows: Progress::default(),
+        tombstones: Progress::default(),
+        found: FileInfo::new(number, false),
+        index: IndexCheck::default(),
+    };
+    for Piece { bytes, content } in pieces(number, file) {
+        match content {
+            Content::Block(head, plain) => {
+                let (kind, plain_bytes) = (head.kind, plain.len());
+                (verifier.visit)(VerifyEvent::Block { bytes: bytes.clone(), kind, plain_bytes })?;
+                if matches!(kind, Kind::Rows | Kind::RangeTombstones) {
+                    verifier.read_entries(&bytes, kind, &plain)?;
+                }
+                verifier.index.add_block(bytes.start, head, plain);
+            }
+            Content::Gap(kind) => {
+                let problem = match (kind, bytes.end - bytes.start) {
+                    (Some(kind), _) => format!("a block of {kind} fails its checksum"),
+                    (None, 0) => "the file ends too soon".to_owned(),
+                    (None, len) => format!("{len} bytes hold no intact block"),
+                };
+                verifier.add_flaw(bytes, problem, kind)?;
+            }
+            Content::Trailer => {}
+        }
+    }
+    verifier.finish(file.len() as u64, expected)
+}
+
+/// How far the rows have come, or the range tombstones.
+#[derive(Default)]
+struct Progress {
+    /// The lowest key that the next entry may begin at.
+    floor: Vec<u8>,
+    /// Each flaw that may have taken entries, by its position, and their keys.
+    taken: Vec<(usize, Keys)>,
+    /// How many of those have met an intact entry, and so have their end.
+    ended: usize,
+}
+
+impl Progress {
+    fn note_flaw(&mut self, position: usize) {
+        self.taken.push((position, self.floor.clone()..Vec::new()));
+    }
+
+    /// Notes an intact entry from `start` up to the key whose parts are `end`.
+    fn pass(&mut self, start: &[u8], end: [&[u8]; 2]) {
+        self.end_at(start);
+        self.floor.clear();
+        end.iter().for_each(|part| self.floor.extend_from_slice(part));
+    }
+
+    fn end_at(&mut self, key: &[u8]) {
+        let open = std::mem::replace(&mut self.ended, self.taken.len());
+        self.taken[open..].iter_mut().for_each(|(_, keys)| keys.end = key.to_vec());
+    }
+
+    fn losses(mut self, file: &FileInfo) -> impl Iterator<Item = (usize, Keys)> {
+        self.end_at(&file.end);
+        let within = |(flaw, keys): (_, Keys)| (flaw, keys.start.max(file.start.clone())..keys.end);
+        self.taken.into_iter().map(within).filter(|(_, keys)| !keys.is_empty())
+    }
+}
+
+struct Verifier<'a, 'f, E> {
+    fits: &'a dyn Fn(&Entry<'_>) -> bool,
+    visit: &'a mut dyn FnMut(VerifyEvent<'_>) -> Result<(), E>,
+    flaws: Vec<Corruption>,
+    rows: Progress,
+    tombstones: Progress,
+    found: FileInfo,
+    index: IndexCheck<'f>,
+}
+
+impl<E> Verifier<'_, '_, E> {
+    /// `kind` is that of the block which it struck, if that is known.
+    fn add_flaw(
+        &mut self,
+        bytes: Range<u64>,
+        problem: String,
+        kind: Option<Kind>,
+    ) -> Result<(), E> {
+        (self.visit)(VerifyEvent::Corruption { bytes: bytes.clone(), problem: &problem })?;
+        if matches!(kind, None | Some(Kind::Rows)) {
+            self.rows.note_flaw(self.flaws.len());
+        }
+        if matches!(kind, None | Some(Kind::RangeTombstones)) {
+            self.tombstones.note_flaw(self.flaws.len());
+        }
+        self.flaws.push(Corruption { bytes, problem, rows: None, range_tombstones: None });
+        Ok(())
+    }
+
+    fn read_entries(&mut self, bytes: &Range<u64>, kind: Kind, plain: &[u8]) -> Result<(), E> {
+        let Ok(block) = Block::parse(Bytes::borrowed(plain)) else {
+            let problem = format!("a block of {kind} is malformed");
+            return self.add_flaw(bytes.clone(), problem, Some(kind));
+        };
+        let (mut key, mut after_flaw) = (KeyBuffer::default(), false);
+        block.begin_key(&mut key);
+        for position in 0..block.len() {
+            let entry = decode_entry(&block, position, kind, &mut key);
+            match entry.map_err(|_| "is malformed").and_then(|entry| self.admit(entry)) {
+                Ok(entry) => {
+                    after_flaw = false;
+                    (self.visit)(VerifyEvent::Entry(entry))?;
+                }
+                Err(_) if after_flaw => {}
+                Err(why) => {
+                    after_flaw = true;
+                    let problem = format!("entry {position} of a block of {kind} {why}");
+                    self.add_flaw(bytes.clone(), problem, Some(kind))?;
+                }
+            }
+            if position == 0 || position + 1 == block.len() {
+                self.index.note_edge(position, &key);
+            }
+        }
+        Ok(())
+    }
+
+    fn admit<'e>(&mut self, entry: Entry<'e>) -> Result<Entry<'e>, &'static str> {
+        let (progress, start, end): (_, &[u8], [&[u8]; 2]) = match &entry {
+            Entry::Row(key, _) => (&mut self.rows, key.bytes, [key.bytes, &[0]]),
+            Entry::RangeTombstone(own) => (&mut self.tombstones, &own.start, [&own.end, &[]]),
+        };
+        if *start < *progress.floor {
+            return Err("is out of order");
+        }
+        if !(self.fits)(&entry) {
+            return Err("does not decode");
+        }
+        match &entry {
+            Entry::Row(key, row) => self.found.add_row(*key, row).map_err(|_| "is malformed")?,
+            Entry::RangeTombstone(tombstone) => self.found.add_range_tombstone(tombstone),
+        }
+        progress.pass(start, end);
+        self.index.add_entry(&entry);
+        Ok(entry)
+    }
+
+    fn finish(mut self, len: u64, expected: Option<&FileInfo>) -> Result<Verification, E> {
+        if let Some(expected) = expected.filter(|expected| self.is_other_than(expected)) {
+            let flaw =
+                self.whole_file_flaw(len, expected, "it is not the file that the manifest lists")?;
+            return Ok(Verification { flaws: vec![flaw], rows: 0, is_foreign: true });
+        }
+        // Beside other flaws these checks would only repeat them.
+        let is_whole = self.flaws.is_empty();
+        if is_whole && let Err((bytes, problem)) = self.index.check(self.found.newest) {
+            self.add_flaw(bytes, problem.to_owned(), Some(Kind::Footer))?;
+        }
+        let rows = self.found.rows;
+        let Some(expected) = expected else {
+            return Ok(Verification { flaws: self.flaws, rows, is_foreign: false });
+        };
+
+        // The entries cannot tell the fields that are taken from the manifest here. Of a file of format 1, that
+        // could only guess whether anything expires.
+        let FileInfo { bytes, compressed, is_blob_file, may_expire, dropped_columns, .. } =
+            *expected;
+        let end = self.found.end.clone().max(self.rows.floor.clone());
+        let found = FileInfo { end, bytes, compressed, is_blob_file, ..self.found.clone() };
+        if is_whole && (FileInfo { may_expire, dropped_columns, ..found }) != *expected {
+            let problem = "its contents are not what the manifest says of them";
+            let flaw = self.whole_file_flaw(len, expected, problem)?;
+            self.flaws.push(flaw);
+        }
+        let mut flaws = self.flaws;
+        if rows != expected.rows {
+            self.rows.losses(expected).for_each(|(flaw, keys)| flaws[flaw].rows = Some(keys));
+        }
+        if self.found.range_tombstones != expected.range_tombstones {
+            let losses = self.tombstones.losses(expected);
+            losses.for_each(|(flaw, keys)| flaws[flaw].range_tombstones = Some(keys));
+        }
+        Ok(Verification { flaws, rows, is_foreign: false })
+    }
+
+    /// Another database's file of the same number passes every checksum. Its stamps give it away.
+    fn is_other_than(&self, expected: &FileInfo) -> bool {
+        let newest = self.index.newest().unwrap_or(expected.newest);
+        self.found.newest > expected.newest
+            || self.found.row_stamps.oldest < expected.row_stamps.oldest
+            || (newest != expected.newest && self.found.newest != expected.newest)
+    }
+
+    fn whole_file_flaw(
+        &mut self,
+        len: u64,
+        expected: &FileInfo,
+        problem: &str,
+    ) -> Result<Corruption, E> {
+        (self.visit)(VerifyEvent::Corruption { bytes: 0..len, problem })?;
+        let all = |count| (count > 0).then(|| expected.start.clone()..expected.end.clone());
+        let (rows, range_tombstones) = (all(expected.rows), all(expected.range_tombstones));
+        Ok(Corruption { bytes: 0..len, problem: problem.to_owned(), rows, range_tombstones })
+    }
+}
+
+fn decode_entry<'a>(
+    block: &'a Block<'_>,
+    position: usize,
+    kind: Kind,
+    key: &'a mut KeyBuffer,
+) -> Result<Entry<'a>, Malformed> {
+    let value = &block.bytes[block.read(position, key)?];
+    if kind == Kind::RangeTombstones {
+        return decode_range_tombstone(key, value).map(Entry::RangeTombstone);
+    }
+    let mut input = Decoder(value);
+    let partition_len = input.number().ok().filter(|&len| len <= key.len()).ok_or(Malformed)?;
+    Ok(Entry::Row(RowKey { bytes: key, partition_len }, input.0))
+}

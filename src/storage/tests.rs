@@ -1,0 +1,157 @@
+//! What flushes and jobs do, in states that only the inside of the engine can set up or see.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use super::context::Event;
+use crate::compaction::{Fifo, Job, Leveled, Plan, Shape, Strategy, Target};
+use crate::{Compression, Db, ErrorKind, Options, Table};
+
+/// With it, a file holds 256 KiB.
+const SMALL_BUDGET: usize = 1 << 20;
+
+fn open(path: &Path, budget: usize) -> Db {
+    let mut options = Options::new().memory_budget(budget);
+    options.config.threads = false;
+    options.open(path).unwrap()
+}
+
+fn table(db: &Db, strategy: impl Strategy) -> Table<i32, i32, String> {
+    let t = db.table("t").partition_key("p").clustering_key("c");
+    t.compression(Compression::Never).compaction(strategy).open().unwrap()
+}
+
+fn flush(db: &Db, t: &Table<i32, i32, String>, rows: impl Iterator<Item = i32>) {
+    rows.for_each(|c| t.put(0, c, &format!("row {c:<1000}")).unwrap());
+    db.flush().unwrap();
+}
+
+/// Flushes 3 MB, as files that end at `ends`, and lets a merge of them fail at the last row. Returns
+/// how many bytes of the merge were kept, and by how many the table has grown.
+fn after_a_failed_merge(ends: &[i32]) -> (u64, i64) {
+    let directory = tempfile::tempdir().unwrap();
+    let db = open(directory.path(), 64 * SMALL_BUDGET);
+    let t = table(&db, Leveled::default());
+    ends.array_windows().for_each(|&[start, end]| flush(&db, &t, start..end));
+    db.close().unwrap();
+    for path in fs::read_dir(directory.path()).unwrap().map(|file| file.unwrap().path()) {
+        let mut bytes = fs::read(&path).unwrap();
+        if let Some(at) = bytes.windows(8).position(|text| text == b"row 2999") {
+            bytes[at] ^= 1;
+            fs::write(path, bytes).unwrap();
+        }
+    }
+
+    let db = open(directory.path(), SMALL_BUDGET);
+    let before = db.stats().total;
+    assert_eq!(db.compact().unwrap_err().kind(), ErrorKind::Corruption);
+    let after = db.stats().total;
+    let kept = after.writes.compaction_bytes - before.writes.compaction_bytes;
+    (kept, after.space.sstable_bytes as i64 - before.space.sstable_bytes as i64)
+}
+
+#[test]
+fn a_subcompaction_of_a_merge_is_installed_only_if_it_frees_enough() {
+    assert_eq!(after_a_failed_merge(&[0, 10, 3000]), (0, 0));
+    let (kept, growth) = after_a_failed_merge(&[0, 900, 3000]);
+    assert!(kept > 900_000 && growth < 300_000, "{kept}, {growth}");
+}
+
+/// Plans as FIFO does, and then does something before the job is run.
+struct FifoThen<F>(F);
+
+impl<F: Fn() + Send + Sync + 'static> Strategy for FifoThen<F> {
+    fn name(&self) -> &str {
+        "fifo, then"
+    }
+
+    fn plan(&self, shape: &Shape<'_>) -> Plan {
+        let plan = Fifo::keeping(1).plan(shape);
+        self.0();
+        plan
+    }
+}
+
+#[test]
+fn a_discard_is_dropped_if_the_table_has_left_fifo_meanwhile() {
+    for (leaves, rows) in [(false, 10), (true, 20)] {
+        let directory = tempfile::tempdir().unwrap();
+        let db = open(directory.path(), SMALL_BUDGET);
+        let t = table(&db, Fifo::keeping(1));
+        flush(&db, &t, 0..10);
+        flush(&db, &t, 10..20);
+
+        let (store, other) = (&db.registry.store, db.clone());
+        let meanwhile = move || _ = leaves.then(|| table(&other, Leveled::default()));
+        store.run_next_job(&store.trees()[0], &FifoThen(meanwhile)).unwrap();
+        assert_eq!(t.partition(0).count(), rows);
+    }
+}
+
+/// 3 MB of rows in files that may be compressed, under a deletion of 1000..2500 and some newer rows.
+fn to_merge_in_parallel(path: &Path) -> (Db, Table<i32, i32, String>) {
+    let db = Options::new().memory_budget(SMALL_BUDGET).open(path).unwrap();
+    let t = db.table("t").partition_key("p").clustering_key("c");
+    let idle = Leveled::default().level_zero_runs(1000).follows_reads(false);
+    let t = t.compression(Compression::Always).compaction(idle).open().unwrap();
+    flush(&db, &t, 0..3000);
+    db.compact().unwrap();
+    t.delete_range(0, 1000..2500).unwrap();
+    flush(&db, &t, (0..3000).step_by(100));
+    db.registry.store.take_events();
+    (db, t)
+}
+
+#[test]
+fn a_merge_on_two_threads_keeps_every_row_and_no_deleted_one() {
+    let directory = tempfile::tempdir().unwrap();
+    let (db, t) = to_merge_in_parallel(directory.path());
+    db.compact().unwrap();
+    assert!(db.registry.store.take_events().contains(&Event::ParallelSubcompactions));
+    let expected = (0..3000).filter(|c| !(1000..2500).contains(c) || c % 100 == 0);
+    assert!(t.partition(0).map(|row| row.unwrap().0).eq(expected));
+}
+
+#[test]
+fn a_half_that_fails_takes_the_files_of_the_other_with_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let (db, t) = to_merge_in_parallel(directory.path());
+    let files = || {
+        let paths = fs::read_dir(directory.path()).unwrap().map(|file| file.unwrap().path());
+        BTreeSet::from_iter(paths.filter(|path| path.extension().is_some_and(|e| e == "sst")))
+    };
+    drop(t);
+    db.close().unwrap();
+    let before = files();
+    let first = before.first().unwrap();
+    let mut bytes = fs::read(first).unwrap();
+    bytes[100] ^= 1;
+    fs::write(first, bytes).unwrap();
+
+    let db = open(directory.path(), SMALL_BUDGET);
+    assert_eq!(db.compact().unwrap_err().kind(), ErrorKind::Corruption);
+    assert!(db.registry.store.take_events().contains(&Event::ParallelSubcompactions));
+    assert_eq!(files(), before);
+}
+
+#[test]
+fn a_dead_range_does_not_hide_a_late_write_that_a_purge_has_uncovered() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = open(directory.path(), SMALL_BUDGET);
+    let t = db.table("t").partition_key("p").clustering_key("c");
+    let t: Table<i32, i32, String> = t.caller_timestamps(Duration::from_secs(3600)).open().unwrap();
+    t.delete(0, 50).and_then(|()| db.flush()).unwrap();
+    (0..100).filter(|&c| c != 50).for_each(|c| t.delete(0, c).unwrap());
+    t.using_timestamp(1).put(0, 50, &"late".to_owned()).unwrap();
+    assert_eq!(t.partition(0).count(), 0);
+
+    // As a job ends that began after the grace, and before the late write.
+    let (store, tree) = (&db.registry.store, &db.registry.store.trees()[0]);
+    let version = tree.version.load_full();
+    let purge_all =
+        Job::merge(version.runs[0].files.iter().map(|file| &file.info), Target::new_run(0));
+    store.compactor.exclusively(|runner| runner.install(tree, &purge_all, &[])).unwrap();
+    assert_eq!((t.get(0, 50).unwrap().is_some(), t.partition(0).count()), (true, 1));
+}

@@ -1,0 +1,13 @@
+//! The way of a write: wait for room, take stamps, append to the log, apply to the memtables.
+
+mod conditional;
+mod indexes;
+mod log_writer;
+mod pipeline;
+mod state;
+mod txn;
+
+pub(crate) use conditional::ConditionalWrite;
+pub(crate) use indexes::IndexMaintainer;
+pub(crate) use pipeline::{Stamping, Syncer, TxnMode, WriteOptions, WritePipeline};
+pub(crate) use txn::WriteTxn;

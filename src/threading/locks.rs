@@ -1,0 +1,119 @@
+//! Locks that have a [`Rank`], and that a test can schedule.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use super::rank::{Held, Leaf, Rank};
+use super::{Instant, backend};
+
+#[cfg(feature = "sim")]
+use super::cooperative::acquire;
+
+#[cfg(not(feature = "sim"))]
+#[inline(always)]
+fn acquire<G>(lock: impl FnOnce() -> G, _try_lock: impl Fn() -> Option<G>) -> G {
+    lock()
+}
+
+pub(crate) struct Guard<G> {
+    _held: Held,
+    guard: G,
+}
+
+pub(crate) type MutexGuard<'a, T> = Guard<backend::MutexGuard<'a, T>>;
+pub(crate) type RwLockWriteGuard<'a, T> = Guard<backend::RwLockWriteGuard<'a, T>>;
+
+impl<G: Deref> Deref for Guard<G> {
+    type Target = G::Target;
+
+    #[inline(always)]
+    fn deref(&self) -> &G::Target {
+        &self.guard
+    }
+}
+
+impl<G: DerefMut> DerefMut for Guard<G> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut G::Target {
+        &mut self.guard
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Mutex<R, T>(backend::Mutex<T>, PhantomData<R>);
+
+impl<R: Rank, T> Mutex<R, T> {
+    pub fn new(value: T) -> Self {
+        Self(backend::Mutex::new(value), PhantomData)
+    }
+
+    #[inline]
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        Guard { _held: Held::new::<R>(), guard: acquire(|| self.0.lock(), || self.0.try_lock()) }
+    }
+
+    pub fn get_mut(&mut self) -> &mut T {
+        self.0.get_mut()
+    }
+}
+
+/// No scheduler sees it, so it may be taken under a lock of another crate's.
+#[derive(Default)]
+pub(crate) struct LeafMutex<T>(parking_lot::Mutex<T>);
+
+impl<T> LeafMutex<T> {
+    pub fn new(value: T) -> Self {
+        Self(parking_lot::Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> Guard<parking_lot::MutexGuard<'_, T>> {
+        Guard { _held: Held::new::<Leaf>(), guard: self.0.lock() }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct RwLock<R, T>(backend::RwLock<T>, PhantomData<R>);
+
+impl<R: Rank, T> RwLock<R, T> {
+    pub fn new(value: T) -> Self {
+        Self(backend::RwLock::new(value), PhantomData)
+    }
+
+    #[inline]
+    pub fn read(&self) -> Guard<backend::RwLockReadGuard<'_, T>> {
+        Guard { _held: Held::new::<R>(), guard: acquire(|| self.0.read(), || self.0.try_read()) }
+    }
+
+    #[inline]
+    pub fn write(&self) -> RwLockWriteGuard<'_, T> {
+        Guard { _held: Held::new::<R>(), guard: acquire(|| self.0.write(), || self.0.try_write()) }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Condvar(backend::Condvar);
+
+impl Condvar {
+    pub fn notify_all(&self) {
+        self.0.notify_all();
+    }
+
+    /// It may return without a notice.
+    pub fn wait<T>(&self, held: &mut MutexGuard<'_, T>) {
+        #[cfg(feature = "sim")]
+        if let Some(scheduler) = super::cooperative::scheduler() {
+            return backend::MutexGuard::unlocked(&mut held.guard, || scheduler.wait());
+        }
+        self.0.wait(&mut held.guard);
+    }
+
+    /// Only the background threads call it, and the crash fuzzer starts none.
+    pub fn wait_while_until<T>(
+        &self,
+        held: &mut MutexGuard<'_, T>,
+        condition: impl FnMut(&mut T) -> bool,
+        deadline: Instant,
+    ) {
+        self.0.wait_while_until(&mut held.guard, condition, deadline);
+    }
+}
