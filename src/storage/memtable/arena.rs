@@ -3,14 +3,12 @@
 
 #![allow(unsafe_code)]
 
-use std::ops::DerefMut;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
-use memmap2::MmapMut;
-
+use super::memory::Memory;
 use crate::prefetch::{prefetch_after, prefetch_lines};
 
 const ALIGN: usize = 8;
@@ -18,9 +16,6 @@ const PREFETCH_DISTANCE: usize = 1024;
 /// Each chunk is twice the one before, so an idle table costs little and an address is 32 bits.
 const FIRST_CHUNK_BYTES: usize = 4096;
 const CHUNKS: usize = 23;
-/// From this size a chunk is mapped: its unused end then costs nothing, and the system gets it all back
-/// after a flush. An allocator would keep it, beside the next memtables' chunks of other sizes.
-const MAPPED_BYTES: usize = 32 << 10;
 
 /// Where something was appended. Later appends have higher addresses.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +38,7 @@ struct Chunk {
     /// The bytes below this are final.
     filled: AtomicUsize,
     /// Owns the bytes, and is never used to reach them.
-    _memory: Box<dyn DerefMut<Target = [u8]> + Send>,
+    _memory: Memory,
 }
 
 // SAFETY: `start` points into `_memory`, which may move between threads.
@@ -53,12 +48,8 @@ unsafe impl Sync for Chunk {}
 
 impl Chunk {
     fn new(bytes: usize) -> Self {
-        let map = (bytes >= MAPPED_BYTES).then(|| MmapMut::map_anon(bytes).ok()).flatten();
-        let mut memory: Box<dyn DerefMut<Target = [u8]> + Send> = match map {
-            Some(map) => Box::new(map),
-            None => Box::new(vec![0; bytes]),
-        };
-        let start = NonNull::from(&mut **memory).cast();
+        let mut memory = Memory::zeroed(bytes);
+        let start = NonNull::from(&mut *memory).cast();
         Self { start, filled: AtomicUsize::new(0), _memory: memory }
     }
 }

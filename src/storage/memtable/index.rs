@@ -1,9 +1,8 @@
 //! Finds a memtable's rows: a hash table of partitions, each with its rows in order.
 
-use hashbrown::HashTable;
-
 use super::arena::{Address, Appender, Arena};
 use super::entry::{self, Entry};
+use super::slots::Slots;
 use super::sorted::{Handle, Position, Probe, Sorted};
 use crate::row::{KeyHash, MergedRow, RowKey, StoredRow, abbreviate, compare};
 use crate::time::Stamp;
@@ -42,9 +41,8 @@ pub(super) enum Partition<'a> {
 #[derive(Default)]
 pub(super) struct Index {
     pub appender: Appender,
-    /// Each partition's place in `partitions`, beside half of its hash. That half spares most comparisons,
-    /// and a rehash, a visit to the keys.
-    by_hash: HashTable<(u32, u32)>,
+    /// Leads to places in `partitions`.
+    by_hash: Slots,
     /// In the order of their arrival.
     partitions: Vec<Link>,
     wide: Vec<Wide>,
@@ -62,17 +60,13 @@ pub(super) fn clustering_probe<'k, 'a>(
 impl Index {
     #[inline]
     pub fn find_partition(&self, arena: &Arena, partition: &[u8], hash: KeyHash) -> Option<usize> {
-        let is_it = |number: usize| match self.partitions[number] {
+        self.by_hash.find(hash, |number| match self.partitions[number] {
             Link(link @ WIDE..) if partition.len() <= size_of::<u64>() => {
                 let wide = &self.wide[(link - WIDE) as usize];
                 (wide.key_len as usize, wide.key_head) == (partition.len(), abbreviate(partition))
             }
             _ => compare(self.partition_key(arena, number), partition).is_eq(),
-        };
-        let half = hash.0 as u32;
-        let found =
-            self.by_hash.find(widen(half), |&(own, number)| own == half && is_it(number as usize));
-        found.map(|&(_, number)| number as usize)
+        })
     }
 
     #[inline(always)]
@@ -161,17 +155,10 @@ impl Index {
         let entry = Entry { key, row, previous: None, fold_after: 0 };
         let first = append(&mut self.appender, &mut self.bytes, entry);
         self.partitions.push(Link(first.0));
-        let half = hash.0 as u32;
-        self.by_hash.insert_unique(widen(half), (half, number), |&(half, _)| widen(half));
+        self.by_hash.insert(hash, number);
         self.bytes += PARTITION_BYTES;
         self.rows += 1;
     }
-}
-
-/// hashbrown picks a bucket by the lowest bits of a hash, and tells its entries apart by the highest.
-#[inline]
-fn widen(half: u32) -> u64 {
-    u64::from(half) << 32 | u64::from(half)
 }
 
 #[inline]

@@ -12,7 +12,9 @@ mod cursor;
 mod dead_ranges;
 mod entry;
 mod index;
+mod memory;
 mod range_tombstones;
+mod slots;
 mod sorted;
 
 use std::sync::Arc;

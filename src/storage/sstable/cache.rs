@@ -1,6 +1,7 @@
 //! What all SSTables of a database share: a bounded cache of blocks, and a few descriptors.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use foldhash::fast::FixedState;
 use quick_cache::sync::{Cache, DefaultLifecycle};
@@ -46,6 +47,9 @@ pub(crate) struct BlockCache {
     pub(super) blocks: Cache<BlockKey, Cached, ByBytes, FixedState>,
     descriptors: Cache<FileNumber, Arc<File>, UnitWeighter, FixedState>,
     budget: u64,
+    /// How many more bytes of files may be read in huge pages, which make a cold start quicker. Pages that did
+    /// not stay in memory would be read again and again, megabytes at a time.
+    pub(super) huge_page_room: AtomicU64,
     reserved: LeafMutex<Reserved>,
 }
 
@@ -64,14 +68,22 @@ pub(crate) struct Reservation {
 }
 
 impl BlockCache {
-    pub fn new(directory: Directory, budget: u64) -> Self {
+    pub fn new(directory: Directory, budget: u64, huge_page_bytes: u64) -> Self {
         let hasher = FixedState::default;
         let entries = (budget / 4096).max(1) as usize;
         let blocks = Cache::with(entries, budget, ByBytes, hasher(), DefaultLifecycle::default());
         let kept = (directory.descriptor_limit() / SHARE_OF_DESCRIPTORS).clamp(2, MAX_DESCRIPTORS);
         let descriptors =
             Cache::with(kept, kept as u64, UnitWeighter, hasher(), DefaultLifecycle::default());
-        Self { directory, blocks, descriptors, budget, reserved: LeafMutex::default() }
+        let huge_page_room = huge_page_bytes.into();
+        Self {
+            directory,
+            blocks,
+            descriptors,
+            budget,
+            huge_page_room,
+            reserved: LeafMutex::default(),
+        }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -90,6 +102,7 @@ impl BlockCache {
         })
     }
 
+    /// Notes the memory that an open SSTable keeps, or with a negative number no longer does.
     pub(super) fn change_resident(&self, change: i64) {
         let mut reserved = self.reserved.lock();
         reserved.resident = reserved.resident.saturating_add_signed(change);

@@ -34,7 +34,7 @@ pub(crate) fn link_or_copy_checked(
     }
     // Opening it finds another database's file, whose checksums may all hold.
     let holder = if link.is_some() { to } else { from };
-    let cache = Arc::new(BlockCache::new(holder.clone(), 0));
+    let cache = Arc::new(BlockCache::new(holder.clone(), 0, 0));
     SsTable::new(info.clone(), Box::default(), cache).opened()?;
     if link.is_some() {
         return Ok(Shared::Linked);

@@ -17,7 +17,7 @@ use crate::prefetch::{prefetch, prefetch_line};
 use crate::row::{Direction, KeyHash, RangeTombstone};
 use crate::stats::ReadStats;
 use crate::time::Stamp;
-use crate::vfs::{FileName, Mapping};
+use crate::vfs::{FileName, Mapping, pages};
 
 /// Why blocks are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,12 +48,14 @@ pub(super) struct Opened {
     /// A bit for each block of the mapping whose checksum has held.
     checked: Box<[AtomicU64]>,
     resident_bytes: i64,
+    huge_bytes: u64,
 }
 
 impl Drop for SsTable {
     fn drop(&mut self) {
         if let Some(opened) = self.opened.get() {
             self.cache.change_resident(-opened.resident_bytes);
+            self.cache.huge_page_room.fetch_add(opened.huge_bytes, Relaxed);
         }
     }
 }
@@ -349,8 +351,17 @@ impl SsTable {
             let checked = (0..words).map(|_| AtomicU64::new(0)).collect();
             let rows = FencePointers::new(std::mem::take(&mut footer.rows));
             let tombstones = FencePointers::new(std::mem::take(&mut footer.range_tombstones));
-            Opened { map: file.map(), footer, rows, tombstones, checked, resident_bytes }
+            let map = file.map();
+            let huge_bytes = map.as_ref().map_or(0, |map| self.use_huge_pages(map));
+            Opened { map, footer, rows, tombstones, checked, resident_bytes, huge_bytes }
         }))
+    }
+
+    /// Returns how much of the room for them it has taken.
+    fn use_huge_pages(&self, map: &Mapping) -> u64 {
+        let take = |room: u64| room.checked_sub(self.info.bytes).filter(|_| !self.info.compressed);
+        let taken = self.cache.huge_page_room.fetch_update(Relaxed, Relaxed, take);
+        taken.inspect(|_| pages::read_in_huge_pages(map)).map_or(0, |_| self.info.bytes)
     }
 
     #[cold]
