@@ -10,5 +10,5 @@ pub fn size(text: &str) -> Result<u64> {
 
 pub fn time(text: &str) -> Result<Duration> {
     let time = text.parse::<jiff::SignedDuration>().ok().filter(|time| time.is_positive());
-    Ok(time.context("give a time with its unit, such as 60s, 5m or 2h")?.unsigned_abs())
+    Ok(time.context("give a time with its unit, such as 60s, 5m or 2h. It must be above zero, and days are given in hours")?.unsigned_abs())
 }

@@ -5,11 +5,14 @@
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tracing::level_filters::LevelFilter;
+use tracing_subscriber::fmt::writer::MakeWriterExt;
 
 /// Prints a result on standard output.
 pub fn print(result: impl Display) -> Result<()> {
@@ -39,12 +42,21 @@ pub fn tell(message: impl Display) {
     }
 }
 
+static IS_MUTED: AtomicBool = AtomicBool::new(false);
+
+/// No event of any thread is printed while `work` runs.
+pub fn without_log(work: impl FnOnce()) {
+    IS_MUTED.store(true, Relaxed);
+    work();
+    IS_MUTED.store(false, Relaxed);
+}
+
 /// Prints the events of the library and the server on standard error.
 pub fn log_up_to(level: LevelFilter) {
     tracing_subscriber::fmt()
         .with_max_level(level)
         .with_target(false)
-        .with_writer(io::stderr)
+        .with_writer(io::stderr.with_filter(|_| !IS_MUTED.load(Relaxed)))
         .log_internal_errors(false)
         .init();
 }

@@ -97,11 +97,11 @@ fn move_clock(machine: &sim::Machine, millis: i64) {
 #[pyfunction]
 pub fn crash_test(application: &Bound<'_, PyAny>) -> Result<(Option<String>, [u64; 3])> {
     let py = application.py();
-    // Such as Ctrl-C. Once there is one, the rest of the test calls nothing.
+    // Such as Ctrl-C. Once there is one, every call fails, which ends the test.
     let interruption = RefCell::new(None);
     let call = |act: &dyn Fn() -> PyResult<Option<String>>| -> Checked {
         if interruption.borrow().is_some() {
-            return Ok(());
+            return Err("interrupted".into());
         }
         match act() {
             Ok(problem) => problem.map_or(Ok(()), |problem| Err(problem.into())),

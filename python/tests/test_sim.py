@@ -90,4 +90,17 @@ def test_ctrl_c_ends_the_test():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        run(interrupt, lambda *_: None, seeds=3)
+        run(interrupt, lambda *_: None, seeds=10**9)
+
+
+def test_pytest_fail_is_a_failure_of_the_invariant():
+    with pytest.raises(CrashTestError, match="rows are gone"):
+        run(two_writes, lambda *_: pytest.fail("rows are gone"))
+
+
+def test_an_async_invariant_is_refused():
+    async def never_run(*_):
+        raise AssertionError
+
+    with pytest.raises(TypeError, match="async"):
+        run(two_writes, never_run)

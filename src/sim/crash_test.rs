@@ -23,6 +23,9 @@ pub type Checked = Result<(), Box<dyn Error>>;
 
 /// A run is repeated for each of its file operations, so with that option it has at most so many steps.
 const SHORT_RUN_STEPS: u32 = 12;
+const BROKEN_INVARIANT: &str = "the invariant does not hold";
+/// A fault that a step has made last until it is healed would otherwise keep the database shut for ever.
+const FAILED_OPENS_BEFORE_HEALING: u32 = 20;
 
 /// Runs an application on a [`Machine`] through many crashes, and finds the shortest run that breaks it.
 ///
@@ -283,13 +286,16 @@ impl<S: Default> Application<'_, S> {
     /// Returns how many changes the events have made to the disk.
     fn check(&self, events: &[Event], survived: &mut Survived) -> Result<u32, Failure> {
         let mut run = Run::new(self, *survived);
-        if let Ok(changes) = run.play(events) {
-            *survived = run.survived;
-            return Ok(changes);
-        }
+        let breaks_invariant = match run.play(events) {
+            Ok(changes) => {
+                *survived = run.survived;
+                return Ok(changes);
+            }
+            Err(what) => what.starts_with(BROKEN_INVARIANT),
+        };
         let mut run = Run::new(self, Survived::default());
         run.transcript = Transcript::begin(&run.machine.disk);
-        let what = run.play(&self.shortest(events)).err().unwrap_or_else(|| {
+        let what = run.play(&self.shortest(events, breaks_invariant)).err().unwrap_or_else(|| {
             "the run failed once and then passed, so the application has choices of its own"
                 .to_owned()
         });
@@ -300,9 +306,13 @@ impl<S: Default> Application<'_, S> {
         Err(Failure { subject, position: 0, what })
     }
 
-    fn shortest(&self, events: &[Event]) -> Vec<Event> {
+    fn shortest(&self, events: &[Event], breaks_invariant: bool) -> Vec<Event> {
         let play = |events: &[Event]| Run::new(self, Survived::default()).play(events);
-        let mut shortest = shrink(events.to_vec(), |events| play(events).is_err());
+        // Leaving out a step that others depend on makes those fail, which is another failure than ours.
+        let fails = |events: &[Event]| {
+            play(events).is_err_and(|what| what.starts_with(BROKEN_INVARIANT) == breaks_invariant)
+        };
+        let mut shortest = shrink(events.to_vec(), |events| fails(events));
         // A step may be there only to bring the crash to the right call. So try without it, with a crash in each call.
         while shortest.len() <= SHORT_RUN_STEPS as usize {
             let calm: Vec<_> = shortest
@@ -312,11 +322,11 @@ impl<S: Default> Application<'_, S> {
                 .collect();
             let shorter = (0..calm.len()).find_map(|at| {
                 let without = [&calm[..at], &calm[at + 1..]].concat();
-                let Ok(changes) = play(&without) else { return Some(without) };
-                self.test.with_each_crash(&without, changes).find(|events| play(events).is_err())
+                let Ok(changes) = play(&without) else { return fails(&without).then_some(without) };
+                self.test.with_each_crash(&without, changes).find(|events| fails(events))
             });
             let Some(shorter) = shorter else { break };
-            shortest = shrink(shorter, |events| play(events).is_err());
+            shortest = shrink(shorter, |events| fails(events));
         }
         shortest
     }
@@ -401,12 +411,17 @@ impl<'a, S: Default> Run<'a, S> {
     /// The database, recovered and checked if it has crashed.
     fn open(&mut self) -> Verdict<Db> {
         let test = self.application.test;
+        let mut opens = 0;
         loop {
             let crashes = self.machine.crashes();
             if let Some((db, _)) = self.db.as_ref().filter(|(_, at_open)| *at_open == crashes) {
                 return Ok(db.clone());
             }
             self.db = None;
+            opens += 1;
+            if opens > FAILED_OPENS_BEFORE_HEALING {
+                self.machine.heal();
+            }
             self.transcript.operation("open");
             let mut opened = None;
             let outcome = attempt(&self.machine, || {
@@ -424,7 +439,7 @@ impl<'a, S: Default> Run<'a, S> {
                 without_panic(|| {
                     (self.application.invariant)(db, &self.state).map_err(|error| error.to_string())
                 })
-                .map_err(|error| format!("the invariant does not hold: {error}"))?;
+                .map_err(|error| format!("{BROKEN_INVARIANT}: {error}"))?;
                 self.machine.disk.set_calm(false);
                 self.survived.recoveries += 1;
             }
@@ -433,10 +448,10 @@ impl<'a, S: Default> Run<'a, S> {
     }
 }
 
-/// Runs the application's code. Its error counts only if the disk has given no cause for one.
+/// Runs the application's code. A panic always counts, but an error only if the disk has given no cause for one.
 fn attempt(machine: &Machine, act: impl FnOnce() -> Checked) -> Verdict {
     let failures = machine.disk.trace().failures;
-    let outcome = without_panic(|| act().map_err(|error| error.to_string()));
+    let outcome = without_panic(|| Ok(act().map_err(|error| error.to_string())))?;
     if machine.disk.trace().failures > failures { Ok(()) } else { outcome }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::ReadStats;
 
+const COUNTERS: usize = size_of::<ReadStats>() / size_of::<u64>();
 const SHARDS: usize = u64::BITS as usize;
 /// For the threads beyond the others' number, and for those that are ending.
 const SHARED: usize = SHARDS - 1;
@@ -31,7 +32,7 @@ impl Drop for Lease {
 
 #[derive(Default)]
 #[repr(align(64))]
-struct Shard([AtomicU64; 8]);
+struct Shard([AtomicU64; COUNTERS]);
 
 pub(crate) struct ReadCounters([Shard; SHARDS]);
 
@@ -42,7 +43,7 @@ impl Default for ReadCounters {
 }
 
 #[inline]
-fn fields(stats: &mut ReadStats) -> [&mut u64; 8] {
+fn fields(stats: &mut ReadStats) -> [&mut u64; COUNTERS] {
     let ReadStats {
         reads,
         runs_consulted,

@@ -82,7 +82,7 @@ impl Flusher {
         let start = Instant::now();
         let mut outputs = Vec::new();
         for (tree, memtable) in &set.memtables {
-            let files = self.write_memtable(tree, memtable);
+            let files = self.write_files(tree, memtable);
             outputs.push(files.inspect_err(|_| context.discard(outputs.iter().flatten()))?);
         }
         let bytes = bytes_of(outputs.iter().flatten());
@@ -107,11 +107,7 @@ impl Flusher {
         Ok(())
     }
 
-    fn write_memtable(
-        &self,
-        tree: &LsmTree,
-        memtable: &Arc<Memtable>,
-    ) -> Result<Vec<Arc<FileInfo>>> {
+    fn write_files(&self, tree: &LsmTree, memtable: &Arc<Memtable>) -> Result<Vec<Arc<FileInfo>>> {
         let Some(mut state) = self.versions.table_state(tree)? else { return Ok(Vec::new()) };
         state.version.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
         let never = AtomicBool::new(false);

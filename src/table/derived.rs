@@ -34,7 +34,7 @@ impl Registry {
         let derived = derived_from(tables, &base.tree.name);
         let maintainer = (!derived.is_empty())
             .then(|| Arc::new(Indexes { base: base.clone(), derived }) as Arc<dyn IndexMaintainer>);
-        self.store.set_index_maintainer(&base.tree, maintainer);
+        self.store.set_maintainer(&base.tree, maintainer);
     }
 
     /// Sets all indexes and views going, after an open.

@@ -1,7 +1,7 @@
 //! The order of the locks, which debug builds check.
 //!
 //! A thread may take a lock only if each lock that it holds comes earlier in the list below. So no two
-//! threads can wait for each other. Readers take none before `MemtableOrder`.
+//! threads can wait for each other. A read takes none before `MemtableOrder`.
 
 use std::cell::Cell;
 

@@ -8,6 +8,8 @@ mod clock;
 mod counters;
 #[cfg(feature = "cql")]
 mod cql;
+#[cfg(feature = "sim")]
+mod crash_tests;
 mod damage;
 mod dead_data;
 mod dead_ranges;

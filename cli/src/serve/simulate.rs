@@ -56,7 +56,11 @@ impl Simulation {
             match signalled.recv_timeout(uptime) {
                 Ok(SIGUSR1) | Err(RecvTimeoutError::Timeout) => {
                     tracing::info!(crashes = machine.crashes() + 1, "the power fails");
-                    machine.cut_power_under(server);
+                    // A process that has lost its power could not report that its disk fails.
+                    terminal::without_log(|| {
+                        machine.cut_power_under(server);
+                        drop(db);
+                    });
                 }
                 _ => return Ok(()),
             }

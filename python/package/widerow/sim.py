@@ -4,6 +4,7 @@
 ``crash_test`` runs an application through many crashes, and ``Machine`` lets a test choose each one itself.
 """
 
+import inspect
 import random
 import traceback
 from collections.abc import Callable
@@ -138,6 +139,8 @@ def crash_test(
     seeds = range(seeds) if isinstance(seeds, int) else seeds
     if seeds.step != 1 or seeds.start < 0 or not seeds:
         raise ValueError(f"seeds must be a count, or a range of consecutive seeds from 0 on, not {seeds}")
+    if any(map(inspect.iscoroutinefunction, (workload, invariant, on_open))):
+        raise TypeError("crash_test awaits nothing, so an async function would never run: wrap it in asyncio.run")
     application = _Application(
         workload=workload,
         invariant=invariant,
@@ -198,7 +201,10 @@ class _Application:
 def _problem_of(act: Callable[[], object]) -> str | None:
     try:
         act()
-    except Exception as error:
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    # What pytest.fail raises is no Exception.
+    except BaseException as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
         place = f", at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""

@@ -157,7 +157,7 @@ fn play(history: &History, mut runner: Runner) -> (Report, Transcript) {
     (Report { coverage, trace, violation }, transcript)
 }
 
-pub(super) fn without_panic(act: impl FnOnce() -> Verdict) -> Verdict {
+pub(super) fn without_panic<T>(act: impl FnOnce() -> Verdict<T>) -> Verdict<T> {
     catch_unwind(AssertUnwindSafe(act)).unwrap_or_else(|panic| Err(describe_panic(&*panic)))
 }
 

@@ -140,7 +140,7 @@ impl JobRunner<'_> {
         job: &Job,
         options: &OutputOptions<'_>,
     ) -> Result<()> {
-        let mut relocated = state.blob_usage().to_relocate(&job.files, self.blob_gc_policy(&state));
+        let mut relocated = state.blob_usage().relocated(&job.files, self.blob_gc_policy(&state));
         relocated.extend(&job.relocated);
         relocated.extend(older_than_a_drop(&state.meta));
         let numbers = job.numbers();

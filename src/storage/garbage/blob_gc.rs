@@ -89,11 +89,7 @@ impl BlobUsage {
     }
 
     /// The blob files that a rewrite of `files` should relocate.
-    pub fn to_relocate(
-        &self,
-        files: &[Arc<FileInfo>],
-        policy: BlobGcPolicy,
-    ) -> BTreeSet<FileNumber> {
+    pub fn relocated(&self, files: &[Arc<FileInfo>], policy: BlobGcPolicy) -> BTreeSet<FileNumber> {
         self.choose(files, policy).into_iter().map(|file| file.number).collect()
     }
 
@@ -126,7 +122,7 @@ impl BlobUsage {
             (!chosen.is_empty()).then_some((freed / written, position, file))
         });
         let (gain, position, file) = gains.max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let relocated = self.to_relocate(file, policy);
+        let relocated = self.relocated(file, policy);
         Some((gain, Job { relocated, ..Job::merge(file, Target::Run(position)) }))
     }
 

@@ -18,8 +18,8 @@ use crate::vfs::FileNumber;
 const SHARE_WORTH_A_LOOK: f64 = 1.0 / 16.0;
 /// How many whole files a file's range tombstones are suspected of deleting.
 const FILES_DELETED_BY_RANGES: f64 = 4.0;
-/// So that the strategy's jobs need not wait long.
-const MAX_LOOKS_PER_TURN: usize = 16;
+/// One search samples no more files than this, so that the strategy's jobs need not wait long.
+const MAX_LOOKS_PER_SEARCH: usize = 16;
 /// After a sample or a tombstone compaction has failed.
 const RETRY_MILLIS: i64 = 60_000;
 
@@ -95,9 +95,9 @@ impl GarbagePicker {
         due.retain(|own| own.next_look <= now || own.deleted_share >= SHARE_WORTH_A_LOOK);
         // A tombstone can go only after the rows that it hides. With the oldest files first, it is rewritten once.
         due.sort_by_key(|garbage| garbage.file.newest);
-        let unfinished = due.len() > MAX_LOOKS_PER_TURN;
+        let unfinished = due.len() > MAX_LOOKS_PER_SEARCH;
         let retry = Millis(now.0 + RETRY_MILLIS);
-        for garbage in due.into_iter().take(MAX_LOOKS_PER_TURN) {
+        for garbage in due.into_iter().take(MAX_LOOKS_PER_SEARCH) {
             let estimate = open(garbage.file.number)
                 .and_then(|(file, purge)| GarbageEstimate::of_file(&file, &purge).ok());
             let time = estimate.map_or(retry, |estimate| estimate.due(garbage.file.last_death));

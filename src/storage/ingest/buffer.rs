@@ -107,7 +107,7 @@ impl Buffer {
     /// share, such as their partition, is read once for each, and not at each comparison.
     fn sort(&mut self) -> Result<(), Malformed> {
         // For each digit, the slots that are sorted by it and may still hold equals.
-        let mut unsettled = vec![self.sort_by_digit(0..self.slots.len(), 0)?];
+        let mut unsettled = vec![self.sort_digit(0..self.slots.len(), 0)?];
         while let Some(rest) = unsettled.last_mut() {
             let mut stretches = self.slots[rest.clone()].chunk_by(|a, b| a.digit() == b.digit());
             let Some(equals) = stretches.next() else {
@@ -117,18 +117,14 @@ impl Buffer {
             let range = rest.start..rest.start + equals.len();
             rest.start = range.end;
             if equals.len() > 1 && equals[0].key_goes_on() {
-                unsettled.push(self.sort_by_digit(range, unsettled.len())?);
+                unsettled.push(self.sort_digit(range, unsettled.len())?);
             }
         }
         Ok(())
     }
 
     /// Returns the slots that later digits may still have to sort.
-    fn sort_by_digit(
-        &mut self,
-        range: Range<usize>,
-        digit: usize,
-    ) -> Result<Range<usize>, Malformed> {
+    fn sort_digit(&mut self, range: Range<usize>, digit: usize) -> Result<Range<usize>, Malformed> {
         let slots = &mut self.slots[range.clone()];
         // The rows of a partition often come in order, as in a time series.
         let mut last_in_order = Some(&[][..]);

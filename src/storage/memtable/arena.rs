@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
-use super::memory::Memory;
+use super::memory::{self, Memory};
 use crate::prefetch::{prefetch_after, prefetch_lines};
 
 const ALIGN: usize = 8;
@@ -48,8 +48,8 @@ unsafe impl Sync for Chunk {}
 
 impl Chunk {
     fn new(bytes: usize) -> Self {
-        let mut memory = Memory::zeroed(bytes);
-        let start = NonNull::from(&mut *memory).cast();
+        let mut memory = memory::zeroed(bytes);
+        let start = NonNull::from(&mut **memory).cast();
         Self { start, filled: AtomicUsize::new(0), _memory: memory }
     }
 }
@@ -130,7 +130,7 @@ impl Appender {
         }
         chunk.filled.store(filled, Release);
         self.offset += len;
-        // Or the next unlock would wait for the next entry's lines to arrive.
+        // Without this, the next commit's unlock would wait for its entry's cache lines to arrive.
         prefetch_after(chunk.start.as_ptr().wrapping_add(filled + PREFETCH_DISTANCE), len);
         address
     }

@@ -94,15 +94,10 @@ impl Index {
         }
     }
 
-    /// The newest version of the row at `key`.
+    /// The newest version of the row at `key`. The hash is its partition's.
     #[inline]
-    pub fn find_row(
-        &self,
-        arena: &Arena,
-        key: RowKey<'_>,
-        partition_hash: KeyHash,
-    ) -> Option<Address> {
-        match self.partition(self.find_partition(arena, key.partition(), partition_hash)?) {
+    pub fn find_row(&self, arena: &Arena, key: RowKey<'_>, hash: KeyHash) -> Option<Address> {
+        match self.partition(self.find_partition(arena, key.partition(), hash)?) {
             Partition::Wide(rows) => {
                 rows.search(&clustering_probe(arena, key.clustering())).1.map(Handle::address)
             }

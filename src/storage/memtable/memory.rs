@@ -1,8 +1,6 @@
 //! Zeroed memory for a memtable.
 
-use std::ops::{Deref, DerefMut};
-
-use memmap2::MmapMut;
+use std::ops::DerefMut;
 
 use crate::vfs::pages;
 
@@ -11,36 +9,11 @@ use crate::vfs::pages;
 /// pages then spare a large memtable most of its page faults.
 const MAPPED_BYTES: usize = 32 << 10;
 
-pub(super) enum Memory {
-    Heap(Vec<u8>),
-    Mapped(MmapMut),
-}
+pub(super) type Memory = Box<dyn DerefMut<Target = [u8]> + Send + Sync>;
 
-impl Memory {
-    pub fn zeroed(bytes: usize) -> Self {
-        let map = (bytes >= MAPPED_BYTES).then(|| pages::anonymous(bytes)).flatten();
-        map.map_or_else(|| Self::Heap(vec![0; bytes]), Self::Mapped)
-    }
-}
-
-impl Deref for Memory {
-    type Target = [u8];
-
-    #[inline(always)]
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Heap(bytes) => bytes,
-            Self::Mapped(bytes) => bytes,
-        }
-    }
-}
-
-impl DerefMut for Memory {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [u8] {
-        match self {
-            Self::Heap(bytes) => bytes,
-            Self::Mapped(bytes) => bytes,
-        }
+pub(super) fn zeroed(bytes: usize) -> Memory {
+    match (bytes >= MAPPED_BYTES).then(|| pages::anonymous(bytes)).flatten() {
+        Some(map) => Box::new(map),
+        None => Box::new(vec![0; bytes]),
     }
 }

@@ -238,19 +238,15 @@ pub(crate) struct MemtableWriter<'a> {
 }
 
 impl MemtableWriter<'_> {
-    /// Returns the memory taken. `extra_log_bytes` is what the log has spent on it beside its own bytes.
+    /// Returns the memory taken. `overhead` is what the log has spent on it beside its own bytes.
     #[inline]
-    pub fn apply(
-        &mut self,
-        mutation: &Mutation<'_>,
-        extra_log_bytes: usize,
-    ) -> Result<usize, Malformed> {
+    pub fn apply(&mut self, mutation: &Mutation<'_>, overhead: usize) -> Result<usize, Malformed> {
         let Mutation { key, range_end, row, user_bytes, encoded, .. } = *mutation;
         let contents = &mut *self.contents;
         let parsed = StoredRow::parse(row)?;
         // In a replay the count comes from disk, and may be anything.
         contents.written.user_bytes = contents.written.user_bytes.saturating_add(user_bytes);
-        contents.written.log_bytes += (extra_log_bytes + encoded.len()) as u64;
+        contents.written.log_bytes += (overhead + encoded.len()) as u64;
         let before = contents.index.bytes;
         contents.writes += 1;
         if let Some(end) = range_end {

@@ -1,6 +1,6 @@
 //! A hash table from partitions to their numbers. A probe touches one cache line, where hashbrown's touches two.
 
-use super::memory::Memory;
+use super::memory::{Memory, zeroed};
 use crate::row::KeyHash;
 
 const FIRST_SLOTS: usize = 16;
@@ -17,7 +17,7 @@ pub(super) struct Slots {
 
 impl Default for Slots {
     fn default() -> Self {
-        Self { memory: Memory::zeroed(FIRST_SLOTS * size_of::<Slot>()), used: 0 }
+        Self { memory: zeroed(FIRST_SLOTS * size_of::<Slot>()), used: 0 }
     }
 }
 
@@ -57,7 +57,7 @@ impl Slots {
 
     #[cold]
     fn grow(&mut self) {
-        let mut larger = Memory::zeroed(2 * self.memory.len());
+        let mut larger = zeroed(2 * self.memory.len());
         let used = self.memory.as_chunks().0.iter().filter(|&&slot| slot != FREE);
         used.for_each(|&slot| place(&mut larger, slot));
         self.memory = larger;

@@ -45,7 +45,7 @@ impl<'a> Found<'a> {
         self.settled_up_to = self.settled_up_to.max(stamp);
     }
 
-    /// Its values then matter to no read.
+    /// Whether this version is deleted or expired, so that its blob need not be read.
     fn is_dead(&self, version: &[u8], now: Millis) -> Result<bool> {
         let row =
             LiveRow { row: StoredRow::parse(version)?, deleted_through: self.deleted_through, now };
@@ -214,11 +214,11 @@ impl<'a> Lookup<'a> {
             let has_range_tombstones = file.info.range_tombstones > 0;
             let may_hold_row = file.info.may_hold_clustering(key.clustering());
             stats.runs_consulted += u64::from(has_range_tombstones || may_hold_row);
-            if has_range_tombstones && file.may_contain(partition_hash, purpose, stats)? {
+            if has_range_tombstones && file.may_hold(partition_hash, purpose, stats)? {
                 found.add_range_tombstone(file.deleted_through(key.bytes, purpose, stats)?);
             }
             let probes = stats.filter_probes;
-            if may_hold_row && file.may_contain(key_hash, purpose, stats)? {
+            if may_hold_row && file.may_hold(key_hash, purpose, stats)? {
                 match file.get(key.bytes, key_hash, purpose, stats)? {
                     Some(stored) if !BlobRef::is(&stored) || found.is_dead(&stored, now)? => {
                         found.add_version(stored)?;

@@ -20,7 +20,7 @@ const SOURCES_AHEAD: usize = 4;
 /// A source that has given so many rows in a row becomes the sole one. That costs a few steps' time, which
 /// would not pay where the sources take turns.
 const STREAK: u32 = 12;
-/// Within a partition they seldom do.
+/// Sources seldom take turns within a partition, so there it pays at once.
 const STREAK_IN_PARTITION: u32 = 1;
 
 enum Source<'a> {

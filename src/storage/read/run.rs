@@ -105,7 +105,7 @@ impl TombstoneSource for Tombstones<'_> {
             };
             if ahead
                 && file.info.range_tombstones > 0
-                && partition.map_or(Ok(true), |hash| file.may_contain(hash, purpose, stats))?
+                && partition.map_or(Ok(true), |hash| file.may_hold(hash, purpose, stats))?
                 && let Some(tombstone) = file.nearest_tombstone(key, direction, purpose)?
             {
                 return Ok(Some(tombstone));
@@ -235,7 +235,7 @@ impl<'a> RunCursor<'a> {
     ) -> Result<bool> {
         let Some(file) = self.file else { return Ok(false) };
         stats.runs_consulted += u64::from(!std::mem::replace(&mut self.consulted, true));
-        if !partition.map_or(Ok(true), |hash| file.may_contain(hash, purpose, stats))? {
+        if !partition.map_or(Ok(true), |hash| file.may_hold(hash, purpose, stats))? {
             return Ok(false);
         }
         self.rows.insert(file.rows(purpose)?).seek(&self.bound, self.direction, stats)

@@ -152,13 +152,8 @@ impl ReadState {
     }
 
     /// All that one stored version of a row accounts for.
-    fn share(
-        &self,
-        key: RowKey<'_>,
-        version: &[u8],
-        key_bytes: KeyBytes<'_>,
-    ) -> Result<SpaceEstimate> {
-        let version = StoredRow::parse(version)?;
+    fn share(&self, key: RowKey<'_>, row: &[u8], key_bytes: KeyBytes<'_>) -> Result<SpaceEstimate> {
+        let version = StoredRow::parse(row)?;
         let key_bytes = key_bytes(key);
         let lookup = self.version.look_up(key, Purpose::Query);
         let live =

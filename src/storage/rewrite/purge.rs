@@ -188,8 +188,8 @@ impl Purge {
         // flush, and with that all writes and the next open.
         let stats = &mut ReadStats::default();
         for file in files {
-            let may_hold = |hash| file.may_contain(hash, Purpose::Query, stats).unwrap_or(true);
-            if file.info.row_stamps.oldest < oldest && hash.is_none_or(may_hold) {
+            let passes = |hash| file.may_hold(hash, Purpose::Query, stats).unwrap_or(true);
+            if file.info.row_stamps.oldest < oldest && hash.is_none_or(passes) {
                 oldest = file.info.row_stamps.oldest;
             }
         }

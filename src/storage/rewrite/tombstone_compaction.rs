@@ -73,13 +73,13 @@ impl Purge {
         let (hash, stats) = (KeyHash::of(key.bytes), &mut ReadStats::default());
         for file in self.runs.iter().filter_map(|run| run.file_for(key.bytes)) {
             if file.info.range_tombstones > 0
-                && file.may_contain(KeyHash::of(key.partition()), Purpose::Query, stats)?
+                && file.may_hold(KeyHash::of(key.partition()), Purpose::Query, stats)?
             {
                 let stamp = file.deleted_through(key.bytes, Purpose::Write, stats)?;
                 found.deleted_through = found.deleted_through.max(stamp);
             }
             if file.info.may_hold_clustering(key.clustering())
-                && file.may_contain(hash, Purpose::Query, stats)?
+                && file.may_hold(hash, Purpose::Query, stats)?
             {
                 found.versions.extend(file.get(key.bytes, hash, Purpose::Write, stats)?);
             }

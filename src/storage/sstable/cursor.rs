@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::block::{Block, KeyBuffer};
 use super::fence_pointers::FencePointers;
-use super::footer::decode_range_tombstone;
+use super::footer::decode_tombstone;
 use super::reader::{handle_at, position_in_index};
 use super::{Purpose, SsTable};
 use crate::codec::Decoder;
@@ -163,7 +163,7 @@ impl<'a> SectionCursor<'a> {
 
     fn range_tombstone(&self) -> Result<RangeTombstone> {
         let place = &self.entries;
-        decode_range_tombstone(&self.key, &place.block.bytes[self.value.clone()])
+        decode_tombstone(&self.key, &place.block.bytes[self.value.clone()])
             .map_err(|_| self.file.malformed(place.offset))
     }
 

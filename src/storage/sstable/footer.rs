@@ -69,17 +69,22 @@ pub(super) struct Footer {
     pub newest: Stamp,
 }
 
-pub(super) fn encode_range_tombstone(tombstone: &RangeTombstone, out: &mut Vec<u8>) {
+impl Footer {
+    /// Postcard knows no absent fields, but ignores bytes at the end. So a new part goes behind these
+    /// fields, and is decoded here only if there are more bytes.
+    pub fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
+        postcard::from_bytes(bytes).map_err(|_| Malformed)
+    }
+}
+
+pub(super) fn encode_tombstone(tombstone: &RangeTombstone, out: &mut Vec<u8>) {
     put_varint(out, tombstone.partition_len as u64);
     out.extend_from_slice(&tombstone.deletion.stamp.0.to_le_bytes());
     out.extend_from_slice(&tombstone.deletion.at.0.to_le_bytes());
     out.extend_from_slice(&tombstone.start);
 }
 
-pub(super) fn decode_range_tombstone(
-    end: &[u8],
-    value: &[u8],
-) -> Result<RangeTombstone, Malformed> {
+pub(super) fn decode_tombstone(end: &[u8], value: &[u8]) -> Result<RangeTombstone, Malformed> {
     let mut input = Decoder(value);
     let partition_len = input.number()?;
     let deletion = Deletion { stamp: Stamp(input.i64()?), at: Millis(input.i64()?) };

@@ -77,15 +77,14 @@ impl<'a> IndexCheck<'a> {
 
     /// The highest stamp in the file, according to its footer.
     pub fn newest(&self) -> Option<Stamp> {
-        let footer = postcard::from_bytes::<Footer>(&self.of_kind(Kind::Footer).last()?.plain);
-        footer.ok().map(|footer| footer.newest)
+        Some(Footer::decode(&self.of_kind(Kind::Footer).last()?.plain).ok()?.newest)
     }
 
     /// For a file without gaps, which therefore ends in its footer. `newest` is its entries' own.
     pub fn check(&self, newest: Stamp) -> Result<(), Fault> {
         let Some((last, others)) = self.blocks.split_last() else { return Ok(()) };
         let wrong_footer = || last.fault("the footer does not match the blocks");
-        let footer: Footer = postcard::from_bytes(&last.plain).map_err(|_| wrong_footer())?;
+        let footer = Footer::decode(&last.plain).map_err(|_| wrong_footer())?;
         let shards = self.of_kind(Kind::Filter).map(|shard| &shard.handle);
         if (footer.blocks as usize, footer.newest) != (others.len(), newest)
             || !shards.eq(&footer.filter.shards)

@@ -150,12 +150,7 @@ impl SsTable {
 
     /// Whether the filter lets a partition or a whole key through.
     #[inline(always)]
-    pub fn may_contain(
-        &self,
-        hash: KeyHash,
-        purpose: Purpose,
-        stats: &mut ReadStats,
-    ) -> Result<bool> {
+    pub fn may_hold(&self, hash: KeyHash, purpose: Purpose, stats: &mut ReadStats) -> Result<bool> {
         let filter = &self.opened()?.footer.filter;
         let shard =
             |index: usize| filter.shards.get(index).ok_or_else(|| self.malformed(self.info.bytes));
@@ -336,8 +331,8 @@ impl SsTable {
             .ok_or_else(|| self.corruption(trailer_start, "its trailer is not an SSTable's"))?;
         let handle = BlockHandle::plain(offset, stored, 0);
         let bytes = file.read_at(offset, self.extent(&handle)?.len())?;
-        let mut footer: Footer = postcard::from_bytes(self.check(&handle, &bytes)?)
-            .map_err(|_| self.malformed(offset))?;
+        let mut footer =
+            Footer::decode(self.check(&handle, &bytes)?).map_err(|_| self.malformed(offset))?;
         if footer.newest != self.info.newest {
             return Err(self.corruption(offset, "it is not the file that the manifest lists"));
         }

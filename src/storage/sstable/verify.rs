@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::block::{Block, KeyBuffer};
-use super::footer::decode_range_tombstone;
+use super::footer::decode_tombstone;
 use super::frame::Kind;
 use super::index_check::IndexCheck;
 use super::salvage::{Content, Piece, pieces};
@@ -89,7 +89,7 @@ pub(crate) fn verify<E>(
                     (None, 0) => "the file ends too soon".to_owned(),
                     (None, len) => format!("{len} bytes hold no intact block"),
                 };
-                verifier.add_flaw(bytes, problem, kind)?;
+                verifier.report(bytes, problem, kind)?;
             }
             Content::Trailer => {}
         }
@@ -144,12 +144,7 @@ struct Verifier<'a, 'f, E> {
 
 impl<E> Verifier<'_, '_, E> {
     /// `kind` is that of the block which it struck, if that is known.
-    fn add_flaw(
-        &mut self,
-        bytes: Range<u64>,
-        problem: String,
-        kind: Option<Kind>,
-    ) -> Result<(), E> {
+    fn report(&mut self, bytes: Range<u64>, problem: String, kind: Option<Kind>) -> Result<(), E> {
         (self.visit)(VerifyEvent::Corruption { bytes: bytes.clone(), problem: &problem })?;
         if matches!(kind, None | Some(Kind::Rows)) {
             self.rows.note_flaw(self.flaws.len());
@@ -164,7 +159,7 @@ impl<E> Verifier<'_, '_, E> {
     fn read_entries(&mut self, bytes: &Range<u64>, kind: Kind, plain: &[u8]) -> Result<(), E> {
         let Ok(block) = Block::parse(Bytes::borrowed(plain)) else {
             let problem = format!("a block of {kind} is malformed");
-            return self.add_flaw(bytes.clone(), problem, Some(kind));
+            return self.report(bytes.clone(), problem, Some(kind));
         };
         let (mut key, mut after_flaw) = (KeyBuffer::default(), false);
         block.begin_key(&mut key);
@@ -179,7 +174,7 @@ impl<E> Verifier<'_, '_, E> {
                 Err(why) => {
                     after_flaw = true;
                     let problem = format!("entry {position} of a block of {kind} {why}");
-                    self.add_flaw(bytes.clone(), problem, Some(kind))?;
+                    self.report(bytes.clone(), problem, Some(kind))?;
                 }
             }
             if position == 0 || position + 1 == block.len() {
@@ -212,13 +207,13 @@ impl<E> Verifier<'_, '_, E> {
     fn finish(mut self, len: u64, expected: Option<&FileInfo>) -> Result<Verification, E> {
         if let Some(expected) = expected.filter(|expected| self.is_other_than(expected)) {
             let flaw =
-                self.whole_file_flaw(len, expected, "it is not the file that the manifest lists")?;
+                self.lose_all(len, expected, "it is not the file that the manifest lists")?;
             return Ok(Verification { flaws: vec![flaw], rows: 0, is_foreign: true });
         }
         // Beside other flaws these checks would only repeat them.
         let is_whole = self.flaws.is_empty();
         if is_whole && let Err((bytes, problem)) = self.index.check(self.found.newest) {
-            self.add_flaw(bytes, problem.to_owned(), Some(Kind::Footer))?;
+            self.report(bytes, problem.to_owned(), Some(Kind::Footer))?;
         }
         let rows = self.found.rows;
         let Some(expected) = expected else {
@@ -233,7 +228,7 @@ impl<E> Verifier<'_, '_, E> {
         let found = FileInfo { end, bytes, compressed, is_blob_file, ..self.found.clone() };
         if is_whole && (FileInfo { may_expire, dropped_columns, ..found }) != *expected {
             let problem = "its contents are not what the manifest says of them";
-            let flaw = self.whole_file_flaw(len, expected, problem)?;
+            let flaw = self.lose_all(len, expected, problem)?;
             self.flaws.push(flaw);
         }
         let mut flaws = self.flaws;
@@ -255,12 +250,7 @@ impl<E> Verifier<'_, '_, E> {
             || (newest != expected.newest && self.found.newest != expected.newest)
     }
 
-    fn whole_file_flaw(
-        &mut self,
-        len: u64,
-        expected: &FileInfo,
-        problem: &str,
-    ) -> Result<Corruption, E> {
+    fn lose_all(&mut self, len: u64, expected: &FileInfo, problem: &str) -> Result<Corruption, E> {
         (self.visit)(VerifyEvent::Corruption { bytes: 0..len, problem })?;
         let all = |count| (count > 0).then(|| expected.start.clone()..expected.end.clone());
         let (rows, range_tombstones) = (all(expected.rows), all(expected.range_tombstones));
@@ -276,7 +266,7 @@ fn decode_entry<'a>(
 ) -> Result<Entry<'a>, Malformed> {
     let value = &block.bytes[block.read(position, key)?];
     if kind == Kind::RangeTombstones {
-        return decode_range_tombstone(key, value).map(Entry::RangeTombstone);
+        return decode_tombstone(key, value).map(Entry::RangeTombstone);
     }
     let mut input = Decoder(value);
     let partition_len = input.number().ok().filter(|&len| len <= key.len()).ok_or(Malformed)?;

@@ -5,7 +5,7 @@ use lz4_flex::block::{CompressTable, compress_into_with_table, get_maximum_outpu
 use super::FileInfo;
 use super::block::BlockBuilder;
 use super::bloom::{self, Filter, FilterIndex};
-use super::footer::{BlockHandle, Footer, MAGIC, Section, encode_range_tombstone};
+use super::footer::{BlockHandle, Footer, MAGIC, Section, encode_tombstone};
 use super::frame::{self, Head, Kind};
 use super::hash_index::{HashIndex, HashIndexBuilder};
 use crate::codec::put_varint;
@@ -117,7 +117,7 @@ impl SsTableWriter {
             self.add_partition(tombstone.partition());
         }
         let bytes = tombstone.start.len() + 19;
-        let encode = |out: &mut _| encode_range_tombstone(tombstone, out);
+        let encode = |out: &mut _| encode_tombstone(tombstone, out);
         self.range_tombstones.add(&mut self.output, &tombstone.end, bytes, encode)
     }
 

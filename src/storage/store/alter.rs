@@ -89,13 +89,9 @@ impl Store {
     }
 
     /// From its return on, `maintainer` sees every change to the table but a truncation.
-    pub fn set_index_maintainer(
-        &self,
-        tree: &LsmTree,
-        maintainer: Option<Arc<dyn IndexMaintainer>>,
-    ) {
+    pub fn set_maintainer(&self, tree: &LsmTree, maintainer: Option<Arc<dyn IndexMaintainer>>) {
         // A load that has its stamps must show first, since no maintainer will see it.
-        tree.ingest.exclusively(|| self.pipeline.pause().set_index_maintainer(tree, maintainer));
+        tree.ingest.exclusively(|| self.pipeline.pause().set_maintainer(tree, maintainer));
     }
 
     /// Returns once no memtable and no file of the table has a cell of a dropped column.

@@ -136,12 +136,8 @@ impl Store {
     }
 
     /// `None` if the table has an index or a view, and so must be loaded by a batch.
-    pub fn begin_ingest(
-        &self,
-        tree: &LsmTree,
-        known_columns: Option<ColumnId>,
-    ) -> Result<Option<Ingest>> {
-        self.ingester.begin(tree, known_columns)
+    pub fn begin_ingest(&self, tree: &LsmTree, known: Option<ColumnId>) -> Result<Option<Ingest>> {
+        self.ingester.begin(tree, known)
     }
 
     /// Takes the writes of `batch`, or after an error none. The batch is empty afterwards.

@@ -104,7 +104,7 @@ impl<'a> VersionEdit<'a> {
 }
 
 impl TableEdit<'_> {
-    /// A flush or a compaction is not if its table was truncated while it ran, or has left FIFO.
+    /// False for a flush or a compaction whose table was truncated while it ran, or has left FIFO.
     fn is_current(&self, tree: &LsmTree, table: &TableMeta) -> bool {
         match self {
             Self::Flush { memtable, .. } => {

@@ -91,8 +91,8 @@ impl VersionSet {
         Self { context, state: Mutex::new(state), is_poisoned: false.into() }
     }
 
-    /// Makes the edit durable, and then shows it to readers. After an error nothing has changed, and its
-    /// new files are gone or will be.
+    /// Makes the edit durable, and then shows it to readers. Its new files must have been synced. After an
+    /// error nothing has changed, and those files are gone or will be.
     pub fn log_and_apply(&self, edit: &VersionEdit<'_>) -> Result<()> {
         let mut state = self.state.lock();
         // The time is taken now, since it must be trusted as far as anything in the edit was purged.

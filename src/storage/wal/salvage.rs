@@ -24,11 +24,8 @@ impl<'a> Intact<'a> {
 }
 
 /// The commits after `last` that the segments have room for.
-pub(crate) fn plausible_after(
-    last: Sequence,
-    segments: &[SegmentInfo],
-) -> RangeInclusive<Sequence> {
-    let most_records = segments.iter().map(|segment| segment.bytes / HEADER_BYTES as u64).sum();
+pub(crate) fn plausible_after(last: Sequence, log: &[SegmentInfo]) -> RangeInclusive<Sequence> {
+    let most_records = log.iter().map(|segment| segment.bytes / HEADER_BYTES as u64).sum();
     last.next()..=Sequence(last.0.saturating_add(most_records))
 }
 

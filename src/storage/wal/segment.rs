@@ -65,7 +65,7 @@ impl Segment {
             // back far more than the record, so a commit that will sync does better without.
             Some(map) if durability == Durability::Process => {
                 map[self.used..][..bytes.len()].copy_from_slice(bytes);
-                // Or the next unlock would wait for the next record's lines to arrive.
+                // Without this, the next commit's unlock would wait for its record's cache lines.
                 prefetch_past(&map[self.used..][..bytes.len()], PREFETCH_DISTANCE);
             }
             _ => self.file.write_at(self.used as u64, bytes).inspect_err(|_| {

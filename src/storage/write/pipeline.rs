@@ -317,21 +317,17 @@ impl WritePipeline {
     }
 }
 
-/// Adds to `inheriting` the tables whose rows must be read for their expiry. Returns whether there is anything
+/// Adds to `found` the tables whose rows must be read for their expiry. Returns whether there is anything
 /// to do without the commit lock first: to read those of a new one, or to wait for a load.
-fn find_inheriting(
-    state: &CommitState,
-    record: &Record,
-    inheriting: &mut Vec<Arc<LsmTree>>,
-) -> bool {
-    let known = inheriting.len();
+fn find_inheriting(state: &CommitState, record: &Record, found: &mut Vec<Arc<LsmTree>>) -> bool {
+    let known = found.len();
     for ActiveTable { tree, .. } in record.tables().iter().filter_map(|id| state.tables.get(id)) {
-        let is_known = inheriting.iter().any(|other| other.id == tree.id);
+        let is_known = found.iter().any(|other| other.id == tree.id);
         if !is_known && may_inherit_expiry(record, tree) && record.is_unsettled_in(tree.id) {
-            inheriting.push(tree.clone());
+            found.push(tree.clone());
         }
     }
-    inheriting.len() > known || inheriting.iter().any(|tree| tree.ingest.is_pending())
+    found.len() > known || found.iter().any(|tree| tree.ingest.is_pending())
 }
 
 impl Paused<'_> {
@@ -379,11 +375,7 @@ impl Paused<'_> {
         self.pipeline.txn_lock.invalidate(tree);
     }
 
-    pub fn set_index_maintainer(
-        &mut self,
-        tree: &LsmTree,
-        maintainer: Option<Arc<dyn IndexMaintainer>>,
-    ) {
+    pub fn set_maintainer(&mut self, tree: &LsmTree, maintainer: Option<Arc<dyn IndexMaintainer>>) {
         self.state.maintainers.remove(&tree.id);
         self.state.maintainers.extend(maintainer.map(|maintainer| (tree.id, maintainer)));
     }
@@ -393,13 +385,9 @@ impl Paused<'_> {
     }
 
     /// Applies a mutation that recovery has found in the log.
-    pub fn replay(
-        &mut self,
-        mutation: &Mutation<'_>,
-        header_bytes: usize,
-    ) -> Result<(), Malformed> {
+    pub fn replay(&mut self, mutation: &Mutation<'_>, overhead: usize) -> Result<(), Malformed> {
         let table = self.state.tables.get(&mutation.table).ok_or(Malformed)?;
-        let memory = table.memtable.write().apply(mutation, header_bytes)?;
+        let memory = table.memtable.write().apply(mutation, overhead)?;
         self.state.memory += memory;
         Ok(())
     }
