@@ -44,7 +44,7 @@ pub(crate) fn prefetch_line(byte: &u8) {
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn prefetch_address(address: *const u8) {
+pub(crate) fn prefetch_address(address: *const u8) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: every x86-64 processor has SSE, and a prefetch neither reads a value nor faults.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
@@ -52,4 +52,4 @@ fn prefetch_address(address: *const u8) {
 
 #[cfg(not(target_arch = "x86_64"))]
 #[inline(always)]
-fn prefetch_address(_: *const u8) {}
+pub(crate) fn prefetch_address(_: *const u8) {}

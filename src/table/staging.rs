@@ -139,6 +139,7 @@ impl Staging {
         how: (WriteKind, WriteTime),
         fill: impl FnOnce(&mut RowBuilder<'_>) -> Result<()>,
     ) -> Result<()> {
+        target.binding.entry.tree.hint.prefetch(key.as_row_key().partition());
         target.binding.entry.write_row(&mut self.batch, key, how, fill)
     }
 

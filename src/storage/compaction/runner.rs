@@ -14,7 +14,7 @@ use crate::storage::garbage::BlobGcPolicy;
 use crate::storage::lsm_tree::LsmTree;
 use crate::storage::manifest::{Compression, Run};
 use crate::storage::read::SortedRun;
-use crate::storage::rewrite::{self, Inputs, OutputOptions, Restamp, Subcompaction, rewrite};
+use crate::storage::rewrite::{self, Inputs, Restamp, Subcompaction, rewrite};
 use crate::storage::sstable::{FileInfo, bytes_of};
 use crate::storage::strategy::{Action, Job, LAST_LEVEL, Target, discards};
 use crate::storage::version_set::{TableEdit, TableState, VersionEdit, VersionSet};
@@ -120,11 +120,7 @@ impl JobRunner<'_> {
                 self.install(tree, job, &job.files)?
             }
             Action::Move | Action::Merge | Action::TombstoneCompaction => {
-                let mut options = state.output_options(self.context, compress, self.cancelled);
-                options
-                    .boundaries
-                    .extend(job.boundaries(&state.meta.runs).into_iter().map(Vec::from));
-                self.merge(tree, state, job, &options)?;
+                self.merge(tree, state, job, compress)?
             }
         }
         let bytes = bytes_of(&job.files);
@@ -133,13 +129,9 @@ impl JobRunner<'_> {
         Ok(())
     }
 
-    fn merge(
-        &self,
-        tree: &LsmTree,
-        state: TableState,
-        job: &Job,
-        options: &OutputOptions<'_>,
-    ) -> Result<()> {
+    fn merge(&self, tree: &LsmTree, state: TableState, job: &Job, compress: bool) -> Result<()> {
+        let options = &mut state.output_options(self.context, compress, self.cancelled);
+        options.boundaries.extend(job.boundaries(&state.meta.runs).into_iter().map(Vec::from));
         let mut relocated = state.blob_usage().relocated(&job.files, self.blob_gc_policy(&state));
         relocated.extend(&job.relocated);
         relocated.extend(older_than_a_drop(&state.meta));

@@ -10,6 +10,7 @@ use compaction_state::CompactionState;
 use pending_ingest::PendingIngest;
 
 use super::manifest::TableMeta;
+use super::memtable::PrefetchHint;
 use super::read::{ReadState, Version};
 use super::sstable::Purpose;
 use super::wal::TableId;
@@ -24,6 +25,8 @@ use crate::time::Millis;
 pub(crate) struct LsmTree {
     pub id: TableId,
     pub name: String,
+    /// A write asks it as soon as it has a key, so that the wait for memory overlaps the steps before the memtable.
+    pub hint: PrefetchHint,
     pub(super) version: ArcSwap<Version>,
     pub(super) ingest: PendingIngest,
     compaction: CompactionState,

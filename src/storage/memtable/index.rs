@@ -42,7 +42,7 @@ pub(super) enum Partition<'a> {
 pub(super) struct Index {
     pub appender: Appender,
     /// Leads to places in `partitions`.
-    by_hash: Slots,
+    pub by_hash: Slots,
     /// In the order of their arrival.
     partitions: Vec<Link>,
     wide: Vec<Wide>,

@@ -31,6 +31,7 @@ use index::{Index, Partition};
 #[cfg(feature = "lab")]
 pub(crate) use index::{PARTITION_BYTES, ROW_BYTES, WIDE_PARTITION_BYTES};
 use range_tombstones::RangeTombstones;
+pub(crate) use slots::PrefetchHint;
 use sorted::{Handle, Position, Probe, Sorted};
 
 use crate::error::Malformed;
@@ -238,6 +239,11 @@ pub(crate) struct MemtableWriter<'a> {
 }
 
 impl MemtableWriter<'_> {
+    #[inline]
+    pub fn publish(&self, hint: &PrefetchHint) {
+        hint.publish(&self.contents.index.by_hash);
+    }
+
     /// Returns the memory taken. `overhead` is what the log has spent on it beside its own bytes.
     #[inline]
     pub fn apply(&mut self, mutation: &Mutation<'_>, overhead: usize) -> Result<usize, Malformed> {

@@ -1,6 +1,10 @@
-//! A hash table from partitions to their numbers. A probe touches one cache line, where hashbrown's touches two.
+//! A hash table from partitions to their numbers. It is our own, since a write must be able to ask for
+//! its one cache line long before it takes any lock.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::memory::{Memory, zeroed};
+use crate::prefetch::{LINE_BYTES, prefetch_address};
 use crate::row::KeyHash;
 
 const FIRST_SLOTS: usize = 16;
@@ -72,6 +76,32 @@ fn place(memory: &mut [u8], slot: Slot) {
         at = (at + 1) & (slots.len() - 1);
     }
     slots[at] = slot;
+}
+
+/// The cache line at which the slots of a table's active memtable began at the last write, plus the logarithm
+/// of their number. A stale hint only wastes a prefetch.
+#[derive(Default)]
+pub(crate) struct PrefetchHint(AtomicUsize);
+
+impl PrefetchHint {
+    #[inline]
+    pub(super) fn publish(&self, Slots { memory, .. }: &Slots) {
+        let slots = memory.as_chunks::<8>().0;
+        let hint = slots.as_ptr().addr() / LINE_BYTES * LINE_BYTES + slots.len().ilog2() as usize;
+        // Storing each time would take the line from the other writers.
+        if self.0.load(Relaxed) != hint {
+            self.0.store(hint, Relaxed);
+        }
+    }
+
+    /// Starts to load the slot of `partition`, and the next line if a probe may run into that.
+    #[inline]
+    pub fn prefetch(&self, partition: &[u8]) {
+        let hint = self.0.load(Relaxed);
+        let at = home(KeyHash::of(partition).0 as u32, 1 << (hint % LINE_BYTES));
+        let slots = std::ptr::without_provenance::<Slot>(hint - hint % LINE_BYTES);
+        [at, at + 3].into_iter().for_each(|at| prefetch_address(slots.wrapping_add(at).cast()));
+    }
 }
 
 #[cfg(test)]

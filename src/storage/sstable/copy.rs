@@ -7,18 +7,8 @@ use super::{BlockCache, FileInfo, SsTable};
 use crate::error::{Error, Result};
 use crate::vfs::{Directory, FileName};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Shared {
-    Linked,
-    Copied,
-}
-
-/// Gives `to` a hard link or else a synced file of the same name.
-pub(crate) fn link_or_copy_checked(
-    info: &Arc<FileInfo>,
-    from: &Directory,
-    to: &Directory,
-) -> Result<Shared> {
+/// Gives `to` a hard link or else a synced file of the same name, and returns whether it was a link.
+pub(crate) fn link_or_copy(info: &Arc<FileInfo>, from: &Directory, to: &Directory) -> Result<bool> {
     let name = FileName::SsTable(info.number);
     // The link comes first, so that a writer cannot remove the file during the check.
     let link = from.link(name, to).and_then(|()| to.open_sized(name, info.bytes)).ok();
@@ -37,9 +27,9 @@ pub(crate) fn link_or_copy_checked(
     let cache = Arc::new(BlockCache::new(holder.clone(), 0, 0));
     SsTable::new(info.clone(), Box::default(), cache).opened()?;
     if link.is_some() {
-        return Ok(Shared::Linked);
+        return Ok(true);
     }
     let copy = to.create(name)?;
     copy.write_at(0, &bytes)?;
-    copy.sync().map(|()| Shared::Copied)
+    copy.sync().map(|()| false)
 }

@@ -76,18 +76,13 @@ impl<'a> SectionCursor<'a> {
         &self.entries.block.bytes[self.row_start..self.value.end]
     }
 
-    /// Moves to the first row at or after `key`; backward, to the last row before it.
-    pub fn seek(
-        &mut self,
-        key: &[u8],
-        direction: Direction,
-        stats: &mut ReadStats,
-    ) -> Result<bool> {
-        let found = self.find(key, direction, stats)?;
+    /// Moves to the first row at or after `to`; backward, to the last row before it.
+    pub fn seek(&mut self, to: &[u8], direction: Direction, stats: &mut ReadStats) -> Result<bool> {
+        let found = self.find(to, direction, stats)?;
         // Only a file that is out of order fails this. A scan could seek in it for ever.
         let (start, end) = match direction {
-            Direction::Forward => (key, &self.file.info.end[..]),
-            Direction::Backward => (&self.file.info.start[..], key),
+            Direction::Forward => (to, &self.file.info.end[..]),
+            Direction::Backward => (&self.file.info.start[..], to),
         };
         if found && !(start..end).contains(&&self.key[..]) {
             return Err(self.file.malformed(self.entries.offset));

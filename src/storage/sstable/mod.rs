@@ -30,7 +30,7 @@ mod writer;
 pub use bloom::Filter;
 pub(crate) use bytes::Bytes;
 pub(crate) use cache::{BlockCache, Reservation};
-pub(crate) use copy::{Shared, link_or_copy_checked};
+pub(crate) use copy::link_or_copy;
 pub(crate) use cursor::SectionCursor;
 pub use info::FileInfo;
 pub(crate) use info::bytes_of;

@@ -247,7 +247,7 @@ impl SsTable {
     fn bytes(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Bytes<'_>> {
         let opened = self.opened()?;
         let Some(map) = opened.map.as_ref().filter(|_| handle.decompressed == 0) else {
-            return self.copied_bytes(handle, opened.map.as_deref(), purpose);
+            return self.copied_bytes(handle, purpose);
         };
         let word = opened.checked.get(handle.ordinal as usize / 64);
         let bit = 1 << (handle.ordinal % 64);
@@ -260,19 +260,14 @@ impl SsTable {
     }
 
     #[inline(never)]
-    fn copied_bytes(
-        &self,
-        handle: &BlockHandle,
-        map: Option<&Mapping>,
-        purpose: Purpose,
-    ) -> Result<Bytes<'_>> {
+    fn copied_bytes(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Bytes<'_>> {
         let key = (self.info.number, handle.offset);
         let bytes = if purpose == Purpose::Rewrite {
-            self.copy(handle, map)?
+            self.copy(handle)?
         } else if let Some(Cached::Block(bytes)) = self.cache.blocks.get(&key) {
             bytes
         } else {
-            let bytes = self.copy(handle, map)?;
+            let bytes = self.copy(handle)?;
             self.cache.blocks.insert(key, Cached::Block(bytes.clone()));
             bytes
         };
@@ -280,10 +275,10 @@ impl SsTable {
     }
 
     /// Reads, checks and decompresses a block.
-    fn copy(&self, handle: &BlockHandle, map: Option<&Mapping>) -> Result<Arc<[u8]>> {
+    fn copy(&self, handle: &BlockHandle) -> Result<Arc<[u8]>> {
         let extent = self.extent(handle)?;
         let read;
-        let stored = match map {
+        let stored = match &self.opened()?.map {
             Some(map) => &map[extent],
             None => {
                 let file = self.cache.descriptor(self.info.number)?;

@@ -18,7 +18,7 @@ use crate::storage::compaction::{job_for_dropped_columns, older_than_a_drop};
 use crate::storage::manifest::{PendingManifest, Run, TableMeta};
 use crate::storage::read::ReadState;
 use crate::storage::rewrite::{Inputs, Purge, Subcompaction, rewrite};
-use crate::storage::sstable::{Shared, link_or_copy_checked};
+use crate::storage::sstable::link_or_copy;
 use crate::storage::version_set::output_options;
 use crate::threading::AtomicBool;
 use crate::time::{Millis, Stamp};
@@ -70,8 +70,7 @@ impl Store {
             // The read state keeps these from being removed.
             for file in table.files() {
                 let is_own = file.number >= first_own;
-                if !is_own && link_or_copy_checked(file, self.directory(), copy)? == Shared::Linked
-                {
+                if !is_own && link_or_copy(file, self.directory(), copy)? {
                     stats.linked_bytes += file.bytes;
                 } else {
                     stats.written_bytes += file.bytes;

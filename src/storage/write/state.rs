@@ -73,7 +73,10 @@ impl CommitState {
     pub fn apply(&mut self, record: &Record) -> Result<usize, Malformed> {
         let mut memtables: SmallVec<[MemtableWriter<'_>; 2]> = SmallVec::new();
         for table in record.tables() {
-            memtables.push(self.tables.get(table).ok_or(Malformed)?.memtable.write());
+            let ActiveTable { tree, memtable } = self.tables.get(table).ok_or(Malformed)?;
+            let memtable = memtable.write();
+            memtable.publish(&tree.hint);
+            memtables.push(memtable);
         }
         let mut memory = 0;
         // The first mutation answers for the record's header in the statistics.
