@@ -1,7 +1,5 @@
 //! The writes of one commit, encoded as the write-ahead log will store them.
 
-use std::collections::HashSet;
-
 use smallvec::SmallVec;
 
 use super::wal::{Destination, HEADER_BYTES, Record, TableId};
@@ -90,15 +88,5 @@ impl WriteBatch {
     pub fn append(&mut self, later: &Self) -> Result<()> {
         later.known_columns.iter().for_each(|&(table, last)| self.note_known_columns(table, last));
         Ok(self.record.push_copies(later.record.mutations())?)
-    }
-
-    /// How many writes it has to rows that are not static, and to how many different keys.
-    pub(super) fn count_writes_and_keys(&self) -> Result<(u64, u64)> {
-        let mut keys = Vec::new();
-        let mut mutations = self.record.mutations();
-        while let Some(mutation) = mutations.next()? {
-            keys.extend((!mutation.key.is_static()).then_some(mutation.key.bytes));
-        }
-        Ok((keys.len() as u64, HashSet::<_>::from_iter(keys).len() as u64))
     }
 }

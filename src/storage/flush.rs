@@ -13,9 +13,9 @@ use super::memtable::Memtable;
 use super::rewrite::{Inputs, rewrite};
 use super::sstable::{FileInfo, bytes_of};
 use super::version_set::{TableEdit, VersionEdit, VersionSet};
-use super::wal::{Replayed, Sequence};
+use super::wal::{Replayed, Sequence, TableId};
 use crate::error::Result;
-use crate::threading::{AtomicBool, Instant, Mutex, rank};
+use crate::threading::{AtomicBool, Instant, LeafMutex, Mutex, rank};
 use crate::vfs::{FileName, FileNumber};
 
 /// Memtables that take no more writes, and the log segments that hold the same commits.
@@ -26,6 +26,9 @@ pub(crate) struct MemtableSet {
     pub last: Sequence,
 }
 
+/// A table's last memtable, emptied for its next freeze.
+pub(crate) type Recycled = Option<(TableId, Memtable)>;
+
 pub(crate) struct Flusher {
     context: Arc<Context>,
     versions: Arc<VersionSet>,
@@ -33,11 +36,13 @@ pub(crate) struct Flusher {
     torn_log: Mutex<rank::Flush, Option<Replayed>>,
     /// Oldest first.
     frozen: Mutex<rank::FlushQueue, VecDeque<Arc<MemtableSet>>>,
+    recycled: LeafMutex<Recycled>,
 }
 
 impl Flusher {
     pub fn new(context: Arc<Context>, versions: Arc<VersionSet>) -> Self {
-        Self { context, versions, torn_log: Mutex::default(), frozen: Mutex::default() }
+        let (torn_log, frozen, recycled) = Default::default();
+        Self { context, versions, torn_log, frozen, recycled }
     }
 
     pub fn push(&self, set: MemtableSet) {
@@ -73,8 +78,30 @@ impl Flusher {
             let mut frozen = self.frozen.lock();
             frozen.pop_front();
             self.context.throttle.set_flush_pending(!frozen.is_empty());
+            drop(frozen);
+            // Only a memtable that no reader holds can be recycled.
+            let memtables = Arc::into_inner(set).into_iter().flat_map(|set| set.memtables);
+            for (tree, memtable) in memtables.filter(|(_, own)| self.is_worth_recycling(own)) {
+                let recycled = Arc::into_inner(memtable).map(|own| (tree.id, own.recycled()));
+                // If a freeze has come first, a third memtable would pass the memory budget.
+                *self.recycled.lock() = recycled.filter(|_| self.is_idle());
+            }
         }
         Ok(())
+    }
+
+    /// Whether it has taken most of a set's memory, so that the table's next one will probably do so too.
+    pub fn is_worth_recycling(&self, memtable: &Memtable) -> bool {
+        memtable.bytes() >= self.context.config.sizes.write_buffer_bytes / 4 * 3
+    }
+
+    #[cfg(all(test, feature = "sim"))]
+    pub fn has_recycled(&self) -> bool {
+        self.recycled.lock().is_some()
+    }
+
+    pub fn take_recycled(&self) -> Recycled {
+        self.recycled.lock().take()
     }
 
     fn flush(&self, set: &MemtableSet) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::context::Event;
 use crate::compaction::{Fifo, Job, Leveled, Plan, Shape, Strategy, Target};
-use crate::{Compression, Db, ErrorKind, Options, Table};
+use crate::{Compression, Db, ErrorKind, Options, Reader, Table};
 
 /// With it, a file holds 256 KiB.
 const SMALL_BUDGET: usize = 1 << 20;
@@ -154,4 +154,30 @@ fn a_dead_range_does_not_hide_a_late_write_that_a_purge_has_uncovered() {
         Job::merge(version.runs[0].files.iter().map(|file| &file.info), Target::new_run(0));
     store.compactor.exclusively(|runner| runner.install(tree, &purge_all, &[])).unwrap();
     assert_eq!((t.get(0, 50).unwrap().is_some(), t.partition(0).count()), (true, 1));
+}
+
+#[test]
+fn a_flushed_memtable_is_used_again_unless_a_snapshot_reads_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = open(directory.path(), SMALL_BUDGET);
+    let t = table(&db, Leveled::default());
+    let flusher = &db.registry.store.flusher;
+    let keys = |t: &Reader<i32, i32, String>| Vec::from_iter(t.scan().map(|row| row.unwrap().1));
+    flush(&db, &t, 0..10);
+    assert!(!flusher.has_recycled(), "a small one is not worth keeping");
+    flush(&db, &t, 10..230);
+    assert!(flusher.has_recycled());
+    t.delete_partition(0).unwrap();
+
+    for first in [1000, 2000, 3000] {
+        (first..first + 220).for_each(|c| t.put(0, c, &" ".repeat(1000)).unwrap());
+        let snapshot = (first == 3000).then(|| db.snapshot().unwrap());
+        db.flush().unwrap();
+        assert_eq!(flusher.has_recycled(), snapshot.is_none());
+        assert!(keys(&t).into_iter().eq(first..first + 220));
+        t.delete_partition(0).unwrap();
+        if let Some(snapshot) = snapshot {
+            assert!(keys(&t.at(&snapshot).unwrap()).into_iter().eq(first..first + 220));
+        }
+    }
 }

@@ -137,18 +137,15 @@ impl JobRunner<'_> {
         relocated.extend(older_than_a_drop(&state.meta));
         let numbers = job.numbers();
         let mut inputs = state.version.runs_with(|file| numbers.contains(&file));
-        let purge = state.into_purge(&numbers);
+        let mut purge = state.into_purge(&numbers);
+        purge.compacts_tombstones = job.action == Action::TombstoneCompaction;
         let files = match job.target {
             // Until the end the outputs overlap inputs, so only a run of their own can take them early.
             Target::NewRun { .. } => job.plain_bytes() / options.file_bytes / MOST_SUBCOMPACTIONS,
             Target::Run(_) => u64::MAX,
         };
-        let mut part = Subcompaction {
-            files: files.max(LEAST_FILES_PER_SUBCOMPACTION),
-            compacts_tombstones: job.action == Action::TombstoneCompaction,
-            relocated,
-            ..Subcompaction::whole()
-        };
+        let files = files.max(LEAST_FILES_PER_SUBCOMPACTION);
+        let mut part = Subcompaction { files, relocated, ..Subcompaction::whole() };
         // The inputs that are still needed, and those that the merge has passed and the table still has.
         let mut needed = job.clone();
         let mut passed = Vec::new();

@@ -1,12 +1,10 @@
 //! Tells what the background does, and where it fails: to `tracing`, the statistics and other processes.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Release;
 
 use super::Context;
 use crate::error::{Error, ErrorKind};
 use crate::storage::wal::TableId;
-use crate::threading::{Mutex, rank};
 
 /// Emits a `tracing` event of some level that names the database.
 macro_rules! report {
@@ -40,34 +38,27 @@ pub(crate) enum Source {
     Compaction(TableId),
 }
 
-#[derive(Default)]
-pub(super) struct Events {
-    errors: Mutex<rank::BackgroundErrors, BTreeMap<Source, Error>>,
-    #[cfg(feature = "sim")]
-    seen: crate::threading::LeafMutex<std::collections::BTreeSet<Event>>,
-}
-
 impl Context {
     pub fn note(&self, event: Event) {
         report!(self, trace, ?event);
         #[cfg(feature = "sim")]
-        self.events.seen.lock().insert(event);
+        self.seen.lock().insert(event);
     }
 
     /// The kinds of event since the last call.
     #[cfg(feature = "sim")]
     pub fn take_events(&self) -> std::collections::BTreeSet<Event> {
-        std::mem::take(&mut *self.events.seen.lock())
+        std::mem::take(&mut *self.seen.lock())
     }
 
     pub fn background_error(&self) -> Option<String> {
-        self.events.errors.lock().values().next().map(Error::to_string)
+        self.errors.lock().values().next().map(Error::to_string)
     }
 
     /// Records that some work fails, or with `None` that it no longer does.
     pub fn set_background_error(&self, source: Source, error: Option<&Error>) {
         // Two reports must not overtake each other, so the lock is held until the end.
-        let mut errors = self.events.errors.lock();
+        let mut errors = self.errors.lock();
         match error {
             // A close has cancelled the work, and the status file may be another process's by now.
             Some(error) if error.kind() == ErrorKind::Closed => return,

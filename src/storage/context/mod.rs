@@ -6,11 +6,11 @@ mod signals;
 mod stamps;
 mod throttle;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 pub(crate) use config::{Config, Sizes};
-use events::Events;
 pub(crate) use events::{Event, Source, report};
 use signals::Signals;
 pub(crate) use signals::Task;
@@ -22,7 +22,7 @@ use super::manifest::ManifestState;
 use super::sstable::{BlockCache, FileInfo};
 use super::wal::{GroupCommit, StatusWriter};
 use crate::error::{Error, ErrorKind, Result};
-use crate::threading::{AtomicBool, AtomicU64};
+use crate::threading::{AtomicBool, AtomicU64, Mutex, rank};
 use crate::vfs::{Directory, FileNumber, ProcessId};
 
 pub(crate) struct Context {
@@ -38,7 +38,9 @@ pub(crate) struct Context {
     pub is_closed: AtomicBool,
     /// A worker has panicked, so nothing in memory can be trusted to reach the disk.
     has_panicked: AtomicBool,
-    events: Events,
+    errors: Mutex<rank::BackgroundErrors, BTreeMap<Source, Error>>,
+    #[cfg(feature = "sim")]
+    seen: crate::threading::LeafMutex<std::collections::BTreeSet<Event>>,
     last_file: AtomicU64,
     process: ProcessId,
 }
@@ -57,7 +59,9 @@ impl Context {
             signals: Signals::default(),
             is_closed: false.into(),
             has_panicked: false.into(),
-            events: Events::default(),
+            errors: Mutex::default(),
+            #[cfg(feature = "sim")]
+            seen: Default::default(),
             last_file: manifest.last_file.0.into(),
             process: ProcessId::current(),
             directory,

@@ -9,6 +9,7 @@ mod row_merger;
 mod sorter;
 mod spill;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use buffer::Entry;
@@ -45,7 +46,13 @@ pub struct Loaded {
 impl Loaded {
     /// For a load that is committed as a batch.
     pub(crate) fn of(batch: &WriteBatch) -> Result<Self> {
-        batch.count_writes_and_keys().map(|(writes, rows)| Self { rows, overwrites: writes - rows })
+        let mut keys = Vec::new();
+        let mut mutations = batch.record.mutations();
+        while let Some(Mutation { key, .. }) = mutations.next()? {
+            keys.extend((!key.is_static()).then_some(key.bytes));
+        }
+        let rows = HashSet::<_>::from_iter(&keys).len() as u64;
+        Ok(Self { rows, overwrites: keys.len() as u64 - rows })
     }
 }
 

@@ -27,12 +27,8 @@ impl Sorter {
     /// Whether it must spill, since it cannot borrow more memory.
     #[inline]
     pub fn is_full(&mut self, context: &Context) -> bool {
-        while self.buffer.bytes() >= self.memory.bytes() {
-            if !self.borrow_more(context) {
-                return true;
-            }
-        }
-        false
+        while self.buffer.bytes() >= self.memory.bytes() && self.borrow_more(context) {}
+        self.buffer.bytes() >= self.memory.bytes()
     }
 
     #[inline]

@@ -17,12 +17,8 @@ use crate::storage::wal::{SegmentInfo, Sequence, TableId};
 use crate::time::{Millis, Stamp, StampRange};
 use crate::vfs::FileNumber;
 
-pub(super) fn decode(body: &[u8]) -> postcard::Result<state::ManifestState> {
-    postcard::from_bytes(body).map(ManifestState::upgrade)
-}
-
 #[derive(Deserialize)]
-struct ManifestState {
+pub(super) struct ManifestState {
     changes: u64,
     last_file: FileNumber,
     last_table: TableId,
@@ -39,7 +35,7 @@ struct ManifestState {
 }
 
 impl ManifestState {
-    fn upgrade(self) -> state::ManifestState {
+    pub fn upgrade(self) -> state::ManifestState {
         state::ManifestState {
             changes: self.changes,
             last_file: self.last_file,

@@ -35,14 +35,11 @@ pub(crate) const OUTDATED: &str = "it is older than its mirror, as if put back f
 const BOTH_LOST: &str = "Its mirror is lost too, so no repair is possible. Restore a backup, or \
                          print what is left of each file with `widerow inspect`";
 
-/// The step that turns a draft into the real thing.
-struct Rename {
-    from: FileName,
-    to: FileName,
-}
+/// A draft's name, and the one that it is published under.
+type Rename = [FileName; 2];
 
-const MANIFEST: Rename = Rename { from: FileName::ManifestDraft, to: FileName::Manifest };
-const MIRROR: Rename = Rename { from: FileName::MirrorDraft, to: FileName::Mirror };
+const MANIFEST: Rename = [FileName::ManifestDraft, FileName::Manifest];
+const MIRROR: Rename = [FileName::MirrorDraft, FileName::Mirror];
 
 /// The state, and the size of the manifest and its mirror together.
 pub(crate) fn read(directory: &Directory) -> Result<(ManifestState, u64)> {
@@ -83,7 +80,10 @@ pub(crate) fn decode(
         );
         return Err(Error::new(ErrorKind::NewerFormat, message));
     }
-    let state = if version == 1 { format_1::decode(body) } else { postcard::from_bytes(body) };
+    let state = match version {
+        1 => postcard::from_bytes(body).map(format_1::ManifestState::upgrade),
+        _ => postcard::from_bytes(body),
+    };
     Ok(state.map_err(|_| "its catalog is malformed"))
 }
 
@@ -174,8 +174,8 @@ impl<'a> PendingManifest<'a> {
     }
 
     fn of(directory: &'a Directory, bytes: &[u8], renames: &'static [Rename]) -> Result<Self> {
-        for rename in renames {
-            let file = directory.create(rename.from)?;
+        for &[draft, _] in renames {
+            let file = directory.create(draft)?;
             file.write_at(0, bytes)?;
             if !planted!(ManifestUnsynced) {
                 file.sync()?;
@@ -189,10 +189,10 @@ impl<'a> PendingManifest<'a> {
 
     /// After an error, the next open may find either this manifest or the one before.
     pub fn publish(&self) -> Result<()> {
-        for rename in self.renames {
-            self.directory.rename(rename.from, rename.to)?;
+        for &[draft, name] in self.renames {
+            self.directory.rename(draft, name)?;
             if planted!(ManifestUnsynced) {
-                self.directory.open(rename.to)?.sync()?;
+                self.directory.open(name)?.sync()?;
             }
         }
         let skips = [planted!(LogRemovedEarly in scope), planted!(InputsRemovedEarly in scope)];

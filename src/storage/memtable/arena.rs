@@ -107,6 +107,14 @@ impl Appender {
         Address((self.offset / ALIGN) as u32)
     }
 
+    /// Starts again in the same memory, unless a reader still has that.
+    pub fn clear(&mut self) {
+        let Some(arena) = Arc::get_mut(&mut self.arena) else { return *self = Self::default() };
+        let chunks = arena.chunks.iter_mut().filter_map(OnceLock::get_mut);
+        chunks.for_each(|chunk| *chunk.filled.get_mut() = 0);
+        self.offset = 0;
+    }
+
     #[inline(always)]
     pub fn append(&mut self, parts: [&[u8]; 3]) -> Address {
         let len = (parts[0].len() + parts[1].len() + parts[2].len()).next_multiple_of(ALIGN);

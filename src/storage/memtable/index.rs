@@ -74,6 +74,14 @@ impl Index {
         Entry::read(arena, self.any_row_of(number)).key.partition()
     }
 
+    pub fn clear(&mut self) {
+        self.appender.clear();
+        self.by_hash.clear();
+        self.partitions.clear();
+        self.wide.clear();
+        (self.rows, self.bytes) = (0, 0);
+    }
+
     pub fn partitions(&self) -> usize {
         self.partitions.len()
     }

@@ -79,18 +79,25 @@ pub(crate) struct MemtableSnapshot {
 
 impl Default for Memtable {
     fn default() -> Self {
-        let contents = Contents::default();
-        let arena = contents.index.appender.arena().clone();
-        Self {
-            arena,
-            is_empty: true.into(),
-            contents: RwLock::new(contents),
-            order: RwLock::default(),
-        }
+        Self::with(Index::default())
     }
 }
 
 impl Memtable {
+    fn with(index: Index) -> Self {
+        let arena = index.appender.arena().clone();
+        let contents = RwLock::new(Contents { index, ..Contents::default() });
+        Self { arena, is_empty: true.into(), contents, order: RwLock::default() }
+    }
+
+    /// An empty one in the same memory, which spares its writer the page faults and the rehashes.
+    pub fn recycled(self) -> Self {
+        drop(self.arena);
+        let mut index = std::mem::take(&mut self.contents.write().index);
+        index.clear();
+        Self::with(index)
+    }
+
     /// Keeps readers out until the commit has been applied.
     #[inline]
     pub fn write(&self) -> MemtableWriter<'_> {

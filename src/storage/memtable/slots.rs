@@ -59,6 +59,11 @@ impl Slots {
         place(&mut self.memory, (hash.0 << 32 | u64::from(number + 1)).to_ne_bytes());
     }
 
+    pub fn clear(&mut self) {
+        self.memory.fill(0);
+        self.used = 0;
+    }
+
     #[cold]
     fn grow(&mut self) {
         let mut larger = zeroed(2 * self.memory.len());

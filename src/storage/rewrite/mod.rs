@@ -37,8 +37,7 @@ pub(crate) struct Subcompaction {
     pub end: Option<Vec<u8>>,
     /// It ends before `end` once it has written this many files.
     pub files: u64,
-    /// Whether each row is also looked up in the files outside the job.
-    pub compacts_tombstones: bool,
+
     /// The blob files out of which it moves the rows that its inputs refer to.
     pub relocated: BTreeSet<FileNumber>,
 }
@@ -58,21 +57,7 @@ impl Subcompaction {
         Output::write(options, |output| merge_into(output, inputs, self, purge))
     }
 
-    #[inline(always)]
-    fn clean<'a>(
-        &self,
-        purge: &Purge,
-        (key, row): (RowKey<'_>, &'a [u8]),
-        deleted_through: Stamp,
-        cleaned: &'a mut Vec<u8>,
-    ) -> Result<Option<&'a [u8]>> {
-        match self.compacts_tombstones {
-            true => purge.compact_tombstones(key, row, deleted_through, cleaned),
-            false => purge.clean(key, row, deleted_through, cleaned),
-        }
-    }
-
-    /// As `clean`, for the blob reference that `rows` stand on. Its row is read only if that is to move, or
+    /// As [`Purge::clean`], for the blob reference that `rows` stand on. Its row is read only if that is to move, or
     /// has lost some of its cells.
     #[inline(never)]
     fn clean_blob_ref<'a>(
@@ -83,7 +68,7 @@ impl Subcompaction {
         cleaned: &'a mut Vec<u8>,
     ) -> Result<Option<&'a [u8]>> {
         let (key, stored, file, scratch) = (rows.key(), rows.row(), rows.file()?, &mut Vec::new());
-        let Some(left) = self.clean(purge, (key, stored), deleted_through, scratch)? else {
+        let Some(left) = purge.clean(key, stored, deleted_through, scratch)? else {
             return Ok(None);
         };
         let left = MergedRow::of([left])?;
@@ -97,7 +82,7 @@ impl Subcompaction {
         let row =
             file.resolve_blob((key.bytes, stored), Purpose::Rewrite, &mut ReadStats::default())?;
         let (row, scratch) = (row.as_deref().unwrap_or(stored), &mut Vec::new());
-        let left = self.clean(purge, (key, row), deleted_through, scratch)?;
+        let left = purge.clean(key, row, deleted_through, scratch)?;
         Ok(left.map(|left| copied(left, cleaned)))
     }
 }
@@ -185,7 +170,7 @@ fn merge_into(
         let deleted_through = covering.as_ref().map_or(Stamp::MIN, |(own, _)| own.deletion.stamp);
         output.check_cancelled()?;
         let row = match BlobRef::of(rows.row()) {
-            None => part.clean(purge, (key, rows.row()), deleted_through, cleaned)?,
+            None => purge.clean(key, rows.row(), deleted_through, cleaned)?,
             Some(blob) => part.clean_blob_ref(purge, (&rows, blob), deleted_through, cleaned)?,
         };
         let Some(row) = row else { continue };

@@ -18,6 +18,7 @@ use crate::storage::sstable::{FileInfo, Purpose, SsTable};
 use crate::time::{Millis, Stamp};
 
 /// What one job must know of the time, and of the table outside it.
+#[derive(Default)]
 pub(crate) struct Purge {
     /// What has expired by this time may go.
     pub now: Millis,
@@ -25,6 +26,8 @@ pub(crate) struct Purge {
     pub died_by: Millis,
     pub dropped_columns: Vec<DroppedColumn>,
     pub restamp: Option<Restamp>,
+    /// Whether each row is also looked up in the files outside the job.
+    pub compacts_tombstones: bool,
     /// The lowest stamp that the engine can still give a write, or has given one that is not in
     /// `memtables`.
     pub next_stamp: Stamp,
@@ -64,6 +67,9 @@ impl Purge {
         deleted_through: Stamp,
         cleaned: &'a mut Vec<u8>,
     ) -> Result<Option<&'a [u8]>> {
+        if self.compacts_tombstones {
+            return self.compact_tombstones(key, row, deleted_through, cleaned);
+        }
         self.clean_by(|| self.oldest_version_of(key), row, deleted_through, cleaned)
     }
 
@@ -162,7 +168,7 @@ impl Purge {
     }
 
     /// A stamp that no version of the row outside the job lies below.
-    fn oldest_version_of(&self, key: RowKey<'_>) -> Stamp {
+    pub(super) fn oldest_version_of(&self, key: RowKey<'_>) -> Stamp {
         let holds = |memtable: &Memtable| memtable.has_row(key, KeyHash::of(key.partition()));
         let runs = self.runs.iter().filter(|_| !planted!(PurgeIgnoresFiles));
         let files = runs.filter_map(|run| run.file_for(key.bytes));

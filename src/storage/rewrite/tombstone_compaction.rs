@@ -34,7 +34,7 @@ impl Purge {
     ) -> Result<Option<&'a [u8]>> {
         // Another file's damage must not stop this one's job.
         let Ok(elsewhere) = self.look_up(key) else {
-            return self.clean(key, row, deleted_through, cleaned);
+            return self.clean_by(|| self.oldest_version_of(key), row, deleted_through, cleaned);
         };
         let deleted_through = deleted_through.max(elsewhere.deleted_through);
         let others = elsewhere.versions.iter().map(|version| &**version);

@@ -33,11 +33,10 @@ pub(super) struct ByBytes;
 
 impl Weighter<BlockKey, Cached> for ByBytes {
     fn weight(&self, _: &BlockKey, cached: &Cached) -> u64 {
-        ENTRY_OVERHEAD
-            + match cached {
-                Cached::Block(bytes) => bytes.len() as u64,
-                Cached::ClassicShard(shard) => shard.as_slice().len() as u64,
-            }
+        match cached {
+            Cached::Block(bytes) => ENTRY_OVERHEAD + bytes.len() as u64,
+            Cached::ClassicShard(shard) => ENTRY_OVERHEAD + shard.as_slice().len() as u64,
+        }
     }
 }
 
@@ -97,9 +96,8 @@ impl BlockCache {
     }
 
     pub(super) fn descriptor(&self, number: FileNumber) -> Result<Arc<File>> {
-        self.descriptors.get_or_insert_with(&number, || {
-            self.directory.open(FileName::SsTable(number)).map(Arc::new)
-        })
+        let open = || self.directory.open(FileName::SsTable(number)).map(Arc::new);
+        self.descriptors.get_or_insert_with(&number, open)
     }
 
     /// Notes the memory that an open SSTable keeps, or with a negative number no longer does.

@@ -36,11 +36,8 @@ impl BlockHandle {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(16);
-        let fields =
-            [self.offset, self.stored.into(), self.decompressed.into(), self.ordinal.into()];
-        fields.into_iter().for_each(|field| put_varint(&mut out, field));
-        out
+        // Postcard writes these fields as varints, and to a `Vec` it cannot fail.
+        postcard::to_stdvec(self).unwrap_or_default()
     }
 
     #[inline]

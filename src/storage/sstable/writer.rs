@@ -141,10 +141,8 @@ impl SsTableWriter {
         let hash_index = output.write_hash_index()?;
         let kind = output.format.filter;
         let (buckets, shards) = bloom::build(kind, &hashes)?;
-        let mut filter = FilterIndex { kind, buckets, shards: Vec::new() };
-        for shard in shards {
-            filter.shards.push(output.write_lines(Kind::Filter, shard)?);
-        }
+        let shards = shards.into_iter().map(|shard| output.write_lines(Kind::Filter, shard));
+        let filter = FilterIndex { kind, buckets, shards: shards.collect::<Result<_>>()? };
 
         let blocks = output.blocks;
         let footer =
@@ -205,9 +203,7 @@ impl SectionWriter {
         self.entries.last_key().clone_into(self.previous_key.get_or_insert_default());
         let mut hash_index = output.hash_index.as_mut().filter(|_| self.entry_kind == Kind::Rows);
         self.entries.finish(&mut output.block, |key, offset| {
-            if let Some(hash_index) = &mut hash_index {
-                hash_index.add_row(KeyHash::of(key), offset);
-            }
+            hash_index.iter_mut().for_each(|index| index.add_row(KeyHash::of(key), offset));
         });
         let handle = output.write_block(self.entry_kind)?.encode();
         let limit = output.format.index_block_bytes(self.index.len());

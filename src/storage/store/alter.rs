@@ -6,6 +6,7 @@ use super::Store;
 use crate::error::{Error, Result};
 use crate::storage::context::Task;
 use crate::storage::lsm_tree::LsmTree;
+use crate::storage::manifest::TableMeta;
 use crate::storage::strategy::{check_name, discards};
 use crate::storage::version_set::{Definition, TableEdit, VersionEdit};
 use crate::storage::write::IndexMaintainer;
@@ -31,14 +32,9 @@ fn check(definition: &Definition) -> Result<()> {
 
 impl Store {
     pub fn definition(&self, tree: &LsmTree) -> Result<Definition> {
-        self.versions.manifest(|manifest| {
-            let table = manifest.tables.get(&tree.id).ok_or_else(|| tree.dropped_error())?;
-            Ok(Definition {
-                schema: table.schema.clone(),
-                settings: table.settings.clone(),
-                strategy: tree.strategy(),
-            })
-        })
+        let table = self.versions.manifest(|manifest| manifest.tables.get(&tree.id).cloned());
+        let TableMeta { schema, settings, .. } = table.ok_or_else(|| tree.dropped_error())?;
+        Ok(Definition { schema, settings, strategy: tree.strategy() })
     }
 
     pub fn keyspaces(&self) -> Arc<[u8]> {

@@ -101,10 +101,8 @@ impl Store {
             now: state.now,
             died_by: Millis(i64::MIN),
             dropped_columns: table.settings.dropped_columns.clone(),
-            restamp: None,
             next_stamp: Stamp::MIN,
-            memtables: Vec::new(),
-            runs: Vec::new(),
+            ..Purge::default()
         };
         let part = Subcompaction { relocated: older_than_a_drop(table), ..Subcompaction::whole() };
         while let Some(job) = job_for_dropped_columns(table) {

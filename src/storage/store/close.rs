@@ -25,6 +25,7 @@ impl Store {
         if result.is_err() {
             _ = context.log.sync(context.log.appended());
         }
+        drop(self.flusher.take_recycled());
         let release = || {
             self.versions.delete_obsolete_files();
             // A failure stays for `widerow stats` to see, and a log that stays needs its sync marker.

@@ -39,7 +39,7 @@ use crate::vfs::Directory;
 pub(crate) struct Store {
     pub(super) context: Arc<Context>,
     versions: Arc<VersionSet>,
-    flusher: Arc<Flusher>,
+    pub(super) flusher: Arc<Flusher>,
     pub(super) compactor: Compactor,
     pipeline: Arc<WritePipeline>,
     ingester: Ingester,

@@ -89,9 +89,8 @@ fn has_manifest(directory: &Directory) -> Result<bool> {
         None => Ok(false),
         Some(name) => {
             let (path, name) = (directory.path().display(), name.display());
-            let message = format!(
-                "{path} is not a widerow database: it holds {name}. Choose a new or empty directory"
-            );
+            let fault = format!("{path} is not a widerow database: it holds {name}");
+            let message = format!("{fault}. Choose a new or empty directory");
             Err(Error::new(ErrorKind::NotADatabase, message))
         }
     }

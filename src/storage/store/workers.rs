@@ -49,6 +49,10 @@ impl Store {
                 if context.log.has_failed() {
                     self.pipeline.pause().freeze();
                 }
+                // A recycled memtable is kept only while the writes go on.
+                if context.stamps.last().millis() < self.clock().now().before(TICK) {
+                    drop(self.flusher.take_recycled());
+                }
                 self.garbage_flush.look(context, &self.pipeline, &self.flusher);
                 self.versions.delete_obsolete_files();
             }

@@ -64,10 +64,11 @@ impl TableState {
             // Without a grace, no wrong clock can make a tombstone go too soon.
             died_by: grace.map_or(self.now, |grace| self.purge_time.before(grace)),
             dropped_columns: self.meta.settings.dropped_columns.clone(),
-            restamp: None,
+
             next_stamp: self.next_stamp,
             memtables: memtables.filter(|&(_, oldest)| oldest <= newest_input).collect(),
             runs: self.version.runs_with(|file| !inputs.contains(&file)),
+            ..Purge::default()
         }
     }
 

@@ -47,10 +47,9 @@ impl GroupCommit {
 
     /// Call before the first append to `segment`.
     pub fn begin_segment(&self, segment: &Segment) {
-        if planted!(OldLogForgotten) {
-            self.state.lock().unsynced.clear();
-        }
-        self.state.lock().unsynced.push((segment.info.number, segment.file.clone()));
+        let unsynced = &mut self.state.lock().unsynced;
+        unsynced.retain(|_| !planted!(OldLogForgotten));
+        unsynced.push((segment.info.number, segment.file.clone()));
     }
 
     #[inline]

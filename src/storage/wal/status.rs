@@ -53,11 +53,6 @@ impl Status {
     }
 }
 
-fn frame(payload: &[u8]) -> Vec<u8> {
-    let head = [crc32fast::hash(payload), payload.len() as u32].map(u32::to_le_bytes);
-    [head.as_flattened(), payload].concat()
-}
-
 fn unframe(bytes: &[u8]) -> Option<&[u8]> {
     let mut input = Decoder(bytes);
     let crc = input.u32().ok()?;
@@ -126,8 +121,8 @@ impl StatusWriter {
     }
 
     fn write(&self, offset: usize, payload: &[u8]) {
-        if let Some(file) = self.file.get() {
-            _ = file.write_at(offset as u64, &frame(payload));
-        }
+        let head = [crc32fast::hash(payload), payload.len() as u32].map(u32::to_le_bytes);
+        let frame = [head.as_flattened(), payload].concat();
+        _ = self.file.get().map(|file| file.write_at(offset as u64, &frame));
     }
 }

@@ -85,7 +85,22 @@ impl IndexedBatch {
         stamper: &mut Stamper<'_>,
     ) -> Result<()> {
         let start = self.batch.savepoint();
-        self.try_extend(plain, conditionals, stamper).inspect_err(|_| {
+        let mut add_all = || {
+            let now = stamper.stamps.now;
+            let mut copied = HEADER_BYTES;
+            let mut stamped = self.batch.record.len();
+            for ConditionalWrite { at, tree, key, decide, .. } in &mut *conditionals {
+                self.batch.record.push_copies(plain.mutations_in(copied..at.0))?;
+                copied = at.0;
+                stamped = self.stamp_from(stamped, stamper)?;
+                self.version_of(tree)?
+                    .read_for_write(*key, now, |row| decide(row, now, &mut self.batch))?;
+                stamped = self.stamp_from(stamped, stamper)?;
+            }
+            self.batch.record.push_copies(plain.mutations_in(copied..plain.len()))?;
+            self.stamp_from(stamped, stamper).map(drop)
+        };
+        add_all().inspect_err(|_| {
             if !planted!(RefusedBatchStillRead) {
                 self.batch.roll_back(start);
             }
@@ -95,27 +110,6 @@ impl IndexedBatch {
 
     pub fn version_of(&mut self, tree: &LsmTree) -> Result<Arc<Version>> {
         self.overlay.version_of(tree, &self.batch.record)
-    }
-
-    fn try_extend(
-        &mut self,
-        plain: &Record,
-        conditionals: &mut [ConditionalWrite<'_>],
-        stamper: &mut Stamper<'_>,
-    ) -> Result<()> {
-        let now = stamper.stamps.now;
-        let mut copied = HEADER_BYTES;
-        let mut stamped = self.batch.record.len();
-        for ConditionalWrite { at, tree, key, decide, .. } in conditionals {
-            self.batch.record.push_copies(plain.mutations_in(copied..at.0))?;
-            copied = at.0;
-            stamped = self.stamp_from(stamped, stamper)?;
-            self.version_of(tree)?
-                .read_for_write(*key, now, |row| decide(row, now, &mut self.batch))?;
-            stamped = self.stamp_from(stamped, stamper)?;
-        }
-        self.batch.record.push_copies(plain.mutations_in(copied..plain.len()))?;
-        self.stamp_from(stamped, stamper).map(drop)
     }
 
     /// Stamps the mutations from offset `start` on, and returns the record's new length.

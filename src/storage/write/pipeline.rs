@@ -333,10 +333,12 @@ fn find_inheriting(state: &CommitState, record: &Record, found: &mut Vec<Arc<Lsm
 impl Paused<'_> {
     /// Hands the active memtables to the flusher.
     pub fn freeze(&mut self) {
-        let context = &self.pipeline.context;
+        let WritePipeline { context, flusher, .. } = self.pipeline;
         self.state.last_freeze = context.stamps.clock.last_now();
-        let set = self.state.freeze(context.log.appended());
-        set.into_iter().for_each(|set| self.pipeline.flusher.push(set));
+        self.state
+            .freeze(context.log.appended(), flusher)
+            .into_iter()
+            .for_each(|set| flusher.push(set));
     }
 
     /// As [`freeze`](Self::freeze), so that the flush leaves no log at all.

@@ -10,7 +10,7 @@ use super::log_writer::ActiveLog;
 use crate::error::{Malformed, Result};
 use crate::row::keeping_new_columns;
 use crate::storage::batch::WriteBatch;
-use crate::storage::flush::MemtableSet;
+use crate::storage::flush::{Flusher, MemtableSet};
 use crate::storage::lsm_tree::LsmTree;
 use crate::storage::memtable::{Memtable, MemtableWriter};
 use crate::storage::read::Version;
@@ -52,13 +52,17 @@ impl CommitState {
     }
 
     /// Gives each table that has been written a new memtable. `None` if nothing has been logged.
-    pub fn freeze(&mut self, last: Sequence) -> Option<MemtableSet> {
+    pub fn freeze(&mut self, last: Sequence, flusher: &Flusher) -> Option<MemtableSet> {
         let segments = self.log.take_segments()?;
         let mut memtables = Vec::new();
+        let mut recycled = flusher.take_recycled();
         let written = self.tables.values_mut().filter(|table| table.memtable.bytes() > 0);
         for ActiveTable { tree, memtable } in written {
             debug_assert!(Arc::ptr_eq(memtable, &tree.version.load().memtables[0]));
-            memtables.push((tree.clone(), std::mem::take(memtable)));
+            let own =
+                recycled.take_if(|(id, _)| *id == tree.id && flusher.is_worth_recycling(memtable));
+            let next = own.map(|(_, next)| next).unwrap_or_default();
+            memtables.push((tree.clone(), std::mem::replace(memtable, next.into())));
             tree.version.rcu(|version| {
                 let memtables =
                     [&*memtable].into_iter().chain(&version.memtables).cloned().collect();

@@ -44,10 +44,9 @@ impl TxnLock {
     #[inline(never)]
     pub fn wait(&self) -> Result<NoTxn<'_>> {
         if self.owner.lock().as_ref().is_some_and(|owner| owner.thread == thread::current().id()) {
-            return Err(Error::invalid(
-                "this thread has a transaction open, and would wait for itself: \
-                 write through that transaction, or end it first",
-            ));
+            let advice = "write through that transaction, or end it first";
+            let fault = "this thread has a transaction open, and would wait for itself";
+            return Err(Error::invalid(format_args!("{fault}: {advice}")));
         }
         Ok(NoTxn(self.lock.lock()))
     }
