@@ -163,6 +163,7 @@ impl Schema {
     }
 
     /// Whether static rows may be stored, even if their columns have been dropped.
+    #[cfg(feature = "cql")]
     pub(crate) fn may_have_static_rows(&self) -> bool {
         self.has_statics() || self.dropped.iter().any(Column::is_static)
     }

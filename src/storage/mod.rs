@@ -49,6 +49,6 @@ pub(crate) use strategy::{discards, spec_of};
 pub(crate) use version_set::Definition;
 pub use wal::Durability;
 pub(crate) use wal::{Destination, TableId};
-pub(crate) use write::{
-    ConditionalWrite, IndexMaintainer, Stamping, Syncer, TxnMode, WriteOptions, WriteTxn,
-};
+pub(crate) use write::{ConditionalWrite, IndexMaintainer, TxnMode, WriteOptions, WriteTxn};
+#[cfg(feature = "cql")]
+pub(crate) use write::{Stamping, Syncer};

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 /// [`Leveled`](super::Leveled) uses.
 pub const LAST_LEVEL: u8 = 15;
 
-/// Decides which of a table's files to merge next. The [module](super) has an example.
+/// Decides which of a table's files to merge next. The [module](crate::compaction) has an example.
 ///
 /// A table stores only its strategy's name and parameters. So after a reopen, a table with a
 /// strategy of your own is not merged until

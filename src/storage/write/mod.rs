@@ -9,5 +9,7 @@ mod txn;
 
 pub(crate) use conditional::ConditionalWrite;
 pub(crate) use indexes::IndexMaintainer;
-pub(crate) use pipeline::{Stamping, Syncer, TxnMode, WriteOptions, WritePipeline};
+#[cfg(feature = "cql")]
+pub(crate) use pipeline::{Stamping, Syncer};
+pub(crate) use pipeline::{TxnMode, WriteOptions, WritePipeline};
 pub(crate) use txn::WriteTxn;
