@@ -45,7 +45,7 @@ const WRITE: Layers =
 const CQL: Layers = &[
     &["interrupter", "params", "position", "split"],
     &["syntax", "call", "rows"],
-    &["catalog"],
+    &["catalog", "script"],
     &["types"],
     &["expr"],
     &["restrictions"],
@@ -55,7 +55,7 @@ const CQL: Layers = &[
     &["write", "dump"],
     &["plan"],
     &["prepared"],
-    &["script", "session"],
+    &["session"],
     &["remote"],
 ];
 
