@@ -171,14 +171,6 @@ impl Writes {
                 .is_some_and(|lowest| lowest > self.records_at(now).deleted)
     }
 
-    /// How often an operation passes the deleted rows of each partition, as a queue's scan must.
-    pub fn passes_over_the_dead(&self, period: &Period) -> f64 {
-        match self.keys {
-            Keys::Queue { partitions } => period.mix.scan / f64::from(partitions),
-            _ => 0.0,
-        }
-    }
-
     pub fn records_at(&self, time: f64) -> Records {
         let Some(period) = self.periods.iter().rfind(|period| period.start < time) else {
             return Records::default();

@@ -23,8 +23,6 @@ pub(super) struct Origin {
     pub last_write: f64,
     /// How many real files it stands for.
     pub stands_for: f64,
-    /// The dead rows that scans have skipped in it, as a share of its rows.
-    crawled: f64,
 }
 
 /// A range of keys throughout which the same writes are held.
@@ -102,7 +100,7 @@ impl Files<'_> {
         }
     }
 
-    /// What a scrub would leave of a file, once the deletes before `flushed` are in files. A tombstone
+    /// What a tombstone compaction would leave of a file, once the deletes before `flushed` are in files. A tombstone
     /// can go when no other file has its record.
     pub fn scrubbed(&self, file: &FileInfo, runs: &[Run], flushed: f64, now: f64) -> Piece {
         let Origin { stretch, last_write, .. } = self.origin(file);
@@ -117,24 +115,6 @@ impl Files<'_> {
         }
         let content = self.writes.content(stretch);
         Piece { start: place(&file.start), end: place(&file.end), stretch, last_write, content }
-    }
-
-    /// Charges a file with `passes` of scans over the dead rows of every partition. Returns whether
-    /// they have now paid for a scrub, which would leave `left` and drop most of what they skip.
-    pub fn crawl(&mut self, file: &FileInfo, left: &Piece, passes: f64) -> bool {
-        let origin = &mut self.origins[file.number.0 as usize];
-        // In a partition of many files the dead rows lie together, and most files have none.
-        if self.writes.partitions.is_none_or(|count| count * left.width() < origin.stands_for) {
-            return false;
-        }
-        let dropped = file.rows as f64 - left.rows();
-        let dead = dropped + left.width() * left.content.tombstones;
-        origin.crawled += passes * dead / file.rows as f64;
-        if origin.crawled < 1.0 {
-            return false;
-        }
-        origin.crawled = 0.0;
-        dropped >= (dead / 2.0).max(2.0)
     }
 
     /// What a merge leaves, in pieces that also end at each boundary.
@@ -221,7 +201,6 @@ impl Files<'_> {
             } else {
                 1.0
             },
-            crawled: 0.0,
         });
 
         let (calendar, lifetime) = (self.calendar, self.writes.lifetime);

@@ -97,7 +97,7 @@ impl<'a> Lsm<'a> {
                     self.flush(flushes, std::mem::take(&mut memory) * logged / growth);
                 }
                 if self.now >= last_sweep + tick {
-                    self.sweep((self.now - last_sweep) * writes.passes_over_the_dead(period))?;
+                    self.sweep()?;
                     last_sweep = self.now;
                 }
                 self.compact()?;
@@ -106,7 +106,7 @@ impl<'a> Lsm<'a> {
         if memory > 0.0 {
             self.flush((memory / generation).ceil(), memory);
         }
-        self.sweep(0.0)?;
+        self.sweep()?;
         self.compact()?;
         Ok(self.finish())
     }
@@ -214,10 +214,9 @@ impl<'a> Lsm<'a> {
         Err(format!("it still had a job after {limit} in a row"))
     }
 
-    /// What the engine does unasked. It drops a file that has expired, and scrubs one that has a
-    /// quarter to free, but waits a quarter of the rows' lifetime for more of them to expire. It also
-    /// scrubs one whose dead rows scans keep skipping: they have made `passes` since the last sweep.
-    fn sweep(&mut self, passes: f64) -> Result<(), String> {
+    /// What the engine does unasked. It drops a file that has expired, and rewrites one that has a
+    /// quarter to free, but waits a quarter of the rows' lifetime for more of them to expire.
+    fn sweep(&mut self) -> Result<(), String> {
         let lifetime = self.writes.lifetime;
         if lifetime.is_infinite() && self.writes.records_at(self.flushed).deleted == 0.0 {
             return Ok(());
@@ -230,7 +229,6 @@ impl<'a> Lsm<'a> {
             let left = |now| self.files.scrubbed(&file, &self.runs, self.flushed, now);
             let (now, waited) = (left(self.now), left(patient));
             if now.rows() > 0.0
-                && !self.files.crawl(&file, &now, passes)
                 && waited.plain_bytes() > (1.0 - SCRUBBED_SHARE) * file.plain_bytes as f64
             {
                 continue;

@@ -35,10 +35,10 @@ fn small_rows_that_are_overwritten_deleted_or_expire_are_predicted_within_15_per
     }
 }
 
-/// FIFO merges nothing, so all that it rewrites is scrubs, most of which the scans ask for.
+/// FIFO merges nothing, so all that it rewrites is tombstone compactions.
 #[test]
 #[ignore = "takes several seconds"]
-fn the_scrubs_of_a_queue_are_predicted_within_10_percent() {
+fn the_tombstone_compactions_of_a_queue_are_predicted_within_10_percent() {
     let workload = workload("queue", 80_000);
     let fifo = Contender::new(Fifo::keeping(u64::MAX));
     let measured = lab().run(&workload, &[fifo]).unwrap().engines.remove(0);
