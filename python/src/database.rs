@@ -105,7 +105,12 @@ impl Database {
 impl From<Db> for Database {
     fn from(db: Db) -> Self {
         let session = Mutex::new(db.session());
-        Self(OfProcess::new(Open { db, session, writers: RwLock::default(), prepared: Cache::new(PREPARED_STATEMENTS) }))
+        Self(OfProcess::new(Open {
+            db,
+            session,
+            writers: RwLock::default(),
+            prepared: Cache::new(PREPARED_STATEMENTS),
+        }))
     }
 }
 

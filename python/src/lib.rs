@@ -18,5 +18,7 @@ mod unread;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{database::Database, partitioner::Partitioner, rows::Rows, sim::Machine, sim::crash_test};
+    use crate::{
+        database::Database, partitioner::Partitioner, rows::Rows, sim::Machine, sim::crash_test,
+    };
 }

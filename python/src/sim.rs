@@ -12,7 +12,11 @@ use widerow::sim::{self, Checked, Crash, CrashTest, Fault, Lasting, Rot};
 use crate::database::{Database, durability_named};
 use crate::errors::{Result, invalid};
 
-const CRASHES: &[(&str, Crash)] = &[("power_cut", Crash::PowerCut), ("kill", Crash::Kill), ("kill_and_evict", Crash::KillAndEvict)];
+const CRASHES: &[(&str, Crash)] = &[
+    ("power_cut", Crash::PowerCut),
+    ("kill", Crash::Kill),
+    ("kill_and_evict", Crash::KillAndEvict),
+];
 const FAULTS: &[(&str, Fault)] = &[
     ("disk_full", Fault::DiskFull),
     ("disk_full_copy_on_write", Fault::DiskFullCopyOnWrite),
@@ -69,7 +73,11 @@ impl Machine {
     }
 
     fn fail(&self, fault: &str, after: u32, until_healed: bool) -> Result<()> {
-        self.0.fail_after(after, named(FAULTS, fault)?, if until_healed { Lasting::UntilHealed } else { Lasting::Once });
+        self.0.fail_after(
+            after,
+            named(FAULTS, fault)?,
+            if until_healed { Lasting::UntilHealed } else { Lasting::Once },
+        );
         Ok(())
     }
 
@@ -119,8 +127,13 @@ pub fn crash_test(application: &Bound<'_, PyAny>) -> Result<(Option<String>, [u6
         .every_operation(setting("every_operation")?.extract()?)
         .power_cuts(setting("power_cuts")?.extract()?)
         .failing_calls(setting("failing_calls")?.extract()?)
-        .options(Options::new().durability(durability_named(&setting("durability")?.extract::<String>()?)?))
-        .on_open(|db| call(&|| application.call_method1("open", (Database::from(db.clone()),))?.extract()));
+        .options(
+            Options::new()
+                .durability(durability_named(&setting("durability")?.extract::<String>()?)?),
+        )
+        .on_open(|db| {
+            call(&|| application.call_method1("open", (Database::from(db.clone()),))?.extract())
+        });
     let outcome = test.run(
         |step, run: &mut Run| {
             let notes = PyList::empty(py);

@@ -204,7 +204,7 @@ def _problem_of(act: Callable[[], object]) -> str | None:
     except (KeyboardInterrupt, SystemExit):
         raise
     # What pytest.fail raises is no Exception.
-    except BaseException as error:
+    except BaseException as error:  # noqa: BLE001
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
         place = f", at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""

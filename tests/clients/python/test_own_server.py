@@ -78,7 +78,9 @@ def test_a_prepared_statement_and_its_pages_outlive_the_server(tmp_path):
 
 def test_the_example_finds_that_a_retried_increment_counts_twice():
     with serving("--simulate", "--sync", "--crash-every", "200ms", "--log", "off") as port:
-        run = subprocess.run([sys.executable, "examples/retried_increment.py", str(port)], capture_output=True, text=True)
+        run = subprocess.run(
+            [sys.executable, "examples/retried_increment.py", str(port)], check=False, capture_output=True, text=True
+        )
     acknowledged, rows, counter = map(int, re.findall(r"\d+", run.stdout))
     assert (run.returncode, rows) == (1, acknowledged)
     assert counter > acknowledged
