@@ -31,6 +31,12 @@ pub(super) struct HeldLoad {
     commit: Held<Result<Loaded>>,
 }
 
+impl Committing {
+    fn is_into_dropped_table(&self) -> bool {
+        self.handle.table.load().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    }
+}
+
 impl Runner {
     /// Without a pace, the load is dropped.
     pub(super) fn load(
@@ -127,6 +133,10 @@ impl Runner {
         else {
             return Ok(());
         };
+        // A new table may have the name of the one that was being loaded.
+        if load.is_into_dropped_table() {
+            return Ok(());
+        }
         let loads_expiry = |write: &Write| {
             load.writes.iter().any(|own| own.key == write.key && own.ttl != Some(0))
         };
@@ -148,9 +158,11 @@ impl Runner {
     }
 
     fn settle_load(&mut self, load: &Committing, result: Result<Loaded>) -> Verdict {
-        let Committing { handle, writes, when, before, .. } = load;
-        let is_dropped = || handle.table.load().is_err_and(|e| e.kind() == ErrorKind::NotFound);
-        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) && is_dropped() {
+        let Committing { writes, when, before, .. } = load;
+
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+            && load.is_into_dropped_table()
+        {
             return Ok(());
         }
         let later = std::mem::replace(&mut self.before, *before);
