@@ -191,7 +191,11 @@ impl DatabaseClock {
         {
             *time = Time::trusted(time.trusted);
         }
-        time.advance_to(made);
+        match time.leap {
+            // The manifest may be from after the clock's return, and have counted the leap's duration already.
+            Some(leap) if made.0 - leap.to.0 < HOUR_MILLIS => time.now = time.now.max(made),
+            _ => time.advance_to(made),
+        }
         self.now.store(time.now.0, Relaxed);
         self.last_reading.store(-1, Release);
     }
@@ -235,4 +239,23 @@ fn micros_of(clock: &dyn Clock) -> i64 {
     let since_epoch = clock.now().duration_since(UNIX_EPOCH).unwrap_or_default();
     (since_epoch.as_secs().min(LATEST / 1_000_000) * 1_000_000
         + u64::from(since_epoch.subsec_micros())) as i64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replay_does_not_count_the_duration_of_a_leap_twice() {
+        struct Stopped;
+        impl Clock for Stopped {
+            fn now(&self) -> std::time::SystemTime {
+                UNIX_EPOCH + Duration::from_secs(1000)
+            }
+        }
+        let back = Millis(1_000_000);
+        let clock = DatabaseClock::new(Arc::new(Stopped), Time::trusted(back));
+        (0..10).for_each(|seconds| clock.replay(Millis(1000 * HOUR_MILLIS + 1000 * seconds)));
+        assert_eq!(clock.now(), back);
+    }
 }
