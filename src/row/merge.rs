@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::encoding::Defaults;
-use super::{Cell, ColumnId, Deletion, LiveRow, Slot, State, StoredRow};
+use super::{Cell, ColumnId, Deletion, Slot, State, StoredRow};
 use crate::error::Malformed;
 use crate::time::{Millis, Stamp};
 
@@ -40,12 +40,6 @@ impl<'a> MergedRow<'a> {
         merged.cells.dedup_by_key(|cell| cell.slot);
         merged.drop_hidden_cells();
         Ok(merged)
-    }
-
-    pub fn of_live(row: LiveRow<'a>) -> Result<Self, Malformed> {
-        let mut live = row.cells();
-        let cells = std::iter::from_fn(|| live.next().transpose()).collect::<Result<_, _>>()?;
-        Ok(Self { deletion: None, cells })
     }
 
     pub fn drop_hidden_cells(&mut self) {

@@ -6,10 +6,8 @@ use std::sync::Arc;
 use super::buffer::Entry;
 use crate::error::Result;
 use crate::row::{
-    ColumnId, LiveRow, MergedRow, RowKey, StoredRow, WriteKind, compare, keeping_new_columns,
-    merge_versions, stamp_row,
+    ColumnId, MergedRow, RowKey, WriteKind, compare, keeping_new_columns, merge_versions, stamp_row,
 };
-use crate::stats::ReadStats;
 use crate::storage::read::Version;
 use crate::storage::rewrite::AddRow;
 use crate::storage::sstable::Purpose;
@@ -90,15 +88,11 @@ impl RowMerger {
     }
 
     fn settle(&self, kind: WriteKind, stamped: &[u8], stored: &Version) -> Result<Option<Vec<u8>>> {
-        let (key, now) = (RowKey { bytes: &self.key, partition_len: self.partition_len }, self.now);
-        let copy = |row: LiveRow<'_>, _| MergedRow::of_live(row).map(|live| live.encoded());
-        let stored =
-            stored.look_up(key, Purpose::Write).get(&[], now, &mut ReadStats::default(), copy)?;
-        let stored = stored.transpose()?;
-        let earlier = self.rows.iter().map(|row| &self.bytes[row.clone()]);
-        let old = MergedRow::of(earlier.chain(stored.as_deref()))?.encoded();
-        let old = LiveRow { row: StoredRow::parse(&old)?, deleted_through: Stamp::MIN, now };
-        Ok(kind.settle(stamped, old)?)
+        let key = RowKey { bytes: &self.key, partition_len: self.partition_len };
+        let earlier =
+            MergedRow::of(self.rows.iter().map(|row| &self.bytes[row.clone()]))?.encoded();
+        let lookup = stored.look_up(key, Purpose::Write);
+        Ok(lookup.get_with(&earlier, self.now, |old| kind.settle(stamped, old))??)
     }
 
     fn merge(&mut self) -> Result<()> {

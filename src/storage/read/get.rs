@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{ReadState, Version};
 use crate::error::Result;
-use crate::row::{BlobRef, KeyHash, LiveRow, RowKey, StoredRow, merge_versions};
+use crate::row::{BlobRef, KeyHash, LiveRow, MergedRow, RowKey, StoredRow, merge_versions};
 use crate::stats::ReadStats;
 use crate::storage::memtable::MemtableSnapshot;
 use crate::storage::sstable::{Bytes, Purpose, SsTable};
@@ -170,6 +170,20 @@ impl<'a> Lookup<'a> {
         let user_bytes = row.user_bytes()?;
         stats.dead_rows_skipped += u64::from(user_bytes.is_none());
         Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
+    }
+
+    /// Shows `use_row` the row as it would be with `more` versions, which its tombstones may hide.
+    pub fn get_with<T>(
+        &self,
+        more: &[u8],
+        now: Millis,
+        use_row: impl FnOnce(LiveRow<'_>) -> T,
+    ) -> Result<T> {
+        let mut found = Found::new();
+        self.find(&[], now, &mut found, &mut ReadStats::default())?;
+        let row = MergedRow::of(found.versions.iter().map(|own| &**own).chain([more]))?.encoded();
+        let deleted_through = found.deleted_through;
+        Ok(use_row(LiveRow { row: StoredRow::parse(&row)?, deleted_through, now }))
     }
 
     /// Brings the row's blocks into memory. The read that follows reports any error.
