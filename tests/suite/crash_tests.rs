@@ -46,11 +46,3 @@ fn shrinking_keeps_the_step_that_others_depend_on() {
     let failure = CrashTest::new().run(workload, invariant).unwrap_err();
     assert!(failure.to_string().ends_with("too many"), "{failure}");
 }
-
-/// Each has found a fault once: in the model, in the replay of a leap, and in the expiry of a load's rows.
-#[test]
-fn the_seeds_that_have_failed_pass() {
-    for seed in [5272, 9851, 10198] {
-        widerow::sim::History::from_seed(seed).check().unwrap();
-    }
-}

@@ -15,6 +15,8 @@ impl Runner {
         }
         // What a copy holds after a leap depends on a restamp, of which the model knows only the whole.
         let was_in_leap = self.leap.is_some();
+        // A recovery that loses the last commits takes the time back, but a copy may have kept them.
+        let time_before = self.now;
         self.oracle.begin_trail();
         self.perform(op)?;
         let states = self.oracle.end_trail();
@@ -24,14 +26,14 @@ impl Runner {
         }
         copies.into_iter().try_for_each(|disk| {
             let instant = disk.take_narration().concat();
-            self.recover_copy(disk, &states)
+            self.recover_copy(disk, &states, time_before.max(self.now))
                 .map_err(|what| format!("in a copy whose power failed {instant}: {what}"))
         })
     }
 
-    fn recover_copy(&mut self, disk: Disk, states: &[State]) -> Verdict {
+    fn recover_copy(&mut self, disk: Disk, states: &[State], now: i64) -> Verdict {
         let mut copy = Self {
-            now: self.now,
+            now,
             commits: self.commits,
             setup: self.setup,
             // The verifications take more time than the recovery, and each real crash has them.

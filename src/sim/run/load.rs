@@ -123,7 +123,8 @@ impl Runner {
     }
 
     pub(super) fn is_loading(&self, table: TableNumber) -> bool {
-        self.session.iter().flat_map(|session| &session.load).any(|held| held.load.table == table)
+        let mut loads = self.session.iter().flat_map(|session| &session.load);
+        loads.any(|held| held.load.table == table && !held.load.is_into_dropped_table())
     }
 
     /// A write wins over a load that has its stamps. So it must not have read its row without that load.
