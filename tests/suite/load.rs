@@ -323,3 +323,19 @@ fn what_a_load_cannot_take_is_refused_by_name_and_leaves_it_usable() {
     assert_refused(orphan.commit(), NotFound, "dropped");
     assert_rows(&namesake, "a", &[]);
 }
+
+#[test]
+fn an_update_takes_no_expiry_from_a_put_of_its_load_that_a_tombstone_hides() {
+    let fixture = Fixture::new();
+    let t: Texts = fixture.builder("t").caller_timestamps(100 * SECOND).open().unwrap();
+    t.delete_partition("a").unwrap();
+    let mut load = t.using_ttl(5 * SECOND).load().unwrap();
+    load.set_timestamp(Some(1));
+    load.put("a", 1, &"hidden".to_owned()).unwrap();
+    load.set_timestamp(None);
+    load.set_ttl(None);
+    load.update(t.update("a", 1).set("value", "lasting")).unwrap();
+    load.commit().unwrap();
+    fixture.pass(10 * SECOND);
+    assert_eq!(t.get("a", 1).unwrap().as_deref(), Some("lasting"));
+}
