@@ -11,6 +11,17 @@ pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
+/// Interleaves the signed numbers, so that those near zero are small.
+#[inline(always)]
+pub(crate) fn zigzag(number: u64) -> u64 {
+    number << 1 ^ (number.cast_signed() >> 63).cast_unsigned()
+}
+
+#[inline(always)]
+pub(crate) fn unzigzag(number: u64) -> u64 {
+    number >> 1 ^ (number & 1).wrapping_neg()
+}
+
 /// Writes `bytes` behind their length.
 #[inline]
 pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
@@ -21,10 +32,23 @@ pub(crate) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
 /// A CRC-32 that also covers where the bytes belong, so that stale, misplaced or zeroed ones fail.
 #[inline]
 pub(crate) fn placed_checksum(file: u64, offset: u64, bytes: &[u8]) -> u32 {
-    let place = (file.rotate_left(40) ^ offset).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let place = place_of(file, offset);
     let mut hasher = crc32fast::Hasher::new_with_initial((place >> 32) as u32 | 1);
     hasher.update(bytes);
     hasher.finalize()
+}
+
+#[inline(always)]
+pub(crate) fn place_of(file: u64, offset: u64) -> u64 {
+    (file.rotate_left(40) ^ offset).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// The checksum of a row or a section, which a read may check in place of its whole block. On so few bytes xxh3
+/// is quicker than a CRC. `seed` says where they belong.
+#[inline(always)]
+pub(crate) fn part_checksum(seed: u64, bytes: &[u8]) -> [u8; 4] {
+    let hash = xxhash_rust::xxh3::xxh3_64(bytes) ^ seed;
+    ((hash ^ hash >> 32) as u32).to_le_bytes()
 }
 
 /// Takes fields off the front of untrusted bytes.

@@ -150,6 +150,7 @@ impl Db {
             };
             let Ok(state) = entry.tree.read_state(store.clock()) else { continue };
             let live = measure_space(&state, &|key| entry.keys.user_bytes(key))?;
+            stats.tables[position].columns = entry.schema.load().column_stats(state.column_usage());
             let space = &mut stats.tables[position].usage.space;
             space.measure = measure;
             live.add_to(space);

@@ -77,6 +77,7 @@ mod schema;
 pub mod server;
 #[cfg(feature = "sim")]
 pub mod sim;
+mod simd;
 pub mod stats;
 mod storage;
 mod table;
@@ -91,11 +92,12 @@ pub use error::{Error, ErrorKind, Result};
 pub use num_bigint::BigInt;
 pub use options::Options;
 pub use schema::keys::{AsKey, Key};
+pub use schema::projection::{ColumnBatch, ColumnValues};
 pub use schema::rows::{Row, RowType};
 pub use schema::{Column, Schema};
 pub use storage::{BackupStats, Compression, Durability, Filter, Loaded};
 pub use table::{
-    Batch, FOREVER, Inserts, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder,
+    Batch, ColumnScan, FOREVER, Inserts, Load, Reader, RowRef, Scan, Snapshot, Table, TableBuilder,
     Transaction, Update,
 };
 pub use uuid::Uuid;

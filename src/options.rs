@@ -42,6 +42,7 @@ impl Default for Options {
             sync_interval: Duration::from_secs(1),
             clock: Arc::new(SystemClock),
             memory_budget: DEFAULT_BUDGET,
+            mapped_reads: true,
             sizes: Sizes::for_budget(DEFAULT_BUDGET),
             threads: true,
         };
@@ -58,6 +59,7 @@ impl std::fmt::Debug for Options {
             .field("create_if_missing", &self.config.create_if_missing)
             .field("read_only", &self.config.read_only)
             .field("memory_maps", &self.memory_maps)
+            .field("mapped_reads", &self.config.mapped_reads)
             .finish_non_exhaustive()
     }
 }
@@ -123,8 +125,15 @@ impl Options {
         self
     }
 
-    /// Whether files are mapped into memory, as they are by default. Without, all is slower, but a
-    /// sector that cannot be read gives an error, not SIGBUS.
+    /// Whether SSTables are read through their mappings, as they are by default. Without, gets are slower, but a
+    /// sector that cannot be read always gives an error. With, one that fails only after its first read raises SIGBUS.
+    pub fn mapped_reads(mut self, mapped_reads: bool) -> Self {
+        self.config.mapped_reads = mapped_reads;
+        self
+    }
+
+    /// Whether any file is mapped into memory, as by default. Without, reads are as without
+    /// [`mapped_reads`](Self::mapped_reads), and each commit takes a system call.
     pub fn memory_maps(self, memory_maps: bool) -> Self {
         Self { memory_maps, ..self }
     }

@@ -44,8 +44,13 @@ impl Stamp {
         Millis((self.0 >> Self::TICK_BITS) / 1000)
     }
 
+    #[inline]
+    pub fn from_parts(micros: i64, tick: i64) -> Self {
+        Self(micros << Self::TICK_BITS | tick)
+    }
+
     /// The microseconds and the tick.
-    #[cfg(feature = "cql")]
+    #[inline]
     pub fn parts(self) -> (i64, i64) {
         (self.0 >> Self::TICK_BITS, self.0 & ((1 << Self::TICK_BITS) - 1))
     }

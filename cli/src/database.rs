@@ -7,6 +7,11 @@ use widerow::{Db, ErrorKind, Options, Table};
 
 use crate::{names, terminal};
 
+/// What every command opens a database with. No sector that fails can then end the program with a signal.
+pub fn options() -> Options {
+    Options::new().mapped_reads(false)
+}
+
 /// The database in `dir`, which must be there already.
 pub fn open(dir: &Path) -> Result<Db> {
     find(dir)?.with_context(|| no_database(dir))
@@ -14,7 +19,7 @@ pub fn open(dir: &Path) -> Result<Db> {
 
 /// The database in `dir` as it is now. Another process may have it open.
 pub fn open_read_only(dir: &Path) -> Result<Db> {
-    find_with(Options::new().read_only(true), dir)?.with_context(|| no_database(dir))
+    find_with(options().read_only(true), dir)?.with_context(|| no_database(dir))
 }
 
 fn no_database(dir: &Path) -> String {
@@ -26,7 +31,7 @@ fn no_database(dir: &Path) -> String {
 
 /// The database in `dir`, if there is one. Creates nothing.
 pub fn find(dir: &Path) -> Result<Option<Db>> {
-    find_with(Options::new().create_if_missing(false), dir)
+    find_with(options().create_if_missing(false), dir)
 }
 
 /// The database in `dir`, if there is one that `options` open.

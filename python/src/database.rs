@@ -141,7 +141,9 @@ impl Database {
         memory_budget: Option<usize>,
         stopped_at: Option<u64>,
     ) -> Result<Self> {
+        // A sector that fails must raise an error, and not end the interpreter with a signal.
         let mut options = Options::new()
+            .mapped_reads(false)
             .read_only(read_only)
             .create_if_missing(create_if_missing)
             .durability(durability_named(durability)?);

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 
 use widerow::cql::{ResultRow, Rows};
-use widerow::{Result, ValueRef};
+use widerow::{ColumnBatch, Result, ValueRef};
 
 /// Rows are read ahead until they hold so many bytes.
 const MOST_BYTES_AHEAD: u64 = 1 << 20;
@@ -39,6 +39,15 @@ impl Unread {
     pub fn take(&mut self, wanted: usize) -> VecDeque<Result<ResultRow>> {
         self.peek(wanted);
         std::mem::take(&mut self.first)
+    }
+
+    /// As [`Rows::lend_batch`].
+    pub fn lend_batch(
+        &mut self,
+        most: NonZeroUsize,
+        take: impl FnOnce(&ColumnBatch),
+    ) -> Result<usize> {
+        if self.first.is_empty() { self.rest.lend_batch(most, take) } else { Ok(0) }
     }
 
     /// As [`Rows::lend`].

@@ -187,10 +187,10 @@ impl<'a> Repair<'a> {
 
     fn rewrite_sstable(&mut self, examined: &Examined<'_>) -> Result<()> {
         let Examined { file, remains, is_foreign, .. } = examined;
-        let block_bytes = Options::new().config.sizes.block_bytes;
-        let format = Format::new(block_bytes, file.info.compressed, file.table.settings.filter);
+        let format = file.table.settings.format(Options::new().config.sizes);
+        let format = Format { compress: file.info.compressed, ..format };
         let is_blob_file = file.info.is_blob_file;
-        let format = if is_blob_file { format.for_blobs(format.compress) } else { format };
+        let format = if is_blob_file { format.for_blobs() } else { format };
         let (mut writer, mut survivors, mut rewritten) = (None, BTreeMap::new(), Vec::new());
         file.verify(remains, &mut |event| {
             let (VerifyEvent::Entry(mut entry), false) = (event, *is_foreign) else {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::position::Position;
 use crate::error::{Error, Result};
+use crate::schema::projection::ColumnBatch;
 use crate::stats::ReadStats;
 use crate::value::{Field, NonFinite, Scalar, Value, ValueRef};
 
@@ -21,6 +22,11 @@ pub(super) trait Source: Send {
     /// As [`Rows::lend`], for no more than so many rows.
     fn lend(&mut self, _most: usize, take: Borrower<'_>) -> Result<usize> {
         Ok(lend_values(self.next()?, take))
+    }
+
+    /// As [`Rows::lend_batch`].
+    fn lend_batch(&mut self, _most: usize) -> Result<Option<&ColumnBatch>> {
+        Ok(None)
     }
 
     /// Adds what it has read so far.
@@ -134,6 +140,20 @@ impl Rows {
             self.end();
         }
         lent.map_err(self.at.with_position())
+    }
+
+    /// Lends the next rows to `take` as one batch, if up to `most` of them lie together in columns, and returns how
+    /// many those were. That is quicker still than [`lend`](Self::lend), which gives the rows where this returns 0.
+    pub fn lend_batch(
+        &mut self,
+        most: NonZeroUsize,
+        take: impl FnOnce(&ColumnBatch),
+    ) -> Result<usize> {
+        let Some(source) = &mut self.unread else { return Ok(0) };
+        let lent = source
+            .lend_batch(most.get())
+            .map(|batch| batch.inspect(|batch| take(batch)).map_or(0, ColumnBatch::len));
+        lent.inspect_err(|_| self.end()).map_err(self.at.with_position())
     }
 
     fn end(&mut self) {

@@ -2,6 +2,7 @@
 
 use super::encoding::{Defaults, HAS_EXPIRY, HAS_WRITTEN, UNSETTLED};
 use super::{ColumnId, LiveRow, Slot, State, StoredRow};
+use crate::codec::put_varint;
 use crate::error::Malformed;
 use crate::time::{Millis, Stamp};
 
@@ -67,6 +68,19 @@ impl<'a> RowBuilder<'a> {
         self.in_order &= self.last_column < Some(slot.column);
         self.last_column = Some(slot.column);
         self.user_bytes += cell.value.len() + slot.path.map_or(0, <[u8]>::len);
+    }
+
+    /// As [`set`](Self::set), for a value of under 16 KiB in a column that follows those so far. Returns whether it is that.
+    #[inline(always)]
+    pub fn try_set(&mut self, column: ColumnId, value: &[u8]) -> bool {
+        let fits = self.last_column < Some(column) && value.len() < 16 << 10;
+        if fits {
+            put_varint(self.out, u64::from(column.0) << 3);
+            put_varint(self.out, value.len() as u64 + 2);
+            self.out.extend_from_slice(value);
+            (self.last_column, self.user_bytes) = (Some(column), self.user_bytes + value.len());
+        }
+        fits
     }
 
     /// Deletes a column's cells from just before this write, so that those which it writes stay.

@@ -31,9 +31,9 @@ pub(super) const IS_BLOB_REF: u8 = 1 << 5;
 pub(super) const UNSETTLED: u8 = 3 << 6;
 pub(super) const BLOB_REF_BYTES: usize = 12;
 
-const HAS_PATH: u64 = 1 << 2;
-const HAS_AGE: u64 = 1 << 1;
-const HAS_END: u64 = 1;
+pub(super) const HAS_PATH: u64 = 1 << 2;
+pub(super) const HAS_AGE: u64 = 1 << 1;
+pub(super) const HAS_END: u64 = 1;
 
 /// What a row's cells share, unless they say otherwise.
 #[derive(Debug, Clone, Copy)]
@@ -158,6 +158,12 @@ impl<'a> StoredRow<'a> {
             }),
             _ => false,
         }
+    }
+
+    /// The size of its cells as they are stored.
+    #[inline]
+    pub fn cell_bytes(&self) -> usize {
+        self.cells.len()
     }
 
     /// The highest stamp in the row.
@@ -333,7 +339,6 @@ pub(crate) struct LiveCells<'a> {
 
 impl<'a> LiveCells<'a> {
     /// The value of a column's first cell. It moves past that, or to the next column's if there is none.
-    #[cfg(feature = "cql")]
     #[inline(always)]
     pub fn seek(&mut self, column: ColumnId) -> Result<Option<&'a [u8]>, Malformed> {
         // Most cells have one byte each for their tag and their size, and nothing else before their value.

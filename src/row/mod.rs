@@ -7,6 +7,7 @@ mod encoding;
 mod key;
 mod merge;
 mod range_tombstone;
+mod raw;
 mod whole_expiry;
 
 pub(crate) use blob_ref::BlobRef;
@@ -19,6 +20,7 @@ pub(crate) use merge::{MergedRow, keeping_new_columns, merge_versions, sole_surv
 pub(crate) use range_tombstone::{
     Fragmenter, RangeTombstone, RangeTombstoneCursor, TombstoneSource,
 };
+pub(crate) use raw::{RawCell, RowHead};
 use serde::{Deserialize, Serialize};
 
 use crate::time::{Millis, Stamp};

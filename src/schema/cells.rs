@@ -261,7 +261,7 @@ impl<'a> Place<'a> {
     }
 
     /// Without a cell in its own slot, a column may still have a value.
-    fn check_absent(self) -> Result<()> {
+    pub fn check_absent(self) -> Result<()> {
         match self {
             Self::Declared(column) if column.is_static() => Err(static_error(column)),
             Self::Declared(column) if column.is_thawed() => Err(cannot_lend(&column.codec, &[])),

@@ -2,10 +2,12 @@
 
 mod cells;
 mod column;
+mod column_stats;
 pub(crate) mod derivation;
 pub(crate) mod dropped;
 pub(crate) mod elements;
 pub(crate) mod keys;
+pub(crate) mod projection;
 pub(crate) mod rows;
 
 use std::collections::BTreeMap;
@@ -163,7 +165,6 @@ impl Schema {
     }
 
     /// Whether static rows may be stored, even if their columns have been dropped.
-    #[cfg(feature = "cql")]
     pub(crate) fn may_have_static_rows(&self) -> bool {
         self.has_statics() || self.dropped.iter().any(Column::is_static)
     }

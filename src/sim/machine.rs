@@ -110,6 +110,8 @@ impl Machine {
         sizes.cache_bytes = setup.cache_bytes;
         sizes.file_bytes = setup.file_bytes;
         sizes.block_bytes = setup.block_bytes;
+        // With the other size, the engine's own choice is tried.
+        sizes.always_columns = setup.block_bytes != 128;
         options.config.threads = false;
         options.open_on(self.disk.mount(setup.memory_maps), Path::new(DIRECTORY))
     }

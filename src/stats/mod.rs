@@ -47,12 +47,28 @@ pub struct TableStats {
     pub runs: Vec<RunStats>,
     /// Its large rows, which lie outside the runs.
     pub apart: ApartStats,
+    /// What the bytes of its column blocks are spent on: the key, each column in order, and then the rest.
+    pub columns: Vec<ColumnStats>,
     /// The bytes by which compaction is behind, as the strategy sees it.
     pub debt_bytes: u64,
     /// The part of its write counters that is only in the log, so that a power cut may take it back.
     pub unflushed: WriteStats,
     /// Its counters.
     pub usage: Usage,
+}
+
+/// One column of a table, in the blocks that store rows as columns.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct ColumnStats {
+    /// Its name. The columns of a key are stored together, and commas join their names. `(times)` are the times of
+    /// writing and of expiry, `(dynamic)` the cells of a dynamic table, `(dropped)` those of dropped columns, and
+    /// `(rows)` the rows that did not fit the columns of their block.
+    pub name: String,
+    /// Its size on disk.
+    pub bytes: u64,
+    /// How most of those bytes are encoded: `constant`, `integer`, `decimal`, `dictionary`, `symbols`, `split` or `plain`.
+    pub encoding: &'static str,
 }
 
 /// A sorted run: files whose keys do not overlap.

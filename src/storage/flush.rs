@@ -138,7 +138,7 @@ impl Flusher {
         let Some(mut state) = self.versions.table_state(tree)? else { return Ok(Vec::new()) };
         state.version.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
         let never = AtomicBool::new(false);
-        let options = state.output_options(&self.context, false, &never);
+        let options = state.output_options(&self.context, u64::MAX, &never);
         let purge = state.into_purge(&Default::default());
         rewrite(Inputs::Memtable(memtable, &memtable.snapshot()), &purge, &options)
     }

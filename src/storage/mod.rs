@@ -38,6 +38,7 @@ pub(crate) use manifest::Settings;
 pub(crate) use manifest::StrategySpec;
 pub use manifest::{Compression, Run};
 pub(crate) use read::{GETS_AT_ONCE, KeyBytes, Query, ReadState, SpaceEstimate};
+pub(crate) use sstable::{Content, Form, SectionUsage, Slice, SliceKeys, span, word_of};
 pub use sstable::{FileInfo, Filter};
 pub use store::BackupStats;
 pub(crate) use store::{Alteration, Store, Workers};

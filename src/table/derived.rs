@@ -92,7 +92,7 @@ impl Registry {
         while let Some(range) = rest.take() {
             let decide = &mut |_: Option<LiveRow<'_>>, now, batch: &mut WriteBatch| {
                 // A row that has expired only by a leap of the clock may come back, and needs its entries then.
-                let state = base.tree.read_state_for_write(self.store.purge_time());
+                let state = base.tree.read_state_at(self.store.purge_time());
                 let mut rows = 0;
                 rest = state.find_map(&range, |key, row| {
                     if rows == rows_per_step || batch.bytes() > BYTES_PER_STEP {

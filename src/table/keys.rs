@@ -50,7 +50,7 @@ impl Keys {
     /// Expired rows count until they are purged, so that the answer does not depend on a clock.
     #[cold]
     pub fn has_rows(&self, partition: &EncodedKey) -> Result<bool> {
-        let state = self.tree.read_state_for_write(Millis::default());
+        let state = self.tree.read_state_at(Millis::default());
         Ok(state.find_map(&partition.whole_partition(), |_, _| Ok(Some(())))?.is_some())
     }
 

@@ -2,6 +2,7 @@
 
 mod batch;
 mod builder;
+mod column_scan;
 mod definition;
 mod derived;
 mod indexes;
@@ -24,6 +25,7 @@ use std::time::Duration;
 
 pub use batch::Batch;
 pub use builder::TableBuilder;
+pub use column_scan::ColumnScan;
 pub use inserts::Inserts;
 pub use load::Load;
 pub use reader::Reader;

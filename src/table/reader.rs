@@ -5,6 +5,7 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::row_ref::Types;
+use super::scan::Join;
 use super::{Binding, RowRef, Scan, Snapshot};
 use crate::error::Result;
 use crate::row::{KeyRange, LiveRow};
@@ -165,7 +166,7 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
             .keys
             .encode_partition(&partition, &mut key)
             .map(|()| key.whole_partition());
-        self.scan_of(range, |row| Ok((row.clustering_key()?, row.decode()?)))
+        self.scan_of(range, |keys, key, row| Ok((keys.decode_clustering(key)?, row)))
     }
 
     /// All rows, partition by partition.
@@ -182,19 +183,17 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
     }
 
     fn scan_across(&self, range: Result<KeyRange>) -> Scan<P, C, R, (P, C, R)> {
-        self.scan_of(range, |row| Ok((row.partition_key()?, row.clustering_key()?, row.decode()?)))
+        self.scan_of(range, |keys, key, row| {
+            Ok((keys.decode_partition(key)?, keys.decode_clustering(key)?, row))
+        })
     }
 
-    fn scan_of<T>(
-        &self,
-        range: Result<KeyRange>,
-        decode: fn(RowRef<'_, P, C, R>) -> Result<T>,
-    ) -> Scan<P, C, R, T> {
+    fn scan_of<T>(&self, range: Result<KeyRange>, join: Join<R, T>) -> Scan<P, C, R, T> {
         let range = range.map_err(|error| self.binding.entry.with_table(error));
         Scan::new(
             self.binding.clone(),
             range.and_then(|range| Ok((self.read_state()?, range))),
-            decode,
+            join,
         )
     }
 }

@@ -73,6 +73,12 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
         self.blamed(self.schema.keys.decode_clustering(self.key))
     }
 
+    /// Errors do not yet name the table.
+    #[inline(always)]
+    pub(super) fn joined<T>(&self, join: super::scan::Join<R, T>) -> Result<T> {
+        join(&self.schema.keys, self.key, R::read(self.schema, &self.binding.shape, &self.row)?)
+    }
+
     /// Its key and its cells as they are stored.
     #[cfg(feature = "lab")]
     pub(crate) fn encoded(&self) -> (RowKey<'a>, LiveRow<'a>) {

@@ -1,13 +1,16 @@
 //! Lazy scans, from either end.
 
+use std::marker::PhantomData;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use super::{Binding, RowRef};
+use super::row_ref::Types;
+use super::{Binding, ColumnScan, RowRef};
 use crate::error::{Error, Result};
-use crate::row::{Direction, KeyRange};
+use crate::row::{Direction, KeyRange, RowKey};
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, Key, KeyLayout};
+use crate::schema::projection::{Plan, SlicedQuery};
 use crate::schema::rows::{Row, RowType};
 use crate::storage::{Query, ReadState};
 use crate::value::Value;
@@ -34,8 +37,12 @@ use crate::value::Value;
 #[must_use = "a scan reads nothing until it is iterated"]
 pub struct Scan<P = Vec<Value>, C = Vec<Value>, R = Row, T = (C, R)> {
     untyped: Untyped,
-    decode: fn(RowRef<'_, P, C, R>) -> Result<T>,
+    join: Join<R, T>,
+    types: Types<P, C, R>,
 }
+
+/// Makes an item of a row and its key.
+pub(super) type Join<R, T> = fn(&KeyLayout, RowKey<'_>, R) -> Result<T>;
 
 /// A scan without its types.
 struct Untyped {
@@ -43,14 +50,17 @@ struct Untyped {
     schema: Arc<Schema>,
     /// The user bytes of each key, once one has been seen, if all are alike.
     key_bytes: Option<usize>,
+    are_keys_alike: bool,
     /// Whether the table may have static rows, or rows that only a dropped column is left of.
     skips_rows: bool,
+    /// How many rows the caller will take, if it has said.
+    expected: Option<usize>,
     binding: Arc<Binding>,
 }
 
 enum State {
     Planned(ReadState, KeyRange),
-    Running(Query),
+    Running(SlicedQuery),
     Failed(Error),
     Ended,
 }
@@ -59,14 +69,78 @@ impl<P: Key, C: Key, R: RowType, T> Scan<P, C, R, T> {
     pub(super) fn new(
         binding: Arc<Binding>,
         plan: Result<(ReadState, KeyRange)>,
-        decode: fn(RowRef<'_, P, C, R>) -> Result<T>,
+        join: Join<R, T>,
     ) -> Self {
         let state = plan
             .map_or_else(State::Failed, |(read_state, range)| State::Planned(read_state, range));
         let schema = binding.entry.schema.load_full();
         let skips_rows = schema.has_statics() || !schema.dropped.is_empty();
-        let untyped = Untyped { state, schema, key_bytes: None, skips_rows, binding };
-        Self { untyped, decode }
+        let untyped = Untyped {
+            state,
+            schema,
+            key_bytes: None,
+            are_keys_alike: false,
+            skips_rows,
+            expected: None,
+            binding,
+        };
+        Self { untyped, join, types: PhantomData }
+    }
+
+    /// As [`Iterator::take`], and the scan then decodes no rows beyond those.
+    #[inline]
+    pub fn take(mut self, rows: usize) -> std::iter::Take<Self> {
+        self.untyped.expected = Some(rows);
+        Iterator::take(self, rows)
+    }
+
+    /// Reads the remaining rows in batches, column by column, which is many times quicker than row by row.
+    /// The columns may be part of the key, and need no field in the row type.
+    ///
+    /// # Errors
+    ///
+    /// [`SchemaMismatch`](crate::ErrorKind::SchemaMismatch) if there is no such column, or it is static.
+    pub fn columns(
+        mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<ColumnScan> {
+        self.untyped.replan();
+        let Untyped { state, schema, binding, .. } = self.untyped;
+        let query = match state {
+            State::Planned(state, range) => Some(Query::new(state.for_projection(), range)),
+            State::Failed(error) => return Err(error),
+            State::Running(_) | State::Ended => None,
+        };
+        ColumnScan::new(binding, schema, query, names)
+    }
+
+    #[inline(always)]
+    fn next_item(&mut self, direction: Direction) -> Result<Option<T>> {
+        let (untyped, join) = (&mut self.untyped, self.join);
+        if !matches!(untyped.state, State::Running(_)) {
+            untyped.start()?;
+        }
+        let Untyped { state: State::Running(query), schema, binding, .. } = untyped else {
+            return Ok(None);
+        };
+        let columns = |wanted: &mut _| binding.shape.list_columns(schema, wanted);
+        let plan = Plan { schema, direction, wants_keys: true, columns };
+        let item = match binding.registry.store.check_open().and_then(|()| query.slice(plan)) {
+            Ok(Some(rows)) => {
+                let (key, batch, row) = rows.take();
+                R::read_at(schema, &binding.shape, batch, row)
+                    .and_then(|row| join(&schema.keys, key, row))
+            }
+            Ok(None) => {
+                let Some(row) = untyped.next::<P, C, R>(direction)? else { return Ok(None) };
+                row.joined(join)
+            }
+            Err(error) => {
+                untyped.state = State::Ended;
+                return Err(error);
+            }
+        };
+        item.map(Some).map_err(|error| untyped.binding.entry.with_table(error))
     }
 
     /// As `next`, but lends the row where it lies and decodes nothing.
@@ -126,14 +200,14 @@ impl<P: Key, C: Key, R: RowType, T> Iterator for Scan<P, C, R, T> {
 
     #[inline]
     fn next(&mut self) -> Option<Result<T>> {
-        Some(self.untyped.next(Direction::Forward).transpose()?.and_then(self.decode))
+        self.next_item(Direction::Forward).transpose()
     }
 }
 
 impl<P: Key, C: Key, R: RowType, T> DoubleEndedIterator for Scan<P, C, R, T> {
     #[inline]
     fn next_back(&mut self) -> Option<Result<T>> {
-        Some(self.untyped.next(Direction::Backward).transpose()?.and_then(self.decode))
+        self.next_item(Direction::Backward).transpose()
     }
 }
 
@@ -151,12 +225,12 @@ impl Untyped {
             return end.map(|_| None);
         }
         let State::Running(query) = &self.state else { return Ok(None) };
+        let query = query.query();
         let (key, row) = query.current(direction)?;
         let keys = &self.schema.keys;
         let key_bytes = self.key_bytes.unwrap_or_else(|| {
             let bytes = keys.user_bytes(key);
-            self.key_bytes =
-                keys.has_one_size(query.range().partition_len.is_some()).then_some(bytes);
+            self.key_bytes = self.are_keys_alike.then_some(bytes);
             bytes
         });
         query.count_returned(key_bytes + row.user_bytes()?.unwrap_or(0));
@@ -171,6 +245,7 @@ impl Untyped {
         }
         let State::Running(query) = &mut self.state else { return Ok(false) };
         self.binding.registry.store.check_open()?;
+        let query = query.settled()?;
         let has_row = query.advance(direction)?;
         match has_row
             && self.skips_rows
@@ -185,7 +260,10 @@ impl Untyped {
     fn start(&mut self) -> Result<()> {
         match std::mem::replace(&mut self.state, State::Ended) {
             State::Planned(state, range) if !range.is_empty() => {
-                self.state = State::Running(Query::new(state, range))
+                self.are_keys_alike = self.schema.keys.has_one_size(range.partition_len.is_some());
+                let mut query = SlicedQuery::new(Query::new(state, range));
+                self.expected.into_iter().for_each(|rows| query.expect(rows));
+                self.state = State::Running(query);
             }
             State::Failed(error) => return Err(error),
             _ => {}
@@ -195,8 +273,10 @@ impl Untyped {
 
     /// Goes back to a plan, for the rows that have not been given yet.
     fn replan(&mut self) {
-        if let State::Running(query) = &self.state {
-            self.state = State::Planned(query.state().clone(), query.rest());
+        if let State::Running(query) = &mut self.state {
+            self.state = query.settled().map_or_else(State::Failed, |query| {
+                State::Planned(query.state().clone(), query.rest())
+            });
         }
     }
 }

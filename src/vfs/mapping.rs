@@ -1,15 +1,21 @@
-//! Maps only so many files at once.
+//! Finished files in memory, of which only the pages that are asked for are read from the disk.
 //!
 //! The system allows a process a fixed number of mappings, and its allocator and its threads' stacks
 //! need them too. A process that has used them all aborts. So all its databases together take at most
 //! half, and read their other files by descriptor.
 
-use std::ops::Deref;
-use std::sync::atomic::AtomicUsize;
+use std::io;
+use std::ops::{Deref, Range};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 
 use memmap2::Mmap;
+
+use super::pages;
+
+/// Where pages are larger, some are only fetched more than once.
+const PAGE_BYTES: usize = 4096;
 
 /// Linux's default, which also serves where the system does not tell.
 const USUAL_LIMIT: usize = 65_530;
@@ -23,6 +29,8 @@ static SPARE_MAPPINGS: LazyLock<AtomicUsize> = LazyLock::new(|| {
 /// A finished file in memory.
 pub(crate) struct Mapping {
     map: Mmap,
+    /// A bit for each page that has been fetched.
+    fetched: Box<[AtomicU64]>,
     spare: &'static AtomicUsize,
 }
 
@@ -41,7 +49,38 @@ impl Mapping {
             spare.fetch_add(1, Relaxed);
             return None;
         };
-        Some(Arc::new(Self { map, spare }))
+        pages::read_at_random(&map);
+        let fetched = (0..map.len() / PAGE_BYTES / 64 + 1).map(|_| AtomicU64::new(0)).collect();
+        Some(Arc::new(Self { map, fetched, spare }))
+    }
+
+    fn pages(&self, bytes: &Range<usize>) -> impl Iterator<Item = (&AtomicU64, u64)> {
+        let pages = bytes.start / PAGE_BYTES..bytes.end.div_ceil(PAGE_BYTES);
+        pages.map(|page| (&self.fetched[page / 64], 1 << (page % 64)))
+    }
+
+    /// Whether these bytes, which must lie in the file, have been fetched before.
+    #[inline(always)]
+    pub fn has_fetched(&self, bytes: &Range<usize>) -> bool {
+        self.pages(bytes).all(|(word, bit)| word.load(Relaxed) & bit != 0)
+    }
+
+    /// Brings bytes into memory with one request to the disk. A touch would take one for each page, and would
+    /// report a sector that cannot be read by a signal.
+    pub fn fetch(&self, bytes: Range<usize>) -> io::Result<()> {
+        self.read_ahead(bytes.clone());
+        pages::populate(&self.map, &bytes)?;
+        self.pages(&bytes).for_each(|(word, bit)| _ = word.fetch_or(bit, Relaxed));
+        Ok(())
+    }
+
+    /// Has the disk begin on these bytes, as far as the file has them.
+    pub fn read_ahead(&self, bytes: Range<usize>) {
+        // The system cuts a request down to the device's own read-ahead, which is seldom less than this.
+        const STEP: usize = 128 << 10;
+        for start in (bytes.start..bytes.end.min(self.len())).step_by(STEP) {
+            pages::will_need(&self.map, &(start..bytes.end.min(self.len()).min(start + STEP)));
+        }
     }
 }
 

@@ -75,8 +75,10 @@ impl RawFile for Mapped {
     }
 
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        let rest = usize::try_from(offset).ok().and_then(|offset| self.0.get(offset..));
-        io::Read::read_exact(&mut rest.unwrap_or_default(), buffer)
+        let start = usize::try_from(offset).unwrap_or(usize::MAX);
+        let bytes = start..start.saturating_add(buffer.len());
+        let stored = self.0.get(bytes.clone()).ok_or(io::ErrorKind::UnexpectedEof)?;
+        self.0.fetch(bytes).map(|()| buffer.copy_from_slice(stored))
     }
 
     fn write_all_at(&self, _: &[u8], _: u64) -> io::Result<()> {

@@ -126,7 +126,8 @@ fn leveled_writes_more_than_size_tiered_and_keeps_fewer_runs() {
 fn ten_bits_of_either_filter_let_about_one_miss_in_a_hundred_through() {
     for filter in [Filter::Blocked(10), Filter::Classic(10)] {
         let fixture = Fixture::with(Options::new());
-        let t: Texts = fixture.builder("t").filter(filter).open().unwrap();
+        let t: Texts =
+            fixture.builder("t").filter(filter).compression(Compression::Never).open().unwrap();
         fill(&t, "a", (0..=40_000).step_by(2));
         fixture.db.flush().unwrap();
         assert!((1..40_000).step_by(2).all(|c| t.get("a", c).unwrap().is_none()));

@@ -91,7 +91,7 @@ fn deletes_give_back_the_disk_of_their_victims_and_then_their_own() {
         let t: Texts = strategy(fixture.builder("t")).open().unwrap();
         fill(&t, "a", 0..10_000);
         fixture.db.flush().unwrap();
-        assert!(settled_bytes(&fixture) > 1_000_000);
+        assert!(settled_bytes(&fixture) > 30_000);
         delete(&t);
         fixture.pass(10 * SECOND);
         assert!(settled_bytes(&fixture) < 2_000, "{:?}", fixture.db.stats().tables);

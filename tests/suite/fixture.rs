@@ -10,7 +10,7 @@ use widerow::compaction::{
     self, Adaptive, Fifo, Job, LazyLeveling, Leveled, Plan, Shape, SizeTiered, Target, TimeWindow,
     Unified,
 };
-use widerow::{Clock, Db, Error, ErrorKind, Options, Table, TableBuilder};
+use widerow::{Clock, Compression, Db, Error, ErrorKind, Options, Table, TableBuilder};
 
 /// `t(p text, c int, value text, PRIMARY KEY (p, c))`.
 pub type Texts = Table<String, i32, String>;
@@ -125,6 +125,11 @@ impl Fixture {
 
     pub fn texts(&self) -> Texts {
         self.builder("t").open().unwrap()
+    }
+
+    /// As [`texts`](Self::texts), with each row stored whole, where its bytes can be found and counted.
+    pub fn plain_texts(&self) -> Texts {
+        self.builder("t").compression(Compression::Never).open().unwrap()
     }
 
     pub fn dead_rows_skipped_by(&self, read: impl FnOnce()) -> u64 {

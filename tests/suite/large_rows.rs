@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use widerow::admin::{self, Loss};
 use widerow::compaction::Leveled;
 use widerow::stats::TableStats;
-use widerow::{Clock, Db, ErrorKind, Options, Row, Table, Type};
+use widerow::{Clock, Compression, Db, ErrorKind, Options, Row, Table, Type};
 
 use crate::fixture::{ALL_STRATEGIES, Fixture, Texts, assert_refused, files_ending};
 
@@ -60,6 +60,7 @@ fn compactions_copy_next_to_nothing_of_rows_that_are_kept_apart() {
         let t = fixture
             .builder("t")
             .rows_apart(apart)
+            .compression(Compression::Never)
             .compaction(Leveled::default().follows_reads(false))
             .open()
             .unwrap();

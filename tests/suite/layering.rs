@@ -10,7 +10,7 @@ type Layers = &'static [&'static [&'static str]];
 
 const CRATE: Layers = &[
     &["error", "planted", "threading"],
-    &["codec", "prefetch", "time", "value", "stats"],
+    &["codec", "prefetch", "simd", "time", "value", "stats"],
     &["clock", "vfs"],
     &["row"],
     &["storage"],

@@ -84,7 +84,7 @@ fn the_last_write_to_each_key_wins_in_memory_after_one_merge_and_after_several()
 #[test]
 fn open_loads_share_a_quarter_of_the_budget_and_the_cache_gives_it_up_meanwhile() {
     let fixture = Fixture::with(Options::new().memory_budget(1 << 20).memory_maps(false));
-    let t: Texts = NEVER(fixture.builder("t")).open().unwrap();
+    let t: Texts = NEVER(fixture.builder("t")).compression(Compression::Never).open().unwrap();
     load_of(&t, "a", MANY).commit().unwrap();
     let cache_after_a_scan = || {
         assert_eq!(t.partition("a").count(), MANY as usize);

@@ -5,6 +5,8 @@
 mod admin;
 mod backup;
 mod clock;
+#[cfg(feature = "cql")]
+mod columns;
 mod counters;
 #[cfg(feature = "cql")]
 mod cql;

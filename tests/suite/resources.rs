@@ -167,17 +167,25 @@ fn long_keys_do_not_fill_the_memory_with_indexes() {
 }
 
 #[test]
-fn a_table_is_compressed_once_it_outgrows_the_budget_and_stays_so() {
+fn only_the_rows_beyond_four_budgets_are_compressed_and_they_stay_so() {
     let mut fixture = Fixture::new();
-    let compacted_share = |fixture: &Fixture, rows: std::ops::Range<i32>| {
-        let (t, bytes) = (fixture.texts(), rows.end as f64 * 1000.0);
-        rows.for_each(|c| t.put("a", c, &"x".repeat(1000)).unwrap());
+    // Each value repeats a piece of its own, so lz4 shortens it and columns do not.
+    let compacted_bytes = |fixture: &Fixture, rows: std::ops::Range<i32>| {
+        let t: widerow::Table<i32, (), Vec<u8>> =
+            fixture.db.table("t").partition_key("k").open().unwrap();
+        for k in rows {
+            let mut piece = [0; 40];
+            fastrand::Rng::with_seed(k as u64).fill(&mut piece);
+            t.put(k, (), &piece.repeat(25)).unwrap();
+        }
         fixture.db.compact().unwrap();
-        fixture.db.stats().total.space.sstable_bytes as f64 / bytes
+        fixture.db.stats().total.space.sstable_bytes
     };
-    assert!(compacted_share(&fixture, 0..3000) > 1.0);
-    assert!(compacted_share(&fixture, 3000..5000) < 0.2);
+    assert!(compacted_bytes(&fixture, 0..3_000) > 3_000_000);
+    let outgrown = compacted_bytes(&fixture, 3_000..20_000);
+    assert!((3_000_000..6_500_000).contains(&outgrown), "{outgrown}");
     fixture.options = fixture.options.clone().memory_budget(256 << 20);
     fixture.reopen();
-    assert!(compacted_share(&fixture, 5000..5001) < 0.2);
+    let with_more_memory = compacted_bytes(&fixture, 20_000..20_001);
+    assert!(with_more_memory < 6_500_000, "{with_more_memory}");
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use widerow::cql::{Script, Session};
-use widerow::{Db, ErrorKind, Options, quote_name};
+use widerow::{Db, ErrorKind, quote_name};
 
 use crate::database;
 
@@ -31,7 +31,7 @@ impl Connection {
 
     /// Opens the database to read, if there is one yet.
     pub fn open_if_present(&mut self) -> Result<()> {
-        let found = database::find_with(Options::new().read_only(true), &self.dir)?;
+        let found = database::find_with(database::options().read_only(true), &self.dir)?;
         found.map_or(Ok(()), |db| self.switch_to(db, false))
     }
 
@@ -39,7 +39,7 @@ impl Connection {
     pub fn session_for(&mut self, script: Script<'_>) -> Result<&mut Session> {
         let is_writable = self.open.as_ref().is_some_and(|open| open.is_writable);
         if self.may_write && script.writes() && !is_writable {
-            match Options::new().create_if_missing(script.creates()).open(&self.dir) {
+            match database::options().create_if_missing(script.creates()).open(&self.dir) {
                 Ok(db) => self.switch_to(db, true)?,
                 Err(error) if matches!(error.kind(), ErrorKind::InUse | ErrorKind::NotFound) => {}
                 Err(error) => return Err(error.into()),

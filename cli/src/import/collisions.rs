@@ -5,7 +5,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::{Context, Result, bail};
-use widerow::{Options, Table, Type, Value, quote_name};
+use widerow::{Table, Type, Value, quote_name};
 
 use super::mapping::Mapping;
 use super::profile::Sample;
@@ -47,7 +47,7 @@ pub fn resolve(sheet: &mut Sheet, mapping: &Mapping, survey: &mut Survey) -> Res
 fn find(sheet: &mut Sheet, mapping: &Mapping, types: &[Type]) -> Result<Option<[u64; 2]>> {
     let cannot = || format!("cannot sort the keys in {}", std::env::temp_dir().display());
     let directory = tempfile::tempdir().with_context(cannot)?;
-    let options = Options::new().memory_budget(MEMORY_BUDGET);
+    let options = crate::database::options().memory_budget(MEMORY_BUDGET);
     let db = options.open(directory.path().join("keys")).with_context(cannot)?;
     let rows: Table<[u8; 16], [u8; 8], u64> =
         db.table("rows").partition_key("key").clustering_key("spelling").open()?;

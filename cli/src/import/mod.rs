@@ -77,7 +77,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }),
         (None, Some(key)) => {
             let import = Import::check(source, key.clone(), None, arguments)?;
-            database::close_after(Db::open(&arguments.dir)?, |db| import.create(db))
+            database::close_after(database::options().open(&arguments.dir)?, |db| import.create(db))
         }
         (None, None) => {
             let dir = arguments.dir.display();

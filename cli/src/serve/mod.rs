@@ -133,7 +133,7 @@ impl Arguments {
 
     fn options(&self) -> Result<Options> {
         let durability = if self.sync { Durability::Sync } else { Durability::Process };
-        let options = Options::new().durability(durability);
+        let options = database::options().durability(durability);
         Ok(match self.memory.or(self.simulate.then_some(simulate::MEMORY_BUDGET)) {
             Some(bytes) => options.memory_budget(bytes.try_into()?),
             None => options,

@@ -1,7 +1,7 @@
 //! The statistics for programs. The database and each table have the same figures, in one shape.
 
 use serde::Serialize;
-use widerow::stats::{ApartStats, RunStats, Stats, TableStats, Usage};
+use widerow::stats::{ApartStats, ColumnStats, RunStats, Stats, TableStats, Usage};
 
 #[derive(Serialize)]
 struct Database<'a> {
@@ -24,6 +24,7 @@ struct Table<'a> {
     debt_bytes: u64,
     runs: &'a [RunStats],
     apart: ApartStats,
+    columns: &'a [ColumnStats],
 }
 
 #[derive(Serialize)]
@@ -51,8 +52,16 @@ pub fn render(stats: &Stats) -> serde_json::Result<String> {
 }
 
 fn table(stats: &TableStats) -> Table<'_> {
-    let TableStats { name, strategy, runs, apart, debt_bytes, usage, .. } = stats;
-    Table { name, figures: figures(*usage), strategy, debt_bytes: *debt_bytes, runs, apart: *apart }
+    let TableStats { name, strategy, runs, apart, columns, debt_bytes, usage, .. } = stats;
+    Table {
+        name,
+        figures: figures(*usage),
+        strategy,
+        debt_bytes: *debt_bytes,
+        runs,
+        apart: *apart,
+        columns,
+    }
 }
 
 fn figures(usage: Usage) -> Figures {

@@ -45,7 +45,35 @@ const SPACE: &[Column] = &[
 
 pub fn render(stats: &Stats) -> String {
     let sections = [writes(stats), reads(stats), space(stats), compaction(stats)];
-    sections.into_iter().chain(findings(stats)).collect::<Vec<_>>().join("\n\n")
+    sections
+        .into_iter()
+        .chain(columns(stats))
+        .chain(findings(stats))
+        .collect::<Vec<_>>()
+        .join("\n\n")
+}
+
+fn columns(stats: &Stats) -> Option<String> {
+    let all = stats
+        .tables
+        .iter()
+        .flat_map(|table| table.columns.iter().map(move |column| (table, column)));
+    let total: u64 = all.clone().map(|(_, column)| column.bytes).sum();
+    let lines = all.map(|(table, column)| {
+        vec![
+            Cell::text(&quote_table(&table.name)),
+            Cell::text(&column.name),
+            bytes(column.bytes),
+            Cell::text(column.encoding),
+        ]
+    });
+    (total > 0).then(|| {
+        format!(
+            "Stored as columns: {}\n{}",
+            HumanBytes(total),
+            tabulate(["column", "size", "encoding"], lines)
+        )
+    })
 }
 
 fn findings(stats: &Stats) -> Option<String> {

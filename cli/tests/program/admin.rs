@@ -13,7 +13,7 @@ fn with_rows() -> (Sandbox, String) {
     let inserts =
         (0..300).map(|c| format!("INSERT INTO t (p, c, v) VALUES (7, {c}, 'row {c:<100}');"));
     let sandbox = Sandbox::after(&format!(
-        "CREATE TABLE t (p int, c int, v text, PRIMARY KEY (p, c)); {}",
+        "CREATE TABLE t (p int, c int, v text, PRIMARY KEY (p, c)) WITH compression = {{'enabled': false}}; {}",
         inserts.collect::<String>()
     ));
     let sstable = sstable_of(&sandbox);

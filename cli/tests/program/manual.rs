@@ -58,12 +58,13 @@ fn add_lines(language: &str, text: &str, examples: &mut Vec<Example>) {
     }
 }
 
-/// Without figures, units, paths and rules, which depend on the data and on the machine.
+/// Without figures, units, paths, rules and encodings, which depend on the data and on the machine.
 fn words(text: &str) -> Vec<&str> {
     let is_figure = |word: &str| {
         word.contains(|c: char| c.is_ascii_digit() || c == '/')
             || word.trim_end_matches([',', '.']).ends_with('B')
             || word.starts_with("--")
+            || ["plain", "integer", "decimal", "dictionary", "split", "symbols"].contains(&word)
     };
     text.split_whitespace().filter(|word| !is_figure(word)).collect()
 }
@@ -82,7 +83,7 @@ fn prepare(sandbox: &Sandbox, command: &str) {
         ["widerow", "backup", ..] => {
             let insert =
                 |n| format!("INSERT INTO activity (user, at, event) VALUES (4, {n}, 'login');");
-            let script = table.to_owned() + &(0..1000).map(insert).collect::<String>();
+            let script = table.to_owned() + &(0..5000).map(insert).collect::<String>();
             sandbox.pipe(&script, &["cql", "db"]).succeeds();
         }
         ["widerow", "verify", "db"] => {

@@ -133,8 +133,13 @@ fn it_says_why_the_disk_of_a_running_application_is_full_and_its_reads_are_slow(
     let sandbox = Sandbox::new();
     let options = Options::new().clock(Arc::new(Stopped(SystemTime::now())));
     let db = options.open(sandbox.path("db")).unwrap();
-    let queue: Table<i32, i32, String> =
-        db.table("queue").partition_key("p").clustering_key("c").open().unwrap();
+    let queue: Table<i32, i32, String> = db
+        .table("queue")
+        .partition_key("p")
+        .clustering_key("c")
+        .compression(widerow::Compression::Never)
+        .open()
+        .unwrap();
     let fill = || (0..2000).for_each(|c| queue.put(0, c, &"x".repeat(1000)).unwrap());
     fill();
     db.flush().unwrap();

@@ -5,7 +5,7 @@ use std::io::Write;
 use arrow_buffer::{BooleanBufferBuilder, Buffer, MutableBuffer, NullBufferBuilder};
 use arrow_data::ArrayData;
 use arrow_schema::{ArrowError, DataType};
-use widerow::{Date, Period, Time, Timestamp, Value, ValueRef};
+use widerow::{ColumnValues, Date, Period, Time, Timestamp, Value, ValueRef};
 
 use super::decimals::{PRECISION, unscaled};
 use crate::errors::{invalid, mismatch};
@@ -92,6 +92,49 @@ impl Builder {
             _ => return self.push_rarer(value),
         }
         0
+    }
+
+    /// As [`push`](Self::push) for each value, with the nulls.
+    pub fn extend(&mut self, values: &ColumnValues) -> usize {
+        let (len, mut added) = (values.iter().len(), 0);
+        match (&mut self.values, values.doubles(), values.integers()) {
+            (Values::Fixed(bytes, _), Some(doubles), _) => bytes.extend_from_slice(doubles),
+            (Values::Fixed(bytes, 8), _, Some(integers)) => bytes.extend_from_slice(integers),
+            (Values::Fixed(bytes, 4), _, Some(integers)) => {
+                bytes.extend(integers.iter().map(|&number| number as i32))
+            }
+            (Values::Bytes(ends, bytes), ..)
+                if values
+                    .iter()
+                    .flatten()
+                    .take(1)
+                    .all(|value| matches!(value, ValueRef::Text(_))) =>
+            {
+                let start = bytes.len();
+                ends.extend(values.iter().map(|value| {
+                    if let Some(ValueRef::Text(text)) = value {
+                        bytes.extend_from_slice(text.as_bytes());
+                    }
+                    bytes.len().try_into().unwrap_or(-1)
+                }));
+                added = bytes.len() - start;
+            }
+            _ => {
+                for value in values.iter() {
+                    match value {
+                        Some(value) => added += self.push(value),
+                        None => self.add_nulls(1),
+                    }
+                }
+                return added;
+            }
+        }
+        self.len += len;
+        match values.nulls() {
+            Some(nulls) => nulls.iter().for_each(|is_null| self.nulls.append(!is_null)),
+            None => self.nulls.append_n_non_nulls(len),
+        }
+        added
     }
 
     #[inline(never)]

@@ -65,6 +65,16 @@ fn next_batch(schema: &SchemaRef, rows: &mut Unread) -> widerow::Result<Option<R
     while bytes < BATCH_BYTES
         && let Some(room) = NonZeroUsize::new(most - len)
     {
+        let lent = rows.lend_batch(room, |batch| {
+            for (column, values) in columns.iter_mut().zip(batch.columns()) {
+                column.pad_to(len);
+                bytes += column.extend(values);
+            }
+        })?;
+        if lent > 0 {
+            len += lent;
+            continue;
+        }
         let lent = rows.lend(room, |row, place, value| {
             let column = &mut columns[place];
             column.pad_to(len + row);

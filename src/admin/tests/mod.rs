@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::{Report, directory_at, repair, verify};
 use crate::codec::placed_checksum;
 use crate::storage::raw::manifest::{self, ManifestState, PendingManifest, Run};
-use crate::{Db, ErrorKind, Table};
+use crate::{Compression, Db, ErrorKind, Table};
 
 const ROWS: i32 = 300;
 // The kinds of blocks.
@@ -22,16 +22,21 @@ const FILTER: u8 = 0xf9;
 const LAYOUT: u8 = 0xfb;
 
 fn table(db: &Db) -> Table<i32, (), String> {
-    db.table("t").partition_key("k").open().unwrap()
+    db.table("t").partition_key("k").compression(Compression::Never).open().unwrap()
 }
 
 /// A closed database whose rows lie in `files` SSTables that overlap.
 fn database(files: i32) -> TempDir {
+    database_of_width(files, 100)
+}
+
+/// Only wide rows have checksums of their own.
+fn database_of_width(files: i32, width: usize) -> TempDir {
     let directory = tempfile::tempdir().unwrap();
     for file in 0..files {
         let db = Db::open(directory.path()).unwrap();
         let keys = (0..ROWS).filter(|k| k % files == file);
-        keys.for_each(|k| table(&db).put(k, (), &format!("row {k:<100}")).unwrap());
+        keys.for_each(|k| table(&db).put(k, (), &format!("row {k:<width$}")).unwrap());
     }
     directory
 }
@@ -105,7 +110,7 @@ fn a_row_that_is_out_of_order_or_breaks_its_schema_costs_only_itself() {
         payload.copy_within(heads..heads + 4, heads + 4);
     };
     for (edit, problem) in [(invalid_text, "does not decode"), (repeated_key, "out of order")] {
-        let directory = database(1);
+        let directory = database_of_width(1, 3);
         forge(directory.path(), ROW_BLOCK, edit);
         assert_eq!(mend(directory.path(), problem).lost_rows, 1);
     }

@@ -6,6 +6,7 @@ use super::cast::{fit, is_number, to_f64, to_float};
 use super::decimal::Tie;
 use super::{Expr, Typed, failure};
 use crate::error::{Error, Result};
+use crate::schema::projection::ColumnBatch;
 use crate::value::{Decimal, Type, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +48,14 @@ pub(crate) struct Aggregate {
 }
 
 impl Aggregate {
+    /// Whether [`Accumulator::add_all`] can take it: it is of a column as that stands, or counts rows.
+    pub fn takes_batches(&self) -> bool {
+        matches!(
+            (self.kind, &self.argument.expr),
+            (_, Expr::Input(_)) | (Kind::Count, Expr::Constant(Some(_)))
+        )
+    }
+
     pub fn of_rows() -> Self {
         let expr = Expr::Constant(Some(Value::Boolean(true)));
         Self { kind: Kind::Count, argument: Typed { expr, of: Type::Boolean } }
@@ -64,6 +73,12 @@ pub(crate) struct Accumulator {
     exact: Decimal,
     /// Kahan's sum and its compensation, and the plain sum, which alone keeps an infinity.
     floats: [f64; 3],
+}
+
+#[inline(always)]
+fn add_float([sum, compensation, plain]: [f64; 3], number: f64) -> [f64; 3] {
+    let corrected = number - compensation;
+    [sum + corrected, (sum + corrected) - sum - corrected, plain + number]
 }
 
 impl Accumulator {
@@ -85,15 +100,53 @@ impl Accumulator {
                 return Err(failure("only numbers have a sum or an average, and a cell is none"));
             }
             (_, Type::Float | Type::Double | Type::Any) => {
-                let ([sum, compensation, plain], number) = (self.floats, to_f64(value));
-                let corrected = number - compensation;
-                self.floats =
-                    [sum + corrected, (sum + corrected) - sum - corrected, plain + number];
+                self.floats = add_float(self.floats, to_f64(value));
             }
             (_, Type::Decimal | Type::Varint) => {
                 self.exact = self.exact.apply('+', &Decimal::of(value)?)?
             }
             _ => self.small = self.small.wrapping_add(value.as_ref().as_integer().unwrap_or(0)),
+        }
+        Ok(())
+    }
+
+    /// As [`add`](Self::add) for each of `rows` that has a value, in order.
+    #[inline]
+    pub fn add_all(
+        &mut self,
+        one: &Aggregate,
+        batch: &ColumnBatch,
+        rows: impl Iterator<Item = usize>,
+    ) -> Result<()> {
+        let &Aggregate { kind, argument: Typed { expr: Expr::Input(place), ref of } } = one else {
+            self.count += rows.count() as i64;
+            return Ok(());
+        };
+        let values = &batch.columns()[place];
+        let nulls = values.nulls();
+        let mut rows = rows.filter(|&row| nulls.is_none_or(|nulls| !nulls[row]));
+        match (kind, values.doubles(), values.integers().filter(|_| *of != Type::Varint)) {
+            (Kind::Count, ..) => self.count += rows.count() as i64,
+            (Kind::Sum | Kind::Avg, Some(doubles), _) => {
+                let add =
+                    |(floats, count), row: usize| (add_float(floats, doubles[row]), count + 1);
+                (self.floats, self.count) = rows.fold((self.floats, self.count), add);
+            }
+            (Kind::Sum | Kind::Avg, _, Some(integers)) => {
+                let add = |(sum, count): (i128, _), row: usize| {
+                    (sum.wrapping_add(integers[row].into()), count + 1)
+                };
+                (self.small, self.count) = rows.fold((self.small, self.count), add);
+            }
+            (Kind::Sum | Kind::Avg, ..) if let Some(integers) = values.integers() => {
+                let (sum, count) = rows
+                    .fold((0, 0), |(sum, count), row| (sum + i128::from(integers[row]), count + 1));
+                self.add(kind, of, &Value::Varint(sum))?;
+                self.count += count - 1;
+            }
+            _ => rows.try_for_each(|row| {
+                values.get(row).map_or(Ok(()), |value| self.add(kind, of, &value.into()))
+            })?,
         }
         Ok(())
     }

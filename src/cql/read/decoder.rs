@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::row::{Cell, ColumnId, LiveRow, RowKey, Slot, StoredRow};
 use crate::schema::derivation::{Derivation, Rule, Source};
 use crate::schema::elements::{add_element, field_position};
+use crate::schema::projection::Wanted;
 use crate::schema::{DYNAMIC, Schema};
 use crate::time::Millis;
 use crate::value::{Value, ValueRef};
@@ -21,6 +22,8 @@ pub(in crate::cql) struct Decoder {
     key_bytes: Option<usize>,
     /// Each with its place among the inputs. Sorted by column.
     pub(super) cells: Vec<(ColumnId, usize, Input)>,
+    /// Where each input comes from, if all are columns with one cell each.
+    sources: Option<Vec<Source>>,
 }
 
 impl Decoder {
@@ -30,6 +33,11 @@ impl Decoder {
         let mut keys =
             [schema.partition_key(), schema.clustering_key()].map(|key| vec![None; key.len()]);
         let mut cells = Vec::new();
+        let plain = |input: &Input| match input {
+            Input::Value(one) if !one.is_dynamic() && !one.column.is_thawed() => Some(one.source),
+            _ => None,
+        };
+        let sources = inputs.iter().map(plain).collect();
         for (place, input) in inputs.into_iter().enumerate() {
             let source = match &input {
                 Input::Value(column) | Input::Times(column, _) => column.source,
@@ -44,7 +52,18 @@ impl Decoder {
         cells.sort_by_key(|&(id, ..)| id);
         let keys = (cells.len() < len).then_some(keys);
         let key_bytes = schema.keys.one_size().filter(|_| !schema.may_have_static_rows());
-        Self { schema: schema.clone(), len, keys, key_bytes, cells }
+        Self { schema: schema.clone(), len, keys, key_bytes, cells, sources }
+    }
+
+    /// Lists the inputs as the columns of a batch, and says whether they can be that.
+    pub(super) fn list_columns(&self, wanted: &mut Vec<Wanted>) -> bool {
+        wanted.extend(self.sources.iter().flatten().copied().map(Wanted::Plain));
+        self.sources.is_some()
+    }
+
+    /// Whether it reads so few of the columns that a block's others had better stay unread.
+    pub(super) fn is_projection(&self) -> bool {
+        2 * self.cells.len() < self.schema.columns().len()
     }
 
     pub(in crate::cql) fn blank(&self) -> Vec<Option<Value>> {

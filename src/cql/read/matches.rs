@@ -4,13 +4,17 @@ use std::mem;
 use std::sync::Arc;
 
 use super::Query;
+use super::raw::Found;
 use super::scanner::{KeySpan, Scanner};
+use crate::cql::expr::Accumulator;
 use crate::cql::interrupter::Interrupter;
 use crate::cql::restrictions::Check;
 use crate::cql::rows::{Trace, Values};
 use crate::error::Result;
 use crate::row::{KeyRange, LiveRow, RowKey};
 use crate::schema::keys::EncodedKey;
+use crate::schema::projection::{ColumnBatch, SliceRows};
+use crate::value::Value;
 
 /// [`Matches::pass`] stops after rows of so many bytes.
 const PASSED_BYTES: usize = 64 << 10;
@@ -35,6 +39,11 @@ pub(super) struct RowFilter {
 }
 
 impl RowFilter {
+    #[inline]
+    fn passes_in(&self, batch: &ColumnBatch, row: usize) -> bool {
+        self.checks.iter().all(|check| check.passes_in(batch, row))
+    }
+
     #[inline]
     fn passes(&self, row: &Match) -> bool {
         let holds_it = |range: &KeyRange| {
@@ -73,13 +82,86 @@ impl Matches {
         self.scanner.resume(last, statics);
     }
 
+    /// Says how many rows will be taken.
+    pub(super) fn expect(&mut self, rows: usize) {
+        self.scanner.expect(if self.filter.is_some() { usize::MAX } else { rows });
+    }
+
     pub(super) fn next(&mut self) -> Result<Option<Match>> {
-        while let Some(row) = self.next_row()? {
+        loop {
+            if let Some(rows) =
+                slice_of(&mut self.scanner, &self.query, self.filter.as_deref(), true)?
+            {
+                self.interrupter.check()?;
+                while !rows.left.is_empty() {
+                    let (key, batch, row) = rows.take();
+                    self.rows_read += 1;
+                    if self.filter.as_ref().is_none_or(|filter| filter.passes_in(batch, row)) {
+                        let inputs =
+                            batch.columns().iter().map(|values| values.get(row).map(Value::from));
+                        return Ok(Some(Match {
+                            inputs: inputs.collect(),
+                            key: EncodedKey::of(key),
+                        }));
+                    }
+                }
+                continue;
+            }
+            let Some(row) = self.next_row()? else { return Ok(None) };
             if self.filter.as_ref().is_none_or(|filter| filter.passes(&row)) {
                 return Ok(Some(row));
             }
         }
-        Ok(None)
+    }
+
+    /// Adds the next rows to `totals` for as long as they lie in slices. With `reached`, they must be in its
+    /// partition, and it moves on with them.
+    pub(super) fn aggregate_slices(
+        &mut self,
+        totals: &mut [Accumulator],
+        mut reached: Option<&mut EncodedKey>,
+    ) -> Result<()> {
+        let (query, filter) = (&*self.query, self.filter.as_deref());
+        let mut passing = Vec::new();
+        while let Some(rows) = slice_of(&mut self.scanner, query, filter, reached.is_some())? {
+            self.interrupter.check()?;
+            let mut own = rows.left.clone();
+            if let Some(reached) = &mut reached {
+                let partition = reached.as_row_key().partition();
+                let found = rows.keys.partitions().find(|(key, _)| key.bytes == partition);
+                own.end = found.map_or(0, |(_, rows)| rows.end);
+                if own.is_empty() {
+                    break;
+                }
+                **reached = EncodedKey::of(rows.keys.key(own.end - 1));
+            }
+            rows.left.start = own.end;
+            self.rows_read += own.len() as u64;
+            passing.clear();
+            passing.extend(
+                filter.into_iter().flat_map(|filter| {
+                    own.clone().filter(|&row| filter.passes_in(&rows.batch, row))
+                }),
+            );
+            for (total, one) in totals.iter_mut().zip(&query.aggregates) {
+                match filter {
+                    Some(_) => total.add_all(one, &rows.batch, passing.iter().copied())?,
+                    None => total.add_all(one, &rows.batch, own.clone())?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Where it is verbatim: the next rows, if they are a whole slice of no more than `most`.
+    pub(super) fn pass_batch(&mut self, most: usize) -> Result<Option<&ColumnBatch>> {
+        self.interrupter.check()?;
+        let rows = slice_of(&mut self.scanner, &self.query, None, true)?;
+        let Some(rows) = rows.filter(|rows| rows.is_whole() && rows.left.len() <= most) else {
+            return Ok(None);
+        };
+        self.rows_read += std::mem::take(&mut rows.left).len() as u64;
+        Ok(Some(&rows.batch))
     }
 
     fn next_row(&mut self) -> Result<Option<Match>> {
@@ -134,22 +216,33 @@ impl Matches {
     pub(super) fn pass(
         &mut self,
         most: usize,
-        mut pass: impl FnMut(&Query, usize, (RowKey<'_>, LiveRow<'_>)) -> Result<Option<usize>>,
+        mut pass: impl FnMut(&Query, usize, (RowKey<'_>, Found<'_>)) -> Result<Option<usize>>,
     ) -> Result<usize> {
-        let (query, interrupter, mut rows, mut bytes) = (&*self.query, &self.interrupter, 0, 0);
-        let ended = self.scanner.find_map(
-            #[inline(always)]
-            |key, row| {
-                interrupter.check()?;
-                if let Some(own) = pass(query, rows, (key, row))? {
-                    (rows, bytes) = (rows + 1, bytes + own);
+        let (query, mut rows, mut bytes) = (&*self.query, 0, 0);
+        while rows < most && bytes < PASSED_BYTES {
+            self.interrupter.check()?;
+            if let Some(slice) = slice_of(&mut self.scanner, query, None, true)? {
+                // The caller may prefer to take it whole.
+                let count = if rows > 0 { 0 } else { most.min(slice.left.len()) };
+                for number in 0..count {
+                    let (key, batch, row) = slice.take();
+                    pass(query, number, (key, Found::Decoded(batch, row)))?;
                 }
-                Ok((rows == most || bytes >= PASSED_BYTES).then_some(()))
-            },
-        );
+                rows += count;
+                break;
+            }
+            let Some(own) = self.scanner.next(
+                #[inline(always)]
+                |key, row| pass(query, rows, (key, Found::Stored(row))),
+            )?
+            else {
+                break;
+            };
+            (rows, bytes) = (rows + usize::from(own.is_some()), bytes + own.unwrap_or(0));
+        }
         self.rows_read += rows as u64;
         self.scanner.count_returned(bytes);
-        ended.map(|_| rows)
+        Ok(rows)
     }
 
     /// A partition with static columns and no rows shows as one row, if the query asks for all.
@@ -167,6 +260,22 @@ impl Matches {
     pub(super) fn count(&self, trace: &mut Trace) {
         trace.rows_read += self.rows_read;
         trace.reads += self.scanner.stats();
+    }
+}
+
+/// The slice that has the next row, if the query can take rows from one.
+#[inline(always)]
+fn slice_of<'s>(
+    scanner: &'s mut Scanner,
+    query: &Query,
+    filter: Option<&RowFilter>,
+    wants_keys: bool,
+) -> Result<Option<&'s mut SliceRows>> {
+    let skips_rows = query.is_distinct || query.per_partition_limit.is_some();
+    match skips_rows || query.reads_statics || filter.is_some_and(|filter| filter.stretch.is_some())
+    {
+        true => Ok(None),
+        false => scanner.slice(&query.decoder, wants_keys),
     }
 }
 

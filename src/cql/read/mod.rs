@@ -32,6 +32,7 @@ use super::restrictions::{AccessPath, Check, Keys, Restriction, Restrictions};
 use super::rows::{ResultRow, Rows, Source, Trace, Values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::Direction;
+use crate::storage::ReadState;
 use crate::value::{Field, Value};
 
 /// Each of the partitions that `ORDER BY` merges holds blocks in memory.
@@ -150,7 +151,9 @@ impl Query {
             (Some(bytes), Order::Stored) => Some(PagingState::from_bytes(bytes, &self.table)?),
             _ => return Err(paging_state::foreign()),
         };
-        let results = |(read_state, spans), params, limits| {
+        let results = |(read_state, spans): (ReadState, _), params, limits| {
+            let read_state =
+                if self.decoder.is_projection() { read_state.for_projection() } else { read_state };
             let scanner = Scanner::new(self.table.entry.clone(), read_state, spans, self.direction);
             let interrupter = call.interrupter.clone();
             let matches = Matches::new(self.clone(), scanner, filter.clone(), interrupter);

@@ -10,6 +10,7 @@ use crate::cql::expr::Input;
 use crate::error::Result;
 use crate::row::{LiveRow, RowKey};
 use crate::schema::Codec;
+use crate::schema::projection::ColumnBatch;
 use crate::value::{Field, Value, ValueRef};
 
 impl Query {
@@ -30,15 +31,31 @@ impl Query {
     }
 }
 
-/// Each method gives the bytes that the row holds for the user, if the row is there.
+/// A row as it is stored, or by its position in a batch of the inputs.
+pub(super) enum Found<'a> {
+    Stored(LiveRow<'a>),
+    Decoded(&'a ColumnBatch, usize),
+}
+
+/// Each method gives the bytes that the row holds for the user, if the row is there. A batch counts its own.
 impl Decoder {
     #[inline(always)]
     pub(super) fn lend_row(
         &self,
-        (key, row): (RowKey<'_>, LiveRow<'_>),
+        (key, row): (RowKey<'_>, Found<'_>),
         columns: &[Field],
         mut take: impl FnMut(usize, ValueRef<'_>),
     ) -> Result<Option<usize>> {
+        let row = match row {
+            Found::Stored(row) => row,
+            Found::Decoded(batch, row) => {
+                let values = batch.columns().iter().enumerate();
+                values.for_each(|(place, values)| {
+                    values.get(row).into_iter().for_each(|value| take(place, value))
+                });
+                return Ok(Some(0));
+            }
+        };
         let of_cells = self.find_cells(
             row,
             #[inline(always)]
@@ -60,20 +77,32 @@ impl Decoder {
     #[inline]
     pub(super) fn put_row(
         &self,
-        (key, row): (RowKey<'_>, LiveRow<'_>),
+        (key, row): (RowKey<'_>, Found<'_>),
         out: &mut Vec<u8>,
     ) -> Result<Option<usize>> {
         #[derive(Clone)]
-        enum Found<'a> {
+        enum Place<'a> {
             Null,
             Cell(&'a [u8]),
             /// Where it lies among the key's values.
             Key(std::ops::Range<usize>),
         }
 
-        let mut found: smallvec::SmallVec<[_; 12]> = smallvec::smallvec![Found::Null; self.len];
+        let row = match row {
+            Found::Stored(row) => row,
+            Found::Decoded(batch, row) => {
+                for values in batch.columns() {
+                    match values.get(row) {
+                        Some(value) => value.with_bytes(|bytes| put_value(Some(bytes), out)),
+                        None => put_value(None, out),
+                    }
+                }
+                return Ok(Some(0));
+            }
+        };
+        let mut found: smallvec::SmallVec<[_; 12]> = smallvec::smallvec![Place::Null; self.len];
         let of_cells = self.find_cells(row, |place, bytes| {
-            found[place] = Found::Cell(bytes);
+            found[place] = Place::Cell(bytes);
             Ok(())
         })?;
         let Some(of_cells) = of_cells else { return Ok(None) };
@@ -81,16 +110,15 @@ impl Decoder {
         let key_bytes = self.lend_key(key, |place, value| {
             let start = of_key.len();
             value.with_bytes(|bytes| of_key.extend_from_slice(bytes));
-            found[place] = Found::Key(start..of_key.len());
+            found[place] = Place::Key(start..of_key.len());
         })?;
         for one in &found {
             let value = match one {
-                Found::Null => None,
-                Found::Cell(value) => Some(*value),
-                Found::Key(range) => Some(&of_key[range.clone()]),
+                Place::Null => None,
+                Place::Cell(value) => Some(*value),
+                Place::Key(range) => Some(&of_key[range.clone()]),
             };
-            out.extend(value.map_or(-1, |value| value.len() as i32).to_be_bytes());
-            value.into_iter().for_each(|value| out.extend_from_slice(value));
+            put_value(value, out);
         }
         Ok(Some(of_cells + key_bytes))
     }
@@ -117,4 +145,11 @@ impl Decoder {
         }
         Ok(has_any.then_some(bytes))
     }
+}
+
+#[cfg(feature = "server")]
+#[inline(always)]
+fn put_value(value: Option<&[u8]>, out: &mut Vec<u8>) {
+    out.extend(value.map_or(-1, |value| value.len() as i32).to_be_bytes());
+    value.into_iter().for_each(|value| out.extend_from_slice(value));
 }

@@ -3,11 +3,13 @@
 use super::matches::{Match, Matches};
 use super::paging_state::PagingState;
 use super::select::Grouping;
-use crate::cql::expr::{Accumulator, Env, Typed};
+use crate::cql::expr::{Accumulator, Aggregate, Env, Typed};
 use crate::cql::params::Param;
 use crate::cql::rows::{Borrower, Source, Trace, Values, lend_values};
 use crate::error::Result;
+use crate::row::Direction;
 use crate::schema::keys::EncodedKey;
+use crate::schema::projection::ColumnBatch;
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -27,7 +29,13 @@ pub(super) struct Results {
 }
 
 impl Results {
-    pub(super) fn new(matches: Matches, params: Vec<Param>, limits: Limits) -> Self {
+    pub(super) fn new(mut matches: Matches, params: Vec<Param>, limits: Limits) -> Self {
+        match matches.query.grouping {
+            Grouping::None if limits.in_all == usize::MAX => {}
+            // The first row comes without a slice.
+            Grouping::None => matches.expect(limits.in_all - 1),
+            Grouping::All | Grouping::By(_) => matches.expect(usize::MAX),
+        }
         let reached = PagingState { key: EncodedKey::default(), given: 0, given_in_partition: 0 };
         Self { matches, params, limits, reached, is_done: false, waiting: None }
     }
@@ -91,7 +99,7 @@ impl Results {
     fn group(&mut self, first: Option<Match>) -> Result<Values> {
         let query = self.matches.query.clone();
         let mut totals: Vec<_> = query.aggregates.iter().map(|_| Accumulator::default()).collect();
-        let mut add = |env: Env<'_>| -> Result<()> {
+        let add = |totals: &mut [Accumulator], env: Env<'_>| -> Result<()> {
             for (total, one) in totals.iter_mut().zip(&query.aggregates) {
                 if let Some(value) = one.argument.expr.eval(env)? {
                     total.add(one.kind, &one.argument.of, &value)?;
@@ -100,14 +108,26 @@ impl Results {
             Ok(())
         };
         if let Some(first) = &first {
-            add(self.env(first))?;
+            add(&mut totals, self.env(first))?;
             self.reached.key = first.key.clone();
-            while let Some(row) = self.next_in_group()? {
+            let is_by_partition =
+                matches!(&query.grouping, Grouping::By(terms) if terms.is_empty());
+            let takes_batches = (is_by_partition || matches!(query.grouping, Grouping::All))
+                && query.direction == Direction::Forward
+                && query.aggregates.iter().all(Aggregate::takes_batches);
+            loop {
+                if takes_batches {
+                    self.matches.aggregate_slices(
+                        &mut totals,
+                        is_by_partition.then_some(&mut self.reached.key),
+                    )?;
+                }
+                let Some(row) = self.next_in_group()? else { break };
                 if !self.are_grouped(first, &row)? {
                     self.waiting = Some(row);
                     break;
                 }
-                add(self.env(&row))?;
+                add(&mut totals, self.env(&row))?;
                 self.reached.key = row.key;
             }
         }
@@ -161,6 +181,14 @@ impl Source for Results {
         )?;
         self.reached.given += lent;
         Ok(lent)
+    }
+
+    fn lend_batch(&mut self, most: usize) -> Result<Option<&ColumnBatch>> {
+        if !self.matches.is_verbatim() || self.has_ended() {
+            return Ok(None);
+        }
+        let batch = self.matches.pass_batch(most.min(self.limits.in_all - self.reached.given))?;
+        Ok(batch.inspect(|batch| self.reached.given += batch.len()))
     }
 
     #[cfg(feature = "server")]

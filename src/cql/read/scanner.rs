@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::decoder::Decoder;
 use super::lookup::Lookup;
 use super::paging_state::rest_of;
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RowKey};
 use crate::schema::keys::EncodedKey;
+use crate::schema::projection::{Plan, SliceRows, SlicedQuery};
 use crate::stats::ReadStats;
 use crate::storage::{Query, ReadState};
 use crate::table::Entry;
@@ -52,7 +54,7 @@ struct Resumed {
 pub(in crate::cql) struct Scanner {
     /// Errors name it. A system table has none.
     entry: Option<Arc<Entry>>,
-    query: Query,
+    query: SlicedQuery,
     direction: Direction,
     spans: KeySpans,
     /// Whether the query is in the middle of a range.
@@ -69,7 +71,7 @@ impl Scanner {
         spans: KeySpans,
         direction: Direction,
     ) -> Self {
-        let query = Query::new(read_state, KeyRange::default());
+        let query = SlicedQuery::new(Query::new(read_state, KeyRange::default()));
         Self { entry, query, direction, spans, is_scanning: false, skipped: None, resumed: None }
     }
 
@@ -83,17 +85,10 @@ impl Scanner {
     }
 
     /// Hands the next row to `read`, and gives what that makes of it. `None` is the end.
+    #[inline(always)]
     pub(in crate::cql) fn next<T>(
         &mut self,
-        mut read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.find_map(|key, row| read(key, row).map(Some))
-    }
-
-    /// Hands rows to `read` until it makes something of one.
-    pub(super) fn find_map<T>(
-        &mut self,
-        read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<Option<T>>,
+        read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
         self.advance(read).map_err(|error| match &self.entry {
             Some(entry) => entry.with_table(error),
@@ -101,43 +96,40 @@ impl Scanner {
         })
     }
 
+    #[inline(always)]
     fn advance<T>(
         &mut self,
-        mut read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<Option<T>>,
+        mut read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<T>,
     ) -> Result<Option<T>> {
         loop {
             if self.is_scanning {
-                self.is_scanning = self.query.advance(self.direction)?;
+                self.is_scanning = self.query.settled()?.advance(self.direction)?;
                 if !self.is_scanning {
                     continue;
                 }
-                let (key, row) = self.query.current(self.direction)?;
+                let (key, row) = self.query.query().current(self.direction)?;
                 match &mut self.skipped {
                     Some((partition, passed)) if partition == key.partition() => {
                         *passed += 1;
                         if *passed > ROWS_WORTH_A_SEEK {
                             let after = EncodedKey::of(key).whole_partition().end;
-                            self.seek(after);
+                            self.seek(after)?;
                         }
                     }
-                    _ => {
-                        if let Some(made) = read(key, row)? {
-                            return Ok(Some(made));
-                        }
-                    }
+                    _ => return read(key, row).map(Some),
                 }
                 continue;
             }
             match self.next_span()? {
                 None => return Ok(None),
-                Some(KeySpan::Range(range)) => self.start_scan(range),
+                Some(KeySpan::Range(range)) => self.start_scan(range)?,
                 Some(KeySpan::Row(key)) => {
                     let key = key.as_row_key();
                     if self.skipped.as_ref().is_some_and(|(done, _)| done == key.partition()) {
                         continue;
                     }
-                    let found = self.query.get(key, |row| read(key, row))?;
-                    if let Some(made) = found.transpose()?.flatten() {
+                    let found = self.query.settled()?.get(key, |row| read(key, row))?;
+                    if let Some(made) = found.transpose()? {
                         return Ok(Some(made));
                     }
                 }
@@ -164,19 +156,43 @@ impl Scanner {
         }
     }
 
-    fn start_scan(&mut self, range: KeyRange) {
-        self.query.restart(range);
+    fn start_scan(&mut self, range: KeyRange) -> Result<()> {
+        self.query.settled()?.restart(range);
         self.is_scanning = true;
+        Ok(())
     }
 
     /// Goes on at `start`, the end of a partition. A backward scan stays in one, so it ends.
-    fn seek(&mut self, start: Option<Vec<u8>>) {
+    fn seek(&mut self, start: Option<Vec<u8>>) -> Result<()> {
         self.is_scanning = false;
-        if let Some(start) = start {
-            let mut rest = self.query.range().clone();
-            rest.narrow(start, None);
-            self.start_scan(rest);
+        let Some(start) = start else { return Ok(()) };
+        let mut rest = self.query.query().range().clone();
+        rest.narrow(start, None);
+        self.start_scan(rest)
+    }
+
+    /// Says how many rows will be taken.
+    pub(super) fn expect(&mut self, rows: usize) {
+        self.query.expect(rows);
+    }
+
+    /// The decoded slice that has the next row, if one does. The first row of each key span comes without one.
+    #[inline(always)]
+    pub(super) fn slice(
+        &mut self,
+        decoder: &Decoder,
+        wants_keys: bool,
+    ) -> Result<Option<&mut SliceRows>> {
+        if !self.is_scanning || self.skipped.is_some() {
+            return Ok(None);
         }
+        let columns = |wanted: &mut _| decoder.list_columns(wanted);
+        self.query.slice(Plan {
+            schema: &decoder.schema,
+            direction: self.direction,
+            wants_keys,
+            columns,
+        })
     }
 
     /// Leaves out what is left of `partition`.
@@ -185,7 +201,7 @@ impl Scanner {
     }
 
     pub(super) fn count_returned(&mut self, bytes: usize) {
-        self.query.count_returned(bytes);
+        self.query.query().count_returned(bytes);
     }
 
     /// What has been read so far.

@@ -4,6 +4,7 @@ use super::restriction::{Restriction, Shape, Test};
 use crate::cql::expr::Env;
 use crate::error::Result;
 use crate::schema::derivation::{Allows, lets_through};
+use crate::schema::projection::ColumnBatch;
 use crate::value::{Type, Value};
 
 enum Wanted {
@@ -67,6 +68,17 @@ impl Check {
         match self.shape {
             Shape::Tuple => self.accepts(&Value::Tuple(values.cloned().collect())),
             _ => values.all(|value| value.as_ref().is_some_and(|value| self.accepts(value))),
+        }
+    }
+
+    /// As [`passes`](Self::passes), for a row of a batch of the inputs.
+    #[inline]
+    pub(in crate::cql) fn passes_in(&self, batch: &ColumnBatch, row: usize) -> bool {
+        let mut values =
+            self.places.iter().map(|&place| batch.columns()[place].get(row).map(Value::from));
+        match self.shape {
+            Shape::Tuple => self.accepts(&Value::Tuple(values.collect())),
+            _ => values.all(|value| value.is_some_and(|value| self.accepts(&value))),
         }
     }
 

@@ -36,6 +36,6 @@ impl PreImage<'_> {
         range: &KeyRange,
         read: impl FnMut(RowKey<'_>, LiveRow<'_>) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        entry.tree.read_state_for_write(self.now).find_map(range, read)
+        entry.tree.read_state_at(self.now).find_map(range, read)
     }
 }

@@ -89,10 +89,10 @@ impl RowSizes {
         MEMTABLE_ENTRY_BYTES + self.indexed + write.plain
     }
 
-    /// An SSTable. Each row has a slot, two lengths, filter bits and a shortcut, and saves the
+    /// An SSTable. Each row has a slot, two lengths, filter bits, a checksum and a place in the hash index, and saves the
     /// prefix that its block shares. Each block has a frame and an entry in the index.
     pub fn in_file(&self, rows: f64, plain: f64) -> f64 {
-        let (per_row, blocks) = (10.25 - 7.0, rows.min(plain / 3900.0));
+        let (per_row, blocks) = (14.25 - 7.0, rows.min(plain / 3900.0));
         plain + rows * per_row + blocks * 45.0 + 300.0
     }
 

@@ -15,7 +15,7 @@ pub use summary::Summary;
 use super::scope::view;
 use super::{Expiry, Scope, invalid, opening};
 use crate::compaction::TimeWindow;
-use crate::{Compression, Db, Result, Table, Timestamp};
+use crate::{ColumnBatch, Compression, Db, Result, Table, Timestamp};
 
 /// For times and widths. It is 285,000 years, and leaves room for sums of them.
 const MAX_MILLIS: i64 = 1 << 53;
@@ -210,8 +210,25 @@ impl Tables {
         match width {
             Some(width) => (scope.read(&self.buckets)?.partition((series, width)).range(times))
                 .try_for_each(|row| row.map(|(at, bucket)| visit(at.0, bucket.summary()))),
-            None => (scope.read(&self.points)?.partition(series).range(times))
-                .try_for_each(|row| row.map(|(at, value)| visit(at.0, Summary::of(value)))),
+            None => {
+                let mut points = scope
+                    .read(&self.points)?
+                    .partition(series)
+                    .range(times)
+                    .columns(["at", "value"])?;
+                while let Some([times, values]) = points.next_batch()?.map(ColumnBatch::columns) {
+                    let (Some(times), Some(values), None) =
+                        (times.integers(), values.doubles(), values.nulls())
+                    else {
+                        return Err(invalid(format_args!("a point of {series:?} has no value")));
+                    };
+                    times
+                        .iter()
+                        .zip(values)
+                        .for_each(|(&at, &value)| visit(at, Summary::of(value)));
+                }
+                Ok(())
+            }
         }
     }
 }

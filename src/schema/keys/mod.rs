@@ -24,9 +24,11 @@ pub(crate) use types::Picked;
 pub use types::{AsKey, Key};
 
 use super::Column;
+use super::derivation::Source;
 use crate::codec::Decoder;
 use crate::error::{Error, Malformed, Result};
 use crate::row::RowKey;
+use crate::storage::SliceKeys;
 use crate::value::{Nan, Type, ValueRef};
 
 /// The limit for a partition key, and for a clustering key.
@@ -288,6 +290,54 @@ impl KeyLayout {
             }
         }
         Ok(size)
+    }
+
+    /// Lends one column of a key, if `source` is one.
+    #[inline]
+    pub fn lend_value<T>(
+        &self,
+        key: RowKey<'_>,
+        source: Source,
+        take: impl FnOnce(ValueRef<'_>) -> T,
+    ) -> Result<T> {
+        let (KeyValues { columns, mut input }, at) = match source {
+            Source::Partition(at) => (self.values(Part::Partition, key), at),
+            Source::Clustering(at) => (self.values(Part::Clustering, key), at),
+            Source::Cell(_) => return Err(Malformed.into()),
+        };
+        for column in columns.iter().take(at) {
+            order::skip(column, &mut input)?;
+        }
+        Ok(order::decode(columns.get(at).ok_or(Malformed)?, &mut input, take)?)
+    }
+
+    /// The values of a clustering key that is one integer, from the [numbers](SliceKeys::numbers) of its bytes.
+    pub fn clustering_integers<'k>(
+        &self,
+        keys: &'k SliceKeys,
+    ) -> Option<impl Iterator<Item = i64> + use<'k>> {
+        use Type::{BigInt, Date, Int, SmallInt, Timestamp, TinyInt};
+        let ([column], (len, numbers)) = (&self.clustering[..], keys.numbers()?) else {
+            return None;
+        };
+        let is_integer =
+            matches!(column.value_type(), TinyInt | SmallInt | Int | BigInt | Date | Timestamp);
+        let unused =
+            64 - 8 * order::width(column).filter(|width| is_integer && len == 1 + width)?;
+        let flips = if column.is_descending() { i64::MAX } else { i64::MIN };
+        Some(numbers.iter().map(move |number| ((number << unused).cast_signed() ^ flips) >> unused))
+    }
+
+    /// The [`user_bytes`](Self::user_bytes) of all keys of a slice of so many rows.
+    pub fn user_bytes_of_slice(&self, keys: &mut SliceKeys, rows: usize) -> usize {
+        let of_partition = |(key, rows): (_, std::ops::Range<usize>)| {
+            self.values(Part::Partition, key).user_bytes() * rows.len()
+        };
+        let of_partitions: usize = keys.partitions().map(of_partition).sum();
+        let of_row = |row| self.values(Part::Clustering, keys.key(row)).user_bytes();
+        of_partitions
+            + width_of(&self.clustering)
+                .map_or_else(|| (0..rows).map(of_row).sum(), |width| width * rows)
     }
 
     /// Whether the partition part of a key from outside is its columns, and no more or less.

@@ -1,6 +1,7 @@
 //! Rows as Rust values: any serde type, whose fields are columns, or the untyped [`Row`].
 
 mod count;
+mod fields;
 mod flattened;
 mod form;
 mod read;
@@ -20,8 +21,10 @@ pub use untyped::Row;
 pub(crate) use write::serialize_cell;
 
 use super::Schema;
+use super::projection::ColumnBatch;
 use crate::error::{Error, Result};
 use crate::row::{LiveRow, RowBuilder, Slot, WriteKind};
+use crate::value::Value;
 
 /// The Rust type of a table's rows: [`Row`], or any type that serde can both write and read.
 ///
@@ -45,7 +48,7 @@ impl<R: sealed::RowType> RowType for R {}
 mod sealed {
     #![expect(private_interfaces, reason = "nobody outside the crate can name this trait")]
 
-    use super::{LiveRow, Result, RowBuilder, Schema, Shape, WriteKind};
+    use super::{ColumnBatch, LiveRow, Result, RowBuilder, Schema, Shape, WriteKind};
 
     pub trait RowType: Sized {
         /// As yet without a table.
@@ -59,6 +62,10 @@ mod sealed {
             out: &mut RowBuilder<'_>,
         ) -> Result<()>;
         fn read(schema: &Schema, shape: &Shape, row: &LiveRow<'_>) -> Result<Self>;
+
+        /// From a batch of the columns that [`Shape::list_columns`] gives.
+        fn read_at(schema: &Schema, shape: &Shape, batch: &ColumnBatch, row: usize)
+        -> Result<Self>;
         /// Whether the two hold the same, even if that is NaN.
         fn is_same(&self, other: &Self) -> bool;
     }
@@ -90,6 +97,11 @@ impl<T: Serialize + DeserializeOwned> sealed::RowType for T {
     #[inline]
     fn read(schema: &Schema, shape: &Shape, row: &LiveRow<'_>) -> Result<Self> {
         read::row(schema, shape, row)
+    }
+
+    #[inline]
+    fn read_at(schema: &Schema, shape: &Shape, batch: &ColumnBatch, row: usize) -> Result<Self> {
+        read::row_at(schema, shape, batch, row)
     }
 
     fn is_same(&self, other: &Self) -> bool {
@@ -126,6 +138,17 @@ impl sealed::RowType for Row {
                 stored.add_to(&mut value, &cell)?;
                 value.into_iter().for_each(|value| result.set(name, value));
             }
+        }
+        Ok(result)
+    }
+
+    fn read_at(schema: &Schema, _: &Shape, batch: &ColumnBatch, row: usize) -> Result<Self> {
+        let mut result = Self::new();
+        for (column, values) in schema.columns().iter().zip(batch.columns()) {
+            values
+                .get(row)
+                .into_iter()
+                .for_each(|value| result.set(column.name(), Value::from(value)));
         }
         Ok(result)
     }

@@ -8,9 +8,11 @@ use serde::forward_to_deserialize_any;
 use uuid::Uuid;
 
 use super::shape::{Entry, Kind, Shape, Struct, WhenAbsent, entry_of};
-use super::{SerdeError, Stop, flattened};
-use crate::error::{Error, Result};
+use super::{SerdeError, Stop, fields, flattened};
+use crate::error::{Error, Malformed, Result};
 use crate::row::{ColumnId, LiveCells, LiveRow};
+use crate::schema::derivation::Source;
+use crate::schema::projection::{ColumnBatch, ColumnValues, Wanted};
 use crate::schema::{Schema, Stored};
 use crate::value::{Date, Timestamp, ValueRef};
 
@@ -32,14 +34,58 @@ pub(super) fn row<T: DeserializeOwned>(
             None => T::deserialize(Absent(column)).map_err(|error| error.0),
         },
         Kind::Struct(of) if of.picks_cells => from_entries(pick_fields(schema, of, row)?),
+        Kind::Struct(of)
+            if of.is_in_column_order
+                && let Some(row) = fields::of_row(schema, &of.fields, row) =>
+        {
+            Ok(row)
+        }
         Kind::Flattened => flattened::read(schema, row, from_map),
         Kind::Map { takes_none: true } if has_nulls(row)? => {
             from_map(&flattened::entries_of(schema, row)?)
         }
-        _ => {
-            let cells = Cells { schema, cells: row.cells(), current: None };
-            T::deserialize(Named(cells)).map_err(|error| error.0)
+        _ => by_names(Cells { schema, cells: row.cells(), current: None }),
+    }
+}
+
+#[inline(never)]
+fn by_names<'de, T: DeserializeOwned>(
+    entries: impl MapAccess<'de, Error = SerdeError>,
+) -> Result<T> {
+    T::deserialize(Named(entries)).map_err(|error| error.0)
+}
+
+/// As [`row`], from a batch of the columns that the type reads.
+#[inline]
+pub(super) fn row_at<T: DeserializeOwned>(
+    schema: &Schema,
+    shape: &Shape,
+    batch: &ColumnBatch,
+    row: usize,
+) -> Result<T> {
+    match &shape.kind {
+        Kind::Unit => {
+            T::deserialize(UnitDeserializer::<SerdeError>::new()).map_err(|error| error.0)
         }
+        Kind::Single { column, .. } => {
+            match batch.columns().first().and_then(|values| values.stored(row)) {
+                Some(cell) => from_cell(column, cell, PhantomData),
+                None => T::deserialize(Absent(column)).map_err(|error| error.0),
+            }
+        }
+        Kind::Struct(of)
+            if of.is_derived
+                && of.fields.len() == batch.columns().len()
+                && let Some(row) = fields::of_batch(batch.columns(), &of.fields, row) =>
+        {
+            Ok(row)
+        }
+        _ => by_names(BatchRow {
+            schema,
+            columns: batch.wanted.iter().zip(batch.columns()),
+            row,
+            current: None,
+        }),
     }
 }
 
@@ -101,7 +147,7 @@ pub(super) fn from_map<T: DeserializeOwned>(entries: &flattened::Entries<'_>) ->
 }
 
 #[inline(always)]
-fn from_cell<'de, S: DeserializeSeed<'de>>(
+pub(super) fn from_cell<'de, S: DeserializeSeed<'de>>(
     name: &str,
     cell: Stored<'de>,
     seed: S,
@@ -185,6 +231,50 @@ impl<'de> MapAccess<'de> for Cells<'de> {
     ) -> Result<S::Value, SerdeError> {
         let (name, cell) =
             self.current.ok_or_else(|| SerdeError::custom("a value was read before its key"))?;
+        from_cell(name, cell, seed).map_err(SerdeError)
+    }
+
+    #[inline(always)]
+    fn next_value<V: serde::Deserialize<'de>>(&mut self) -> Result<V, SerdeError> {
+        self.next_value_seed(PhantomData)
+    }
+}
+
+struct BatchRow<'de> {
+    schema: &'de Schema,
+    columns: std::iter::Zip<std::slice::Iter<'de, Wanted>, std::slice::Iter<'de, ColumnValues>>,
+    row: usize,
+    current: Option<(&'de str, &'de ColumnValues)>,
+}
+
+impl<'de> MapAccess<'de> for BatchRow<'de> {
+    type Error = SerdeError;
+
+    #[inline(always)]
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, SerdeError> {
+        for (wanted, values) in &mut self.columns {
+            if !values.is_null(self.row)
+                && let &Wanted::Plain(Source::Cell(id)) = wanted
+                && let Some(column) = self.schema.column_with_id(id)
+            {
+                self.current = Some((column.name(), values));
+                return seed.deserialize(Plain(ValueRef::Text(column.name()))).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline(always)]
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, SerdeError> {
+        let (name, values) =
+            self.current.ok_or_else(|| SerdeError::custom("a value was read before its key"))?;
+        let cell = values.stored(self.row).ok_or_else(|| SerdeError(Malformed.into()))?;
         from_cell(name, cell, seed).map_err(SerdeError)
     }
 
@@ -286,7 +376,7 @@ impl<'de> Deserializer<'de> for Nil {
 }
 
 /// The cell of this name, which the row does not have.
-struct Absent<'a>(&'a str);
+pub(super) struct Absent<'a>(pub &'a str);
 
 impl<'de> Deserializer<'de> for Absent<'_> {
     type Error = SerdeError;
@@ -336,7 +426,7 @@ impl<'de> Deserializer<'de> for Foreign<'de> {
     }
 }
 
-struct Plain<'de>(ValueRef<'de>);
+pub(super) struct Plain<'de>(pub ValueRef<'de>);
 
 impl<'de> Deserializer<'de> for Plain<'de> {
     type Error = SerdeError;

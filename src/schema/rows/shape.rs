@@ -9,7 +9,9 @@ use super::flattened::{Entries, entries_of};
 use super::form::Packed;
 use crate::error::{Error, Result};
 use crate::row::{Cell, ColumnId, LiveRow, Slot};
-use crate::schema::{Codec, Place, Schema, Stored};
+use crate::schema::derivation::Source;
+use crate::schema::projection::Wanted;
+use crate::schema::{Codec, Column, Place, Schema, Stored};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Shape {
@@ -54,6 +56,10 @@ pub(crate) struct Struct {
     positions: HashMap<&'static str, usize, FixedState>,
     /// Whether serde cannot be handed a row's cells just as they come.
     pub(super) picks_cells: bool,
+    /// Whether serde's derive reads it, which takes the fields as a sequence too.
+    pub(super) is_derived: bool,
+    /// Whether it is derived, and each field is bound to a later column than the one before.
+    pub(super) is_in_column_order: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -69,6 +75,8 @@ pub(crate) struct Field {
     pub(super) when_absent: WhenAbsent,
     /// An enum may write a variant that it does not read, so each of its texts is decoded again.
     pub(super) reads_back: bool,
+    /// The position and the number of its column when the table was opened, if that has one cell in each row.
+    pub(super) bound_to: Option<(usize, ColumnId)>,
 }
 
 /// What serde makes of a field that a row has no cell for.
@@ -92,7 +100,15 @@ impl Field {
             takes_any: false,
             when_absent,
             reads_back: false,
+            bound_to: None,
         }
+    }
+
+    /// The column that it is bound to, unless a change of schema has moved that.
+    #[inline(always)]
+    pub(super) fn column_in<'s>(&self, schema: &'s Schema) -> Option<&'s Column> {
+        let (position, id) = self.bound_to?;
+        schema.columns.get(position).filter(|column| column.id == id)
     }
 
     /// Whether its `None` needs a [null](null_slot) to be told from an absent cell.
@@ -103,13 +119,19 @@ impl Field {
 }
 
 impl Struct {
-    pub(super) fn new(fields: Vec<Field>, denies_unknown: bool) -> Self {
+    pub(super) fn new(fields: Vec<Field>, denies_unknown: bool, is_derived: bool) -> Self {
         let names = fields
             .iter()
             .enumerate()
             .flat_map(|(at, field)| field.names.iter().map(move |&name| (name, at)));
         let picks_cells = denies_unknown || fields.iter().any(|field| field.names.len() > 1);
-        Self { positions: names.collect(), fields, picks_cells }
+        Self {
+            positions: names.collect(),
+            fields,
+            picks_cells,
+            is_derived,
+            is_in_column_order: false,
+        }
     }
 
     #[inline]
@@ -150,6 +172,16 @@ impl Shape {
         let covers = !schema.is_dynamic() && columns.all(|column| writes(column.name()));
         self.covers_up_to =
             (covers && !matches!(self.kind, Kind::Flattened)).then_some(schema.last_column);
+        let Kind::Struct(of) = &mut self.kind else { return };
+        for field in &mut of.fields {
+            let column = schema
+                .position_of(field.column)
+                .map(|position| (position, &schema.columns[position]));
+            let plain = column.filter(|(_, column)| !column.is_static() && !column.is_thawed());
+            field.bound_to = plain.map(|(position, column)| (position, column.id));
+        }
+        let places = Vec::from_iter(of.fields.iter().map(|field| field.bound_to));
+        of.is_in_column_order = of.is_derived && !places.contains(&None) && places.is_sorted();
     }
 
     pub fn codec_of(&self, name: &str) -> Option<&Codec> {
@@ -209,6 +241,29 @@ impl Shape {
             Kind::Struct(of) => of.position_of(name).is_some(),
             Kind::Map { .. } => true,
         }
+    }
+
+    /// Lists the columns that the type reads. Returns false if a batch of them would not tell it all that a row does.
+    #[inline]
+    pub fn list_columns(&self, schema: &Schema, wanted: &mut Vec<Wanted>) -> bool {
+        let mut is_plain = !schema.is_dynamic();
+        let mut want = |column: &Column| {
+            wanted.push(Wanted::Plain(Source::Cell(column.id)));
+            is_plain &= !column.is_thawed();
+        };
+        let named = |name| schema.position_of(name).map(|position| &schema.columns[position]);
+        match &self.kind {
+            Kind::Unit => {}
+            Kind::Map { takes_none: false } => schema.columns().iter().for_each(want),
+            Kind::Single { column, .. } if let Some(column) = named(column) => want(column),
+            Kind::Struct(of) if !of.picks_cells => of
+                .fields
+                .iter()
+                .filter_map(|field| field.column_in(schema).or_else(|| named(field.column)))
+                .for_each(want),
+            _ => return false,
+        }
+        is_plain
     }
 
     /// Fails if the type could not read `value` from the column.

@@ -52,8 +52,10 @@ fn struct_of<T: DeserializeOwned>(names: &[&'static str]) -> Struct {
         _ => Key::Unknown,
     };
     let (mut fields, mut last_key) = (Vec::<Field>::new(), Key::Unknown);
+    let mut is_derived = true;
     for &name in names {
         let key = key_of(name);
+        is_derived &= matches!(key, Key::Derived(_));
         match fields.last_mut() {
             Some(field) if matches!(key, Key::Derived(_)) && key == last_key => {
                 field.names.push(name)
@@ -67,7 +69,7 @@ fn struct_of<T: DeserializeOwned>(names: &[&'static str]) -> Struct {
         }
         last_key = key;
     }
-    Struct::new(fields, key_of("\0") == Key::Refused)
+    Struct::new(fields, key_of("\0") == Key::Refused, is_derived)
 }
 
 fn codec<T: DeserializeOwned>(field: Option<&'static str>) -> Codec {

@@ -11,7 +11,7 @@ use super::value_serializer::{NotPlain, lend, refuse, refuse_variants};
 use super::{SerdeError, read};
 use crate::error::{Error, Result};
 use crate::row::{RowBuilder, Slot, WriteKind};
-use crate::schema::{Codec, Place, Schema, Stored};
+use crate::schema::{Codec, Column, Place, Schema, Stored};
 use crate::value::ValueRef;
 
 /// `effect` is that of `out`.
@@ -166,7 +166,36 @@ impl<'a> Cells<'a, '_> {
         Some((at, &self.fields[at]))
     }
 
-    #[inline]
+    /// Writes the next field if that takes no search, conversion or check, and returns whether it did.
+    #[inline(always)]
+    fn write_plainly<V: Serialize + ?Sized>(&mut self, name: &str, value: &V) -> bool {
+        let field = self
+            .fields
+            .get(self.position)
+            .filter(|field| field.column == name && !field.reads_back && !self.is_partial);
+        let Some(&Column { codec: Codec::Plain(ref of), id, .. }) =
+            field.and_then(|field| field.column_in(self.schema))
+        else {
+            return false;
+        };
+        let out = &mut *self.out;
+        let is_written = lend(
+            value,
+            Some(of),
+            #[inline(always)]
+            |value| {
+                value.is_of(of)
+                    && value.with_bytes(
+                        #[inline(always)]
+                        |bytes| out.try_set(id, bytes),
+                    )
+            },
+        );
+        self.position += usize::from(is_written == Ok(true));
+        is_written == Ok(true)
+    }
+
+    #[inline(never)]
     fn write<V: Serialize + ?Sized>(&mut self, name: &str, value: &V) -> Result<()> {
         let Some((at, field)) = self.next_field(name) else { return self.write_entry(name, value) };
         let place = self.schema.place_near(field.column, at)?;
@@ -306,13 +335,17 @@ impl SerializeStruct for &mut Cells<'_, '_> {
     type Ok = ();
     type Error = SerdeError;
 
-    #[inline]
+    #[inline(always)]
     fn serialize_field<V: Serialize + ?Sized>(
         &mut self,
         name: &'static str,
         value: &V,
     ) -> Result<(), SerdeError> {
-        self.write(name, value).map_err(SerdeError)
+        if self.write_plainly(name, value) {
+            Ok(())
+        } else {
+            self.write(name, value).map_err(SerdeError)
+        }
     }
 
     #[inline]

@@ -16,6 +16,7 @@ pub(super) fn exercise(db: &Db, errors: &mut Vec<Error>) -> Result<()> {
     for table in &tables {
         let mut rows = scan(table.scan(), errors);
         rows.extend(scan(table.scan().rev(), errors));
+        keep(scan_columns(table), errors);
         rows.iter().for_each(|row| read(table, row, errors));
         errors.extend(rows.iter().filter_map(|row| write(table, row).err()));
     }
@@ -39,6 +40,20 @@ fn scan(rows: impl Iterator<Item = Result<Found>>, errors: &mut Vec<Error>) -> V
     let mut rows: Vec<_> = rows.filter_map(|row| keep(row, errors)).collect();
     rows.truncate(ROWS_USED);
     rows
+}
+
+fn scan_columns(table: &Table) -> Result<()> {
+    let schema = table.schema();
+    let all = [schema.partition_key(), schema.clustering_key(), schema.columns()].concat();
+    let mut scan = table.scan().columns(all.iter().map(|column| column.name()))?;
+    while let Some(batch) = scan.next_batch()? {
+        batch
+            .columns()
+            .iter()
+            .flat_map(|values| values.iter())
+            .for_each(|value| _ = std::hint::black_box(value));
+    }
+    Ok(())
 }
 
 fn read(table: &Table, (partition, clustering, _): &Found, errors: &mut Vec<Error>) {

@@ -42,6 +42,7 @@ impl Format {
                 let tunings = [
                     (Compression::Never, Filter::Blocked(10)),
                     (Compression::Never, Filter::None),
+                    (Compression::Cold, Filter::Blocked(10)),
                     (Compression::Always, Filter::Classic(10)),
                 ];
                 let sample =

@@ -13,7 +13,7 @@ use crate::sim::model::{Model, When};
 use crate::sim::oracle::State;
 use crate::sim::values::cells_of;
 use crate::sim::words;
-use crate::{Db, Reader, Result, Row, Snapshot, Value};
+use crate::{Column, Db, Reader, Result, Row, Scan, Schema, Snapshot, Value};
 
 /// A snapshot, and what it may hold.
 pub(super) struct Frozen {
@@ -178,8 +178,13 @@ pub(super) fn fetch(
             }
         }
         Read::Scan(_, Scope::Partition(partition, range), walk) => {
+            let is_by_columns =
+                walk == Walk::FORWARD && partition % 2 == 1 && !reader.schema().is_dynamic();
             let partition = partitions.values(partition);
             let mut scan = reader.partition(partition).range::<&[Value]>(clusterings.bounds(range));
+            if is_by_columns {
+                return fetch_columns(scan, &reader.schema(), partition, found);
+            }
             for row in walk.rows() {
                 if let Some(range) = walk.narrowing_before(row) {
                     scan = scan.range::<&[Value]>(clusterings.bounds(range));
@@ -197,6 +202,32 @@ pub(super) fn fetch(
                 let Some(row) = take(&mut scan, walk, row)? else { break };
                 found.push(row);
             }
+        }
+    }
+    Ok(())
+}
+
+fn fetch_columns(
+    scan: Scan,
+    schema: &Schema,
+    partition: &[Value],
+    found: &mut Vec<Found>,
+) -> Result<()> {
+    let cells = schema.columns().iter().filter(|column| !column.is_static());
+    let mut scan =
+        scan.columns(schema.clustering_key().iter().chain(cells.clone()).map(Column::name))?;
+    while let Some(batch) = scan.next_batch()? {
+        let (keys, values) = batch.columns().split_at(schema.clustering_key().len());
+        for at in 0..batch.len() {
+            let mut row = Row::new();
+            for (column, values) in cells.clone().zip(values) {
+                values
+                    .get(at)
+                    .into_iter()
+                    .for_each(|value| row.set(column.name(), Value::from(value)));
+            }
+            let clustering = keys.iter().filter_map(|values| values.get(at).map(Value::from));
+            found.push((partition.to_vec(), clustering.collect(), row));
         }
     }
     Ok(())

@@ -12,12 +12,14 @@ use crate::error::Result;
 use crate::storage::context::{Context, Event, report};
 use crate::storage::garbage::BlobGcPolicy;
 use crate::storage::lsm_tree::LsmTree;
-use crate::storage::manifest::{Compression, Run};
+use crate::storage::manifest::Run;
 use crate::storage::read::SortedRun;
 use crate::storage::rewrite::{self, Inputs, Restamp, Subcompaction, rewrite};
 use crate::storage::sstable::{FileInfo, bytes_of};
 use crate::storage::strategy::{Action, Job, LAST_LEVEL, Target, discards};
-use crate::storage::version_set::{TableEdit, TableState, VersionEdit, VersionSet};
+use crate::storage::version_set::{
+    TableEdit, TableState, VersionEdit, VersionSet, uncompressed_bytes,
+};
 use crate::threading::{AtomicBool, Instant};
 
 /// What a close may spend on one job.
@@ -78,8 +80,8 @@ impl JobRunner<'_> {
         if job.files.is_empty() {
             return Ok(());
         }
-        let compress = state.compresses(self.context, 0);
-        let options = state.output_options(self.context, compress, self.cancelled);
+        let plain_room = state.plain_room(self.context, &job.files);
+        let options = state.output_options(self.context, plain_room, self.cancelled);
         let numbers = job.numbers();
         let inputs = state.version.runs_with(|file| numbers.contains(&file));
         let mut purge = state.into_purge(&numbers);
@@ -109,18 +111,14 @@ impl JobRunner<'_> {
 
     pub(super) fn run(&self, tree: &LsmTree, state: TableState, job: &Job) -> Result<()> {
         let start = Instant::now();
-        // Whether a table is large enough to compress depends on the memory budget. A process with a larger
-        // one, such as the program, would undo the compression if compressed inputs did not stay so.
-        let stays_compressed = state.meta.settings.compression == Compression::Cold
-            && job.files.iter().any(|file| file.compressed);
-        let compress = stays_compressed || state.compresses(self.context, 0);
+        let plain_room = state.plain_room(self.context, &job.files);
         match job.action {
             Action::Discard => self.install(tree, job, &[])?,
-            Action::Move if job.files.iter().all(|file| file.compressed || !compress) => {
+            Action::Move if uncompressed_bytes(&job.files) <= plain_room => {
                 self.install(tree, job, &job.files)?
             }
             Action::Move | Action::Merge | Action::TombstoneCompaction => {
-                self.merge(tree, state, job, compress)?
+                self.merge(tree, state, job, plain_room)?
             }
         }
         let bytes = bytes_of(&job.files);
@@ -129,8 +127,8 @@ impl JobRunner<'_> {
         Ok(())
     }
 
-    fn merge(&self, tree: &LsmTree, state: TableState, job: &Job, compress: bool) -> Result<()> {
-        let options = &mut state.output_options(self.context, compress, self.cancelled);
+    fn merge(&self, tree: &LsmTree, state: TableState, job: &Job, plain_room: u64) -> Result<()> {
+        let options = &mut state.output_options(self.context, plain_room, self.cancelled);
         options.boundaries.extend(job.boundaries(&state.meta.runs).into_iter().map(Vec::from));
         let mut relocated = state.blob_usage().relocated(&job.files, self.blob_gc_policy(&state));
         relocated.extend(&job.relocated);
@@ -151,11 +149,13 @@ impl JobRunner<'_> {
         let mut passed = Vec::new();
         // The table has the first so many of the outputs.
         let mut installed = 0;
+        let compresses =
+            plain_room < job.plain_bytes() || job.files.iter().any(|file| file.compressed);
         let mut outputs = Vec::new();
         loop {
             // Only compression makes a merge wait for the processor, so only then does a second thread help.
             let split = || rewrite::ParallelSubcompactions::of(&part, &inputs, options.file_bytes);
-            let merged = match options.format.compress.then(split).flatten() {
+            let merged = match compresses.then(split).flatten() {
                 Some(parallel) => {
                     self.context.note(Event::ParallelSubcompactions);
                     parallel.rewrite(&inputs, &purge, options, self.context.config.threads)

@@ -14,6 +14,7 @@ pub(crate) struct Config {
     pub sync_interval: Duration,
     pub clock: Arc<dyn Clock>,
     pub memory_budget: usize,
+    pub mapped_reads: bool,
     pub sizes: Sizes,
     /// Without threads, background work happens only in `Store::step`, so that a seed replays a run.
     pub threads: bool,
@@ -27,6 +28,8 @@ pub(crate) struct Sizes {
     pub cache_bytes: usize,
     pub file_bytes: u64,
     pub block_bytes: u16,
+    /// Whether blocks become columns even where that gains nothing, as in the few rows of a simulation.
+    pub always_columns: bool,
 }
 
 impl Sizes {
@@ -38,6 +41,7 @@ impl Sizes {
             cache_bytes: budget - 2 * write_buffer_bytes - write_buffer_bytes / 2,
             file_bytes: write_buffer_bytes.min(64 << 20) as u64,
             block_bytes: 4096,
+            always_columns: false,
         }
     }
 }

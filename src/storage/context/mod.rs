@@ -51,7 +51,12 @@ impl Context {
         let huge_page_bytes = config.memory_budget as u64 / 4 * 3;
         let status = Arc::<StatusWriter>::default();
         Self {
-            cache: Arc::new(BlockCache::new(directory.clone(), cache_bytes, huge_page_bytes)),
+            cache: Arc::new(BlockCache::new(
+                directory.clone(),
+                cache_bytes,
+                huge_page_bytes,
+                config.mapped_reads,
+            )),
             log: GroupCommit::new(manifest.flushed, status.clone()),
             status,
             stamps: StampOracle::new(config.clock.clone(), manifest),

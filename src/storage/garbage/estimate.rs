@@ -76,6 +76,7 @@ impl GarbageEstimate {
         let (mut rows, stats) = (file.rows(Purpose::Rewrite)?, &mut ReadStats::default());
         let (mut has_row, mut passed) = (rows.seek(&[], Direction::Forward, stats)?, 0.0);
         while has_row && places.peek().is_some() {
+            rows.load_row()?;
             let bytes = BlobRef::of(rows.row()).map_or(0.0, |blob_ref| blob_ref.plain_bytes.into());
             passed += bytes;
             let hits = iter::from_fn(|| places.next_if(|&place| place < passed)).count();

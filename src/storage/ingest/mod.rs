@@ -69,7 +69,7 @@ struct Summary {
     writes: u64,
     static_writes: u64,
     user_bytes: u64,
-    plain_bytes: u64,
+
     callers_stamps: StampRange,
     traits: Traits,
 }
@@ -129,7 +129,6 @@ impl Ingester {
             summary.writes += 1;
             summary.static_writes += u64::from(key.is_static());
             summary.user_bytes += user_bytes;
-            summary.plain_bytes += (key.bytes.len() + row.len()) as u64;
         }
         Ok(())
     }
@@ -196,8 +195,8 @@ impl Ingester {
         let context = &*self.context;
         let Ingest { sorter, summary, known_columns } = ingest;
         let state = self.versions.table_state(tree)?.ok_or_else(|| tree.dropped_error())?;
-        let compress = state.compresses(context, summary.plain_bytes);
-        let mut options = state.output_options(context, compress, &context.is_closed);
+        let plain_room = state.plain_room(context, &[]);
+        let mut options = state.output_options(context, plain_room, &context.is_closed);
         options.format.sync_eagerly = true;
         // A pending load keeps other jobs from purging tombstones with its stamps. It need not keep itself
         // from that, or each cell that it removes would leave a tombstone that hides nothing.

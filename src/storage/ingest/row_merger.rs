@@ -91,7 +91,7 @@ impl RowMerger {
         let key = RowKey { bytes: &self.key, partition_len: self.partition_len };
         let earlier =
             MergedRow::of(self.rows.iter().map(|row| &self.bytes[row.clone()]))?.encoded();
-        let lookup = stored.look_up(key, Purpose::Write);
+        let lookup = stored.look_up(key, Purpose::Query);
         Ok(lookup.get_with(&earlier, self.now, |old| kind.settle(stamped, old))??)
     }
 

@@ -91,8 +91,8 @@ impl LsmTree {
     }
 
     /// The table's latest writes as of the time `now`, for a write to depend on.
-    pub fn read_state_for_write(&self, now: Millis) -> ReadState {
-        ReadState::for_write(self.version.load_full(), now)
+    pub fn read_state_at(&self, now: Millis) -> ReadState {
+        ReadState::new(self.version.load_full(), now)
     }
 
     /// Shows `use_row` a row or its absence, for a write to depend on.

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Time;
 use crate::row::DroppedColumn;
 use crate::stats::{ReadStats, StallStats, WriteStats};
-use crate::storage::sstable::{FileInfo, Filter, bytes_of};
+use crate::storage::context::Sizes;
+use crate::storage::sstable::{Columns, FileInfo, Filter, Format, bytes_of};
 use crate::storage::wal::{SegmentInfo, Sequence, SyncMarker, TableId};
 use crate::time::Stamp;
 use crate::vfs::{FileName, FileNumber};
@@ -156,18 +157,31 @@ pub(crate) struct StrategySpec {
     pub parameters: Vec<u64>,
 }
 
-/// Which of a table's files are compressed, with lz4. A block that gains little stays plain.
+impl Settings {
+    /// How the table's files are written while it has room for plain ones.
+    pub fn format(&self, sizes: Sizes) -> Format {
+        let columns = match self.compression {
+            Compression::Never => Columns::Never,
+            _ if sizes.always_columns => Columns::Always,
+            _ => Columns::WhereSmaller,
+        };
+        let compress = self.compression == Compression::Always;
+        Format { compress, ..Format::new(sizes.block_bytes, columns, self.filter) }
+    }
+}
+
+/// How a table's files are compressed. Rows are stored as columns where that is much smaller, and other blocks may be
+/// given to lz4.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Compression {
-    /// None.
+    /// No columns and no lz4: each row is stored as it is.
     Never,
-    /// Those that a compaction writes, once the table is four times as large as the memory budget.
-    /// Fresh data and smaller tables stay plain, and are read in place, several times faster. What has
-    /// been compressed stays so.
+    /// Columns from the first flush on. Of the other rows, four times the memory budget stays plain, and is read
+    /// in place, several times faster. Compactions give the rest to lz4, and what has been compressed stays so.
     #[default]
     Cold,
-    /// All.
+    /// Columns, and lz4 for all other blocks.
     Always,
 }
 

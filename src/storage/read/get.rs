@@ -100,7 +100,7 @@ impl Version {
         now: Millis,
         mut use_row: impl FnMut(Option<LiveRow<'_>>) -> Result<T>,
     ) -> Result<T> {
-        let lookup = self.look_up(key, Purpose::Write);
+        let lookup = self.look_up(key, Purpose::Query);
         let (used, _) = lookup.query(&[], now, |row, bytes| Ok(Some((use_row(Some(row)), bytes))));
         used?.unwrap_or_else(|| use_row(None))
     }
@@ -232,7 +232,7 @@ impl<'a> Lookup<'a> {
                 found.add_range_tombstone(file.deleted_through(key.bytes, purpose, stats)?);
             }
             let probes = stats.filter_probes;
-            if may_hold_row && file.may_hold(key_hash, purpose, stats)? {
+            if may_hold_row && file.may_hold_row(key, key_hash, purpose, stats)? {
                 match file.get(key.bytes, key_hash, purpose, stats)? {
                     Some(stored) if !BlobRef::is(&stored) || found.is_dead(&stored, now)? => {
                         found.add_version(stored)?;

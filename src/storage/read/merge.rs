@@ -13,8 +13,8 @@ use crate::row::{
 };
 use crate::stats::ReadStats;
 use crate::storage::memtable::{Memtable, MemtableCursor, MemtableSnapshot};
-use crate::storage::sstable::{Bytes, Purpose, SectionCursor, SsTable};
-use crate::time::Stamp;
+use crate::storage::sstable::{Bytes, Purpose, SectionCursor, Slice, SsTable};
+use crate::time::{Millis, Stamp};
 
 const SOURCES_AHEAD: usize = 4;
 /// A source that has given so many rows in a row becomes the sole one. That costs a few steps' time, which
@@ -23,6 +23,10 @@ const STREAK: u32 = 12;
 /// Sources seldom take turns within a partition, so there it pays at once.
 const STREAK_IN_PARTITION: u32 = 1;
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would cost each short scan an allocation for each run"
+)]
 enum Source<'a> {
     /// With the highest stamp of its rows.
     Memtable(MemtableCursor<'a>, Stamp),
@@ -44,6 +48,19 @@ impl<'a> Source<'a> {
             Self::Memtable(cursor, _) => cursor.row(),
             Self::Run(cursor) => cursor.row(),
         }
+    }
+
+    #[inline(always)]
+    fn load_row(&mut self) -> Result<()> {
+        match self {
+            Self::Run(RunCursor { rows: Some(rows), .. }) => rows.load_row(),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    fn is_in_columns(&self) -> bool {
+        matches!(self, Self::Run(RunCursor { rows: Some(rows), .. }) if rows.is_in_columns())
     }
 
     fn file(&self) -> Option<&'a SsTable> {
@@ -184,6 +201,54 @@ impl<'a> Merge<'a> {
     /// Moves to the next row, and returns whether there is one.
     #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
+        if self.advance_key()? { self.load_row().map(|()| true) } else { Ok(false) }
+    }
+
+    /// Completes [`advance_key`](Self::advance_key).
+    #[inline(always)]
+    pub fn load_row(&mut self) -> Result<()> {
+        match &mut self.sole {
+            Some(sole) => sole.load_row(),
+            None if self.current == 1 => self.sources[self.order[0].source].load_row(),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the current row has one version, which lies in a column block.
+    #[inline(always)]
+    pub fn is_in_columns(&self) -> bool {
+        match &self.sole {
+            Some(sole) => sole.is_in_columns(),
+            None => self.current == 1 && self.ranked(0).is_in_columns(),
+        }
+    }
+
+    /// Where it [is in columns](Self::is_in_columns): the rows from the current one on that lie in one column block and
+    /// live at `now`, short of `edge` and of any other source's next key.
+    #[inline]
+    pub fn slice(
+        &mut self,
+        edge: Option<&[u8]>,
+        most: usize,
+        now: Millis,
+    ) -> Result<Option<Slice<'_, 'a>>> {
+        if self.sole.is_none() {
+            self.take_sole_source();
+        }
+        let Some(sole) = &mut self.sole else { return Ok(None) };
+        let is_nearer =
+            |edge: &&[u8]| (**edge < *self.sole_limit) == (self.direction == Direction::Forward);
+        sole.slice(self.direction, edge.filter(is_nearer).unwrap_or(&self.sole_limit), most, now)
+    }
+
+    /// As [`SectionCursor::skip`].
+    pub fn skip(&mut self, rows: usize, reads_key: bool) -> Result<()> {
+        self.sole.as_mut().ok_or(Malformed)?.skip(rows, self.direction, reads_key)
+    }
+
+    /// As [`advance`](Self::advance), but a row that lies in columns is not yet put together.
+    #[inline(always)]
+    pub fn advance_key(&mut self) -> Result<bool> {
         let Some(sole) = &mut self.sole else { return self.advance_first() };
         let found = sole.advance(self.direction, &mut self.stats)?;
         let order = || compare(sole.key().bytes, &self.sole_limit);
@@ -278,6 +343,9 @@ impl<'a> Merge<'a> {
     }
 
     fn merge_current(&mut self) -> Result<()> {
+        self.order[..self.current]
+            .iter()
+            .try_for_each(|rank| self.sources[rank.source].load_row())?;
         self.winner = sole_survivor((0..self.current).map(|rank| self.ranked(rank).row()))?;
         if self.winner.is_none() {
             let resolved = (0..self.current).map(|rank| self.resolved(rank));

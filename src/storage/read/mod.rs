@@ -25,7 +25,7 @@ pub(crate) use space_estimate::{KeyBytes, SpaceEstimate, spread};
 
 use crate::stats::ReadCounters;
 use crate::storage::memtable::{Memtable, MemtableSnapshot};
-use crate::storage::sstable::{Purpose, SsTable};
+use crate::storage::sstable::{Purpose, SectionUsage, SsTable};
 use crate::time::{Millis, Stamp};
 use crate::vfs::FileNumber;
 
@@ -85,9 +85,14 @@ impl ReadState {
         Self { snapshots, version, now, purpose: Purpose::Query }
     }
 
-    /// Its reads check every block, since what they find will be written.
-    pub(super) fn for_write(version: Arc<Version>, now: Millis) -> Self {
-        Self { purpose: Purpose::Write, ..Self::new(version, now) }
+    /// Its scans read few columns, and so check and copy no others.
+    pub fn for_projection(self) -> Self {
+        Self { purpose: Purpose::Projection, ..self }
+    }
+
+    /// What the column blocks of its files spend their bytes on. A file that cannot be opened is left out.
+    pub fn column_usage(&self) -> impl Iterator<Item = &SectionUsage> {
+        self.version.files().flat_map(|file| file.usage().unwrap_or_default())
     }
 
     pub(super) fn memtables(&self) -> impl Iterator<Item = (&Memtable, &MemtableSnapshot)> + Clone {

@@ -9,6 +9,7 @@ use super::{Cursor, ReadState};
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RowKey, just_after};
 use crate::stats::ReadStats;
+use crate::storage::sstable::Slice;
 
 /// The cursors that have been started, by their direction. Each stands on the last row that it gave.
 type Ends<'a> = [Option<Cursor<'a>>; 2];
@@ -79,6 +80,34 @@ impl Query {
                 false => cursor.key().bytes > other.key().bytes,
             };
             Ok(has_row && other.as_ref().is_none_or(is_before))
+        })
+    }
+
+    /// As [`Cursor::peek_slice`]. There are no slices once the other end has moved.
+    #[inline(always)]
+    pub fn peek_slice(
+        &mut self,
+        direction: Direction,
+        most: usize,
+        read: impl FnOnce(&mut Slice<'_, '_>) -> Result<bool>,
+    ) -> Result<usize> {
+        self.scan.with_dependent_mut(|(state, range), [front, back]| {
+            let (own, other) =
+                if direction == Direction::Forward { (front, back) } else { (back, front) };
+            let cursor = match own {
+                _ if other.is_some() => return Ok(0),
+                Some(cursor) => cursor,
+                None if range.is_empty() => return Ok(0),
+                None => start(own, state, range, direction)?,
+            };
+            cursor.peek_slice(most, read)
+        })
+    }
+
+    /// As [`Cursor::pass`].
+    pub fn pass(&mut self, rows: usize, reads_key: bool) -> Result<()> {
+        self.scan.with_dependent_mut(|_, ends| {
+            ends.iter_mut().flatten().try_for_each(|cursor| cursor.pass(rows, reads_key))
         })
     }
 

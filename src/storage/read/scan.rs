@@ -5,11 +5,22 @@ use super::{Merge, ReadState, Tombstones};
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RangeTombstoneCursor, RowKey, StoredRow};
 use crate::stats::ReadStats;
-use crate::storage::sstable::Purpose;
+use crate::storage::sstable::{Purpose, Slice};
 use crate::time::{Millis, Stamp};
 
 /// Seeking past a range tombstone costs more than stepping over a few rows.
 const HIDDEN_ROWS_BEFORE_SKIP: u32 = 4;
+
+/// After a try at a slice has failed, twice as many rows are read without one, up to this.
+const MOST_ROWS_BETWEEN_TRIES: u8 = 32;
+
+/// What a cursor has moved to without giving it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Peeked {
+    Nothing,
+    Row,
+    Slice,
+}
 
 pub(crate) struct Cursor<'a> {
     rows: Merge<'a>,
@@ -19,6 +30,10 @@ pub(crate) struct Cursor<'a> {
     direction: Direction,
     /// `None` in the engine's own scans, which leave no dead ranges.
     state: Option<&'a ReadState>,
+    peeked: Peeked,
+    /// The rows before the next try at a slice, and how many those were at first.
+    wait: u8,
+    backoff: u8,
 }
 
 impl<'a> Cursor<'a> {
@@ -33,16 +48,72 @@ impl<'a> Cursor<'a> {
             now: state.now,
             direction,
             state: (purpose != Purpose::Rewrite).then_some(state),
+            peeked: Peeked::Nothing,
+            wait: 0,
+            backoff: 0,
         })
     }
 
     /// Moves to the next live row, and returns whether there is one.
     #[inline(always)]
     pub fn advance(&mut self) -> Result<bool> {
-        if !self.rows.advance()? {
-            return Ok(false);
+        match self.peeked {
+            Peeked::Nothing if !self.rows.advance_key()? => return Ok(false),
+            Peeked::Nothing => {}
+            Peeked::Row | Peeked::Slice => self.peeked = Peeked::Nothing,
         }
+        self.rows.load_row()?;
         if self.is_live()? { Ok(true) } else { self.pass_dead_rows() }
+    }
+
+    /// If the next rows are a slice, shows `read` up to `most` of them, and returns how many. It may refuse them.
+    /// They stay the next rows until they are [passed](Self::pass).
+    #[inline(always)]
+    pub fn peek_slice(
+        &mut self,
+        most: usize,
+        read: impl FnOnce(&mut Slice<'_, '_>) -> Result<bool>,
+    ) -> Result<usize> {
+        if self.peeked != Peeked::Nothing || !self.rows.advance_key()? {
+            return Ok(0);
+        }
+        self.peeked = Peeked::Row;
+        if self.rows.is_in_columns() { self.try_slice(most, read) } else { Ok(0) }
+    }
+
+    #[inline(never)]
+    fn try_slice(
+        &mut self,
+        most: usize,
+        read: impl FnOnce(&mut Slice<'_, '_>) -> Result<bool>,
+    ) -> Result<usize> {
+        if self.wait > 0 {
+            self.wait -= 1;
+            return Ok(0);
+        }
+        let is_covered = self.range_tombstones.deleted_through(self.rows.key().bytes)? > Stamp::MIN;
+        let edge = self.range_tombstones.edge().filter(|_| !planted!(SlicePassesRangeTombstone));
+        if !is_covered
+            && let Some(mut slice) = self.rows.slice(edge.map(|edge| &**edge), most, self.now)?
+            && slice.len() > 1
+            && read(&mut slice)?
+        {
+            (self.peeked, self.backoff) = (Peeked::Slice, 0);
+            return Ok(slice.len());
+        }
+        self.wait = self.backoff;
+        self.backoff = (2 * self.backoff).clamp(1, MOST_ROWS_BETWEEN_TRIES);
+        Ok(0)
+    }
+
+    /// Counts the first rows of the slice that was just peeked at as given. Without `reads_key`, the next call must
+    /// move on.
+    pub fn pass(&mut self, rows: usize, reads_key: bool) -> Result<()> {
+        if self.peeked != Peeked::Slice || rows == 0 {
+            return Ok(());
+        }
+        self.peeked = Peeked::Nothing;
+        self.rows.skip(rows - 1, reads_key)
     }
 
     /// Also resolves the current row, if it is a blob reference and lives.

@@ -1,6 +1,7 @@
 //! Cuts sorted rows into files, and sets the large rows apart.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -14,6 +15,8 @@ pub(crate) struct OutputOptions<'a> {
     pub directory: &'a Directory,
     pub next_number: Box<dyn Fn() -> FileNumber + Sync + 'a>,
     pub format: Format,
+    /// How many more bytes of rows may stay plain. The files that begin after those are compressed.
+    pub plain_room: AtomicU64,
     pub file_bytes: u64,
     /// Rows of this size or more go to blob files.
     pub apart_bytes: usize,
@@ -29,6 +32,9 @@ pub(crate) struct OutputOptions<'a> {
 
 impl OutputOptions<'_> {
     fn create(&self, created: &mut Vec<FileNumber>, format: Format) -> Result<SsTableWriter> {
+        let compress =
+            format.compress || !format.is_blob_file && self.plain_room.load(Relaxed) == 0;
+        let format = Format { compress, ..format };
         let number = (self.next_number)();
         created.push(number);
         SsTableWriter::create(self.directory, number, format)
@@ -134,7 +140,10 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.writer.as_ref().is_some_and(|writer| writer.plain_bytes() >= self.options.file_bytes)
+        self.writer.as_ref().is_some_and(|writer| {
+            writer.plain_bytes() >= self.options.file_bytes
+                || writer.uncompressed_bytes() > self.options.plain_room.load(Relaxed)
+        })
     }
 
     #[inline]
@@ -154,7 +163,12 @@ impl<'a> Output<'a> {
 
     fn finish(&mut self, writer: SsTableWriter) -> Result<()> {
         let dropped_columns = self.options.dropped_columns;
-        self.finished.push(Arc::new(FileInfo { dropped_columns, ..writer.finish()? }));
+        let info = FileInfo { dropped_columns, ..writer.finish()? };
+        if !info.compressed {
+            let left = |room: u64| room.saturating_sub(info.plain_bytes);
+            self.options.plain_room.update(Relaxed, Relaxed, left);
+        }
+        self.finished.push(Arc::new(info));
         Ok(())
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::{Inputs, OutputOptions, Purge, Subcompaction, Written};
 use crate::error::Result;
 use crate::storage::read::{SortedRun, plain_bytes};
-use crate::storage::sstable::SsTable;
+use crate::storage::sstable::{Purpose, SsTable};
 use crate::threading;
 use crate::vfs::FileName;
 
 pub(crate) struct ParallelSubcompactions([Subcompaction; 2]);
 
 impl ParallelSubcompactions {
-    /// They meet where a file of the longest run starts, so there are none if each run is one file.
+    /// They meet where a file of the longest run starts, or in its middle if it is one file.
     /// Each ends in a short file, so to keep those few, the two cover twice as much as `whole` would.
     /// No file of `runs` may end before `whole` starts.
     pub fn of(whole: &Subcompaction, runs: &[SortedRun], file_bytes: u64) -> Option<Self> {
@@ -28,10 +28,15 @@ impl ParallelSubcompactions {
                 bytes.abs_diff(share)
             })
         };
-        let rest = &longest[files_in_share(longest)?..];
-        let last = files_in_share(rest).filter(|_| pairs_left > 1);
-        let end = last.map(|count| rest[count].info.start.clone());
-        let cut = rest[0].info.start.clone();
+        let (cut, end) = match files_in_share(longest) {
+            Some(count) => {
+                let rest = &longest[count..];
+                let last = files_in_share(rest).filter(|_| pairs_left > 1);
+                (rest[0].info.start.clone(), last.map(|count| rest[count].info.start.clone()))
+            }
+            None if all < 2 * file_bytes => return None,
+            None => (middle_key(longest.first()?).filter(|key| *key > whole.start)?, None),
+        };
         let half = |start, end| Subcompaction { start, end, files: u64::MAX, ..whole.clone() };
         Some(Self([half(whole.start.clone(), Some(cut.clone())), half(cut, end)]))
     }
@@ -59,4 +64,10 @@ impl ParallelSubcompactions {
             [Err(error), Err(_)] => Err(error),
         }
     }
+}
+
+/// `None` also on an error, which the merge will meet by itself.
+fn middle_key(file: &SsTable) -> Option<Vec<u8>> {
+    let mut rows = file.rows(Purpose::Rewrite).ok().filter(|_| file.info.rows > 0)?;
+    rows.seek_fraction(0.5).ok().map(|_| rows.key().bytes.to_vec())
 }

@@ -37,12 +37,6 @@ pub(crate) struct Purge {
 }
 
 impl Purge {
-    /// Has the other files' filters checked again before they are believed. One that has rotted since its
-    /// first read could let a tombstone go too soon.
-    pub fn recheck_filters(&self) {
-        self.runs.iter().flat_map(|run| run.files.iter()).for_each(|file| file.recheck_filter());
-    }
-
     fn is_dropped(&self, cell: &Cell<'_>) -> bool {
         self.dropped_columns.iter().any(|dropped| dropped.covers(cell))
     }
@@ -137,7 +131,10 @@ impl Purge {
         let hash = KeyHash::of(tombstone.partition());
         let holds = |memtable: &Memtable| memtable.has_partition(tombstone.partition(), hash);
         let files = self.files_within(&tombstone.start, &tombstone.end);
-        tombstone.deletion.stamp < self.oldest_among(holds, files, Some(hash))
+        tombstone.deletion.stamp
+            < self.oldest_among(holds, files, |file, stats| {
+                file.may_hold(hash, Purpose::Query, stats)
+            })
     }
 
     /// Whether a file holds nothing that lives or still has a use, so that it need not be read.
@@ -146,11 +143,11 @@ impl Purge {
             return false;
         }
         if planted!(ExpiredFileDropped) {
-            return file.newest < self.oldest_among(|_| true, std::iter::empty(), None);
+            return file.newest < self.oldest_among(|_| true, std::iter::empty(), |_, _| Ok(true));
         }
         let others =
             self.files_within(&file.start, &file.end).filter(|own| own.info.number != file.number);
-        file.newest < self.oldest_among(|_| true, others, None)
+        file.newest < self.oldest_among(|_| true, others, |_, _| Ok(true))
     }
 
     fn files_within(&self, start: &[u8], end: &[u8]) -> impl Iterator<Item = &SsTable> {
@@ -164,7 +161,7 @@ impl Purge {
     /// A stamp that no version of the row lies below, in the memtables or still to be written.
     pub(super) fn oldest_in_memory(&self, key: RowKey<'_>) -> Stamp {
         let holds = |memtable: &Memtable| memtable.has_row(key, KeyHash::of(key.partition()));
-        self.oldest_among(holds, std::iter::empty(), None)
+        self.oldest_among(holds, std::iter::empty(), |_, _| Ok(true))
     }
 
     /// A stamp that no version of the row outside the job lies below.
@@ -173,16 +170,19 @@ impl Purge {
         let runs = self.runs.iter().filter(|_| !planted!(PurgeIgnoresFiles));
         let files = runs.filter_map(|run| run.file_for(key.bytes));
         let files = files.filter(|file| file.info.may_hold_clustering(key.clustering()));
-        self.oldest_among(holds, files, Some(KeyHash::of(key.bytes)))
+        let hash = KeyHash::of(key.bytes);
+        self.oldest_among(holds, files, |file, stats| {
+            file.may_hold_row(key, hash, Purpose::Query, stats)
+        })
     }
 
     /// The lowest stamp to come, or in the memtables that `holds` picks, or in those of `files`
-    /// whose filters let `hash` through.
+    /// that `may_hold` picks by their filters.
     fn oldest_among<'a>(
         &self,
         holds: impl Fn(&Memtable) -> bool,
         files: impl Iterator<Item = &'a SsTable>,
-        hash: Option<KeyHash>,
+        may_hold: impl Fn(&SsTable, &mut ReadStats) -> Result<bool>,
     ) -> Stamp {
         let mut oldest = self.next_stamp;
         for (memtable, its_oldest) in &self.memtables {
@@ -194,8 +194,7 @@ impl Purge {
         // flush, and with that all writes and the next open.
         let stats = &mut ReadStats::default();
         for file in files {
-            let passes = |hash| file.may_hold(hash, Purpose::Query, stats).unwrap_or(true);
-            if file.info.row_stamps.oldest < oldest && hash.is_none_or(passes) {
+            if file.info.row_stamps.oldest < oldest && may_hold(file, stats).unwrap_or(true) {
                 oldest = file.info.row_stamps.oldest;
             }
         }

@@ -75,13 +75,13 @@ impl Purge {
             if file.info.range_tombstones > 0
                 && file.may_hold(KeyHash::of(key.partition()), Purpose::Query, stats)?
             {
-                let stamp = file.deleted_through(key.bytes, Purpose::Write, stats)?;
+                let stamp = file.deleted_through(key.bytes, Purpose::Query, stats)?;
                 found.deleted_through = found.deleted_through.max(stamp);
             }
             if file.info.may_hold_clustering(key.clustering())
-                && file.may_hold(hash, Purpose::Query, stats)?
+                && file.may_hold_row(key, hash, Purpose::Query, stats)?
             {
-                found.versions.extend(file.get(key.bytes, hash, Purpose::Write, stats)?);
+                found.versions.extend(file.get(key.bytes, hash, Purpose::Query, stats)?);
             }
         }
         Ok(found)

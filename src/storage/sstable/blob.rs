@@ -1,5 +1,6 @@
 //! Follows a blob reference to its row.
 
+use super::columnar::Origin;
 use super::{Bytes, Purpose, SsTable};
 use crate::error::Result;
 use crate::row::{BlobRef, StoredRow};

@@ -73,8 +73,8 @@ impl BlockBuilder {
     }
 
     /// Replaces the contents of `out` with the block, and starts an empty one. `placed` learns each
-    /// key and where its entry lies.
-    pub fn finish(&mut self, out: &mut Vec<u8>, mut placed: impl FnMut(&[u8], usize)) {
+    /// key and where its entry lies, and may finish its value.
+    pub fn finish(&mut self, out: &mut Vec<u8>, mut placed: impl FnMut(&[u8], usize, &mut [u8])) {
         let count = self.entries.len();
         let prefix_len = common_prefix_len(self.first_key(), self.last_key());
         out.clear();
@@ -88,9 +88,11 @@ impl BlockBuilder {
             let ((head, tail), offset) = (split_head(suffix), (out.len() - entries) as u16);
             out[heads + index * HEAD_BYTES..][..HEAD_BYTES].copy_from_slice(&head);
             out[offsets + index * 2..][..2].copy_from_slice(&offset.to_le_bytes());
-            placed(&self.bytes[key.clone()], out.len());
+            let start = out.len();
             put_varint(out, suffix.len() as u64);
             out.extend_from_slice(&self.bytes[key.end - tail.len()..value.end]);
+            let value_start = out.len() - value.len();
+            placed(&self.bytes[key], start, &mut out[value_start..]);
         }
         self.bytes.clear();
     }
@@ -113,6 +115,14 @@ impl Deref for KeyBuffer {
 }
 
 impl KeyBuffer {
+    /// Lets `write` change the key, which it finds as it left it.
+    #[inline(always)]
+    pub fn rewrite<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+        let outcome = write(&mut self.padded);
+        self.len = self.padded.len();
+        outcome
+    }
+
     #[inline(never)]
     fn set_tail(&mut self, at: usize, tail: &[u8]) {
         self.padded.resize(self.padded.len().max(at + tail.len()), 0);

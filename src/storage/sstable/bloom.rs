@@ -1,4 +1,4 @@
-//! Bloom filters. One filter per file holds its partitions and, where they are wide, its whole keys.
+//! Bloom filters. One filter per file holds its partitions and their whole keys.
 
 use std::hash::{Hash, Hasher};
 
@@ -53,6 +53,13 @@ impl Hash for Portable {
 }
 
 pub(super) type ClassicShard = Bloom<Portable>;
+
+/// Stands for all keys of a partition that has many rows, written in order. Its runs then hold different
+/// stretches of it, which their bounds mostly tell apart, and bits for each key would be a tenth of the file.
+#[inline]
+pub(super) fn wide(partition: KeyHash) -> KeyHash {
+    KeyHash(partition.0.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29))
+}
 
 #[inline]
 pub(super) fn bucket_of(hash: KeyHash, buckets: u32) -> usize {

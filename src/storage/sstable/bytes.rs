@@ -37,6 +37,17 @@ impl<'a> Bytes<'a> {
         Self { bytes: Arc::as_ptr(&owner), _owner: Some(owner), _borrow: PhantomData }
     }
 
+    /// A copy of `bytes`, in the memory of `self` if nobody shares that and it is large enough.
+    #[inline]
+    pub fn replaced_by(self, bytes: &[u8]) -> Self {
+        let mut owner = self._owner;
+        match owner.as_mut().and_then(Arc::get_mut).and_then(|own| own.get_mut(..bytes.len())) {
+            Some(room) => room.copy_from_slice(bytes),
+            None => owner = None,
+        }
+        Self::shared(owner.unwrap_or_else(|| bytes.into())).slice(0..bytes.len())
+    }
+
     #[inline(always)]
     pub fn slice(mut self, range: Range<usize>) -> Self {
         self.bytes = &self[range];

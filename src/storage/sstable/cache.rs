@@ -8,12 +8,14 @@ use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{UnitWeighter, Weighter};
 
 use super::bloom::ClassicShard;
+use super::columnar::Symbols;
+use super::frame::Kind;
 use crate::error::Result;
 use crate::threading::LeafMutex;
 use crate::vfs::{Directory, File, FileName, FileNumber};
 
-/// A mapped file needs no descriptor, so this matters only without mappings.
-const MAX_DESCRIPTORS: usize = 32;
+/// A mapped file needs no descriptor, so this matters only where reads do not use mappings.
+const MAX_DESCRIPTORS: usize = 512;
 /// Idle descriptors must never leave the process without one for the next file.
 const SHARE_OF_DESCRIPTORS: usize = 8;
 /// The cache's own memory for each entry, and the allocator's.
@@ -24,7 +26,8 @@ pub(super) type BlockKey = (FileNumber, u64);
 
 #[derive(Clone)]
 pub(super) enum Cached {
-    Block(Arc<[u8]>),
+    Block(Kind, Arc<[u8]>),
+    Symbols(Arc<Symbols>),
     ClassicShard(Arc<ClassicShard>),
 }
 
@@ -34,7 +37,8 @@ pub(super) struct ByBytes;
 impl Weighter<BlockKey, Cached> for ByBytes {
     fn weight(&self, _: &BlockKey, cached: &Cached) -> u64 {
         match cached {
-            Cached::Block(bytes) => ENTRY_OVERHEAD + bytes.len() as u64,
+            Cached::Block(_, bytes) => ENTRY_OVERHEAD + bytes.len() as u64,
+            Cached::Symbols(_) => ENTRY_OVERHEAD + size_of::<Symbols>() as u64,
             Cached::ClassicShard(shard) => ENTRY_OVERHEAD + shard.as_slice().len() as u64,
         }
     }
@@ -42,6 +46,8 @@ impl Weighter<BlockKey, Cached> for ByBytes {
 
 pub(crate) struct BlockCache {
     pub directory: Directory,
+    /// Whether files are read through their mappings, if they have any.
+    pub(super) mapped_reads: bool,
     /// Blocks that cannot be used where they lie: compressed ones, and all without mappings.
     pub(super) blocks: Cache<BlockKey, Cached, ByBytes, FixedState>,
     descriptors: Cache<FileNumber, Arc<File>, UnitWeighter, FixedState>,
@@ -67,7 +73,12 @@ pub(crate) struct Reservation {
 }
 
 impl BlockCache {
-    pub fn new(directory: Directory, budget: u64, huge_page_bytes: u64) -> Self {
+    pub fn new(
+        directory: Directory,
+        budget: u64,
+        huge_page_bytes: u64,
+        mapped_reads: bool,
+    ) -> Self {
         let hasher = FixedState::default;
         let entries = (budget / 4096).max(1) as usize;
         let blocks = Cache::with(entries, budget, ByBytes, hasher(), DefaultLifecycle::default());
@@ -77,6 +88,7 @@ impl BlockCache {
         let huge_page_room = huge_page_bytes.into();
         Self {
             directory,
+            mapped_reads,
             blocks,
             descriptors,
             budget,
@@ -105,6 +117,18 @@ impl BlockCache {
         let mut reserved = self.reserved.lock();
         reserved.resident = reserved.resident.saturating_add_signed(change);
         self.make_room_for(&reserved);
+    }
+
+    /// As [`change_resident`](Self::change_resident) for a piece of an index or a filter, unless half of the
+    /// memory is so taken. Returns whether it was not.
+    pub(super) fn try_pin(&self, bytes: usize) -> bool {
+        let mut reserved = self.reserved.lock();
+        let fits = reserved.resident + bytes as u64 <= self.budget / 2;
+        if fits {
+            reserved.resident += bytes as u64;
+            self.make_room_for(&reserved);
+        }
+        fits
     }
 
     fn make_room_for(&self, reserved: &Reserved) {

@@ -24,7 +24,7 @@ pub(crate) fn link_or_copy(info: &Arc<FileInfo>, from: &Directory, to: &Director
     }
     // Opening it finds another database's file, whose checksums may all hold.
     let holder = if link.is_some() { to } else { from };
-    let cache = Arc::new(BlockCache::new(holder.clone(), 0, 0));
+    let cache = Arc::new(BlockCache::new(holder.clone(), 0, 0, false));
     SsTable::new(info.clone(), Box::default(), cache).opened()?;
     if link.is_some() {
         return Ok(true);

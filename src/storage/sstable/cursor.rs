@@ -3,17 +3,24 @@
 use std::ops::Range;
 
 use super::block::{Block, KeyBuffer};
+use super::columnar::{ColumnCursor, Slice, Source};
 use super::fence_pointers::FencePointers;
-use super::footer::decode_tombstone;
-use super::reader::{handle_at, position_in_index};
-use super::{Purpose, SsTable};
-use crate::codec::Decoder;
+use super::file::Stored;
+use super::footer::{BlockHandle, decode_tombstone};
+use super::frame::{self, Kind};
+use super::reader::{handle_at, position_in_index, row_within};
+use super::{Bytes, Purpose, SsTable};
 use crate::error::{Malformed, Result};
-use crate::prefetch::prefetch_past;
+use crate::prefetch::{prefetch, prefetch_after, prefetch_lines};
 use crate::row::{Direction, RangeTombstone, RowKey, just_after};
 use crate::stats::ReadStats;
+use crate::time::Millis;
 
-const PREFETCH_DISTANCE: usize = 3072;
+/// A walk reads ahead once it has come this far, and then as far again as it has come, up to the second.
+const WALKED_BEFORE_READ_AHEAD: usize = 32 << 10;
+const LONGEST_READ_AHEAD: usize = 1 << 20;
+/// The lines of a column block that hold its head.
+const HEAD_LINES: usize = 4;
 
 /// A block, where it lies in the file, and a position in it. Before the first seek, the block is empty.
 #[derive(Default)]
@@ -42,12 +49,25 @@ pub(crate) struct SectionCursor<'a> {
     purpose: Purpose,
     index_number: usize,
     index: Place<'a>,
+    /// In a column block, its own block is empty.
     entries: Place<'a>,
+    kind: Kind,
+    len: usize,
+    columns: Option<ColumnCursor<'a>>,
     key: KeyBuffer,
-    /// Every entry's value begins with the length of its partition.
     partition_len: usize,
-    value: Range<usize>,
-    row_start: usize,
+    row: Range<usize>,
+    /// Where a block of rows was copied from, if that is a mapping.
+    mapped: &'a [u8],
+    /// The bytes of the blocks that it has walked into, and how many of them the last read-ahead covers.
+    walked: usize,
+    read_ahead: usize,
+}
+
+impl Drop for SectionCursor<'_> {
+    fn drop(&mut self) {
+        self.columns.take().into_iter().for_each(ColumnCursor::recycle);
+    }
 }
 
 impl<'a> SectionCursor<'a> {
@@ -61,8 +81,13 @@ impl<'a> SectionCursor<'a> {
             entries: Place::default(),
             key: KeyBuffer::default(),
             partition_len: 0,
-            value: 0..0,
-            row_start: 0,
+            row: 0..0,
+            mapped: &[],
+            kind: Kind::Rows,
+            len: 0,
+            columns: None,
+            walked: 0,
+            read_ahead: WALKED_BEFORE_READ_AHEAD,
         }
     }
 
@@ -71,9 +96,64 @@ impl<'a> SectionCursor<'a> {
         RowKey { bytes: &self.key, partition_len: self.partition_len }
     }
 
+    /// Call before [`row`](Self::row). A merge passes many keys whose rows it does not need.
+    #[inline(always)]
+    pub fn load_row(&mut self) -> Result<()> {
+        match &mut self.columns {
+            Some(columns) if self.kind == Kind::Columns => columns.read_row(self.entries.position),
+            _ => Ok(()),
+        }
+    }
+
     #[inline(always)]
     pub fn row(&self) -> &[u8] {
-        &self.entries.block.bytes[self.row_start..self.value.end]
+        match &self.columns {
+            Some(columns) if self.kind == Kind::Columns => columns.row(),
+            _ => &self.entries.block.bytes[self.row.clone()],
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_in_columns(&self) -> bool {
+        self.kind == Kind::Columns
+    }
+
+    /// See [`ColumnCursor::slice`]. It begins at the current row.
+    pub fn slice(
+        &mut self,
+        direction: Direction,
+        limit: &[u8],
+        most: usize,
+        now: Millis,
+    ) -> Result<Option<Slice<'_, 'a>>> {
+        let Some(columns) = self.columns.as_mut().filter(|_| self.kind == Kind::Columns) else {
+            return Ok(None);
+        };
+        // A long scan learns from the index that the limit lies in another block.
+        let beyond = |own: usize| {
+            if direction == Direction::Forward {
+                own > self.index.position
+            } else {
+                own < self.index.position
+            }
+        };
+        let is_clear =
+            self.walked > 0 && position_in_index(&self.index.block, limit).is_ok_and(beyond);
+        columns.slice(
+            self.entries.position,
+            direction,
+            Some(limit).filter(|_| !is_clear),
+            most,
+            now,
+        )
+    }
+
+    /// Moves so many rows further within the last slice. Only after a step, or with `reads_key`, is the key known again.
+    pub fn skip(&mut self, rows: usize, direction: Direction, reads_key: bool) -> Result<()> {
+        let position = &mut self.entries.position;
+        *position =
+            if direction == Direction::Forward { *position + rows } else { *position - rows };
+        if reads_key { self.read_entry() } else { Ok(()) }
     }
 
     /// Moves to the first row at or after `to`; backward, to the last row before it.
@@ -96,13 +176,19 @@ impl<'a> SectionCursor<'a> {
         }
         self.index_number = self.fences.index_block_for(key);
         self.load_index(|index| position_in_index(index, key))?;
-        let mut past_the_block = false;
-        self.load_entries(stats, |block| {
-            let (position, _) = block.search(key)?;
-            past_the_block = position == block.len();
-            Ok(position.min(block.len() - 1))
-        })?;
-        if past_the_block == (direction == Direction::Forward) {
+        self.load_entries(stats, None)?;
+        let position = match &mut self.columns {
+            Some(columns) if self.kind == Kind::Columns => columns.search(key)?,
+            _ => {
+                self.entries
+                    .block
+                    .search(key)
+                    .map_err(|_| self.file.malformed(self.entries.offset))?
+                    .0
+            }
+        };
+        self.entries.position = position.min(self.len - 1);
+        if (position == self.len) == (direction == Direction::Forward) {
             return self.advance(direction, stats);
         }
         self.read_entry().map(|()| true)
@@ -110,14 +196,21 @@ impl<'a> SectionCursor<'a> {
 
     #[inline(always)]
     pub fn advance(&mut self, direction: Direction, stats: &mut ReadStats) -> Result<bool> {
-        let has_stepped = step(&mut self.entries.position, self.entries.block.len(), direction);
+        let has_stepped = step(&mut self.entries.position, self.len, direction);
         if !has_stepped && !self.next_block(direction, stats)? {
             return Ok(false);
         }
         self.read_entry()?;
-        if direction == Direction::Forward {
-            // In a mapped file, this reaches into the next block before the walk does.
-            prefetch_past(self.row(), PREFETCH_DISTANCE);
+        // Each row asks for its like in the next block, which so arrives while this one is read.
+        if !self.mapped.is_empty() {
+            let (len, start) =
+                (self.mapped.len(), self.mapped.as_ptr().wrapping_add(self.row.start));
+            let next = if direction == Direction::Forward {
+                start.wrapping_add(len)
+            } else {
+                start.wrapping_sub(len)
+            };
+            prefetch_after(next, self.row.len());
         }
         Ok(true)
     }
@@ -152,13 +245,19 @@ impl<'a> SectionCursor<'a> {
         };
         self.index_number = pick(self.fences.section.len());
         self.load_index(|index| Ok(pick(index.len())))?;
-        self.load_entries(&mut ReadStats::default(), |block| Ok(pick(block.len())))?;
-        self.read_entry().map(|()| rows)
+        self.load_entries(&mut ReadStats::default(), None)?;
+        self.entries.position = pick(self.len);
+        self.read_entry().and_then(|()| self.load_row()).map(|()| rows)
     }
 
     fn range_tombstone(&self) -> Result<RangeTombstone> {
         let place = &self.entries;
-        decode_tombstone(&self.key, &place.block.bytes[self.value.clone()])
+        if self.is_in_columns() {
+            return Err(self.file.malformed(place.offset));
+        }
+        let value = place.block.value(place.position);
+        value
+            .and_then(|value| decode_tombstone(&self.key, &place.block.bytes[value]))
             .map_err(|_| self.file.malformed(place.offset))
     }
 
@@ -172,46 +271,106 @@ impl<'a> SectionCursor<'a> {
             }
             self.load_index(near_end)?;
         }
-        self.load_entries(stats, near_end).map(|()| true)
+        self.load_entries(stats, Some(direction))?;
+        self.entries.position = if forward { 0 } else { self.len - 1 };
+        Ok(true)
     }
 
     fn load_index(
         &mut self,
         position: impl FnOnce(&Block<'_>) -> Result<usize, Malformed>,
     ) -> Result<()> {
-        let (_, handle) = self.fences.section.get(self.index_number).ok_or(Malformed)?;
-        let block = self.file.block(handle, self.purpose)?;
-        let position = position(&block).map_err(|_| self.file.malformed(handle.offset))?;
-        self.index = Place { block, offset: handle.offset, position };
+        let (block, offset) =
+            self.file.index_block(self.fences, self.index_number, self.purpose)?;
+        let position = position(&block).map_err(|_| self.file.malformed(offset))?;
+        self.index = Place { block, offset, position };
         Ok(())
     }
 
-    fn load_entries(
-        &mut self,
-        stats: &mut ReadStats,
-        position: impl FnOnce(&Block<'_>) -> Result<usize, Malformed>,
-    ) -> Result<()> {
-        let index = &self.index;
-        let handle = handle_at(&index.block, index.position)
-            .map_err(|_| self.file.malformed(index.offset))?;
-        let block = self.file.block(&handle, self.purpose)?;
+    /// `walk` is the direction, if it has come from the block beside this one.
+    fn load_entries(&mut self, stats: &mut ReadStats, walk: Option<Direction>) -> Result<()> {
+        let (file, index) = (self.file, &self.index);
+        let handle =
+            handle_at(&index.block, index.position).map_err(|_| file.malformed(index.offset))?;
+        if let Some(direction) = walk {
+            self.read_ahead(&handle, direction)?;
+        }
+        let stored = file.stored(&handle, self.purpose)?;
         stats.blocks += 1;
-        stats.bytes_touched += block.bytes.len() as u64;
-        let position = position(&block).map_err(|_| self.file.malformed(handle.offset))?;
-        block.begin_key(&mut self.key);
-        self.entries = Place { block, offset: handle.offset, position };
+        stats.bytes_touched += u64::from(handle.stored.max(handle.decompressed));
+        (self.kind, self.len, self.row, self.entries.offset) =
+            (stored.kind(), 0, 0..0, handle.offset);
+        self.mapped = &[];
+        if self.kind == Kind::Columns {
+            let columns = self.columns.get_or_insert_with(|| ColumnCursor::new(file));
+            match stored {
+                Stored::Mapped(frame) if self.purpose == Purpose::Projection => {
+                    prefetch_lines(&frame[frame.len() - 1..], HEAD_LINES);
+                    let payload =
+                        Bytes::borrowed(&frame[frame::HEAD_BYTES..][..handle.stored as usize]);
+                    columns.open_lazily(Source {
+                        payload,
+                        offset: handle.offset,
+                        place: file.place_of(&handle),
+                    })?;
+                }
+                stored => file.open_columns(columns, &handle, stored)?,
+            }
+            self.len = columns.len();
+            return Ok(());
+        }
+        let payload = match stored {
+            // The scan may rest in this block for any time, so it takes a copy and checks that.
+            Stored::Mapped(frame) => {
+                if walk.is_none() {
+                    prefetch(frame);
+                }
+                self.mapped = frame;
+                let copy = std::mem::take(&mut self.entries.block.bytes).replaced_by(frame);
+
+                let payload = file.check(&handle, &copy)?;
+                copy.slice(payload)
+            }
+            Stored::Copied(_, payload) => Bytes::shared(payload),
+        };
+        self.entries.block = Block::parse(payload).map_err(|_| file.malformed(handle.offset))?;
+        self.entries.block.begin_key(&mut self.key);
+        self.len = self.entries.block.len();
+        Ok(())
+    }
+
+    /// Mappings are read at random, so a long walk must ask for what lies ahead.
+    fn read_ahead(&mut self, handle: &BlockHandle, direction: Direction) -> Result<()> {
+        let block = self.file.extent(handle)?;
+        self.walked += block.len();
+        if self.walked >= self.read_ahead {
+            let len = self.walked.min(LONGEST_READ_AHEAD);
+            self.read_ahead = self.walked + len;
+            match direction {
+                Direction::Forward => {
+                    self.file.read_ahead(block.start..block.start + len, block.start + len)
+                }
+                Direction::Backward => self.file.read_ahead(
+                    block.end.saturating_sub(len)..block.end,
+                    block.end.saturating_sub(2 * len),
+                ),
+            }
+        }
         Ok(())
     }
 
     #[inline(always)]
     fn read_entry(&mut self) -> Result<()> {
         let Place { block, offset, position } = &self.entries;
-        let malformed = |_| self.file.malformed(*offset);
-        self.value = block.read(*position, &mut self.key).map_err(malformed)?;
-        let mut value = Decoder(&block.bytes[self.value.clone()]);
-        let len = value.number().ok().filter(|&len| len <= self.key.len());
-        self.partition_len = len.ok_or(Malformed).map_err(malformed)?;
-        self.row_start = self.value.end - value.0.len();
+        if let Some(columns) = self.columns.as_mut().filter(|_| self.kind == Kind::Columns) {
+            self.partition_len = self.key.rewrite(|key| columns.read_key(*position, key))?;
+            return Ok(());
+        }
+        let entry = block
+            .read(*position, &mut self.key)
+            .and_then(|value| row_within(&block.bytes, value, self.kind));
+        let entry = entry.ok().filter(|&(partition_len, _)| partition_len <= self.key.len());
+        (self.partition_len, self.row) = entry.ok_or_else(|| self.file.malformed(*offset))?;
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::file::Pinned;
 use super::footer::Section;
 use crate::row::{abbreviate, common_prefix_len, compare};
 
@@ -9,6 +10,8 @@ use crate::row::{abbreviate, common_prefix_len, compare};
 /// of them share.
 pub(super) struct FencePointers {
     pub section: Section,
+    /// One for each of its blocks.
+    pub pinned: Box<[Pinned]>,
     prefix: Box<[u8]>,
     heads: Box<[u64]>,
 }
@@ -18,7 +21,13 @@ impl FencePointers {
         let keys = section.iter().map(|(key, _)| &key[..]);
         let prefix = keys.clone().reduce(|prefix, key| &prefix[..common_prefix_len(prefix, key)]);
         let prefix: Box<[u8]> = prefix.unwrap_or_default().into();
-        Self { heads: keys.map(|key| abbreviate(&key[prefix.len()..])).collect(), prefix, section }
+        let pinned = section.iter().map(|_| Pinned::new()).collect();
+        Self {
+            pinned,
+            heads: keys.map(|key| abbreviate(&key[prefix.len()..])).collect(),
+            prefix,
+            section,
+        }
     }
 
     /// The index block under which `key` would lie.

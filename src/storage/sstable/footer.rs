@@ -2,21 +2,23 @@
 //!
 //! ```text
 //! index entry:      key: a prefix of the block's first key   value: its handle, as four varints
-//! row entry:        key: the row's key                       value: partition length varint | row
+//! row entry:        key: the row's key                       value: partition length varint | row | [checksum u32]
 //! tombstone entry:  key: the range's end                     value: partition length varint | stamp | time | start
 //! ```
 
 use serde::{Deserialize, Serialize};
 
 use super::bloom::FilterIndex;
+use super::columnar::SectionUsage;
 use super::hash_index::HashIndex;
-use crate::codec::{Decoder, put_varint};
+use crate::codec::{Decoder, part_checksum, put_varint};
 use crate::error::Malformed;
-use crate::row::{Deletion, RangeTombstone};
+use crate::row::{Deletion, KeyHash, RangeTombstone};
 use crate::time::{Millis, Stamp};
 
 pub(super) const MAGIC: [u8; 4] = *b"wrS1";
 pub(super) const TRAILER_BYTES: usize = 8;
+pub(super) const ROW_CHECKSUM_BYTES: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct BlockHandle {
@@ -64,14 +66,41 @@ pub(super) struct Footer {
     pub blocks: u32,
     /// As in the manifest. It tells the file from another database's of the same number and length.
     pub newest: Stamp,
+    /// It is stored behind the other fields, where format 1 has nothing.
+    #[serde(skip)]
+    pub additions: Additions,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Additions {
+    /// Whether the hash index leads to rows that have checksums of their own. If not, it goes unused.
+    pub has_checked_rows: bool,
+    /// Whether the filter has [`wide`](super::bloom::wide) hashes in place of some keys.
+    pub has_wide_partitions: bool,
+    /// The table of symbols and its copy, if any block uses one.
+    pub symbols: Vec<BlockHandle>,
+    pub usage: Vec<SectionUsage>,
 }
 
 impl Footer {
-    /// Postcard knows no absent fields, but ignores bytes at the end. So a new part goes behind these
-    /// fields, and is decoded here only if there are more bytes.
-    pub fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
-        postcard::from_bytes(bytes).map_err(|_| Malformed)
+    pub fn encode(&self) -> Vec<u8> {
+        // To a `Vec` it cannot fail.
+        postcard::to_stdvec(&(self, &self.additions)).unwrap_or_default()
     }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
+        let (mut footer, rest) = postcard::take_from_bytes::<Self>(bytes).map_err(|_| Malformed)?;
+        if !rest.is_empty() {
+            footer.additions = postcard::from_bytes(rest).map_err(|_| Malformed)?;
+        }
+        Ok(footer)
+    }
+}
+
+/// The checksum with which an entry of checked rows ends, in the block at `place`. `value` is the rest of it.
+#[inline(always)]
+pub(super) fn row_checksum(place: u64, key: KeyHash, value: &[u8]) -> [u8; ROW_CHECKSUM_BYTES] {
+    part_checksum(place ^ key.0, value)
 }
 
 pub(super) fn encode_tombstone(tombstone: &RangeTombstone, out: &mut Vec<u8>) {

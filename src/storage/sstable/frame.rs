@@ -6,7 +6,7 @@
 //!
 //! A file is frames from its first byte to its trailer. The CRC covers the whole frame and its place.
 //! The mark is half of such a checksum of the head alone, so that a search for the next frame need
-//! not sum a payload at each false start. Ordinary reads go by handles, and look at no head.
+//! not sum a payload at each false start. Ordinary reads go by handles, and take only the kind from the head.
 
 use std::fmt;
 use std::sync::Arc;
@@ -32,10 +32,26 @@ pub(crate) enum Kind {
     Padding,
     Footer,
     HashIndex,
+    Columns,
+    Symbols,
+    /// Each row ends in a checksum of its own.
+    CheckedRows,
+}
+
+impl Kind {
+    pub(super) fn holds_rows(self) -> bool {
+        matches!(self, Self::Rows | Self::CheckedRows | Self::Columns)
+    }
+
+    /// The kind that a frame claims to be of.
+    #[inline(always)]
+    pub(super) fn of_frame(frame: &[u8]) -> Option<Self> {
+        Some(KINDS.get(usize::from(frame.get(2)?.checked_sub(Self::Rows as u8)?))?.0)
+    }
 }
 
 /// Each kind in the order of its byte, with the words that complete "a block of".
-const KINDS: [(Kind, &str); 8] = [
+const KINDS: [(Kind, &str); 11] = [
     (Kind::Rows, "rows"),
     (Kind::RowIndex, "the rows' index"),
     (Kind::RangeTombstones, "range tombstones"),
@@ -44,6 +60,9 @@ const KINDS: [(Kind, &str); 8] = [
     (Kind::Padding, "padding"),
     (Kind::Footer, "the footer"),
     (Kind::HashIndex, "the hash index"),
+    (Kind::Columns, "columns"),
+    (Kind::Symbols, "symbols"),
+    (Kind::CheckedRows, "rows"),
 ];
 
 impl fmt::Display for Kind {
@@ -62,8 +81,7 @@ pub(super) struct Head {
 impl Head {
     /// The head with which `bytes` begin, if they lie at `offset` of `file` and its mark holds.
     pub fn decode(file: FileNumber, offset: u64, bytes: &[u8]) -> Option<Self> {
-        let mut input = Decoder(bytes.get(2..)?);
-        let (kind, _) = *KINDS.get(usize::from(input.u8().ok()?.checked_sub(Kind::Rows as u8)?))?;
+        let (kind, mut input) = (Kind::of_frame(bytes)?, Decoder(bytes.get(3..)?));
         let head = Self { kind, stored: input.u32().ok()?, decompressed: input.u32().ok()? };
         bytes.starts_with(&head.encode(file, offset)).then_some(head)
     }

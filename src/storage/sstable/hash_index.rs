@@ -9,7 +9,10 @@
 //! A slot is loaded along with the filter, and names the few lines of the block that matter.
 //!
 //! It is only a hint. A key that is not where its slot leads is looked up in the index. So a
-//! full line may leave keys out, and a damaged one costs time but cannot change an answer.
+//! full line may leave keys out, and a damaged one costs time but cannot change an answer. A row that is
+//! there proves itself by its own checksum, so the rest of its block need not be read.
+
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +24,8 @@ const SLOT_BYTES: usize = size_of::<u32>();
 const SLOTS: usize = LINE_BYTES / SLOT_BYTES;
 /// On average. About one key in forty then finds its line full.
 const KEYS_PER_LINE: usize = 13;
-/// For smaller rows, a hash index would add over a tenth to the file.
-const MIN_ROW_BYTES: u64 = 50;
+/// For smaller rows, a hash index and their checksums would add a sixth to the file.
+pub(super) const MIN_ROW_BYTES: usize = 50;
 const TAG_SHIFT: u32 = 22;
 const LINE_SHIFT: u32 = 16;
 const LAST_LINE: usize = (1 << (TAG_SHIFT - LINE_SHIFT)) - 1;
@@ -71,17 +74,18 @@ fn line_of(hash_high: u32, lines: u32) -> usize {
 }
 
 impl HashIndex {
-    /// The line for `hash` among the bytes of the whole file.
-    #[inline]
-    pub fn line<'a>(&self, file: &'a [u8], hash: KeyHash) -> Option<&'a [u8; LINE_BYTES]> {
-        let line = line_of((hash.0 >> 32) as u32, self.lines);
-        let lines = file.get(usize::try_from(self.start).ok().filter(|_| self.lines > 0)?..)?;
-        lines.as_chunks().0.get(line)
+    /// Where the line for `hash` lies in a file of `len` bytes.
+    #[inline(always)]
+    pub fn line(&self, len: usize, hash: KeyHash) -> Option<Range<usize>> {
+        let offset = line_of((hash.0 >> 32) as u32, self.lines) * LINE_BYTES;
+        let end = usize::try_from(self.start).ok()?.checked_add(offset + LINE_BYTES)?;
+        (self.lines > 0 && end <= len).then_some(end - LINE_BYTES..end)
     }
 
     #[inline(always)]
     pub fn find(&self, file: &[u8], hash: KeyHash) -> Option<HashIndexEntry> {
-        let (slots, tag) = (self.line(file, hash)?.as_chunks().0, tag_of(hash));
+        let line: &[u8; LINE_BYTES] = file[self.line(file.len(), hash)?].first_chunk()?;
+        let (slots, tag) = (line.as_chunks().0, tag_of(hash));
         // Without a branch, which would be mispredicted each time. Two that match spoil each other.
         let matching = |slot: u32| if slot >> TAG_SHIFT == tag { slot } else { 0 };
         let slot = slots.iter().fold(0, |found, &slot| matching(u32::from_le_bytes(slot)) | found);
@@ -125,7 +129,7 @@ impl HashIndexBuilder {
     /// The lines and the rest, for blocks that end at `end`, unless a hash index would not pay.
     pub fn finish(self, end: u64) -> Option<(Vec<u8>, HashIndex)> {
         // A file of a few blocks is searched quickly anyway.
-        if self.blocks.len() < 8 || end.checked_div(self.slots.len() as u64)? < MIN_ROW_BYTES {
+        if self.blocks.len() < 8 || self.slots.is_empty() {
             return None;
         }
         let count = self.slots.len().div_ceil(KEYS_PER_LINE);
@@ -196,10 +200,5 @@ mod tests {
         assert!(
             found.map(|found| u64::from(found.block.ordinal)).all(|block| block != INDEX_BLOCK)
         );
-    }
-
-    #[test]
-    fn small_rows_get_none() {
-        assert!(build(100).is_none());
     }
 }

@@ -23,7 +23,8 @@ pub(super) struct IndexCheck<'a> {
     blocks: Vec<Found<'a>>,
     /// The first and last key of the block that is being read.
     edges: [Vec<u8>; 2],
-    hashes: Vec<KeyHash>,
+    /// Each partition's and each key's, with another that would let the key through.
+    hashes: Vec<[KeyHash; 2]>,
     last_partition: Option<KeyHash>,
 }
 
@@ -53,12 +54,12 @@ impl<'a> IndexCheck<'a> {
             Entry::RangeTombstone(tombstone) => tombstone.partition(),
         });
         if self.last_partition.replace(partition) != Some(partition) {
-            self.hashes.push(partition);
+            self.hashes.push([partition; 2]);
         }
         if let Entry::Row(key, _) = entry
             && !key.clustering().is_empty()
         {
-            self.hashes.push(KeyHash::of(key.bytes));
+            self.hashes.push([KeyHash::of(key.bytes), bloom::wide(partition)]);
         }
     }
 
@@ -67,7 +68,7 @@ impl<'a> IndexCheck<'a> {
         let Head { kind, stored, decompressed } = head;
         let handle =
             BlockHandle { offset, stored, decompressed, ordinal: self.blocks.len() as u32 };
-        let plain = if matches!(kind, Kind::Rows | Kind::RangeTombstones) {
+        let plain = if kind.holds_rows() || kind == Kind::RangeTombstones {
             Bytes::default()
         } else {
             plain
@@ -88,6 +89,10 @@ impl<'a> IndexCheck<'a> {
         let shards = self.of_kind(Kind::Filter).map(|shard| &shard.handle);
         if (footer.blocks as usize, footer.newest) != (others.len(), newest)
             || !shards.eq(&footer.filter.shards)
+            || !self
+                .of_kind(Kind::Symbols)
+                .map(|symbols| &symbols.handle)
+                .eq(&footer.additions.symbols)
             || !self.matches(&footer.hash_index)
         {
             return Err(wrong_footer());
@@ -101,14 +106,16 @@ impl<'a> IndexCheck<'a> {
             }
         }
         let wrong_filter = self.of_kind(Kind::Filter).next().unwrap_or(last);
-        match self.passes_every_key(&footer.filter) {
+        match self.passes_every_key(&footer) {
             Ok(true) => Ok(()),
             _ => Err(wrong_filter.fault("the filter hides a key that the file holds")),
         }
     }
 
+    /// All that hold rows count as one kind.
     fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Found<'a>> {
-        self.blocks.iter().filter(move |block| block.head.kind == kind)
+        let is_alike = move |own: Kind| own == kind || own.holds_rows() && kind.holds_rows();
+        self.blocks.iter().filter(move |block| is_alike(block.head.kind))
     }
 
     /// A hash index is only a hint, but the blocks that it can lead to must be plain rows.
@@ -118,7 +125,10 @@ impl<'a> IndexCheck<'a> {
         });
         let is_rows = |(ordinal, &(offset, stored)): (usize, &(u32, u32))| {
             let handle = BlockHandle::plain(offset.into(), stored, ordinal);
-            let block = self.blocks.get(ordinal).filter(|block| block.head.kind == Kind::Rows);
+            let block = self
+                .blocks
+                .get(ordinal)
+                .filter(|block| matches!(block.head.kind, Kind::Rows | Kind::CheckedRows));
             stored == 0 || block.is_some_and(|block| block.handle == handle)
         };
         lines == (hash_index.start, hash_index.lines as usize)
@@ -144,27 +154,25 @@ impl<'a> IndexCheck<'a> {
         blocks.next().map_or(Ok(section), |block| Err(block.fault("a block is in no index")))
     }
 
-    fn passes_every_key(&self, filter: &FilterIndex) -> Result<bool, Malformed> {
-        let shards = self.of_kind(Kind::Filter).map(|shard| &*shard.plain);
-        let mut probes =
-            self.hashes.iter().map(|&hash| (hash, bloom::bucket_of(hash, filter.buckets)));
-        Ok(match filter.kind {
-            Filter::None => true,
-            Filter::Blocked(bits_per_key) => {
-                let shards: Vec<_> = shards.collect();
-                probes.all(|(hash, bucket)| {
-                    let (shard, offset) = bloom::locate_line(bucket);
-                    let line = shards.get(shard).and_then(|own| own.get(offset..)?.first_chunk());
-                    line.is_some_and(|line| bloom::line_contains(line, hash, bits_per_key))
-                })
+    fn passes_every_key(&self, footer: &Footer) -> Result<bool, Malformed> {
+        let FilterIndex { kind, buckets, .. } = footer.filter;
+        let shards = Vec::from_iter(self.of_kind(Kind::Filter).map(|shard| &*shard.plain));
+        let classic = shards.iter().filter(|_| matches!(kind, Filter::Classic(_)));
+        let classic =
+            classic.map(|shard| bloom::parse_classic(shard)).collect::<Result<Vec<_>, _>>()?;
+        let passes = |hash| match (kind, bloom::bucket_of(hash, buckets)) {
+            (Filter::None, _) => true,
+            (Filter::Blocked(bits_per_key), bucket) => {
+                let (shard, offset) = bloom::locate_line(bucket);
+                let line = shards.get(shard).and_then(|own| own.get(offset..)?.first_chunk());
+                line.is_some_and(|line| bloom::line_contains(line, hash, bits_per_key))
             }
-            Filter::Classic(_) => {
-                let shards = shards.map(bloom::parse_classic).collect::<Result<Vec<_>, _>>()?;
-                probes.all(|(hash, bucket)| {
-                    shards.get(bucket).is_some_and(|shard| shard.check(&Portable(hash)))
-                })
+            (Filter::Classic(_), bucket) => {
+                classic.get(bucket).is_some_and(|shard| shard.check(&Portable(hash)))
             }
-        })
+        };
+        let has_wide = footer.additions.has_wide_partitions;
+        Ok(self.hashes.iter().all(|&[own, wide]| passes(own) || has_wide && passes(wide)))
     }
 }
 

@@ -16,7 +16,7 @@ pub struct FileInfo {
     pub(crate) number: FileNumber,
     pub(crate) bytes: u64,
     pub(crate) plain_bytes: u64,
-    /// Whether its blocks were offered to lz4.
+    /// Whether it is nearly all columns, or its blocks of rows were offered to lz4.
     pub(crate) compressed: bool,
     pub(crate) rows: u64,
     pub(crate) range_tombstones: u64,

@@ -6,7 +6,8 @@
 //! ```
 //!
 //! A file has two sections, rows and range tombstones. Each is a sequence of entry blocks under index blocks,
-//! which the footer lists. The filter is cut into blocks too, so a read needs only small pieces of
+//! which the footer lists. A block of the first holds whole rows, or [columns](columnar).
+//! The filter is cut into blocks too, so a read needs only small pieces of
 //! a file, and no index or filter has to stay in memory.
 
 mod blob;
@@ -14,26 +15,33 @@ mod block;
 mod bloom;
 mod bytes;
 mod cache;
+mod columnar;
 mod copy;
 mod cursor;
 mod fence_pointers;
+mod file;
 mod footer;
 mod frame;
 mod hash_index;
 mod index_check;
 mod info;
+mod output;
 mod reader;
+mod row_writer;
 mod salvage;
+mod section_writer;
 mod verify;
 mod writer;
 
 pub use bloom::Filter;
 pub(crate) use bytes::Bytes;
 pub(crate) use cache::{BlockCache, Reservation};
+pub(crate) use columnar::{Content, Form, SectionUsage, Slice, SliceKeys, span, word_of};
 pub(crate) use copy::link_or_copy;
 pub(crate) use cursor::SectionCursor;
+pub(crate) use file::{Purpose, SsTable};
 pub use info::FileInfo;
 pub(crate) use info::bytes_of;
-pub(crate) use reader::{Purpose, SsTable};
+pub(crate) use output::{Columns, Format};
 pub(crate) use verify::{Corruption, Entry, Keys, Verification, VerifyEvent, verify};
-pub(crate) use writer::{Format, SsTableWriter};
+pub(crate) use writer::SsTableWriter;

@@ -4,16 +4,19 @@
 //! follows from the manifest's counts.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use super::block::{Block, KeyBuffer};
-use super::footer::decode_tombstone;
+use super::columnar::{ColumnCursor, Origin, Source, Symbols};
+use super::footer::{ROW_CHECKSUM_BYTES, decode_tombstone, row_checksum};
 use super::frame::Kind;
 use super::index_check::IndexCheck;
+use super::reader::row_within;
 use super::salvage::{Content, Piece, pieces};
 use super::{Bytes, FileInfo};
-use crate::codec::Decoder;
-use crate::error::Malformed;
-use crate::row::{RangeTombstone, RowKey};
+use crate::codec::place_of;
+use crate::error::{Error, Malformed};
+use crate::row::{KeyHash, RangeTombstone, RowKey};
 use crate::vfs::FileNumber;
 
 /// The keys from `start` up to, but without, `end`.
@@ -73,13 +76,22 @@ pub(crate) fn verify<E>(
         found: FileInfo::new(number, false),
         index: IndexCheck::default(),
     };
+    let origin = Salvaged { number, file, symbols: OnceLock::new() };
     for Piece { bytes, content } in pieces(number, file) {
         match content {
             Content::Block(head, plain) => {
                 let (kind, plain_bytes) = (head.kind, plain.len());
                 (verifier.visit)(VerifyEvent::Block { bytes: bytes.clone(), kind, plain_bytes })?;
-                if matches!(kind, Kind::Rows | Kind::RangeTombstones) {
-                    verifier.read_entries(&bytes, kind, &plain)?;
+                let place = place_of(number.0, bytes.start);
+                match kind {
+                    Kind::Columns => {
+                        let source = Source { payload: plain.clone(), offset: bytes.start, place };
+                        verifier.read_columns(&bytes, ColumnCursor::new(&origin), source)?;
+                    }
+                    Kind::Rows | Kind::CheckedRows | Kind::RangeTombstones => {
+                        verifier.read_entries(&bytes, (kind, place), &plain)?
+                    }
+                    _ => {}
                 }
                 verifier.index.add_block(bytes.start, head, plain);
             }
@@ -95,6 +107,33 @@ pub(crate) fn verify<E>(
         }
     }
     verifier.finish(file.len() as u64, expected)
+}
+
+/// A file that may have lost its footer, or one copy of its symbols.
+struct Salvaged<'a> {
+    number: FileNumber,
+    file: &'a [u8],
+    symbols: OnceLock<Option<Arc<Symbols>>>,
+}
+
+impl Origin for Salvaged<'_> {
+    fn symbols(&self) -> Result<Arc<Symbols>, Error> {
+        let parse = |piece: Piece<'_>| match piece.content {
+            Content::Block(head, plain) if head.kind == Kind::Symbols => {
+                Symbols::parse(&plain).ok().map(Arc::from)
+            }
+            _ => None,
+        };
+        Ok(self
+            .symbols
+            .get_or_init(|| pieces(self.number, self.file).find_map(parse))
+            .clone()
+            .ok_or(Malformed)?)
+    }
+
+    fn corruption(&self, _: u64, _: &str) -> Error {
+        Malformed.into()
+    }
 }
 
 /// How far the rows have come, or the range tombstones.
@@ -146,7 +185,7 @@ impl<E> Verifier<'_, '_, E> {
     /// `kind` is that of the block which it struck, if that is known.
     fn report(&mut self, bytes: Range<u64>, problem: String, kind: Option<Kind>) -> Result<(), E> {
         (self.visit)(VerifyEvent::Corruption { bytes: bytes.clone(), problem: &problem })?;
-        if matches!(kind, None | Some(Kind::Rows)) {
+        if kind.is_none_or(Kind::holds_rows) {
             self.rows.note_flaw(self.flaws.len());
         }
         if matches!(kind, None | Some(Kind::RangeTombstones)) {
@@ -156,32 +195,81 @@ impl<E> Verifier<'_, '_, E> {
         Ok(())
     }
 
-    fn read_entries(&mut self, bytes: &Range<u64>, kind: Kind, plain: &[u8]) -> Result<(), E> {
+    fn read_entries(
+        &mut self,
+        bytes: &Range<u64>,
+        (kind, place): (Kind, u64),
+        plain: &[u8],
+    ) -> Result<(), E> {
         let Ok(block) = Block::parse(Bytes::borrowed(plain)) else {
-            let problem = format!("a block of {kind} is malformed");
-            return self.report(bytes.clone(), problem, Some(kind));
+            return self.report_malformed(bytes, kind);
         };
         let (mut key, mut after_flaw) = (KeyBuffer::default(), false);
         block.begin_key(&mut key);
         for position in 0..block.len() {
-            let entry = decode_entry(&block, position, kind, &mut key);
-            match entry.map_err(|_| "is malformed").and_then(|entry| self.admit(entry)) {
-                Ok(entry) => {
-                    after_flaw = false;
-                    (self.visit)(VerifyEvent::Entry(entry))?;
-                }
-                Err(_) if after_flaw => {}
-                Err(why) => {
-                    after_flaw = true;
-                    let problem = format!("entry {position} of a block of {kind} {why}");
-                    self.report(bytes.clone(), problem, Some(kind))?;
-                }
-            }
+            let entry = decode_entry(&block, position, (kind, place), &mut key);
+            self.note_entry((bytes, kind), position, entry, &mut after_flaw)?;
             if position == 0 || position + 1 == block.len() {
                 self.index.note_edge(position, &key);
             }
         }
         Ok(())
+    }
+
+    /// Each section's own checksum is checked on the way.
+    fn read_columns<'c>(
+        &mut self,
+        bytes: &Range<u64>,
+        mut columns: ColumnCursor<'c>,
+        source: Source<'c>,
+    ) -> Result<(), E> {
+        if columns.open_lazily(source).is_err() {
+            return self.report_malformed(bytes, Kind::Columns);
+        }
+        let (mut key, mut after_flaw) = (Vec::new(), false);
+        for position in 0..columns.len() {
+            let read = columns
+                .read_key(position, &mut key)
+                .and_then(|len| columns.read_row(position).map(|()| len));
+            let entry = read.map(|partition_len| {
+                Entry::Row(RowKey { bytes: &key, partition_len }, columns.row())
+            });
+            self.note_entry(
+                (bytes, Kind::Columns),
+                position,
+                entry.map_err(|_| Malformed),
+                &mut after_flaw,
+            )?;
+            if position == 0 || position + 1 == columns.len() {
+                self.index.note_edge(position, &key);
+            }
+        }
+        columns.recycle();
+        Ok(())
+    }
+
+    fn report_malformed(&mut self, bytes: &Range<u64>, kind: Kind) -> Result<(), E> {
+        self.report(bytes.clone(), format!("a block of {kind} is malformed"), Some(kind))
+    }
+
+    /// Of several bad entries in a row, only the first is reported.
+    fn note_entry(
+        &mut self,
+        (bytes, kind): (&Range<u64>, Kind),
+        position: usize,
+        entry: Result<Entry<'_>, Malformed>,
+        after_flaw: &mut bool,
+    ) -> Result<(), E> {
+        let entry = entry.map_err(|_| "is malformed").and_then(|entry| self.admit(entry));
+        match (std::mem::replace(after_flaw, entry.is_err()), entry) {
+            (_, Ok(entry)) => (self.visit)(VerifyEvent::Entry(entry)),
+            (true, Err(_)) => Ok(()),
+            (false, Err(why)) => self.report(
+                bytes.clone(),
+                format!("entry {position} of a block of {kind} {why}"),
+                Some(kind),
+            ),
+        }
     }
 
     fn admit<'e>(&mut self, entry: Entry<'e>) -> Result<Entry<'e>, &'static str> {
@@ -261,14 +349,19 @@ impl<E> Verifier<'_, '_, E> {
 fn decode_entry<'a>(
     block: &'a Block<'_>,
     position: usize,
-    kind: Kind,
+    (kind, place): (Kind, u64),
     key: &'a mut KeyBuffer,
 ) -> Result<Entry<'a>, Malformed> {
-    let value = &block.bytes[block.read(position, key)?];
+    let value = block.read(position, key)?;
     if kind == Kind::RangeTombstones {
-        return decode_tombstone(key, value).map(Entry::RangeTombstone);
+        return decode_tombstone(key, &block.bytes[value]).map(Entry::RangeTombstone);
     }
-    let mut input = Decoder(value);
-    let partition_len = input.number().ok().filter(|&len| len <= key.len()).ok_or(Malformed)?;
-    Ok(Entry::Row(RowKey { bytes: key, partition_len }, input.0))
+    let (partition_len, row) = row_within(&block.bytes, value.clone(), kind)?;
+    let is_intact = kind != Kind::CheckedRows
+        || block.bytes[row.end..][..ROW_CHECKSUM_BYTES]
+            == row_checksum(place, KeyHash::of(key), &block.bytes[value.start..row.end]);
+    match is_intact && partition_len <= key.len() {
+        true => Ok(Entry::Row(RowKey { bytes: key, partition_len }, &block.bytes[row])),
+        false => Err(Malformed),
+    }
 }

@@ -94,7 +94,7 @@ impl Store {
         last_file: &AtomicU64,
     ) -> Result<()> {
         let never = AtomicBool::new(false);
-        let mut options = output_options(&self.context, &table.settings, false, &never);
+        let mut options = output_options(&self.context, &table.settings, &never);
         options.directory = copy;
         options.next_number = Box::new(|| FileNumber(last_file.fetch_add(1, Relaxed) + 1));
         let keep_tombstones = Purge {

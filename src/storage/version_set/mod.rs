@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(crate) use edit::{Definition, TableEdit, VersionEdit};
-pub(crate) use table_state::{TableState, output_options};
+pub(crate) use table_state::{TableState, output_options, uncompressed_bytes};
 
 use super::context::Context;
 use super::lsm_tree::LsmTree;
@@ -234,7 +234,7 @@ impl VersionSet {
         for (table, tree) in manifest.tables.values_mut().zip(state.trees.values()) {
             table.totals.writes += tree.unflushed();
         }
-        let tables = state.trees.values().map(|tree| tree.read_state_for_write(time.trusted));
+        let tables = state.trees.values().map(|tree| tree.read_state_at(time.trusted));
         (manifest, tables.collect())
     }
 

@@ -9,7 +9,7 @@ use crate::storage::sstable::bytes_of;
 use crate::storage::wal::Status;
 
 impl VersionSet {
-    /// All but the live and dead bytes, which take a table's types to measure. `of_writer` is what the
+    /// All but the columns and the live and dead bytes, which take a table's types to measure. `of_writer` is what the
     /// writer has told a read-only open.
     pub fn stats(&self, of_writer: &Status) -> Stats {
         self.delete_obsolete_files();
@@ -82,6 +82,7 @@ fn table_stats(state: &State, table: &TableMeta, tree: &LsmTree) -> TableStats {
             bytes: bytes_of(&table.blob_files),
             unclaimed_bytes: BlobUsage::of(&table.runs, &table.blob_files).dead_bytes(),
         },
+        columns: Vec::new(),
         unflushed,
         debt_bytes: tree.debt(),
         usage: Usage { writes, reads: tree.reads(), space },

@@ -9,7 +9,7 @@ use crate::storage::manifest::{Compression, Run, Settings, TableMeta};
 use crate::storage::memtable::Memtable;
 use crate::storage::read::Version;
 use crate::storage::rewrite::{OutputOptions, Purge};
-use crate::storage::sstable::{FileInfo, Format};
+use crate::storage::sstable::FileInfo;
 use crate::storage::strategy::{Action, Job, discards};
 use crate::threading::AtomicBool;
 use crate::time::{Millis, Stamp};
@@ -46,9 +46,7 @@ impl TableState {
     /// The rule for a job that reads the files `inputs`, or a memtable that is not in the version. It consumes
     /// the state, or that would keep the inputs on disk after the job has passed them.
     pub fn into_purge(self, inputs: &BTreeSet<FileNumber>) -> Purge {
-        let purge = self.purge(inputs);
-        purge.recheck_filters();
-        purge
+        self.purge(inputs)
     }
 
     /// As [`into_purge`](Self::into_purge), for a sample or a decision that writes no row.
@@ -72,49 +70,61 @@ impl TableState {
         }
     }
 
-    /// Whether files that are to live long are compressed, once the table has grown by `new_bytes`.
-    pub fn compresses(&self, context: &Context, new_bytes: u64) -> bool {
+    /// How many bytes of rows a job over `inputs` may write without lz4. So a growing table keeps as much plain as
+    /// is likely to stay in the page cache, and only the rest is compressed.
+    pub fn plain_room(&self, context: &Context, inputs: &[Arc<FileInfo>]) -> u64 {
+        if self.meta.settings.compression != Compression::Cold {
+            return if self.meta.settings.compression == Compression::Never { u64::MAX } else { 0 };
+        }
+        let own = uncompressed_bytes(inputs);
+        let others =
+            uncompressed_bytes(self.files().chain(&self.meta.blob_files)).saturating_sub(own);
         let limit = context.config.sizes.write_buffer_bytes as u64 * BUFFERS_KEPT_PLAIN;
-        let bytes = self.files().map(|file| file.plain_bytes).sum::<u64>() + new_bytes;
-        let compression = self.meta.settings.compression;
-        compression == Compression::Always || compression == Compression::Cold && bytes > limit
+        let room = limit.saturating_sub(others);
+        // A process with a larger budget, such as the program, must not undo the compression.
+        if inputs.iter().any(|file| file.compressed) { room.min(own) } else { room }
     }
 
     pub fn has_blobs(&self) -> bool {
         min_blob_bytes(&self.meta.settings).is_some()
     }
 
-    /// Blob files live long from the start, so they are compressed as compactions' files would be.
+    /// Blob files live long from the start, so even a flush compresses them once the table has no plain room.
     pub fn output_options<'a>(
         &self,
         context: &'a Context,
-        compress: bool,
+        plain_room: u64,
         cancelled: &'a AtomicBool,
     ) -> OutputOptions<'a> {
-        let blob_bytes = self.meta.blob_files.iter().map(|file| file.plain_bytes).sum();
-        let mut options = output_options(context, &self.meta.settings, compress, cancelled);
-        options.blob_format.compress |= self.compresses(context, blob_bytes);
+        let mut options = output_options(context, &self.meta.settings, cancelled);
+        options.plain_room = plain_room.into();
+        let has_compressed = self.meta.blob_files.iter().any(|file| file.compressed);
+        options.blob_format.compress |= self.meta.settings.compression == Compression::Cold
+            && (has_compressed || self.plain_room(context, &[]) == 0);
         options
     }
 }
 
-/// The files are compressed if `compress` says so, or the table compresses all.
+pub(crate) fn uncompressed_bytes<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>) -> u64 {
+    files.into_iter().filter(|file| !file.compressed).map(|file| file.plain_bytes).sum()
+}
+
+/// They use lz4 only if the table compresses all.
 pub(crate) fn output_options<'a>(
     context: &'a Context,
     settings: &Settings,
-    compress: bool,
     cancelled: &'a AtomicBool,
 ) -> OutputOptions<'a> {
-    let compress = compress || settings.compression == Compression::Always;
     let sizes = context.config.sizes;
-    let format = Format::new(sizes.block_bytes, compress, settings.filter);
+    let format = settings.format(sizes);
     OutputOptions {
         directory: &context.directory,
         next_number: Box::new(|| context.next_file_number()),
         format,
         file_bytes: sizes.file_bytes,
         apart_bytes: min_blob_bytes(settings).map_or(usize::MAX, |bytes| bytes as usize),
-        blob_format: format.for_blobs(compress),
+        blob_format: format.for_blobs(),
+        plain_room: u64::MAX.into(),
         dropped_columns: settings.dropped_columns.len(),
         boundaries: Vec::new(),
         cancelled,

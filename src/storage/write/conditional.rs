@@ -164,7 +164,7 @@ impl IndexedBatch {
                     && let Some(tree) = tree_of(mutation.table)
                 {
                     let version = self.version_of(&tree)?;
-                    let old = version.look_up(mutation.key, Purpose::Write);
+                    let old = version.look_up(mutation.key, Purpose::Query);
                     let stats = &mut ReadStats::default();
                     let settled =
                         old.get(&[], stamps.now, stats, |old, _| kind.settle(&row, old))?;
@@ -180,10 +180,10 @@ impl IndexedBatch {
 /// The highest stamp in the row that a mutation writes, or in the live rows that it deletes.
 fn newest_under(mutation: &Mutation<'_>, version: Arc<Version>, now: Millis) -> Result<Stamp> {
     let Some(range) = mutation.range() else {
-        return version.look_up(mutation.key, Purpose::Write).newest_stamp();
+        return version.look_up(mutation.key, Purpose::Query).newest_stamp();
     };
     let mut newest = Stamp::MIN;
-    ReadState::for_write(version, now).find_map(&range, |_, row| {
+    ReadState::new(version, now).find_map(&range, |_, row| {
         newest = newest.max(row.row.stamp());
         Ok(None::<()>)
     })?;

@@ -36,7 +36,7 @@ pub(super) fn maintain(
     [purge_time, now]: [Millis; 2],
     out: &mut WriteBatch,
 ) -> Result<()> {
-    let before = tree.read_state_for_write(purge_time);
+    let before = tree.read_state_at(purge_time);
     let after = Overlay::default().version_of(tree, record)?;
     let mut show = |key: RowKey<'_>| {
         before.version.read_for_write(key, purge_time, |old| {

@@ -103,7 +103,7 @@ impl WriteTxn<'_> {
         if !planted!(TransactionMissesLoad) {
             tree.ingest.wait();
         }
-        Ok(ReadState::for_write(writes.version_of(tree)?, stamps.now))
+        Ok(ReadState::new(writes.version_of(tree)?, stamps.now))
     }
 
     /// Adds writes to what its reads see, or after an error none of them.

@@ -56,7 +56,7 @@ fn value(c: i32) -> String {
 fn closed_with(rows: i32) -> (Fixture, PathBuf) {
     let options = Options::new().memory_budget(1 << 20).sync_interval(Duration::from_hours(1));
     let fixture = Fixture::with(options);
-    let t = fixture.texts();
+    let t = fixture.plain_texts();
     (0..rows).for_each(|c| t.put("a", c, &value(c)).unwrap());
     fixture.db.close().unwrap();
     let sstable = files_ending(fixture.path(), "sst").remove(0);

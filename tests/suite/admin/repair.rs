@@ -78,7 +78,8 @@ fn a_missing_or_shortened_segment_costs_only_its_own_commits() {
 fn the_loss_of_the_index_the_filter_the_layout_and_the_trailer_costs_no_row() {
     let (fixture, sstable) = closed_with(1000);
     let (_, offset) = spoil(fixture.path(), &value(999));
-    let checksum_end = offset as usize + value(999).len() + 4;
+    // The row's own checksum follows it, and then the block's.
+    let checksum_end = offset as usize + value(999).len() + 4 + 4;
     change(&sstable, |bytes| {
         bytes[offset as usize] ^= 1;
         bytes[checksum_end..].fill(0);
@@ -91,7 +92,7 @@ fn the_loss_of_the_index_the_filter_the_layout_and_the_trailer_costs_no_row() {
 #[test]
 fn older_values_show_again_only_in_the_range_that_is_reported() {
     let fixture = Fixture::new();
-    let t = fixture.texts();
+    let t = fixture.plain_texts();
     (0..500).for_each(|c| t.put("a", c, &"old".to_owned()).unwrap());
     fixture.db.flush().unwrap();
     (0..500).for_each(|c| t.put("a", c, &value(c)).unwrap());
@@ -135,7 +136,7 @@ fn a_shortened_sstable_keeps_the_rows_before_the_cut() {
     let (fixture, sstable) = closed_with(1000);
     change(&sstable, |bytes| bytes.truncate(bytes.len() / 2));
     let kept = 1000 - repair(fixture.path()).lost_rows as i32;
-    assert!((450..=520).contains(&kept), "{kept}");
+    assert!((450..=540).contains(&kept), "{kept}");
     assert_eq!(rows_in(fixture.path(), "t"), rows(0..kept));
 }
 

@@ -214,12 +214,12 @@ fn history_that_is_loaded_late_lies_compressed_and_retention_then_frees_its_disk
         let full = bytes();
         println!("{} bytes for each point", full as f64 / POINTS as f64);
         // Uncompressed, a point's time, stamp, expiry and value are 32 bytes.
-        assert!(full < 20 * POINTS as u64, "{full}");
+        assert!(full < POINTS as u64, "{full}");
 
         fixture.pass(MONTH - millis(1));
         assert_eq!((metrics.points("cpu", ..).unwrap().count() as i64, bytes()), (POINTS, full));
         fixture.clock.advance(millis(1));
-        assert!(metrics.points("cpu", ..).unwrap().next().is_none() && bytes() < full / 100);
+        assert!(metrics.points("cpu", ..).unwrap().next().is_none() && bytes() < 2_000);
         let days = metrics.aggregate("cpu", .., 24 * HOUR).unwrap();
         assert_eq!(
             days.iter().map(|day| day.1.count).sum::<u64>(),

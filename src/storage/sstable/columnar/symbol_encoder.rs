@@ -1,0 +1,179 @@
+//! Learns a table of [`Symbols`] from a sample, and codes texts with it.
+//!
+//! A text is cut into tokens: a word with the spaces and the punctuation after it, up to the longest symbol. A common
+//! token is one symbol, which takes one look-up to find. Any other is spelled in pieces of up to three bytes.
+
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+
+use super::symbols::{CODES, LITERALS, LONGEST, Symbols};
+
+const SLOT_BITS: u32 = 15;
+/// Pieces are counted in the tokens that are rarer than so many others.
+const LIKELY_TOKENS: usize = 3_000;
+/// Above this many bits for each byte, a sample is taken for noise.
+const MOST_ENTROPY: f64 = 7.0;
+const EACH_BYTE: u64 = u64::MAX / 0xff;
+
+/// Up to eight bytes, little-endian and padded with zeros, and how many they are.
+type Piece = (u64, usize);
+
+pub(crate) struct SymbolEncoder {
+    pub symbols: Box<Symbols>,
+    /// The code of a symbol by its hash, or 0. A slot has room for one.
+    slots: Box<[u16; 1 << SLOT_BITS]>,
+}
+
+#[inline(always)]
+fn slot_of(word: u64) -> usize {
+    (word.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS)) as usize
+}
+
+/// The first `len` bytes, of which there must be one.
+#[inline(always)]
+fn first(word: u64, len: usize) -> Piece {
+    (word & u64::MAX >> (64 - 8 * len), len)
+}
+
+/// The eight bytes from `at` on, with zeros past the end.
+#[inline(always)]
+fn word_at(text: &[u8], at: usize) -> u64 {
+    let from = at.min(text.len().wrapping_sub(LONGEST));
+    match text[from..].first_chunk() {
+        Some(word) => u64::from_le_bytes(*word) >> (8 * (at - from)),
+        None => text[at..].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+/// The token with which `word` begins, within `room` bytes.
+#[inline(always)]
+fn token_of(word: u64, room: usize) -> Piece {
+    // Spaces and most punctuation lie below the digits.
+    let separators = !(((word & (0x7f * EACH_BYTE)) + (0x80 - u64::from(b'0')) * EACH_BYTE) | word)
+        & (0x80 * EACH_BYTE);
+    let next_word = separators << 8 & !separators;
+    first(word, (next_word.trailing_zeros() as usize / 8).min(room))
+}
+
+impl SymbolEncoder {
+    /// `None` if the sample is noise. A symbol must occur `least_count` times in it.
+    pub fn train(sample: &[&[u8]], least_count: usize) -> Option<Self> {
+        if entropy(sample) > MOST_ENTROPY {
+            return None;
+        }
+        let mut tokens = HashMap::<Piece, usize, FixedState>::default();
+        for text in sample {
+            let mut at = 0;
+            while at < text.len() {
+                let token = token_of(word_at(text, at), text.len() - at);
+                *tokens.entry(token).or_default() += 1;
+                at += token.1;
+            }
+        }
+
+        // A gain is in sixths of a code, against spelling in pairs. A pair lies where it is needed half of the time,
+        // and a triple a third.
+        let gain = |(_, len): Piece, count: usize| {
+            if count < least_count { 0 } else { 6 * count * (len.div_ceil(2) - 1) }
+        };
+        let mut ranked =
+            Vec::from_iter(tokens.iter().map(|(&token, &count)| (gain(token, count), token)));
+        ranked.sort_unstable_by(|a, b| b.cmp(a));
+        let likely = ranked.partition_point(|&(gain, _)| gain > 0).min(LIKELY_TOKENS);
+        let mut pieces = HashMap::<Piece, usize, FixedState>::default();
+        for &(_, token @ (word, len)) in &ranked[likely..] {
+            for size in [2, 3] {
+                for start in 0..(len + 1).saturating_sub(size) {
+                    *pieces.entry(first(word >> (8 * start), size)).or_default() += tokens[&token];
+                }
+            }
+        }
+        let common = pieces.into_iter().filter(|&(_, count)| count >= 2 * least_count);
+        ranked.extend(
+            common.map(|(piece, count)| (if piece.1 == 2 { 3 * count } else { count }, piece)),
+        );
+        ranked.sort_unstable_by(|a, b| b.cmp(a));
+
+        let mut encoder =
+            Self { symbols: Symbols::literals(), slots: Box::new([0; 1 << SLOT_BITS]) };
+        for (_, (word, len)) in ranked.into_iter().take_while(|&(gain, _)| gain > 0) {
+            let slot = &mut encoder.slots[slot_of(word)];
+            if *slot == 0 && encoder.symbols.count < CODES {
+                *slot = encoder.symbols.count as u16;
+                encoder.symbols.push(word, len);
+            }
+        }
+        Some(encoder)
+    }
+
+    /// A code, and whether it is that of `piece`.
+    #[inline(always)]
+    fn find(&self, (word, len): Piece) -> (usize, bool) {
+        let code = usize::from(self.slots[slot_of(word)]) % CODES;
+        (
+            code,
+            (self.symbols.words[code] == word) & (usize::from(self.symbols.lengths[code]) == len),
+        )
+    }
+
+    /// Fills `codes`, which must have room for one for each byte, and returns how many there are.
+    #[inline(always)]
+    fn code(&self, text: &[u8], codes: &mut [u16]) -> usize {
+        let (mut at, mut count) = (0, 0);
+        while at < text.len() {
+            let token @ (mut word, mut left) = token_of(word_at(text, at), text.len() - at);
+            at += left;
+            if let (code, true) = self.find(token) {
+                codes[count] = code as u16;
+                count += 1;
+                continue;
+            }
+            while left > 0 {
+                let mut best = (word as usize % LITERALS, 1);
+                for len in [2, 3] {
+                    let (code, is_found) = self.find(first(word, len));
+                    best = std::hint::select_unpredictable(
+                        is_found & (len <= left),
+                        (code, len),
+                        best,
+                    );
+                }
+                codes[count] = best.0 as u16;
+                (word, left, count) = (word >> (8 * best.1), left - best.1, count + 1);
+            }
+        }
+        count
+    }
+
+    /// Returns the texts end to end, and where each ends.
+    pub fn encode(&self, texts: &[&[u8]]) -> (Vec<u8>, Vec<u64>) {
+        let (total, longest) = texts
+            .iter()
+            .fold((0, 0), |(total, longest), text| (total + text.len(), text.len().max(longest)));
+        let (mut codes, mut out, mut at) = (vec![0; longest + 1], vec![0; 2 * total + 4], 0);
+        let mut ends = Vec::with_capacity(texts.len());
+        for text in texts {
+            let count = self.code(text, &mut codes);
+            codes[count] = 0;
+            for (index, &[first, second]) in
+                codes[..count + count % 2].as_chunks().0.iter().enumerate()
+            {
+                out[at + 3 * index..][..4]
+                    .copy_from_slice(&(u32::from(first) | u32::from(second) << 12).to_le_bytes());
+            }
+            at += (3 * count).div_ceil(2);
+            ends.push(at as u64);
+        }
+        out.truncate(at);
+        (out, ends)
+    }
+}
+
+/// In bits for each byte, by their frequencies alone.
+fn entropy(sample: &[&[u8]]) -> f64 {
+    let mut counts = [0_u32; 256];
+    sample.iter().copied().flatten().take(1 << 14).for_each(|&byte| counts[usize::from(byte)] += 1);
+    let total = f64::from(counts.iter().sum::<u32>());
+    let shares = counts.iter().filter(|&&count| count > 0).map(|&count| f64::from(count) / total);
+    shares.map(|share| -share * share.log2()).sum()
+}

@@ -1,0 +1,319 @@
+//! Opens an SSTable on first use, and hands out its blocks.
+//!
+//! Bytes of a mapping may rot between two reads, since the system drops pages and reads them again. So each read
+//! checks what it takes from there. Only copies in our own memory are checked once.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
+
+use super::cache::Cached;
+use super::columnar::{Origin, Symbols};
+use super::fence_pointers::FencePointers;
+use super::footer::{BlockHandle, Footer, MAGIC, TRAILER_BYTES};
+use super::frame::{self, Kind};
+use super::{BlockCache, Bytes, FileInfo};
+use crate::codec::{Decoder, place_of};
+use crate::error::{Error, Result};
+use crate::vfs::{FileName, Mapping, pages};
+
+/// The end of a file is read at once, since so much mostly holds its whole footer.
+const TAIL_BYTES: u64 = 4 << 10;
+/// An index and a filter of up to this size are read at the open, in one request.
+const SMALL_INDEX_BYTES: u64 = 160 << 10;
+/// After so many first reads of its blocks, a file of opaque rows is taken to be wanted whole.
+const FETCHES_BEFORE_HUGE_PAGES: usize = 96;
+
+/// Why blocks are read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Query,
+    /// A query for a few columns, which leaves the other sections of a block unread.
+    Projection,
+    /// They are read once, so none is cached.
+    Rewrite,
+}
+
+pub(crate) struct SsTable {
+    pub info: Arc<FileInfo>,
+    /// Those that its blob references lead to, by number. Whoever holds this file keeps them on disk too.
+    pub blob_files: Box<[Arc<SsTable>]>,
+    pub(super) cache: Arc<BlockCache>,
+    opened: OnceLock<Opened>,
+}
+
+/// A checked copy of an index block or a filter's shard, if the cache had room for it.
+pub(super) type Pinned = OnceLock<Box<[u8]>>;
+
+pub(super) struct Opened {
+    pub map: Option<Arc<Mapping>>,
+    /// Its two sections have moved to `rows` and `tombstones`.
+    pub footer: Footer,
+    pub rows: FencePointers,
+    pub tombstones: FencePointers,
+    pub shards: Box<[Pinned]>,
+    resident_bytes: AtomicU64,
+    fetches: AtomicUsize,
+    huge_bytes: AtomicU64,
+}
+
+/// A block, as near as it can be had without a copy.
+pub(super) enum Stored<'a> {
+    /// Its whole frame, unchecked.
+    Mapped(&'a [u8]),
+    /// Its payload, checked and decompressed.
+    Copied(Kind, Arc<[u8]>),
+}
+
+impl Stored<'_> {
+    /// Rot in a mapped block's kind makes the checksum fail that the wrong kind leads to.
+    #[inline(always)]
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Mapped(frame) => Kind::of_frame(frame).unwrap_or(Kind::Rows),
+            Self::Copied(kind, _) => *kind,
+        }
+    }
+}
+
+impl Drop for SsTable {
+    fn drop(&mut self) {
+        if let Some(opened) = self.opened.get() {
+            self.cache.change_resident(-opened.resident_bytes.load(Relaxed).cast_signed());
+            self.cache.huge_page_room.fetch_add(opened.huge_bytes.load(Relaxed), Relaxed);
+        }
+    }
+}
+
+impl Origin for SsTable {
+    fn symbols(&self) -> Result<Arc<Symbols>> {
+        // The copy is for a repair. A read reports damage, as it does in any other block.
+        let handle = self.opened()?.footer.additions.symbols.first();
+        let handle = handle.ok_or_else(|| self.malformed(self.info.bytes))?;
+        let parse = || {
+            let symbols =
+                Symbols::parse(&self.copy(handle)?.1).map_err(|_| self.malformed(handle.offset));
+            symbols.map(|symbols| Cached::Symbols(symbols.into()))
+        };
+        match self.cache.blocks.get_or_insert_with(&(self.info.number, handle.offset), parse)? {
+            Cached::Symbols(symbols) => Ok(symbols),
+            _ => Err(self.malformed(handle.offset)),
+        }
+    }
+
+    fn corruption(&self, offset: u64, what: &str) -> Error {
+        Error::corruption(
+            &self.cache.directory.path_of(FileName::SsTable(self.info.number)),
+            offset,
+            what,
+        )
+    }
+}
+
+impl SsTable {
+    pub fn new(info: Arc<FileInfo>, blob_files: Box<[Arc<Self>]>, cache: Arc<BlockCache>) -> Self {
+        Self { info, blob_files, cache, opened: OnceLock::new() }
+    }
+
+    /// What the checksums inside a block are seeded with.
+    #[inline(always)]
+    pub(super) fn place_of(&self, handle: &BlockHandle) -> u64 {
+        place_of(self.info.number.0, handle.offset)
+    }
+
+    #[inline(always)]
+    pub(super) fn stored(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Stored<'_>> {
+        match &self.opened()?.map {
+            Some(map) if handle.decompressed == 0 => {
+                self.fetched(map, self.extent(handle)?).map(Stored::Mapped)
+            }
+            _ => self.cached(handle, purpose).map(|(kind, payload)| Stored::Copied(kind, payload)),
+        }
+    }
+
+    /// The payload of an index block or a filter's shard.
+    #[inline(always)]
+    pub(super) fn pinned<'a>(
+        &self,
+        pinned: &'a Pinned,
+        handle: &BlockHandle,
+        purpose: Purpose,
+    ) -> Result<Bytes<'a>> {
+        pinned
+            .get()
+            .map_or_else(|| self.pin(pinned, handle, purpose), |bytes| Ok(Bytes::borrowed(bytes)))
+    }
+
+    #[inline(never)]
+    fn pin<'a>(
+        &self,
+        pinned: &'a Pinned,
+        handle: &BlockHandle,
+        purpose: Purpose,
+    ) -> Result<Bytes<'a>> {
+        let (opened, len) = (self.opened()?, handle.stored as usize);
+        if purpose == Purpose::Rewrite || !self.cache.try_pin(len) {
+            return Ok(Bytes::shared(self.cached(handle, purpose)?.1));
+        }
+        let is_new = self.copy(handle).map(|(_, payload)| pinned.set(payload[..].into()).is_ok());
+        match is_new {
+            Ok(true) => _ = opened.resident_bytes.fetch_add(len as u64, Relaxed),
+            _ => self.cache.change_resident(-(len as i64)),
+        }
+        is_new.map(|_| Bytes::borrowed(pinned.get().map_or(&[], |bytes| bytes)))
+    }
+
+    #[inline(never)]
+    fn cached(&self, handle: &BlockHandle, purpose: Purpose) -> Result<(Kind, Arc<[u8]>)> {
+        let key = (self.info.number, handle.offset);
+        if purpose == Purpose::Rewrite {
+            return self.copy(handle);
+        }
+        if let Some(Cached::Block(kind, payload)) = self.cache.blocks.get(&key) {
+            return Ok((kind, payload));
+        }
+        let (kind, payload) = self.copy(handle)?;
+        self.cache.blocks.insert(key, Cached::Block(kind, payload.clone()));
+        Ok((kind, payload))
+    }
+
+    /// Reads, checks and decompresses a block.
+    pub(super) fn copy(&self, handle: &BlockHandle) -> Result<(Kind, Arc<[u8]>)> {
+        let extent = self.extent(handle)?;
+        let read;
+        let frame = match &self.opened()?.map {
+            Some(map) => self.fetched(map, extent)?,
+            None => {
+                let file = self.cache.descriptor(self.info.number)?;
+                read = file.read_at(handle.offset, extent.len())?;
+                &read
+            }
+        };
+        let payload = &frame[self.check(handle, frame)?];
+        let payload = match handle.decompressed {
+            0 => Some(payload.into()),
+            len => frame::decompress(payload, len),
+        };
+        Kind::of_frame(frame).zip(payload).ok_or_else(|| self.malformed(handle.offset))
+    }
+
+    #[inline(always)]
+    pub(super) fn fetched<'m>(&self, map: &'m Mapping, bytes: Range<usize>) -> Result<&'m [u8]> {
+        if !map.has_fetched(&bytes) {
+            self.fetch(map, bytes.clone())?;
+        }
+        Ok(&map[bytes])
+    }
+
+    #[cold]
+    fn fetch(&self, map: &Mapping, bytes: Range<usize>) -> Result<()> {
+        let opened = self.opened()?;
+        if opened.fetches.fetch_add(1, Relaxed) == FETCHES_BEFORE_HUGE_PAGES
+            && opened.footer.hash_index.lines > 0
+        {
+            let take = |room: u64| room.checked_sub(self.info.bytes);
+            if self.cache.huge_page_room.fetch_update(Relaxed, Relaxed, take).is_ok() {
+                opened.huge_bytes.store(self.info.bytes, Relaxed);
+                pages::read_in_huge_pages(map);
+                map.read_ahead(0..map.len());
+            }
+        }
+        let path = || self.cache.directory.path_of(FileName::SsTable(self.info.number));
+        map.fetch(bytes).map_err(|cause| Error::io("read", &path(), &cause))
+    }
+
+    /// Has the disk begin on bytes that a scan will come to. Those in `soon` are waited for, since one fetch of
+    /// many blocks is cheaper than one of each. The scan finds any error by itself.
+    pub(super) fn read_ahead(&self, soon: Range<usize>, later: usize) {
+        if let Some(Opened { map: Some(map), .. }) = self.opened.get() {
+            let soon = soon.start.min(map.len())..soon.end.min(map.len());
+            map.read_ahead(later..later + soon.len());
+            if !map.has_fetched(&soon) {
+                _ = map.fetch(soon);
+            }
+        }
+    }
+
+    /// Where a block's frame lies.
+    #[inline]
+    pub(super) fn extent(&self, handle: &BlockHandle) -> Result<Range<usize>> {
+        match handle.offset.checked_add(u64::from(handle.stored) + frame::OVERHEAD as u64) {
+            Some(end) if end <= self.info.bytes => Ok(handle.offset as usize..end as usize),
+            _ => Err(self.malformed(handle.offset)),
+        }
+    }
+
+    /// Returns where the payload lies in the frame.
+    #[inline]
+    pub(super) fn check(&self, handle: &BlockHandle, frame: &[u8]) -> Result<Range<usize>> {
+        match frame::checked_payload(self.info.number, handle.offset, frame) {
+            Some(payload) => Ok(frame::HEAD_BYTES..frame::HEAD_BYTES + payload.len()),
+            None => Err(self.corruption(handle.offset, "a block fails its checksum")),
+        }
+    }
+
+    /// `None` before its first use.
+    #[inline(always)]
+    pub(super) fn if_opened(&self) -> Option<&Opened> {
+        self.opened.get()
+    }
+
+    #[inline]
+    pub(super) fn opened(&self) -> Result<&Opened> {
+        self.opened.get().map_or_else(|| self.open(), Ok)
+    }
+
+    #[cold]
+    fn open(&self) -> Result<&Opened> {
+        let len = self.info.bytes;
+        let file = self.cache.directory.open_sized(FileName::SsTable(self.info.number), len)?;
+        let tail = file.read_at(len.saturating_sub(TAIL_BYTES), len.min(TAIL_BYTES) as usize)?;
+        let (tail, trailer) = tail.split_at(tail.len().saturating_sub(TRAILER_BYTES));
+        let (stored, trailer_start) = (Decoder(trailer).u32()?, len - trailer.len() as u64);
+        let offset = trailer_start
+            .checked_sub(u64::from(stored) + frame::OVERHEAD as u64)
+            .filter(|_| trailer.len() == TRAILER_BYTES && trailer.ends_with(&MAGIC))
+            .ok_or_else(|| self.corruption(trailer_start, "its trailer is not an SSTable's"))?;
+        let (handle, frame_len) =
+            (BlockHandle::plain(offset, stored, 0), (trailer_start - offset) as usize);
+        let frame = match tail.len().checked_sub(frame_len) {
+            Some(start) => tail[start..].to_vec(),
+            None => file.read_at(offset, frame_len)?,
+        };
+        let mut footer = Footer::decode(&frame[self.check(&handle, &frame)?])
+            .map_err(|_| self.malformed(offset))?;
+        if footer.newest != self.info.newest {
+            return Err(self.corruption(offset, "it is not the file that the manifest lists"));
+        }
+
+        let listed = footer.rows.len() + footer.range_tombstones.len() + footer.filter.shards.len();
+        let tables = footer.hash_index.blocks.len() * 2 + listed * 96 + (len >> 15) as usize;
+        let resident_bytes = size_of::<Self>() + frame.len() + tables;
+        Ok(self.opened.get_or_init(|| {
+            self.cache.change_resident(resident_bytes as i64);
+            let map = self.cache.mapped_reads.then(|| file.map()).flatten();
+            let index = footer.rows.first().map_or(0, |(_, first)| first.offset);
+            if let Some(map) =
+                map.as_ref().filter(|_| offset.saturating_sub(index) <= SMALL_INDEX_BYTES)
+            {
+                map.read_ahead(index as usize..offset as usize);
+            }
+            Opened {
+                map,
+                rows: FencePointers::new(std::mem::take(&mut footer.rows)),
+                tombstones: FencePointers::new(std::mem::take(&mut footer.range_tombstones)),
+                shards: footer.filter.shards.iter().map(|_| Pinned::new()).collect(),
+                footer,
+                resident_bytes: (resident_bytes as u64).into(),
+                fetches: 0.into(),
+                huge_bytes: 0.into(),
+            }
+        }))
+    }
+
+    #[cold]
+    pub(super) fn malformed(&self, offset: u64) -> Error {
+        self.corruption(offset, "a block is malformed")
+    }
+}
