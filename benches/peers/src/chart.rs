@@ -1,4 +1,4 @@
-//! The chart in the README: widerow's rate over the better of RocksDB's and fjall's, by workload.
+//! The chart in the README: widerow's rate over that of its best peer, as a bar for each workload.
 
 use anyhow::{Context, Result, ensure};
 use plotters::prelude::*;
@@ -28,9 +28,25 @@ struct Entry {
     ratio_to_fastest_peer: Option<f64>,
 }
 
+pub enum Line {
+    Bar {
+        name: String,
+        ratio: f64,
+    },
+    /// It names the bars below it.
+    Heading {
+        name: String,
+        note: String,
+    },
+}
+
 pub fn draw(race: &str) -> Result<String> {
-    let bars = bars(race)?;
-    let bottom = TOP + BAR_PITCH * bars.len() as i32;
+    let bars = bars(race)?.into_iter().map(|(name, ratio)| Line::Bar { name, ratio });
+    plot("Times as fast as the better of RocksDB and fjall", &bars.collect::<Vec<_>>())
+}
+
+pub fn plot(title: &str, lines: &[Line]) -> Result<String> {
+    let bottom = TOP + BAR_PITCH * lines.len() as i32;
     let x_of =
         |ratio: f64| PAR + (ratio.clamp(SHORTEST, LONGEST).log2() * PIXELS_PER_DOUBLING) as i32;
     let lettering = |side| {
@@ -40,19 +56,25 @@ pub fn draw(race: &str) -> Result<String> {
     let size = (WIDTH as u32, bottom as u32 + 30);
     let canvas = SVGBackend::with_string(&mut svg, size).into_drawing_area();
     canvas.fill(&WHITE)?;
-    let title = "Times as fast as the better of RocksDB and fjall";
     canvas.draw_text(title, &lettering(HPos::Left), (PAR, TOP / 2))?;
     for tick in [1.0, 2.0, 4.0, 8.0, 16.0, LONGEST] {
         let x = x_of(tick);
         canvas.draw(&PathElement::new([(x, TOP), (x, bottom)], GRID))?;
         canvas.draw_text(&format!("{tick}×"), &lettering(HPos::Center), (x, bottom + 14))?;
     }
-    for ((workload, ratio), y) in
-        bars.iter().zip((TOP + BAR_PITCH / 2..).step_by(BAR_PITCH as usize))
-    {
+    for (line, y) in lines.iter().zip((TOP + BAR_PITCH / 2..).step_by(BAR_PITCH as usize)) {
+        let (name, ratio) = match line {
+            Line::Bar { name, ratio } => (name, ratio),
+            Line::Heading { name, note } => {
+                canvas.draw(&Rectangle::new([(0, y - 9), (WIDTH, y + 9)], GRID.filled()))?;
+                canvas.draw_text(name, &lettering(HPos::Left), (8, y))?;
+                canvas.draw_text(note, &lettering(HPos::Left), (PAR, y))?;
+                continue;
+            }
+        };
         let (end, colour) = (x_of(*ratio), if *ratio < 1.0 { LOST } else { WON });
         canvas.draw(&Rectangle::new([(PAR, y - 7), (end, y + 7)], colour.filled()))?;
-        canvas.draw_text(workload, &lettering(HPos::Right), (x_of(SHORTEST) - 8, y))?;
+        canvas.draw_text(name, &lettering(HPos::Right), (x_of(SHORTEST) - 8, y))?;
         let label = format!("{ratio:.*}×", if *ratio < 10.0 { 1 } else { 0 });
         canvas.draw_text(&label, &lettering(HPos::Left), (end.max(PAR) + 6, y))?;
     }

@@ -10,13 +10,13 @@ use crate::engine::Store;
 
 /// A sum over rows, since engines need not agree on the order of partitions.
 #[derive(Debug, Default, PartialEq)]
-struct Digest {
+pub struct Digest {
     rows: u64,
     hash: u64,
 }
 
 impl Digest {
-    fn add(&mut self, key: &[u8], value: &[u8]) {
+    pub fn add(&mut self, key: &[u8], value: &[u8]) {
         self.rows += 1;
         self.hash = self.hash.wrapping_add(xxh3_64_with_seed(value, xxh3_64(key)));
     }

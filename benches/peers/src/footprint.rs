@@ -35,7 +35,12 @@ impl Footprint {
     }
 }
 
-fn allocated_bytes(directory: &Path) -> Result<u64> {
+/// What this process has fetched from the disk so far, with the kernel's read-ahead.
+pub fn bytes_read() -> Result<u64> {
+    Ok(Process::myself()?.io()?.read_bytes)
+}
+
+pub fn allocated_bytes(directory: &Path) -> Result<u64> {
     let mut bytes = 0;
     for entry in WalkDir::new(directory) {
         match entry.and_then(|entry| entry.metadata()) {

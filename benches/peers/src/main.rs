@@ -2,6 +2,7 @@
 //!
 //! A *cell* is one workload on one set-up of one engine. [`race`] runs each cell several times,
 //! each a [`trial`] in a process of its own; [`standings`] picks each engine's best set-up.
+//! [`typed`] is a second race, on rows that are structs.
 
 mod chart;
 mod contents;
@@ -13,6 +14,7 @@ mod race;
 mod standings;
 mod table;
 mod trial;
+mod typed;
 mod workload;
 
 use std::io::{Write, read_to_string, stdin, stdout};
@@ -29,7 +31,7 @@ use crate::race::Race;
 use crate::trial::Trial;
 use crate::workload::Workload;
 
-/// Races widerow against RocksDB, fjall, LMDB and redb. Progress goes to standard error.
+/// Races widerow against RocksDB, fjall, SurrealKV, LMDB and redb. Progress goes to standard error.
 #[derive(Parser)]
 #[command(
     bin_name = "run",
@@ -68,6 +70,10 @@ struct Arguments {
 enum Command {
     /// Run one workload once on one engine, in this process, as for a profiler
     Trial(Trial),
+    /// Race on typed rows, against RocksDB, fjall and SurrealKV
+    Typed(typed::Race),
+    /// Measure one engine on one set of typed rows, in this process, as for a profiler
+    TypedTrial(typed::Trial),
     /// Measure the write amplification of leveled compaction beside RocksDB's, at the same sizes
     Leveled(Comparison),
     /// Draw the ratios of a race as SVG. It reads what --json printed from standard input
@@ -78,7 +84,12 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let report = match &arguments.command {
         Some(Command::Leveled(comparison)) => comparison.run()?.to_string(),
-        Some(Command::Chart) => chart::draw(&read_to_string(stdin())?)?,
+        Some(Command::Chart) => match read_to_string(stdin())? {
+            race if typed::chart::is_typed(&race) => typed::chart::draw(&race)?,
+            race => chart::draw(&race)?,
+        },
+        Some(Command::Typed(race)) => race.report()?,
+        Some(Command::TypedTrial(trial)) => serde_json::to_string(&trial.measure()?)?,
         Some(Command::Trial(trial)) => {
             let measurement = trial.measure()?;
             let mut report = serde_json::to_value(measurement)?;

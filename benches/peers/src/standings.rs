@@ -79,9 +79,9 @@ impl Score {
     fn of(cell: &Cell) -> Self {
         let mut rounds = cell.measurements.clone();
         rounds.sort_by(|a, b| a.timing.per_second().total_cmp(&b.timing.per_second()));
-        let (slowest, median, fastest) =
-            (rounds[0], rounds[rounds.len() / 2], rounds[rounds.len() - 1]);
-        let per_second = median.timing.per_second();
+        let median = rounds[rounds.len() / 2];
+        let (per_second, spread) =
+            median_and_spread(rounds.iter().map(|round| round.timing.per_second()).collect());
         let middle = |figure: fn(Tail) -> f64| {
             let mut figures: Vec<_> =
                 rounds.iter().filter_map(|round| round.timing.tail).map(figure).collect();
@@ -93,11 +93,18 @@ impl Score {
             tail: tail.map(|(p999_micros, slowest_micros)| Tail { p999_micros, slowest_micros }),
             setup: cell.setup,
             per_second,
-            spread: (fastest.timing.per_second() - slowest.timing.per_second()) / per_second,
+            spread,
             foreground_per_second: median.timing.foreground_per_second(),
             footprint: median.footprint,
         }
     }
+}
+
+/// The spread is the highest figure less the lowest, as a fraction of the median.
+pub fn median_and_spread(mut figures: Vec<f64>) -> (f64, f64) {
+    figures.sort_by(f64::total_cmp);
+    let (median, range) = (figures[figures.len() / 2], figures[figures.len() - 1] - figures[0]);
+    (median, if median > 0.0 { range / median } else { 0.0 })
 }
 
 #[cfg(test)]

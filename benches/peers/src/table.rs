@@ -1,7 +1,7 @@
 //! The standings as a Markdown table, which reads as well in a terminal as in the docs.
 
 use comfy_table::presets::ASCII_MARKDOWN;
-use comfy_table::{CellAlignment, Table};
+use comfy_table::{CellAlignment, Row, Table};
 
 use crate::standings::Standing;
 use crate::workload::Tail;
@@ -27,14 +27,23 @@ Spread: fastest round less slowest, over the median.
 Peak: resident memory, with mapped files. Anon.: without them, at the end.";
 
 pub fn render(standings: &[Standing]) -> String {
+    let table = markdown(&TEXT_COLUMNS, &NUMBER_COLUMNS, standings.iter().map(row));
+    format!("{table}\n\n{LEGEND}")
+}
+
+pub fn markdown(
+    text_columns: &[&str],
+    number_columns: &[&str],
+    rows: impl Iterator<Item = impl Into<Row>>,
+) -> Table {
     let mut table = Table::new();
     table.load_style(ASCII_MARKDOWN);
-    table.set_header(TEXT_COLUMNS.iter().chain(&NUMBER_COLUMNS));
-    table.add_rows(standings.iter().map(row));
-    for column in table.column_iter_mut().skip(TEXT_COLUMNS.len()) {
+    table.set_header(text_columns.iter().chain(number_columns));
+    table.add_rows(rows);
+    for column in table.column_iter_mut().skip(text_columns.len()) {
         column.set_cell_alignment(CellAlignment::Right);
     }
-    format!("{table}\n\n{LEGEND}")
+    table
 }
 
 fn row(standing: &Standing) -> [String; TEXT_COLUMNS.len() + NUMBER_COLUMNS.len()] {

@@ -5,11 +5,12 @@
 use std::env::current_exe;
 use std::fs::File;
 use std::num::NonZeroU64;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::dataset::Size;
@@ -56,25 +57,20 @@ impl Trial {
     /// Runs the trial in a child process and waits for it.
     pub fn spawn(&self) -> Result<Measurement> {
         let Self { engine, workload, directory, setup, size, load, reads, pace } = self;
-        // No trial should pay for writing back what an earlier one left dirty.
-        rustix::fs::syncfs(File::open(directory)?)?;
-        let output = Command::new(current_exe()?)
+        let mut command = Command::new(current_exe()?);
+        command
             .args(["trial", &format!("--rows={}", size.rows)])
             .args(setup.as_ref().map(|setup| format!("--setup={setup}")))
             .args(reads.map(|reads| format!("--reads={reads}")))
             .args(pace.map(|pace| format!("--pace={pace}")))
             .args(load.then_some("--load"))
-            .args(["--", &engine.to_string(), &workload.to_string()])
-            .arg(directory)
-            .stderr(Stdio::inherit())
-            .output()?;
-        ensure!(output.status.success(), "the trial failed with {}", output.status);
-        Ok(serde_json::from_slice(&output.stdout)?)
+            .args(["--", &engine.to_string(), &workload.to_string()]);
+        report_of(command, directory)
     }
 
     /// Runs the trial in this process.
     pub fn measure(&self) -> Result<Measurement> {
-        let is_new = self.directory.read_dir().map_or(true, |mut files| files.next().is_none());
+        let is_new = is_new(&self.directory);
         let directory = self.directory.display();
         if self.workload.start() != Start::Empty && !self.load {
             ensure!(!is_new, "{directory} holds no database: run this trial with --load first");
@@ -83,6 +79,19 @@ impl Trial {
         }
         self.engine.dispatch(self)
     }
+}
+
+/// Runs `command` with `directory` as its last argument, and reads the JSON that it prints.
+pub fn report_of<T: DeserializeOwned>(mut command: Command, directory: &Path) -> Result<T> {
+    // No trial should pay for writing back what an earlier one left dirty.
+    rustix::fs::syncfs(File::open(directory)?)?;
+    let output = command.arg(directory).stderr(Stdio::inherit()).output()?;
+    ensure!(output.status.success(), "the trial failed with {}", output.status);
+    Ok(serde_json::from_slice(&output.stdout)?)
+}
+
+pub fn is_new(directory: &Path) -> bool {
+    directory.read_dir().map_or(true, |mut files| files.next().is_none())
 }
 
 impl Task for &Trial {
@@ -118,8 +127,6 @@ impl Task for &Trial {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use clap::ValueEnum;
 
     use super::*;

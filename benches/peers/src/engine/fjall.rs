@@ -23,7 +23,7 @@ use super::{Client, MEMORY_BYTES, MIB, Setup, Store};
 use crate::dataset::{Event, Key, Value};
 use crate::workload::Workload::{self, *};
 
-type Tuning = fn(KeyspaceCreateOptions) -> KeyspaceCreateOptions;
+pub type Tuning = fn(KeyspaceCreateOptions) -> KeyspaceCreateOptions;
 
 #[rustfmt::skip]
 const SETUPS: &[Setup<Tuning>] = &[
@@ -69,7 +69,7 @@ fn small_memtables(options: KeyspaceCreateOptions) -> KeyspaceCreateOptions {
         .data_block_compression_policy(CompressionPolicy::all(CompressionType::None))
 }
 
-fn hashed_blocks(options: KeyspaceCreateOptions) -> KeyspaceCreateOptions {
+pub fn hashed_blocks(options: KeyspaceCreateOptions) -> KeyspaceCreateOptions {
     pinned_indexes(small_memtables(options))
         .data_block_size_policy(BlockSizePolicy::all(8 * 1024))
         .data_block_restart_interval_policy(RestartIntervalPolicy::all(4))
@@ -90,7 +90,7 @@ fn pinned_indexes(options: KeyspaceCreateOptions) -> KeyspaceCreateOptions {
 }
 
 pub struct Fjall {
-    keyspace: Keyspace,
+    pub keyspace: Keyspace,
     db: Database,
     is_synced: bool,
 }

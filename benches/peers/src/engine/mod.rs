@@ -3,10 +3,10 @@
 //! To add one, implement [`Store`] in a file beside this one and give it a variant of [`Engine`].
 
 mod btree;
-mod fjall;
+pub mod fjall;
 mod lmdb;
 mod redb;
-mod rocksdb;
+pub mod rocksdb;
 mod widerow;
 
 use std::fmt;
@@ -20,7 +20,7 @@ use crate::dataset::{Event, Key, Value};
 use crate::workload::Workload;
 
 /// What an engine may spend on memtables and caches.
-const MEMORY_BYTES: usize = 256 * MIB;
+pub const MEMORY_BYTES: usize = 256 * MIB;
 const MIB: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum, Serialize)]

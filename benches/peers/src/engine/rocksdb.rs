@@ -20,14 +20,14 @@ use crate::workload::Workload::{self, *};
 const BLOOM_BITS_PER_KEY: i32 = 10;
 
 // Options in RocksDB's own syntax, as in its OPTIONS files.
-const LZ4: &str = "compression=kLZ4Compression";
-const UNCOMPRESSED: &str = "compression=kNoCompression";
-const MAPPED: &str = "allow_mmap_reads=true";
+pub const LZ4: &str = "compression=kLZ4Compression";
+pub const UNCOMPRESSED: &str = "compression=kNoCompression";
+pub const MAPPED: &str = "allow_mmap_reads=true";
 /// A timeline's user; of a random key, enough to tell it from all others.
 const PREFIXES: &str = "prefix_extractor=fixed:8";
 /// Inserts are faster while a memtable fits the processor's cache. Compaction waits nearly as long
 /// as it can: by default, writes slow down at 20 files in level 0.
-const SMALL_MEMTABLES: &str = "write_buffer_size=8M; max_write_buffer_number=16; \
+pub const SMALL_MEMTABLES: &str = "write_buffer_size=8M; max_write_buffer_number=16; \
     level0_file_num_compaction_trigger=16; allow_concurrent_memtable_write=false";
 /// Lets a memtable be hashed where all keys begin alike, though it can then serve only gets.
 const WHOLE_KEYS: &str = "prefix_extractor=fixed:16";
@@ -38,8 +38,8 @@ const HASHED_LARGE_BLOCKS: &str = "block_based_table_factory={block_size=16384; 
     whole_key_filtering=false}";
 const HASHED_UNCACHED_BLOCKS: &str = "block_based_table_factory={no_block_cache=true; \
     data_block_index_type=kDataBlockBinaryAndHash; whole_key_filtering=false}";
-const LARGE_BLOCKS: &str = "block_based_table_factory={block_size=16384}";
-const UNCACHED_BLOCKS: &str = "block_based_table_factory={no_block_cache=true}";
+pub const LARGE_BLOCKS: &str = "block_based_table_factory={block_size=16384}";
+pub const UNCACHED_BLOCKS: &str = "block_based_table_factory={no_block_cache=true}";
 /// Writers that do not wait for each other to hand over their rows.
 const UNORDERED: &str = "allow_concurrent_memtable_write=true; unordered_write=true";
 /// A sync is quicker over space that was written before, so logs must fill soon and be used again.
@@ -56,7 +56,7 @@ const fn blocks(
     workloads: &'static [Workload],
     options: &'static [&'static str],
 ) -> Setup<Tuning> {
-    Setup { name, workloads, tuning: Tuning { format: Format::BlockBased, options } }
+    Setup { name, workloads, tuning: Tuning::blocks(options) }
 }
 
 const SETUPS: &[Setup<Tuning>] = &[
@@ -122,6 +122,12 @@ pub struct Tuning {
     format: Format,
     /// Applied last, over what [`Rocksdb::open`] gives every set-up.
     options: &'static [&'static str],
+}
+
+impl Tuning {
+    pub const fn blocks(options: &'static [&'static str]) -> Self {
+        Self { format: Format::BlockBased, options }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -224,9 +230,30 @@ pub struct RocksdbClient<'a> {
     iterator: Option<DBRawIterator<'a>>,
 }
 
+/// These take keys of any length, so that the race on typed rows makes the same calls.
+impl<'a> RocksdbClient<'a> {
+    pub fn write(&self, key: &[u8], value: &[u8]) -> Result<()> {
+        Ok(self.store.db.put_opt(key, value, &self.store.write_options)?)
+    }
+
+    pub fn read<T>(&self, key: &[u8], inspect: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
+        Ok(self.store.db.get_pinned_opt(key, &self.get_options)?.map(|value| inspect(&value)))
+    }
+
+    pub fn iterator(&mut self) -> Result<&mut DBRawIterator<'a>> {
+        let iterator = self.iterator.get_or_insert_with(|| {
+            let mut within_prefix = ReadOptions::default();
+            within_prefix.set_prefix_same_as_start(true);
+            self.store.db.raw_iterator_opt(within_prefix)
+        });
+        iterator.refresh()?;
+        Ok(iterator)
+    }
+}
+
 impl Client for RocksdbClient<'_> {
     fn put(&mut self, key: &Key, value: &[u8]) -> Result<()> {
-        Ok(self.store.db.put_opt(key, value, &self.store.write_options)?)
+        self.write(key, value)
     }
 
     fn put_all(&mut self, rows: &[(Key, Value)]) -> Result<()> {
@@ -243,7 +270,7 @@ impl Client for RocksdbClient<'_> {
     }
 
     fn get<T>(&mut self, key: &Key, inspect: impl FnOnce(&[u8]) -> T) -> Result<Option<T>> {
-        Ok(self.store.db.get_pinned_opt(key, &self.get_options)?.map(|value| inspect(&value)))
+        self.read(key, inspect)
     }
 
     fn newest(&mut self, user: i64, limit: usize, mut visit: impl FnMut(i64, &[u8])) -> Result<()> {
@@ -259,12 +286,7 @@ impl Client for RocksdbClient<'_> {
         limit: usize,
         mut visit: impl FnMut(&[u8], &[u8]),
     ) -> Result<()> {
-        let iterator = self.iterator.get_or_insert_with(|| {
-            let mut within_prefix = ReadOptions::default();
-            within_prefix.set_prefix_same_as_start(true);
-            self.store.db.raw_iterator_opt(within_prefix)
-        });
-        iterator.refresh()?;
+        let iterator = self.iterator()?;
         for index in 0..limit {
             match index {
                 0 => iterator.seek(start),

@@ -18,6 +18,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use self::mixed::Mix;
+pub use self::opens::evict;
 pub use self::timing::{Tail, Timing};
 use crate::contents::Contents;
 use crate::dataset::{Dataset, Shape};

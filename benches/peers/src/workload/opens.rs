@@ -25,12 +25,18 @@ pub fn cold_gets<S: Store>(
     directory: &Path,
     gets: u64,
 ) -> Result<Outcome<S>> {
+    evict(directory)?;
+    open_and_get(open, dataset, gets)
+}
+
+/// Drops the files from the page cache. The store must be closed, since mapped pages would stay.
+pub fn evict(directory: &Path) -> Result<()> {
     for entry in WalkDir::new(directory) {
         let file = File::open(entry?.path())?;
         file.sync_all()?;
         fadvise(file, 0, None, Advice::DontNeed)?;
     }
-    open_and_get(open, dataset, gets)
+    Ok(())
 }
 
 fn open_and_get<S: Store>(
