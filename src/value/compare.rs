@@ -138,7 +138,8 @@ fn first_difference(mut orders: impl Iterator<Item = Ordering>) -> Ordering {
 }
 
 /// −0 is below 0, and all NaNs are one value, the highest.
-fn compare_floats(a: f64, b: f64) -> Ordering {
+#[inline]
+pub(crate) fn compare_floats(a: f64, b: f64) -> Ordering {
     if a.is_nan() || b.is_nan() { a.is_nan().cmp(&b.is_nan()) } else { a.total_cmp(&b) }
 }
 

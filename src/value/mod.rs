@@ -28,6 +28,7 @@ pub use types::{Field, Type, UserType};
 use uuid::Uuid;
 #[cfg(feature = "cql")]
 pub(crate) use {
+    compare::compare_floats,
     decimal::{MAX_DIGITS, is_within_limit},
     names::{is_reserved, quote_type_name},
     temporal::MILLIS_PER_DAY,

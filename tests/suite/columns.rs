@@ -204,6 +204,8 @@ fn queries_give_the_same_answers() {
             "SELECT sum(CAST(small AS int)) FROM {}",
             "SELECT p, avg(gauge), count(id) FROM {} WHERE label = 'web' AND gauge > 0 GROUP BY p ALLOW FILTERING",
             "SELECT c, gauge FROM {} WHERE c < 100 AND is_up = true AND note > 'disk' ALLOW FILTERING",
+            "SELECT count(*), max(gauge), min(c) FROM {} WHERE label IN ('web', 'db', 'x') AND c >= 9 ALLOW FILTERING",
+            "SELECT c, p FROM {} WHERE gauge <= 12.5 AND count >= 3 AND seen > 0 ALLOW FILTERING",
             "SELECT c FROM {} PER PARTITION LIMIT 40",
             "SELECT ttl(gauge), gauge FROM {} WHERE p = 'c'",
         ] {

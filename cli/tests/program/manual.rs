@@ -64,7 +64,8 @@ fn words(text: &str) -> Vec<&str> {
         word.contains(|c: char| c.is_ascii_digit() || c == '/')
             || word.trim_end_matches([',', '.']).ends_with('B')
             || word.starts_with("--")
-            || ["plain", "integer", "decimal", "dictionary", "split", "symbols"].contains(&word)
+            || ["constant", "plain", "integer", "decimal", "dictionary", "split", "symbols"]
+                .contains(&word)
     };
     text.split_whitespace().filter(|word| !is_figure(word)).collect()
 }

@@ -103,20 +103,13 @@ impl Builder {
             (Values::Fixed(bytes, 4), _, Some(integers)) => {
                 bytes.extend(integers.iter().map(|&number| number as i32))
             }
-            (Values::Bytes(ends, bytes), ..)
-                if values
-                    .iter()
-                    .flatten()
-                    .take(1)
-                    .all(|value| matches!(value, ValueRef::Text(_))) =>
-            {
-                let start = bytes.len();
-                ends.extend(values.iter().map(|value| {
-                    if let Some(ValueRef::Text(text)) = value {
-                        bytes.extend_from_slice(text.as_bytes());
-                    }
-                    bytes.len().try_into().unwrap_or(-1)
-                }));
+            (Values::Bytes(ends, bytes), ..) if let Some(texts) = values.texts() => {
+                let (start, first) = (bytes.len(), ends.len());
+                ends.resize(first + len, 0);
+                for (end, text) in ends[first..].iter_mut().zip(texts) {
+                    bytes.extend_from_slice(text.as_bytes());
+                    *end = bytes.len().try_into().unwrap_or(-1);
+                }
                 added = bytes.len() - start;
             }
             _ => {

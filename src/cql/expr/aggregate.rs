@@ -2,12 +2,14 @@
 
 use num_bigint::BigInt;
 
+use std::cmp::Ordering;
+
 use super::cast::{fit, is_number, to_f64, to_float};
 use super::decimal::Tie;
 use super::{Expr, Typed, failure};
 use crate::error::{Error, Result};
 use crate::schema::projection::ColumnBatch;
-use crate::value::{Decimal, Type, Value};
+use crate::value::{Decimal, Type, Value, compare_floats};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -81,6 +83,20 @@ fn add_float([sum, compensation, plain]: [f64; 3], number: f64) -> [f64; 3] {
     [sum + corrected, (sum + corrected) - sum - corrected, plain + number]
 }
 
+/// The first of `rows` that has the lowest number, or the highest.
+#[inline(always)]
+fn extreme<T: Copy>(
+    kind: Kind,
+    rows: impl Iterator<Item = usize>,
+    number: impl Fn(usize) -> T,
+    compare: impl Fn(T, T) -> Ordering,
+) -> Option<usize> {
+    let better = if kind == Kind::Min { Ordering::Less } else { Ordering::Greater };
+    let pick =
+        |best: (_, T), own: (_, T)| if compare(own.1, best.1) == better { own } else { best };
+    rows.map(|row| (row, number(row))).reduce(pick).map(|(row, _)| row)
+}
+
 impl Accumulator {
     #[inline]
     pub fn add(&mut self, kind: Kind, of: &Type, value: &Value) -> Result<()> {
@@ -143,6 +159,20 @@ impl Accumulator {
                     .fold((0, 0), |(sum, count), row| (sum + i128::from(integers[row]), count + 1));
                 self.add(kind, of, &Value::Varint(sum))?;
                 self.count += count - 1;
+            }
+            (Kind::Min | Kind::Max, doubles, integers)
+                if doubles.is_some() || integers.is_some() =>
+            {
+                let best = match doubles {
+                    Some(all) => extreme(kind, rows, |row| all[row], compare_floats),
+                    None => {
+                        let all = integers.unwrap_or_default();
+                        extreme(kind, rows, |row| all[row], |a, b| a.cmp(&b))
+                    }
+                };
+                if let Some(value) = best.and_then(|row| values.get(row)) {
+                    self.add(kind, of, &value.into())?;
+                }
             }
             _ => rows.try_for_each(|row| {
                 values.get(row).map_or(Ok(()), |value| self.add(kind, of, &value.into()))

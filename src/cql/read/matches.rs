@@ -39,9 +39,14 @@ pub(super) struct RowFilter {
 }
 
 impl RowFilter {
+    /// Makes `passing` say which rows of a slice pass. It says so already if some have been given.
     #[inline]
-    fn passes_in(&self, batch: &ColumnBatch, row: usize) -> bool {
-        self.checks.iter().all(|check| check.passes_in(batch, row))
+    fn apply(&self, rows: &SliceRows, passing: &mut Vec<bool>) {
+        if rows.left.len() == rows.batch.len() {
+            passing.clear();
+            passing.resize(rows.batch.len(), true);
+            self.checks.iter().for_each(|check| check.apply(&rows.batch, passing));
+        }
     }
 
     #[inline]
@@ -58,6 +63,8 @@ pub(super) struct Matches {
     pub(super) query: Arc<Query>,
     scanner: Scanner,
     filter: Option<Arc<RowFilter>>,
+    /// For each row of the current slice, if there is a filter.
+    passing: Vec<bool>,
     interrupter: Interrupter,
     /// The last static row, and whether no row of its partition has followed yet.
     statics: Option<(Match, bool)>,
@@ -73,7 +80,16 @@ impl Matches {
         filter: Option<Arc<RowFilter>>,
         interrupter: Interrupter,
     ) -> Self {
-        Self { query, scanner, filter, interrupter, statics: None, waiting: None, rows_read: 0 }
+        Self {
+            query,
+            scanner,
+            filter,
+            passing: Vec::new(),
+            interrupter,
+            statics: None,
+            waiting: None,
+            rows_read: 0,
+        }
     }
 
     /// Leaves out the row `last` and those before it.
@@ -93,10 +109,11 @@ impl Matches {
                 slice_of(&mut self.scanner, &self.query, self.filter.as_deref(), true)?
             {
                 self.interrupter.check()?;
+                self.filter.iter().for_each(|filter| filter.apply(rows, &mut self.passing));
                 while !rows.left.is_empty() {
                     let (key, batch, row) = rows.take();
                     self.rows_read += 1;
-                    if self.filter.as_ref().is_none_or(|filter| filter.passes_in(batch, row)) {
+                    if self.filter.is_none() || self.passing[row] {
                         let inputs =
                             batch.columns().iter().map(|values| values.get(row).map(Value::from));
                         return Ok(Some(Match {
@@ -122,9 +139,9 @@ impl Matches {
         mut reached: Option<&mut EncodedKey>,
     ) -> Result<()> {
         let (query, filter) = (&*self.query, self.filter.as_deref());
-        let mut passing = Vec::new();
         while let Some(rows) = slice_of(&mut self.scanner, query, filter, reached.is_some())? {
             self.interrupter.check()?;
+            filter.inspect(|filter| filter.apply(rows, &mut self.passing));
             let mut own = rows.left.clone();
             if let Some(reached) = &mut reached {
                 let partition = reached.as_row_key().partition();
@@ -137,15 +154,10 @@ impl Matches {
             }
             rows.left.start = own.end;
             self.rows_read += own.len() as u64;
-            passing.clear();
-            passing.extend(
-                filter.into_iter().flat_map(|filter| {
-                    own.clone().filter(|&row| filter.passes_in(&rows.batch, row))
-                }),
-            );
+            let passing = own.clone().filter(|&row| self.passing[row]);
             for (total, one) in totals.iter_mut().zip(&query.aggregates) {
                 match filter {
-                    Some(_) => total.add_all(one, &rows.batch, passing.iter().copied())?,
+                    Some(_) => total.add_all(one, &rows.batch, passing.clone())?,
                     None => total.add_all(one, &rows.batch, own.clone())?,
                 }
             }

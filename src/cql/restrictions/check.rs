@@ -1,11 +1,12 @@
 //! A restriction with its values filled in, to test rows with.
 
-use super::restriction::{Restriction, Shape, Test};
+use super::restriction::{EQUAL, Restriction, Shape, Test};
 use crate::cql::expr::Env;
 use crate::error::Result;
+use crate::row::compare;
 use crate::schema::derivation::{Allows, lets_through};
-use crate::schema::projection::ColumnBatch;
-use crate::value::{Type, Value};
+use crate::schema::projection::{ColumnBatch, ColumnValues};
+use crate::value::{Timestamp, Type, Value, compare_floats};
 
 enum Wanted {
     /// Ascending.
@@ -71,15 +72,54 @@ impl Check {
         }
     }
 
-    /// As [`passes`](Self::passes), for a row of a batch of the inputs.
-    #[inline]
-    pub(in crate::cql) fn passes_in(&self, batch: &ColumnBatch, row: usize) -> bool {
-        let mut values =
-            self.places.iter().map(|&place| batch.columns()[place].get(row).map(Value::from));
-        match self.shape {
-            Shape::Tuple => self.accepts(&Value::Tuple(values.collect())),
-            _ => values.all(|value| value.is_some_and(|value| self.accepts(&value))),
+    /// As [`passes`](Self::passes) for each row of a batch of the inputs. It clears the places of those that fail.
+    pub(in crate::cql) fn apply(&self, batch: &ColumnBatch, passing: &mut [bool]) {
+        let columns = || self.places.iter().map(|&place| &batch.columns()[place]);
+        if let Shape::Tuple = self.shape {
+            for (row, passes) in passing.iter_mut().enumerate().filter(|(_, passes)| **passes) {
+                let values = columns().map(|values| values.get(row).map(Value::from));
+                *passes = self.accepts(&Value::Tuple(values.collect()));
+            }
+            return;
         }
+        for values in columns() {
+            let nulls = values.nulls().unwrap_or_default();
+            passing.iter_mut().zip(nulls).for_each(|(passes, is_null)| *passes &= !is_null);
+            if self.apply_to_scalars(values, passing).is_none() {
+                for (passes, value) in passing.iter_mut().zip(values.iter()) {
+                    *passes = *passes && value.is_some_and(|value| self.accepts(&value.into()));
+                }
+            }
+        }
+    }
+
+    /// The quick way, for a comparison of numbers or texts with one value. `None` for any other.
+    fn apply_to_scalars(&self, values: &ColumnValues, passing: &mut [bool]) -> Option<()> {
+        fn keep(passing: &mut [bool], kept: impl Iterator<Item = bool>) {
+            passing.iter_mut().zip(kept).for_each(|(passes, is_kept)| *passes &= is_kept);
+        }
+        let (allows, operand) = match &self.wanted {
+            Wanted::OneOf(choices) if let [only] = &choices[..] => (EQUAL, only),
+            Wanted::Bound(allows, bound) => (*allows, bound),
+            _ => return None,
+        };
+        let allowed = |order| lets_through(allows, order);
+        let integer = match *operand {
+            Value::Text(ref text) => {
+                let texts = values.texts()?;
+                keep(passing, texts.map(|own| allowed(compare(own.as_bytes(), text.as_bytes()))));
+                return Some(());
+            }
+            Value::Double(number) => {
+                let doubles = values.doubles()?.iter();
+                keep(passing, doubles.map(|&own| allowed(compare_floats(own, number))));
+                return Some(());
+            }
+            Value::Timestamp(Timestamp(millis)) => millis,
+            _ => operand.as_ref().as_integer()?.try_into().ok()?,
+        };
+        keep(passing, values.integers()?.iter().map(|own| allowed(own.cmp(&integer))));
+        Some(())
     }
 
     fn accepts(&self, value: &Value) -> bool {

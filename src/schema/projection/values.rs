@@ -125,6 +125,13 @@ impl ColumnValues {
         (self.kind == Kind::Double).then(|| bytemuck::cast_slice(&self.words))
     }
 
+    /// All values of a column of text, with an empty one for each null. `None` for any other column.
+    #[inline]
+    pub fn texts(&self) -> Option<impl ExactSizeIterator<Item = &str>> {
+        let text = |&word: &u64| self.text.get(span(word)).unwrap_or_default();
+        (self.kind == Kind::Text).then(|| self.words.iter().map(text))
+    }
+
     /// Whether each row is null. `None` if no row is.
     #[inline]
     pub fn nulls(&self) -> Option<&[bool]> {
