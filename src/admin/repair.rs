@@ -187,7 +187,7 @@ impl<'a> Repair<'a> {
 
     fn rewrite_sstable(&mut self, examined: &Examined<'_>) -> Result<()> {
         let Examined { file, remains, is_foreign, .. } = examined;
-        let format = file.table.settings.format(Options::new().config.sizes);
+        let format = Options::new().config.sizes.format(&file.table.settings);
         let format = Format { compress: file.info.compressed, ..format };
         let is_blob_file = file.info.is_blob_file;
         let format = if is_blob_file { format.for_blobs() } else { format };

@@ -5,6 +5,7 @@
 
 pub(crate) use super::context::{Event, Task};
 pub(crate) use super::strategy::{Action, ReadCosts};
+pub(crate) use super::version_set::{BUFFERS_KEPT_PLAIN, uncompressed_bytes};
 
 pub(crate) mod manifest {
     pub(crate) use crate::storage::manifest::*;

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::distinct::{Content, Stretch, Writes};
+use super::packing::Packing;
 use crate::compaction::{FileInfo, Run};
 use crate::time::{Millis, Stamp, StampRange};
 use crate::vfs::FileNumber;
@@ -57,6 +58,9 @@ pub(super) struct Files<'a> {
     pub writes: &'a Writes,
     pub calendar: Calendar,
     pub file_bytes: f64,
+    pub packing: Packing,
+    /// How many more bytes the current job may write without lz4.
+    pub plain_room: f64,
     /// By file number.
     pub origins: Vec<Origin>,
 }
@@ -206,11 +210,13 @@ impl Files<'_> {
         let (calendar, lifetime) = (self.calendar, self.writes.lifetime);
         let oldest = calendar.stamp(first_write).next();
         let newest = calendar.stamp(last_write).max(oldest);
+        let compressed = self.plain_room <= 0.0;
+        self.plain_room -= plain;
         Arc::new(FileInfo {
             number: FileNumber(self.origins.len() as u64 - 1),
-            bytes: self.writes.sizes.in_file(rows, plain) as u64,
+            bytes: (self.writes.sizes.in_file(rows, plain) * self.packing.share(compressed)) as u64,
             plain_bytes: plain.ceil() as u64,
-            compressed: false,
+            compressed,
             rows: rows.ceil() as u64,
             range_tombstones: 0,
             tombstones: tombstones as u64,

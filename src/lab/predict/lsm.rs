@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use super::distinct::{Period, Stretch, Writes};
 use super::files::{Calendar, Files, Piece};
+use super::packing::Packing;
 use super::{PERIOD_STEPS, SEGMENT_BYTES, Tally};
 use crate::compaction::{FileInfo, Job, Run, Shape, Strategy, Target};
 use crate::lab::Level;
 use crate::lab::store::MAX_JOBS_PER_FILE;
 use crate::storage::Sizes;
-use crate::storage::raw::{Action, ReadCosts};
+use crate::storage::raw::{Action, ReadCosts, uncompressed_bytes};
 
 /// Files are of the real size until a table has this many, and in any run that has fewer than this.
 const REAL_FILES_PER_TABLE: f64 = 2048.0;
@@ -36,6 +37,8 @@ pub(super) struct Lsm<'a> {
     /// The plain bytes of all files, and how many real ones they are.
     plain_bytes: f64,
     real_files: f64,
+    /// The plain bytes of those that are not under lz4.
+    uncompressed_bytes: f64,
     tolls: ReadCosts,
     jobs: usize,
     has_discarded: bool,
@@ -51,16 +54,25 @@ impl<'a> Lsm<'a> {
         writes: &'a Writes,
         sizes: Sizes,
         calendar: Calendar,
+        packing: Packing,
     ) -> Self {
         let file_bytes = sizes.file_bytes as f64;
         Self {
             strategy,
             writes,
             sizes,
-            files: Files { writes, calendar, file_bytes, origins: Vec::new() },
+            files: Files {
+                writes,
+                calendar,
+                file_bytes,
+                packing,
+                plain_room: 0.0,
+                origins: Vec::new(),
+            },
             runs: Vec::new(),
             plain_bytes: 0.0,
             real_files: 0.0,
+            uncompressed_bytes: 0.0,
             tolls: ReadCosts::default(),
             jobs: 0,
             has_discarded: false,
@@ -122,7 +134,8 @@ impl<'a> Lsm<'a> {
         shape.sort_by_key(|run| run.level);
         // Merges average how far their inputs were scrubbed, and so can lose count of live rows.
         let rows = if self.has_discarded { 0.0 } else { self.writes.live_at(self.now) };
-        let least = self.writes.sizes.in_file(rows, rows * self.writes.sizes.put.plain);
+        let least = self.writes.sizes.in_file(rows, rows * self.writes.sizes.put.plain)
+            * self.files.packing.share(true);
         let files: f64 = shape.iter().map(|run| run.bytes as f64).sum();
         self.tally.disk = files.max(least) + self.manifests();
         Tally { shape, ..self.tally }
@@ -137,6 +150,7 @@ impl<'a> Lsm<'a> {
     fn flush(&mut self, flushes: f64, log_bytes: f64) {
         let stretch = Stretch::new(self.flushed, self.now);
         let piece = self.files.flushed(stretch, flushes);
+        self.files.plain_room = self.files.packing.flush_room;
         let files = self.files.write(&[piece], &[], self.files.file_bytes * flushes);
         self.tally.flush += files.iter().map(|file| file.bytes as f64).sum::<f64>();
         self.count_files(&files, 1.0);
@@ -149,6 +163,7 @@ impl<'a> Lsm<'a> {
     fn count_files(&mut self, files: &[Arc<FileInfo>], sign: f64) {
         for file in files {
             self.plain_bytes += sign * file.plain_bytes as f64;
+            self.uncompressed_bytes += sign * uncompressed_bytes([file]) as f64;
             self.real_files += sign * self.files.origin(file).stands_for;
         }
     }
@@ -235,6 +250,7 @@ impl<'a> Lsm<'a> {
             }
             let holds = |run: &Run| run.overlapping(file.keys()).contains(&file);
             if let Some(position) = self.runs.iter().position(holds) {
+                self.files.plain_room = self.plain_room(std::slice::from_ref(&file));
                 let outputs = self.files.write(
                     &[now],
                     &[],
@@ -246,8 +262,20 @@ impl<'a> Lsm<'a> {
         Ok(())
     }
 
+    /// How many bytes a job over `inputs` may write without lz4.
+    fn plain_room(&self, inputs: &[Arc<FileInfo>]) -> f64 {
+        let others = self.uncompressed_bytes - uncompressed_bytes(inputs) as f64;
+        (self.files.packing.table_room - others).max(0.0)
+    }
+
     fn perform(&mut self, job: &Job) {
         self.has_discarded |= job.action == Action::Discard;
+        self.files.plain_room = self.plain_room(&job.files);
+        if job.action == Action::Move
+            && uncompressed_bytes(&job.files) as f64 > self.files.plain_room
+        {
+            return self.perform(&Job::merge(&job.files, job.target));
+        }
         let outputs = match job.action {
             Action::Discard => Vec::new(),
             Action::Move => job.files.clone(),

@@ -4,12 +4,14 @@ mod btree;
 mod distinct;
 mod files;
 mod lsm;
+mod packing;
 mod popularity;
 mod sizes;
 
 use distinct::Writes;
 use files::Calendar;
 use lsm::Lsm;
+use packing::Packing;
 use serde::Serialize;
 
 use super::failure::require;
@@ -19,7 +21,7 @@ use super::{Contender, Counters, Failure, Lab, Level, Outline, Script, Workload}
 use crate::btree::{BTreeOptions, LARGEST_SEGMENT_BYTES};
 use crate::compaction::{Adaptive, Strategy};
 use crate::stats::{ReadStats, WriteStats};
-use crate::storage::Compression;
+
 use crate::storage::Sizes;
 
 /// Where rates drift, a phase is taken in at least so many steps.
@@ -135,7 +137,8 @@ impl Tally {
 }
 
 impl Lab {
-    /// Predicts what [`run`](Self::run) would measure, and touches no disk.
+    /// Predicts what [`run`](Self::run) would measure. It touches the disk only for a contender that compresses,
+    /// to store a sample of 2 MiB.
     ///
     /// Each strategy's own `plan` is run on files that are only metadata, whose sizes come from
     /// counting distinct keys. The B-tree has a formula.
@@ -153,7 +156,7 @@ impl Lab {
     ///
     /// # Errors
     ///
-    /// [`Failure::Refused`] if a contender compresses or keeps rows apart, which is not modelled,
+    /// [`Failure::Refused`] if a contender keeps rows apart, which is not modelled,
     /// or if there would be over 500,000 flushes. [`Failure::Unsettled`] if a strategy proposes an
     /// unsound job, or never runs out of jobs.
     pub fn predict(&self, workload: &Workload, among: &[Contender]) -> Result<Forecast, Failure> {
@@ -179,15 +182,13 @@ impl Lab {
                 }
                 Some(settings) => {
                     require!(
-                        settings.compression == Compression::Never,
-                        "the engine {name} compresses its files, and compression cannot be predicted"
-                    );
-                    require!(
                         settings.apart_bytes.is_none(),
                         "the engine {name} keeps rows apart, and that cannot be predicted"
                     );
                     let unsettled = |reason| Failure::Unsettled { engine: name.clone(), reason };
-                    Lsm::new(&*settings.strategy, &writes, sizes, calendar)
+                    let packing =
+                        Packing::of(self, workload, writes.sizes.put.plain, settings.compression)?;
+                    Lsm::new(&*settings.strategy, &writes, sizes, calendar, packing)
                         .run()
                         .map_err(unsettled)?
                 }

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::dropped_columns::older_than_a_drop;
 use crate::error::Result;
@@ -155,7 +156,10 @@ impl JobRunner<'_> {
         loop {
             // Only compression makes a merge wait for the processor, so only then does a second thread help.
             let split = || rewrite::ParallelSubcompactions::of(&part, &inputs, options.file_bytes);
-            let merged = match compresses.then(split).flatten() {
+            // Each half would spend the last of the plain room by itself.
+            let is_room_short =
+                (1..2 * options.file_bytes).contains(&options.plain_room.load(Relaxed));
+            let merged = match (compresses && !is_room_short).then(split).flatten() {
                 Some(parallel) => {
                     self.context.note(Event::ParallelSubcompactions);
                     parallel.rewrite(&inputs, &purge, options, self.context.config.threads)

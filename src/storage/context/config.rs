@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::clock::Clock;
+use crate::storage::manifest::{Compression, Settings};
+use crate::storage::sstable::{Columns, Format};
 use crate::storage::wal::Durability;
 
 #[derive(Clone)]
@@ -33,6 +35,17 @@ pub(crate) struct Sizes {
 }
 
 impl Sizes {
+    /// How a table's files are written while it has room for plain ones.
+    pub fn format(self, settings: &Settings) -> Format {
+        let columns = match settings.compression {
+            Compression::Never => Columns::Never,
+            _ if self.always_columns => Columns::Always,
+            _ => Columns::WhereSmaller,
+        };
+        let compress = settings.compression == Compression::Always;
+        Format { compress, ..Format::new(self.block_bytes, columns, settings.filter) }
+    }
+
     pub fn for_budget(budget: usize) -> Self {
         let write_buffer_bytes = (budget / 4).min(512 << 20);
         Self {

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::clock::Time;
 use crate::row::DroppedColumn;
 use crate::stats::{ReadStats, StallStats, WriteStats};
-use crate::storage::context::Sizes;
-use crate::storage::sstable::{Columns, FileInfo, Filter, Format, bytes_of};
+
+use crate::storage::sstable::{FileInfo, Filter, bytes_of};
 use crate::storage::wal::{SegmentInfo, Sequence, SyncMarker, TableId};
 use crate::time::Stamp;
 use crate::vfs::{FileName, FileNumber};
@@ -155,19 +155,6 @@ pub(crate) struct Settings {
 pub(crate) struct StrategySpec {
     pub name: String,
     pub parameters: Vec<u64>,
-}
-
-impl Settings {
-    /// How the table's files are written while it has room for plain ones.
-    pub fn format(&self, sizes: Sizes) -> Format {
-        let columns = match self.compression {
-            Compression::Never => Columns::Never,
-            _ if sizes.always_columns => Columns::Always,
-            _ => Columns::WhereSmaller,
-        };
-        let compress = self.compression == Compression::Always;
-        Format { compress, ..Format::new(sizes.block_bytes, columns, self.filter) }
-    }
 }
 
 /// How a table's files are compressed. Rows are stored as columns where that is much smaller, and other blocks may be

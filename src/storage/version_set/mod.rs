@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 pub(crate) use edit::{Definition, TableEdit, VersionEdit};
-pub(crate) use table_state::{TableState, output_options, uncompressed_bytes};
+pub(crate) use table_state::{BUFFERS_KEPT_PLAIN, TableState, output_options, uncompressed_bytes};
 
 use super::context::Context;
 use super::lsm_tree::LsmTree;

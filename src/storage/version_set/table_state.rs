@@ -16,7 +16,7 @@ use crate::time::{Millis, Stamp};
 use crate::vfs::FileNumber;
 
 /// Up to so many write buffers a table is likely to stay in the page cache, where plain blocks are read in place.
-const BUFFERS_KEPT_PLAIN: u64 = 16;
+pub(crate) const BUFFERS_KEPT_PLAIN: u64 = 16;
 
 pub(crate) struct TableState {
     pub meta: TableMeta,
@@ -116,7 +116,7 @@ pub(crate) fn output_options<'a>(
     cancelled: &'a AtomicBool,
 ) -> OutputOptions<'a> {
     let sizes = context.config.sizes;
-    let format = settings.format(sizes);
+    let format = sizes.format(settings);
     OutputOptions {
         directory: &context.directory,
         next_number: Box::new(|| context.next_file_number()),

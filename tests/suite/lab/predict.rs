@@ -96,13 +96,36 @@ impl Strategy for Restless {
 }
 
 #[test]
+fn the_bytes_of_columns_and_of_lz4_are_predicted_within_15_percent() {
+    let packed = |compression| {
+        Contender::new(SizeTiered::default())
+            .compression(compression)
+            .named(format!("{compression:?}"))
+    };
+    let among = [Compression::Never, Compression::Cold, Compression::Always].map(packed);
+    // Large values are left to lz4, and small ones become columns.
+    for (name, rows, field_bytes) in [("ycsb-c", 8_000, 100), ("timeline", 30_000, 8)] {
+        let mut workload = workload(name, rows);
+        workload.field_bytes = field_bytes;
+        let engines = lab().run(&workload, &among).unwrap().engines;
+        assert!(engines[1].disk_bytes < engines[0].disk_bytes * 9 / 10, "{name}");
+        for own in engines {
+            let predicted = own.predicted.unwrap();
+            let written = predicted.write_amplification / own.write_amplification;
+            let stored = predicted.disk_bytes as f64 / own.disk_bytes as f64;
+            let context = format!("{name}, {}: {written:.2} and {stored:.2}", own.name);
+            assert!([written, stored].iter().all(|ratio| (ratio - 1.0).abs() <= 0.15), "{context}");
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_predicted_is_refused() {
     let refusal = |rows, contender| {
         lab().predict(&workload("mixed", rows), &[contender]).unwrap_err().to_string()
     };
-    let compressed =
-        Contender::new(Leveled::default().follows_reads(false)).compression(Compression::Always);
-    assert!(refusal(1000, compressed).contains("compresses"));
+    let apart = Contender::new(Leveled::default()).rows_apart(Some(100));
+    assert!(refusal(1000, apart).contains("apart"));
     assert!(refusal(10_000_000_000, Contender::btree()).contains("more memory"));
     assert!(refusal(1000, Contender::new(Restless(0))).contains("still had a job"));
     assert!(refusal(1000, Contender::new(Restless(9))).contains("not a run"));
