@@ -152,6 +152,23 @@ pub(crate) enum Place<'a> {
 }
 
 impl Schema {
+    /// Of a field's names, the one whose cell in `row` is the newest, if any has one.
+    pub(crate) fn newest_of<'n>(
+        &self,
+        names: &[&'n str],
+        row: &LiveRow<'_>,
+    ) -> Result<Option<&'n str>> {
+        let mut newest = (None, None);
+        for &name in names {
+            let Ok(place) = self.place(name) else { continue };
+            let stamp = row.cell(place.slot())?.map(|cell| cell.stamp);
+            if stamp > newest.0 {
+                newest = (stamp, Some(name));
+            }
+        }
+        Ok(newest.1)
+    }
+
     #[inline(always)]
     pub(crate) fn place<'a>(&'a self, name: &'a str) -> Result<Place<'a>> {
         match self.position_of(name) {
@@ -359,6 +376,6 @@ impl<'a> Place<'a> {
 }
 
 #[cold]
-fn static_error(Column { name, .. }: &Column) -> Error {
+pub(super) fn static_error(Column { name, .. }: &Column) -> Error {
     Error::mismatch(format_args!("{name} is static: set it in an update, and read it in CQL"))
 }

@@ -28,7 +28,7 @@ const BATCH_BYTES: usize = 1 << 20;
 ///
 /// let (mut scan, mut sum) = (readings.partition("s1").range(..50).columns(["value"])?, 0.0);
 /// while let Some(batch) = scan.next_batch()? {
-///     sum += batch.columns()[0].doubles().unwrap_or_default().iter().sum::<f64>();
+///     sum += batch.columns()[0].doubles().ok_or("no column of doubles")?.iter().sum::<f64>();
 /// }
 /// assert_eq!(sum, 25.0);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
@@ -51,9 +51,16 @@ impl ColumnScan {
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self> {
         let mut batch = ColumnBatch::default();
-        let wanted = names
-            .into_iter()
-            .map(|name| Wanted::named(&schema, binding.shape.column_of(name.as_ref())));
+        let wanted = names.into_iter().map(|name| {
+            let name = name.as_ref();
+            let is_there = |name: &&&str| schema.place(name).is_ok();
+            match binding.shape.aliases_of(name) {
+                Some(field) if field.names.iter().filter(is_there).count() > 1 => {
+                    Ok(Wanted::Newest(field.names.to_vec()))
+                }
+                _ => Wanted::named(&schema, binding.shape.column_of(name)),
+            }
+        });
         batch.wanted =
             wanted.collect::<Result<_>>().map_err(|error| binding.entry.with_table(error))?;
         Ok(Self { query, batch, keys: SliceKeys::default(), schema, binding })
@@ -78,14 +85,8 @@ impl ColumnScan {
             (batch.wants_keys(), 0, 0, true);
         while has_more && batch.len() < BATCH_ROWS && row_bytes < BATCH_BYTES {
             let read = |slice: &mut Slice<'_, '_>| {
-                if !batch.can_take(schema, slice) {
-                    return Ok(false);
-                }
-                if wants_keys {
-                    slice.read_keys(keys)?;
-                    key_bytes += schema.keys.user_bytes_of_slice(keys, slice.len());
-                }
-                batch.push_slice(schema, slice, keys).map(|()| true)
+                let pushed = batch.push_slice(schema, slice, (keys, false))?;
+                Ok(pushed.inspect(|bytes| key_bytes += bytes).is_some())
             };
             if let len @ 1.. = query.peek_slice(Direction::Forward, BATCH_ROWS, read)? {
                 query.pass(len, false)?;

@@ -274,6 +274,47 @@ fn a_column_scan_takes_collections_and_dynamic_cells_and_refuses_what_is_not_the
 }
 
 #[test]
+fn a_column_scan_reads_a_field_from_the_newest_of_its_aliases() {
+    #[derive(Serialize, Deserialize)]
+    struct Both {
+        x: Option<i64>,
+        y: Option<i64>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct One {
+        #[serde(alias = "x")]
+        y: Option<i64>,
+    }
+    let fixture = Fixture::new();
+    let both: Table<String, i32, Both> = fixture.builder("t").open().unwrap();
+    for (c, x, y) in [(1, Some(1), None), (2, None, Some(2)), (3, None, Some(0)), (4, None, None)] {
+        both.put("a", c, &Both { x, y }).unwrap();
+    }
+    both.update("a", 3).set("x", 3_i64).commit().unwrap();
+    let one: Table<String, i32, One> = fixture.builder("t").open().unwrap();
+    let expected = [Some(1_i64), Some(2), Some(3), None].map(|y| [y.map(Value::from)]);
+    assert_eq!(by_columns(one.scan(), &["y"]), expected);
+}
+
+#[test]
+fn whole_rows_among_columns_stay_plain_in_a_small_table() {
+    let fixture = Fixture::with(Options::new());
+    let t: Table<String, i32, Vec<u8>> = fixture.builder("t").open().unwrap();
+    for c in 0..40_000 {
+        t.put("a", c, &i64::from(c).to_be_bytes().to_vec()).unwrap();
+    }
+    // It is too large for a block of columns, and lz4 would all but remove it.
+    let t: Table<String, i32, Vec<u8>> = fixture.builder("t").rows_apart(None).open().unwrap();
+    t.put("b", 0, &vec![7; 200_000]).unwrap();
+    for c in 0..2 {
+        t.put("c", c, &Vec::new()).unwrap();
+        fixture.db.compact().unwrap();
+        assert!((200_000..400_000).contains(&fixture.db.stats().total.space.sstable_bytes));
+        assert_eq!(files_ending(fixture.path(), "sst").len(), 1);
+    }
+}
+
+#[test]
 fn rows_of_which_only_a_dropped_column_is_left_are_in_no_slice() {
     let fixture = Fixture::new();
     answer(&fixture.db, "CREATE TABLE t (p int, c int, kept int, gone int, PRIMARY KEY (p, c))");

@@ -3,6 +3,7 @@
 use super::ColumnValues;
 use crate::error::{Malformed, Result};
 use crate::row::{ColumnId, LiveRow, RowKey};
+use crate::schema::cells::static_error;
 use crate::schema::derivation::Source;
 use crate::schema::{Column, Place, Schema};
 use crate::storage::{Slice, SliceKeys};
@@ -13,6 +14,8 @@ pub(crate) enum Wanted {
     Plain(Source),
     /// The cells of this name, in a dynamic table or of a collection. Only whole rows have those.
     Gathered(String),
+    /// The newest of the cells that have a field's name or one of its aliases.
+    Newest(Vec<&'static str>),
 }
 
 impl Wanted {
@@ -25,7 +28,7 @@ impl Wanted {
             return Ok(Self::Plain(source));
         }
         Ok(match schema.place(name)? {
-            place if place.is_static() => return place.check_absent().and(Err(Malformed.into())),
+            Place::Declared(column) if column.is_static() => return Err(static_error(column)),
             Place::Declared(column) if !column.is_thawed() => Self::Plain(Source::Cell(column.id)),
             _ => Self::Gathered(name.to_owned()),
         })
@@ -93,21 +96,30 @@ impl ColumnBatch {
 
     /// Whether the rows of `slice` are all rows of the user's, and have the wanted values in columns of their own.
     #[inline]
-    pub(crate) fn can_take(&self, schema: &Schema, slice: &Slice<'_, '_>) -> bool {
+    fn can_take(&self, schema: &Schema, slice: &Slice<'_, '_>) -> bool {
         self.wanted.iter().all(|wanted| matches!(wanted, Wanted::Plain(_)))
             && schema.derivation.is_none()
             && !schema.may_have_static_rows()
             && (schema.dropped.is_empty() || slice.all_have(|column| schema.knows(column)))
     }
 
-    /// `keys` must be those of the slice, if it [wants keys](Self::wants_keys).
+    /// Adds the rows of `slice` if it can, and returns the size of their keys. Those are read into `keys`, and
+    /// counted, only if a column needs them or `wants_keys`.
     #[inline]
     pub(crate) fn push_slice(
         &mut self,
         schema: &Schema,
         slice: &mut Slice<'_, '_>,
-        keys: &mut SliceKeys,
-    ) -> Result<()> {
+        (keys, wants_keys): (&mut SliceKeys, bool),
+    ) -> Result<Option<usize>> {
+        if !self.can_take(schema, slice) {
+            return Ok(None);
+        }
+        let mut key_bytes = 0;
+        if wants_keys || self.wants_keys() {
+            slice.read_keys(keys)?;
+            key_bytes = schema.keys.user_bytes_of_slice(keys, slice.len());
+        }
         for (values, wanted) in self.columns.iter_mut().zip(&self.wanted) {
             let &Wanted::Plain(source) = wanted else { return Err(Malformed.into()) };
             match source {
@@ -136,7 +148,7 @@ impl ColumnBatch {
             }
         }
         self.len += slice.len();
-        Ok(())
+        Ok(Some(key_bytes))
     }
 
     pub(crate) fn push_row(
@@ -161,6 +173,10 @@ impl ColumnBatch {
                     schema.keys.lend_value(key, source, |value| values.push(Some(value)))?
                 }
                 Wanted::Gathered(ref name) => gather(schema, row, name, values)?,
+                Wanted::Newest(ref names) => match schema.newest_of(names, row)? {
+                    Some(name) => gather(schema, row, name, values)?,
+                    None => values.push_nulls(1),
+                },
             }
         }
         self.len += 1;

@@ -6,5 +6,7 @@ mod values;
 
 pub use batch::ColumnBatch;
 pub(crate) use batch::Wanted;
-pub(crate) use query::{Plan, SliceRows, SlicedQuery};
+#[cfg(feature = "cql")]
+pub(crate) use query::SliceRows;
+pub(crate) use query::{Plan, SlicedQuery};
 pub use values::ColumnValues;

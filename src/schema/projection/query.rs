@@ -73,16 +73,14 @@ impl SliceRows {
             self.batch.wanted.clear();
             self.is_planned = columns(&mut self.batch.wanted);
         }
-        if !self.is_planned || !self.batch.can_take(schema, slice) {
+        if !self.is_planned {
             return Ok(false);
         }
         self.batch.begin(schema);
-        let mut key_bytes = 0;
-        if wants_keys || self.batch.wants_keys() {
-            slice.read_keys(&mut self.keys)?;
-            key_bytes = schema.keys.user_bytes_of_slice(&mut self.keys, slice.len());
-        }
-        self.batch.push_slice(schema, slice, &mut self.keys)?;
+        let Some(key_bytes) = self.batch.push_slice(schema, slice, (&mut self.keys, wants_keys))?
+        else {
+            return Ok(false);
+        };
         self.user_bytes = key_bytes + self.batch.finish()?;
         (self.left, self.is_backward) = (0..slice.len(), direction == Direction::Backward);
         Ok(true)

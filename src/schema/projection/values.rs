@@ -109,7 +109,7 @@ impl ColumnValues {
         (0..self.words.len()).map(|row| self.get(row))
     }
 
-    /// All values of a column of integers, timestamps or dates, with 0 for each null. `None` for any other
+    /// All values of a declared column of integers, timestamps or dates, with 0 for each null. `None` for any other
     /// column, and if a varint here does not fit.
     #[inline]
     pub fn integers(&self) -> Option<&[i64]> {
@@ -119,13 +119,13 @@ impl ColumnValues {
         is_integer.then(|| bytemuck::cast_slice(&self.words))
     }
 
-    /// All values of a column of `f64`, with 0 for each null. `None` for any other column.
+    /// All values of a declared column of `f64`, with 0 for each null. `None` for any other column.
     #[inline]
     pub fn doubles(&self) -> Option<&[f64]> {
         (self.kind == Kind::Double).then(|| bytemuck::cast_slice(&self.words))
     }
 
-    /// All values of a column of text, with an empty one for each null. `None` for any other column.
+    /// All values of a declared column of text, with an empty one for each null. `None` for any other column.
     #[inline]
     pub fn texts(&self) -> Option<impl ExactSizeIterator<Item = &str>> {
         let text = |&word: &u64| self.text.get(span(word)).unwrap_or_default();

@@ -302,13 +302,6 @@ fn newest_place<'a>(
     field: &Field,
     row: Option<&LiveRow<'_>>,
 ) -> Result<Place<'a>> {
-    let mut newest = (None, schema.place(field.column)?);
-    for place in field.names.iter().filter_map(|name| schema.place(name).ok()) {
-        let stamp =
-            row.map(|row| row.cell(place.slot())).transpose()?.flatten().map(|cell| cell.stamp);
-        if stamp > newest.0 {
-            newest = (stamp, place);
-        }
-    }
-    Ok(newest.1)
+    let newest = row.map(|row| schema.newest_of(&field.names, row)).transpose()?.flatten();
+    schema.place(newest.unwrap_or(field.column))
 }

@@ -151,7 +151,7 @@ impl JobRunner<'_> {
         // The table has the first so many of the outputs.
         let mut installed = 0;
         let compresses =
-            plain_room < job.plain_bytes() || job.files.iter().any(|file| file.compressed);
+            plain_room < job.plain_bytes() || job.files.iter().any(|file| file.is_packed());
         let mut outputs = Vec::new();
         loop {
             // Only compression makes a merge wait for the processor, so only then does a second thread help.

@@ -163,11 +163,10 @@ impl<'a> Output<'a> {
 
     fn finish(&mut self, writer: SsTableWriter) -> Result<()> {
         let dropped_columns = self.options.dropped_columns;
+        let whole_bytes = writer.uncompressed_bytes();
         let info = FileInfo { dropped_columns, ..writer.finish()? };
-        if !info.compressed {
-            let left = |room: u64| room.saturating_sub(info.plain_bytes);
-            self.options.plain_room.update(Relaxed, Relaxed, left);
-        }
+        let spent = if info.is_packed() { whole_bytes } else { info.plain_bytes };
+        self.options.plain_room.update(Relaxed, Relaxed, |room| room.saturating_sub(spent));
         self.finished.push(Arc::new(info));
         Ok(())
     }

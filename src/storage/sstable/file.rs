@@ -88,17 +88,18 @@ impl Drop for SsTable {
 
 impl Origin for SsTable {
     fn symbols(&self) -> Result<Arc<Symbols>> {
-        // The copy is for a repair. A read reports damage, as it does in any other block.
-        let handle = self.opened()?.footer.additions.symbols.first();
-        let handle = handle.ok_or_else(|| self.malformed(self.info.bytes))?;
+        // Every text of the file depends on them, so a read goes on with the second copy.
+        let copies = &self.opened()?.footer.additions.symbols;
+        let [first, second] = &copies[..] else { return Err(self.malformed(self.info.bytes)) };
+
         let parse = || {
-            let symbols =
-                Symbols::parse(&self.copy(handle)?.1).map_err(|_| self.malformed(handle.offset));
+            let symbols = Symbols::parse(&self.copy(first).or_else(|_| self.copy(second))?.1)
+                .map_err(|_| self.malformed(first.offset));
             symbols.map(|symbols| Cached::Symbols(symbols.into()))
         };
-        match self.cache.blocks.get_or_insert_with(&(self.info.number, handle.offset), parse)? {
+        match self.cache.blocks.get_or_insert_with(&(self.info.number, first.offset), parse)? {
             Cached::Symbols(symbols) => Ok(symbols),
-            _ => Err(self.malformed(handle.offset)),
+            _ => Err(self.malformed(first.offset)),
         }
     }
 

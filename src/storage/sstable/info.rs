@@ -16,7 +16,7 @@ pub struct FileInfo {
     pub(crate) number: FileNumber,
     pub(crate) bytes: u64,
     pub(crate) plain_bytes: u64,
-    /// Whether it is nearly all columns, or its blocks of rows were offered to lz4.
+    /// Whether its blocks of rows were offered to lz4.
     pub(crate) compressed: bool,
     pub(crate) rows: u64,
     pub(crate) range_tombstones: u64,
@@ -55,6 +55,11 @@ impl FileInfo {
     /// the same in every file.
     pub fn plain_bytes(&self) -> u64 {
         self.plain_bytes
+    }
+
+    /// Whether lz4 has had it, or columns have saved a quarter of it without.
+    pub(crate) fn is_packed(&self) -> bool {
+        self.compressed || self.bytes <= self.plain_bytes / 4 * 3
     }
 
     /// How many rows it holds, dead ones included.

@@ -93,7 +93,7 @@ pub(super) struct RowWriter {
     usage: BTreeMap<(Content, Encoding), u64>,
     /// For the filter, without the partitions themselves.
     pub hashes: Vec<KeyHash>,
-    pub column_bytes: u64,
+
     /// The plain bytes of the rows that are stored whole.
     pub whole_bytes: u64,
 }
@@ -243,7 +243,7 @@ impl RowWriter {
         for SectionUsage { content, encoding, bytes } in built.usage {
             *self.usage.entry((content, encoding)).or_default() += bytes;
         }
-        self.column_bytes += built.payload.len() as u64;
+
         self.section.add_columns(
             output,
             [rows[0].0.bytes, rows[rows.len() - 1].0.bytes],

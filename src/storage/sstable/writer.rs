@@ -106,8 +106,6 @@ impl SsTableWriter {
         rows.end_blocks(&mut output)?;
         range_tombstones.end_block(&mut output)?;
         hashes.append(&mut rows.hashes);
-        // Little would be left for lz4.
-        info.compressed |= 8 * rows.column_bytes >= 7 * output.len();
 
         let hash_index = output.write_hash_index()?;
         let (rows, additions) = rows.finish(&mut output)?;

@@ -106,7 +106,7 @@ impl TableState {
 }
 
 pub(crate) fn uncompressed_bytes<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>) -> u64 {
-    files.into_iter().filter(|file| !file.compressed).map(|file| file.plain_bytes).sum()
+    files.into_iter().filter(|file| !file.is_packed()).map(|file| file.plain_bytes).sum()
 }
 
 /// They use lz4 only if the table compresses all.
