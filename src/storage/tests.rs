@@ -127,7 +127,8 @@ fn a_half_that_fails_takes_the_files_of_the_other_with_it() {
     let before = files();
     let first = before.first().unwrap();
     let mut bytes = fs::read(first).unwrap();
-    bytes[100] ^= 1;
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
     fs::write(first, bytes).unwrap();
 
     let db = open(directory.path(), SMALL_BUDGET);

@@ -3,6 +3,7 @@
 use super::popularity::any;
 use crate::lab::{Keys, Workload};
 use crate::storage::raw::memtable;
+use crate::storage::raw::sstable::MIN_ROW_BYTES;
 use crate::storage::raw::wal::HEADER_BYTES;
 
 /// A row's flags and stamp. An expiry, or a tombstone's age, comes on top.
@@ -89,10 +90,12 @@ impl RowSizes {
         MEMTABLE_ENTRY_BYTES + self.indexed + write.plain
     }
 
-    /// An SSTable. Each row has a slot, two lengths, filter bits, a checksum and a place in the hash index, and saves the
-    /// prefix that its block shares. Each block has a frame and an entry in the index.
+    /// An SSTable. Each row has a slot, two lengths and filter bits, and saves the prefix that its block shares.
+    /// Unless rows are small, it also has a checksum and a place in the hash index. Each block has a frame and an entry
+    /// in the index.
     pub fn in_file(&self, rows: f64, plain: f64) -> f64 {
-        let (per_row, blocks) = (14.25 - 7.0, rows.min(plain / 3900.0));
+        let checked = if plain >= rows * MIN_ROW_BYTES as f64 { 4.0 + 5.0 } else { 0.0 };
+        let (per_row, blocks) = (5.25 + checked - 7.0, rows.min(plain / 3900.0));
         plain + rows * per_row + blocks * 45.0 + 300.0
     }
 

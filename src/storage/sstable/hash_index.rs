@@ -25,7 +25,7 @@ const SLOTS: usize = LINE_BYTES / SLOT_BYTES;
 /// On average. About one key in forty then finds its line full.
 const KEYS_PER_LINE: usize = 13;
 /// For smaller rows, a hash index and their checksums would add a sixth to the file.
-pub(super) const MIN_ROW_BYTES: usize = 50;
+pub(crate) const MIN_ROW_BYTES: usize = 50;
 const TAG_SHIFT: u32 = 22;
 const LINE_SHIFT: u32 = 16;
 const LAST_LINE: usize = (1 << (TAG_SHIFT - LINE_SHIFT)) - 1;

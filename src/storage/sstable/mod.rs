@@ -40,6 +40,8 @@ pub(crate) use columnar::{Content, Form, SectionUsage, Slice, SliceKeys, span, w
 pub(crate) use copy::link_or_copy;
 pub(crate) use cursor::SectionCursor;
 pub(crate) use file::{Purpose, SsTable};
+#[cfg(feature = "lab")]
+pub(crate) use hash_index::MIN_ROW_BYTES;
 pub use info::FileInfo;
 pub(crate) use info::bytes_of;
 pub(crate) use output::{Columns, Format};
