@@ -45,7 +45,8 @@ impl Engine {
     /// Each set-up serves reads and survives a killed process.
     pub fn setups(self) -> Vec<&'static str> {
         match self {
-            Self::Widerow => vec!["default"],
+            // Only the first is held against the peers.
+            Self::Widerow => vec!["default", "unmapped"],
             Self::Rocksdb => Rocksdb::setups(),
             Self::Fjall => Fjall::setups(),
             Self::Surrealkv => Surrealkv::setups(),

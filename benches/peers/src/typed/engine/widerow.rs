@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use widerow::{ColumnBatch, Db, Table, Value};
+use widerow::{ColumnBatch, Db, Options, Table, Value};
 
 use super::{Client, Store};
 use crate::typed::encoding::Encoder;
@@ -28,8 +28,8 @@ impl<R: Record> Widerow<R> {
 impl<R: Record> Store<R> for Widerow<R> {
     const CQL_SUM: Option<fn(&Self) -> Result<f64>> = Some(Self::cql_sum);
 
-    fn open(directory: &Path, _: &str) -> Result<Self> {
-        let db = Db::open(directory)?;
+    fn open(directory: &Path, setup: &str) -> Result<Self> {
+        let db = Options::new().mapped_reads(setup != "unmapped").open(directory)?;
         let table = db.table("race").partition_key("name").clustering_key_desc("at").open()?;
         Ok(Self { table, db })
     }
