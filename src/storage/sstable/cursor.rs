@@ -302,7 +302,7 @@ impl<'a> SectionCursor<'a> {
             (stored.kind(), 0, 0..0, handle.offset);
         self.mapped = &[];
         if self.kind == Kind::Columns {
-            let columns = self.columns.get_or_insert_with(|| ColumnCursor::new(file));
+            let columns = self.columns.get_or_insert_with(|| ColumnCursor::new(file, self.purpose));
             match stored {
                 Stored::Mapped(frame) if self.purpose == Purpose::Projection => {
                     prefetch_lines(&frame[frame.len() - 1..], HEAD_LINES);

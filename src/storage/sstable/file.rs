@@ -87,17 +87,20 @@ impl Drop for SsTable {
 }
 
 impl Origin for SsTable {
-    fn symbols(&self) -> Result<Arc<Symbols>> {
-        // Every text of the file depends on them, so a read goes on with the second copy.
-        let copies = &self.opened()?.footer.additions.symbols;
-        let [first, second] = &copies[..] else { return Err(self.malformed(self.info.bytes)) };
-
-        let parse = || {
-            let symbols = Symbols::parse(&self.copy(first).or_else(|_| self.copy(second))?.1)
-                .map_err(|_| self.malformed(first.offset));
-            symbols.map(|symbols| Cached::Symbols(symbols.into()))
+    fn symbols(&self, purpose: Purpose) -> Result<Arc<Symbols>> {
+        let [first, second] = &self.opened()?.footer.additions.symbols[..] else {
+            return Err(self.malformed(self.info.bytes));
         };
-        match self.cache.blocks.get_or_insert_with(&(self.info.number, first.offset), parse)? {
+        let parse = || {
+            // Every text of the file depends on them, so a read goes on with the second copy.
+            let (_, bytes) = self.copy(first).or_else(|_| self.copy(second))?;
+            Symbols::parse(&bytes).map(Arc::from).map_err(|_| self.malformed(first.offset))
+        };
+        if purpose == Purpose::Rewrite {
+            return parse();
+        }
+        let key = (self.info.number, first.offset);
+        match self.cache.blocks.get_or_insert_with(&key, || parse().map(Cached::Symbols))? {
             Cached::Symbols(symbols) => Ok(symbols),
             _ => Err(self.malformed(first.offset)),
         }

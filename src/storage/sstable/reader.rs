@@ -200,7 +200,7 @@ impl SsTable {
         stats.bytes_touched += u64::from(handle.stored.max(handle.decompressed));
         let kind = stored.kind();
         if kind == Kind::Columns {
-            let mut columns = ColumnCursor::new(self);
+            let mut columns = ColumnCursor::new(self, purpose);
             self.open_columns(&mut columns, &handle, stored)?;
             let row = columns.get(key)?.map(|row| Bytes::shared(row.into()));
             columns.recycle();

@@ -21,6 +21,8 @@ const MOST_PERCENT: usize = 75;
 const MOST_BLOCKS_PACKED: usize = 32;
 /// Symbols are learnt from this many.
 const BLOCKS_SAMPLED: usize = 128;
+/// Whether they pay is judged by up to this many of its texts.
+const TEXTS_TRIED: usize = 256;
 /// After each failed trial, twice as many are written without one, up to this.
 const MOST_BLOCKS_UNTRIED: usize = 1024;
 /// Each column has a head of its own, so a block of very many is larger.
@@ -205,8 +207,11 @@ impl RowWriter {
         let learnt = SymbolEncoder::train(sample, if is_full || is_forced { 2 } else { 5 });
         let table = learnt.as_ref().map(|learnt| learnt.symbols.to_bytes()).unwrap_or_default();
         let cost = if is_full { 0 } else { 2 * table.len() };
+        let tried = Vec::from_iter(sample.iter().copied().step_by(sample.len() / TEXTS_TRIED + 1));
+        let tried_bytes: usize = tried.iter().map(|text| text.len()).sum();
         let learnt = learnt.filter(|learnt| {
-            is_forced || 100 * (learnt.encode(sample).0.len() + cost) < MOST_PERCENT * plain
+            let coded = learnt.encode(&tried).0.len() * plain / tried_bytes.max(1);
+            is_forced || 100 * (coded + cost) < MOST_PERCENT * plain
         });
         if learnt.is_some() {
             output.block = table;

@@ -13,7 +13,7 @@ use super::frame::Kind;
 use super::index_check::IndexCheck;
 use super::reader::row_within;
 use super::salvage::{Content, Piece, pieces};
-use super::{Bytes, FileInfo};
+use super::{Bytes, FileInfo, Purpose};
 use crate::codec::place_of;
 use crate::error::{Error, Malformed};
 use crate::row::{KeyHash, RangeTombstone, RowKey};
@@ -86,7 +86,11 @@ pub(crate) fn verify<E>(
                 match kind {
                     Kind::Columns => {
                         let source = Source { payload: plain.clone(), offset: bytes.start, place };
-                        verifier.read_columns(&bytes, ColumnCursor::new(&origin), source)?;
+                        verifier.read_columns(
+                            &bytes,
+                            ColumnCursor::new(&origin, Purpose::Rewrite),
+                            source,
+                        )?;
                     }
                     Kind::Rows | Kind::CheckedRows | Kind::RangeTombstones => {
                         verifier.read_entries(&bytes, (kind, place), &plain)?
@@ -117,7 +121,7 @@ struct Salvaged<'a> {
 }
 
 impl Origin for Salvaged<'_> {
-    fn symbols(&self) -> Result<Arc<Symbols>, Error> {
+    fn symbols(&self, _: Purpose) -> Result<Arc<Symbols>, Error> {
         let parse = |piece: Piece<'_>| match piece.content {
             Content::Block(head, plain) if head.kind == Kind::Symbols => {
                 Symbols::parse(&plain).ok().map(Arc::from)

@@ -16,7 +16,7 @@ use crate::codec::{Decoder, part_checksum, put_varint, unzigzag};
 use crate::error::{Error, Malformed, Result};
 use crate::prefetch::prefetch_past;
 use crate::row::{RowHead, compare};
-use crate::storage::sstable::Bytes;
+use crate::storage::sstable::{Bytes, Purpose};
 use crate::time::{Millis, Stamp};
 
 /// How many sets of buffers a thread keeps for its next reads, and the most sections that one may have.
@@ -25,7 +25,7 @@ const KEPT_SECTIONS: usize = 64;
 
 /// The file that a block lies in.
 pub(crate) trait Origin: Sync {
-    fn symbols(&self) -> Result<Arc<Symbols>>;
+    fn symbols(&self, purpose: Purpose) -> Result<Arc<Symbols>>;
     fn corruption(&self, offset: u64, what: &str) -> Error;
 }
 
@@ -58,6 +58,7 @@ thread_local! {
 
 pub(crate) struct ColumnCursor<'a> {
     origin: &'a dyn Origin,
+    purpose: Purpose,
     source: Source<'a>,
     pub(super) buffers: Box<Buffers>,
     symbols: Option<Arc<Symbols>>,
@@ -84,9 +85,10 @@ impl ColumnCursor<'_> {
 }
 
 impl<'a> ColumnCursor<'a> {
-    pub fn new(origin: &'a dyn Origin) -> Self {
+    pub fn new(origin: &'a dyn Origin, purpose: Purpose) -> Self {
         Self {
             origin,
+            purpose,
             source: Source::default(),
             buffers: SPARE
                 .try_with(|spare| spare.borrow_mut().pop())
@@ -211,7 +213,7 @@ impl<'a> ColumnCursor<'a> {
     pub(super) fn load(&mut self, number: usize) -> Result<()> {
         let section = &self.buffers.sections[number];
         if section.flags & USES_SYMBOLS != 0 && self.symbols.is_none() {
-            self.symbols = Some(self.origin.symbols()?);
+            self.symbols = Some(self.origin.symbols(self.purpose)?);
         }
         if section.is_loaded { Ok(()) } else { self.copy_section(number) }
     }

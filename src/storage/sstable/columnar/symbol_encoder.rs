@@ -11,17 +11,23 @@ use super::symbols::{CODES, LITERALS, LONGEST, Symbols};
 const SLOT_BITS: u32 = 15;
 /// Pieces are counted in the tokens that are rarer than so many others.
 const LIKELY_TOKENS: usize = 3_000;
+/// Of those, so many are enough to tell the common pieces.
+const SPELLED_TOKENS: usize = 4_096;
+/// Fewer triples than this are chance, and not worth a look-up at each step.
+const FEWEST_TRIPLES: usize = 32;
 /// Above this many bits for each byte, a sample is taken for noise.
 const MOST_ENTROPY: f64 = 7.0;
 const EACH_BYTE: u64 = u64::MAX / 0xff;
 
 /// Up to eight bytes, little-endian and padded with zeros, and how many they are.
 type Piece = (u64, usize);
+type Counts = HashMap<Piece, usize, FixedState>;
 
 pub(crate) struct SymbolEncoder {
     pub symbols: Box<Symbols>,
     /// The code of a symbol by its hash, or 0. A slot has room for one.
     slots: Box<[u16; 1 << SLOT_BITS]>,
+    has_triples: bool,
 }
 
 #[inline(always)]
@@ -61,7 +67,8 @@ impl SymbolEncoder {
         if entropy(sample) > MOST_ENTROPY {
             return None;
         }
-        let mut tokens = HashMap::<Piece, usize, FixedState>::default();
+        let bytes: usize = sample.iter().map(|text| text.len()).sum();
+        let mut tokens = Counts::with_capacity_and_hasher(bytes / 32, FixedState::default());
         for text in sample {
             let mut at = 0;
             while at < text.len() {
@@ -76,27 +83,24 @@ impl SymbolEncoder {
         let gain = |(_, len): Piece, count: usize| {
             if count < least_count { 0 } else { 6 * count * (len.div_ceil(2) - 1) }
         };
-        let mut ranked =
-            Vec::from_iter(tokens.iter().map(|(&token, &count)| (gain(token, count), token)));
+        let gains = tokens.iter().map(|(&token, &count)| (gain(token, count), token));
+        let mut ranked = Vec::from_iter(gains.filter(|&(gain, _)| gain > 0));
         ranked.sort_unstable_by(|a, b| b.cmp(a));
-        let likely = ranked.partition_point(|&(gain, _)| gain > 0).min(LIKELY_TOKENS);
-        let mut pieces = HashMap::<Piece, usize, FixedState>::default();
-        for &(_, token @ (word, len)) in &ranked[likely..] {
-            for size in [2, 3] {
-                for start in 0..(len + 1).saturating_sub(size) {
-                    *pieces.entry(first(word >> (8 * start), size)).or_default() += tokens[&token];
-                }
-            }
-        }
-        let common = pieces.into_iter().filter(|&(_, count)| count >= 2 * least_count);
+        ranked.iter().take(LIKELY_TOKENS).for_each(|(_, token)| _ = tokens.remove(token));
+        let mut pieces = common_pieces(&tokens, least_count);
+        let is_triple = |(piece, _): &(Piece, usize)| piece.1 == 3;
+        let has_triples = pieces.iter().filter(|piece| is_triple(piece)).count() >= FEWEST_TRIPLES;
+        pieces.retain(|piece| has_triples || !is_triple(piece));
         ranked.extend(
-            common.map(|(piece, count)| (if piece.1 == 2 { 3 * count } else { count }, piece)),
+            pieces
+                .into_iter()
+                .map(|(piece, count)| (if piece.1 == 2 { 3 * count } else { count }, piece)),
         );
         ranked.sort_unstable_by(|a, b| b.cmp(a));
 
-        let mut encoder =
-            Self { symbols: Symbols::literals(), slots: Box::new([0; 1 << SLOT_BITS]) };
-        for (_, (word, len)) in ranked.into_iter().take_while(|&(gain, _)| gain > 0) {
+        let slots = Box::new([0; 1 << SLOT_BITS]);
+        let mut encoder = Self { symbols: Symbols::literals(), slots, has_triples };
+        for (_, (word, len)) in ranked {
             let slot = &mut encoder.slots[slot_of(word)];
             if *slot == 0 && encoder.symbols.count < CODES {
                 *slot = encoder.symbols.count as u16;
@@ -127,6 +131,14 @@ impl SymbolEncoder {
                 codes[count] = code as u16;
                 count += 1;
                 continue;
+            }
+            // Without triples the pair is nearly always there, so a branch lets the steps overlap.
+            while !self.has_triples
+                && left > 1
+                && let (code, true) = self.find(first(word, 2))
+            {
+                codes[count] = code as u16;
+                (word, left, count) = (word >> 16, left - 2, count + 1);
             }
             while left > 0 {
                 let mut best = (word as usize % LITERALS, 1);
@@ -167,6 +179,31 @@ impl SymbolEncoder {
         out.truncate(at);
         (out, ends)
     }
+}
+
+/// The pairs and triples of bytes that are common in `tokens`, each with an estimate of its count.
+fn common_pieces(tokens: &Counts, least_count: usize) -> Vec<(Piece, usize)> {
+    let stride = tokens.len().div_ceil(SPELLED_TOKENS).max(1);
+    let mut pairs = vec![0_u16; 1 << 16];
+    let mut triples = Vec::new();
+    for (&(word, len), &count) in tokens.iter().step_by(stride) {
+        for start in 0..len - 1 {
+            let (rest, count) = (word >> (8 * start), count.min(u8::MAX.into()));
+            let pair = &mut pairs[usize::from(rest as u16)];
+            *pair = pair.saturating_add(count as u16);
+            triples.extend((start + 3 <= len).then_some((rest as u32) << 8 | count as u32));
+        }
+    }
+    triples.sort_unstable();
+    let triples = triples.chunk_by(|a, b| a >> 8 == b >> 8).map(|same| {
+        (((same[0] >> 8).into(), 3), same.iter().map(|&own| usize::from(own as u8)).sum())
+    });
+    let pairs = (0..).zip(pairs).map(|(pair, count)| ((pair, 2), usize::from(count)));
+    // A triple that a sample has only a few times may be chance.
+    let is_common = |&((_, len), count): &(Piece, usize)| {
+        count * stride >= 2 * least_count && (len == 2 || count >= 4)
+    };
+    pairs.chain(triples).filter(is_common).map(|(piece, count)| (piece, count * stride)).collect()
 }
 
 /// In bits for each byte, by their frequencies alone.
