@@ -107,6 +107,10 @@ impl SsTableWriter {
         range_tombstones.end_block(&mut output)?;
         hashes.append(&mut rows.hashes);
 
+        // For a few rows among columns, it would cost every other get a page.
+        if 2 * rows.whole_bytes < info.plain_bytes {
+            output.hash_index = None;
+        }
         let hash_index = output.write_hash_index()?;
         let (rows, additions) = rows.finish(&mut output)?;
         let range_tombstones = range_tombstones.finish(&mut output, Kind::RangeTombstoneIndex)?;
