@@ -112,7 +112,7 @@ def test_threads_share_a_database_and_a_result(db):
     "work",
     [
         lambda db, table: db.load("t", table),
-        lambda db, _: db.execute("SELECT count(*) FROM t").one(),
+        lambda db, _: db.execute("SELECT max(CAST(v AS text)) FROM t").one(),
         lambda db, _: db.execute("CREATE INDEX ON t (v)"),
         lambda db, _: db.compact(),
     ],
