@@ -1,14 +1,14 @@
 //! `count`, `min`, `max`, `sum` and `avg`, in constant memory.
 
-use num_bigint::BigInt;
-
 use std::cmp::Ordering;
+
+use num_bigint::BigInt;
 
 use super::cast::{fit, is_number, to_f64, to_float};
 use super::decimal::Tie;
 use super::{Expr, Typed, failure};
 use crate::error::{Error, Result};
-use crate::schema::projection::ColumnBatch;
+use crate::schema::projection::{ColumnBatch, ColumnValues};
 use crate::value::{Decimal, Type, Value, compare_floats};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +21,12 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    /// How a value compares with the extreme that it replaces.
+    #[inline(always)]
+    fn better(self) -> Ordering {
+        if self == Self::Min { Ordering::Less } else { Ordering::Greater }
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "count" => Self::Count,
@@ -91,7 +97,7 @@ fn extreme<T: Copy>(
     number: impl Fn(usize) -> T,
     compare: impl Fn(T, T) -> Ordering,
 ) -> Option<usize> {
-    let better = if kind == Kind::Min { Ordering::Less } else { Ordering::Greater };
+    let better = kind.better();
     let pick =
         |best: (_, T), own: (_, T)| if compare(own.1, best.1) == better { own } else { best };
     rows.map(|row| (row, number(row))).reduce(pick).map(|(row, _)| row)
@@ -104,10 +110,7 @@ impl Accumulator {
         match (kind, of) {
             (Kind::Count, _) => {}
             (Kind::Min | Kind::Max, _) => {
-                let beats = |best: &Value| match kind {
-                    Kind::Min => of.compare(value, best).is_lt(),
-                    _ => of.compare(value, best).is_gt(),
-                };
+                let beats = |best| of.compare(value, best) == kind.better();
                 if self.extreme.as_ref().is_none_or(beats) {
                     self.extreme = Some(value.clone());
                 }
@@ -140,7 +143,7 @@ impl Accumulator {
         };
         let values = &batch.columns()[place];
         let nulls = values.nulls();
-        let mut rows = rows.filter(|&row| nulls.is_none_or(|nulls| !nulls[row]));
+        let rows = rows.filter(|&row| nulls.is_none_or(|nulls| !nulls[row]));
         match (kind, values.doubles(), values.integers().filter(|_| *of != Type::Varint)) {
             (Kind::Count, ..) => self.count += rows.count() as i64,
             (Kind::Sum | Kind::Avg, Some(doubles), _) => {
@@ -160,25 +163,27 @@ impl Accumulator {
                 self.add(kind, of, &Value::Varint(sum))?;
                 self.count += count - 1;
             }
-            (Kind::Min | Kind::Max, doubles, integers)
-                if doubles.is_some() || integers.is_some() =>
-            {
-                let best = match doubles {
-                    Some(all) => extreme(kind, rows, |row| all[row], compare_floats),
-                    None => {
-                        let all = integers.unwrap_or_default();
-                        extreme(kind, rows, |row| all[row], |a, b| a.cmp(&b))
-                    }
-                };
-                if let Some(value) = best.and_then(|row| values.get(row)) {
-                    self.add(kind, of, &value.into())?;
-                }
+            (Kind::Min | Kind::Max, Some(doubles), _) => {
+                let best = extreme(kind, rows, |row| doubles[row], compare_floats);
+                self.add_each(one, values, best)?;
             }
-            _ => rows.try_for_each(|row| {
-                values.get(row).map_or(Ok(()), |value| self.add(kind, of, &value.into()))
-            })?,
+            (Kind::Min | Kind::Max, _, Some(integers)) => {
+                let best = extreme(kind, rows, |row| integers[row], |a, b| a.cmp(&b));
+                self.add_each(one, values, best)?;
+            }
+            _ => self.add_each(one, values, rows)?,
         }
         Ok(())
+    }
+
+    fn add_each(
+        &mut self,
+        one: &Aggregate,
+        values: &ColumnValues,
+        rows: impl IntoIterator<Item = usize>,
+    ) -> Result<()> {
+        let mut values = rows.into_iter().filter_map(|row| values.get(row));
+        values.try_for_each(|value| self.add(one.kind, &one.argument.of, &value.into()))
     }
 
     pub fn finish(self, kind: Kind, of: &Type) -> Result<Option<Value>> {

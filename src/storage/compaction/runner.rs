@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::dropped_columns::older_than_a_drop;

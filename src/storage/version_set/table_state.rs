@@ -73,8 +73,10 @@ impl TableState {
     /// How many bytes of rows a job over `inputs` may write without lz4. So a growing table keeps as much plain as
     /// is likely to stay in the page cache, and only the rest is compressed.
     pub fn plain_room(&self, context: &Context, inputs: &[Arc<FileInfo>]) -> u64 {
-        if self.meta.settings.compression != Compression::Cold {
-            return if self.meta.settings.compression == Compression::Never { u64::MAX } else { 0 };
+        match self.meta.settings.compression {
+            Compression::Never => return u64::MAX,
+            Compression::Always => return 0,
+            Compression::Cold => {}
         }
         let own = uncompressed_bytes(inputs);
         let others =
