@@ -23,16 +23,16 @@ pub(crate) fn prefetch_past(bytes: &[u8], distance: usize) {
     prefetch_after(bytes.as_ptr().wrapping_add(distance), bytes.len());
 }
 
-/// Asks for about `len` bytes from any address.
+/// Asks for about `len` bytes from any address, and returns for how many.
 #[inline(always)]
-pub(crate) fn prefetch_after(start: *const u8, len: usize) {
+pub(crate) fn prefetch_after(start: *const u8, len: usize) -> usize {
     // Three lines at a time, so that a typical row takes one turn.
     let mut offset = 0;
     loop {
         (0..3).for_each(|line| prefetch_address(start.wrapping_add(offset + line * LINE_BYTES)));
         offset += 3 * LINE_BYTES;
         if offset >= len.min(MAX_BYTES) {
-            return;
+            return offset;
         }
     }
 }

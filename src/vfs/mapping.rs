@@ -16,6 +16,7 @@ use super::pages;
 
 /// Where pages are larger, some are only fetched more than once.
 const PAGE_BYTES: usize = 4096;
+const HUGE_PAGE_BYTES: usize = 2 << 20;
 
 /// Linux's default, which also serves where the system does not tell.
 const USUAL_LIMIT: usize = 65_530;
@@ -69,6 +70,22 @@ impl Mapping {
     /// report a sector that cannot be read by a signal.
     pub fn fetch(&self, bytes: Range<usize>) -> io::Result<()> {
         self.read_ahead(bytes.clone());
+        self.populate(bytes)
+    }
+
+    /// As [`fetch`](Self::fetch), for all the huge pages that these bytes would lie in.
+    pub fn fetch_around(&self, bytes: &Range<usize>, in_huge_pages: bool) -> io::Result<()> {
+        let end = bytes.end.next_multiple_of(HUGE_PAGE_BYTES).min(self.len());
+        let around = bytes.start - bytes.start % HUGE_PAGE_BYTES..end;
+        if in_huge_pages {
+            pages::read_in_huge_pages(&self.map);
+            self.populate(around)
+        } else {
+            self.fetch(around)
+        }
+    }
+
+    fn populate(&self, bytes: Range<usize>) -> io::Result<()> {
         pages::populate(&self.map, &bytes)?;
         self.pages(&bytes).for_each(|(word, bit)| _ = word.fetch_or(bit, Relaxed));
         Ok(())

@@ -27,7 +27,7 @@ pub(super) fn populate(map: &Mmap, bytes: &Range<usize>) -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn read_in_huge_pages(map: &Mmap) {
+pub(super) fn read_in_huge_pages(map: &Mmap) {
     #[cfg(target_os = "linux")]
     let _ = map.advise(memmap2::Advice::HugePage);
 }

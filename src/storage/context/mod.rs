@@ -48,13 +48,13 @@ pub(crate) struct Context {
 impl Context {
     pub fn new(directory: Directory, config: Config, manifest: &ManifestState) -> Self {
         let cache_bytes = config.sizes.cache_bytes as u64;
-        let huge_page_bytes = config.memory_budget as u64 / 4 * 3;
+
         let status = Arc::<StatusWriter>::default();
         Self {
             cache: Arc::new(BlockCache::new(
                 directory.clone(),
                 cache_bytes,
-                huge_page_bytes,
+                config.memory_budget as u64,
                 config.mapped_reads,
             )),
             log: GroupCommit::new(manifest.flushed, status.clone()),

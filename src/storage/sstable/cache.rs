@@ -1,7 +1,6 @@
 //! What all SSTables of a database share: a bounded cache of blocks, and a few descriptors.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use foldhash::fast::FixedState;
 use quick_cache::sync::{Cache, DefaultLifecycle};
@@ -9,6 +8,7 @@ use quick_cache::{UnitWeighter, Weighter};
 
 use super::bloom::ClassicShard;
 use super::columnar::Symbols;
+use super::fetch::HotFiles;
 use super::frame::Kind;
 use crate::error::Result;
 use crate::threading::LeafMutex;
@@ -52,9 +52,7 @@ pub(crate) struct BlockCache {
     pub(super) blocks: Cache<BlockKey, Cached, ByBytes, FixedState>,
     descriptors: Cache<FileNumber, Arc<File>, UnitWeighter, FixedState>,
     budget: u64,
-    /// How many more bytes of files may be read in huge pages, which make a cold start quicker. Pages that did
-    /// not stay in memory would be read again and again, megabytes at a time.
-    pub(super) huge_page_room: AtomicU64,
+    pub(super) hot_files: HotFiles,
     reserved: LeafMutex<Reserved>,
 }
 
@@ -73,26 +71,21 @@ pub(crate) struct Reservation {
 }
 
 impl BlockCache {
-    pub fn new(
-        directory: Directory,
-        budget: u64,
-        huge_page_bytes: u64,
-        mapped_reads: bool,
-    ) -> Self {
+    pub fn new(directory: Directory, budget: u64, memory_budget: u64, mapped_reads: bool) -> Self {
         let hasher = FixedState::default;
         let entries = (budget / 4096).max(1) as usize;
         let blocks = Cache::with(entries, budget, ByBytes, hasher(), DefaultLifecycle::default());
         let kept = (directory.descriptor_limit() / SHARE_OF_DESCRIPTORS).clamp(2, MAX_DESCRIPTORS);
         let descriptors =
             Cache::with(kept, kept as u64, UnitWeighter, hasher(), DefaultLifecycle::default());
-        let huge_page_room = huge_page_bytes.into();
+
         Self {
             directory,
             mapped_reads,
             blocks,
             descriptors,
             budget,
-            huge_page_room,
+            hot_files: HotFiles::new(memory_budget),
             reserved: LeafMutex::default(),
         }
     }

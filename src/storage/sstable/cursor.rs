@@ -11,7 +11,7 @@ use super::frame::{self, Kind};
 use super::reader::{handle_at, position_in_index, row_within};
 use super::{Bytes, Purpose, SsTable};
 use crate::error::{Malformed, Result};
-use crate::prefetch::{prefetch, prefetch_after, prefetch_lines};
+use crate::prefetch::{prefetch_after, prefetch_lines};
 use crate::row::{Direction, RangeTombstone, RowKey, just_after};
 use crate::stats::ReadStats;
 use crate::time::Millis;
@@ -59,6 +59,8 @@ pub(crate) struct SectionCursor<'a> {
     row: Range<usize>,
     /// Where a block of rows was copied from, if that is a mapping.
     mapped: &'a [u8],
+    /// How many bytes of the next block have been asked for.
+    prefetched: usize,
     /// The bytes of the blocks that it has walked into, and how many of them the last read-ahead covers.
     walked: usize,
     read_ahead: usize,
@@ -83,6 +85,7 @@ impl<'a> SectionCursor<'a> {
             partition_len: 0,
             row: 0..0,
             mapped: &[],
+            prefetched: 0,
             kind: Kind::Rows,
             len: 0,
             columns: None,
@@ -178,7 +181,7 @@ impl<'a> SectionCursor<'a> {
         self.load_index(|index| position_in_index(index, key))?;
         self.load_entries(stats, None)?;
         let position = match &mut self.columns {
-            Some(columns) if self.kind == Kind::Columns => columns.search(key)?,
+            Some(columns) if self.kind == Kind::Columns => columns.search(key)?.0,
             _ => {
                 self.entries
                     .block
@@ -201,16 +204,17 @@ impl<'a> SectionCursor<'a> {
             return Ok(false);
         }
         self.read_entry()?;
-        // Each row asks for its like in the next block, which so arrives while this one is read.
-        if !self.mapped.is_empty() {
+        // The next block is copied whole, even after a seek into the middle of this one. So each row asks for
+        // twice its size of that, which arrives while this one is read.
+        if self.prefetched < self.mapped.len() {
             let (len, start) =
-                (self.mapped.len(), self.mapped.as_ptr().wrapping_add(self.row.start));
+                (self.mapped.len(), self.mapped.as_ptr().wrapping_add(self.prefetched));
             let next = if direction == Direction::Forward {
                 start.wrapping_add(len)
             } else {
                 start.wrapping_sub(len)
             };
-            prefetch_after(next, self.row.len());
+            self.prefetched += prefetch_after(next, 2 * self.row.len());
         }
         Ok(true)
     }
@@ -322,12 +326,8 @@ impl<'a> SectionCursor<'a> {
         let payload = match stored {
             // The scan may rest in this block for any time, so it takes a copy and checks that.
             Stored::Mapped(frame) => {
-                if walk.is_none() {
-                    prefetch(frame);
-                }
-                self.mapped = frame;
+                (self.mapped, self.prefetched) = (frame, 0);
                 let copy = std::mem::take(&mut self.entries.block.bytes).replaced_by(frame);
-
                 let payload = file.check(&handle, &copy)?;
                 copy.slice(payload)
             }

@@ -4,26 +4,27 @@
 //! checks what it takes from there. Only copies in our own memory are checked once.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use super::cache::Cached;
 use super::columnar::{Origin, Symbols};
 use super::fence_pointers::FencePointers;
+use super::fetch::Fetches;
 use super::footer::{BlockHandle, Footer, MAGIC, TRAILER_BYTES};
 use super::frame::{self, Kind};
 use super::{BlockCache, Bytes, FileInfo};
 use crate::codec::{Decoder, place_of};
 use crate::error::{Error, Result};
-use crate::vfs::{FileName, Mapping, pages};
+use crate::prefetch::{prefetch, prefetch_line};
+use crate::vfs::{FileName, Mapping};
 
 /// The end of a file is read at once, since so much mostly holds its whole footer.
 const TAIL_BYTES: u64 = 4 << 10;
-/// An index and a filter of up to this size are read at the open, in one request.
-const SMALL_INDEX_BYTES: u64 = 160 << 10;
-/// After so many first reads of its blocks, a file of opaque rows is taken to be wanted whole.
-const FETCHES_BEFORE_HUGE_PAGES: usize = 96;
+/// Symbols, an index and a filter of up to this size are read at the open, in one request. That takes as long as
+/// five requests for one block, and a first get would make three.
+const SMALL_INDEX_BYTES: u64 = 384 << 10;
 
 /// Why blocks are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,8 +55,7 @@ pub(super) struct Opened {
     pub tombstones: FencePointers,
     pub shards: Box<[Pinned]>,
     resident_bytes: AtomicU64,
-    fetches: AtomicUsize,
-    huge_bytes: AtomicU64,
+    pub fetches: Fetches,
 }
 
 /// A block, as near as it can be had without a copy.
@@ -81,7 +81,7 @@ impl Drop for SsTable {
     fn drop(&mut self) {
         if let Some(opened) = self.opened.get() {
             self.cache.change_resident(-opened.resident_bytes.load(Relaxed).cast_signed());
-            self.cache.huge_page_room.fetch_add(opened.huge_bytes.load(Relaxed), Relaxed);
+            self.cache.hot_files.remove(&opened.fetches, self.info.bytes);
         }
     }
 }
@@ -92,8 +92,8 @@ impl Origin for SsTable {
             return Err(self.malformed(self.info.bytes));
         };
         let parse = || {
-            // Every text of the file depends on them, so a read goes on with the second copy.
-            let (_, bytes) = self.copy(first).or_else(|_| self.copy(second))?;
+            // Every text of the file depends on them, so either copy serves. The second lies beside the index.
+            let (_, bytes) = self.copy(second).or_else(|_| self.copy(first))?;
             Symbols::parse(&bytes).map(Arc::from).map_err(|_| self.malformed(first.offset))
         };
         if purpose == Purpose::Rewrite {
@@ -130,7 +130,13 @@ impl SsTable {
     pub(super) fn stored(&self, handle: &BlockHandle, purpose: Purpose) -> Result<Stored<'_>> {
         match &self.opened()?.map {
             Some(map) if handle.decompressed == 0 => {
-                self.fetched(map, self.extent(handle)?).map(Stored::Mapped)
+                let frame = self.fetched(map, self.extent(handle)?)?;
+                // It mostly lies in two pages, whose places are so looked up at the same time.
+                prefetch_line(&frame[frame.len() - 1]);
+                if purpose != Purpose::Projection {
+                    prefetch(frame);
+                }
+                Ok(Stored::Mapped(frame))
             }
             _ => self.cached(handle, purpose).map(|(kind, payload)| Stored::Copied(kind, payload)),
         }
@@ -202,43 +208,6 @@ impl SsTable {
         Kind::of_frame(frame).zip(payload).ok_or_else(|| self.malformed(handle.offset))
     }
 
-    #[inline(always)]
-    pub(super) fn fetched<'m>(&self, map: &'m Mapping, bytes: Range<usize>) -> Result<&'m [u8]> {
-        if !map.has_fetched(&bytes) {
-            self.fetch(map, bytes.clone())?;
-        }
-        Ok(&map[bytes])
-    }
-
-    #[cold]
-    fn fetch(&self, map: &Mapping, bytes: Range<usize>) -> Result<()> {
-        let opened = self.opened()?;
-        if opened.fetches.fetch_add(1, Relaxed) == FETCHES_BEFORE_HUGE_PAGES
-            && opened.footer.hash_index.lines > 0
-        {
-            let take = |room: u64| room.checked_sub(self.info.bytes);
-            if self.cache.huge_page_room.fetch_update(Relaxed, Relaxed, take).is_ok() {
-                opened.huge_bytes.store(self.info.bytes, Relaxed);
-                pages::read_in_huge_pages(map);
-                map.read_ahead(0..map.len());
-            }
-        }
-        let path = || self.cache.directory.path_of(FileName::SsTable(self.info.number));
-        map.fetch(bytes).map_err(|cause| Error::io("read", &path(), &cause))
-    }
-
-    /// Has the disk begin on bytes that a scan will come to. Those in `soon` are waited for, since one fetch of
-    /// many blocks is cheaper than one of each. The scan finds any error by itself.
-    pub(super) fn read_ahead(&self, soon: Range<usize>, later: usize) {
-        if let Some(Opened { map: Some(map), .. }) = self.opened.get() {
-            let soon = soon.start.min(map.len())..soon.end.min(map.len());
-            map.read_ahead(later..later + soon.len());
-            if !map.has_fetched(&soon) {
-                _ = map.fetch(soon);
-            }
-        }
-    }
-
     /// Where a block's frame lies.
     #[inline]
     pub(super) fn extent(&self, handle: &BlockHandle) -> Result<Range<usize>> {
@@ -297,7 +266,8 @@ impl SsTable {
         Ok(self.opened.get_or_init(|| {
             self.cache.change_resident(resident_bytes as i64);
             let map = self.cache.mapped_reads.then(|| file.map()).flatten();
-            let index = footer.rows.first().map_or(0, |(_, first)| first.offset);
+            let first = footer.additions.symbols.last().or(footer.rows.first().map(|(_, own)| own));
+            let index = first.map_or(0, |first| first.offset);
             if let Some(map) =
                 map.as_ref().filter(|_| offset.saturating_sub(index) <= SMALL_INDEX_BYTES)
             {
@@ -310,8 +280,7 @@ impl SsTable {
                 shards: footer.filter.shards.iter().map(|_| Pinned::new()).collect(),
                 footer,
                 resident_bytes: (resident_bytes as u64).into(),
-                fetches: 0.into(),
-                huge_bytes: 0.into(),
+                fetches: Fetches::default(),
             }
         }))
     }

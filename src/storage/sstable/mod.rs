@@ -19,6 +19,7 @@ mod columnar;
 mod copy;
 mod cursor;
 mod fence_pointers;
+mod fetch;
 mod file;
 mod footer;
 mod frame;

@@ -207,10 +207,7 @@ impl SsTable {
             return Ok(row);
         }
         let payload = match stored {
-            Stored::Mapped(frame) => {
-                prefetch(frame);
-                Bytes::borrowed(&frame[self.check(&handle, frame)?])
-            }
+            Stored::Mapped(frame) => Bytes::borrowed(&frame[self.check(&handle, frame)?]),
             Stored::Copied(_, payload) => Bytes::shared(payload),
         };
         let row = Block::parse(payload).and_then(|block| {
@@ -233,7 +230,6 @@ impl SsTable {
             copy.clear();
             match stored {
                 Stored::Mapped(frame) => {
-                    prefetch(frame);
                     copy.extend_from_slice(frame);
                     self.check(handle, copy)
                 }

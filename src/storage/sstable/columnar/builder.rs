@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::encoder::{Encoded, Encoder, fixed};
+use super::encoder::{Encoded, Encoder, fixed, partition_keys};
 use super::layout::*;
 use super::symbol_encoder::SymbolEncoder;
 use super::values::Encoding;
@@ -203,7 +203,7 @@ pub(crate) fn build(
     let ends = Vec::from_iter(partitions.iter().map(|(rows, _)| rows.end as u64));
     let clustering = Vec::from_iter(rows.iter().map(|(key, _)| key.clustering()));
     sections.add(Content::PartitionKey, &[], fixed(&ends, 8));
-    sections.add(Content::PartitionKey, &[], Encoder::KEYS.encode(&keys));
+    sections.add(Content::PartitionKey, &[], partition_keys(&keys));
     sections.add(Content::ClusteringKey, &[], Encoder::KEYS.encode(&clustering));
     for mut numbers in numbers {
         let last = numbers.last().copied();

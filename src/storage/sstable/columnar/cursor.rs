@@ -7,15 +7,17 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::integers::partition_point;
+use super::integers::Integers;
+use super::keys::{self, Numbers};
 use super::layout::*;
+use super::packed::SLACK;
 use super::section::Section;
 use super::symbols::Symbols;
-use super::values::Values;
+use super::values::{Form, Values};
 use crate::codec::{Decoder, part_checksum, put_varint, unzigzag};
 use crate::error::{Error, Malformed, Result};
 use crate::prefetch::prefetch_past;
-use crate::row::{RowHead, compare};
+use crate::row::RowHead;
 use crate::storage::sstable::{Bytes, Purpose};
 use crate::time::{Millis, Stamp};
 
@@ -46,7 +48,7 @@ pub(super) struct Buffers {
     /// Those past `section_count` are spare.
     pub sections: Vec<Section>,
     pub section_count: usize,
-    probe: Vec<u8>,
+    scratch: Vec<u8>,
     row: Vec<u8>,
 }
 
@@ -66,8 +68,10 @@ pub(crate) struct ColumnCursor<'a> {
     pub(super) partitions: usize,
     pub(super) first_expiry: Millis,
     is_all_loaded: bool,
-    /// The partition whose key was put last: its number, its rows and the length of its key.
-    partition: (usize, Range<usize>, usize),
+    /// The number and the rows of the partition that was looked up last.
+    last_partition: (usize, Range<usize>),
+    /// The rows of the partition whose key was put last, and the length of that.
+    keyed: (Range<usize>, usize),
 }
 
 impl ColumnCursor<'_> {
@@ -100,7 +104,8 @@ impl<'a> ColumnCursor<'a> {
             partitions: 0,
             first_expiry: Millis::NEVER,
             is_all_loaded: false,
-            partition: (0, 0..0, 0),
+            last_partition: (0, 0..0),
+            keyed: (0..0, 0),
         }
     }
 
@@ -115,6 +120,7 @@ impl<'a> ColumnCursor<'a> {
         self.source = Source { offset, ..Source::default() };
         self.rows = 0;
         let payload = copy(&mut self.buffers.block)?;
+        self.buffers.block.extend([0; SLACK]);
         self.buffers.start = payload.start;
         self.parse_head(payload.end, true).map_err(|_| self.malformed())
     }
@@ -123,8 +129,8 @@ impl<'a> ColumnCursor<'a> {
     pub fn open_lazily(&mut self, source: Source<'a>) -> Result<()> {
         let Buffers { block, start, .. } = &mut *self.buffers;
         let len = source.payload.len();
-        if block.len() < len {
-            block.resize(len, 0);
+        if block.len() < len + SLACK {
+            block.resize(len + SLACK, 0);
         }
         let mut after_head = Decoder(&source.payload);
         let head_len = after_head.bytes().map_or(len, |_| len - after_head.0.len());
@@ -194,7 +200,7 @@ impl<'a> ColumnCursor<'a> {
             count += 1;
         }
         (*section_count, self.rows, self.partitions) = (count, rows, partitions);
-        (self.is_all_loaded, self.partition) = (false, (0, 0..0, 0));
+        (self.is_all_loaded, self.last_partition, self.keyed) = (false, (0, 0..0), (0..0, 0));
         Ok(())
     }
 
@@ -231,12 +237,7 @@ impl<'a> ColumnCursor<'a> {
 
     #[inline(always)]
     pub(super) fn values(&self, number: usize) -> Values<'_> {
-        let Section { values_start, count, .. } = self.buffers.sections[number];
-        Values {
-            bytes: &self.buffers.block[values_start..],
-            count,
-            symbols: self.symbols.as_deref(),
-        }
+        self.buffers.sections[number].values(&self.buffers.block, self.symbols.as_deref())
     }
 
     /// The word for one value of a section of keys or times.
@@ -261,28 +262,34 @@ impl<'a> ColumnCursor<'a> {
         Ok(())
     }
 
+    /// The position after the last row of each partition.
+    #[inline(always)]
+    fn partition_ends(&mut self) -> Result<Integers<'_>> {
+        self.load(PARTITION_ENDS)?;
+        let ends = Numbers::of(self.values(PARTITION_ENDS)).ok().flatten();
+        Ok(ends.ok_or_else(|| self.malformed())?.integers)
+    }
+
     /// The rows of a partition.
     pub(super) fn rows_of(&mut self, partition: usize) -> Result<Range<usize>> {
-        self.load(PARTITION_ENDS)?;
-        let rows = self.values(PARTITION_ENDS).as_numbers().ok().flatten().map(|ends| {
-            let start = partition.checked_sub(1).map_or(0, |before| ends.integers.get(before));
-            start as usize..ends.integers.get(partition) as usize
-        });
-        rows.filter(|rows| rows.start < rows.end && rows.end <= self.rows)
-            .ok_or_else(|| self.malformed())
+        let rows = self.partition_ends()?.between(partition);
+        if rows.is_empty() || rows.end > self.rows {
+            return Err(self.malformed());
+        }
+        self.last_partition = (partition, rows.clone());
+        Ok(rows)
     }
 
     /// The partition of a row, and all its rows.
     pub(super) fn partition_of(&mut self, row: usize) -> Result<(usize, Range<usize>)> {
-        let (last, rows, _) = self.partition.clone();
+        let (last, rows) = self.last_partition.clone();
         let number = if rows.contains(&row) {
             return Ok((last, rows));
         } else if row == rows.end {
             last + usize::from(row > 0)
         } else {
-            self.load(PARTITION_ENDS)?;
-            let ends = self.values(PARTITION_ENDS).as_numbers().ok().flatten();
-            ends.map_or(0, |ends| ends.integers.search(0..self.partitions, |end| end <= row as u64))
+            let all = 0..self.partitions;
+            self.partition_ends()?.search(all, |end| end <= row as u64)
         };
         let rows = self.rows_of(number)?;
         if rows.contains(&row) { Ok((number, rows)) } else { Err(self.malformed()) }
@@ -291,69 +298,56 @@ impl<'a> ColumnCursor<'a> {
     /// Makes `key` that of a row, and returns the length of its partition. It must be as the last call left it.
     #[inline]
     pub fn read_key(&mut self, row: usize, key: &mut Vec<u8>) -> Result<usize> {
-        if !self.partition.1.contains(&row) {
+        if !self.keyed.0.contains(&row) {
             let (number, rows) = self.partition_of(row)?;
             key.clear();
             self.put_value(PARTITION_KEYS, number, key)?;
-            self.partition = (number, rows, key.len());
+            self.keyed = (rows, key.len());
         }
-        key.truncate(self.partition.2);
-        self.put_value(CLUSTERING_KEYS, row, key).map(|()| self.partition.2)
+        key.truncate(self.keyed.1);
+        self.put_value(CLUSTERING_KEYS, row, key).map(|()| self.keyed.1)
     }
 
-    /// The first position in `range` of a section of keys whose value is not below `target`.
-    fn search_section(
-        &mut self,
-        number: usize,
-        range: Range<usize>,
-        target: &[u8],
-        probe: &mut Vec<u8>,
-    ) -> Result<usize> {
-        self.load(number)?;
-        if let Some(numbers) = self.values(number).as_numbers().map_err(|_| self.malformed())? {
-            return Ok(numbers.search(range, target));
-        }
-        let mut outcome = Ok(());
-        let position = partition_point(range, |index| {
-            probe.clear();
-            self.buffers.sections[number].window.forget_walk(index);
-            _ = self.put_value(number, index, probe).map_err(|error| outcome = Err(error));
-            compare(probe, target).is_lt()
-        });
-        outcome.map(|()| position)
+    /// The position of the first row whose key is not below `key`, and whether its key is `key`.
+    pub fn search(&mut self, key: &[u8]) -> Result<(usize, bool)> {
+        let mut scratch = std::mem::take(&mut self.buffers.scratch);
+        let found = crate::simd::vectorised(
+            #[inline(always)]
+            || self.search_with(key, &mut scratch),
+        );
+        self.buffers.scratch = scratch;
+        found
     }
 
-    /// The position of the first row whose key is not below `key`.
-    pub fn search(&mut self, key: &[u8]) -> Result<usize> {
-        let mut probe = std::mem::take(&mut self.buffers.probe);
-        let position = self.search_with(key, &mut probe);
-        self.buffers.probe = probe;
-        position
-    }
-
-    fn search_with(&mut self, key: &[u8], probe: &mut Vec<u8>) -> Result<usize> {
-        let after = self.search_section(PARTITION_KEYS, 0..self.partitions, key, probe)?;
+    #[inline(always)]
+    fn search_with(&mut self, key: &[u8], scratch: &mut Vec<u8>) -> Result<(usize, bool)> {
+        self.load(PARTITION_KEYS)?;
+        let partitions = self.values(PARTITION_KEYS);
+        let (position, is_equal) = keys::search(partitions, 0..self.partitions, key, scratch)
+            .map_err(|_| self.malformed())?;
         // A key inside a partition sorts just after that partition's own key.
-        let Some(before) = after.checked_sub(1) else { return Ok(0) };
-        let rows = self.rows_of(before)?;
-        probe.clear();
-        self.put_value(PARTITION_KEYS, before, probe)?;
-        match key.strip_prefix(&probe[..]) {
-            Some(clustering) => self.search_section(CLUSTERING_KEYS, rows, clustering, probe),
-            None => Ok(rows.end),
-        }
+        let Some(partition) = (position + usize::from(is_equal)).checked_sub(1) else {
+            return Ok((0, false));
+        };
+        let clustering =
+            keys::strip(partitions, partition, key, scratch).map_err(|_| self.malformed())?;
+        let rows = self.rows_of(partition)?;
+        let Some(clustering) = clustering else { return Ok((rows.end, false)) };
+        self.load(CLUSTERING_KEYS)?;
+        keys::search(self.values(CLUSTERING_KEYS), rows, clustering, scratch)
+            .map_err(|_| self.malformed())
     }
 
     /// The row at `key`, if there is one.
     pub fn get(&mut self, key: &[u8]) -> Result<Option<&[u8]>> {
-        let position = self.search(key)?;
-        if position == self.rows {
-            return Ok(None);
-        }
-        let mut found = std::mem::take(&mut self.buffers.probe);
-        let is_equal = self.read_key(position, &mut found).map(|_| compare(&found, key).is_eq());
-        self.buffers.probe = found;
-        if is_equal? { self.read_row(position).map(|()| Some(self.row())) } else { Ok(None) }
+        let (position, true) = self.search(key)? else { return Ok(None) };
+        self.load_all()?;
+        let (buffers, symbols) = (&mut *self.buffers, self.symbols.as_deref());
+        let put = crate::simd::vectorised(
+            #[inline(always)]
+            || put_row::<false>(buffers, symbols, position),
+        );
+        put.map(|()| Some(self.row())).map_err(|_| self.malformed())
     }
 
     /// What [`read_row`](Self::read_row) has put together.
@@ -364,50 +358,90 @@ impl<'a> ColumnCursor<'a> {
 
     pub fn read_row(&mut self, row: usize) -> Result<()> {
         if !self.is_all_loaded {
-            (0..self.buffers.section_count).try_for_each(|number| self.load(number))?;
-            self.is_all_loaded = true;
+            self.load_all()?;
         }
-        put_row(&mut self.buffers, self.symbols.as_deref(), row).map_err(|_| self.malformed())
+        put_row::<true>(&mut self.buffers, self.symbols.as_deref(), row)
+            .map_err(|_| self.malformed())
+    }
+
+    fn load_all(&mut self) -> Result<()> {
+        (0..self.buffers.section_count).try_for_each(|number| self.load(number))?;
+        self.is_all_loaded = true;
+        Ok(())
     }
 }
 
+/// One value of a loaded section, and the heap that it may lie in. A walk decodes its neighbours too.
 #[inline(always)]
-fn put_row(buffers: &mut Buffers, symbols: Option<&Symbols>, row: usize) -> Result<(), Malformed> {
-    let Buffers { block, sections, section_count, row: out, .. } = buffers;
+fn value<'b, const IS_WALK: bool>(
+    section: &'b mut Section,
+    (block, symbols): (&[u8], Option<&Symbols>),
+    index: usize,
+    scratch: &'b mut Vec<u8>,
+) -> Result<(Form, u64, &'b [u8]), Malformed> {
+    if IS_WALK {
+        let word = section.word(block, symbols, index)?;
+        return Ok((section.window.form, word, &section.window.heap));
+    }
+    scratch.clear();
+    let (form, word) = section.values(block, symbols).get(index, scratch)?;
+    Ok((form, word, scratch))
+}
+
+/// One number of a loaded section of times.
+#[inline(always)]
+fn number<const IS_WALK: bool>(
+    section: &mut Section,
+    block: &[u8],
+    row: usize,
+) -> Result<i64, Malformed> {
+    let word = match IS_WALK {
+        true => section.word(block, None, row)?,
+        false => Numbers::of(section.values(block, None))?.ok_or(Malformed)?.integers.get(row),
+    };
+    Ok(word.cast_signed())
+}
+
+#[inline(always)]
+fn put_row<const IS_WALK: bool>(
+    buffers: &mut Buffers,
+    symbols: Option<&Symbols>,
+    row: usize,
+) -> Result<(), Malformed> {
+    let Buffers { block, sections, section_count, scratch, row: out, .. } = buffers;
+    let block = &block[..];
     let (fixed, columns) = sections[..*section_count].split_at_mut(FIRST_COLUMN);
 
-    let flags = fixed[ROW_FLAGS].word(block, None, row)? as u8;
+    let flags = number::<IS_WALK>(&mut fixed[ROW_FLAGS], block, row)? as u8;
     let stamp = Stamp::from_parts(
-        fixed[MICROS].word(block, None, row)?.cast_signed(),
-        fixed[TICKS].word(block, None, row)?.cast_signed(),
+        number::<IS_WALK>(&mut fixed[MICROS], block, row)?,
+        number::<IS_WALK>(&mut fixed[TICKS], block, row)?,
     );
     out.clear();
     out.push(flags);
     out.extend_from_slice(&stamp.0.to_le_bytes());
     for (section, is_there) in [EXPIRIES, WRITTEN].into_iter().zip(RowHead::times_in(flags)) {
         if is_there {
-            out.extend_from_slice(
-                &fixed[section]
-                    .word(block, None, row)?
-                    .cast_signed()
-                    .wrapping_add(stamp.millis().0)
-                    .to_le_bytes(),
-            );
+            let time = number::<IS_WALK>(&mut fixed[section], block, row)?;
+            out.extend_from_slice(&time.wrapping_add(stamp.millis().0).to_le_bytes());
         }
     }
-    for column in columns.iter_mut().filter(|column| column.has(block, row)) {
+    for column in columns {
+        if !column.has(block, row) {
+            continue;
+        }
         let header = &block[column.header.clone()];
         match header {
             &[tag] => out.push(tag),
             _ => out.extend_from_slice(header),
         }
         if column.flags & HAS_VALUES != 0 {
-            let word = column.word(block, symbols, column.rank(block, row))?;
-            let window = &column.window;
+            let index = column.rank(block, row);
+            let (form, word, heap) = value::<IS_WALK>(column, (block, symbols), index, scratch)?;
             if !header.is_empty() {
-                put_varint(out, window.form.len_of(word) as u64 + 2);
+                put_varint(out, form.len_of(word) as u64 + 2);
             }
-            window.form.put(word, &window.heap, out);
+            form.put(word, heap, out);
         }
     }
     Ok(())

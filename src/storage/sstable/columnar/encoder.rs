@@ -3,7 +3,7 @@
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
-use super::integers;
+use super::integer_encoder;
 use super::symbol_encoder::SymbolEncoder;
 use super::values::{Encoding, Form, MAGIC, MAX_DEPTH, POWERS_OF_TEN, decimal_bits};
 use crate::codec::{put_bytes, put_varint, zigzag};
@@ -16,6 +16,8 @@ const MOST_RESIDUAL: u64 = 8;
 const DECIMAL_SAMPLES: usize = 12;
 /// Values of one width up to this may be several numbers, as a UUID is.
 const LONGEST_SPLIT: usize = 32;
+/// So few partition keys are left plain, which is the quickest to search.
+const MOST_PLAIN_KEYS: usize = 8;
 
 #[derive(Clone, Copy)]
 pub(super) struct Encoder<'a> {
@@ -59,8 +61,12 @@ impl Encoded {
 pub(super) fn fixed(numbers: &[u64], width: u8) -> Encoded {
     let mut encoded = Encoded::begin(Encoding::Fixed);
     encoded.bytes.push(width);
-    integers::put(&mut encoded.bytes, numbers);
+    integer_encoder::put(&mut encoded.bytes, numbers);
     encoded
+}
+
+pub(super) fn partition_keys(keys: &[&[u8]]) -> Encoded {
+    if keys.len() <= MOST_PLAIN_KEYS { plain(keys) } else { Encoder::KEYS.encode(keys) }
 }
 
 impl<'a> Encoder<'a> {
@@ -134,7 +140,7 @@ impl<'a> Encoder<'a> {
         }
         let mut encoded = Encoded::begin(Encoding::Dictionary);
         put_varint(&mut encoded.bytes, entries.len() as u64);
-        integers::put(&mut encoded.bytes, &codes);
+        integer_encoder::put(&mut encoded.bytes, &codes);
         encoded.append(&self.choose(&entries, false));
         Some(encoded)
     }
@@ -170,7 +176,7 @@ fn numbers(values: &[&[u8]], have_one_width: bool) -> Option<Encoded> {
         let is_varint = |(value, &number): (&&[u8], _)| Form::Varint.len_of(number) == value.len();
         return values.iter().zip(&numbers).all(is_varint).then(|| {
             let mut encoded = Encoded::begin(Encoding::Varint);
-            integers::put(&mut encoded.bytes, &numbers);
+            integer_encoder::put(&mut encoded.bytes, &numbers);
             encoded
         });
     }
@@ -231,8 +237,8 @@ fn decimal(numbers: &mut [u64], exponent: usize, width: u8) -> Encoded {
     );
     let mut encoded = Encoded::begin(Encoding::Decimal);
     encoded.bytes.extend([width, exponent as u8]);
-    integers::put(&mut encoded.bytes, numbers);
-    integers::put(&mut encoded.bytes, &residuals);
+    integer_encoder::put(&mut encoded.bytes, numbers);
+    integer_encoder::put(&mut encoded.bytes, &residuals);
     encoded
 }
 
@@ -247,7 +253,7 @@ fn plain(values: &[&[u8]]) -> Encoded {
     let mut encoded = Encoded { plain_bytes: total, ..Encoded::begin(Encoding::Plain) };
     encoded.bytes.reserve(total);
     put_bytes(&mut encoded.bytes, shared);
-    integers::put(&mut encoded.bytes, &ends);
+    integer_encoder::put(&mut encoded.bytes, &ends);
     put_varint(&mut encoded.bytes, total as u64);
     values.iter().for_each(|value| encoded.bytes.extend_from_slice(&value[shared.len()..]));
     encoded
@@ -256,7 +262,7 @@ fn plain(values: &[&[u8]]) -> Encoded {
 fn coded(values: &[&[u8]], symbols: &SymbolEncoder) -> Encoded {
     let (heap, ends) = symbols.encode(values);
     let mut encoded = Encoded { uses_symbols: true, ..Encoded::begin(Encoding::Symbols) };
-    integers::put(&mut encoded.bytes, &ends);
+    integer_encoder::put(&mut encoded.bytes, &ends);
     put_bytes(&mut encoded.bytes, &heap);
     encoded
 }

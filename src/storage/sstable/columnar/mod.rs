@@ -2,12 +2,14 @@
 //!
 //! The kernel needs no types for that. Cells are numbered, and each encoding is exact on the bytes, so a wrong
 //! guess costs only space. Each file here rests on the one before: `packed` has numbers of one width,
-//! `integers` any sequence of them, `values` byte strings, and `layout` the sections of a block.
+//! `integers` any sequence of them, `values` byte strings, `keys` their search, and `layout` the sections of a block.
 
 mod builder;
 mod cursor;
 mod encoder;
+mod integer_encoder;
 mod integers;
+mod keys;
 mod layout;
 mod packed;
 mod section;

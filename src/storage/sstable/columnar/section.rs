@@ -48,6 +48,11 @@ impl Section {
         !self.is_sparse() || block[self.bytes.start + row / 8] >> (row % 8) & 1 != 0
     }
 
+    #[inline(always)]
+    pub fn values<'b>(&self, block: &'b [u8], symbols: Option<&'b Symbols>) -> Values<'b> {
+        Values { bytes: &block[self.values_start..], count: self.count, symbols }
+    }
+
     /// The word for one value, which the window then holds.
     #[inline(always)]
     pub fn word(
@@ -58,10 +63,7 @@ impl Section {
     ) -> Result<u64, Malformed> {
         match self.window.words.get(index.wrapping_sub(self.window.start)) {
             Some(&word) => Ok(word),
-            None => self.window.move_to(
-                index,
-                Values { bytes: &block[self.values_start..], count: self.count, symbols },
-            ),
+            None => self.window.move_to(index, self.values(block, symbols)),
         }
     }
 
@@ -93,14 +95,6 @@ impl Window {
     #[inline(always)]
     pub fn clear(&mut self) {
         self.words.clear();
-    }
-
-    /// Keeps a search's step to a neighbour from being taken for a walk.
-    #[inline(always)]
-    pub fn forget_walk(&mut self, index: usize) {
-        if index.wrapping_sub(self.start) >= self.words.len() {
-            self.words.clear();
-        }
     }
 
     #[inline(never)]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::cursor::{Buffers, ColumnCursor};
+use super::keys::Numbers;
 use super::layout::*;
 use super::values::Form;
 use crate::error::Result;
@@ -86,9 +87,9 @@ impl<'a> ColumnCursor<'a> {
         let mut room = match (direction, limit) {
             (Direction::Forward, None) => self.len() - row,
             (Direction::Backward, None) => row + 1,
-            (Direction::Forward, Some(limit)) => self.search(limit)?.saturating_sub(row),
+            (Direction::Forward, Some(limit)) => self.search(limit)?.0.saturating_sub(row),
             (Direction::Backward, Some(limit)) => {
-                (row + 1).saturating_sub(self.search(&just_after(limit))?)
+                (row + 1).saturating_sub(self.search(&just_after(limit))?.0)
             }
         };
         // The merge has put `row` itself first, even if it lies at the limit.
@@ -184,7 +185,7 @@ impl Slice<'_, '_> {
         let values = self.cursor.values(CLUSTERING_KEYS);
         words.resize(end - start, 0);
         *prefix = heap.len()..heap.len();
-        let read = values.as_numbers().and_then(|numbers| {
+        let read = Numbers::of(values).and_then(|numbers| {
             let Some(numbers) = numbers else { return values.decode(start, words, heap) };
             heap.extend_from_slice(numbers.prefix);
             prefix.end = heap.len();

@@ -3,6 +3,8 @@
 //! A text is cut into tokens: a word with the spaces and the punctuation after it, up to the longest symbol. A common
 //! token is one symbol, which takes one look-up to find. Any other is spelled in pieces of up to three bytes.
 
+use std::hint::select_unpredictable;
+
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 
@@ -27,6 +29,8 @@ pub(crate) struct SymbolEncoder {
     pub symbols: Box<Symbols>,
     /// The code of a symbol by its hash, or 0. A slot has room for one.
     slots: Box<[u16; 1 << SLOT_BITS]>,
+    /// The code of each pair of bytes, or 0.
+    pairs: Box<[u16; 1 << 16]>,
     has_triples: bool,
 }
 
@@ -98,10 +102,13 @@ impl SymbolEncoder {
         );
         ranked.sort_unstable_by(|a, b| b.cmp(a));
 
-        let slots = Box::new([0; 1 << SLOT_BITS]);
-        let mut encoder = Self { symbols: Symbols::literals(), slots, has_triples };
+        let (slots, pairs) = (Box::new([0; _]), Box::new([0; _]));
+        let mut encoder = Self { symbols: Symbols::literals(), slots, pairs, has_triples };
         for (_, (word, len)) in ranked {
-            let slot = &mut encoder.slots[slot_of(word)];
+            let slot = match len {
+                2 => &mut encoder.pairs[usize::from(word as u16)],
+                _ => &mut encoder.slots[slot_of(word)],
+            };
             if *slot == 0 && encoder.symbols.count < CODES {
                 *slot = encoder.symbols.count as u16;
                 encoder.symbols.push(word, len);
@@ -120,49 +127,70 @@ impl SymbolEncoder {
         )
     }
 
-    /// Fills `codes`, which must have room for one for each byte, and returns how many there are.
+    /// The codes of a token's pairs and of its odd byte, 16 bits each, and whether all those pairs have one.
+    #[inline(always)]
+    fn in_pairs(&self, (word, len): Piece) -> (u64, bool) {
+        const EACH_CODE: u64 = u64::MAX / 0xffff;
+        let code =
+            |shift: usize| u64::from(self.pairs[usize::from((word >> shift) as u16)]) << shift;
+        let paired = !u64::MAX.unbounded_shl(16 * (len / 2) as u32);
+        let codes = code(0) | code(16) | code(32) | code(48);
+        let missing = !(codes + 0x7fff * EACH_CODE) & (0x8000 * EACH_CODE) & paired;
+        (codes & paired | word & !paired, missing == 0)
+    }
+
+    /// Fills `codes`, which must have room for one for each byte and four more, and returns how many there are.
     #[inline(always)]
     fn code(&self, text: &[u8], codes: &mut [u16]) -> usize {
         let (mut at, mut count) = (0, 0);
         while at < text.len() {
-            let token @ (mut word, mut left) = token_of(word_at(text, at), text.len() - at);
-            at += left;
-            if let (code, true) = self.find(token) {
-                codes[count] = code as u16;
-                count += 1;
-                continue;
+            let token @ (_, len) = token_of(word_at(text, at), text.len() - at);
+            at += len;
+            // Nobody can foresee which words are common, so both ways are worked out, and one is taken.
+            let ((code, is_common), (pairs, has_pairs)) = (self.find(token), self.in_pairs(token));
+            if is_common | has_pairs & (!self.has_triples | (len < 3)) {
+                let (four, used) =
+                    select_unpredictable(is_common, (code as u64, 1), (pairs, len.div_ceil(2)));
+                codes[count..count + 4]
+                    .copy_from_slice(&[0, 16, 32, 48].map(|at| (four >> at) as u16));
+                count += used;
+            } else {
+                count += self.spell(token, &mut codes[count..]);
             }
-            // Without triples the pair is nearly always there, so a branch lets the steps overlap.
-            while !self.has_triples
-                && left > 1
-                && let (code, true) = self.find(first(word, 2))
-            {
-                codes[count] = code as u16;
-                (word, left, count) = (word >> 16, left - 2, count + 1);
-            }
-            while left > 0 {
-                let mut best = (word as usize % LITERALS, 1);
-                for len in [2, 3] {
-                    let (code, is_found) = self.find(first(word, len));
-                    best = std::hint::select_unpredictable(
-                        is_found & (len <= left),
-                        (code, len),
-                        best,
-                    );
-                }
-                codes[count] = best.0 as u16;
-                (word, left, count) = (word >> (8 * best.1), left - best.1, count + 1);
-            }
+        }
+        count
+    }
+
+    /// As [`code`](Self::code), for one token, in the longest pieces that have a code.
+    #[inline(always)]
+    fn spell(&self, (mut word, mut left): Piece, codes: &mut [u16]) -> usize {
+        let mut count = 0;
+        while left > 0 {
+            let pair = usize::from(self.pairs[usize::from(word as u16)]);
+            let (triple, has_triple) = self.find(first(word, 3));
+            let mut best = (word as usize % LITERALS, 1);
+            best = select_unpredictable((pair != 0) & (left >= 2), (pair, 2), best);
+            best = select_unpredictable(has_triple & (left >= 3), (triple, 3), best);
+            codes[count] = best.0 as u16;
+            (word, left, count) = (word >> (8 * best.1), left - best.1, count + 1);
         }
         count
     }
 
     /// Returns the texts end to end, and where each ends.
     pub fn encode(&self, texts: &[&[u8]]) -> (Vec<u8>, Vec<u64>) {
+        crate::simd::vectorised(
+            #[inline(always)]
+            || self.encode_each(texts),
+        )
+    }
+
+    #[inline(always)]
+    fn encode_each(&self, texts: &[&[u8]]) -> (Vec<u8>, Vec<u64>) {
         let (total, longest) = texts
             .iter()
             .fold((0, 0), |(total, longest), text| (total + text.len(), text.len().max(longest)));
-        let (mut codes, mut out, mut at) = (vec![0; longest + 1], vec![0; 2 * total + 4], 0);
+        let (mut codes, mut out, mut at) = (vec![0; longest + 4], vec![0; 2 * total + 4], 0);
         let mut ends = Vec::with_capacity(texts.len());
         for text in texts {
             let count = self.code(text, &mut codes);

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 
 use super::encoder::Encoder;
-use super::integers::{self, Integers};
+use super::integers::Integers;
+use super::packed::SLACK;
 use super::values::Values;
-use super::{Encoding, Form, MAX_ROWS, SymbolEncoder, Symbols};
+use super::{Encoding, Form, MAX_ROWS, SymbolEncoder, Symbols, integer_encoder, keys};
 use crate::codec::Decoder;
 
 const EXTREMES: [u64; 12] = [
@@ -85,6 +86,22 @@ fn some_range(random: &mut Rng, count: usize) -> std::ops::Range<usize> {
     start..if random.bool() { start + 1 } else { random.usize(start + 1..=count) }
 }
 
+/// What follows a section in its block is anything at all.
+fn with_slack(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.extend([0xa5; SLACK]);
+    bytes
+}
+
+fn packed(numbers: &[u64]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    integer_encoder::put(&mut bytes, numbers);
+    with_slack(bytes)
+}
+
+fn encoded(encoder: Encoder<'_>, values: &[Vec<u8>]) -> Vec<u8> {
+    with_slack(encoder.encode(&Vec::from_iter(values.iter().map(Vec::as_slice))).bytes)
+}
+
 fn trained() -> SymbolEncoder {
     let mut random = Rng::with_seed(0);
     let sample = Vec::from_iter((0..500).map(|_| some_words(&mut random)));
@@ -96,12 +113,16 @@ fn integers_read_back_alone_and_in_any_range() {
     for seed in 0..3_000 {
         let random = &mut Rng::with_seed(seed);
         let count = some_count(random);
-        let (numbers, mut bytes) = (some_integers(random, count), Vec::new());
-        integers::put(&mut bytes, &numbers);
-        assert!(bytes.len() <= 9 * count + 32, "seed {seed}: {} bytes for {count}", bytes.len());
+        let numbers = some_integers(random, count);
+        let bytes = packed(&numbers);
+        assert!(
+            bytes.len() <= 9 * count + 32 + SLACK,
+            "seed {seed}: {} bytes for {count}",
+            bytes.len()
+        );
         let input = &mut Decoder(&bytes);
         let stored = Integers::parse(input, count).unwrap();
-        assert!(input.is_empty(), "seed {seed}");
+        assert_eq!(input.0.len(), SLACK, "seed {seed}");
         for range in [0..count, some_range(random, count), some_range(random, count)] {
             let mut read = vec![0; range.len()];
             stored.decode(range.start, &mut read);
@@ -116,10 +137,9 @@ fn a_search_of_integers_finds_what_one_of_a_slice_does() {
     for seed in 0..1_000 {
         let random = &mut Rng::with_seed(seed);
         let count = some_count(random);
-        let (mut numbers, mut bytes, range) =
-            (some_integers(random, count), Vec::new(), some_range(random, count));
+        let (mut numbers, range) = (some_integers(random, count), some_range(random, count));
         numbers[range.clone()].sort_unstable();
-        integers::put(&mut bytes, &numbers);
+        let bytes = packed(&numbers);
         let stored = Integers::parse(&mut Decoder(&bytes), count).unwrap();
         for target in
             [0, u64::MAX, numbers[random.usize(..count)], numbers[range.end - 1].wrapping_add(1)]
@@ -140,9 +160,7 @@ fn values_read_back_bit_for_bit_in_every_encoding() {
         let values = some_values(random);
         let encoders =
             [Encoder::KEYS, Encoder::for_cells(None), Encoder::for_cells(Some(&trained))];
-        let bytes = encoders[random.usize(..3)]
-            .encode(&Vec::from_iter(values.iter().map(Vec::as_slice)))
-            .bytes;
+        let bytes = encoded(encoders[random.usize(..3)], &values);
         used.insert(Encoding::parse(&mut Decoder(&bytes)).unwrap());
         let stored = Values { bytes: &bytes, count: values.len(), symbols: Some(&symbols) };
         for range in
@@ -156,8 +174,35 @@ fn values_read_back_bit_for_bit_in_every_encoding() {
                 assert_eq!(&read, expected, "seed {seed}");
             }
         }
+        let (index, mut heap, mut read) = (random.usize(..values.len()), Vec::new(), Vec::new());
+        let (form, word) = stored.get(index, &mut heap).unwrap();
+        form.put(word, &heap, &mut read);
+        assert_eq!(read, values[index], "seed {seed}");
     }
     assert_eq!(used.len(), 8, "{used:?}");
+}
+
+#[test]
+fn a_search_of_keys_finds_what_one_of_a_slice_does() {
+    for seed in 0..2_000 {
+        let random = &mut Rng::with_seed(seed);
+        let (mut values, scratch) = (some_values(random), &mut Vec::new());
+        values.sort_unstable();
+        values.dedup();
+        let (bytes, range) = (encoded(Encoder::KEYS, &values), some_range(random, values.len()));
+        let stored = Values { bytes: &bytes, count: values.len(), symbols: None };
+        let index = random.usize(..values.len());
+        let own = &values[index][..];
+        let shorter = &own[..random.usize(..=own.len())];
+        for target in [own, shorter, &[own, &[0]].concat(), &[shorter, &[random.u8(..)]].concat()] {
+            let found = values[range.clone()].binary_search_by(|value| value[..].cmp(target));
+            let expected = (range.start + found.unwrap_or_else(|at| at), found.is_ok());
+            let found = keys::search(stored, range.clone(), target, scratch).unwrap();
+            assert_eq!(found, expected, "seed {seed}");
+            let rest = keys::strip(stored, index, target, scratch).unwrap();
+            assert_eq!(rest, target.strip_prefix(own), "seed {seed}");
+        }
+    }
 }
 
 #[test]
@@ -166,9 +211,7 @@ fn no_bytes_make_a_decoder_panic() {
     for seed in 0..2_000 {
         let random = &mut Rng::with_seed(seed);
         let values = some_values(random);
-        let mut bytes = Encoder::for_cells(Some(&trained))
-            .encode(&Vec::from_iter(values.iter().map(Vec::as_slice)))
-            .bytes;
+        let mut bytes = encoded(Encoder::for_cells(Some(&trained)), &values);
         for _ in 0..12 {
             let most = if random.bool() { bytes.len().min(16) } else { bytes.len() };
             bytes[random.usize(..most)] =
@@ -181,11 +224,9 @@ fn no_bytes_make_a_decoder_panic() {
                 Ok(form) => words.iter().for_each(|&word| form.put(word, &heap, &mut Vec::new())),
                 Err(_) => refused += 1,
             }
-            if let Ok(Some(numbers)) = stored.as_numbers() {
-                assert!(
-                    (range.start..=range.end).contains(&numbers.search(range, &values[0])),
-                    "seed {seed}"
-                );
+            _ = stored.get(range.start, &mut heap);
+            if let Ok((position, _)) = keys::search(stored, range.clone(), &values[0], &mut heap) {
+                assert!((range.start..=range.end).contains(&position), "seed {seed}");
             }
         }
     }

@@ -135,27 +135,20 @@ pub(super) fn decimal_bits(digits: u64, power: f64, width: u8) -> u64 {
 
 #[derive(Clone, Copy)]
 pub(super) struct Values<'a> {
-    /// It may run on past them.
+    /// It runs on past them, by the [slack](super::packed::SLACK) at least.
     pub bytes: &'a [u8],
     pub count: usize,
     pub symbols: Option<&'a Symbols>,
 }
 
-/// Values that are one prefix and a number.
-pub(super) struct Numbers<'a> {
-    pub prefix: &'a [u8],
-    pub width: u8,
-    pub integers: Integers<'a>,
-}
-
 #[inline(always)]
-fn parse_width(input: &mut Decoder<'_>) -> Result<u8, Malformed> {
+pub(super) fn parse_width(input: &mut Decoder<'_>) -> Result<u8, Malformed> {
     Some(input.u8()?).filter(|width| (1..=8).contains(width)).ok_or(Malformed)
 }
 
 impl<'a> Values<'a> {
     /// Fills `words` for the values from `start` on, and adds to `heap` what they lead to.
-    #[inline]
+    #[inline(always)]
     pub fn decode(
         self,
         start: usize,
@@ -165,9 +158,65 @@ impl<'a> Values<'a> {
         if start + words.len() > self.count {
             return Err(Malformed);
         }
-        self.decode_within(MAX_DEPTH, start, words, heap)
+        self.decode_nested(MAX_DEPTH, start, words, heap)
     }
 
+    /// As [`decode`](Self::decode), for one value.
+    #[inline(always)]
+    pub fn get(self, index: usize, heap: &mut Vec<u8>) -> Result<(Form, u64), Malformed> {
+        if index >= self.count {
+            return Err(Malformed);
+        }
+        let mut word = [0];
+        Ok((self.decode_within(MAX_DEPTH, index, &mut word, heap)?, word[0]))
+    }
+
+    /// One value, which replaces what `scratch` held.
+    pub fn bytes_at(self, index: usize, scratch: &mut Vec<u8>) -> Result<&[u8], Malformed> {
+        scratch.clear();
+        let word = &mut [0];
+        self.decode(index, word, scratch)?.into_spans(word, scratch);
+        scratch.get(span(word[0])).ok_or(Malformed)
+    }
+
+    /// The decoder is compiled once more for a single value, where all its loops fall away.
+    #[inline(always)]
+    fn decode_nested(
+        self,
+        depth: usize,
+        start: usize,
+        words: &mut [u64],
+        heap: &mut Vec<u8>,
+    ) -> Result<Form, Malformed> {
+        match words.try_into() {
+            Ok(word) => self.decode_one(depth, start, word, heap),
+            Err(_) => self.decode_many(depth, start, words, heap),
+        }
+    }
+
+    #[inline(never)]
+    fn decode_one(
+        self,
+        depth: usize,
+        index: usize,
+        word: &mut [u64; 1],
+        heap: &mut Vec<u8>,
+    ) -> Result<Form, Malformed> {
+        self.decode_within(depth, index, word, heap)
+    }
+
+    #[inline(never)]
+    fn decode_many(
+        self,
+        depth: usize,
+        start: usize,
+        words: &mut [u64],
+        heap: &mut Vec<u8>,
+    ) -> Result<Form, Malformed> {
+        self.decode_within(depth, start, words, heap)
+    }
+
+    #[inline(always)]
     fn decode_within(
         self,
         depth: usize,
@@ -228,9 +277,15 @@ impl<'a> Values<'a> {
                 if most >= entries as u64 || least > most {
                     return Err(Malformed);
                 }
-                let mut used: SmallVec<[u64; 16]> = smallvec![0; (most - least + 1) as usize];
                 let dictionary = Self { bytes: input.0, count: entries, ..self };
-                let form = dictionary.decode_within(depth, least as usize, &mut used, heap)?;
+                if least == most {
+                    let word = &mut [0];
+                    let form = dictionary.decode_one(depth, least as usize, word, heap)?;
+                    words.fill(word[0]);
+                    return Ok(form);
+                }
+                let mut used: SmallVec<[u64; 16]> = smallvec![0; (most - least + 1) as usize];
+                let form = dictionary.decode_many(depth, least as usize, &mut used, heap)?;
                 let used = &used[..];
                 words.iter_mut().for_each(|code| *code = used[(*code - least) as usize]);
                 form
@@ -238,10 +293,12 @@ impl<'a> Values<'a> {
             Encoding::Split => {
                 let (mut parts, mut lefts): (_, SmallVec<[u64; 16]>) =
                     (Vec::new(), smallvec![0; words.len()]);
-                let left = Self { bytes: input.bytes()?, ..self }
-                    .decode_within(depth, start, &mut lefts, &mut parts)?;
+                let left_len = input.number()?;
+                let left = Self { bytes: input.0, ..self }
+                    .decode_nested(depth, start, &mut lefts, &mut parts)?;
+                input.take(left_len)?;
                 let right = Self { bytes: input.0, ..self }
-                    .decode_within(depth, start, words, &mut parts)?;
+                    .decode_nested(depth, start, words, &mut parts)?;
                 let limit = heap.len() + MAX_HEAP_BYTES;
                 for (word, left_word) in words.iter_mut().zip(lefts) {
                     let from = Some(heap.len()).filter(|&from| from <= limit).ok_or(Malformed)?;
@@ -252,42 +309,6 @@ impl<'a> Values<'a> {
                 Form::Spans
             }
         })
-    }
-
-    /// `None` unless they are so encoded, as the keys of a time series are.
-    #[inline(always)]
-    pub fn as_numbers(self) -> Result<Option<Numbers<'a>>, Malformed> {
-        let input = &mut Decoder(self.bytes);
-        let (mut encoding, mut prefix) = (Encoding::parse(input)?, &[][..]);
-        if encoding == Encoding::Split {
-            let left = &mut Decoder(input.bytes()?);
-            if Encoding::parse(left)? != Encoding::Constant {
-                return Ok(None);
-            }
-            (prefix, encoding) = (left.bytes()?, Encoding::parse(input)?);
-        }
-        if encoding != Encoding::Fixed {
-            return Ok(None);
-        }
-        Ok(Some(Numbers {
-            prefix,
-            width: parse_width(input)?,
-            integers: Integers::parse(input, self.count)?,
-        }))
-    }
-}
-
-impl Numbers<'_> {
-    /// The first position in `range` whose value is not below `target`. They must be in order there.
-    #[inline]
-    pub fn search(&self, range: Range<usize>, target: &[u8]) -> usize {
-        let Some(rest) = target.strip_prefix(self.prefix) else {
-            return if target < self.prefix { range.start } else { range.end };
-        };
-        let unused = 64 - 8 * u32::from(self.width);
-        let number = crate::row::abbreviate(rest) >> unused << unused;
-        let is_longer = rest.len() > self.width.into();
-        self.integers.search(range, |value| (value << unused, false) < (number, is_longer))
     }
 }
 
@@ -315,7 +336,7 @@ fn decode_ends<'a>(
 ) -> Result<(usize, &'a [u8]), Malformed> {
     let all = Integers::parse(input, count)?;
     all.decode(start, ends);
-    let from = start.checked_sub(1).map_or(0, |before| all.get(before)) as usize;
+    let from = all.between(start).start;
     let stored = input.bytes()?.get(..ends.last().map_or(from, |&end| end as usize));
     Ok((from, stored.filter(|stored| from <= stored.len()).ok_or(Malformed)?))
 }
