@@ -5,7 +5,7 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use super::row_ref::Types;
-use super::scan::Join;
+use super::scan::Item;
 use super::{Binding, RowRef, Scan, Snapshot};
 use crate::error::Result;
 use crate::row::{KeyRange, LiveRow};
@@ -166,35 +166,25 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
             .keys
             .encode_partition(&partition, &mut key)
             .map(|()| key.whole_partition());
-        self.scan_of(range, |keys, key, row| Ok((keys.decode_clustering(key)?, row)))
+        self.scan_of(range)
     }
 
     /// All rows, partition by partition.
     pub fn scan(&self) -> Scan<P, C, R, (P, C, R)> {
-        self.scan_across(Ok(KeyRange::default()))
+        self.scan_of(Ok(KeyRange::default()))
     }
 
     /// The rows of the partitions within a range. A table in token order has no such ranges.
     pub fn partitions<Q: AsKey<P>>(&self, bounds: impl RangeBounds<Q>) -> Scan<P, C, R, (P, C, R)> {
         let mut range = KeyRange::default();
-        self.scan_across(
+        self.scan_of(
             self.binding.entry.keys.narrow_to_partitions(&mut range, &bounds).map(|()| range),
         )
     }
 
-    fn scan_across(&self, range: Result<KeyRange>) -> Scan<P, C, R, (P, C, R)> {
-        self.scan_of(range, |keys, key, row| {
-            Ok((keys.decode_partition(key)?, keys.decode_clustering(key)?, row))
-        })
-    }
-
-    fn scan_of<T>(&self, range: Result<KeyRange>, join: Join<R, T>) -> Scan<P, C, R, T> {
+    fn scan_of<T: Item<P, C, R>>(&self, range: Result<KeyRange>) -> Scan<P, C, R, T> {
         let range = range.map_err(|error| self.binding.entry.with_table(error));
-        Scan::new(
-            self.binding.clone(),
-            range.and_then(|range| Ok((self.read_state()?, range))),
-            join,
-        )
+        Scan::new(self.binding.clone(), range.and_then(|range| Ok((self.read_state()?, range))))
     }
 }
 

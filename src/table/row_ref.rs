@@ -73,10 +73,10 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
         self.blamed(self.schema.keys.decode_clustering(self.key))
     }
 
-    /// Errors do not yet name the table.
     #[inline(always)]
-    pub(super) fn joined<T>(&self, join: super::scan::Join<R, T>) -> Result<T> {
-        join(&self.schema.keys, self.key, R::read(self.schema, &self.binding.shape, &self.row)?)
+    pub(super) fn item<T: super::scan::Item<P, C, R>>(&self) -> Result<T> {
+        let row = || R::read(self.schema, &self.binding.shape, &self.row);
+        self.blamed(T::join(&self.schema.keys, self.key, row))
     }
 
     /// Its key and its cells as they are stored.
@@ -85,9 +85,13 @@ impl<'a, P: Key, C: Key, R: RowType> RowRef<'a, P, C, R> {
         (self.key, self.row)
     }
 
-    #[inline]
-    fn blamed<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|error| self.binding.entry.with_table(error))
+    #[inline(always)]
+    fn blamed<T>(&self, mut result: Result<T>) -> Result<T> {
+        // It is changed in place, so that a large value need not move.
+        if let Err(error) = &mut result {
+            *error = self.binding.entry.with_table(error.clone());
+        }
+        result
     }
 }
 

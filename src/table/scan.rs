@@ -37,12 +37,29 @@ use crate::value::Value;
 #[must_use = "a scan reads nothing until it is iterated"]
 pub struct Scan<P = Vec<Value>, C = Vec<Value>, R = Row, T = (C, R)> {
     untyped: Untyped,
-    join: Join<R, T>,
+    /// It makes the whole item, which so is written once, in the caller's place for it.
+    next_item: fn(&mut Untyped, Direction) -> Option<Result<T>>,
     types: Types<P, C, R>,
 }
 
-/// Makes an item of a row and its key.
-pub(super) type Join<R, T> = fn(&KeyLayout, RowKey<'_>, R) -> Result<T>;
+/// What a scan gives for a row.
+pub(super) trait Item<P, C, R>: Sized {
+    fn join(keys: &KeyLayout, key: RowKey<'_>, row: impl FnOnce() -> Result<R>) -> Result<Self>;
+}
+
+impl<P, C: Key, R> Item<P, C, R> for (C, R) {
+    #[inline(always)]
+    fn join(keys: &KeyLayout, key: RowKey<'_>, row: impl FnOnce() -> Result<R>) -> Result<Self> {
+        Ok((keys.decode_clustering(key)?, row()?))
+    }
+}
+
+impl<P: Key, C: Key, R> Item<P, C, R> for (P, C, R) {
+    #[inline(always)]
+    fn join(keys: &KeyLayout, key: RowKey<'_>, row: impl FnOnce() -> Result<R>) -> Result<Self> {
+        Ok((keys.decode_partition(key)?, keys.decode_clustering(key)?, row()?))
+    }
+}
 
 /// A scan without its types.
 struct Untyped {
@@ -66,11 +83,10 @@ enum State {
 }
 
 impl<P: Key, C: Key, R: RowType, T> Scan<P, C, R, T> {
-    pub(super) fn new(
-        binding: Arc<Binding>,
-        plan: Result<(ReadState, KeyRange)>,
-        join: Join<R, T>,
-    ) -> Self {
+    pub(super) fn new(binding: Arc<Binding>, plan: Result<(ReadState, KeyRange)>) -> Self
+    where
+        T: Item<P, C, R>,
+    {
         let state = plan
             .map_or_else(State::Failed, |(read_state, range)| State::Planned(read_state, range));
         let schema = binding.entry.schema.load_full();
@@ -84,7 +100,7 @@ impl<P: Key, C: Key, R: RowType, T> Scan<P, C, R, T> {
             expected: None,
             binding,
         };
-        Self { untyped, join, types: PhantomData }
+        Self { untyped, next_item: Untyped::next_item::<P, C, R, T>, types: PhantomData }
     }
 
     /// As [`Iterator::take`], and the scan then decodes no rows beyond those.
@@ -112,35 +128,6 @@ impl<P: Key, C: Key, R: RowType, T> Scan<P, C, R, T> {
             State::Running(_) | State::Ended => None,
         };
         ColumnScan::new(binding, schema, query, names)
-    }
-
-    #[inline(always)]
-    fn next_item(&mut self, direction: Direction) -> Result<Option<T>> {
-        let (untyped, join) = (&mut self.untyped, self.join);
-        if !matches!(untyped.state, State::Running(_)) {
-            untyped.start()?;
-        }
-        let Untyped { state: State::Running(query), schema, binding, .. } = untyped else {
-            return Ok(None);
-        };
-        let columns = |wanted: &mut _| binding.shape.list_columns(schema, wanted);
-        let plan = Plan { schema, direction, wants_keys: true, columns };
-        let item = match binding.registry.store.check_open().and_then(|()| query.slice(plan)) {
-            Ok(Some(rows)) => {
-                let (key, batch, row) = rows.take();
-                R::read_at(schema, &binding.shape, batch, row)
-                    .and_then(|row| join(&schema.keys, key, row))
-            }
-            Ok(None) => {
-                let Some(row) = untyped.next::<P, C, R>(direction)? else { return Ok(None) };
-                row.joined(join)
-            }
-            Err(error) => {
-                untyped.state = State::Ended;
-                return Err(error);
-            }
-        };
-        item.map(Some).map_err(|error| untyped.binding.entry.with_table(error))
     }
 
     /// As `next`, but lends the row where it lies and decodes nothing.
@@ -200,20 +187,65 @@ impl<P: Key, C: Key, R: RowType, T> Iterator for Scan<P, C, R, T> {
 
     #[inline]
     fn next(&mut self) -> Option<Result<T>> {
-        self.next_item(Direction::Forward).transpose()
+        (self.next_item)(&mut self.untyped, Direction::Forward)
     }
 }
 
 impl<P: Key, C: Key, R: RowType, T> DoubleEndedIterator for Scan<P, C, R, T> {
     #[inline]
     fn next_back(&mut self) -> Option<Result<T>> {
-        self.next_item(Direction::Backward).transpose()
+        (self.next_item)(&mut self.untyped, Direction::Backward)
     }
 }
 
 impl<P: Key, C: Key, R: RowType, T> std::iter::FusedIterator for Scan<P, C, R, T> {}
 
 impl Untyped {
+    fn next_item<P: Key, C: Key, R: RowType, T: Item<P, C, R>>(
+        &mut self,
+        direction: Direction,
+    ) -> Option<Result<T>> {
+        match self.enter_slice(direction) {
+            Ok(true) => {}
+            Ok(false) => return self.next_whole_item::<P, C, R, T>(direction),
+            Err(error) => {
+                self.state = State::Ended;
+                return Some(Err(error));
+            }
+        }
+        let Self { state: State::Running(query), schema, binding, .. } = self else { return None };
+        let (key, batch, row) = query.current_slice()?.take();
+        let item = T::join(
+            &schema.keys,
+            key,
+            #[inline(always)]
+            || R::read_at(schema, &binding.shape, batch, row),
+        );
+        Some(item.map_err(|error| binding.entry.with_table(error)))
+    }
+
+    /// Returns whether the next row lies in a slice.
+    #[inline(always)]
+    fn enter_slice(&mut self, direction: Direction) -> Result<bool> {
+        if !matches!(self.state, State::Running(_)) {
+            self.start()?;
+        }
+        let Self { state: State::Running(query), schema, binding, .. } = self else {
+            return Ok(false);
+        };
+        binding.registry.store.check_open()?;
+        let columns = |wanted: &mut _| binding.shape.list_columns(schema, wanted);
+        Ok(query.slice(Plan { schema, direction, wants_keys: true, columns })?.is_some())
+    }
+
+    #[inline(never)]
+    fn next_whole_item<P: Key, C: Key, R: RowType, T: Item<P, C, R>>(
+        &mut self,
+        direction: Direction,
+    ) -> Option<Result<T>> {
+        self.next::<P, C, R>(direction).transpose().map(|row| row?.item())
+    }
+
     #[inline(always)]
     fn next<P: Key, C: Key, R: RowType>(
         &mut self,

@@ -351,7 +351,7 @@ impl KeyLayout {
     }
 
     /// The size of the values in a key.
-    #[inline]
+    #[inline(always)]
     pub fn user_bytes(&self, key: RowKey<'_>) -> usize {
         self.values(Part::Partition, key).user_bytes()
             + self.values(Part::Clustering, key).user_bytes()
@@ -412,7 +412,10 @@ impl KeyValues<'_> {
     #[inline(always)]
     fn next<T>(&mut self, convert: impl FnOnce(ValueRef<'_>) -> Option<T>) -> Result<T> {
         let column = self.columns.split_off_first().ok_or(Malformed)?;
-        order::decode(column, &mut self.input, convert)?.ok_or_else(|| {
+        // Each result that an array of bytes is moved through would stall the processor.
+        let mut converted = None;
+        order::decode(column, &mut self.input, |value| converted = convert(value))?;
+        converted.ok_or_else(|| {
             let (name, rust) = (column.name(), std::any::type_name::<T>());
             Error::mismatch(format_args!("a stored value of {name} does not fit a {rust}"))
         })

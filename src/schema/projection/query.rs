@@ -123,6 +123,12 @@ impl SlicedQuery {
         Ok(self.rows.as_deref_mut().filter(|_| has_rows))
     }
 
+    /// What [`slice`](Self::slice) has just given.
+    #[inline(always)]
+    pub fn current_slice(&mut self) -> Option<&mut SliceRows> {
+        self.rows.as_deref_mut()
+    }
+
     #[inline(always)]
     fn read_slice(
         &mut self,

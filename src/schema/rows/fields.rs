@@ -20,8 +20,8 @@ pub(super) fn of_row<T: DeserializeOwned>(
     schema: &Schema,
     fields: &[Field],
     row: &LiveRow<'_>,
-) -> Option<T> {
-    T::deserialize(Sequence { fields: fields.iter(), values: InRow(schema, row.cells()) }).ok()
+) -> Result<T, SerdeError> {
+    T::deserialize(Sequence { fields: fields.iter(), values: InRow(schema, row.cells()) })
 }
 
 /// There must be a column for each field.
@@ -30,8 +30,8 @@ pub(super) fn of_batch<T: DeserializeOwned>(
     columns: &[ColumnValues],
     fields: &[Field],
     row: usize,
-) -> Option<T> {
-    T::deserialize(Sequence { fields: fields.iter(), values: InBatch(columns.iter(), row) }).ok()
+) -> Result<T, SerdeError> {
+    T::deserialize(Sequence { fields: fields.iter(), values: InBatch(columns.iter(), row) })
 }
 
 /// A value that is not null. The commonest types need no [`ValueRef`] on their way.

@@ -99,7 +99,7 @@ impl<T: Serialize + DeserializeOwned> sealed::RowType for T {
         read::row(schema, shape, row)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_at(schema: &Schema, shape: &Shape, batch: &ColumnBatch, row: usize) -> Result<Self> {
         read::row_at(schema, shape, batch, row)
     }

@@ -36,7 +36,7 @@ pub(super) fn row<T: DeserializeOwned>(
         Kind::Struct(of) if of.picks_cells => from_entries(pick_fields(schema, of, row)?),
         Kind::Struct(of)
             if of.is_in_column_order
-                && let Some(row) = fields::of_row(schema, &of.fields, row) =>
+                && let Ok(row) = fields::of_row(schema, &of.fields, row) =>
         {
             Ok(row)
         }
@@ -56,8 +56,27 @@ fn by_names<'de, T: DeserializeOwned>(
 }
 
 /// As [`row`], from a batch of the columns that the type reads.
-#[inline]
+#[inline(always)]
 pub(super) fn row_at<T: DeserializeOwned>(
+    schema: &Schema,
+    shape: &Shape,
+    batch: &ColumnBatch,
+    row: usize,
+) -> Result<T> {
+    match &shape.kind {
+        Kind::Struct(of)
+            if of.is_derived
+                && of.fields.len() == batch.columns().len()
+                && let Ok(row) = fields::of_batch(batch.columns(), &of.fields, row) =>
+        {
+            Ok(row)
+        }
+        _ => other_row_at(schema, shape, batch, row),
+    }
+}
+
+#[inline(never)]
+fn other_row_at<T: DeserializeOwned>(
     schema: &Schema,
     shape: &Shape,
     batch: &ColumnBatch,
@@ -73,13 +92,7 @@ pub(super) fn row_at<T: DeserializeOwned>(
                 None => T::deserialize(Absent(column)).map_err(|error| error.0),
             }
         }
-        Kind::Struct(of)
-            if of.is_derived
-                && of.fields.len() == batch.columns().len()
-                && let Some(row) = fields::of_batch(batch.columns(), &of.fields, row) =>
-        {
-            Ok(row)
-        }
+
         _ => by_names(BatchRow {
             schema,
             columns: batch.wanted.iter().zip(batch.columns()),
