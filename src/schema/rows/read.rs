@@ -92,7 +92,6 @@ fn other_row_at<T: DeserializeOwned>(
                 None => T::deserialize(Absent(column)).map_err(|error| error.0),
             }
         }
-
         _ => by_names(BatchRow {
             schema,
             columns: batch.wanted.iter().zip(batch.columns()),

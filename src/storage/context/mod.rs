@@ -48,7 +48,6 @@ pub(crate) struct Context {
 impl Context {
     pub fn new(directory: Directory, config: Config, manifest: &ManifestState) -> Self {
         let cache_bytes = config.sizes.cache_bytes as u64;
-
         let status = Arc::<StatusWriter>::default();
         Self {
             cache: Arc::new(BlockCache::new(

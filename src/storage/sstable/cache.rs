@@ -78,7 +78,6 @@ impl BlockCache {
         let kept = (directory.descriptor_limit() / SHARE_OF_DESCRIPTORS).clamp(2, MAX_DESCRIPTORS);
         let descriptors =
             Cache::with(kept, kept as u64, UnitWeighter, hasher(), DefaultLifecycle::default());
-
         Self {
             directory,
             mapped_reads,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::encoder::{Encoded, Encoder, fixed, partition_keys};
+use super::encoder::{Encoded, Encoder, clustering_keys, fixed, partition_keys};
 use super::layout::*;
 use super::symbol_encoder::SymbolEncoder;
 use super::values::Encoding;
@@ -204,7 +204,7 @@ pub(crate) fn build(
     let clustering = Vec::from_iter(rows.iter().map(|(key, _)| key.clustering()));
     sections.add(Content::PartitionKey, &[], fixed(&ends, 8));
     sections.add(Content::PartitionKey, &[], partition_keys(&keys));
-    sections.add(Content::ClusteringKey, &[], Encoder::KEYS.encode(&clustering));
+    sections.add(Content::ClusteringKey, &[], clustering_keys(&clustering));
     for mut numbers in numbers {
         let last = numbers.last().copied();
         last.inspect(|&last| numbers.resize(rows.len(), last));

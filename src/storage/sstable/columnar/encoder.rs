@@ -7,7 +7,7 @@ use super::integer_encoder;
 use super::symbol_encoder::SymbolEncoder;
 use super::values::{Encoding, Form, MAGIC, MAX_DEPTH, POWERS_OF_TEN, decimal_bits};
 use crate::codec::{put_bytes, put_varint, zigzag};
-use crate::row::{abbreviate, common_prefix_len};
+use crate::row::{RowKey, abbreviate, common_prefix_len};
 
 /// A float with more digits than this gains too little as a decimal.
 const MOST_DIGITS: f64 = 1e13;
@@ -67,6 +67,25 @@ pub(super) fn fixed(numbers: &[u64], width: u8) -> Encoded {
 
 pub(super) fn partition_keys(keys: &[&[u8]]) -> Encoded {
     if keys.len() <= MOST_PLAIN_KEYS { plain(keys) } else { Encoder::KEYS.encode(keys) }
+}
+
+/// A static row's key would keep the others from being numbers. So a neighbour's stands in for it, under a patch.
+pub(super) fn clustering_keys(keys: &[&[u8]]) -> Encoded {
+    let is_static = |key: &[u8]| key == [RowKey::STATIC];
+    let first_other = keys.iter().find(|key| !is_static(key));
+    let Some(mut last) = first_other.filter(|_| keys.iter().any(|key| is_static(key))) else {
+        return Encoder::KEYS.encode(keys);
+    };
+    let others = keys.iter().map(|key| {
+        last = if is_static(key) { last } else { key };
+        *last
+    });
+    let mut encoded = Encoded::begin(Encoding::Patched);
+    put_bytes(&mut encoded.bytes, &[RowKey::STATIC]);
+    let is_patched = Vec::from_iter(keys.iter().map(|key| u64::from(is_static(key))));
+    integer_encoder::put(&mut encoded.bytes, &is_patched);
+    encoded.append(&Encoder { depth: 2, ..Encoder::KEYS }.encode(&Vec::from_iter(others)));
+    encoded
 }
 
 impl<'a> Encoder<'a> {

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::encoder::Encoder;
+use super::encoder::{Encoder, clustering_keys};
 use super::integers::Integers;
 use super::packed::SLACK;
 use super::values::Values;
 use super::{Encoding, Form, MAX_ROWS, SymbolEncoder, Symbols, integer_encoder, keys};
 use crate::codec::Decoder;
+use crate::row::RowKey;
 
 const EXTREMES: [u64; 12] = [
     0,
@@ -102,6 +103,12 @@ fn encoded(encoder: Encoder<'_>, values: &[Vec<u8>]) -> Vec<u8> {
     with_slack(encoder.encode(&Vec::from_iter(values.iter().map(Vec::as_slice))).bytes)
 }
 
+/// Makes one in so many the key of a static row, and encodes all as clustering keys.
+fn with_static_rows(keys: &mut [Vec<u8>], one_in: usize) -> Vec<u8> {
+    keys.iter_mut().step_by(one_in).for_each(|key| *key = vec![RowKey::STATIC]);
+    with_slack(clustering_keys(&Vec::from_iter(keys.iter().map(Vec::as_slice))).bytes)
+}
+
 fn trained() -> SymbolEncoder {
     let mut random = Rng::with_seed(0);
     let sample = Vec::from_iter((0..500).map(|_| some_words(&mut random)));
@@ -157,10 +164,13 @@ fn values_read_back_bit_for_bit_in_every_encoding() {
     let symbols = Symbols::parse(&trained.symbols.to_bytes()).unwrap();
     for seed in 0..4_000 {
         let random = &mut Rng::with_seed(seed);
-        let values = some_values(random);
+        let mut values = some_values(random);
         let encoders =
             [Encoder::KEYS, Encoder::for_cells(None), Encoder::for_cells(Some(&trained))];
-        let bytes = encoded(encoders[random.usize(..3)], &values);
+        let bytes = match encoders.get(random.usize(..4)) {
+            Some(&encoder) => encoded(encoder, &values),
+            None => with_static_rows(&mut values, random.usize(1..200)),
+        };
         used.insert(Encoding::parse(&mut Decoder(&bytes)).unwrap());
         let stored = Values { bytes: &bytes, count: values.len(), symbols: Some(&symbols) };
         for range in
@@ -179,7 +189,7 @@ fn values_read_back_bit_for_bit_in_every_encoding() {
         form.put(word, &heap, &mut read);
         assert_eq!(read, values[index], "seed {seed}");
     }
-    assert_eq!(used.len(), 8, "{used:?}");
+    assert_eq!(used.len(), 9, "{used:?}");
 }
 
 #[test]
@@ -206,12 +216,22 @@ fn a_search_of_keys_finds_what_one_of_a_slice_does() {
 }
 
 #[test]
+fn static_rows_leave_the_times_of_a_series_packed() {
+    let key = |at: i64| [&[1][..], &(1_700_000_000_000 + at % 200 * 1000).to_be_bytes()].concat();
+    let bytes = with_static_rows(&mut Vec::from_iter((0..1000).map(key)), 200);
+    assert!(bytes.len() < 200, "{} bytes", bytes.len());
+}
+
+#[test]
 fn no_bytes_make_a_decoder_panic() {
     let (trained, mut refused) = (trained(), 0);
     for seed in 0..2_000 {
         let random = &mut Rng::with_seed(seed);
-        let values = some_values(random);
-        let mut bytes = encoded(Encoder::for_cells(Some(&trained)), &values);
+        let mut values = some_values(random);
+        let mut bytes = match seed % 8 {
+            0 => with_static_rows(&mut values, 30),
+            _ => encoded(Encoder::for_cells(Some(&trained)), &values),
+        };
         for _ in 0..12 {
             let most = if random.bool() { bytes.len().min(16) } else { bytes.len() };
             bytes[random.usize(..most)] =

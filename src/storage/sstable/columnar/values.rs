@@ -9,6 +9,7 @@
 //!        | 5 symbols     | ends integers | heap bytes
 //!        | 6 dictionary  | count varint | codes integers | values
 //!        | 7 split       | the left values as bytes | right values
+//!        | 8 patched     | patch bytes | is patched integers | values
 //! ```
 
 use std::ops::Range;
@@ -46,13 +47,15 @@ pub(crate) enum Encoding {
     Dictionary,
     /// Each is two others joined, as the columns of a key are.
     Split,
+    /// Some are replaced by one that is unlike the rest, as the key of a static row is.
+    Patched,
 }
 
 impl Encoding {
     #[inline(always)]
     pub(super) fn parse(input: &mut Decoder<'_>) -> Result<Self, Malformed> {
         use Encoding::*;
-        let all = [Constant, Fixed, Varint, Decimal, Plain, Symbols, Dictionary, Split];
+        let all = [Constant, Fixed, Varint, Decimal, Plain, Symbols, Dictionary, Split, Patched];
         all.get(usize::from(input.u8()?)).copied().ok_or(Malformed)
     }
 
@@ -65,6 +68,7 @@ impl Encoding {
             Self::Symbols => "symbols",
             Self::Dictionary => "dictionary",
             Self::Split => "split",
+            Self::Patched => "patched",
         }
     }
 }
@@ -289,6 +293,18 @@ impl<'a> Values<'a> {
                 let used = &used[..];
                 words.iter_mut().for_each(|code| *code = used[(*code - least) as usize]);
                 form
+            }
+            Encoding::Patched => {
+                let (patch, is_patched) = (input.bytes()?, Integers::parse(input, count)?);
+                Self { bytes: input.0, ..self }
+                    .decode_nested(depth, start, words, heap)?
+                    .into_spans(words, heap);
+                let from = heap.len();
+                heap.extend_from_slice(patch);
+                for (_, word) in (start..).zip(words).filter(|&(at, _)| is_patched.get(at) != 0) {
+                    *word = word_of(from..heap.len());
+                }
+                Form::Spans
             }
             Encoding::Split => {
                 let (mut parts, mut lefts): (_, SmallVec<[u64; 16]>) =
