@@ -294,27 +294,21 @@ impl ColumnValues {
     ) -> Result<()> {
         let rows = self.words.len()..self.words.len() + slice.len();
         self.words.resize(rows.end, 0);
-        let note_null = |row| {
-            self.nulls.resize(rows.end, false);
-            self.nulls[rows.start + row] = true;
-        };
+        let nulls = (&mut self.nulls, rows.start);
         let Some((form, count)) =
-            slice.read(column, &mut self.words[rows.start..], &mut self.heap, note_null)?
+            slice.read(column, &mut self.words[rows.start..], &mut self.heap, nulls)?
         else {
             self.words.truncate(rows.start);
             self.push_nulls(rows.len());
             return Ok(());
         };
-        let mut dense = rows.start..rows.start + count;
+        let dense = rows.start..rows.start + count;
         if !self.adopt(form, dense.clone()) {
-            self.decode_each(form, dense.clone(), of)?;
+            self.decode_each(form, dense, of)?;
             self.words.resize(rows.end, 0);
         }
         if count < rows.len() {
-            for row in rows.rev() {
-                let from = if self.nulls[row] { None } else { dense.next_back() };
-                self.words[row] = from.map_or(0, |from| self.words[from]);
-            }
+            spread(&mut self.words[rows.clone()], &self.nulls[rows], count);
         }
         Ok(())
     }
@@ -361,6 +355,14 @@ impl ColumnValues {
         }
         self.nulls.extend(nulls);
         Ok(())
+    }
+}
+
+/// Moves the first `count` words to the rows that are not null. It takes no branch, since nulls fall at random.
+fn spread(words: &mut [u64], nulls: &[bool], mut count: usize) {
+    for (row, &is_null) in nulls.iter().enumerate().rev() {
+        count -= usize::from(!is_null);
+        words[row] = std::hint::select_unpredictable(is_null, 0, words[count]);
     }
 }
 

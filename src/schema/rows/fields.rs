@@ -34,6 +34,19 @@ pub(super) fn of_batch<T: DeserializeOwned>(
     T::deserialize(Sequence { fields: fields.iter(), values: InBatch(columns.iter(), row) })
 }
 
+/// Makes a method for each type that gives only its values. Once that is inlined, the other types cost nothing.
+macro_rules! narrow_types {
+    ($($method:ident: $variant:ident -> $rust:ty),*) => {$(
+        #[inline(always)]
+        fn $method(self) -> Option<$rust> {
+            match self.stored()? {
+                Stored::Plain(ValueRef::$variant(value)) => Some(value),
+                _ => None,
+            }
+        }
+    )*};
+}
+
 /// A value that is not null. The commonest types need no [`ValueRef`] on their way.
 trait Cell<'de>: Copy {
     fn double(self) -> Option<f64>;
@@ -41,6 +54,8 @@ trait Cell<'de>: Copy {
     fn text(self) -> Option<&'de str>;
     fn is_nested(self) -> bool;
     fn stored(self) -> Option<Stored<'de>>;
+
+    narrow_types!(boolean: Boolean -> bool, smallint: SmallInt -> i16, int: Int -> i32, float: Float -> f32);
 }
 
 trait Values<'de> {
@@ -128,7 +143,7 @@ impl<'de> Cell<'de> for (&'de ColumnValues, usize) {
         self.0.is_nested()
     }
 
-    #[inline]
+    #[inline(always)]
     fn stored(self) -> Option<Stored<'de>> {
         self.0.stored(self.1)
     }
@@ -179,7 +194,12 @@ impl<'de, V: Values<'de>> SeqAccess<'de> for Sequence<'_, V> {
         let field = self.fields.next().ok_or_else(malformed)?;
         match self.values.next(field).map_err(|_| malformed())? {
             Some(cell) if !cell.is_nested() => seed.deserialize(Quick(cell)).map(Some),
-            other => read_rarer(field, other, seed),
+            Some(cell) => read_nested(field, cell, seed),
+            None if field.when_absent == WhenAbsent::None => {
+                seed.deserialize(Absent(field.column)).map(Some)
+            }
+            // A derived struct then takes the field's default, and goes on with the next.
+            None => Ok(None),
         }
     }
 
@@ -190,21 +210,14 @@ impl<'de, V: Values<'de>> SeqAccess<'de> for Sequence<'_, V> {
 }
 
 #[inline(never)]
-fn read_rarer<'de, S: DeserializeSeed<'de>>(
+fn read_nested<'de, S: DeserializeSeed<'de>>(
     field: &Field,
-    cell: Option<impl Cell<'de>>,
+    cell: impl Cell<'de>,
     seed: S,
 ) -> Result<Option<S::Value>, SerdeError> {
-    match cell {
-        Some(cell) => from_cell(field.column, cell.stored().ok_or_else(malformed)?, seed)
-            .map(Some)
-            .map_err(SerdeError),
-        None if field.when_absent == WhenAbsent::None => {
-            seed.deserialize(Absent(field.column)).map(Some)
-        }
-        // A derived struct then takes the field's default, and goes on with the next.
-        None => Ok(None),
-    }
+    from_cell(field.column, cell.stored().ok_or_else(malformed)?, seed)
+        .map(Some)
+        .map_err(SerdeError)
 }
 
 struct Quick<C>(C);
@@ -236,8 +249,12 @@ impl<'de, C: Cell<'de>> Deserializer<'de> for Quick<C> {
     type Error = SerdeError;
 
     directly! {
+        deserialize_bool: boolean => visit_bool,
+        deserialize_f32: float => visit_f32,
         deserialize_f64: double => visit_f64,
 
+        deserialize_i16: smallint => visit_i16,
+        deserialize_i32: int => visit_i32,
         deserialize_i64: bigint => visit_i64,
         deserialize_u32: bigint => visit_i64,
 
@@ -290,6 +307,6 @@ impl<'de, C: Cell<'de>> Deserializer<'de> for Quick<C> {
     }
 
     forward_to_deserialize_any! {
-        bool i8 i16 i32 i128 u8 u16 u64 u128 f32 char unit unit_struct seq tuple tuple_struct map struct identifier
+        i8 i128 u8 u16 u64 u128 char unit unit_struct seq tuple tuple_struct map struct identifier
     }
 }

@@ -400,6 +400,7 @@ impl<'de> Deserializer<'de> for Absent<'_> {
         )))
     }
 
+    #[inline(always)]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, SerdeError> {
         visitor.visit_none()
     }

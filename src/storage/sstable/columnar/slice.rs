@@ -113,15 +113,15 @@ impl Slice<'_, '_> {
         self.rows.len()
     }
 
-    /// Fills `words` for a column's values, and adds to `heap` what they lead to. They come without gaps, and
-    /// `is_null` is shown the rows that lack one. Returns their form and their number, or `None` if there are none.
+    /// Fills `words` for a column's values, and adds to `heap` what they lead to. They come without gaps. If
+    /// some rows lack one, `nulls` is given a flag for each row, after as many as there are `earlier_rows`. Returns their form and their number, or `None` if there are none.
     #[inline]
     pub fn read(
         &mut self,
         column: ColumnId,
         words: &mut [u64],
         heap: &mut Vec<u8>,
-        mut is_null: impl FnMut(usize),
+        (nulls, earlier_rows): (&mut Vec<bool>, usize),
     ) -> Result<Option<(Form, usize)>> {
         let buffers = &*self.cursor.buffers;
         let holds_it = |&number: &usize| {
@@ -144,10 +144,8 @@ impl Slice<'_, '_> {
             return Ok(None);
         }
         if count < self.len() {
-            self.rows
-                .clone()
-                .filter(|&row| !section.has(block, row))
-                .for_each(|row| is_null(row - self.rows.start));
+            nulls.resize(earlier_rows, false);
+            nulls.extend(self.rows.clone().map(|row| !section.has(block, row)));
         }
         let form = self.cursor.values(number).decode(start, &mut words[..count], heap);
         Ok(Some((form.map_err(|_| self.cursor.malformed())?, count)))
