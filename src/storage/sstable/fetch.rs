@@ -13,11 +13,26 @@ use crate::vfs::{FileName, Mapping};
 /// After so many first reads of its blocks, a file of plain rows is hot: it is likely to be wanted whole.
 const FETCHES_BEFORE_HOT: usize = 96;
 
-#[derive(Default)]
+/// So many bytes of a file's symbols, index and filter are read at its open, in one request.
+const SMALL_INDEX_BYTES: usize = 160 << 10;
+/// Larger ones are read whole once the file has had a fetch for each so many of their bytes, which so adds no more
+/// than this to a read.
+const INDEX_BYTES_PER_FETCH: usize = 8 << 10;
+
 pub(super) struct Fetches {
+    /// Where the symbols, the index and the filter lie.
+    index: Range<usize>,
     count: AtomicUsize,
     /// It is set once the file counts as hot, and says whether it gets huge pages.
     in_huge_pages: OnceLock<bool>,
+}
+
+impl Fetches {
+    pub fn begin(map: Option<&Mapping>, index: Range<usize>) -> Self {
+        map.filter(|_| index.len() <= SMALL_INDEX_BYTES)
+            .inspect(|map| map.read_ahead(index.clone()));
+        Self { index, count: 0.into(), in_huge_pages: OnceLock::new() }
+    }
 }
 
 /// The files that are fetched megabytes at a time.
@@ -60,8 +75,11 @@ impl SsTable {
     #[cold]
     fn fetch(&self, map: &Mapping, bytes: Range<usize>) -> Result<()> {
         let Opened { fetches, footer, .. } = self.opened()?;
-        if fetches.count.fetch_add(1, Relaxed) == FETCHES_BEFORE_HOT && footer.hash_index.lines > 0
-        {
+        let (count, index) = (fetches.count.fetch_add(1, Relaxed), &fetches.index);
+        if index.len() > SMALL_INDEX_BYTES && count == index.len() / INDEX_BYTES_PER_FETCH {
+            map.read_ahead(index.clone());
+        }
+        if count == FETCHES_BEFORE_HOT && footer.hash_index.lines > 0 {
             self.cache.hot_files.add(fetches, self.info.bytes);
         }
         // A bad sector nearby must not fail a read that does not need it.

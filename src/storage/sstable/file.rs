@@ -22,9 +22,6 @@ use crate::vfs::{FileName, Mapping};
 
 /// The end of a file is read at once, since so much mostly holds its whole footer.
 const TAIL_BYTES: u64 = 4 << 10;
-/// Symbols, an index and a filter of up to this size are read at the open, in one request. That takes as long as
-/// five requests for one block, and a first get would make three.
-const SMALL_INDEX_BYTES: u64 = 384 << 10;
 
 /// Why blocks are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -267,12 +264,10 @@ impl SsTable {
             self.cache.change_resident(resident_bytes as i64);
             let map = self.cache.mapped_reads.then(|| file.map()).flatten();
             let first = footer.additions.symbols.last().or(footer.rows.first().map(|(_, own)| own));
-            let index = first.map_or(0, |first| first.offset);
-            if let Some(map) =
-                map.as_ref().filter(|_| offset.saturating_sub(index) <= SMALL_INDEX_BYTES)
-            {
-                map.read_ahead(index as usize..offset as usize);
-            }
+            let fetches = Fetches::begin(
+                map.as_deref(),
+                first.map_or(offset, |own| own.offset) as usize..offset as usize,
+            );
             Opened {
                 map,
                 rows: FencePointers::new(std::mem::take(&mut footer.rows)),
@@ -280,7 +275,7 @@ impl SsTable {
                 shards: footer.filter.shards.iter().map(|_| Pinned::new()).collect(),
                 footer,
                 resident_bytes: (resident_bytes as u64).into(),
-                fetches: Fetches::default(),
+                fetches,
             }
         }))
     }
