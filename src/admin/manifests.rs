@@ -52,7 +52,17 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
     if mirror.len.is_none() && known.as_ref().is_some_and(|known| known.catalog.is_new()) {
         return Ok(known);
     }
-    let mirrored = read(FileName::Mirror, &mirror)?;
+    let mut mirrored = read(FileName::Mirror, &mirror)?;
+    if let Some(offset) = manifest::lost_changes(&manifest.bytes, &mirror.bytes)
+        && known.take().is_some()
+    {
+        report.damage.push(Damage::new(FileName::Manifest, offset as u64, manifest::LOST_CHANGES));
+    }
+    if let Some(offset) = manifest::flaw_in_mirror(&manifest.bytes, &mirror.bytes)
+        && mirrored.take().is_some()
+    {
+        report.damage.push(Damage::new(FileName::Mirror, offset as u64, "a change fails its checksum"));
+    }
     if let (Some(manifest), Some(mirror)) = (&known, &mirrored)
         && manifest::is_outdated(directory, &manifest.catalog, &mirror.catalog)?
     {
@@ -71,12 +81,13 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
 
 /// The catalog to go by now, without a word of any damage.
 pub(super) fn current(directory: &Directory) -> Result<Option<Known>> {
-    for source in [FileName::Manifest, FileName::Mirror] {
-        if let Ok(known) = decode(directory, source, &salvage(directory, source)?)? {
-            return Ok(Some(known));
-        }
+    let mirror = salvage(directory, FileName::Mirror)?;
+    let manifest = salvage(directory, FileName::Manifest)?;
+    let is_whole = manifest::lost_changes(&manifest.bytes, &mirror.bytes).is_none();
+    match decode(directory, FileName::Manifest, &manifest)? {
+        Ok(known) if is_whole => Ok(Some(known)),
+        _ => Ok(decode(directory, FileName::Mirror, &mirror)?.ok()),
     }
-    Ok(None)
 }
 
 /// Of a file that is too long to be a manifest, only the length.

@@ -172,6 +172,11 @@ impl Directory {
         renamed.map_err(|e| Error::io("rename", &self.path_of(from), &e))
     }
 
+    /// As [`rename`](Self::rename), and the errors of `file` then have the new name.
+    pub fn rename_open(&self, file: &mut File, from: FileName, to: FileName) -> Result<()> {
+        self.rename(from, to).map(|()| file.path = self.path_of(to))
+    }
+
     /// Gives a file the same name in `other` too.
     pub fn link(&self, name: FileName, other: &Self) -> Result<()> {
         let path = self.path_of(name);

@@ -39,6 +39,7 @@ mod recovery;
 mod refusals;
 mod resources;
 mod rows;
+mod scale;
 mod series;
 mod shapes;
 mod silent_damage;

@@ -27,6 +27,8 @@ const CHECKED_JOBS: usize = 2000;
 const SCRUBBED_SHARE: f64 = 0.25 + 1.0 / 32.0;
 /// A manifest without its files.
 const MANIFEST_BYTES: f64 = 300.0;
+/// A change of it without its new files.
+const CHANGE_BYTES: f64 = 130.0;
 
 pub(super) struct Lsm<'a> {
     strategy: &'a dyn Strategy,
@@ -141,7 +143,12 @@ impl<'a> Lsm<'a> {
         Tally { shape, ..self.tally }
     }
 
-    /// The manifest and its mirror, which each change of files writes anew.
+    /// What so many changes with so many new files write to the manifest and its mirror. Checkpoints add half.
+    fn changes(&self, count: f64, files: f64) -> f64 {
+        2.0 * 1.5 * (count * CHANGE_BYTES + files * self.writes.sizes.in_manifest())
+    }
+
+    /// A checkpoint of the manifest, and its mirror.
     fn manifests(&self) -> f64 {
         let schema = 12.0 * self.writes.fields;
         2.0 * (MANIFEST_BYTES + schema + self.real_files * self.writes.sizes.in_manifest())
@@ -157,7 +164,7 @@ impl<'a> Lsm<'a> {
         self.runs.push(Run { level: 0, files });
         self.flushed = self.now;
         let segments = (log_bytes / flushes / SEGMENT_BYTES).ceil();
-        self.tally.manifest += flushes * (1.0 + segments) * self.manifests();
+        self.tally.manifest += self.changes(flushes * (1.0 + segments), flushes);
     }
 
     fn count_files(&mut self, files: &[Arc<FileInfo>], sign: f64) {
@@ -310,6 +317,6 @@ impl<'a> Lsm<'a> {
             }
             Target::NewRun { .. } => 1.0,
         };
-        self.tally.manifest += jobs * self.manifests();
+        self.tally.manifest += self.changes(jobs, outputs.iter().map(|file| self.files.origin(file).stands_for).sum());
     }
 }

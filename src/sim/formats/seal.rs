@@ -10,9 +10,23 @@ const UNSEALED: [u8; CRC_BYTES] = [0xff; CRC_BYTES];
 /// A block's head ends in its stored and its plain length.
 const BLOCK_HEAD_BYTES: usize = 11;
 
+const MANIFEST_HEAD_BYTES: usize = 12;
+
 pub(super) fn manifest(mut bytes: Vec<u8>) -> Vec<u8> {
-    if let Some((covered, crc)) = bytes.split_last_chunk_mut() {
-        *crc = crc32fast::hash(covered).to_le_bytes();
+    // Each record ends in the checksum of all before it, and so does a manifest of any other version.
+    let next_end = |&start: &usize| {
+        let len = u32::from_le_bytes(*bytes.get(start..)?.first_chunk()?);
+        Some(start + len as usize + 2 * CRC_BYTES).filter(|&end| end < bytes.len())
+    };
+    let mut ends: Vec<_> = std::iter::successors(Some(MANIFEST_HEAD_BYTES), next_end).skip(1).collect();
+    ends.push(bytes.len());
+    let (mut hasher, mut hashed) = (crc32fast::Hasher::new(), 0);
+    for start in ends.into_iter().filter_map(|end| end.checked_sub(CRC_BYTES)) {
+        if start >= hashed {
+            hasher.update(&bytes[hashed..start]);
+            bytes[start..][..CRC_BYTES].copy_from_slice(&hasher.clone().finalize().to_le_bytes());
+            hashed = start;
+        }
     }
     bytes
 }

@@ -1,45 +1,42 @@
 //! The manifest: one file that names every other, and so makes each change of files atomic.
 //!
-//! ```text
-//! magic | format version u32 | the state, in postcard | crc u32
-//! ```
+//! A change is appended to it, and so costs what it changes. Now and then the whole state is written anew as a
+//! checkpoint, and renamed into place.
 //!
-//! Each change writes the whole of it anew and renames that into place. It is small beside the files
-//! that a change concerns, and it has no tail that could be torn: any flaw in it is damage.
-//!
-//! It alone holds the schemas, so a mirror of it is written in the same step. A crash may leave the
-//! mirror one change ahead or behind, with all its files still there. Only a repair goes by it.
+//! It alone holds the schemas, so it has a mirror. A crash may leave the mirror one change behind, or one
+//! checkpoint ahead, with all its files still there. The mirror tells a rotten last change from a torn one, and
+//! otherwise only a repair goes by it.
 
+mod change;
 mod check;
 mod format_1;
+mod records;
 mod state;
+#[cfg(test)]
+mod tests;
+mod writer;
 
+pub(crate) use records::{decode, flaw_in_mirror, lost_changes};
 pub use state::{Compression, Run};
 pub(crate) use state::{ManifestState, ObsoleteFile, Settings, StrategySpec, TableMeta};
+pub(crate) use writer::{ManifestWriter, PendingManifest};
+use writer::{MANIFEST, MIRROR, Rename};
 
 use crate::clock::Time;
-use crate::codec::Decoder;
-use crate::error::{Error, ErrorKind, Malformed, Result};
+
+use crate::error::{Error, ErrorKind, Result};
 use crate::vfs::{Directory, FileName};
 
-const MAGIC: [u8; 8] = *b"widerow\n";
-/// Covers every file of a database. The manifest's first and last fields stay as they are in all
-/// versions, so that any release can tell a newer format from damage.
-const FORMAT_VERSION: u32 = 2;
 /// Room for millions of files. We write no longer manifest, so a longer one is damaged, and not read.
 pub(crate) const MAX_BYTES: u64 = 1 << 30;
 pub(crate) const TOO_LONG: &str = "it is longer than any manifest";
 
 pub(crate) const OUTDATED: &str = "it is older than its mirror, as if put back from a copy";
 
+pub(crate) const LOST_CHANGES: &str = "it has lost changes that its mirror has";
+
 const BOTH_LOST: &str = "Its mirror is lost too, so no repair is possible. Restore a backup, or \
                          print what is left of each file with `widerow inspect`";
-
-/// A draft's name, and the one that it is published under.
-type Rename = [FileName; 2];
-
-const MANIFEST: Rename = [FileName::ManifestDraft, FileName::Manifest];
-const MIRROR: Rename = [FileName::MirrorDraft, FileName::Mirror];
 
 /// The state, and the size of the manifest and its mirror together.
 pub(crate) fn read(directory: &Directory) -> Result<(ManifestState, u64)> {
@@ -59,52 +56,18 @@ pub(crate) fn with_remedy(directory: &Directory, error: Error) -> Error {
 }
 
 fn read_alone(directory: &Directory) -> Result<(ManifestState, u64)> {
+    // In this order, a writer cannot make the mirror look the longer.
+    let mirror = contents(directory, FileName::Mirror).unwrap_or_default();
     let bytes = contents(directory, FileName::Manifest)?;
+    let path = directory.path_of(FileName::Manifest);
+    if let Some(offset) = lost_changes(&bytes, &mirror) {
+        return Err(Error::corruption(&path, offset as u64, LOST_CHANGES));
+    }
     let is_sound = |state: &ManifestState| state.is_consistent() && state.has_keys_in_order();
     let state = decode(directory, &bytes)?
         .and_then(|state| Some(state).filter(is_sound).ok_or("it contradicts itself"))
-        .map_err(|what| Error::corruption(&directory.path_of(FileName::Manifest), 0, what))?;
+        .map_err(|what| Error::corruption(&path, 0, what))?;
     Ok((state, 2 * bytes.len() as u64))
-}
-
-/// The state, or how the bytes are damaged. A newer format is no damage, but an error.
-pub(crate) fn decode(
-    directory: &Directory,
-    bytes: &[u8],
-) -> Result<Result<ManifestState, &'static str>> {
-    let Ok((version, body)) = unwrap(bytes) else { return Ok(Err("it fails its checksum")) };
-    if version > FORMAT_VERSION {
-        let path = directory.path().display();
-        let message = format!(
-            "{path} has format version {version}, and this widerow reads up to {FORMAT_VERSION}: upgrade widerow"
-        );
-        return Err(Error::new(ErrorKind::NewerFormat, message));
-    }
-    let state = match version {
-        1 => postcard::from_bytes(body).map(format_1::ManifestState::upgrade),
-        _ => postcard::from_bytes(body),
-    };
-    Ok(state.map_err(|_| "its catalog is malformed"))
-}
-
-fn unwrap(bytes: &[u8]) -> Result<(u32, &[u8]), Malformed> {
-    let (covered, crc) = bytes.split_last_chunk().ok_or(Malformed)?;
-    let mut input = Decoder(covered);
-    if crc32fast::hash(covered) != u32::from_le_bytes(*crc) || input.array()? != MAGIC {
-        return Err(Malformed);
-    }
-    Ok((input.u32()?, input.0))
-}
-
-fn encode(state: &ManifestState) -> Result<Vec<u8>> {
-    let head = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat();
-    let mut bytes =
-        postcard::to_extend(state, head).map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
-    bytes.extend_from_slice(&crc32fast::hash(&bytes).to_le_bytes());
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(Error::too_large("the manifest", bytes.len(), MAX_BYTES as usize));
-    }
-    Ok(bytes)
 }
 
 fn contents(directory: &Directory, name: FileName) -> Result<Vec<u8>> {
@@ -118,8 +81,8 @@ fn contents(directory: &Directory, name: FileName) -> Result<Vec<u8>> {
 /// Makes an empty database. It has no mirror yet, so that a crash cannot leave the mirror alone,
 /// which would look like the loss of the manifest.
 pub(crate) fn create(directory: &Directory, time: Time) -> Result<()> {
-    let bytes = encode(&ManifestState { time, ..ManifestState::default() })?;
-    PendingManifest::of(directory, &bytes, &[MANIFEST])?.publish()
+    let bytes = records::checkpoint(&ManifestState { time, ..ManifestState::default() })?;
+    replace(directory, &bytes, &[MANIFEST])
 }
 
 /// Whether `mirror` is further ahead than a crash can leave it, and has all its files. Going by the
@@ -147,55 +110,32 @@ pub(crate) fn check_current(directory: &Directory, manifest: &ManifestState) -> 
     }
 }
 
-/// Makes the mirror equal to the manifest, if a crash or rot has left it otherwise.
+
+/// Makes sure that the disk has what a read of the manifest will show. A process that died may have left its last
+/// change only in the page cache, where a sync that failed would keep it for good.
+pub(crate) fn secure(directory: &Directory) -> Result<()> {
+    let Ok(manifest) = contents(directory, FileName::Manifest) else { return Ok(()) };
+    if !records::was_appended_to(&manifest) {
+        return Ok(());
+    }
+    let file = directory.open(FileName::Manifest)?;
+    file.sync()?;
+    file.evict().or_else(|_| replace(directory, &manifest, &[MANIFEST]))
+}
+
+/// Makes the mirror equal to the manifest, if a crash or rot may have left it otherwise.
 pub(crate) fn mend_mirror(directory: &Directory) -> Result<()> {
     let manifest = contents(directory, FileName::Manifest)?;
     let mirror = directory.open_sized(FileName::Mirror, manifest.len() as u64);
-    if mirror.and_then(|file| file.read_at(0, manifest.len())).is_ok_and(|own| own == manifest) {
+    if !records::was_appended_to(&manifest)
+        && mirror.and_then(|file| file.read_at(0, manifest.len())).is_ok_and(|own| own == manifest)
+    {
         return Ok(());
     }
-    PendingManifest::of(directory, &manifest, &[MIRROR])
-        .and_then(|draft| draft.publish())
-        .inspect_err(|_| directory.discard(FileName::MirrorDraft))
+    replace(directory, records::without_tail(&manifest), &[MIRROR])
 }
 
-/// A manifest that is durable under another name, and changes nothing until it is published.
-pub(crate) struct PendingManifest<'a> {
-    directory: &'a Directory,
-    renames: &'static [Rename],
-    /// With the mirror's.
-    pub bytes: u64,
-}
-
-impl<'a> PendingManifest<'a> {
-    /// Also makes the names of all new files durable, before the manifest can refer to them.
-    pub fn write(directory: &'a Directory, state: &ManifestState) -> Result<Self> {
-        Self::of(directory, &encode(state)?, &[MANIFEST, MIRROR])
-    }
-
-    fn of(directory: &'a Directory, bytes: &[u8], renames: &'static [Rename]) -> Result<Self> {
-        for &[draft, _] in renames {
-            let file = directory.create(draft)?;
-            file.write_at(0, bytes)?;
-            if !planted!(ManifestUnsynced) {
-                file.sync()?;
-            }
-        }
-        if !planted!(LogNameUnsynced in scope) {
-            directory.sync()?;
-        }
-        Ok(Self { directory, renames, bytes: (bytes.len() * renames.len()) as u64 })
-    }
-
-    /// After an error, the next open may find either this manifest or the one before.
-    pub fn publish(&self) -> Result<()> {
-        for &[draft, name] in self.renames {
-            self.directory.rename(draft, name)?;
-            if planted!(ManifestUnsynced) {
-                self.directory.open(name)?.sync()?;
-            }
-        }
-        let skips = [planted!(LogRemovedEarly in scope), planted!(InputsRemovedEarly in scope)];
-        if skips.contains(&true) { Ok(()) } else { self.directory.sync() }
-    }
+fn replace(directory: &Directory, bytes: &[u8], rename: &'static [Rename; 1]) -> Result<()> {
+    let published = PendingManifest::of(directory, bytes, rename).and_then(PendingManifest::publish);
+    published.map(drop).inspect_err(|_| directory.discard(rename[0][0]))
 }

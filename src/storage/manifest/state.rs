@@ -17,7 +17,7 @@ use crate::vfs::{FileName, FileNumber};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct ManifestState {
-    /// How often the manifest has been replaced.
+    /// How often the state has changed.
     pub changes: u64,
     pub last_file: FileNumber,
     pub last_table: TableId,
@@ -57,6 +57,26 @@ impl ObsoleteFile {
 }
 
 impl ManifestState {
+    /// A copy with only these of its tables, and no retired files.
+    pub fn part(&self, ids: impl IntoIterator<Item = TableId>) -> Self {
+        let table = |id| Some((id, self.tables.get(&id)?.clone()));
+        Self {
+            tables: ids.into_iter().filter_map(table).collect(),
+            segments: self.segments.clone(),
+            keyspaces: self.keyspaces.clone(),
+            retired: Vec::new(),
+            ..*self
+        }
+    }
+
+    /// Becomes `after` in all that its [part](Self::part) `before` has.
+    pub fn replace_part(&mut self, before: &Self, mut after: Self) {
+        let mut tables = std::mem::take(&mut self.tables);
+        before.tables.keys().for_each(|id| _ = tables.remove(id));
+        tables.extend(std::mem::take(&mut after.tables));
+        *self = Self { tables, ..after };
+    }
+
     /// Whether nothing has happened since the database was created.
     pub fn is_new(&self) -> bool {
         (self.last_file, self.last_table) == Default::default()

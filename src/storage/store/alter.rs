@@ -47,7 +47,7 @@ impl Store {
         let mut paused = self.pipeline.pause_synced()?;
         let new_table = Some((name, &definition));
         paused.apply(&VersionEdit { new_table, ..VersionEdit::default() })?;
-        let tree = paused.trees().last().ok_or(crate::error::Malformed)?.clone();
+        let tree = paused.trees().next_back().ok_or(crate::error::Malformed)?.clone();
         tree.set_strategy(definition.strategy);
         Ok(tree)
     }

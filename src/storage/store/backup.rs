@@ -79,10 +79,11 @@ impl Store {
         }
         manifest.last_file = FileNumber(last_file.into_inner());
         let pending = PendingManifest::write(copy, &manifest)?;
-        pending.publish()?;
+        let manifest_bytes = pending.bytes();
+pending.publish()?;
         // The copy is whole by now. If the marker stays, the first open removes it.
         _ = copy.remove(FileName::UnfinishedBackup).and_then(|()| copy.sync());
-        Ok(BackupStats { written_bytes: stats.written_bytes + pending.bytes, ..stats })
+        Ok(BackupStats { written_bytes: stats.written_bytes + manifest_bytes, ..stats })
     }
 
     /// Rewrites the files that may hold dropped columns, and adds a run for each memtable as a flush would.

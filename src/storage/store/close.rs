@@ -44,6 +44,6 @@ impl Store {
         // Every commit is safe by now, so a compaction that fails is left to the next open.
         _ = (0..MAX_JOBS).all(|_| self.compactor.compact_once(Caller::Close).unwrap_or(false));
         self.versions.store_time_if_back()?;
-        self.versions.store_read_counters()
+        self.versions.write_last_checkpoint()
     }
 }

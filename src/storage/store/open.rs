@@ -30,7 +30,8 @@ impl Store {
         if !has_manifest(&directory)? {
             manifest::create(&directory, DatabaseClock::first_time(&*config.clock))?;
         }
-        let (state, manifest_bytes) = manifest::read(&directory)?;
+        manifest::secure(&directory)?;
+let (state, manifest_bytes) = manifest::read(&directory)?;
         manifest::check_current(&directory, &state)?;
         // A process that died after renaming the manifest may have left the old one on the disk.
         directory.sync()?;

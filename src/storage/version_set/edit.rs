@@ -29,7 +29,7 @@ impl Definition {
     }
 }
 
-/// One change of the manifest, which is whole or absent. An empty one writes the manifest again.
+/// One change of the manifest, which is whole or absent. An empty one writes a checkpoint.
 #[derive(Default)]
 pub(crate) struct VersionEdit<'a> {
     pub new_segment: Option<SegmentInfo>,
@@ -64,7 +64,17 @@ impl<'a> VersionEdit<'a> {
         Self { tables: vec![(tree, edit)], ..Self::default() }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        let Self { new_segment, flushed, keyspaces, new_table, tables } = self;
+        new_segment.is_none()
+            && flushed.is_none()
+            && keyspaces.is_none()
+            && new_table.is_none()
+            && tables.is_empty()
+    }
+
     /// Returns whether there is anything to write, as there is not for a compaction that came too late.
+    /// `manifest` need only be the part with the edit's tables.
     pub(super) fn apply(&self, manifest: &mut ManifestState, context: &Context) -> Result<bool> {
         manifest.segments.extend(self.new_segment);
         if let Some((last, segments)) = self.flushed {

@@ -14,7 +14,7 @@ pub(crate) use table_state::{BUFFERS_KEPT_PLAIN, TableState, output_options, unc
 
 use super::context::Context;
 use super::lsm_tree::LsmTree;
-use super::manifest::{ManifestState, ObsoleteFile, PendingManifest, TableMeta};
+use super::manifest::{ManifestState, ManifestWriter, ObsoleteFile, PendingManifest, TableMeta};
 use super::read::{ReadState, SortedRun, Version};
 use super::sstable::{FileInfo, SsTable};
 use super::wal::TableId;
@@ -22,6 +22,9 @@ use crate::clock::Time;
 use crate::error::{ErrorKind, Result};
 use crate::threading::{AtomicBool, Mutex, rank};
 use crate::vfs::{FileName, Lock};
+
+/// Even the smallest checkpoint is followed by changes of so many blocks.
+const BLOCKS_OF_CHANGES: usize = 8;
 
 pub(crate) struct VersionSet {
     context: Arc<Context>,
@@ -35,6 +38,10 @@ struct State {
     /// Each tree's version shows the same files.
     manifest: ManifestState,
     manifest_bytes: u64,
+    /// `None` until this process has written a checkpoint, and while the manifest is poisoned.
+    writer: Option<ManifestWriter>,
+    /// Of all that the manifest names.
+    file_bytes: u64,
     trees: BTreeMap<TableId, Arc<LsmTree>>,
     /// Replaced files, which a reader may still hold.
     obsolete: Vec<(TableId, Arc<SsTable>)>,
@@ -64,14 +71,32 @@ impl State {
         files.fold(0, |sum, file| sum.saturating_add(file.bytes))
     }
 
-    /// The files that readers may hold once the manifest names only `kept`.
-    fn pinned_beside(&self, kept: &BTreeSet<(FileName, u64)>) -> Vec<ObsoleteFile> {
-        let tables = self.manifest.tables.iter();
-        let files =
-            tables.flat_map(|(&id, table)| table.files().map(move |f| ObsoleteFile::new(id, f)));
-        let replaced = files.filter(|f| !kept.contains(&(FileName::SsTable(f.number), f.bytes)));
-        self.pinned().chain(replaced).collect()
+    /// The tables that an edit may change. A flush also stores what has been read of the others.
+    fn tables_of(&self, edit: &VersionEdit<'_>) -> Vec<TableId> {
+        let mut ids: Vec<_> = edit.tables.iter().map(|(tree, _)| tree.id).collect();
+        if edit.flushed.is_some() {
+            ids.extend(self.tables_read());
+        }
+        ids
     }
+
+    /// Those that have been read since the manifest last counted that.
+    fn tables_read(&self) -> impl Iterator<Item = TableId> {
+        let tables = self.manifest.tables.values().zip(self.trees.values());
+        tables.filter(|(table, tree)| table.totals.reads != tree.reads()).map(|(_, tree)| tree.id)
+    }
+}
+
+/// The SSTables of `before` that are not among `kept`.
+fn replaced(before: &ManifestState, kept: &BTreeSet<(FileName, u64)>) -> Vec<ObsoleteFile> {
+    let tables = before.tables.iter();
+    let files =
+        tables.flat_map(|(&id, table)| table.files().map(move |f| ObsoleteFile::new(id, f)));
+    files.filter(|f| !kept.contains(&(FileName::SsTable(f.number), f.bytes))).collect()
+}
+
+fn total<'a>(files: impl IntoIterator<Item = &'a (FileName, u64)>) -> u64 {
+    files.into_iter().map(|(_, bytes)| bytes).sum()
 }
 
 impl VersionSet {
@@ -82,12 +107,14 @@ impl VersionSet {
         access: Access,
     ) -> Self {
         manifest.totals.writes.manifest_bytes += manifest_bytes;
-        let mut state = State { manifest, manifest_bytes, ..State::default() };
+        let file_bytes = manifest.files().map(|(_, bytes)| bytes).sum();
+        let ids = manifest.tables.keys().copied().collect();
+        let mut state = State { manifest, manifest_bytes, file_bytes, ..State::default() };
         match access {
             Access::Writer(lock) => state.lock = Some(lock),
             Access::ReadOnly(pinned) => state.pinned_by_writer = pinned,
         }
-        install_versions(&context, &mut state, &VersionEdit::default());
+        install_versions(&context, &mut state, ids, &VersionEdit::default());
         Self { context, state: Mutex::new(state), is_poisoned: false.into() }
     }
 
@@ -104,39 +131,60 @@ impl VersionSet {
         if state.lock.is_none() {
             return Err(self.context.closed_error());
         }
-        let mut next = ManifestState { time, ..state.manifest.clone() };
+        let least_room = BLOCKS_OF_CHANGES * usize::from(self.context.config.sizes.block_bytes);
+        let is_checkpoint = edit.is_empty()
+            || state.writer.as_ref().is_none_or(|writer| writer.needs_checkpoint(least_room));
+        let previous = match is_checkpoint {
+            true => state.manifest.part(state.trees.keys().copied()),
+            false => state.manifest.part(state.tables_of(edit)),
+        };
+        let mut next = ManifestState { time, ..previous.clone() };
         if !edit.apply(&mut next, &self.context)? {
             return Ok(());
         }
         next.tables.values_mut().for_each(TableMeta::forget_dead_blob_files);
-        let before: BTreeSet<_> = state.manifest.files().collect();
-        let after: BTreeSet<_> = next.files().collect();
-        let on_disk =
-            before.union(&after).map(|(_, bytes)| bytes).sum::<u64>() + state.pinned_bytes(None);
+        let before: BTreeSet<_> = previous.files().collect(); let after: BTreeSet<_> = next.files().collect();
+        let new_bytes = total(after.difference(&before));
+        let on_disk = state.file_bytes + new_bytes + state.pinned_bytes(None);
         next.totals.peak_disk_bytes =
             next.totals.peak_disk_bytes.max(on_disk + state.manifest_bytes);
         next.changes = next.changes.saturating_add(1);
-        next.retired = state.pinned_beside(&after);
+        next.retired = replaced(&previous, &after);
+        if is_checkpoint {
+            next.retired.extend(state.pinned());
+        }
         self.copy_counters(state, &mut next);
 
-        let written = PendingManifest::write(directory, &next).and_then(|pending| {
-            let published = pending.publish();
-            self.is_poisoned.store(published.is_err(), Release);
-            published.map(|()| pending.bytes)
-        });
+        let written = match &mut state.writer {
+            Some(writer) if !is_checkpoint => writer
+                .prepare(directory, [&previous, &next], new_bytes > 0)
+                .and_then(|pending| self.poison_unless(writer.append(pending))),
+            writer => PendingManifest::write(directory, &next)
+                .and_then(|pending| self.poison_unless(pending.publish()))
+                .map(|published| writer.insert(published).bytes()),
+        };
         if written.is_err() {
             state.orphans.extend(after.difference(&before).map(|&(name, _)| name));
         }
-        if !self.is_poisoned() {
+        if self.is_poisoned() {
+            state.writer = None;
+        } else {
             state.orphans.drain(..).for_each(|name| directory.discard(name));
         }
-        state.manifest_bytes = written?;
-        next.totals.writes.manifest_bytes += state.manifest_bytes;
-        state.manifest = next;
-        install_versions(&self.context, state, edit);
+        next.totals.writes.manifest_bytes += written?;
+        state.manifest_bytes = state.writer.as_ref().map_or(0, ManifestWriter::bytes);
+        state.file_bytes = state.file_bytes + new_bytes - total(before.difference(&after));
+        let ids = previous.tables.keys().chain(next.tables.keys()).copied().collect();
+        state.manifest.replace_part(&previous, next);
+        install_versions(&self.context, state, ids, edit);
         let logs = before.difference(&after).filter(|(name, _)| matches!(name, FileName::Log(_)));
         logs.for_each(|&(name, _)| directory.discard(name));
         Ok(())
+    }
+
+    fn poison_unless<T>(&self, published: Result<T>) -> Result<T> {
+        self.is_poisoned.store(published.is_err(), Release);
+        published
     }
 
     /// Copies in what changes without an edit.
@@ -170,16 +218,16 @@ impl VersionSet {
         if is_back { self.log_and_apply(&VersionEdit::default()) } else { Ok(()) }
     }
 
-    pub fn store_read_counters(&self) -> Result<()> {
+    /// Leaves a manifest that is one checkpoint, with all that has been read counted in it.
+    pub fn write_last_checkpoint(&self) -> Result<()> {
         let mut state = self.state.lock();
         let is_poisoned = self.is_poisoned();
-        let mut tables = state.manifest.tables.values().zip(state.trees.values());
-        if !is_poisoned && tables.all(|(table, tree)| table.totals.reads == tree.reads()) {
-            return Ok(());
+        let has_changes = state.writer.as_ref().is_some_and(ManifestWriter::has_changes);
+        if !is_poisoned && !has_changes && state.tables_read().next().is_none() { return Ok(());
         }
         // Reads store no time, so one under a wrong clock leaves no trace of that.
         match self.apply_at(state.manifest.time, &mut state, &VersionEdit::default()) {
-            // A program that only read should not fail for want of room to count its reads.
+            // Only the count of reads is lost.
             Err(error) if error.kind() == ErrorKind::StorageFull && !is_poisoned => Ok(()),
             other => other,
         }
@@ -188,6 +236,10 @@ impl VersionSet {
     /// In the order of their ids.
     pub fn trees(&self) -> Vec<Arc<LsmTree>> {
         self.state.lock().trees.values().cloned().collect()
+    }
+
+    pub fn last_tree(&self) -> Option<Arc<LsmTree>> {
+        self.state.lock().trees.values().last().cloned()
     }
 
     pub fn manifest<T>(&self, read: impl FnOnce(&ManifestState) -> T) -> T {
@@ -261,26 +313,25 @@ impl VersionSet {
     /// Lets another process have the directory. Every later edit fails.
     pub fn release(&self) {
         self.context.directory.release();
-        self.state.lock().lock = None;
+        let mut state = self.state.lock();
+(state.writer, state.lock) = (None, None);
     }
 }
 
-/// Gives each table of the manifest a tree whose version shows its files.
-fn install_versions(context: &Context, state: &mut State, edit: &VersionEdit<'_>) {
+/// Gives each of these tables a tree whose version shows its files, or takes its tree away.
+fn install_versions(context: &Context, state: &mut State, ids: BTreeSet<TableId>, edit: &VersionEdit<'_>) {
     let State { manifest, trees, obsolete, .. } = state;
-    for (&id, meta) in &manifest.tables {
-        trees.entry(id).or_insert_with(|| LsmTree::new(id, meta).into());
-    }
     let edits: BTreeMap<_, _> = edit.tables.iter().map(|(tree, edit)| (tree.id, edit)).collect();
-    trees.retain(|id, tree| {
-        let meta = manifest.tables.get(id);
-        if meta.is_none() {
-            tree.mark_dropped();
-        }
-        let replaced = install_version(context, tree, meta, edits.get(id).copied());
-        obsolete.extend(replaced.into_iter().map(|file| (*id, file)));
-        meta.is_some()
-    });
+    for id in ids {
+        let meta = manifest.tables.get(&id);
+        let tree = match meta {
+            Some(meta) => Some(trees.entry(id).or_insert_with(|| LsmTree::new(id, meta).into()).clone()),
+            None => trees.remove(&id).inspect(|tree| tree.mark_dropped()),
+        };
+        let edit = edits.get(&id).copied();
+        let replaced = tree.into_iter().flat_map(|tree| install_version(context, &tree, meta, edit));
+        obsolete.extend(replaced.map(|file| (id, file)));
+    }
 }
 
 /// Returns the files that the tree no longer shows.

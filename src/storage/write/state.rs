@@ -37,14 +37,14 @@ pub(super) struct ActiveTable {
 }
 
 impl CommitState {
-    /// Takes in the tables that an edit has created, emptied or dropped.
-    pub fn set_tables(&mut self, trees: Vec<Arc<LsmTree>>) {
-        let active = |tree: Arc<LsmTree>| {
-            let memtable = tree.version.load().memtables[0].clone();
-            (tree.id, ActiveTable { tree, memtable })
+    /// Takes in a table that an edit has created, emptied or dropped.
+    pub fn update_table(&mut self, tree: Arc<LsmTree>) {
+        let Some(memtable) = tree.version.load().memtables.first().cloned() else {
+            self.tables.remove(&tree.id);
+            self.maintainers.remove(&tree.id);
+            return;
         };
-        self.tables = trees.into_iter().map(active).collect();
-        self.maintainers.retain(|id, _| self.tables.contains_key(id));
+        self.tables.insert(tree.id, ActiveTable { tree, memtable });
     }
 
     pub fn tree(&self, id: TableId) -> Option<Arc<LsmTree>> {

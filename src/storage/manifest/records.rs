@@ -1,0 +1,139 @@
+//! The bytes of a manifest: a checkpoint of the whole state, and the changes since.
+//!
+//! ```text
+//! manifest:  magic | format version u32 | checkpoint record | change record*
+//! record:    length u32 | postcard | crc u32 of all the file before it
+//! ```
+//!
+//! So the first two fields and the last are as in every other version, and any release can tell a newer format
+//! from damage.
+
+use serde::Serialize;
+
+use super::change::Change;
+use super::{MAX_BYTES, ManifestState, format_1};
+use crate::codec::Decoder;
+use crate::error::{Error, ErrorKind, Malformed, Result};
+use crate::vfs::Directory;
+
+const MAGIC: [u8; 8] = *b"widerow\n";
+/// Covers every file of a database.
+const FORMAT_VERSION: u32 = 2;
+const HEAD_BYTES: usize = MAGIC.len() + size_of::<u32>();
+/// The CRC-32 of any bytes that end in their own. So a record's checksum can be had without those before it.
+const RESIDUE: u32 = 0x2144_df1c;
+
+fn head() -> Vec<u8> {
+    [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat()
+}
+
+/// `before` is the CRC of the file up to the record.
+fn checksum(before: u32, covered: &[u8]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new_with_initial(before);
+    hasher.update(covered);
+    hasher.finalize().to_le_bytes()
+}
+
+/// The record that is to lie at `offset`.
+fn record(content: &impl Serialize, offset: usize, before: u32) -> Result<Vec<u8>> {
+    let mut bytes = postcard::to_extend(content, vec![0; 4])
+        .map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
+    let (len, end) = (bytes.len() - 4, offset + bytes.len() + 4);
+    if end as u64 > MAX_BYTES {
+        return Err(Error::too_large("the manifest", end, MAX_BYTES as usize));
+    }
+    bytes[..4].copy_from_slice(&(len as u32).to_le_bytes());
+    bytes.extend(checksum(before, &bytes));
+    Ok(bytes)
+}
+
+/// A whole manifest.
+pub(super) fn checkpoint(state: &ManifestState) -> Result<Vec<u8>> {
+    Ok([head(), record(state, HEAD_BYTES, crc32fast::hash(&head()))?].concat())
+}
+
+pub(super) fn change(change: &Change, offset: usize) -> Result<Vec<u8>> {
+    record(change, offset, RESIDUE)
+}
+
+/// The content and the end of each record, up to the first that is not whole.
+fn records(bytes: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
+    let mut input = Decoder(bytes.strip_prefix(&head()[..]).unwrap_or_default());
+    let mut before = crc32fast::hash(&head());
+    let mut next = move || {
+        let len = input.clone().u32()? as usize;
+        let covered = input.take(len.saturating_add(4))?;
+        let holds = input.array()? == checksum(std::mem::replace(&mut before, RESIDUE), covered);
+        holds.then_some((&covered[4..], bytes.len() - input.0.len())).ok_or(Malformed)
+    };
+    std::iter::from_fn(move || next().ok()).fuse()
+}
+
+/// Whether anything follows the checkpoint.
+pub(super) fn was_appended_to(bytes: &[u8]) -> bool {
+    records(bytes).next().is_some_and(|(_, end)| end < bytes.len())
+}
+
+/// The bytes without a last change that is not whole.
+pub(super) fn without_tail(bytes: &[u8]) -> &[u8] {
+    records(bytes).last().map_or(bytes, |(_, end)| &bytes[..end])
+}
+
+/// How far `mirror` has been written, if it has the checkpoint of `manifest`. Room for a change is zeros.
+fn written_len(mirror: &[u8], manifest: &[u8]) -> Option<usize> {
+    let (_, end) = records(manifest).next()?;
+    let len = mirror.iter().rposition(|&byte| byte != 0)? + 1;
+    (mirror.get(end - 4..end) == manifest.get(end - 4..end)).then_some(len)
+}
+
+/// The offset from which a manifest has lost changes. A change reaches the mirror only once it is durable in the
+/// manifest, so this tells damage from a change that a crash cut short. The mirror must have been read first.
+pub(crate) fn lost_changes(manifest: &[u8], mirror: &[u8]) -> Option<usize> {
+    let end = without_tail(manifest).len();
+    (written_len(mirror, manifest)? > end).then_some(end)
+}
+
+/// The offset of a flaw in the mirror that is not in its last change, as one from a crash would be.
+pub(crate) fn flaw_in_mirror(manifest: &[u8], mirror: &[u8]) -> Option<usize> {
+    let start = without_tail(mirror).len();
+    let (_, end) = records(manifest).find(|&(_, end)| end > start)?;
+    (written_len(mirror, manifest)? > end).then_some(start)
+}
+
+/// The state after the last whole change, or how the bytes are damaged. A newer format is no damage, but an error.
+pub(crate) fn decode(
+    directory: &Directory,
+    bytes: &[u8],
+) -> Result<Result<ManifestState, &'static str>> {
+    let mut contents = records(bytes).map(|(content, _)| content);
+    let state = match (contents.next(), other_version(bytes)) {
+        (Some(checkpoint), _) => parse(checkpoint).and_then(|state| {
+            contents.try_fold(state, |state, change| parse::<Change>(change)?.apply(state))
+        }),
+        (None, Ok((1, body))) => parse(body).map(format_1::ManifestState::upgrade),
+        (None, Ok((version, _))) if version > FORMAT_VERSION => {
+            let path = directory.path().display();
+            let message = format!(
+                "{path} has format version {version}, and this widerow reads up to {FORMAT_VERSION}: upgrade widerow"
+            );
+            return Err(Error::new(ErrorKind::NewerFormat, message));
+        }
+        (None, Ok(_)) => Err(Malformed),
+        (None, Err(_)) => return Ok(Err("it fails its checksum")),
+    };
+    Ok(state.map_err(|_| "its catalog is malformed"))
+}
+
+fn parse<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Malformed> {
+    postcard::from_bytes(bytes).map_err(|_| Malformed)
+}
+
+/// The version, and what lies between it and the last checksum.
+fn other_version(bytes: &[u8]) -> Result<(u32, &[u8]), Malformed> {
+    let (covered, crc) = bytes.split_last_chunk().ok_or(Malformed)?;
+    let mut input = Decoder(covered);
+    if input.array()? != MAGIC || crc32fast::hash(covered) != u32::from_le_bytes(*crc) {
+        return Err(Malformed);
+    }
+    Ok((input.u32()?, input.0))
+}
