@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
-use super::context::Event;
+use super::context::{Event, Task};
 use crate::compaction::{Fifo, Job, Leveled, Plan, Shape, Strategy, Target};
 use crate::{Compression, Db, ErrorKind, Options, Reader, Table};
 
@@ -28,6 +29,16 @@ fn flush(db: &Db, t: &Table<i32, i32, String>, rows: impl Iterator<Item = i32>) 
     db.flush().unwrap();
 }
 
+fn flip_row_2999(directory: &Path) {
+    for path in fs::read_dir(directory).unwrap().map(|file| file.unwrap().path()) {
+        let bytes = fs::read(&path).unwrap();
+        if let Some(at) = bytes.windows(8).position(|text| text == b"row 2999") {
+            let file = fs::File::options().write(true).open(path).unwrap();
+            file.write_all_at(&[bytes[at] ^ 1], at as u64).unwrap();
+        }
+    }
+}
+
 /// Flushes 3 MB, as files that end at `ends`, and lets a merge of them fail at the last row. Returns
 /// how many bytes of the merge were kept, and by how many the table has grown.
 fn after_a_failed_merge(ends: &[i32]) -> (u64, i64) {
@@ -36,13 +47,7 @@ fn after_a_failed_merge(ends: &[i32]) -> (u64, i64) {
     let t = table(&db, Leveled::default());
     ends.array_windows().for_each(|&[start, end]| flush(&db, &t, start..end));
     db.close().unwrap();
-    for path in fs::read_dir(directory.path()).unwrap().map(|file| file.unwrap().path()) {
-        let mut bytes = fs::read(&path).unwrap();
-        if let Some(at) = bytes.windows(8).position(|text| text == b"row 2999") {
-            bytes[at] ^= 1;
-            fs::write(path, bytes).unwrap();
-        }
-    }
+    flip_row_2999(directory.path());
 
     let db = open(directory.path(), SMALL_BUDGET);
     let before = db.stats().total;
@@ -57,6 +62,31 @@ fn a_subcompaction_of_a_merge_is_installed_only_if_it_frees_enough() {
     assert_eq!(after_a_failed_merge(&[0, 10, 3000]), (0, 0));
     let (kept, growth) = after_a_failed_merge(&[0, 900, 3000]);
     assert!(kept > 900_000 && growth < 300_000, "{kept}, {growth}");
+}
+
+#[test]
+fn a_table_is_compacted_around_a_damaged_file_and_has_no_debt_for_it() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = open(directory.path(), SMALL_BUDGET);
+    let t = table(&db, Leveled::default());
+    flush(&db, &t, 0..3000);
+    db.compact().unwrap();
+    flip_row_2999(directory.path());
+
+    for _ in 0..30 {
+        flush(&db, &t, (0..3000).step_by(20));
+        while db.registry.store.step(Task::Compaction) {}
+        db.registry.store.tick(Task::Compaction);
+    }
+    assert_eq!(db.compact().unwrap_err().kind(), ErrorKind::Corruption);
+    let stats = db.stats();
+    assert!(stats.tables[0].runs.len() < 10, "{:?}", stats.tables[0].runs);
+    assert!(stats.background_error.unwrap().contains("checksum"));
+    assert_eq!(t.get(0, 2999).unwrap_err().kind(), ErrorKind::Corruption);
+    assert!(t.partition(0).range(..2900).map(|row| row.unwrap().0).eq(0..2900));
+
+    db.truncate_table("t").unwrap();
+    assert_eq!(db.stats().background_error, None);
 }
 
 /// Plans as FIFO does, and then does something before the job is run.

@@ -1,10 +1,11 @@
 //! Chooses the next compaction, from the strategies' plans and from the engine's own reasons. One job
 //! runs at a time.
 
+mod damage;
 mod dropped_columns;
 mod runner;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
@@ -23,6 +24,9 @@ use crate::threading::{AtomicBool, Mutex, rank};
 /// While a strategy always has work, garbage gets one job in this many. So do the other tables.
 const FAIR_SHARE: u64 = 8;
 
+/// Putting the tables in order costs a look at each. So one order serves a job for each so many tables.
+const TABLES_PER_JOB: usize = 64;
+
 /// A program that only ever runs briefly leaves no time for background work. So a close runs the jobs that
 /// are quick, and any job once a table has this many runs.
 const TOO_MANY_RUNS: usize = 16;
@@ -30,7 +34,7 @@ const TOO_MANY_RUNS: usize = 16;
 /// Who asks for a compaction, which decides the jobs that may run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Caller {
-    /// It leaves alone the tables that are backing off.
+    /// It leaves alone the tables and the damaged files that are backing off.
     Background,
     Settle,
     Close,
@@ -46,6 +50,9 @@ pub(crate) struct Compactor {
 #[derive(Default)]
 struct Scheduler {
     searches: u64,
+    /// The tables in which the last search has not yet looked, and how many more jobs it may give.
+    queue: VecDeque<Arc<LsmTree>>,
+    jobs_left: usize,
     tables: BTreeMap<TableId, TableScheduler>,
 }
 
@@ -76,26 +83,46 @@ impl Compactor {
         let cancelled = if caller == Caller::Close { &never } else { &self.context.is_closed };
         let runner = self.runner(cancelled);
         let mut scheduler = self.scheduler.lock();
-        let mut trees = self.versions.trees();
-        scheduler.tables.retain(|id, _| trees.binary_search_by_key(id, |tree| tree.id).is_ok());
-        scheduler.searches += 1;
-        if scheduler.searches.is_multiple_of(FAIR_SHARE) && !trees.is_empty() {
-            let first = scheduler.searches / FAIR_SHARE % trees.len() as u64;
+        let mut worked = scheduler.run_next(&runner, caller);
+        if matches!(worked, Ok(false)) {
+            scheduler.search(self.versions.trees());
+            worked = scheduler.run_next(&runner, caller);
+        }
+        self.versions.delete_obsolete_files();
+        worked
+    }
+}
+
+impl Scheduler {
+    fn search(&mut self, mut trees: Vec<Arc<LsmTree>>) {
+        self.tables.retain(|id, _| trees.binary_search_by_key(id, |tree| tree.id).is_ok());
+        self.searches += 1;
+        if self.searches.is_multiple_of(FAIR_SHARE) && !trees.is_empty() {
+            let first = self.searches / FAIR_SHARE % trees.len() as u64;
             trees.rotate_left(first as usize);
         } else {
             trees.sort_by_cached_key(|tree| std::cmp::Reverse(tree.debt()));
         }
-        trees.retain(|tree| caller != Caller::Background || !tree.is_backing_off());
-        let mut worked = Ok(false);
-        for tree in &trees {
-            worked = scheduler.tables.entry(tree.id).or_default().compact(&runner, tree, caller);
-            if !matches!(worked, Ok(false)) {
-                tree.set_job_error(&self.context, worked.as_ref().err());
-                break;
+        (self.jobs_left, self.queue) = (trees.len().div_ceil(TABLES_PER_JOB), trees.into());
+    }
+
+    /// Runs a job of the first table in the queue that has one.
+    fn run_next(&mut self, runner: &JobRunner<'_>, caller: Caller) -> Result<bool> {
+        while let Some(tree) = self.queue.front().filter(|_| self.jobs_left > 0) {
+            if caller == Caller::Settle {
+                tree.end_backoff();
             }
+            if caller != Caller::Background || !tree.is_backing_off() {
+                let worked = self.tables.entry(tree.id).or_default().compact(runner, tree, caller);
+                if !matches!(worked, Ok(false)) {
+                    tree.set_job_error(runner.context, worked.as_ref().err());
+                    self.jobs_left -= 1;
+                    return worked;
+                }
+            }
+            self.queue.pop_front();
         }
-        self.versions.delete_obsolete_files();
-        worked
+        Ok(false)
     }
 }
 
@@ -111,20 +138,20 @@ impl TableScheduler {
         tree.charge_reads(context, runs);
         let is_quick =
             |job: &Job| job.plain_bytes() <= QUICK_JOB_BYTES || runs.len() >= TOO_MANY_RUNS;
+        let damaged = tree.files_left_out();
+        let is_sound = |job: &Job| job.files.iter().all(|file| !damaged.contains(&file.number));
         let planned =
             tree.plan(context, runs)?.job.or_else(|| job_for_dropped_columns(&state.meta));
         let planned =
-            planned.filter(|job| state.allows(job) && (caller != Caller::Close || is_quick(job)));
+            planned.filter(|job| is_sound(job) && state.allows(job) && (caller != Caller::Close || is_quick(job)));
         self.planned_jobs += u64::from(planned.is_some());
         // A close must be quick, and a search for garbage has to read.
         let seeks_garbage = (planned.is_none() || self.planned_jobs.is_multiple_of(FAIR_SHARE))
             && !context.is_closed.load(Acquire);
         let finding = if seeks_garbage { self.find_garbage(&state) } else { Finding::Nothing };
-        let (job, event) = if let Finding::Job(job) = finding {
-            (job, Event::TombstoneCompaction)
+        let (job, event) = if let Finding::Job(job) = &finding && is_sound(job) { (job.clone(), Event::TombstoneCompaction)
         } else if seeks_garbage
-            && let Some(job) = state.blob_usage().job(runs, runner.blob_gc_policy(&state))
-        {
+            && let Some(job) = state.blob_usage().job(runs, runner.blob_gc_policy(&state)) && is_sound(&job) {
             (job, Event::BlobGc)
         } else if let Some(job) = planned {
             (job, Event::Planned(state.meta.settings.strategy.name.clone()))
@@ -132,7 +159,10 @@ impl TableScheduler {
             return Ok(matches!(finding, Finding::Unfinished));
         };
         context.note(event);
-        runner.run(tree, state, &job).map(|()| true)
+        runner.run(tree, state, &job).map(|()| true).inspect_err(|error| {
+            // If this fails too, the whole table backs off.
+            tree.blame(runner.isolate_damage(tree, &job, error).unwrap_or_default());
+        })
     }
 
     fn find_garbage(&mut self, state: &TableState) -> Finding {

@@ -1,5 +1,7 @@
 //! A table's strategy, its debt, and the backoff after a compaction has failed.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,7 +10,8 @@ use super::LsmTree;
 use crate::error::{Error, Result};
 use crate::storage::context::{Context, Source};
 use crate::storage::manifest::{Run, TableMeta};
-use crate::storage::strategy::{Plan, ReadCosts, Shape, Strategy, built_in};
+use crate::storage::strategy::{Plan, ReadCosts, Shape, Strategy, Target, built_in};
+use crate::vfs::FileNumber;
 use crate::threading::{AtomicU64, Mutex, rank};
 
 /// In ticks of the background thread.
@@ -26,8 +29,36 @@ struct Inner {
     strategy: Option<Arc<dyn Strategy>>,
     read_costs: ReadCosts,
     /// To try a failed compaction again at once would only fill the disk again.
-    backoff: u32,
-    backoff_left: u32,
+    backoff: Backoff,
+    /// The files to which the job that has just failed owes that, if any.
+    blamed: BTreeSet<FileNumber>,
+    damage: Option<Damage>,
+}
+
+/// Files that cannot be read. They back off by themselves, so that the rest of the table is compacted.
+struct Damage {
+    files: BTreeSet<FileNumber>,
+    error: Error,
+    backoff: Backoff,
+}
+
+#[derive(Default, Clone, Copy)]
+struct Backoff {
+    ticks: u32,
+    left: u32,
+}
+
+impl Backoff {
+    fn doubled(self) -> Self {
+        let ticks = (2 * self.ticks).clamp(1, LONGEST_BACKOFF);
+        Self { ticks, left: ticks }
+    }
+}
+
+impl Inner {
+    fn backoffs(&mut self) -> impl Iterator<Item = &mut Backoff> {
+        self.damage.iter_mut().map(|damage| &mut damage.backoff).chain([&mut self.backoff])
+    }
 }
 
 impl CompactionState {
@@ -60,29 +91,67 @@ impl LsmTree {
         self.compaction.inner.lock().read_costs.charge(runs, self.reads(), block_bytes);
     }
 
-    /// The strategy's plan, checked. It also sets the table's debt.
+    /// The strategy's plan for the runs without files that are left out, checked. It also sets the table's debt.
     pub(in crate::storage) fn plan(&self, context: &Context, runs: &[Run]) -> Result<Plan> {
         let Some(strategy) = self.strategy() else { return Ok(Plan::default()) };
+        let damaged = self.files_left_out();
+        let is_sound = |run: &&Run| run.files.iter().all(|file| !damaged.contains(&file.number));
+        let (all, runs) = match damaged.is_empty() {
+            true => (runs, &Cow::from(runs)),
+            false => (runs, &runs.iter().filter(is_sound).cloned().collect()),
+        };
         let tolls = &self.compaction.inner.lock().read_costs.of(runs);
         let now_millis = context.stamps.clock.now().0;
         let shape =
             Shape { tolls, now_millis, ..Shape::new(runs, context.config.sizes.file_bytes) };
         let plan = rank::outside(|| catch_unwind(AssertUnwindSafe(|| strategy.plan(&shape))))
             .map_err(|_| Error::invalid("it panicked"))
-            .and_then(|plan| plan.check(&*strategy, runs).map(|()| plan));
+            .and_then(|mut plan| {
+                plan.check(&*strategy, runs)?;
+                if let Some(Target::Run(position)) = plan.job.as_mut().map(|job| &mut job.target)
+                    && !damaged.is_empty()
+                {
+                    *position = all.iter().take_while(|run| **run != runs[*position]).count();
+                }
+                Ok(plan)
+            });
         let debt = plan.as_ref().map_or(0, |plan| plan.debt_bytes);
         context.throttle.set_debt(&self.compaction.debt, debt);
         let culprit = || format!("the strategy {} of table {}", strategy.name(), self.name);
         plan.map_err(|error| error.within(culprit()))
     }
 
-    /// Each failure in a row doubles the backoff, and `None` ends it.
+    /// The damaged files that are backing off.
+    pub(in crate::storage) fn files_left_out(&self) -> BTreeSet<FileNumber> {
+        let inner = self.compaction.inner.lock();
+        let damage = inner.damage.as_ref().filter(|damage| damage.backoff.left > 0);
+        damage.map(|damage| damage.files.clone()).unwrap_or_default()
+    }
+
+    /// Lays the next [error](Self::set_job_error) on these files, unless there are none.
+    pub(in crate::storage) fn blame(&self, files: BTreeSet<FileNumber>) {
+        self.compaction.inner.lock().blamed = files;
+    }
+
+    /// Each failure in a row doubles the backoff, and `None` ends it. Damage is reported until its files are gone.
     pub(in crate::storage) fn set_job_error(&self, context: &Context, error: Option<&Error>) {
-        let mut inner = self.compaction.inner.lock();
+        let inner = &mut *self.compaction.inner.lock();
         // Nothing would ever clear the error of a table that has been dropped.
         let error = error.filter(|_| self.check_exists().is_ok());
-        inner.backoff = error.map_or(0, |_| (2 * inner.backoff).clamp(1, LONGEST_BACKOFF));
-        inner.backoff_left = inner.backoff;
+        let (mut files, version) = (std::mem::take(&mut inner.blamed), self.version.load());
+        let is_left = |damage: &Damage| version.files().any(|file| damage.files.contains(&file.info.number));
+        inner.damage = inner.damage.take().filter(is_left);
+        inner.backoff = match error {
+            Some(_) if files.is_empty() => inner.backoff.doubled(),
+            _ => Backoff::default(),
+        };
+        if let Some(error) = error.filter(|_| !files.is_empty()).cloned() {
+            let earlier = inner.damage.take();
+            let backoff = earlier.as_ref().map(|own| own.backoff).unwrap_or_default().doubled();
+            files.extend(earlier.into_iter().flat_map(|own| own.files));
+            inner.damage = Some(Damage { files, error, backoff });
+        }
+        let error = error.or(inner.damage.as_ref().map(|damage| &damage.error));
         context.set_background_error(Source::Compaction(self.id), error);
     }
 
@@ -93,11 +162,14 @@ impl LsmTree {
     }
 
     pub(in crate::storage) fn is_backing_off(&self) -> bool {
-        self.compaction.inner.lock().backoff_left > 0
+        self.compaction.inner.lock().backoff.left > 0
     }
 
     pub(in crate::storage) fn shorten_backoff(&self) {
-        let mut inner = self.compaction.inner.lock();
-        inner.backoff_left = inner.backoff_left.saturating_sub(1);
+        self.compaction.inner.lock().backoffs().for_each(|own| own.left = own.left.saturating_sub(1));
+    }
+
+    pub(in crate::storage) fn end_backoff(&self) {
+        self.compaction.inner.lock().backoffs().for_each(|own| own.left = 0);
     }
 }
