@@ -16,6 +16,7 @@ use super::version_set::{TableEdit, VersionEdit, VersionSet};
 use super::wal::{Replayed, Sequence, TableId};
 use crate::error::Result;
 use crate::threading::{AtomicBool, Instant, LeafMutex, Mutex, rank};
+use crate::time::Stamp;
 use crate::vfs::{FileName, FileNumber};
 
 /// Memtables that take no more writes, and the log segments that hold the same commits.
@@ -26,14 +27,24 @@ pub(crate) struct MemtableSet {
     pub last: Sequence,
 }
 
+/// How far a torn log was replayed, and all its segments.
+type TornLog = (Replayed, Vec<FileNumber>);
+
 /// A table's last memtable, emptied for its next freeze.
 pub(crate) type Recycled = Option<(TableId, Memtable)>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tombstones {
+    MayGo,
+    /// They may hide a commit that has been made, and is in no memtable yet.
+    Stay,
+}
 
 pub(crate) struct Flusher {
     context: Arc<Context>,
     versions: Arc<VersionSet>,
     /// Held through a flush. It holds what recovery has found, if the log must be kept before a flush removes it.
-    torn_log: Mutex<rank::Flush, Option<Replayed>>,
+    torn_log: Mutex<rank::Flush, Option<TornLog>>,
     /// Oldest first.
     frozen: Mutex<rank::FlushQueue, VecDeque<Arc<MemtableSet>>>,
     recycled: LeafMutex<Recycled>,
@@ -61,18 +72,27 @@ impl Flusher {
         work()
     }
 
-    pub fn note_replayed(&self, replayed: Replayed) {
-        *self.torn_log.lock() = Some(replayed).filter(|replayed| replayed.stranded > 0);
+    pub fn begin_recovery(&self, replayed: Replayed, segments: Vec<FileNumber>) {
+        *self.torn_log.lock() = (replayed.stranded > 0).then_some((replayed, segments));
     }
 
     /// Flushes the sets that are frozen by now.
     pub fn flush_frozen(&self) -> Result<()> {
+        self.flush_all(Tombstones::MayGo)
+    }
+
+    /// As [`flush_frozen`](Self::flush_frozen), while the rest of the log is still to be replayed.
+    pub fn flush_part_of_log(&self) -> Result<()> {
+        self.flush_all(Tombstones::Stay)
+    }
+
+    fn flush_all(&self, tombstones: Tombstones) -> Result<()> {
         let Some(last) = self.frozen.lock().back().map(|set| set.last) else { return Ok(()) };
         let mut torn_log = self.torn_log.lock();
         let oldest = || self.frozen.lock().front().filter(|set| set.last <= last).cloned();
         while let Some(set) = oldest() {
             let result =
-                self.set_aside(&mut torn_log, &set.segments).and_then(|()| self.flush(&set));
+                self.set_aside(&mut torn_log).and_then(|()| self.flush(&set, tombstones));
             self.context.set_background_error(Source::Flush, result.as_ref().err());
             result?;
             let mut frozen = self.frozen.lock();
@@ -104,12 +124,12 @@ impl Flusher {
         self.recycled.lock().take()
     }
 
-    fn flush(&self, set: &MemtableSet) -> Result<()> {
+    fn flush(&self, set: &MemtableSet, tombstones: Tombstones) -> Result<()> {
         let context = &*self.context;
         let start = Instant::now();
         let mut outputs = Vec::new();
         for (tree, memtable) in &set.memtables {
-            let files = self.write_files(tree, memtable);
+            let files = self.write_files(tree, memtable, tombstones);
             outputs.push(files.inspect_err(|_| context.discard(outputs.iter().flatten()))?);
         }
         let bytes = bytes_of(outputs.iter().flatten());
@@ -134,19 +154,22 @@ impl Flusher {
         Ok(())
     }
 
-    fn write_files(&self, tree: &LsmTree, memtable: &Arc<Memtable>) -> Result<Vec<Arc<FileInfo>>> {
+    fn write_files(&self, tree: &LsmTree, memtable: &Arc<Memtable>, tombstones: Tombstones) -> Result<Vec<Arc<FileInfo>>> {
         let Some(mut state) = self.versions.table_state(tree)? else { return Ok(Vec::new()) };
         state.version.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
         let never = AtomicBool::new(false);
         let options = state.output_options(&self.context, u64::MAX, &never);
-        let purge = state.into_purge(&Default::default());
+        let mut purge = state.into_purge(&Default::default());
+        if tombstones == Tombstones::Stay {
+            purge.next_stamp = Stamp::MIN;
+        }
         rewrite(Inputs::Memtable(memtable, &memtable.snapshot()), &purge, &options)
     }
 
     /// Keeps a log that has intact commits past a tear. After a power cut they must be dropped, but rot
     /// looks the same, and only the user knows which it was.
-    fn set_aside(&self, torn_log: &mut Option<Replayed>, segments: &[FileNumber]) -> Result<()> {
-        let Some(Replayed { last, stranded }) = *torn_log else { return Ok(()) };
+    fn set_aside(&self, torn_log: &mut Option<TornLog>) -> Result<()> {
+        let Some((Replayed { last, stranded }, segments)) = &*torn_log else { return Ok(()) };
         let directory = &self.context.directory;
         let aside = directory.create_aside()?;
         let text = format!(

@@ -42,7 +42,8 @@ impl Store {
         let mut store =
             Self::new(sstables, config, state.clone(), manifest_bytes, Access::ReadOnly(pinned));
         store.writers_status = status;
-        let replayed = store.replay_log(&state, &pins.directory(is_log), durable, Some(last))?;
+        let log = (&pins.directory(is_log), &state.segments[..]);
+        let replayed = store.replay_log(&state, log, (state.flushed, durable), last)?;
         if replayed.stranded > 0 {
             report!(
                 store.context,

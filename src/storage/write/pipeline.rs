@@ -194,7 +194,7 @@ let log_writer = LogWriter::new(context.clone(), versions.clone());
                 _no_txn = Some(self.txn_lock.wait()?);
                 continue;
             }
-            if paused.state.memory < self.context.config.sizes.write_buffer_bytes {
+            if !paused.are_memtables_full() {
                 return Ok(paused);
             }
             if self.flusher.is_idle() {
@@ -364,6 +364,11 @@ impl Paused<'_> {
         let created = edit.new_table.and_then(|_| self.pipeline.versions.last_tree());
         edited.into_iter().chain(created).for_each(|tree| self.state.update_table(tree));
         Ok(())
+    }
+
+    #[inline]
+    pub fn are_memtables_full(&self) -> bool {
+        self.state.memory >= self.pipeline.context.config.sizes.write_buffer_bytes
     }
 
     pub fn last_freeze(&self) -> Millis {
