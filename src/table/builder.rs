@@ -184,13 +184,22 @@ impl<'a> TableBuilder<'a> {
 
     fn bind(&self, types: &RustTypes, if_exists: IfExists) -> Result<(Arc<Entry>, Shape)> {
         let store = &self.registry.store;
-        let mut tables = self.registry.lock_schema();
         store.check_open()?;
-        if let Some(Filter::Blocked(0) | Filter::Classic(0)) = self.filter {
+ if let Some(Filter::Blocked(0) | Filter::Classic(0)) = self.filter {
             return Err(Error::invalid(
                 "a filter needs at least one bit for each key; or use Filter::None",
             ));
         }
+        // The build of an index holds the lock for as long as it takes, and most opens change nothing.
+        if let Some(entry) = self.registry.published.load().tables.get(&self.name)
+            && if_exists == IfExists::Open
+            && !entry.is_derived()
+            && let Ok((shape, None)) = self.changes_to(entry, types)
+        {
+            return Ok((entry.clone(), shape));
+        }
+        let mut tables = self.registry.lock_schema();
+        store.check_open()?;
         if let Some(entry) = tables.get(&self.name) {
             if entry.is_derived() {
                 return Err(Error::invalid("it is an index or a view, which only CQL can read"));
@@ -218,13 +227,22 @@ impl<'a> TableBuilder<'a> {
     }
 
     fn alter(&self, tables: &Tables, entry: &Arc<Entry>, types: &RustTypes) -> Result<Shape> {
+        let (shape, schema) = self.changes_to(entry, types)?;
+        if let Some(schema) = schema {
+            let definition = self.applied_to(self.registry.store.definition(&entry.tree)?);
+            let altered = (entry.clone(), Arc::unwrap_or_clone(schema), definition);
+            self.registry.alter(tables, vec![altered], None)?;
+        }
+        Ok(shape)
+    }
+
+    /// With the table's next schema, if that or its settings may have to change.
+    fn changes_to(&self, entry: &Entry, types: &RustTypes) -> Result<(Shape, Option<Arc<Schema>>)> {
         let (store, before) = (&self.registry.store, entry.schema.load_full());
         self.columns.check_keys(&before, types)?;
         let (schema, shape) = self.columns.extend(before.clone(), types)?;
         // Settings concern only writes, and a column that the table lacks reads as absent.
-        if store.config().read_only {
-            return Ok(shape);
-        }
+        if store.config().read_only { return Ok((shape, None)); }
         check_can_put(&schema, &shape)?;
         let schema = self.with_times(schema);
         let has_settings = self.grace.is_some()
@@ -232,13 +250,8 @@ impl<'a> TableBuilder<'a> {
             || self.compression.is_some()
             || self.filter.is_some()
             || self.apart_bytes.is_some();
-        if has_settings || !Arc::ptr_eq(&schema, &before) {
-            let definition = self.applied_to(store.definition(&entry.tree)?);
-            let altered = (entry.clone(), Arc::unwrap_or_clone(schema), definition);
-            self.registry.alter(tables, vec![altered], None)?;
-        }
-        Ok(shape)
-    }
+        Ok((shape, (has_settings || !Arc::ptr_eq(&schema, &before)).then_some(schema)))
+}
 
     fn with_times(&self, mut schema: Arc<Schema>) -> Arc<Schema> {
         if let Some(ttl) = self.default_ttl {

@@ -39,6 +39,13 @@ impl<G: DerefMut> DerefMut for Guard<G> {
     }
 }
 
+impl<T> MutexGuard<'_, T> {
+    /// Hands the lock to the thread that has waited longest, so that this one cannot take it again first.
+    pub fn unlock_fair(self) {
+        backend::MutexGuard::unlock_fair(self.guard);
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Mutex<R, T>(backend::Mutex<T>, PhantomData<R>);
 

@@ -168,7 +168,11 @@ let log_writer = LogWriter::new(context.clone(), versions.clone());
         let filled = state.memory;
         let pause = context.throttle.pause(&mut state.delay_owed, memory, filled);
         let sequence = context.log.appended();
-        drop(state);
+        match txn {
+            // The next step of a build follows at once.
+            TxnMode::Bypass => state.unlock_fair(),
+            _ => drop(state),
+        }
         drop(txn);
 
         let syncs = options.durability == Durability::Sync && options.syncer == Syncer::Commit;

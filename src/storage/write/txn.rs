@@ -33,7 +33,14 @@ struct TxnOwner {
 }
 
 /// No transaction is open while it is held.
-pub(super) struct NoTxn<'a>(#[expect(dead_code)] MutexGuard<'a, ()>);
+pub(super) struct NoTxn<'a>(Option<MutexGuard<'a, ()>>);
+
+impl Drop for NoTxn<'_> {
+    /// A thread that runs one transaction after the other would starve all writers.
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(MutexGuard::unlock_fair);
+    }
+}
 
 impl TxnLock {
     #[inline]
@@ -48,7 +55,7 @@ impl TxnLock {
             let fault = "this thread has a transaction open, and would wait for itself";
             return Err(Error::invalid(format_args!("{fault}: {advice}")));
         }
-        Ok(NoTxn(self.lock.lock()))
+        Ok(NoTxn(Some(self.lock.lock())))
     }
 
     /// The caller holds the commit lock, so no commit is halfway.
