@@ -1,7 +1,7 @@
 //! Finds a memtable's rows: a hash table of partitions, each with its rows in order.
 
 use super::arena::{Address, Appender, Arena};
-use super::entry::{self, Entry};
+use super::entry::Entry;
 use super::slots::Slots;
 use super::sorted::{Handle, Position, Probe, Sorted};
 use crate::row::{KeyHash, MergedRow, RowKey, StoredRow, abbreviate, compare};
@@ -166,7 +166,7 @@ impl Index {
 
 #[inline]
 fn append(appender: &mut Appender, bytes: &mut usize, entry: Entry<'_>) -> Address {
-    *bytes += entry::HEADER_BYTES + entry.key.bytes.len() + entry.row.len();
+    *bytes += entry.len();
     entry.append_to(appender)
 }
 
