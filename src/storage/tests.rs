@@ -85,7 +85,7 @@ fn a_table_is_compacted_around_a_damaged_file_and_has_no_debt_for_it() {
     assert_eq!(t.get(0, 2999).unwrap_err().kind(), ErrorKind::Corruption);
     assert!(t.partition(0).range(..2900).map(|row| row.unwrap().0).eq(0..2900));
 
-    db.truncate_table("t").unwrap();
+    t.truncate().unwrap();
     assert_eq!(db.stats().background_error, None);
 }
 

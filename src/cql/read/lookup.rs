@@ -1,140 +1,127 @@
-//! Asks an index for the rows that may have a value.
+//! Finds a query's rows through its indexes, in the table's order, as Cassandra does.
 //!
-//! An index keeps only the start of a long value, so the query checks each row itself.
+//! Nothing tells beforehand which condition lets the fewest rows through. So the query begins with one whose
+//! entries are in the table's order, or else with a scan. The entries of the others are read at the same pace, and
+//! the first to end is sorted and takes over. That costs at most a few times what the best way would have.
 
 use std::collections::VecDeque;
 
-use super::Query;
-use super::scanner::{KeySpan, KeySpans, Scanner};
-use crate::cql::catalog::Table;
-use crate::cql::expr::Env;
-use crate::cql::interrupter::Interrupter;
-use crate::cql::restrictions::{Restriction, Restrictions, Test};
-use crate::error::{Malformed, Result};
-use crate::row::{Direction, KeyRange, RowKey};
-use crate::schema::keys::{EncodedKey, KeyBuffer, KeyLayout};
+use super::entries::Entries;
+use super::scanner::KeySpan;
+use crate::error::Result;
+use crate::row::{KeyRange, RowKey};
+use crate::schema::keys::EncodedKey;
 use crate::stats::ReadStats;
-use crate::storage::ReadState;
-use crate::table::term_of;
-use crate::value::{Type, Value};
 
-/// The keys of a range of values are sorted in memory. Past this many, the table is scanned.
+/// An index that has more entries for a query than this does not take over.
 const MAX_SORTED_KEYS: usize = 100_000;
+/// So many entries cost about what the start of a scan does.
+const HEAD_START: usize = 32;
 
-/// Gives the rows in the table's order, as Cassandra does.
 pub(in crate::cql) struct Lookup {
-    index: Table,
-    entries: Scanner,
-    /// Keys that were taken from `entries` and sorted.
+    /// Without it and without sorted keys, the table is being scanned.
+    leader: Option<Entries>,
+    /// The other indexes, each with its keys so far.
+    rivals: Vec<(Entries, Vec<EncodedKey>)>,
+    /// All keys of a rival that is yet to take over.
+    winner: Option<Vec<EncodedKey>>,
+    /// Those of the rival that has.
     sorted: VecDeque<EncodedKey>,
+    /// Of the entries that have been let go.
+    stats: ReadStats,
     has_statics: bool,
     /// The static key of the partition at hand.
     partition: EncodedKey,
     /// Whether a key span has taken in all of that partition.
     is_partition_read: bool,
-    /// A row that comes after the static row of its partition.
+    /// The scan, or a row that comes after the static row of its partition.
     waiting: Option<KeySpan>,
 }
 
-/// The entries that may answer a restriction.
-enum Sought {
-    /// Those of one term, which are in the table's order.
-    Term(KeyBuffer),
-    Between(KeyRange),
-}
-
-fn entries_of(term: &[u8]) -> KeyRange {
-    EncodedKey::of_index_term(term).whole_partition()
-}
-
-/// What may answer `asked`, and the other bound of the same column.
-fn sought_by(asked: &Restriction, all: &Restrictions, env: Env<'_>) -> Result<Sought> {
-    let operand = |expr| asked.operand(expr, env);
-    Ok(Sought::Term(match (&asked.test, &asked.order()) {
-        (Test::Contains(item), Type::List(of) | Type::Set(of) | Type::Map(_, of))
-        | (Test::ContainsKey(item), Type::Map(of, _)) => term_of([(&**of, &operand(item)?)]),
-        (Test::Entry(key, value), Type::Map(keys, values)) => {
-            term_of([(&**keys, &operand(key)?), (&**values, &operand(value)?)])
-        }
-        (Test::Bound(..), of) => {
-            let mut range = KeyRange::default();
-            for one in all.of_columns().filter(|one| one.columns == asked.columns) {
-                if let Test::Bound([less, ..], bound) = &one.test {
-                    let KeyRange { start, end, .. } =
-                        entries_of(&term_of([(of, &operand(bound)?)]));
-                    if *less { range.narrow(Vec::new(), end) } else { range.narrow(start, None) }
-                }
-            }
-            return Ok(Sought::Between(range));
-        }
-        (_, of) => term_of(asked.choices(env)?.iter().map(|value| (of, value))),
-    }))
-}
-
-/// The entries of a term from that of `last` on, and that of its static row, which stands for all.
-fn legs_from(term: &[u8], last: &EncodedKey) -> KeySpans {
-    let entry_of = |key: &EncodedKey| EncodedKey::of_index_entry(term, key.as_row_key());
-    let mut rest = entries_of(term);
-    rest.narrow(entry_of(last).bytes().to_vec(), None);
-    KeySpans::from_iter([KeySpan::Row(entry_of(&last.to_static())), KeySpan::Range(rest)])
-}
-
-fn key_in_table(index: &KeyLayout, entry: RowKey<'_>) -> Result<EncodedKey> {
-    match index.decode_clustering::<Vec<Value>>(entry)?.as_slice() {
-        [Value::Blob(partition), Value::Blob(clustering)] => {
-            let bytes = [partition.as_slice(), clustering].concat();
-            Ok(EncodedKey::of(RowKey { bytes: &bytes, partition_len: partition.len() }))
-        }
-        _ => Err(Malformed.into()),
-    }
-}
-
 impl Lookup {
-    /// Gives `None` where a scan of the table serves better. Leaves out the partitions before `last`.
+    /// `partitions` is what a scan would read. Rows before `last` may be given all the same.
     pub(super) fn start(
-        query: &Query,
-        (index, asked): &(Table, Restriction),
-        read_state: ReadState,
-        env: Env<'_>,
-        interrupter: &Interrupter,
+        mut indexes: Vec<Entries>,
+        partitions: KeyRange,
         last: Option<&EncodedKey>,
-    ) -> Result<Option<Self>> {
-        let spans = match (sought_by(asked, &query.restrictions, env)?, last) {
-            (Sought::Term(term), Some(last)) => legs_from(&term, last),
-            (Sought::Term(term), None) => KeySpans::from_iter([KeySpan::Range(entries_of(&term))]),
-            (Sought::Between(range), _) => KeySpans::from_iter([KeySpan::Range(range)]),
-        };
+        has_statics: bool,
+    ) -> Result<Self> {
+        let leader = indexes.iter().position(|own| own.are_in_order).map(|at| indexes.remove(at));
         let mut lookup = Self {
-            index: index.clone(),
-            entries: Scanner::new(index.entry.clone(), read_state, spans, Direction::Forward),
+            waiting: leader.is_none().then_some(KeySpan::Range(partitions)),
+            leader,
+            rivals: indexes.into_iter().map(|entries| (entries, Vec::new())).collect(),
+            winner: None,
             sorted: VecDeque::new(),
-            has_statics: query.table.schema.has_statics(),
+            stats: ReadStats::default(),
+            has_statics,
             partition: EncodedKey::default(),
             is_partition_read: false,
-            waiting: None,
         };
-        if asked.is_bound() {
-            let mut keys = Vec::new();
-            while let Some(key) = lookup.next_key()? {
-                interrupter.check()?;
-                if keys.len() == MAX_SORTED_KEYS {
-                    return Ok(None);
-                }
-                keys.push(key);
-            }
-            let start = last.map_or(&[][..], |last| last.as_row_key().partition());
-            keys.retain(|key| key.bytes() >= start);
-            keys.sort_unstable_by(|one, other| one.bytes().cmp(other.bytes()));
-            lookup.sorted = keys.into();
+        lookup.keep_pace(HEAD_START)?;
+        if lookup.has_winner() {
+            lookup.hand_over(last.map_or(&[], |last| last.as_row_key().partition()));
         }
-        Ok(Some(lookup))
+        Ok(lookup)
+    }
+
+    /// Reads so many more entries of each rival.
+    pub(super) fn keep_pace(&mut self, entries: usize) -> Result<()> {
+        for _ in 0..entries {
+            if self.rivals.is_empty() {
+                break;
+            }
+            self.step()?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self) -> Result<()> {
+        for (entries, keys) in &mut self.rivals {
+            match entries.next()? {
+                Some(key) => keys.push(key),
+                None => self.winner = Some(std::mem::take(keys)),
+            }
+        }
+        if self.has_winner() || self.rivals[0].1.len() > MAX_SORTED_KEYS {
+            self.rivals.drain(..).for_each(|(entries, _)| self.stats += entries.stats());
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_winner(&self) -> bool {
+        self.winner.is_some()
+    }
+
+    /// Is shown each row that the scan or the leader has found. Returns whether a rival takes over from that row on.
+    pub(super) fn takes_over_at(&mut self, key: RowKey<'_>) -> Result<bool> {
+        self.keep_pace(1)?;
+        // An entry of a static row stands for all of its partition, so none may be split.
+        let is_within = self.has_statics && self.partition.as_row_key().partition() == key.partition();
+        if self.has_winner() && !is_within {
+            self.hand_over(if self.has_statics { key.partition() } else { key.bytes });
+            return Ok(true);
+        }
+        if self.leader.is_none() && !self.rivals.is_empty() && self.has_statics && !is_within {
+            self.partition = EncodedKey::of(key).to_static();
+        }
+        Ok(false)
+    }
+
+    fn hand_over(&mut self, start: &[u8]) {
+        let mut keys = self.winner.take().unwrap_or_default();
+        keys.retain(|key| key.bytes() >= start);
+        keys.sort_unstable_by(|one, other| one.bytes().cmp(other.bytes()));
+        self.leader.take().inspect(|leader| self.stats += leader.stats());
+        (self.sorted, self.waiting) = (keys.into(), None);
     }
 
     fn next_key(&mut self) -> Result<Option<EncodedKey>> {
-        match self.sorted.pop_front() {
-            Some(key) => Ok(Some(key)),
-            None => self.entries.next(|entry, _| key_in_table(&self.index.schema.keys, entry)),
-        }
+        let key = self.leader.as_mut().map(Entries::next).transpose()?.flatten();
+        Ok(match key {
+            Some(key) if !self.takes_over_at(key.as_row_key())? => Some(key),
+            _ => self.sorted.pop_front(),
+        })
     }
 
     pub(super) fn next(&mut self) -> Result<Option<KeySpan>> {
@@ -164,6 +151,9 @@ impl Lookup {
     }
 
     pub(super) fn stats(&self) -> ReadStats {
-        self.entries.stats()
+        let mut stats = self.stats;
+        let rivals = self.rivals.iter().map(|(entries, _)| entries);
+        self.leader.iter().chain(rivals).for_each(|entries| stats += entries.stats());
+        stats
     }
 }

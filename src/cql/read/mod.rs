@@ -1,6 +1,7 @@
 //! `SELECT`. Rows flow from a `scanner` through `matches` to `results`, one at a time.
 
 mod decoder;
+mod entries;
 mod lookup;
 mod matches;
 mod order;

@@ -1,6 +1,7 @@
 //! Where a query reads, once its values are bound: which keys, and as of which moment.
 
 use super::Query;
+use super::entries::Entries;
 use super::lookup::Lookup;
 use super::paging_state::foreign;
 use super::scanner::{KeySpan, KeySpans};
@@ -9,7 +10,7 @@ use crate::cql::catalog::Catalog;
 use crate::cql::describe::system_rows;
 use crate::cql::expr::Env;
 use crate::cql::restrictions::Keys;
-use crate::error::Result;
+use crate::error::{Malformed, Result};
 use crate::row::Direction;
 use crate::schema::keys::EncodedKey;
 use crate::storage::ReadState;
@@ -39,17 +40,22 @@ impl Query {
             let spans = self.spans(partitions, env)?;
             return Ok((self.read_state(call, catalog)?, KeySpans::from_iter(spans)));
         }
-        if let Some(asked) = &self.access_path.index {
-            let trees = [&*self.table.own_entry()?.tree, &*asked.0.own_entry()?.tree];
-            trees.iter().try_for_each(|tree| tree.check_exists())?;
-            let [of_table, of_index] = call.db.registry.store.snapshot_of(trees);
-            if let Some(lookup) = Lookup::start(self, asked, of_index, env, call.interrupter, last)?
-            {
-                return Ok((of_table, KeySpans::Indexed(Box::new(lookup))));
-            }
+        let (asked, partitions) = (&self.access_path.indexes, self.stretch(call, env)?);
+        if asked.is_empty() {
+            let scan = KeySpans::from_iter([KeySpan::Range(partitions)]);
+            return Ok((self.read_state(call, catalog)?, scan));
         }
-        let scan = KeySpan::Range(self.stretch(call, env)?);
-        Ok((self.read_state(call, catalog)?, KeySpans::from_iter([scan])))
+        let tables = asked.iter().map(|(index, _)| index).chain([&self.table]);
+        let trees = tables.map(|table| Ok(&*table.own_entry()?.tree)).collect::<Result<Vec<_>>>()?;
+        trees.iter().try_for_each(|tree| tree.check_exists())?;
+        let mut states = call.db.registry.store.snapshot_of(&trees);
+        let of_table = states.pop().ok_or(Malformed)?;
+        let indexes = asked.iter().zip(states).map(|(asked, state)| {
+            Entries::new((asked, &self.restrictions), state, env, (&partitions, last))
+        });
+        let (indexes, has_statics) = (indexes.collect::<Result<_>>()?, self.table.schema.has_statics());
+        let lookup = Lookup::start(indexes, partitions, last, has_statics)?;
+        Ok((of_table, KeySpans::Indexed(lookup.into())))
     }
 
     /// The static row of each partition, then its rows in the order asked for.

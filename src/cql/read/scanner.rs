@@ -16,6 +16,9 @@ use crate::table::Entry;
 /// To read past this many rows costs about what it does to seek past any number.
 const ROWS_WORTH_A_SEEK: usize = 16;
 
+/// So many rows of a slice cost about what one entry of an index does.
+const SLICED_ROWS_PER_ENTRY: usize = 4;
+
 /// One get, or one scan.
 pub(in crate::cql) enum KeySpan {
     Row(EncodedKey),
@@ -108,6 +111,12 @@ impl Scanner {
                     continue;
                 }
                 let (key, row) = self.query.query().current(self.direction)?;
+                if let KeySpans::Indexed(lookup) = &mut self.spans
+                    && lookup.takes_over_at(key)?
+                {
+                    self.is_scanning = false;
+                    continue;
+                }
                 match &mut self.skipped {
                     Some((partition, passed)) if partition == key.partition() => {
                         *passed += 1;
@@ -183,16 +192,23 @@ impl Scanner {
         decoder: &Decoder,
         wants_keys: bool,
     ) -> Result<Option<&mut SliceRows>> {
-        if !self.is_scanning || self.skipped.is_some() {
+        let lookup = match &mut self.spans {
+            KeySpans::Indexed(lookup) => Some(lookup),
+            KeySpans::Listed(_) => None,
+        };
+        // An index takes over at a row that comes by itself.
+        if !self.is_scanning || self.skipped.is_some() || lookup.as_ref().is_some_and(|own| own.has_winner()) {
             return Ok(None);
         }
         let columns = |wanted: &mut _| decoder.list_columns(wanted);
-        self.query.slice(Plan {
-            schema: &decoder.schema,
-            direction: self.direction,
-            wants_keys,
-            columns,
-        })
+        let plan = Plan { schema: &decoder.schema, direction: self.direction, wants_keys, columns };
+        let rows = self.query.slice(plan)?;
+        if let Some((lookup, rows)) = lookup.zip(rows.as_deref())
+            && rows.is_whole()
+        {
+            lookup.keep_pace(rows.left.len().div_ceil(SLICED_ROWS_PER_ENTRY))?;
+        }
+        Ok(rows)
     }
 
     /// Leaves out what is left of `partition`.

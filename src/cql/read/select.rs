@@ -340,11 +340,14 @@ impl Clauses<'_> {
     /// How the rows are found, in words.
     fn access(&self, names_rows: bool) -> String {
         let table = self.table.full_name();
-        match &self.access_path.index {
-            Some((index, _)) => format!("the index {} of {table}", index.name),
-            None if names_rows => format!("rows of {table} by key"),
-            None if self.access_path.names_partitions => format!("partitions of {table} by key"),
-            None => format!("a scan of {table}"),
+        let indexes = self.access_path.indexes.iter().map(|(index, _)| &*index.name);
+        let mut names = Vec::from_iter(indexes);
+        names.dedup();
+        match &names[..] {
+            [] if names_rows => format!("rows of {table} by key"),
+            [] if self.access_path.names_partitions => format!("partitions of {table} by key"),
+            [] => format!("a scan of {table}"),
+            names => format!("the index {} of {table}", names.join(" or ")),
         }
     }
 }

@@ -36,7 +36,7 @@ impl Query {
 
     /// Whether it reads a range of partitions, which neither keys nor an index name.
     pub(super) fn scans(&self) -> bool {
-        !self.access_path.names_partitions && self.access_path.index.is_none()
+        !self.access_path.names_partitions && self.access_path.indexes.is_empty()
     }
 
     pub(in crate::cql) fn names_partitions(&self) -> bool {

@@ -21,8 +21,8 @@ pub(in crate::cql) struct AccessPath {
     pub(in crate::cql) names_partitions: bool,
     /// Whether Cassandra counts it as a query of an index, which limits its other clauses.
     pub(in crate::cql) is_indexed: bool,
-    /// The index to ask, and what to ask it.
-    pub(in crate::cql) index: Option<(Table, Restriction)>,
+    /// The indexes to ask, and what to ask each.
+    pub(in crate::cql) indexes: Vec<(Table, Restriction)>,
 }
 
 fn serves(index: &Index, restriction: &Restriction) -> bool {
@@ -63,16 +63,19 @@ impl Indexes<'_> {
         filters.iter().all(together) || matches!(filters, [only] if self.serve(only))
     }
 
-    /// An equality narrows a search the most.
-    fn best(&self, all: &Restrictions) -> Option<(Table, Restriction)> {
-        let pairs = all.of_columns().flat_map(|one| {
-            let fitting = self.each().filter(move |(table, index)| {
-                one.shape == Shape::Column && table.is_built() && serves(index, one)
-            });
-            fitting.map(move |(table, _)| (table, one))
-        });
-        let best = pairs.min_by_key(|(_, one)| one.is_bound());
-        best.map(|(table, one)| (table.clone(), one.clone()))
+    /// One index for each restriction that has any. The two bounds of a column count as one.
+    fn serving(&self, all: &Restrictions) -> Vec<(Table, Restriction)> {
+        let mut pairs: Vec<(Table, Restriction)> = Vec::new();
+        for one in all.of_columns().filter(|one| one.shape == Shape::Column) {
+            let is_other_bound = |(_, other): &(_, Restriction)| {
+                one.is_bound() && other.is_bound() && other.columns == one.columns
+            };
+            let found = self.each().find(|(table, index)| table.is_built() && serves(index, one));
+            if let Some((table, _)) = found.filter(|_| !pairs.iter().any(is_other_bound)) {
+                pairs.push((table.clone(), one.clone()));
+            }
+        }
+        pairs
     }
 }
 
@@ -142,8 +145,8 @@ impl Restrictions {
             }
         }
         // Within a partition, the rows are nearer than the index.
-        let index = indexes.best(self).filter(|_| !names_partitions);
-        Ok(AccessPath { names_partitions, is_indexed, index })
+        let indexes = if names_partitions { Vec::new() } else { indexes.serving(self) };
+        Ok(AccessPath { names_partitions, is_indexed, indexes })
     }
 
     /// Says what the query lacks, and what would serve it.

@@ -116,8 +116,8 @@ impl Appender {
     }
 
     #[inline(always)]
-    pub fn append(&mut self, parts: [&[u8]; 3]) -> Address {
-        let len = (parts[0].len() + parts[1].len() + parts[2].len()).next_multiple_of(ALIGN);
+    pub fn append<const N: usize>(&mut self, parts: [&[u8]; N]) -> Address {
+        let len = parts.iter().map(|part| part.len()).sum::<usize>().next_multiple_of(ALIGN);
         let (mut index, mut chunk_start) = locate(self.offset);
         while self.offset - chunk_start + len > FIRST_CHUNK_BYTES << index {
             chunk_start += FIRST_CHUNK_BYTES << index;

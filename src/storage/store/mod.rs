@@ -194,11 +194,11 @@ impl Store {
 
 #[cfg(feature = "cql")]
 impl Store {
-    /// Two tables as of one instant between two commits.
-    pub fn snapshot_of(&self, trees: [&LsmTree; 2]) -> [ReadState; 2] {
+    /// Some tables as of one instant between two commits.
+    pub fn snapshot_of(&self, trees: &[&LsmTree]) -> Vec<ReadState> {
         let _paused = self.pipeline.pause();
         let now = self.clock().now();
-        trees.map(|tree| ReadState::new(tree.version.load_full(), now))
+        trees.iter().map(|tree| ReadState::new(tree.version.load_full(), now)).collect()
     }
 
     /// The writes of a batch as a table of their own, which is stored nowhere.

@@ -55,6 +55,50 @@ fn an_index_reads_only_the_rows_that_it_finds() {
 }
 
 #[test]
+fn a_query_costs_what_its_narrowest_condition_does_and_a_page_its_own_rows() {
+    let session = people();
+    session.run("CREATE INDEX ON t (city); CREATE INDEX ON t (age)");
+    for clause in ["city = 'Oslo' AND age = 7", "age = 7 AND city = 'Oslo'"] {
+        assert_eq!(cost(&session, &format!("SELECT k FROM t WHERE {clause}")), (1, 1), "{clause}");
+    }
+    let (rows, read) = cost(&session, "SELECT k FROM t WHERE city = 'Oslo' AND age > 900");
+    assert!(rows == 99 && read < 200, "{rows} of {read}");
+    let mut first = session.db.execute("SELECT k FROM t WHERE age >= 0 LIMIT 1").unwrap();
+    assert_eq!(first.by_ref().count(), 1);
+    assert!(first.trace().reads.bytes_touched < 5000, "{:?}", first.trace());
+}
+
+#[test]
+fn wherever_an_index_takes_over_the_rows_are_those_of_a_scan() {
+    for (statics, is_flushed) in [("", false), ("", true), ("STATIC", false), ("STATIC", true)] {
+        let columns = format!("(p int, c int, a int, b int, s int {statics}, PRIMARY KEY (p, c))");
+        let session = Session::after(&format!(
+            "CREATE TABLE plain {columns}; CREATE TABLE t {columns};
+             CREATE INDEX ON t (a); CREATE INDEX ON t (b); CREATE INDEX ON t (s)"
+        ));
+        let random = &mut fastrand::Rng::with_seed(1);
+        let insert = |table| format!("INSERT INTO {table} (p, c, a, b, s) VALUES (?, ?, ?, ?, ?)");
+        let inserts = ["plain", "t"].map(|table| session.db.prepare(&insert(table)).unwrap());
+        for n in 0..2000 {
+            let row = (random.i32(0..150), n, random.i32(0..3), random.i32(0..400), random.i32(0..60));
+            inserts.iter().for_each(|insert| _ = insert.execute(row).unwrap());
+        }
+        if is_flushed {
+            session.db.flush().unwrap();
+        }
+        for most in [2, 8, 15, 30, 50] {
+            for clause in ["b < ?", "s < ?", "a = 1 AND b < ?", "a = 1 AND s < ? AND b > 9"] {
+                for (what, end) in [("*", ""), ("count(*)", ""), ("*", "PER PARTITION LIMIT 2")] {
+                    let clause = clause.replace('?', &most.to_string());
+                    let query = |table| format!("SELECT {what} FROM {table} WHERE {clause} {end} ALLOW FILTERING");
+                    assert_eq!(session.rows(&query("t")), session.rows(&query("plain")), "{}", query("t"));
+                }
+            }
+        }
+    }
+}
+
+#[test]
 fn long_values_that_start_alike_are_told_apart() {
     let session =
         Session::after("CREATE TABLE t (k int PRIMARY KEY, v text); CREATE INDEX ON t (v)");
