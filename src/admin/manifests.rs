@@ -61,7 +61,11 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
     if let Some(offset) = manifest::flaw_in_mirror(&manifest.bytes, &mirror.bytes)
         && mirrored.take().is_some()
     {
-        report.damage.push(Damage::new(FileName::Mirror, offset as u64, "a change fails its checksum"));
+        report.damage.push(Damage::new(
+            FileName::Mirror,
+            offset as u64,
+            "a change fails its checksum",
+        ));
     }
     if let (Some(manifest), Some(mirror)) = (&known, &mirrored)
         && manifest::is_outdated(directory, &manifest.catalog, &mirror.catalog)?

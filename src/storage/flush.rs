@@ -91,8 +91,7 @@ impl Flusher {
         let mut torn_log = self.torn_log.lock();
         let oldest = || self.frozen.lock().front().filter(|set| set.last <= last).cloned();
         while let Some(set) = oldest() {
-            let result =
-                self.set_aside(&mut torn_log).and_then(|()| self.flush(&set, tombstones));
+            let result = self.set_aside(&mut torn_log).and_then(|()| self.flush(&set, tombstones));
             self.context.set_background_error(Source::Flush, result.as_ref().err());
             result?;
             let mut frozen = self.frozen.lock();
@@ -154,7 +153,12 @@ impl Flusher {
         Ok(())
     }
 
-    fn write_files(&self, tree: &LsmTree, memtable: &Arc<Memtable>, tombstones: Tombstones) -> Result<Vec<Arc<FileInfo>>> {
+    fn write_files(
+        &self,
+        tree: &LsmTree,
+        memtable: &Arc<Memtable>,
+        tombstones: Tombstones,
+    ) -> Result<Vec<Arc<FileInfo>>> {
         let Some(mut state) = self.versions.table_state(tree)? else { return Ok(Vec::new()) };
         state.version.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
         let never = AtomicBool::new(false);

@@ -185,7 +185,7 @@ impl<'a> TableBuilder<'a> {
     fn bind(&self, types: &RustTypes, if_exists: IfExists) -> Result<(Arc<Entry>, Shape)> {
         let store = &self.registry.store;
         store.check_open()?;
- if let Some(Filter::Blocked(0) | Filter::Classic(0)) = self.filter {
+        if let Some(Filter::Blocked(0) | Filter::Classic(0)) = self.filter {
             return Err(Error::invalid(
                 "a filter needs at least one bit for each key; or use Filter::None",
             ));
@@ -242,7 +242,9 @@ impl<'a> TableBuilder<'a> {
         self.columns.check_keys(&before, types)?;
         let (schema, shape) = self.columns.extend(before.clone(), types)?;
         // Settings concern only writes, and a column that the table lacks reads as absent.
-        if store.config().read_only { return Ok((shape, None)); }
+        if store.config().read_only {
+            return Ok((shape, None));
+        }
         check_can_put(&schema, &shape)?;
         let schema = self.with_times(schema);
         let has_settings = self.grace.is_some()
@@ -251,7 +253,7 @@ impl<'a> TableBuilder<'a> {
             || self.filter.is_some()
             || self.apart_bytes.is_some();
         Ok((shape, (has_settings || !Arc::ptr_eq(&schema, &before)).then_some(schema)))
-}
+    }
 
     fn with_times(&self, mut schema: Arc<Schema>) -> Arc<Schema> {
         if let Some(ttl) = self.default_ttl {

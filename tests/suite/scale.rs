@@ -37,7 +37,10 @@ fn a_flush_costs_the_manifest_the_same_however_many_files_its_table_has() {
 #[test]
 fn recovery_under_a_smaller_budget_flushes_as_it_goes_and_keeps_what_hides_later_commits() {
     let fixture = Fixture::with(Options::new());
- fixture.db.execute("CREATE TABLE t (p int PRIMARY KEY, v text) WITH gc_grace_seconds = 0").unwrap();
+    fixture
+        .db
+        .execute("CREATE TABLE t (p int PRIMARY KEY, v text) WITH gc_grace_seconds = 0")
+        .unwrap();
     fixture.db.execute("DELETE FROM t WHERE p = -1").unwrap();
     let insert = fixture.db.prepare("INSERT INTO t (p, v) VALUES (?, ?)").unwrap();
     (0..25_000).for_each(|p| _ = insert.execute((p, "x".repeat(1000))).unwrap());
@@ -48,7 +51,8 @@ fn recovery_under_a_smaller_budget_flushes_as_it_goes_and_keeps_what_hides_later
     clock.advance(std::time::Duration::from_secs(5));
     let changes = |budget| {
         let copy = crate::fixture::copy_of(remains.path());
-        let db = Options::new().clock(clock.clone()).memory_budget(budget).open(copy.path()).unwrap();
+        let db =
+            Options::new().clock(clock.clone()).memory_budget(budget).open(copy.path()).unwrap();
         assert_eq!(db.execute("SELECT p FROM t").unwrap().count(), 25_000);
         db.stats().total.writes.manifest_bytes
     };

@@ -97,7 +97,8 @@ impl Lookup {
     pub(super) fn takes_over_at(&mut self, key: RowKey<'_>) -> Result<bool> {
         self.keep_pace(1)?;
         // An entry of a static row stands for all of its partition, so none may be split.
-        let is_within = self.has_statics && self.partition.as_row_key().partition() == key.partition();
+        let is_within =
+            self.has_statics && self.partition.as_row_key().partition() == key.partition();
         if self.has_winner() && !is_within {
             self.hand_over(if self.has_statics { key.partition() } else { key.bytes });
             return Ok(true);

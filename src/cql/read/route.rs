@@ -46,14 +46,16 @@ impl Query {
             return Ok((self.read_state(call, catalog)?, scan));
         }
         let tables = asked.iter().map(|(index, _)| index).chain([&self.table]);
-        let trees = tables.map(|table| Ok(&*table.own_entry()?.tree)).collect::<Result<Vec<_>>>()?;
+        let trees =
+            tables.map(|table| Ok(&*table.own_entry()?.tree)).collect::<Result<Vec<_>>>()?;
         trees.iter().try_for_each(|tree| tree.check_exists())?;
         let mut states = call.db.registry.store.snapshot_of(&trees);
         let of_table = states.pop().ok_or(Malformed)?;
         let indexes = asked.iter().zip(states).map(|(asked, state)| {
             Entries::new((asked, &self.restrictions), state, env, (&partitions, last))
         });
-        let (indexes, has_statics) = (indexes.collect::<Result<_>>()?, self.table.schema.has_statics());
+        let (indexes, has_statics) =
+            (indexes.collect::<Result<_>>()?, self.table.schema.has_statics());
         let lookup = Lookup::start(indexes, partitions, last, has_statics)?;
         Ok((of_table, KeySpans::Indexed(lookup.into())))
     }

@@ -197,7 +197,10 @@ impl Scanner {
             KeySpans::Listed(_) => None,
         };
         // An index takes over at a row that comes by itself.
-        if !self.is_scanning || self.skipped.is_some() || lookup.as_ref().is_some_and(|own| own.has_winner()) {
+        if !self.is_scanning
+            || self.skipped.is_some()
+            || lookup.as_ref().is_some_and(|own| own.has_winner())
+        {
             return Ok(None);
         }
         let columns = |wanted: &mut _| decoder.list_columns(wanted);

@@ -317,6 +317,7 @@ impl<'a> Lsm<'a> {
             }
             Target::NewRun { .. } => 1.0,
         };
-        self.tally.manifest += self.changes(jobs, outputs.iter().map(|file| self.files.origin(file).stands_for).sum());
+        self.tally.manifest +=
+            self.changes(jobs, outputs.iter().map(|file| self.files.origin(file).stands_for).sum());
     }
 }

@@ -18,7 +18,8 @@ pub(super) fn manifest(mut bytes: Vec<u8>) -> Vec<u8> {
         let len = u32::from_le_bytes(*bytes.get(start..)?.first_chunk()?);
         Some(start + len as usize + 2 * CRC_BYTES).filter(|&end| end < bytes.len())
     };
-    let mut ends: Vec<_> = std::iter::successors(Some(MANIFEST_HEAD_BYTES), next_end).skip(1).collect();
+    let mut ends: Vec<_> =
+        std::iter::successors(Some(MANIFEST_HEAD_BYTES), next_end).skip(1).collect();
     ends.push(bytes.len());
     let (mut hasher, mut hashed) = (crc32fast::Hasher::new(), 0);
     for start in ends.into_iter().filter_map(|end| end.checked_sub(CRC_BYTES)) {

@@ -34,7 +34,8 @@ impl JobRunner<'_> {
         job: &Job,
         error: &Error,
     ) -> Result<BTreeSet<FileNumber>> {
-        let is_of_disk = |error: &Error| matches!(error.kind(), ErrorKind::Corruption | ErrorKind::Io);
+        let is_of_disk =
+            |error: &Error| matches!(error.kind(), ErrorKind::Corruption | ErrorKind::Io);
         // FIFO must see every file, or it would discard newer rows than it keeps.
         let state = self.versions.table_state(tree)?;
         let Some(state) =

@@ -142,16 +142,22 @@ impl TableScheduler {
         let is_sound = |job: &Job| job.files.iter().all(|file| !damaged.contains(&file.number));
         let planned =
             tree.plan(context, runs)?.job.or_else(|| job_for_dropped_columns(&state.meta));
-        let planned =
-            planned.filter(|job| is_sound(job) && state.allows(job) && (caller != Caller::Close || is_quick(job)));
+        let planned = planned.filter(|job| {
+            is_sound(job) && state.allows(job) && (caller != Caller::Close || is_quick(job))
+        });
         self.planned_jobs += u64::from(planned.is_some());
         // A close must be quick, and a search for garbage has to read.
         let seeks_garbage = (planned.is_none() || self.planned_jobs.is_multiple_of(FAIR_SHARE))
             && !context.is_closed.load(Acquire);
         let finding = if seeks_garbage { self.find_garbage(&state) } else { Finding::Nothing };
-        let (job, event) = if let Finding::Job(job) = &finding && is_sound(job) { (job.clone(), Event::TombstoneCompaction)
+        let (job, event) = if let Finding::Job(job) = &finding
+            && is_sound(job)
+        {
+            (job.clone(), Event::TombstoneCompaction)
         } else if seeks_garbage
-            && let Some(job) = state.blob_usage().job(runs, runner.blob_gc_policy(&state)) && is_sound(&job) {
+            && let Some(job) = state.blob_usage().job(runs, runner.blob_gc_policy(&state))
+            && is_sound(&job)
+        {
             (job, Event::BlobGc)
         } else if let Some(job) = planned {
             (job, Event::Planned(state.meta.settings.strategy.name.clone()))

@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::storage::context::{Context, Source};
 use crate::storage::manifest::{Run, TableMeta};
 use crate::storage::strategy::{Plan, ReadCosts, Shape, Strategy, Target, built_in};
-use crate::vfs::FileNumber;
 use crate::threading::{AtomicU64, Mutex, rank};
+use crate::vfs::FileNumber;
 
 /// In ticks of the background thread.
 const LONGEST_BACKOFF: u32 = 64;
@@ -139,7 +139,8 @@ impl LsmTree {
         // Nothing would ever clear the error of a table that has been dropped.
         let error = error.filter(|_| self.check_exists().is_ok());
         let (mut files, version) = (std::mem::take(&mut inner.blamed), self.version.load());
-        let is_left = |damage: &Damage| version.files().any(|file| damage.files.contains(&file.info.number));
+        let is_left =
+            |damage: &Damage| version.files().any(|file| damage.files.contains(&file.info.number));
         inner.damage = inner.damage.take().filter(is_left);
         inner.backoff = match error {
             Some(_) if files.is_empty() => inner.backoff.doubled(),
@@ -166,7 +167,11 @@ impl LsmTree {
     }
 
     pub(in crate::storage) fn shorten_backoff(&self) {
-        self.compaction.inner.lock().backoffs().for_each(|own| own.left = own.left.saturating_sub(1));
+        self.compaction
+            .inner
+            .lock()
+            .backoffs()
+            .for_each(|own| own.left = own.left.saturating_sub(1));
     }
 
     pub(in crate::storage) fn end_backoff(&self) {

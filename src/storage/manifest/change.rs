@@ -43,9 +43,10 @@ impl Change {
     /// Both may be the same [part](ManifestState::part) of a state.
     pub fn between(before: &ManifestState, after: &ManifestState) -> Self {
         let dropped = before.tables.keys().filter(|id| !after.tables.contains_key(id));
-        let others = after.tables.iter().map(|(&id, table)| {
-            (id, Some(TableChange::between(before.tables.get(&id), table)))
-        });
+        let others = after
+            .tables
+            .iter()
+            .map(|(&id, table)| (id, Some(TableChange::between(before.tables.get(&id), table))));
         Self {
             rest: ManifestState {
                 keyspaces: Arc::default(),
@@ -76,9 +77,11 @@ impl Change {
 
 impl TableChange {
     fn between(before: Option<&TableMeta>, after: &TableMeta) -> Self {
-        let (blob_files, runs) = before.map_or((&[][..], &[][..]), |own| (&own.blob_files, &own.runs));
+        let (blob_files, runs) =
+            before.map_or((&[][..], &[][..]), |own| (&own.blob_files, &own.runs));
         let kept_runs = runs.iter().zip(&after.runs).take_while(|(old, new)| old == new).count();
-        let known = blob_files.iter().chain(runs[kept_runs..].iter().flat_map(Run::files)).map(Arc::as_ptr);
+        let known =
+            blob_files.iter().chain(runs[kept_runs..].iter().flat_map(Run::files)).map(Arc::as_ptr);
         let positions: BTreeMap<_, _> = known.zip(0..).collect();
         let listed = |files: &[Arc<FileInfo>]| {
             let mut list = Vec::new();
@@ -94,14 +97,14 @@ impl TableChange {
         let TableMeta { name, schema, settings, truncated, runs, blob_files, totals } = after;
         let is_redefined = before
             .is_none_or(|own| (&own.name, &own.schema, &own.settings) != (name, schema, settings));
-        
+
         Self {
             definition: is_redefined.then(|| (name.clone(), schema.clone(), settings.clone())),
             truncated: *truncated,
             totals: *totals,
             blob_files: listed(blob_files),
             kept_runs,
-runs: runs[kept_runs..].iter().map(|run| (run.level, listed(&run.files))).collect(),
+            runs: runs[kept_runs..].iter().map(|run| (run.level, listed(&run.files))).collect(),
         }
     }
 
@@ -123,7 +126,8 @@ runs: runs[kept_runs..].iter().map(|run| (run.level, listed(&run.files))).collec
                     }
                 }
             }
-            Ok::<_, Malformed>(files) };
+            Ok::<_, Malformed>(files)
+        };
         let blob_files = take(self.blob_files)?;
         for (level, list) in self.runs {
             runs.push(Run { level, files: take(list)? });

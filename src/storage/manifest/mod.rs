@@ -19,8 +19,8 @@ mod writer;
 pub(crate) use records::{decode, flaw_in_mirror, lost_changes};
 pub use state::{Compression, Run};
 pub(crate) use state::{ManifestState, ObsoleteFile, Settings, StrategySpec, TableMeta};
-pub(crate) use writer::{ManifestWriter, PendingManifest};
 use writer::{MANIFEST, MIRROR, Rename};
+pub(crate) use writer::{ManifestWriter, PendingManifest};
 
 use crate::clock::Time;
 
@@ -110,7 +110,6 @@ pub(crate) fn check_current(directory: &Directory, manifest: &ManifestState) -> 
     }
 }
 
-
 /// Makes sure that the disk has what a read of the manifest will show. A process that died may have left its last
 /// change only in the page cache, where a sync that failed would keep it for good.
 pub(crate) fn secure(directory: &Directory) -> Result<()> {
@@ -136,6 +135,7 @@ pub(crate) fn mend_mirror(directory: &Directory) -> Result<()> {
 }
 
 fn replace(directory: &Directory, bytes: &[u8], rename: &'static [Rename; 1]) -> Result<()> {
-    let published = PendingManifest::of(directory, bytes, rename).and_then(PendingManifest::publish);
+    let published =
+        PendingManifest::of(directory, bytes, rename).and_then(PendingManifest::publish);
     published.map(drop).inspect_err(|_| directory.discard(rename[0][0]))
 }

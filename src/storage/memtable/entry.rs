@@ -64,7 +64,10 @@ impl<'a> Entry<'a> {
     /// What it takes in the arena.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        HEADER_BYTES + self.key.bytes.len() + self.row.len() + self.previous.map_or(0, |_| SKIP_BYTES)
+        HEADER_BYTES
+            + self.key.bytes.len()
+            + self.row.len()
+            + self.previous.map_or(0, |_| SKIP_BYTES)
     }
 
     #[inline]

@@ -80,7 +80,7 @@ impl Store {
         manifest.last_file = FileNumber(last_file.into_inner());
         let pending = PendingManifest::write(copy, &manifest)?;
         let manifest_bytes = pending.bytes();
-pending.publish()?;
+        pending.publish()?;
         // The copy is whole by now. If the marker stays, the first open removes it.
         _ = copy.remove(FileName::UnfinishedBackup).and_then(|()| copy.sync());
         Ok(BackupStats { written_bytes: stats.written_bytes + manifest_bytes, ..stats })

@@ -31,7 +31,7 @@ impl Store {
             manifest::create(&directory, DatabaseClock::first_time(&*config.clock))?;
         }
         manifest::secure(&directory)?;
-let (state, manifest_bytes) = manifest::read(&directory)?;
+        let (state, manifest_bytes) = manifest::read(&directory)?;
         manifest::check_current(&directory, &state)?;
         // A process that died after renaming the manifest may have left the old one on the disk.
         directory.sync()?;

@@ -16,7 +16,8 @@ impl Store {
         let durable = manifest.durable_with(Status::read(&context.directory)?.marker);
         // Damage must be found before anything is changed.
         let known = (manifest.flushed, durable);
-        let replayed = wal::replay(&context.directory, &manifest.segments, known, None, |_, _| Ok(()))?;
+        let replayed =
+            wal::replay(&context.directory, &manifest.segments, known, None, |_, _| Ok(()))?;
         let logs = || manifest.segments.iter().map(|segment| segment.number);
         self.flusher.begin_recovery(replayed, logs().collect());
         self.replay_within_budget(&manifest, replayed.last)?;
@@ -60,7 +61,14 @@ impl Store {
         }
         self.pipeline.pause().freeze_replayed(unflushed);
         // The second reading must give all that the first has.
-        if self.context.log.appended() == last { Ok(()) } else { Err(Error::damage(format_args!("the log of {} changed while it was read", self.directory().path().display()))) }
+        if self.context.log.appended() == last {
+            Ok(())
+        } else {
+            Err(Error::damage(format_args!(
+                "the log of {} changed while it was read",
+                self.directory().path().display()
+            )))
+        }
     }
 
     /// Syncs the log, and returns whether the disk then holds every commit that was replayed. The
@@ -85,8 +93,8 @@ impl Store {
         &self,
         manifest: &ManifestState,
         (logs, segments): (&Directory, &[SegmentInfo]),
- known: (Sequence, Sequence),
- until: Sequence,
+        known: (Sequence, Sequence),
+        until: Sequence,
     ) -> Result<Replayed> {
         let mut paused = self.pipeline.pause();
         let apply = |sequence, mut mutations: Mutations<'_>| {

@@ -143,7 +143,8 @@ impl VersionSet {
             return Ok(());
         }
         next.tables.values_mut().for_each(TableMeta::forget_dead_blob_files);
-        let before: BTreeSet<_> = previous.files().collect(); let after: BTreeSet<_> = next.files().collect();
+        let before: BTreeSet<_> = previous.files().collect();
+        let after: BTreeSet<_> = next.files().collect();
         let new_bytes = total(after.difference(&before));
         let on_disk = state.file_bytes + new_bytes + state.pinned_bytes(None);
         next.totals.peak_disk_bytes =
@@ -223,7 +224,8 @@ impl VersionSet {
         let mut state = self.state.lock();
         let is_poisoned = self.is_poisoned();
         let has_changes = state.writer.as_ref().is_some_and(ManifestWriter::has_changes);
-        if !is_poisoned && !has_changes && state.tables_read().next().is_none() { return Ok(());
+        if !is_poisoned && !has_changes && state.tables_read().next().is_none() {
+            return Ok(());
         }
         // Reads store no time, so one under a wrong clock leaves no trace of that.
         match self.apply_at(state.manifest.time, &mut state, &VersionEdit::default()) {
@@ -314,22 +316,30 @@ impl VersionSet {
     pub fn release(&self) {
         self.context.directory.release();
         let mut state = self.state.lock();
-(state.writer, state.lock) = (None, None);
+        (state.writer, state.lock) = (None, None);
     }
 }
 
 /// Gives each of these tables a tree whose version shows its files, or takes its tree away.
-fn install_versions(context: &Context, state: &mut State, ids: BTreeSet<TableId>, edit: &VersionEdit<'_>) {
+fn install_versions(
+    context: &Context,
+    state: &mut State,
+    ids: BTreeSet<TableId>,
+    edit: &VersionEdit<'_>,
+) {
     let State { manifest, trees, obsolete, .. } = state;
     let edits: BTreeMap<_, _> = edit.tables.iter().map(|(tree, edit)| (tree.id, edit)).collect();
     for id in ids {
         let meta = manifest.tables.get(&id);
         let tree = match meta {
-            Some(meta) => Some(trees.entry(id).or_insert_with(|| LsmTree::new(id, meta).into()).clone()),
+            Some(meta) => {
+                Some(trees.entry(id).or_insert_with(|| LsmTree::new(id, meta).into()).clone())
+            }
             None => trees.remove(&id).inspect(|tree| tree.mark_dropped()),
         };
         let edit = edits.get(&id).copied();
-        let replaced = tree.into_iter().flat_map(|tree| install_version(context, &tree, meta, edit));
+        let replaced =
+            tree.into_iter().flat_map(|tree| install_version(context, &tree, meta, edit));
         obsolete.extend(replaced.map(|file| (id, file)));
     }
 }

@@ -81,7 +81,7 @@ impl WritePipeline {
     pub fn new(context: Arc<Context>, versions: Arc<VersionSet>, flusher: Arc<Flusher>) -> Self {
         let mut state = CommitState::default();
         versions.trees().into_iter().for_each(|tree| state.update_table(tree));
-let log_writer = LogWriter::new(context.clone(), versions.clone());
+        let log_writer = LogWriter::new(context.clone(), versions.clone());
         let state = Mutex::new(state);
         Self { context, versions, flusher, txn_lock: TxnLock::default(), state, log_writer }
     }
@@ -364,7 +364,8 @@ impl Paused<'_> {
     /// For an edit that changes which tables there are, or their active memtables.
     pub fn apply(&mut self, edit: &VersionEdit<'_>) -> Result<()> {
         self.pipeline.versions.log_and_apply(edit)?;
-        let edited: Vec<_> = edit.tables.iter().filter_map(|(tree, _)| self.state.tree(tree.id)).collect();
+        let edited: Vec<_> =
+            edit.tables.iter().filter_map(|(tree, _)| self.state.tree(tree.id)).collect();
         let created = edit.new_table.and_then(|_| self.pipeline.versions.last_tree());
         edited.into_iter().chain(created).for_each(|tree| self.state.update_table(tree));
         Ok(())

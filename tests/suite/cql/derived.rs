@@ -80,7 +80,8 @@ fn wherever_an_index_takes_over_the_rows_are_those_of_a_scan() {
         let insert = |table| format!("INSERT INTO {table} (p, c, a, b, s) VALUES (?, ?, ?, ?, ?)");
         let inserts = ["plain", "t"].map(|table| session.db.prepare(&insert(table)).unwrap());
         for n in 0..2000 {
-            let row = (random.i32(0..150), n, random.i32(0..3), random.i32(0..400), random.i32(0..60));
+            let row =
+                (random.i32(0..150), n, random.i32(0..3), random.i32(0..400), random.i32(0..60));
             inserts.iter().for_each(|insert| _ = insert.execute(row).unwrap());
         }
         if is_flushed {
@@ -90,8 +91,15 @@ fn wherever_an_index_takes_over_the_rows_are_those_of_a_scan() {
             for clause in ["b < ?", "s < ?", "a = 1 AND b < ?", "a = 1 AND s < ? AND b > 9"] {
                 for (what, end) in [("*", ""), ("count(*)", ""), ("*", "PER PARTITION LIMIT 2")] {
                     let clause = clause.replace('?', &most.to_string());
-                    let query = |table| format!("SELECT {what} FROM {table} WHERE {clause} {end} ALLOW FILTERING");
-                    assert_eq!(session.rows(&query("t")), session.rows(&query("plain")), "{}", query("t"));
+                    let query = |table| {
+                        format!("SELECT {what} FROM {table} WHERE {clause} {end} ALLOW FILTERING")
+                    };
+                    assert_eq!(
+                        session.rows(&query("t")),
+                        session.rows(&query("plain")),
+                        "{}",
+                        query("t")
+                    );
                 }
             }
         }
