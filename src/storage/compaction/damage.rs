@@ -10,6 +10,7 @@ use crate::storage::lsm_tree::LsmTree;
 use crate::storage::read::{Merge, SortedRun, Tombstones};
 use crate::storage::sstable::{Purpose, SsTable};
 use crate::storage::strategy::{Job, Target, discards};
+use crate::storage::version_set::TableState;
 use crate::vfs::FileNumber;
 
 /// Reads all that a merge might, the rows behind its blob references too.
@@ -24,6 +25,18 @@ fn read_whole(file: &Arc<SsTable>) -> Result<()> {
         rows.resolve_blob()?;
     }
     Ok(())
+}
+
+/// Lets jobs have the damaged files again, if all can be read by now.
+pub(super) fn read_again(tree: &LsmTree, state: &TableState) -> Result<()> {
+    let damaged = tree.damaged_files();
+    let mut files = state.version.files().filter(|file| damaged.contains(&file.info.number));
+    let read = files.try_for_each(read_whole);
+    match read {
+        Ok(()) => tree.forget_damage(),
+        Err(_) => tree.blame(damaged.clone()),
+    }
+    read
 }
 
 impl JobRunner<'_> {

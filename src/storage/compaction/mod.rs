@@ -138,7 +138,7 @@ impl TableScheduler {
         tree.charge_reads(context, runs);
         let is_quick =
             |job: &Job| job.plain_bytes() <= QUICK_JOB_BYTES || runs.len() >= TOO_MANY_RUNS;
-        let damaged = tree.files_left_out();
+        let damaged = tree.damaged_files();
         let is_sound = |job: &Job| job.files.iter().all(|file| !damaged.contains(&file.number));
         let planned =
             tree.plan(context, runs)?.job.or_else(|| job_for_dropped_columns(&state.meta));
@@ -162,7 +162,11 @@ impl TableScheduler {
         } else if let Some(job) = planned {
             (job, Event::Planned(state.meta.settings.strategy.name.clone()))
         } else {
-            return Ok(matches!(finding, Finding::Unfinished));
+            let is_unfinished = matches!(finding, Finding::Unfinished);
+            return match !is_unfinished && caller != Caller::Close && tree.is_damage_due() {
+                true => damage::read_again(tree, &state).map(|()| true),
+                false => Ok(is_unfinished),
+            };
         };
         context.note(event);
         runner.run(tree, state, &job).map(|()| true).inspect_err(|error| {

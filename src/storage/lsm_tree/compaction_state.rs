@@ -35,7 +35,7 @@ struct Inner {
     damage: Option<Damage>,
 }
 
-/// Files that cannot be read. They back off by themselves, so that the rest of the table is compacted.
+/// Files that cannot be read. The rest of the table is compacted without them.
 struct Damage {
     files: BTreeSet<FileNumber>,
     error: Error,
@@ -91,10 +91,10 @@ impl LsmTree {
         self.compaction.inner.lock().read_costs.charge(runs, self.reads(), block_bytes);
     }
 
-    /// The strategy's plan for the runs without files that are left out, checked. It also sets the table's debt.
+    /// The strategy's plan for the runs without damaged files, checked. It also sets the table's debt.
     pub(in crate::storage) fn plan(&self, context: &Context, runs: &[Run]) -> Result<Plan> {
         let Some(strategy) = self.strategy() else { return Ok(Plan::default()) };
-        let damaged = self.files_left_out();
+        let damaged = self.damaged_files();
         let is_sound = |run: &&Run| run.files.iter().all(|file| !damaged.contains(&file.number));
         let (all, runs) = match damaged.is_empty() {
             true => (runs, &Cow::from(runs)),
@@ -121,11 +121,19 @@ impl LsmTree {
         plan.map_err(|error| error.within(culprit()))
     }
 
-    /// The damaged files that are backing off.
-    pub(in crate::storage) fn files_left_out(&self) -> BTreeSet<FileNumber> {
+    /// Those that no job may read.
+    pub(in crate::storage) fn damaged_files(&self) -> BTreeSet<FileNumber> {
         let inner = self.compaction.inner.lock();
-        let damage = inner.damage.as_ref().filter(|damage| damage.backoff.left > 0);
-        damage.map(|damage| damage.files.clone()).unwrap_or_default()
+        inner.damage.as_ref().map(|damage| damage.files.clone()).unwrap_or_default()
+    }
+
+    /// Whether it is time to see if the damaged files can be read again.
+    pub(in crate::storage) fn is_damage_due(&self) -> bool {
+        self.compaction.inner.lock().damage.as_ref().is_some_and(|damage| damage.backoff.left == 0)
+    }
+
+    pub(in crate::storage) fn forget_damage(&self) {
+        self.compaction.inner.lock().damage = None;
     }
 
     /// Lays the next [error](Self::set_job_error) on these files, unless there are none.
