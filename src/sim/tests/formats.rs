@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::sim::Format;
-use crate::storage::raw::manifest::ManifestState;
+use crate::storage::raw::manifest::{self, ManifestState};
 use crate::storage::raw::sstable::FileInfo;
 use crate::{Error, ErrorKind};
 
@@ -42,11 +42,13 @@ fn mutated_samples_get_past_the_checksums_and_are_refused_in_good_order() {
 /// Feeds the sample manifest, changed.
 fn with_catalog(change: impl FnOnce(&mut ManifestState)) -> Vec<Error> {
     let sample = &Format::Manifest.samples().unwrap()[0];
-    let (head, body) = sample.split_at(12);
-    let mut catalog = postcard::from_bytes(body).unwrap();
+    let directory =
+        crate::sim::machine::directory_on(&crate::sim::machine::Machine::new(0).disk).unwrap();
+    let mut catalog = manifest::decode(&directory, sample).unwrap().unwrap();
     change(&mut catalog);
-    let bytes = postcard::to_extend(&catalog, head.to_vec()).unwrap();
-    Format::Manifest.feed(&[&bytes[..], &[0; 4]].concat())
+    let checkpoint = postcard::to_stdvec(&(catalog, false)).unwrap();
+    let len = (checkpoint.len() as u32).to_le_bytes();
+    Format::Manifest.feed(&[&sample[..12], &len, &checkpoint, &[0; 4]].concat())
 }
 
 #[test]

@@ -64,9 +64,10 @@ fn read_alone(directory: &Directory) -> Result<(ManifestState, u64)> {
         return Err(Error::corruption(&path, offset as u64, LOST_CHANGES));
     }
     let is_sound = |state: &ManifestState| state.is_consistent() && state.has_keys_in_order();
-    let state = decode(directory, &bytes)?
+    let mut state = decode(directory, &bytes)?
         .and_then(|state| Some(state).filter(is_sound).ok_or("it contradicts itself"))
         .map_err(|what| Error::corruption(&path, 0, what))?;
+    state.totals.writes.manifest_bytes += 2 * records::last_written(&bytes) as u64;
     Ok((state, 2 * bytes.len() as u64))
 }
 
@@ -81,7 +82,7 @@ fn contents(directory: &Directory, name: FileName) -> Result<Vec<u8>> {
 /// Makes an empty database. It has no mirror yet, so that a crash cannot leave the mirror alone,
 /// which would look like the loss of the manifest.
 pub(crate) fn create(directory: &Directory, time: Time) -> Result<()> {
-    let bytes = records::checkpoint(&ManifestState { time, ..ManifestState::default() })?;
+    let bytes = records::checkpoint(&ManifestState { time, ..ManifestState::default() }, false)?;
     replace(directory, &bytes, &[MANIFEST])
 }
 

@@ -47,9 +47,9 @@ fn record(content: &impl Serialize, offset: usize, before: u32) -> Result<Vec<u8
     Ok(bytes)
 }
 
-/// A whole manifest.
-pub(super) fn checkpoint(state: &ManifestState) -> Result<Vec<u8>> {
-    Ok([head(), record(state, HEAD_BYTES, crc32fast::hash(&head()))?].concat())
+/// A whole manifest. If `may_grow` is false, as it is for a closed database, any byte after it is damage.
+pub(super) fn checkpoint(state: &ManifestState, may_grow: bool) -> Result<Vec<u8>> {
+    Ok([head(), record(&(state, may_grow), HEAD_BYTES, crc32fast::hash(&head()))?].concat())
 }
 
 pub(super) fn change(change: &Change, offset: usize) -> Result<Vec<u8>> {
@@ -69,9 +69,19 @@ fn records(bytes: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
     std::iter::from_fn(move || next().ok()).fuse()
 }
 
-/// Whether anything follows the checkpoint.
+/// The end of a checkpoint that changes may follow.
+fn end_of_growing(bytes: &[u8]) -> Option<usize> {
+    records(bytes).next().filter(|(checkpoint, _)| checkpoint.ends_with(&[1])).map(|(_, end)| end)
+}
+
 pub(super) fn was_appended_to(bytes: &[u8]) -> bool {
-    records(bytes).next().is_some_and(|(_, end)| end < bytes.len())
+    end_of_growing(bytes).is_some_and(|end| end < bytes.len())
+}
+
+/// The bytes of the last checkpoint or change, which the counters in it leave out.
+pub(super) fn last_written(bytes: &[u8]) -> usize {
+    let ends = records(bytes).fold([0, 0], |[_, last], (_, end)| [last, end]);
+    if ends[0] == 0 { without_tail(bytes).len() } else { ends[1] - ends[0] }
 }
 
 /// The bytes without a last change that is not whole.
@@ -81,7 +91,7 @@ pub(super) fn without_tail(bytes: &[u8]) -> &[u8] {
 
 /// How far `mirror` has been written, if it has the checkpoint of `manifest`. Room for a change is zeros.
 fn written_len(mirror: &[u8], manifest: &[u8]) -> Option<usize> {
-    let (_, end) = records(manifest).next()?;
+    let end = end_of_growing(manifest)?;
     let len = mirror.iter().rposition(|&byte| byte != 0)? + 1;
     (mirror.get(end - 4..end) == manifest.get(end - 4..end)).then_some(len)
 }
@@ -105,11 +115,14 @@ pub(crate) fn decode(
     directory: &Directory,
     bytes: &[u8],
 ) -> Result<Result<ManifestState, &'static str>> {
-    let mut contents = records(bytes).map(|(content, _)| content);
-    let state = match (contents.next(), other_version(bytes)) {
-        (Some(checkpoint), _) => parse(checkpoint).and_then(|state| {
-            contents.try_fold(state, |state, change| parse::<Change>(change)?.apply(state))
-        }),
+    let mut records = records(bytes);
+    let state = match (records.next(), other_version(bytes)) {
+        (Some((checkpoint, end)), _) => match parse(checkpoint) {
+            Ok((_, false)) if end < bytes.len() => return Ok(Err("it has bytes past its end")),
+            parsed => parsed.and_then(|(state, _)| {
+                records.try_fold(state, |state, (change, _)| parse::<Change>(change)?.apply(state))
+            }),
+        },
         (None, Ok((1, body))) => parse(body).map(format_1::ManifestState::upgrade),
         (None, Ok((version, _))) if version > FORMAT_VERSION => {
             let path = directory.path().display();

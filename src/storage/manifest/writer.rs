@@ -25,7 +25,12 @@ pub(crate) struct PendingManifest<'a> {
 impl<'a> PendingManifest<'a> {
     /// Also makes the names of all new files durable, before the manifest can refer to them.
     pub fn write(directory: &'a Directory, state: &ManifestState) -> Result<Self> {
-        Self::of(directory, &records::checkpoint(state)?, &[MANIFEST, MIRROR])
+        Self::of(directory, &records::checkpoint(state, false)?, &[MANIFEST, MIRROR])
+    }
+
+    /// As [`write`](Self::write), for one that changes will be appended to.
+    pub fn write_growing(directory: &'a Directory, state: &ManifestState) -> Result<Self> {
+        Self::of(directory, &records::checkpoint(state, true)?, &[MANIFEST, MIRROR])
     }
 
     pub(super) fn of(
@@ -50,7 +55,8 @@ impl<'a> PendingManifest<'a> {
         (self.len * self.files.len()) as u64
     }
 
-    /// After an error, the next open may find either this manifest or the one before.
+    /// After an error, the next open may find either this manifest or the one before. Only a growing
+    /// one may be appended to.
     pub fn publish(self) -> Result<ManifestWriter> {
         let Self { directory, renames, mut files, len } = self;
         for (&[draft, name], file) in renames.iter().zip(&mut files) {
@@ -90,10 +96,6 @@ impl ManifestWriter {
     /// With the mirror's.
     pub fn bytes(&self) -> u64 {
         (self.len * self.files.len()) as u64
-    }
-
-    pub fn has_changes(&self) -> bool {
-        self.len > self.checkpoint_len
     }
 
     /// `least` is how many bytes of changes even the smallest checkpoint may have.

@@ -29,7 +29,7 @@ impl Definition {
     }
 }
 
-/// One change of the manifest, which is whole or absent. An empty one writes a checkpoint.
+/// One change of the manifest, which is whole or absent. An empty one writes a checkpoint that no change is appended to.
 #[derive(Default)]
 pub(crate) struct VersionEdit<'a> {
     pub new_segment: Option<SegmentInfo>,

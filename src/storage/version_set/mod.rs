@@ -38,7 +38,7 @@ struct State {
     /// Each tree's version shows the same files.
     manifest: ManifestState,
     manifest_bytes: u64,
-    /// `None` until this process has written a checkpoint, and while the manifest is poisoned.
+    /// `None` unless this process has written a checkpoint that may grow, and while the manifest is poisoned.
     writer: Option<ManifestWriter>,
     /// Of all that the manifest names.
     file_bytes: u64,
@@ -102,11 +102,10 @@ fn total<'a>(files: impl IntoIterator<Item = &'a (FileName, u64)>) -> u64 {
 impl VersionSet {
     pub fn new(
         context: Arc<Context>,
-        mut manifest: ManifestState,
+        manifest: ManifestState,
         manifest_bytes: u64,
         access: Access,
     ) -> Self {
-        manifest.totals.writes.manifest_bytes += manifest_bytes;
         let file_bytes = manifest.files().map(|(_, bytes)| bytes).sum();
         let ids = manifest.tables.keys().copied().collect();
         let mut state = State { manifest, manifest_bytes, file_bytes, ..State::default() };
@@ -160,9 +159,12 @@ impl VersionSet {
             Some(writer) if !is_checkpoint => writer
                 .prepare(directory, [&previous, &next], new_bytes > 0)
                 .and_then(|pending| self.poison_unless(writer.append(pending))),
-            writer => PendingManifest::write(directory, &next)
-                .and_then(|pending| self.poison_unless(pending.publish()))
-                .map(|published| writer.insert(published).bytes()),
+            writer => match edit.is_empty() {
+                true => PendingManifest::write(directory, &next),
+                false => PendingManifest::write_growing(directory, &next),
+            }
+            .and_then(|pending| self.poison_unless(pending.publish()))
+            .map(|published| writer.insert(published).bytes()),
         };
         if written.is_err() {
             state.orphans.extend(after.difference(&before).map(|&(name, _)| name));
@@ -174,6 +176,7 @@ impl VersionSet {
         }
         next.totals.writes.manifest_bytes += written?;
         state.manifest_bytes = state.writer.as_ref().map_or(0, ManifestWriter::bytes);
+        state.writer.take_if(|_| edit.is_empty());
         state.file_bytes = state.file_bytes + new_bytes - total(before.difference(&after));
         let ids = previous.tables.keys().chain(next.tables.keys()).copied().collect();
         state.manifest.replace_part(&previous, next);
@@ -223,8 +226,8 @@ impl VersionSet {
     pub fn write_last_checkpoint(&self) -> Result<()> {
         let mut state = self.state.lock();
         let is_poisoned = self.is_poisoned();
-        let has_changes = state.writer.as_ref().is_some_and(ManifestWriter::has_changes);
-        if !is_poisoned && !has_changes && state.tables_read().next().is_none() {
+
+        if !is_poisoned && state.writer.is_none() && state.tables_read().next().is_none() {
             return Ok(());
         }
         // Reads store no time, so one under a wrong clock leaves no trace of that.
