@@ -52,21 +52,13 @@ pub(super) fn examine(directory: &Directory, report: &mut Report) -> Result<Opti
     if mirror.len.is_none() && known.as_ref().is_some_and(|known| known.catalog.is_new()) {
         return Ok(known);
     }
-    let mut mirrored = read(FileName::Mirror, &mirror)?;
+    let mirrored = read(FileName::Mirror, &mirror)?;
     if let Some(offset) = manifest::lost_changes(&manifest.bytes, &mirror.bytes)
         && known.take().is_some()
     {
         report.damage.push(Damage::new(FileName::Manifest, offset as u64, manifest::LOST_CHANGES));
     }
-    if let Some(offset) = manifest::flaw_in_mirror(&manifest.bytes, &mirror.bytes)
-        && mirrored.take().is_some()
-    {
-        report.damage.push(Damage::new(
-            FileName::Mirror,
-            offset as u64,
-            "a change fails its checksum",
-        ));
-    }
+
     if let (Some(manifest), Some(mirror)) = (&known, &mirrored)
         && manifest::is_outdated(directory, &manifest.catalog, &mirror.catalog)?
     {

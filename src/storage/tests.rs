@@ -89,6 +89,23 @@ fn a_table_is_compacted_around_a_damaged_file_and_has_no_debt_for_it() {
     assert_eq!(db.stats().background_error, None);
 }
 
+#[test]
+fn fifo_discards_a_damaged_file_before_those_that_hide_its_rows() {
+    let directory = tempfile::tempdir().unwrap();
+    let db = open(directory.path(), SMALL_BUDGET);
+    let t = table(&db, Leveled::default());
+    flush(&db, &t, 2900..3000);
+    flip_row_2999(directory.path());
+    (0..8).for_each(|_| flush(&db, &t, [0, 2950].into_iter()));
+    assert_eq!(db.settle().unwrap_err().kind(), ErrorKind::Corruption);
+    t.delete(0, 2900).and_then(|()| db.flush()).unwrap();
+    flush(&db, &t, 0..1);
+
+    let t = table(&db, Fifo::keeping(1));
+    db.settle().unwrap();
+    assert_eq!(t.get(0, 2900).unwrap(), None);
+}
+
 /// Plans as FIFO does, and then does something before the job is run.
 struct FifoThen<F>(F);
 

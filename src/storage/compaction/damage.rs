@@ -47,28 +47,32 @@ impl JobRunner<'_> {
         job: &Job,
         error: &Error,
     ) -> Result<BTreeSet<FileNumber>> {
-        let is_of_disk =
-            |error: &Error| matches!(error.kind(), ErrorKind::Corruption | ErrorKind::Io);
-        // FIFO must see every file, or it would discard newer rows than it keeps.
-        let state = self.versions.table_state(tree)?;
-        let Some(state) =
-            state.filter(|state| is_of_disk(error) && !discards(&state.meta.settings.strategy))
+        let is_of_disk = matches!(error.kind(), ErrorKind::Corruption | ErrorKind::Io);
+        // FIFO merges nothing, and tells the oldest rows by their runs.
+        let Some(state) = self
+            .versions
+            .table_state(tree)?
+            .filter(|state| is_of_disk && !discards(&state.meta.settings.strategy))
         else {
             return Ok(BTreeSet::new());
         };
-        let (inputs, mut damaged) = (job.numbers(), BTreeSet::new());
+        let (inputs, mut damaged) = (job.numbers(), Vec::new());
         for run in &state.version.runs {
             for file in run.files.iter().filter(|file| inputs.contains(&file.info.number)) {
                 self.context.check_open()?;
-                if read_whole(file).is_err_and(|error| is_of_disk(&error)) {
-                    damaged.insert(file.info.number);
-                    if run.files.len() > 1 {
-                        let apart = Job::relocate([&file.info], Target::new_run(0));
-                        self.install(tree, &apart, &apart.files)?;
-                    }
+                if read_whole(file).is_err_and(|own| own.kind() == error.kind()) {
+                    damaged.push((&file.info, run.files.len() > 1));
                 }
             }
         }
-        Ok(damaged)
+        // A bad sector lies in one file. A want of descriptors or of permission fails them all.
+        if error.kind() == ErrorKind::Io && damaged.len() > 1 {
+            damaged.clear();
+        }
+        for &(file, _) in damaged.iter().filter(|(_, has_neighbours)| *has_neighbours) {
+            let apart = Job::relocate([file], Target::new_run(0));
+            self.install(tree, &apart, &apart.files)?;
+        }
+        Ok(damaged.into_iter().map(|(file, _)| file.number).collect())
     }
 }

@@ -15,7 +15,7 @@ pub(crate) use runner::{JobRunner, QUICK_JOB_BYTES};
 use super::context::{Context, Event};
 use super::garbage::{Finding, GarbagePicker};
 use super::lsm_tree::LsmTree;
-use super::strategy::Job;
+use super::strategy::{Action, Job};
 use super::version_set::{TableState, VersionSet};
 use super::wal::TableId;
 use crate::error::Result;
@@ -139,7 +139,10 @@ impl TableScheduler {
         let is_quick =
             |job: &Job| job.plain_bytes() <= QUICK_JOB_BYTES || runs.len() >= TOO_MANY_RUNS;
         let damaged = tree.damaged_files();
-        let is_sound = |job: &Job| job.files.iter().all(|file| !damaged.contains(&file.number));
+        let is_sound = |job: &Job| {
+            job.action == Action::Discard
+                || job.files.iter().all(|file| !damaged.contains(&file.number))
+        };
         let planned =
             tree.plan(context, runs)?.job.or_else(|| job_for_dropped_columns(&state.meta));
         let planned = planned.filter(|job| {

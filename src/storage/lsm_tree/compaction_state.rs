@@ -10,7 +10,7 @@ use super::LsmTree;
 use crate::error::{Error, Result};
 use crate::storage::context::{Context, Source};
 use crate::storage::manifest::{Run, TableMeta};
-use crate::storage::strategy::{Plan, ReadCosts, Shape, Strategy, Target, built_in};
+use crate::storage::strategy::{Fifo, Plan, ReadCosts, Shape, Strategy, Target, built_in};
 use crate::threading::{AtomicU64, Mutex, rank};
 use crate::vfs::FileNumber;
 
@@ -94,7 +94,9 @@ impl LsmTree {
     /// The strategy's plan for the runs without damaged files, checked. It also sets the table's debt.
     pub(in crate::storage) fn plan(&self, context: &Context, runs: &[Run]) -> Result<Plan> {
         let Some(strategy) = self.strategy() else { return Ok(Plan::default()) };
-        let damaged = self.damaged_files();
+        // FIFO must see every file, or it would discard those that hide a damaged one's rows.
+        let is_fifo = strategy.name() == Fifo::NAME;
+        let damaged = if is_fifo { BTreeSet::new() } else { self.damaged_files() };
         let is_sound = |run: &&Run| run.files.iter().all(|file| !damaged.contains(&file.number));
         let (all, runs) = match damaged.is_empty() {
             true => (runs, &Cow::from(runs)),

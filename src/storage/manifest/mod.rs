@@ -16,7 +16,7 @@ mod state;
 mod tests;
 mod writer;
 
-pub(crate) use records::{decode, flaw_in_mirror, lost_changes};
+pub(crate) use records::{decode, lost_changes};
 pub use state::{Compression, Run};
 pub(crate) use state::{ManifestState, ObsoleteFile, Settings, StrategySpec, TableMeta};
 use writer::{MANIFEST, MIRROR, Rename};
@@ -120,7 +120,11 @@ pub(crate) fn secure(directory: &Directory) -> Result<()> {
     }
     let file = directory.open(FileName::Manifest)?;
     file.sync()?;
-    file.evict().or_else(|_| replace(directory, &manifest, &[MANIFEST]))
+    match file.evict().or_else(|_| replace(directory, &manifest, &[MANIFEST])) {
+        // A full disk must still open, and the sync has done all that can be done on it.
+        Err(error) if error.kind() == ErrorKind::StorageFull => Ok(()),
+        other => other,
+    }
 }
 
 /// Makes the mirror equal to the manifest, if a crash or rot may have left it otherwise.

@@ -60,13 +60,17 @@ pub(super) fn change(change: &Change, offset: usize) -> Result<Vec<u8>> {
 fn records(bytes: &[u8]) -> impl Iterator<Item = (&[u8], usize)> {
     let mut input = Decoder(bytes.strip_prefix(&head()[..]).unwrap_or_default());
     let mut before = crc32fast::hash(&head());
-    let mut next = move || {
-        let len = input.clone().u32()? as usize;
-        let covered = input.take(len.saturating_add(4))?;
-        let holds = input.array()? == checksum(std::mem::replace(&mut before, RESIDUE), covered);
-        holds.then_some((&covered[4..], bytes.len() - input.0.len())).ok_or(Malformed)
+    let next = move || {
+        let content = take_record(&mut input, std::mem::replace(&mut before, RESIDUE)).ok()?;
+        Some((content, bytes.len() - input.0.len()))
     };
-    std::iter::from_fn(move || next().ok()).fuse()
+    std::iter::from_fn(next).fuse()
+}
+
+fn take_record<'a>(input: &mut Decoder<'a>, before: u32) -> Result<&'a [u8], Malformed> {
+    let len = input.clone().u32()? as usize;
+    let covered = input.take(len.saturating_add(4))?;
+    (input.array()? == checksum(before, covered)).then_some(&covered[4..]).ok_or(Malformed)
 }
 
 /// The end of a checkpoint that changes may follow.
@@ -89,25 +93,26 @@ pub(super) fn without_tail(bytes: &[u8]) -> &[u8] {
     records(bytes).last().map_or(bytes, |(_, end)| &bytes[..end])
 }
 
-/// How far `mirror` has been written, if it has the checkpoint of `manifest`. Room for a change is zeros.
-fn written_len(mirror: &[u8], manifest: &[u8]) -> Option<usize> {
-    let end = end_of_growing(manifest)?;
-    let len = mirror.iter().rposition(|&byte| byte != 0)? + 1;
-    (mirror.get(end - 4..end) == manifest.get(end - 4..end)).then_some(len)
-}
-
 /// The offset from which a manifest has lost changes. A change reaches the mirror only once it is durable in the
 /// manifest, so this tells damage from a change that a crash cut short. The mirror must have been read first.
 pub(crate) fn lost_changes(manifest: &[u8], mirror: &[u8]) -> Option<usize> {
-    let end = without_tail(manifest).len();
-    (written_len(mirror, manifest)? > end).then_some(end)
+    let (checkpoint_end, end) = (end_of_growing(manifest)?, without_tail(manifest).len());
+    let crc = checkpoint_end - 4..checkpoint_end;
+    // Room for a change is zeros.
+    let has_more = mirror.get(end..)?.iter().any(|&byte| byte != 0);
+    (has_more && mirror[crc.clone()] == manifest[crc]).then_some(end)
 }
 
-/// The offset of a flaw in the mirror that is not in its last change, as one from a crash would be.
-pub(crate) fn flaw_in_mirror(manifest: &[u8], mirror: &[u8]) -> Option<usize> {
-    let start = without_tail(mirror).len();
-    let (_, end) = records(manifest).find(|&(_, end)| end > start)?;
-    (written_len(mirror, manifest)? > end).then_some(start)
+/// Whether a whole change ends the bytes, although one before it is flawed. Nothing is appended after a tear.
+fn has_inner_flaw(bytes: &[u8]) -> bool {
+    let tail = &bytes[without_tail(bytes).len()..];
+    let written = tail.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    (0..written).any(|start| {
+        let mut input = Decoder(&tail[start..]);
+        let end = |len: u32| start + 2 * size_of::<u32>() + len as usize;
+        input.clone().u32().is_ok_and(|len| (written..=written + 4).contains(&end(len)))
+            && take_record(&mut input, RESIDUE).is_ok()
+    })
 }
 
 /// The state after the last whole change, or how the bytes are damaged. A newer format is no damage, but an error.
@@ -119,6 +124,7 @@ pub(crate) fn decode(
     let state = match (records.next(), other_version(bytes)) {
         (Some((checkpoint, end)), _) => match parse(checkpoint) {
             Ok((_, false)) if end < bytes.len() => return Ok(Err("it has bytes past its end")),
+            _ if has_inner_flaw(bytes) => return Ok(Err("a change in it fails its checksum")),
             parsed => parsed.and_then(|(state, _)| {
                 records.try_fold(state, |state, (change, _)| parse::<Change>(change)?.apply(state))
             }),

@@ -91,6 +91,14 @@ fn rot_before_the_last_change_of_the_mirror_is_reported_and_costs_nothing() {
 }
 
 #[test]
+fn rot_before_the_last_change_is_refused_even_without_a_mirror() {
+    let [before, mut after] = before_and_after_a_change();
+    after[before.len() - 10] ^= 1;
+    let directory = database(&after, &[]);
+    assert_eq!(tables_in(directory.path(), false), Err(ErrorKind::Corruption));
+}
+
+#[test]
 fn a_manifest_with_changes_ends_in_the_checksum_that_every_release_looks_for() {
     for bytes in before_and_after_a_change() {
         let (covered, crc) = bytes.split_last_chunk().unwrap();

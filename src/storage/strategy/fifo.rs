@@ -24,7 +24,7 @@ pub struct Fifo {
 }
 
 impl Fifo {
-    pub(super) const NAME: &str = "fifo";
+    pub(crate) const NAME: &str = "fifo";
 
     /// Discards the oldest file whenever the others take at least `bytes` on disk.
     pub fn keeping(bytes: u64) -> Self {
