@@ -117,7 +117,8 @@ impl Generator<'_> {
         let only = edit_of(table, key, (column, Edit::Set(self.entries(column))));
         self.push_batch(vec![Write::new(table, key, Change::Delete), only]);
         let dropped = self.draw.pick(&[Dropped::Now, Dropped::AsOfTimestamp]);
-        let (after, seed) = (2 + self.draw.below(3), self.draw.word());
+        // The drop's own change makes room in the manifest and its mirror, and writes to both.
+        let (after, seed) = (4 + self.draw.below(3), self.draw.word());
         match self.draw.below(3) {
             // The flush that follows the drop fails, and the cells stay in memory.
             0 if may_fail => self.ops.push(Op::Inject(InjectedFault::Fail {
