@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::stats::{Measure, Stats};
-use crate::storage::{BackupStats, Store};
+use crate::storage::{BackupStats, Isolation, Store};
 use crate::storage::{KeyBytes, ReadState, SpaceEstimate};
 use crate::table::{Batch, Registry, Snapshot, TableBuilder, Transaction};
 use crate::value::Timestamp;
@@ -52,9 +52,44 @@ impl Db {
         Batch::new(self.registry.clone())
     }
 
-    /// Begins a transaction, once any other has ended.
+    /// Runs `work` as a serializable transaction, and commits it unless it returns an error. Other threads write
+    /// meanwhile.
+    ///
+    /// It reads a snapshot. If another commit has changed what it has read by the time of its own, even by a new row
+    /// in a range, `work` **runs again**. So it must have no other effect. After three such conflicts it keeps other
+    /// writers out of the tables that it has read, so it does not starve.
+    ///
+    /// ```
+    /// # let directory = tempfile::tempdir()?;
+    /// # let db = widerow::Db::open(directory.path())?;
+    /// let on_call: widerow::Table<String, String, ()> =
+    ///     db.table("on_call").partition_key("ward").clustering_key("doctor").open()?;
+    /// on_call.put("A", "ada", &())?;
+    ///
+    /// let may_leave = db.transact(|transaction| {
+    ///     let has_cover = transaction.read(&on_call)?.partition("A").take(2).count() == 2;
+    ///     if has_cover {
+    ///         transaction.write(|batch| batch.delete(&on_call, "A", "ada"))?;
+    ///     }
+    ///     Ok::<_, widerow::Error>(has_cover)
+    /// })?;
+    /// assert!(!may_leave);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn transact<T, E: From<Error>>(
+        &self,
+        work: impl FnMut(&Transaction<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        Transaction::run(&self.registry, work)
+    }
+
+    /// Begins an exclusive transaction, once any other has ended. All other writes wait for it.
+    ///
+    /// # Errors
+    ///
+    /// [`TimedOut`](crate::ErrorKind::TimedOut) after the [`lock_timeout`](crate::Options::lock_timeout).
     pub fn transaction(&self) -> Result<Transaction<'_>> {
-        Transaction::begin(&self.registry)
+        Transaction::begin(&self.registry, Isolation::Exclusive)
     }
 
     /// The time by which cells expire: that of the [`Clock`](crate::Clock), unless that has fallen back.

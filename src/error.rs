@@ -34,6 +34,8 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The condition of a write did not hold. Nothing was written.
     ConditionFailed,
+    /// Another thread's transaction has outlasted the `lock_timeout`. Nothing was written.
+    TimedOut,
     /// The database is open for writing elsewhere, in this process or another.
     InUse,
     /// The database was opened read-only. Nothing was written.

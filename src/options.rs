@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use crate::clock::{Clock, SystemClock};
@@ -14,6 +14,9 @@ use crate::vfs::{OsVfs, Vfs};
 
 const DEFAULT_BUDGET: usize = 256 << 20;
 const SMALLEST_BUDGET: usize = 1 << 20;
+/// Each takes buffers beside the memory budget. Asking for the cores reads several files, so it is done once.
+static DEFAULT_THREADS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(8));
 const SYNC_INTERVALS: RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_hours(24);
 
@@ -45,6 +48,8 @@ impl Default for Options {
             mapped_reads: true,
             sizes: Sizes::for_budget(DEFAULT_BUDGET),
             threads: true,
+            most_threads: *DEFAULT_THREADS,
+            lock_timeout: None,
         };
         Self { config, memory_maps: true }
     }
@@ -56,6 +61,8 @@ impl std::fmt::Debug for Options {
             .field("memory_budget", &self.config.memory_budget)
             .field("durability", &self.config.durability)
             .field("sync_interval", &self.config.sync_interval)
+            .field("background_threads", &self.config.most_threads)
+            .field("lock_timeout", &self.config.lock_timeout)
             .field("create_if_missing", &self.config.create_if_missing)
             .field("read_only", &self.config.read_only)
             .field("memory_maps", &self.memory_maps)
@@ -87,6 +94,20 @@ impl Options {
     /// [`Durability::Process`]: every second by default, and from 1 ms to a day.
     pub fn sync_interval(mut self, interval: Duration) -> Self {
         self.config.sync_interval = interval;
+        self
+    }
+
+    /// How many threads may flush and compact at once: by default one for each core, up to eight. They start only
+    /// when there is work for them. One flush and one compaction can always run side by side.
+    pub fn background_threads(mut self, threads: usize) -> Self {
+        self.config.most_threads = threads;
+        self
+    }
+
+    /// How long a write or a new transaction waits for other threads' transactions, before it fails with
+    /// [`TimedOut`](crate::ErrorKind::TimedOut). By default it waits for as long as they take.
+    pub fn lock_timeout(mut self, timeout: Duration) -> Self {
+        self.config.lock_timeout = Some(timeout);
         self
     }
 

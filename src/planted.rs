@@ -50,6 +50,7 @@ bugs! {
     BlobFileRemovedEarly "A blob file is removed while the oldest run still refers to it",
     OlderCellsNotInStamps "A file's oldest stamp goes by each row's newest cell, so a tombstone is purged too soon",
     SkipPassesNewerRows "A scan that skips a deleted range also skips a memtable's later writes into it",
+    NarrowVersionNotCut "A read of some cells of a wide row takes all cells of its narrow versions",
 
     // Collections and static rows.
     ElementTombstonePurged "A flush or a compaction drops the tombstone of a collection's element",
@@ -69,6 +70,8 @@ bugs! {
     BuiltTooSoon "An index or a view is marked as built before it is filled",
     TruncateSparesIndexes "A truncation leaves the table's indexes and views full",
     RepeatedTermEndsEarly "The index entry of a value that a collection has twice expires with the earlier one",
+    SharedEntryTakenForOwn "An entry goes with one cell of a wide row, though others have its term",
+    LoadNotIndexed "An index or a view is not told of a load",
 
     // Changes of schema.
     SchemaChangeBeforeSync "A change of schema, or a load, is durable before the commits that came before it",
@@ -97,6 +100,12 @@ bugs! {
     BatchReadsOtherTable "A CQL batch takes its first table's row for the row with the same key in another",
     RefusedBatchStillRead "A transaction reads the writes of a batch whose condition has failed",
     LoadErasesNewColumn "A load's puts erase a column that the table has gained since they were staged",
+    WriteIgnoresReservation "A write gets between another commit's read of its table and that commit's end",
+    WriteSkew "An optimistic transaction checks its reads only in the tables that it writes to",
+    PhantomsUnseen "An optimistic transaction checks its gets, and not its scans",
+    ExpiryIsNoConflict "An optimistic transaction commits, though a cell that it has read has expired",
+    SnapshotSeesLaterWrites "An optimistic transaction sees what was written before its first read of a table",
+    SnapshotMissesLoad "An optimistic transaction reads a table without a load that came before it",
 
     // Repair and backup.
     RepairKeepsIndexes "A repair does not have the indexes and views filled anew",

@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::row::Slot;
 use crate::schema::derivation::{Derivation, Index, Rule, Source, View};
 use crate::schema::{Codec, Column, DYNAMIC, Role, Schema};
-use crate::table::{Entry, Published, derived_from};
+use crate::table::{Entry, Published};
 use crate::value::{Type, UserType, quote_name};
 
 pub(super) const MAIN: &str = "main";
@@ -150,7 +150,7 @@ impl Catalog {
     /// A table's indexes and views.
     pub fn derived_from(&self, table: &Table) -> Vec<Table> {
         let Some(entry) = &table.entry else { return Vec::new() };
-        derived_from(&self.published.tables, &entry.tree.name).iter().map(Table::of).collect()
+        self.published.tables.derived_from(&entry.tree.name).iter().map(Table::of).collect()
     }
 
     pub fn base_of(&self, derived: &Table) -> Option<Table> {

@@ -117,7 +117,7 @@ impl Dump {
         let _locked = registry.lock_schema();
         let catalog = crate::cql::define::catalog_of(registry, MAIN.into());
         let (describer, snapshot) =
-            (Describer { registry, catalog: &catalog }, registry.store.snapshot()?);
+            (Describer { registry, catalog: &catalog }, registry.snapshot()?);
         let (mut ready, mut tables) = (VecDeque::new(), VecDeque::new());
         for (name, keyspace) in catalog.keyspaces()? {
             let all = describer.whole(&name, &keyspace)?;

@@ -126,8 +126,8 @@ impl<V: Storable, S: Scope> Cache<V, S> {
 
     /// Stores a value. A new key in a full cache evicts another.
     pub fn set(&self, key: &str, value: V, expiry: impl Into<Expiry>) -> Result<()> {
-        let expiry = expiry.into();
-        self.edit(|edit| edit.store(key, value, expiry).map(drop))
+        let (held, expiry) = (Held { value }, expiry.into());
+        self.edit(|edit| edit.store(key, &held, expiry))
     }
 
     /// A key's value, which on a miss `load` supplies and the cache keeps.
@@ -143,12 +143,12 @@ impl<V: Storable, S: Scope> Cache<V, S> {
         if let Some(value) = self.get(key)? {
             return Ok(value);
         }
-        let (value, expiry) = (load()?, expiry.into());
-        let kept = self.edit(|edit| match edit.value_of(key)? {
-            Some(first) => Ok(first),
-            None => edit.store(key, value, expiry),
+        let (held, expiry) = (Held { value: load()? }, expiry.into());
+        let first = self.edit(|edit| match edit.value_of(key)? {
+            None => edit.store(key, &held, expiry).map(|()| None),
+            first => Ok(first),
         });
-        Ok(kept?)
+        Ok(first?.unwrap_or(held.value))
     }
 
     /// Removes a key, and returns whether it was there.
@@ -169,7 +169,7 @@ impl<V: Storable, S: Scope> Cache<V, S> {
         Ok(self.len()? == 0)
     }
 
-    fn edit<T>(&self, apply: impl FnOnce(&mut Edit<'_, V>) -> Result<T>) -> Result<T> {
+    fn edit<T>(&self, apply: impl Fn(&mut Edit<'_, V>) -> Result<T>) -> Result<T> {
         let tables = &*self.tables;
         self.scope.change(|transaction, batch| {
             let totals = transaction.read(&tables.totals)?.get(SOLE, ())?.unwrap_or_default();
@@ -200,13 +200,13 @@ impl<V: Storable> Edit<'_, V> {
         self.transaction.read(&self.tables.ranks)?.get(key, ())
     }
 
-    fn store(&mut self, key: &str, value: V, expiry: Expiry) -> Result<V> {
-        let (held, now) = (Held { value }, self.transaction.now());
+    fn store(&mut self, key: &str, held: &Held<V>, expiry: Expiry) -> Result<()> {
+        let now = self.transaction.now();
         if expiry.left_at(now).is_some_and(|left| left.is_zero()) {
-            return self.remove(key).map(|()| held.value);
+            return self.remove(key);
         }
         self.note_use(key)?;
-        expiry.put(self.batch, now, &self.tables.values, key, (), &held).map(|()| held.value)
+        expiry.put(self.batch, now, &self.tables.values, key, (), held)
     }
 
     /// Moves a key back in the queue, or makes room for it there.

@@ -1,5 +1,6 @@
 //! Values under keys, as in memcached. Each is a partition of one row, whose expiry is the engine's.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -108,7 +109,7 @@ impl<V: Storable, S: Scope> KeyValue<V, S> {
         item: impl Into<Item<V>>,
         expiry: impl Into<Expiry>,
     ) -> Result<bool> {
-        let new = (item.into(), expiry.into());
+        let new = (&item.into(), expiry.into());
         Ok(self.rewrite(key, |old| Ok(old.is_none().then_some(new)))?.is_some())
     }
 
@@ -123,7 +124,7 @@ impl<V: Storable, S: Scope> KeyValue<V, S> {
     where
         V: PartialEq,
     {
-        let new = (new.into(), expiry.into());
+        let new = (&new.into(), expiry.into());
         let is_expected = |(old, _): (Item<V>, _)| old.value == *expected;
         Ok(self.rewrite(key, |old| Ok(old.is_some_and(is_expected).then_some(new)))?.is_some())
     }
@@ -151,16 +152,16 @@ impl<V: Storable, S: Scope> KeyValue<V, S> {
     }
 
     /// Stores what `decide` makes of the key's item, if anything, and returns that.
-    fn rewrite(
+    fn rewrite<I: Borrow<Item<V>>>(
         &self,
         key: &str,
-        decide: impl FnOnce(Option<(Item<V>, Expiry)>) -> Result<Option<(Item<V>, Expiry)>>,
-    ) -> Result<Option<Item<V>>> {
+        decide: impl Fn(Option<(Item<V>, Expiry)>) -> Result<Option<(I, Expiry)>>,
+    ) -> Result<Option<I>> {
         let items = &self.tables.items;
         self.scope.change(|transaction, batch| {
             let old = with_expiry(&transaction.read(items)?, key)?;
             let Some((item, expiry)) = decide(old)? else { return Ok(None) };
-            expiry.put(batch, transaction.now(), items, key, (), &item).map(|()| Some(item))
+            expiry.put(batch, transaction.now(), items, key, (), item.borrow()).map(|()| Some(item))
         })
     }
 }
@@ -173,9 +174,9 @@ impl<S: Scope> KeyValue<i64, S> {
     ///
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput) if the sum overflows.
     pub fn increment(&self, key: &str, by: i64, expiry_if_new: impl Into<Expiry>) -> Result<i64> {
-        let absent = (Item::from(0), expiry_if_new.into());
+        let expiry_if_new = expiry_if_new.into();
         let stored = self.rewrite(key, |old| {
-            let (Item { value, flags }, expiry) = old.unwrap_or(absent);
+            let (Item { value, flags }, expiry) = old.unwrap_or((Item::from(0), expiry_if_new));
             let overflow = || invalid(format_args!("adding {by} to {value} overflows {key:?}"));
             Ok(Some((Item { value: value.checked_add(by).ok_or_else(overflow)?, flags }, expiry)))
         })?;

@@ -139,9 +139,10 @@ impl<V: Storable, S: Scope> Lists<V, S> {
     }
 
     fn push(&self, key: &str, side: Side, value: V) -> Result<u64> {
+        let held = Held { value };
         self.scope.change(|transaction, batch| {
             let ends = Ends::of(&transaction.read(&self.tables.ends)?, key)?.moved_out(side, 1);
-            batch.put(&self.tables.elements, key, ends.outermost(side), &Held { value })?;
+            batch.put(&self.tables.elements, key, ends.outermost(side), &held)?;
             self.store_ends(batch, key, ends).map(|()| ends.len())
         })
     }

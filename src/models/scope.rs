@@ -23,10 +23,10 @@ mod sealed {
         /// For reads of several tables that must agree.
         fn instant(&self) -> Result<Instant<'_>>;
 
-        /// Writes all that `change` puts into the batch, or nothing. Its reads do not see that batch.
+        /// Writes all that `change` puts into the batch, or nothing. Its reads do not see that batch. It may run again.
         fn change<T>(
             &self,
-            change: impl FnOnce(&Transaction<'_>, &mut Batch) -> Result<T>,
+            change: impl Fn(&Transaction<'_>, &mut Batch) -> Result<T>,
         ) -> Result<T>;
     }
 }
@@ -60,13 +60,8 @@ impl Run for Db {
         self.snapshot().map(Instant::Snapshot)
     }
 
-    fn change<T>(
-        &self,
-        change: impl FnOnce(&Transaction<'_>, &mut Batch) -> Result<T>,
-    ) -> Result<T> {
-        let transaction = self.transaction()?;
-        let outcome = (&transaction).change(change)?;
-        transaction.commit().map(|()| outcome)
+    fn change<T>(&self, change: impl Fn(&Transaction<'_>, &mut Batch) -> Result<T>) -> Result<T> {
+        self.transact(|transaction| transaction.write(|batch| change(transaction, batch)))
     }
 }
 
@@ -83,10 +78,7 @@ impl Run for &Transaction<'_> {
         Ok(Instant::Transaction(self))
     }
 
-    fn change<T>(
-        &self,
-        change: impl FnOnce(&Transaction<'_>, &mut Batch) -> Result<T>,
-    ) -> Result<T> {
+    fn change<T>(&self, change: impl Fn(&Transaction<'_>, &mut Batch) -> Result<T>) -> Result<T> {
         self.write(|batch| change(self, batch))
     }
 }

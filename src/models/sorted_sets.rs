@@ -100,7 +100,7 @@ impl<S: Scope> SortedSets<S> {
         &self,
         key: &str,
         member: &str,
-        new: impl FnOnce(Option<f64>) -> Option<f64>,
+        new: impl Fn(Option<f64>) -> Option<f64>,
     ) -> Result<Option<f64>> {
         let Tables { scores, ranking } = &*self.tables;
         self.scope.change(|transaction, batch| {

@@ -145,6 +145,12 @@ impl<'a> StoredRow<'a> {
         Ok(Self { flags, deletion_stamp: defaults.aged(age)?, defaults, cells: input.0 })
     }
 
+    /// A row without a cell or a tombstone.
+    pub fn empty() -> Self {
+        let defaults = Defaults { stamp: Stamp::MIN, expiry: Millis::NEVER, written: None };
+        Self { flags: 0, deletion_stamp: Stamp::MIN, defaults, cells: &[] }
+    }
+
     /// Whether these bytes are certain, at a glance, to be a whole row that lives unless a range tombstone hides it.
     #[inline(always)]
     pub fn is_plainly_live(bytes: &[u8], now: Millis) -> bool {
@@ -206,7 +212,17 @@ impl<'a> StoredRow<'a> {
 
     #[inline]
     pub fn cells(&self) -> Cells<'a> {
-        Cells { input: Decoder(self.cells), defaults: self.defaults }
+        self.cells_in(self.cells)
+    }
+
+    /// The cells in a stretch of [those that it stores](Self::encoded_cells).
+    #[inline(always)]
+    pub fn cells_in<'c>(&self, encoded: &'c [u8]) -> Cells<'c> {
+        Cells { input: Decoder(encoded), defaults: self.defaults }
+    }
+
+    pub(super) fn encoded_cells(&self) -> &'a [u8] {
+        self.cells
     }
 }
 

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::encoding::Defaults;
-use super::{Cell, ColumnId, Deletion, Slot, State, StoredRow};
+use super::{Cell, ColumnId, Deletion, LiveRow, Slot, State, StoredRow};
 use crate::error::Malformed;
 use crate::time::{Millis, Stamp};
 
@@ -26,9 +26,15 @@ pub(crate) struct MergedRow<'a> {
 
 impl<'a> MergedRow<'a> {
     pub fn of(versions: impl IntoIterator<Item = &'a [u8]>) -> Result<Self, Malformed> {
+        Self::of_parsed(versions.into_iter().map(StoredRow::parse))
+    }
+
+    fn of_parsed(
+        versions: impl Iterator<Item = Result<StoredRow<'a>, Malformed>>,
+    ) -> Result<Self, Malformed> {
         let mut merged = Self { deletion: None, cells: SmallVec::new() };
-        for version in versions {
-            let row = StoredRow::parse(version)?;
+        for row in versions {
+            let row = row?;
             merged.deletion = merged.deletion.max(row.deletion());
             let mut cells = row.cells();
             while let Some(cell) = cells.next()? {
@@ -95,6 +101,21 @@ impl<'a> MergedRow<'a> {
         for cell in &self.cells {
             out[0] |= defaults.put_cell(out, cell);
         }
+    }
+}
+
+impl<'a> LiveRow<'a> {
+    /// Shows `use_row` the row as it would be with more versions, and under a range tombstone of this stamp.
+    pub fn with_versions<T>(
+        self,
+        more: impl IntoIterator<Item = &'a [u8]>,
+        deleted_through: Stamp,
+        use_row: impl FnOnce(LiveRow<'_>) -> T,
+    ) -> Result<T, Malformed> {
+        let deleted_through = deleted_through.max(self.deleted_through);
+        let versions = more.into_iter().map(StoredRow::parse).chain([Ok(self.row)]);
+        let merged = MergedRow::of_parsed(versions)?.encoded();
+        Ok(use_row(LiveRow { row: StoredRow::parse(&merged)?, deleted_through, now: self.now }))
     }
 }
 

@@ -8,6 +8,7 @@ mod key;
 mod merge;
 mod range_tombstone;
 mod raw;
+mod selection;
 mod whole_expiry;
 
 pub(crate) use blob_ref::BlobRef;
@@ -21,6 +22,7 @@ pub(crate) use range_tombstone::{
     Fragmenter, RangeTombstone, RangeTombstoneCursor, TombstoneSource,
 };
 pub(crate) use raw::{RawCell, RowHead};
+pub(crate) use selection::{Anchored, Anchors, Pieces, Selection, WIDE_ROW_BYTES, anchors_of};
 use serde::{Deserialize, Serialize};
 
 use crate::time::{Millis, Stamp};

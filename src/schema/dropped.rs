@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Column, DYNAMIC, Schema};
 use crate::error::Result;
-use crate::row::{ColumnId, DroppedColumn, LiveRow, RowBuilder};
+use crate::row::{ColumnId, DroppedColumn, LiveRow, RowBuilder, Selection};
 use crate::time::Stamp;
 
 /// When a column was dropped. A write to its name with a timestamp up to then has no effect, as in Cassandra.
@@ -27,6 +27,14 @@ impl Schema {
         self.drop_times.insert(column.name.clone(), time);
         self.dropped.retain(|older| older.name != column.name);
         self.dropped.push(column);
+    }
+
+    /// Tells a read of some cells which others keep no row in existence.
+    pub(crate) fn exclude_dropped(&self, selection: &mut Selection) {
+        if !self.dropped.is_empty() {
+            let ids = (DYNAMIC.0 + 1..=self.last_column.0).map(ColumnId);
+            selection.dropped.extend(ids.filter(|&id| !self.knows(id)));
+        }
     }
 
     /// The dropped column of this name, if it has cells that come back with it.

@@ -9,6 +9,7 @@ pub(crate) mod elements;
 pub(crate) mod keys;
 pub(crate) mod projection;
 pub(crate) mod rows;
+pub(crate) mod view_row;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -26,6 +26,7 @@ mod events;
 mod listener;
 #[cfg(feature = "sim")]
 pub(crate) mod loopback;
+mod memory;
 mod node;
 mod protocol;
 mod protocol_session;

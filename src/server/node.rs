@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::events::Subscribers;
+use super::memory::Memory;
 use super::settings::Settings;
 use super::statements::Statements;
 use super::traces::Traces;
@@ -19,6 +20,7 @@ pub(super) struct Node {
     pub statements: Statements,
     pub subscribers: Subscribers,
     pub traces: Traces,
+    pub memory: Arc<Memory>,
     /// Whether answers are dropped, as those are that are on their way when a simulated machine loses power.
     pub is_muted: Arc<AtomicBool>,
 }
@@ -29,6 +31,7 @@ impl Node {
         Ok(Arc::new(Self {
             db: db.clone(),
             authenticator: settings.users.take().map(Authenticator::new).transpose()?,
+            memory: Memory::new(settings.max_buffered_bytes),
             settings,
             statements: Statements::new()?,
             subscribers: Subscribers::default(),

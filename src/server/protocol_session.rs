@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use super::client::Client;
 use super::events::Subscription;
+use super::memory::{Loan, OWN_BYTES};
 use super::protocol::{
-    Arrival, Batch, Code, Envelope, Frame, Inbox, Parameters, ProtocolError, Reading, Request,
-    Response, Source, Values,
+    Arrival, Batch, Code, Envelope, Frame, Inbox, KEPT_BYTES, Parameters, ProtocolError, Reading,
+    Request, Response, Source, Values,
 };
 use super::replies::Replies;
 use super::settings::LEAST_REQUEST_BYTES;
@@ -52,6 +53,8 @@ pub(super) struct ProtocolSession {
     told: PreparedRevisions,
     subscription: Option<Arc<Subscription>>,
     replies: Replies,
+    /// For a large request, from its first bytes until it is answered.
+    inbox_loan: Loan,
 }
 
 impl ProtocolSession {
@@ -59,6 +62,8 @@ impl ProtocolSession {
     pub fn new(client: Arc<Client>, stage: Stage, threads: usize) -> Self {
         let jobs = client.node.settings.max_in_flight;
         Self {
+            replies: Replies::new(&client),
+            inbox_loan: client.node.memory.loan(KEPT_BYTES),
             client,
             stage,
             pool: WorkerPool::new(PoolLimits { threads, jobs, bytes: MAX_WAITING_BYTES }),
@@ -67,7 +72,6 @@ impl ProtocolSession {
             greetings: 0,
             told: PreparedRevisions::default(),
             subscription: None,
-            replies: Replies::default(),
         }
     }
 
@@ -85,6 +89,15 @@ impl ProtocolSession {
             }
         }
         inbox.tidy();
+        if has_heard {
+            self.inbox_loan.give_back();
+        }
+        if !self.inbox_loan.covers(inbox.tail().len())
+            && let Some(stream) = inbox.discard_unfinished()
+        {
+            self.inbox_loan.give_back();
+            Envelope::plain(stream).refuse(ProtocolError::out_of_memory(), self.replies.ready());
+        }
         self.replies.send(&self.client).map(|()| has_heard)
     }
 
@@ -128,6 +141,9 @@ impl ProtocolSession {
 
     #[inline]
     fn answer(&mut self, frame: &Frame<'_>) -> Result<(), ProtocolError> {
+        if !self.inbox_loan.covers(frame.unpacked_len().min(self.max_bytes())) {
+            return Err(ProtocolError::out_of_memory());
+        }
         let body = frame.unpack(self.max_bytes())?;
         let to = Envelope { may_compress: self.may_compress, ..Envelope::plain(frame.stream) };
         // A value that is bound by name is copied for each of its markers, and the copies come out of this.
@@ -273,7 +289,7 @@ impl ProtocolSession {
         let client = &self.client;
         match (task.nature(), &task.work) {
             (Nature::Write, _) => self.replies.write(task, client, to),
-            (Nature::BriefRead, _) => task.answer(client, to, self.replies.ready()),
+            (Nature::BriefRead, _) => self.replies.read(task, client, to),
             (Nature::Move, Work::One { statement, .. }) => {
                 let keyspace = statement.checked.destination()?;
                 self.reply(to, &Response::Keyspace(&keyspace));
@@ -287,9 +303,15 @@ impl ProtocolSession {
     /// Leaves a lengthy task to the worker pool, where it counts as `bytes`.
     fn set_aside(&self, task: Task, to: Envelope, bytes: usize) -> Result<(), ProtocolError> {
         let client = self.client.clone();
+        let mut waiting = client.node.memory.loan(0);
+        if !waiting.covers(bytes + size_of::<Task>()) {
+            return Err(ProtocolError::out_of_memory());
+        }
         let job = move || {
-            let mut frame = Vec::new();
-            let answered = catch_unwind(AssertUnwindSafe(|| task.answer(&client, to, &mut frame)));
+            let (mut frame, mut loan) = (Vec::new(), client.node.memory.loan(OWN_BYTES));
+            let answered =
+                catch_unwind(AssertUnwindSafe(|| task.answer(&client, to, &mut frame, &mut loan)));
+            drop(waiting);
             if answered.is_err() || client.sink.send(&frame).is_err() {
                 client.abandon();
             }

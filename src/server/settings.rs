@@ -40,6 +40,7 @@ pub struct Settings {
     pub(super) max_connections: usize,
     pub(super) max_request_bytes: usize,
     pub(super) max_in_flight: usize,
+    pub(super) max_buffered_bytes: usize,
     pub(super) idle_timeout: Duration,
 }
 
@@ -54,6 +55,7 @@ impl Default for Settings {
             max_connections: 1024,
             max_request_bytes: 16 << 20,
             max_in_flight: 4096,
+            max_buffered_bytes: 256 << 20,
             idle_timeout: Duration::from_mins(10),
         }
     }
@@ -134,6 +136,13 @@ impl Settings {
         Self { max_in_flight, ..self }
     }
 
+    /// What all connections together may hold of large requests, and of answers that their clients have not read. The
+    /// default is 256 MiB. From half of it on, pages get shorter. At all of it, a large request or an answer without
+    /// pages is refused as overloaded. Each connection takes up to 1 MiB beside that.
+    pub fn max_buffered_bytes(self, max_buffered_bytes: usize) -> Self {
+        Self { max_buffered_bytes, ..self }
+    }
+
     /// A connection is closed once it has asked nothing, or read nothing of an answer, for so long. The
     /// default is ten minutes, and more than a year counts as a year. Drivers send heartbeats more often.
     pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
@@ -145,6 +154,8 @@ impl Settings {
             "the limit on a request is from 64 KiB to 256 MiB"
         } else if self.max_connections == 0 || self.max_in_flight == 0 {
             "the limits on connections and on requests in flight are at least 1"
+        } else if self.max_buffered_bytes < self.max_request_bytes {
+            "the limit on buffered bytes is at least that on a request"
         } else if self.idle_timeout.is_zero() {
             "the idle timeout cannot be zero"
         } else if self.data_center.is_empty() {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::client::Client;
+use super::memory::Loan;
 use super::protocol::{Code, Columns, Envelope, Opcode, ProtocolError, Response};
 use super::statements::Statement;
 use super::traces::Begun;
@@ -46,7 +47,7 @@ impl Task {
 
     /// A write is not synced. That is left to the caller, who can do it for many at once.
     #[inline]
-    pub fn answer(self, client: &Client, envelope: Envelope, out: &mut Vec<u8>) {
+    pub fn answer(self, client: &Client, envelope: Envelope, out: &mut Vec<u8>, loan: &mut Loan) {
         let call = Call {
             syncer: Syncer::Caller,
             timestamp: self.timestamp,
@@ -54,11 +55,11 @@ impl Task {
             ..Call::new(&client.node.db, &client.interrupter)
         };
         let Some(begun) = self.trace else {
-            return envelope.put(out, |out| self.work.run(client, call, None, out));
+            return envelope.put(out, |out| self.work.run(client, call, None, out, loan));
         };
         Envelope { trace: Some(begun.id), ..envelope }.put(out, |out| {
             let (text, mut trace) = (self.work.text(), Trace::default());
-            let opcode = self.work.run(client, call, Some(&mut trace), out)?;
+            let opcode = self.work.run(client, call, Some(&mut trace), out, loan)?;
             let ends = [client.address, client.dialed];
             client.node.traces.add(call.db, *begun, &text, &trace, ends)?;
             Ok(opcode)
@@ -81,6 +82,7 @@ impl Work {
         call: Call<'_>,
         trace: Option<&mut Trace>,
         out: &mut Vec<u8>,
+        loan: &mut Loan,
     ) -> Result<Opcode, ProtocolError> {
         match self {
             Self::One { statement, params, page_size, paging_state } => {
@@ -90,8 +92,8 @@ impl Work {
                 let call = Call { paging_state: paging_state.as_deref(), ..call };
                 let mut rows = statement.checked.run(call, params)?;
                 let opcode = match &statement.columns {
-                    Some(columns) => columns.put_rows(&mut rows, page_size, out),
-                    None => put_unforeseen(statement.checked.table(), &mut rows, out),
+                    Some(columns) => columns.put_rows(&mut rows, page_size, out, loan),
+                    None => put_unforeseen(statement.checked.table(), &mut rows, out, loan),
                 };
                 if let Some(trace) = trace {
                     *trace = rows.trace();
@@ -101,7 +103,7 @@ impl Work {
             Self::Batch(kind, parts) => {
                 let each = parts.iter().map(|(one, params)| (&one.checked, params.as_slice()));
                 let table = parts.first().map_or(["", ""], |(first, _)| first.checked.table());
-                put_unforeseen(table, &mut run_batch(call, kind, each)?, out)
+                put_unforeseen(table, &mut run_batch(call, kind, each)?, out, loan)
             }
         }
     }
@@ -113,9 +115,10 @@ fn put_unforeseen(
     table: [&str; 2],
     rows: &mut Rows,
     out: &mut Vec<u8>,
+    loan: &mut Loan,
 ) -> Result<Opcode, ProtocolError> {
     match rows.has_columns() {
-        true => Columns::new(table, &rows.fixed_columns()).put_rows(rows, None, out),
+        true => Columns::new(table, &rows.fixed_columns()).put_rows(rows, None, out, loan),
         false => Ok(Response::Void.put(out)),
     }
 }

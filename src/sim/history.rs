@@ -46,6 +46,10 @@ pub(super) enum Op {
     /// Its writes and reads go through the transaction, and all else happens while that is open. Without a
     /// durability for its commit, it is dropped.
     Transaction(Vec<Op>, Option<Durability>),
+    /// As a transaction, and others commit while it is open.
+    Optimistic(Vec<Op>, Durability),
+    /// Within that, what another thread does.
+    Beside(Box<Op>),
     /// The write is held at one of its locks or changes to the disk, and the other operation happens then.
     Overlap(Write, u8, Box<Op>),
     /// A put of only `count` is added to a batch or a load, which commits after the other operations.

@@ -107,12 +107,15 @@ impl Machine {
         let mut options = options.clock(self.clock.clone());
         let sizes = &mut options.config.sizes;
         sizes.write_buffer_bytes = setup.write_buffer_bytes;
+        sizes.reads.wide_row_bytes = setup.write_buffer_bytes / 64;
         sizes.cache_bytes = setup.cache_bytes;
         sizes.file_bytes = setup.file_bytes;
         sizes.block_bytes = setup.block_bytes;
         // With the other size, the engine's own choice is tried.
         sizes.always_columns = setup.block_bytes != 128;
         options.config.threads = false;
+        // The cuts of a merge follow from it, and a seed must replay on any machine.
+        options.config.most_threads = 2 + setup.write_buffer_bytes.ilog2() as usize % 2;
         options.open_on(self.disk.mount(setup.memory_maps), Path::new(DIRECTORY))
     }
 

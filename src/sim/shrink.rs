@@ -111,6 +111,9 @@ impl Shrink for Op {
                     simpler_lists(ops, Self::simpler).map(|ops| Op::Transaction(ops, durability));
                 ops.iter().cloned().chain(shorter).collect()
             }
+            Op::Optimistic(ref ops, durability) => simpler_lists(ops, Self::simpler)
+                .map(|ops| Op::Optimistic(ops, durability))
+                .collect(),
             Op::Staged(ref write, stage, ref between) => simpler_lists(between, Self::simpler)
                 .map(|ops| Op::Staged(write.clone(), stage, ops))
                 .collect(),

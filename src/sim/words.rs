@@ -127,6 +127,8 @@ impl Display for Op {
             }
             Self::CqlBatch(writes) => write!(f, "a batch in CQL:{}", each(writes)),
             Self::Transaction(..) => write!(f, "begin a transaction"),
+            Self::Optimistic(..) => write!(f, "begin an optimistic transaction"),
+            Self::Beside(op) => op.fmt(f),
             Self::Staged(write, Stage::Batch, _) => write!(f, "add to a batch: {write}"),
             Self::Staged(write, Stage::Load, _) => write!(f, "add to a bulk load: {write}"),
             Self::Overlap(write, points, other) => {
@@ -154,14 +156,14 @@ impl Display for Op {
             Self::Step(Task::Flush, pace) => {
                 write!(f, "the background flushes, if that is due{pace}")
             }
-            Self::Step(Task::Compaction, pace) => {
+            Self::Step(Task::Compaction | Task::Help, pace) => {
                 write!(f, "the background compacts, if that is due{pace}")
             }
             Self::Tick(Task::Log) => write!(f, "the background syncs the log"),
             Self::Tick(Task::Flush) => {
                 write!(f, "the background looks for dead data in the memtables")
             }
-            Self::Tick(Task::Compaction) => {
+            Self::Tick(Task::Compaction | Task::Help) => {
                 write!(f, "the background gets ready to retry a compaction")
             }
             Self::Merge(table, u16::MAX, pace) => write!(f, "compact all files of t{table}{pace}"),

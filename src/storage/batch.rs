@@ -4,7 +4,9 @@ use smallvec::SmallVec;
 
 use super::wal::{Destination, HEADER_BYTES, Record, TableId};
 use crate::error::{Error, Result};
-use crate::row::{ColumnId, KeyRange, RowBuilder, RowKey, WriteKind, WriteTime};
+use crate::row::{
+    ColumnId, KeyRange, RowBuilder, RowKey, WriteKind, WriteTime, keeping_new_columns,
+};
 
 /// Writes that are committed whole or not at all. They get their stamps in the commit.
 #[derive(Default)]
@@ -83,6 +85,28 @@ impl WriteBatch {
         if !self.known_columns.contains(&(table, last)) {
             self.known_columns.push((table, last));
         }
+    }
+
+    /// A table may have gained columns since the batch's puts were made. Those must not erase what they
+    /// could not know, so they get a tombstone for each known column in place of the row's.
+    #[inline]
+    pub(super) fn keep_new_columns(
+        &mut self,
+        has_column_after: impl Fn(TableId, ColumnId) -> bool,
+    ) -> Result<()> {
+        for &(table, known) in &self.known_columns {
+            if has_column_after(table, known) {
+                let mut kept = Record::default();
+                let mut mutations = self.record.mutations();
+                while let Some(mutation) = mutations.next()? {
+                    let is_row = mutation.table == table && mutation.range_end.is_none();
+                    let row = if is_row { keeping_new_columns(mutation.row, known)? } else { None };
+                    kept.push_with_row(&mutation, row.as_deref().unwrap_or(mutation.row));
+                }
+                self.record = kept;
+            }
+        }
+        Ok(())
     }
 
     pub fn append(&mut self, later: &Self) -> Result<()> {

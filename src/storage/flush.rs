@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::{Context, Source, Task, report};
 use super::lsm_tree::LsmTree;
@@ -126,11 +127,22 @@ impl Flusher {
     fn flush(&self, set: &MemtableSet, tombstones: Tombstones) -> Result<()> {
         let context = &*self.context;
         let start = Instant::now();
-        let mut outputs = Vec::new();
-        for (tree, memtable) in &set.memtables {
-            let files = self.write_files(tree, memtable, tombstones);
-            outputs.push(files.inspect_err(|_| context.discard(outputs.iter().flatten()))?);
+        let _own_core = context.cores.take();
+        let helpers = context.cores.take_free(set.memtables.len().saturating_sub(1));
+        let has_failed = AtomicBool::new(false);
+        let outputs = helpers.map("widerow-flush", &set.memtables, |(tree, memtable)| {
+            match has_failed.load(Relaxed) {
+                true => Ok(Vec::new()),
+                false => self
+                    .write_files(tree, memtable, tombstones)
+                    .inspect_err(|_| has_failed.store(true, Relaxed)),
+            }
+        });
+        drop(helpers);
+        if has_failed.load(Relaxed) {
+            context.discard(outputs.iter().flatten().flatten());
         }
+        let outputs = outputs.into_iter().collect::<Result<Vec<_>>>()?;
         let bytes = bytes_of(outputs.iter().flatten());
         let tables = set.memtables.iter().zip(outputs);
         let tables =

@@ -37,7 +37,7 @@ pub(crate) use manifest::Settings;
 #[cfg(feature = "cql")]
 pub(crate) use manifest::StrategySpec;
 pub use manifest::{Compression, Run};
-pub(crate) use read::{GETS_AT_ONCE, KeyBytes, Query, ReadState, SpaceEstimate};
+pub(crate) use read::{GETS_AT_ONCE, KeyBytes, Query, ReadState, Select, SpaceEstimate};
 pub(crate) use sstable::{Content, Form, SectionUsage, Slice, SliceKeys, span, word_of};
 pub use sstable::{FileInfo, Filter};
 pub use store::BackupStats;
@@ -50,6 +50,8 @@ pub(crate) use strategy::{discards, spec_of};
 pub(crate) use version_set::Definition;
 pub use wal::Durability;
 pub(crate) use wal::{Destination, TableId};
-pub(crate) use write::{ConditionalWrite, IndexMaintainer, TxnMode, WriteOptions, WriteTxn};
+pub(crate) use write::{
+    ConditionalWrite, IndexMaintainer, Isolation, TxnMode, WriteOptions, WriteTxn,
+};
 #[cfg(feature = "cql")]
 pub(crate) use write::{Stamping, Syncer};

@@ -188,9 +188,16 @@ fn a_half_that_fails_takes_the_files_of_the_other_with_it() {
 fn a_dead_range_does_not_hide_a_late_write_that_a_purge_has_uncovered() {
     let directory = tempfile::tempdir().unwrap();
     let db = open(directory.path(), SMALL_BUDGET);
-    let t = db.table("t").partition_key("p").clustering_key("c");
-    let t: Table<i32, i32, String> = t.caller_timestamps(Duration::from_secs(3600)).open().unwrap();
-    t.delete(0, 50).and_then(|()| db.flush()).unwrap();
+    let with_grace = |grace| -> Table<i32, i32, String> {
+        db.table("t")
+            .partition_key("p")
+            .clustering_key("c")
+            .caller_timestamps(grace)
+            .open()
+            .unwrap()
+    };
+    with_grace(Duration::from_secs(3600)).delete(0, 50).and_then(|()| db.flush()).unwrap();
+    let t = with_grace(Duration::ZERO);
     (0..100).filter(|&c| c != 50).for_each(|c| t.delete(0, c).unwrap());
     t.using_timestamp(1).put(0, 50, &"late".to_owned()).unwrap();
     assert_eq!(t.partition(0).count(), 0);

@@ -106,6 +106,10 @@ impl Batch {
         self.staging.commit(&self.registry.store, TxnMode::Wait, durability)
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.staging.is_empty()
+    }
+
     fn own_durability(&self) -> Durability {
         self.durability.unwrap_or(self.registry.store.config().durability)
     }
@@ -134,9 +138,13 @@ impl Batch {
         self.staging.append(later.staging)
     }
 
-    pub(super) fn commit_in(self, txn: WriteTxn<'_>, durability: Option<Durability>) -> Result<()> {
+    pub(super) fn commit_in(
+        self,
+        txn: &mut WriteTxn<'_>,
+        durability: Option<Durability>,
+    ) -> Result<()> {
         let durability = durability.unwrap_or(self.own_durability());
-        self.staging.commit(&self.registry.store, TxnMode::Owner(txn.into()), durability)
+        self.staging.commit(&self.registry.store, txn.committing(), durability)
     }
 
     #[inline]

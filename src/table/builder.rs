@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Tables;
 use super::definition::{Columns, RustTypes, check_can_put};
-use super::registry::{Tables, no_such_table, with_table};
+use super::registry::{no_such_table, with_table};
 use super::{Binding, Entry, FOREVER, Reader, Registry, Table, Using};
 use crate::error::{Error, ErrorKind, Result};
 use crate::schema::keys::Key;

@@ -7,8 +7,7 @@
 use std::sync::Arc;
 
 use super::indexes::Indexes;
-use super::registry::Tables;
-use super::{Entry, Registry};
+use super::{Entry, Registry, Tables};
 use crate::error::Result;
 use crate::row::{KeyRange, LiveRow, RowKey};
 use crate::schema::Schema;
@@ -16,22 +15,14 @@ use crate::storage::{
     Alteration, ConditionalWrite, IndexMaintainer, Savepoint, TxnMode, WriteBatch, WriteOptions,
 };
 
-/// Writers wait for each step of a build.
+/// The table's writers wait for each step of a build.
 const MAX_ROWS_PER_STEP: usize = 512;
 const BYTES_PER_STEP: usize = 1 << 20;
-
-/// The indexes and views of a table.
-pub(crate) fn derived_from(tables: &Tables, base: &str) -> Vec<Arc<Entry>> {
-    let follows = |entry: &&Arc<Entry>| {
-        entry.schema.load().derivation.as_ref().is_some_and(|derivation| derivation.base == base)
-    };
-    tables.values().filter(follows).cloned().collect()
-}
 
 impl Registry {
     /// Has each commit keep up the indexes and views that a table has now.
     pub(super) fn attach_indexes(&self, tables: &Tables, base: &Arc<Entry>) {
-        let derived = derived_from(tables, &base.tree.name);
+        let derived = tables.derived_from(&base.tree.name);
         let maintainer = (!derived.is_empty())
             .then(|| Arc::new(Indexes { base: base.clone(), derived }) as Arc<dyn IndexMaintainer>);
         self.store.set_maintainer(&base.tree, maintainer);
@@ -105,12 +96,13 @@ impl Registry {
                 })?;
                 Ok(())
             };
-            // A step reads no one row. It is a conditional write in order to run under the commit lock.
+            // A step reads no one row. It is a conditional write in order to reserve the table.
             let key = RowKey { bytes: &[], partition_len: 0 };
             let step = ConditionalWrite {
                 at: Savepoint::START,
                 tree: &base.tree,
                 key,
+                select: None,
                 also_reads: &[],
                 decide,
             };

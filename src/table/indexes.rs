@@ -9,11 +9,15 @@ use std::sync::Arc;
 use super::Entry;
 use super::keys::Keys;
 use crate::error::Result;
-use crate::row::{Cell, ColumnId, LiveRow, MergedRow, RowKey, Slot, WriteKind, WriteTime};
-use crate::schema::Schema;
-use crate::schema::derivation::{Condition, Index, Rule, Source, Terms, View, lets_through};
+use crate::row::{
+    Cell, ColumnId, LiveRow, MergedRow, RowKey, Selection, Slot, WriteKind, WriteTime,
+};
+use crate::schema::derivation::{
+    Condition, Derivation, Index, Rule, Source, Terms, View, lets_through,
+};
 use crate::schema::elements::add_element;
 use crate::schema::keys::{EncodedKey, KeyBuffer, put_sortable};
+use crate::schema::{Schema, view_row};
 use crate::storage::IndexMaintainer;
 use crate::storage::{Destination, WriteBatch};
 use crate::time::Millis;
@@ -38,23 +42,123 @@ impl IndexMaintainer for Indexes {
     fn maintain(
         &self,
         key: RowKey<'_>,
-        [before, after]: [Option<LiveRow<'_>>; 2],
+        states: [Option<LiveRow<'_>>; 2],
         now: Millis,
         out: &mut WriteBatch,
     ) -> Result<()> {
         let schema = self.base.schema.load();
-        let read = |row: Option<_>| row.map(|row| BaseRow::read(&schema, key, row)).transpose();
-        let rows = [read(before)?.flatten(), read(after)?.flatten()];
+        let rows = BaseRow::read_both(&schema, key, states)?;
         for entry in self.derived.iter().filter(|entry| entry.tree.check_exists().is_ok()) {
-            let own = entry.schema.load();
-            let [old, new] = rows.each_ref().map(|row| match row {
-                Some(row) => row.derive(&own, &entry.keys).map_err(|error| entry.with_table(error)),
-                None => Ok(Vec::new()),
-            });
-            write_difference(entry, (&old?, &new?), now, out)?;
+            let [old, new] = derive_both(entry, &rows)?;
+            write_difference(entry, (&old, &new), now, out)?;
         }
         Ok(())
     }
+
+    fn select(&self, selection: &mut Selection) {
+        for own in self.derived.iter().map(|entry| entry.schema.load()) {
+            let Some(Derivation { rule: Rule::View(view), .. }) = &own.derivation else { continue };
+            for source in &view.key {
+                if let &Source::Cell(column) = source {
+                    selection.add(Slot { column, path: None });
+                }
+            }
+        }
+    }
+
+    fn maintain_cells(
+        &self,
+        key: RowKey<'_>,
+        states: [Option<LiveRow<'_>>; 2],
+        now: Millis,
+        out: &mut WriteBatch,
+    ) -> Result<bool> {
+        let schema = self.base.schema.load();
+        let rows = BaseRow::read_both(&schema, key, states)?;
+        for entry in self.derived.iter().filter(|entry| entry.tree.check_exists().is_ok()) {
+            let own = entry.schema.load();
+            let [old, new] = derive_both(entry, &rows)?;
+            match own.derivation.as_ref().map(|derivation| &derivation.rule) {
+                Some(Rule::Index(index)) if are_entries_certain(&schema, index, &old, &new) => {
+                    write_difference(entry, (&old, &new), now, out)?
+                }
+                Some(Rule::View(_)) if amend_view_row(entry, &old, &new, out)? => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn derive_both(entry: &Entry, rows: &[Option<BaseRow<'_>>; 2]) -> Result<[Vec<Derived>; 2]> {
+    let own = entry.schema.load();
+    let [old, new] = rows.each_ref().map(|row| match row {
+        Some(row) => row.derive(&own, &entry.keys).map_err(|error| entry.with_table(error)),
+        None => Ok(Vec::new()),
+    });
+    Ok([old?, new?])
+}
+
+/// Whether the entries of some of a row's cells tell how the index changes. Other cells may stand behind the same entry,
+/// which cannot matter if that stays as it is, or never expires from now on.
+fn are_entries_certain(schema: &Schema, index: &Index, old: &[Derived], new: &[Derived]) -> bool {
+    let only_gains =
+        old.iter().all(|entry| find(new, entry).is_some_and(|own| own.end == entry.end))
+            && new.iter().all(|entry| entry.end == Millis::NEVER || find(old, entry).is_some());
+    let is_cut_short = |entry: &Derived| entry.key.bytes().len() >= TERM_BYTES;
+    only_gains
+        || has_term_per_cell(schema, index) && !old.iter().chain(new).any(is_cut_short)
+        || planted!(SharedEntryTakenForOwn)
+}
+
+/// Writes a view's row just the cells that are new, and returns whether that will do. It does not if the row may move
+/// or expire, or if an amendment would outlive its cell: those would pile up.
+fn amend_view_row(
+    entry: &Entry,
+    old: &[Derived],
+    new: &[Derived],
+    out: &mut WriteBatch,
+) -> Result<bool> {
+    let ([old], [new]) = (old, new) else { return Ok(false) };
+    if old.key.bytes() != new.key.bytes() || [old.end, new.end] != [Millis::NEVER; 2] {
+        return Ok(false);
+    }
+    let [had, has] =
+        [MergedRow::of([&old.contents[..]])?.cells, MergedRow::of([&new.contents[..]])?.cells];
+    let place = |cells: &[Cell<'_>], cell: &Cell<'_>| {
+        cells.binary_search_by_key(&cell.slot, |own| own.slot).ok()
+    };
+    let changed: Vec<_> =
+        has.iter().filter(|cell| place(&had, cell).is_none_or(|at| had[at] != **cell)).collect();
+    if had.iter().any(|cell| place(&has, cell).is_none())
+        || changed.iter().any(|cell| cell.end != Millis::NEVER)
+    {
+        return Ok(false);
+    }
+    if !changed.is_empty() {
+        let to = Destination { key_user_bytes: 0, ..entry.destination(&new.key) };
+        out.write_row(to, WriteKind::Update, WriteTime::default(), |out| {
+            changed.into_iter().for_each(|cell| view_row::amend(cell, out));
+            out.count_as_derived();
+            Ok(())
+        })?;
+    }
+    Ok(true)
+}
+
+/// Whether no two cells of a row can give the index the same term.
+fn has_term_per_cell(schema: &Schema, index: &Index) -> bool {
+    let column = schema.column_at(index.source).filter(|_| matches!(index.source, Source::Cell(_)));
+    column.is_some_and(|column| match column.value_type() {
+        Type::List(_) => !column.is_thawed(),
+        Type::Map(..) => !column.is_thawed() || index.terms != Terms::Values,
+        _ => true,
+    })
+}
+
+fn find<'a>(rows: &'a [Derived], wanted: &Derived) -> Option<&'a Derived> {
+    let at = rows.binary_search_by_key(&wanted.key.bytes(), |row| row.key.bytes());
+    at.ok().map(|at| &rows[at])
 }
 
 /// Both lists are in the order of their keys.
@@ -64,10 +168,6 @@ fn write_difference<'r>(
     now: Millis,
     out: &mut WriteBatch,
 ) -> Result<()> {
-    fn find<'a>(rows: &'a [Derived], wanted: &Derived) -> Option<&'a Derived> {
-        let at = rows.binary_search_by_key(&wanted.key.bytes(), |row| row.key.bytes());
-        at.ok().map(|at| &rows[at])
-    }
     // No user wrote these bytes, so they count as amplification.
     let destination = |key| Destination { key_user_bytes: 0, ..entry.destination(key) };
     for gone in old.iter().filter(|row| find(new, row).is_none()) {
@@ -105,7 +205,17 @@ struct BaseRow<'a> {
 }
 
 impl<'a> BaseRow<'a> {
-    /// `None` if it has only cells of columns that were dropped.
+    fn read_both(
+        schema: &'a Schema,
+        key: RowKey<'a>,
+        states: [Option<LiveRow<'a>>; 2],
+    ) -> Result<[Option<Self>; 2]> {
+        let [before, after] =
+            states.map(|row| row.map_or(Ok(None), |row| Self::read(schema, key, row)));
+        Ok([before?, after?])
+    }
+
+    /// `None` if it has no live cells but of columns that were dropped.
     fn read(schema: &'a Schema, key: RowKey<'a>, row: LiveRow<'a>) -> Result<Option<Self>> {
         let (mut stored, mut cells) = (row.cells(), Vec::new());
         while let Some(cell) = stored.next()? {

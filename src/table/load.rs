@@ -7,8 +7,7 @@ use super::{Binding, Staging, Table, Target, Update};
 use crate::error::{Error, Result};
 use crate::schema::keys::{AsKey, Key};
 use crate::schema::rows::{Kind, Row, RowType};
-use crate::storage::Durability;
-use crate::storage::{Ingest, Loaded, TxnMode};
+use crate::storage::{Ingest, Loaded};
 use crate::value::Value;
 
 /// A bulk load, from [`Table::load`]. It has the effect of a [`Batch`](super::Batch) of the same
@@ -18,8 +17,7 @@ use crate::value::Value;
 /// all open loads share and the cache gives up, and on the database's disk once that is full. Then it
 /// writes each to an SSTable, once.
 ///
-/// A table's indexes and views follow only commits. So a load into a table that has any is a batch, and
-/// has its limit of 256 MiB. For more, create them after the load.
+/// The table's indexes and views get their entries in the same way, and show them at the same instant.
 ///
 /// A write that reports an error is left out, and the load can still be used. Dropping a load leaves
 /// nothing behind.
@@ -41,9 +39,9 @@ use crate::value::Value;
 #[must_use = "a load does nothing until it is committed"]
 pub struct Load<P = Vec<Value>, C = Vec<Value>, R = Row> {
     pub(super) table: Table<P, C, R>,
-    /// Holds one write at a time, or without `pending` all of them.
+    /// Holds one write at a time.
     staging: Staging,
-    pending: Option<Ingest>,
+    pending: Ingest,
 }
 
 impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
@@ -80,7 +78,7 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
     ) -> Result<()> {
         let target = self.table.target();
         self.staging.add(target, stage)?;
-        move_into(&mut self.pending, &mut self.staging, target)
+        target.binding.registry.store.add_to_ingest(&mut self.pending, &mut self.staging.batch)
     }
 
     /// Adds an [`Update`] of this table, which keeps the cells that it does not name. It can have no
@@ -96,7 +94,7 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
             update.stage(staging, None)?;
             check_reads_nothing(staging)
         })?;
-        move_into(&mut self.pending, &mut self.staging, target)
+        target.binding.registry.store.add_to_ingest(&mut self.pending, &mut self.staging.batch)
     }
 
     /// Gives the puts that follow a time to live, as [`Table::using_ttl`] does, or with `None` the
@@ -115,7 +113,7 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
     ///
     /// The load wins over the writes made before this call. A write made during it may win over the
     /// load, even before that shows. So conditions and increments on the table wait, since they must
-    /// see it. A truncation removes all of the load or, if that has not shown yet, none.
+    /// see it, and so do all writes if it has an index or a view. A truncation removes all of the load or, if that has not shown yet, none.
     ///
     /// # Errors
     ///
@@ -123,11 +121,7 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
     /// is whole or absent, like any write. After any other error it is absent.
     pub fn commit(self) -> Result<Loaded> {
         let Binding { registry, entry, .. } = &*self.table.binding;
-        if let Some(pending) = self.pending {
-            return registry.store.commit_ingest(&entry.tree, pending);
-        }
-        let loaded = Loaded::of(&self.staging.batch)?;
-        self.staging.commit(&registry.store, TxnMode::Wait, Durability::Sync).map(|()| loaded)
+        registry.store.commit_ingest(&entry.tree, self.pending)
     }
 }
 
@@ -140,16 +134,6 @@ fn check_reads_nothing(staging: &Staging) -> Result<()> {
         )),
         false => Ok(()),
     }
-}
-
-#[inline]
-fn move_into(
-    pending: &mut Option<Ingest>,
-    staging: &mut Staging,
-    target: Target<'_>,
-) -> Result<()> {
-    let Some(pending) = pending else { return Ok(()) };
-    target.binding.registry.store.add_to_ingest(pending, &mut staging.batch)
 }
 
 impl<P, C, R> std::fmt::Debug for Load<P, C, R> {

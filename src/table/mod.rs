@@ -16,6 +16,7 @@ mod row_ref;
 mod scan;
 mod snapshot;
 mod staging;
+mod tables;
 mod transaction;
 mod update;
 
@@ -34,20 +35,18 @@ pub use row_ref::RowRef;
 pub use scan::Scan;
 pub use snapshot::Snapshot;
 use staging::{Staging, Target, Using};
+pub(crate) use tables::Tables;
 pub use transaction::Transaction;
 pub use update::Update;
 #[cfg(feature = "cql")]
 pub(crate) use {
-    builder::default_definition,
-    derived::derived_from,
-    indexes::term_of,
-    registry::{Published, Tables},
-    staging::caller_stamp,
+    builder::default_definition, indexes::term_of, registry::Published, staging::caller_stamp,
 };
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::row::Selection;
 use crate::schema::keys::{AsKey, Key};
-use crate::schema::rows::{Row, RowType, Shape};
+use crate::schema::rows::{Row, RowType, Shape, null_slot};
 use crate::storage::Durability;
 use crate::value::Value;
 
@@ -62,6 +61,19 @@ struct Binding {
 }
 
 impl Binding {
+    /// Selects the cells from which the row type reads these columns.
+    fn select(&self, columns: &[String], selection: &mut Selection) {
+        let schema = self.entry.schema.load();
+        schema.exclude_dropped(selection);
+        for column in columns {
+            let aliases = self.shape.aliases_of(column).into_iter().flat_map(|field| &field.names);
+            for name in aliases.copied().chain([column.as_str()]) {
+                schema.place(name).into_iter().for_each(|place| selection.add(place.slot()));
+                selection.add(null_slot(name));
+            }
+        }
+    }
+
     /// `what` is the batch, snapshot or transaction of `registry` that the table is used with.
     #[inline]
     fn check_belongs_to(&self, registry: &Arc<Registry>, what: &str) -> Result<()> {

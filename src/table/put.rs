@@ -45,6 +45,7 @@ impl Target<'_> {
         };
         let check = ConditionalWrite {
             at: Savepoint::START,
+            select: None,
             also_reads: &[],
             tree: &entry.tree,
             key: encoded.as_row_key(),
@@ -124,7 +125,7 @@ impl Staging {
         row.write(&entry.schema.load(), shape, WriteKind::Replace, &mut out)?;
         out.finish()?;
         let how = (WriteKind::Update, WriteTime { ttl_millis: None, ..timing });
-        self.defer(target, key, move |Binding { entry, shape, .. }, key, old, batch| {
+        self.defer(target, key, None, move |Binding { entry, shape, .. }, key, old, batch| {
             let Some(old) = old else { return Ok(()) };
             let schema = entry.schema.load();
             let new =

@@ -96,7 +96,7 @@ impl<P: Key, C: Key, R: RowType> Reader<P, C, R> {
         let lend = |row: LiveRow<'_>, value_bytes| self.lend(&encoded, row, value_bytes, use_row);
         match &self.read_state {
             Some(state) => state.get(key, lend),
-            None => Ok(entry.tree.get(registry.store.clock(), key, lend)?.0),
+            None => Ok(entry.tree.get(registry.store.clock(), key, None, lend)?.0),
         }
     }
 

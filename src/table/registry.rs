@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 
-use super::derived::derived_from;
+use super::Tables;
 use super::keys::Keys;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{RowBuilder, WriteKind, WriteTime};
@@ -13,11 +13,10 @@ use crate::schema::Schema;
 use crate::schema::derivation::Rule;
 use crate::schema::keys::EncodedKey;
 use crate::storage::{
-    Alteration, Definition, Destination, LsmTree, Store, Workers, WriteBatch, discards,
+    Alteration, Definition, Destination, LsmTree, ReadState, Store, TableId, Workers, WriteBatch,
+    discards,
 };
 use crate::threading::{Mutex, MutexGuard, rank};
-
-pub(crate) type Tables = BTreeMap<String, Arc<Entry>>;
 
 /// Dropping it closes the database.
 pub(crate) struct Registry {
@@ -109,11 +108,11 @@ pub(super) fn no_such_table(name: &str) -> Error {
 
 impl Registry {
     pub fn start(store: Store) -> Result<Self> {
-        let mut tables = BTreeMap::new();
+        let mut tables = Tables::default();
         for tree in store.trees() {
             let schema = Schema::from_bytes(&store.definition(&tree)?.schema)
                 .map_err(|error| error.within(format_args!("table {}", tree.name)))?;
-            tables.insert(tree.name.clone(), Entry::new(tree, schema));
+            tables.insert(Entry::new(tree, schema));
         }
         let registry = Self {
             #[cfg(feature = "cql")]
@@ -152,6 +151,18 @@ impl Registry {
         self.published.load().tables.values().cloned().collect()
     }
 
+    /// Every table as of one instant between two commits.
+    pub fn snapshot(&self) -> Result<BTreeMap<TableId, ReadState>> {
+        self.store.check_open()?;
+        let published = self.published.load();
+        let trees = Vec::from_iter(published.tables.values().map(|entry| &*entry.tree));
+        let states = trees.iter().zip(self.store.snapshot(&trees));
+        Ok(states
+            .filter(|(tree, _)| tree.check_exists().is_ok())
+            .map(|(tree, state)| (tree.id, state))
+            .collect())
+    }
+
     fn publish(&self, tables: &Tables) {
         let published = Published { tables: tables.clone(), keyspaces: self.store.keyspaces() };
         self.published.store(published.into());
@@ -167,7 +178,7 @@ impl Registry {
     ) -> Result<Arc<Entry>> {
         let definition = Definition { schema: schema.to_bytes()?, ..definition };
         let entry = Entry::new(self.store.create_table(name, definition)?, schema);
-        tables.insert(name.to_owned(), entry.clone());
+        tables.insert(entry.clone());
         self.publish(tables);
         Ok(entry)
     }
@@ -181,7 +192,7 @@ impl Registry {
     ) -> Result<()> {
         let mut views = Vec::new();
         for (base, schema, definition) in &altered {
-            let derived = derived_from(tables, &base.tree.name);
+            let derived = tables.derived_from(&base.tree.name);
             if !derived.is_empty() && discards(&definition.settings.strategy) {
                 return Err(Error::invalid(
                     "Fifo would discard rows that its indexes and views keep",
@@ -215,16 +226,17 @@ impl Registry {
     #[cfg(feature = "cql")]
     pub fn alter_unchecked(&self, name: &str, edit: impl FnOnce(&mut Schema)) {
         let tables = self.tables.lock();
-        let mut schema = Schema::clone(&tables[name].schema.load());
+        let entry = tables.get(name).unwrap();
+        let mut schema = Schema::clone(&entry.schema.load());
         edit(&mut schema);
-        let definition = self.store.definition(&tables[name].tree).unwrap();
-        self.alter(&tables, vec![(tables[name].clone(), schema, definition)], None).unwrap();
+        let definition = self.store.definition(&entry.tree).unwrap();
+        self.alter(&tables, vec![(entry.clone(), schema, definition)], None).unwrap();
     }
 
     /// Empties a table, and its indexes and views.
     pub fn truncate(&self, entry: &Entry) -> Result<()> {
         let tables = self.tables.lock();
-        let derived = derived_from(&tables, &entry.tree.name);
+        let derived = tables.derived_from(&entry.tree.name);
         let trees = derived
             .iter()
             .filter(|_| !planted!(TruncateSparesIndexes))
@@ -236,7 +248,7 @@ impl Registry {
     /// Drops a table and its indexes, unless it has views.
     pub fn drop_table(&self, tables: &mut Tables, name: &str) -> Result<()> {
         self.store.check_open()?;
-        let mut doomed = derived_from(tables, name);
+        let mut doomed = tables.derived_from(name);
         if let Some(view) = doomed.iter().find(|entry| entry.is_view()) {
             let view = &view.tree.name;
             return Err(with_table(
@@ -255,12 +267,14 @@ impl Registry {
         keyspaces: Option<Arc<[u8]>>,
     ) -> Result<()> {
         let drop = doomed.iter().map(|entry| &*entry.tree).collect();
-        self.store.alter(Alteration { drop, keyspaces, ..Alteration::default() })?;
-        doomed.iter().for_each(|entry| _ = tables.remove(&entry.tree.name));
-        for schema in doomed.iter().map(|entry| entry.schema.load()) {
-            let base = schema.derivation.as_ref().and_then(|derived| tables.get(&derived.base));
-            base.into_iter().for_each(|base| self.attach_indexes(tables, base));
-        }
+        let base_of = |entry: &Arc<Entry>| {
+            tables.get(&entry.schema.load().derivation.as_ref()?.base).cloned()
+        };
+        let all_bases = Vec::from_iter(doomed.iter().filter_map(base_of));
+        let bases = all_bases.iter().map(|base| &*base.tree).collect();
+        self.store.alter(Alteration { drop, bases, keyspaces, ..Alteration::default() })?;
+        doomed.iter().for_each(|entry| tables.remove(entry));
+        all_bases.iter().for_each(|base| self.attach_indexes(tables, base));
         self.publish(tables);
         Ok(())
     }

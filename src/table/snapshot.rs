@@ -32,11 +32,8 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn take(registry: Arc<Registry>) -> Result<Self> {
-        let read_states = registry
-            .store
-            .snapshot()?
-            .into_iter()
-            .map(|(id, read_state)| (id, Arc::new(read_state)));
+        let read_states =
+            registry.snapshot()?.into_iter().map(|(id, read_state)| (id, Arc::new(read_state)));
         Ok(Self { read_states: read_states.collect(), registry })
     }
 

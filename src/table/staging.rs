@@ -8,11 +8,11 @@ use smallvec::SmallVec;
 
 use super::{Binding, FOREVER};
 use crate::error::{Error, Result};
-use crate::row::{KeyRange, LiveRow, RowBuilder, RowKey, WriteKind, WriteTime};
+use crate::row::{KeyRange, LiveRow, RowBuilder, RowKey, Selection, WriteKind, WriteTime};
 use crate::schema::Schema;
 use crate::schema::keys::{AsKey, EncodedKey};
 use crate::storage::{
-    ConditionalWrite, Durability, Savepoint, Store, TxnMode, WriteBatch, WriteTxn,
+    ConditionalWrite, Durability, Savepoint, Select, Store, TxnMode, WriteBatch, WriteTxn,
 };
 use crate::time::{Millis, Stamp};
 
@@ -93,11 +93,15 @@ pub(crate) fn caller_stamp(schema: &Schema, micros: i64) -> Result<Stamp> {
 type Decide =
     dyn FnMut(&Binding, &EncodedKey, Option<LiveRow<'_>>, &mut WriteBatch) -> Result<()> + Send;
 
+pub(super) type Columns = SmallVec<[String; 1]>;
+
 /// A [`ConditionalWrite`] that owns its parts.
 struct Deferred {
     at: Savepoint,
     binding: Arc<Binding>,
     key: EncodedKey,
+    /// The columns that `decide` reads, unless it may read any.
+    columns: Option<Columns>,
     decide: Box<Decide>,
 }
 
@@ -124,6 +128,10 @@ impl Staging {
             self.deferred.truncate(deferred_len);
             entry.with_table(error)
         })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.batch.bytes() == 0 && self.deferred.is_empty()
     }
 
     /// Whether it has a condition or an increment.
@@ -203,6 +211,7 @@ impl Staging {
         &mut self,
         target: Target<'_>,
         key: &EncodedKey,
+        columns: Option<Columns>,
         decide: impl FnMut(&Binding, &EncodedKey, Option<LiveRow<'_>>, &mut WriteBatch) -> Result<()>
         + Send
         + 'static,
@@ -212,6 +221,7 @@ impl Staging {
             at: self.batch.savepoint(),
             binding,
             key: key.clone(),
+            columns,
             decide: Box::new(decide),
         });
     }
@@ -261,20 +271,24 @@ fn with_conditionals(
     deferred: &mut [Deferred],
     use_all: impl FnOnce(&mut [ConditionalWrite<'_>]) -> Result<()>,
 ) -> Result<()> {
-    let parts = deferred.iter_mut().map(|Deferred { at, binding, key, decide }| {
+    let parts = deferred.iter_mut().map(|Deferred { at, binding, key, columns, decide }| {
         let (binding, key) = (&**binding, &*key);
         let decide = move |row: Option<LiveRow<'_>>, _, batch: &mut WriteBatch| {
             binding.entry.tree.check_exists()?;
             let row = binding.entry.schema.load().existing(row)?;
             decide(binding, key, row, batch).map_err(|error| binding.entry.with_table(error))
         };
-        (*at, &*binding.entry.tree, key.as_row_key(), decide)
+        let select = columns
+            .as_deref()
+            .map(|columns| move |selection: &mut Selection| binding.select(columns, selection));
+        (*at, &*binding.entry.tree, key.as_row_key(), select, decide)
     });
     let mut parts: SmallVec<[_; 2]> = parts.collect();
-    let all = parts.iter_mut().map(|(at, tree, key, decide)| ConditionalWrite {
+    let all = parts.iter_mut().map(|(at, tree, key, select, decide)| ConditionalWrite {
         at: *at,
         tree,
         key: *key,
+        select: select.as_ref().map(|select| select as Select<'_>),
         also_reads: &[],
         decide,
     });
@@ -283,6 +297,7 @@ fn with_conditionals(
         at: first.at,
         tree: first.tree,
         key: first.key,
+        select: first.select,
         also_reads: first.also_reads,
         decide: first.decide,
     });

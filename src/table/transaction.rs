@@ -1,20 +1,22 @@
-//! Reads and writes that no other commit comes between.
+//! Reads and writes that act as if no other commit came between them.
 
 use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::{Batch, Reader, Registry};
-use crate::error::Result;
-use crate::storage::Durability;
-use crate::storage::WriteTxn;
+use crate::error::{Error, Result};
+use crate::storage::{Durability, Isolation, WriteTxn};
 use crate::value::Timestamp;
 
-/// A [`Batch`] that can read, from [`Db::transaction`](crate::Db::transaction). What it reads stays
-/// true until it commits, and includes its own writes. Time stands still in it. Dropping it writes
-/// nothing.
+/// After so many conflicts, a closure keeps other writers out of the tables that it has read.
+const OPTIMISTIC_RUNS: usize = 3;
+
+/// A [`Batch`] that can read, from [`Db::transact`](crate::Db::transact) or
+/// [`Db::transaction`](crate::Db::transaction). What it reads is still true when it commits, and includes its own
+/// writes. Time stands still in it. On its own thread, a write that does not go through it is an error.
 ///
-/// **Other threads' writes wait for it**, as in SQLite, so keep it short. Their reads do not. On its
-/// own thread, a write that does not go through it is an error.
+/// One from `transaction` is exclusive: **other threads' writes wait for it**, as in SQLite, so keep it short.
+/// Their reads do not. Dropping it writes nothing.
 ///
 /// ```
 /// # let directory = tempfile::tempdir()?;
@@ -40,8 +42,40 @@ pub struct Transaction<'db> {
 }
 
 impl<'db> Transaction<'db> {
-    pub(crate) fn begin(registry: &'db Arc<Registry>) -> Result<Self> {
-        Ok(Self { registry, txn: registry.store.begin_txn()?, writes: None.into() })
+    pub(crate) fn begin(registry: &'db Arc<Registry>, isolation: Isolation<'_>) -> Result<Self> {
+        Ok(Self { registry, txn: registry.store.begin_txn(isolation)?, writes: None.into() })
+    }
+
+    pub(crate) fn run<T, E: From<Error>>(
+        registry: &'db Arc<Registry>,
+        mut work: impl FnMut(&Transaction<'_>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (mut runs, mut contended) = (0, Vec::new());
+        loop {
+            let holds = if runs < OPTIMISTIC_RUNS { &[][..] } else { &contended };
+            let mut transaction = Self::begin(registry, Isolation::Optimistic { holds })?;
+            let outcome = work(&transaction)
+                .and_then(|value| Ok(transaction.commit_optimistic(None).map(|()| value)?));
+            if !transaction.has_conflict() {
+                return outcome;
+            }
+            contended.extend(transaction.txn.tables_read());
+            contended.sort_by_key(|tree| tree.id);
+            contended.dedup_by_key(|tree| tree.id);
+            runs += 1;
+        }
+    }
+
+    pub(crate) fn has_conflict(&self) -> bool {
+        self.txn.has_conflict()
+    }
+
+    /// One that has written nothing has its place among the commits at its snapshot, and so needs no check.
+    pub(crate) fn commit_optimistic(&mut self, durability: Option<Durability>) -> Result<()> {
+        match self.writes.take().filter(|writes| !writes.is_empty() && !self.has_conflict()) {
+            Some(writes) => writes.commit_in(&mut self.txn, durability),
+            None => Ok(()),
+        }
     }
 
     /// The time at which it began. Its times to live count from then.
@@ -90,9 +124,9 @@ impl<'db> Transaction<'db> {
         self.finish(Some(durability))
     }
 
-    fn finish(self, durability: Option<Durability>) -> Result<()> {
+    fn finish(mut self, durability: Option<Durability>) -> Result<()> {
         let writes = self.writes.into_inner().unwrap_or_else(|| Batch::new(self.registry.clone()));
-        writes.commit_in(self.txn, durability)
+        writes.commit_in(&mut self.txn, durability)
     }
 }
 

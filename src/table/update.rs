@@ -308,9 +308,18 @@ impl<'a> Update<'a> {
 
         if !conditions.is_empty() {
             let schema = Arc::clone(&schema);
-            staging.defer(target, &key, move |Binding { shape, .. }, _, row, _| {
-                conditions.iter().try_for_each(|each| each.check(&schema, shape, row))
+            let tested = conditions.iter().filter_map(|each| match each {
+                Condition::Cell(column, _) => Some(column.clone()),
+                Condition::RowExists(_) => None,
             });
+            staging.defer(
+                target,
+                &key,
+                Some(tested.collect()),
+                move |Binding { shape, .. }, _, row, _| {
+                    conditions.iter().try_for_each(|each| each.check(&schema, shape, row))
+                },
+            );
         }
         if writes_row {
             staging.write_row(target, &key, (effect, timing), |out| {
@@ -326,24 +335,29 @@ impl<'a> Update<'a> {
         for (column, by) in increments {
             check_integer(schema.place(&column)?)?;
             let (schema, last_sum) = (Arc::clone(&schema), last_sum.clone());
-            staging.defer(target, &key, move |Binding { entry, shape, .. }, key, row, batch| {
-                let place = schema.place(&column)?;
-                let sum = add(shape.place_in(&schema, &column, row.as_ref())?, row, by)?;
-                shape.check_cell(&column, Stored::Plain(ValueRef::BigInt(sum)))?;
-                last_sum.iter().for_each(|last_sum| last_sum.store(sum, Relaxed));
-                entry.write_row(batch, key, (effect, timing), |out| {
-                    if moves_marker && shape.reads(&column) {
-                        out.set(Slot::MARKER, Some(&[]));
-                    }
-                    place.encode(Stored::Plain(ValueRef::BigInt(sum)), |bytes| {
-                        out.set(place.slot(), Some(bytes))
+            staging.defer(
+                target,
+                &key,
+                Some([column.clone()].into()),
+                move |Binding { entry, shape, .. }, key, row, batch| {
+                    let place = schema.place(&column)?;
+                    let sum = add(shape.place_in(&schema, &column, row.as_ref())?, row, by)?;
+                    shape.check_cell(&column, Stored::Plain(ValueRef::BigInt(sum)))?;
+                    last_sum.iter().for_each(|last_sum| last_sum.store(sum, Relaxed));
+                    entry.write_row(batch, key, (effect, timing), |out| {
+                        if moves_marker && shape.reads(&column) {
+                            out.set(Slot::MARKER, Some(&[]));
+                        }
+                        place.encode(Stored::Plain(ValueRef::BigInt(sum)), |bytes| {
+                            out.set(place.slot(), Some(bytes))
+                        })
                     })
-                })
-            });
+                },
+            );
         }
         if changes_row && matches!(shape.kind, Kind::Flattened) {
             // Such a type checks its values only once it has them all.
-            staging.defer(target, &key, |Binding { entry, shape, .. }, _, row, _| {
+            staging.defer(target, &key, None, |Binding { entry, shape, .. }, _, row, _| {
                 row.map_or(Ok(()), |row| shape.names_shown(&entry.schema.load(), &row).map(drop))
             });
         }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::time::Duration;
 
 use super::rank::{Held, Leaf, Rank};
 use super::{Instant, backend};
@@ -21,7 +22,6 @@ pub(crate) struct Guard<G> {
 }
 
 pub(crate) type MutexGuard<'a, T> = Guard<backend::MutexGuard<'a, T>>;
-pub(crate) type RwLockWriteGuard<'a, T> = Guard<backend::RwLockWriteGuard<'a, T>>;
 
 impl<G: Deref> Deref for Guard<G> {
     type Target = G::Target;
@@ -59,6 +59,21 @@ impl<R: Rank, T> Mutex<R, T> {
         Guard { _held: Held::new::<R>(), guard: acquire(|| self.0.lock(), || self.0.try_lock()) }
     }
 
+    pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        Some(Guard { _held: Held::new::<R>(), guard: self.0.try_lock()? })
+    }
+
+    /// `None` once the timeout has passed. Under shuttle, time stands still.
+    pub fn lock_within(&self, timeout: Option<Duration>) -> Option<MutexGuard<'_, T>> {
+        match timeout {
+            #[cfg(not(all(test, shuttle)))]
+            Some(timeout) => {
+                Some(Guard { _held: Held::new::<R>(), guard: self.0.try_lock_for(timeout)? })
+            }
+            _ => Some(self.lock()),
+        }
+    }
+
     pub fn get_mut(&mut self) -> &mut T {
         self.0.get_mut()
     }
@@ -92,7 +107,7 @@ impl<R: Rank, T> RwLock<R, T> {
     }
 
     #[inline]
-    pub fn write(&self) -> RwLockWriteGuard<'_, T> {
+    pub fn write(&self) -> Guard<backend::RwLockWriteGuard<'_, T>> {
         Guard { _held: Held::new::<R>(), guard: acquire(|| self.0.write(), || self.0.try_write()) }
     }
 }

@@ -12,8 +12,8 @@ mod locks;
 pub(crate) mod rank;
 
 #[cfg(all(test, shuttle))]
-pub(crate) use backend::{ArcSwap, AtomicBool, AtomicI64, AtomicU64, Instant, both, thread};
-pub(crate) use locks::{Condvar, LeafMutex, Mutex, MutexGuard, RwLock, RwLockWriteGuard};
+pub(crate) use backend::{ArcSwap, AtomicBool, AtomicI64, AtomicU64, Instant, in_parallel, thread};
+pub(crate) use locks::{Condvar, LeafMutex, Mutex, MutexGuard, RwLock};
 #[cfg(not(all(test, shuttle)))]
 use parking_lot as backend;
 #[cfg(not(all(test, shuttle)))]
@@ -24,16 +24,33 @@ pub(crate) use {
     std::time::Instant,
 };
 
-/// Does parts 0 and 1 of `work` at once, or in turn if no thread can be had.
-#[cfg(not(all(test, shuttle)))]
-pub(crate) fn both<T: Send>(thread_name: &str, work: impl Fn(usize) -> T + Sync) -> [T; 2] {
-    thread::scope(|scope| {
-        let second = thread::Builder::new().name(thread_name.to_owned());
-        let second = second.spawn_scoped(scope, || work(1));
-        let first = work(0);
-        match second {
-            Ok(thread) => [first, thread.join().unwrap_or_else(|p| std::panic::resume_unwind(p))],
-            Err(_) => [first, work(1)],
+/// Calls `attempt` until it succeeds. It is for waits on a few stores of another thread's, which may lose its core.
+#[inline(always)]
+pub(crate) fn spin_until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let mut failures = 0;
+    loop {
+        match attempt() {
+            Some(done) => return done,
+            None => relax(&mut failures),
         }
-    })
+    }
+}
+
+#[cold]
+fn relax(failures: &mut u32) {
+    const SPINS: u32 = if cfg!(shuttle) { 0 } else { 64 };
+    *failures = failures.saturating_add(1);
+    if *failures > SPINS { thread::yield_now() } else { std::hint::spin_loop() }
+}
+
+/// Runs `work` on this thread and on up to `helpers` more, and returns when all have ended.
+#[cfg(not(all(test, shuttle)))]
+pub(crate) fn in_parallel(thread_name: &str, helpers: usize, work: impl Fn() + Sync) {
+    thread::scope(|scope| {
+        for _ in 0..helpers {
+            // Without that thread, the others do its share.
+            _ = thread::Builder::new().name(thread_name.to_owned()).spawn_scoped(scope, &work);
+        }
+        work();
+    });
 }

@@ -34,10 +34,14 @@ ranks! {
     Schema,
     /// Held through a close.
     Workers,
+    /// Held by a commit that reads a table, from its stamps to its end.
+    TableWrite,
     /// Shared by the loads that are making files.
     Ingests,
-    /// Held through a compaction.
+    /// Shared by the compactions that are running.
     Compaction,
+    /// Held while the next table to compact is chosen.
+    CompactionQueue,
     /// Held from a look for garbage in the memtables to their freeze.
     GarbageFlush,
     /// Held by a table's load from its stamps to its installation.
@@ -60,13 +64,15 @@ ranks! {
     Stamps,
     MemtableOrder,
     Memtable,
+    DeadRanges,
     /// No other lock is taken under it.
     Leaf,
 }
 
-/// A commit locks several memtables, in the order of their tables. A thread may have transactions open on
+/// A commit locks several tables and memtables, in the order of their tables. A thread may have transactions open on
 /// several databases.
-const REPEATABLE: u32 = 1 << Memtable::POSITION | 1 << Transaction::POSITION;
+const REPEATABLE: u32 =
+    1 << Memtable::POSITION | 1 << TableWrite::POSITION | 1 << Transaction::POSITION;
 
 /// Under shuttle all threads share one set of thread-local variables.
 const IS_CHECKED: bool = cfg!(all(debug_assertions, not(shuttle)));

@@ -77,6 +77,6 @@ impl Add<Duration> for Instant {
 }
 
 /// The parts share nothing that the scheduler could reorder to any effect.
-pub(crate) fn both<T>(_: &str, work: impl Fn(usize) -> T) -> [T; 2] {
-    [0, 1].map(work)
+pub(crate) fn in_parallel(_: &str, _: usize, work: impl Fn()) {
+    work();
 }

@@ -82,15 +82,28 @@ impl RawFile for OsFile {
 impl OsFile {
     /// Whether every byte has a block that a write will reuse. A copy-on-write file system needs a
     /// new block for each write, and reports a full disk to a mapping as SIGBUS. So does XFS, once
-    /// a plain `cp` has shared the file's blocks.
+    /// a plain `cp` has shared the file's blocks. An overlay does not say what lies under it, but passes on whether
+    /// blocks can be shared there. Of those that copy on write, only ZFS cannot always, and it allocates nothing ahead.
     #[cfg(target_os = "linux")]
     fn stores_cannot_fail(&self) -> bool {
         use std::os::unix::fs::MetadataExt;
         const EXT4: u32 = 0xef53;
         const TMPFS: u32 = 0x0102_1994;
-        let in_place = |fs: rustix::fs::StatFs| matches!(fs.f_type as u32, EXT4 | TMPFS);
+        const XFS: u32 = 0x5846_5342;
+        const OVERLAY: u32 = 0x794c_7630;
+        let in_place = |fs: rustix::fs::StatFs| match fs.f_type as u32 {
+            EXT4 | TMPFS => true,
+            XFS | OVERLAY => !self.can_share_blocks(),
+            _ => false,
+        };
         rustix::fs::fstatfs(&self.file).is_ok_and(in_place)
             && self.file.metadata().is_ok_and(|file| file.blocks() * 512 >= file.len())
+    }
+
+    /// It asks for the file to be cloned onto itself. Where blocks can be shared, that is refused as an overlap.
+    #[cfg(target_os = "linux")]
+    fn can_share_blocks(&self) -> bool {
+        rustix::fs::ioctl_ficlone(&self.file, &self.file) != Err(rustix::io::Errno::OPNOTSUPP)
     }
 
     #[cfg(not(target_os = "linux"))]

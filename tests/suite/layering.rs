@@ -39,8 +39,14 @@ const STORAGE: Layers = &[
     &["raw"],
 ];
 
-const WRITE: Layers =
-    &[&["conditional", "log_writer"], &["indexes", "txn"], &["state"], &["pipeline"]];
+const WRITE: Layers = &[
+    &["conditional", "log_writer", "options", "snapshots", "txn_lock"],
+    &["indexes"],
+    &["state"],
+    &["pipeline"],
+    &["txn"],
+    &["commit"],
+];
 
 const CQL: Layers = &[
     &["interrupter", "params", "position", "split"],

@@ -32,6 +32,7 @@ mod layering;
 mod load;
 #[cfg(all(feature = "models", feature = "sim"))]
 mod models;
+mod optimistic;
 #[cfg(all(feature = "models", feature = "sim"))]
 mod public_data;
 mod read_only;
@@ -40,6 +41,7 @@ mod refusals;
 mod resources;
 mod rows;
 mod scale;
+mod serializability;
 mod series;
 mod shapes;
 mod silent_damage;

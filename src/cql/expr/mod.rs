@@ -24,7 +24,7 @@ pub(super) use arithmetic::{apply, can_add};
 pub(super) use clock::next_list_place;
 #[cfg(feature = "server")]
 pub(super) use clock::present;
-pub(super) use inputs::{Input, Inputs, Times};
+pub(super) use inputs::{Input, Inputs, Times, Use};
 pub(super) use names::name_of;
 pub(super) use scope::Scope;
 pub(super) use selector::field_position;

@@ -15,6 +15,13 @@ pub(super) enum Several {
     Highest,
 }
 
+fn not_null(key: Expr) -> Expr {
+    Expr::call(vec![key], |key| match key[0] {
+        Some(key) => Ok(Some(key.clone())),
+        None => Err(crate::Error::invalid("a key cannot be null")),
+    })
+}
+
 impl Scope<'_> {
     pub(super) fn selector(&mut self, term: &Term) -> Result<Typed> {
         match &term.form {
@@ -81,11 +88,7 @@ impl Scope<'_> {
     }
 
     fn key(&mut self, term: &Term, of: &Type) -> Result<Expr> {
-        let key = self.assign(term, of, "the key")?;
-        Ok(Expr::call(vec![key], |key| match key[0] {
-            Some(key) => Ok(Some(key.clone())),
-            None => Err(crate::Error::invalid("a key cannot be null")),
-        }))
+        self.assign(term, of, "the key").map(not_null)
     }
 
     /// `whole[key]`, of a map or a set.
@@ -95,7 +98,9 @@ impl Scope<'_> {
             Type::Set(of) => (Type::clone(of), Type::clone(of)),
             other => return Err(key.at.invalid(format_args!("the type {other} has no elements"))),
         };
-        let expr = Expr::strict(vec![whole.expr, self.key(key, &key_type)?], move |values| {
+        let key = self.assign(key, &key_type, "the key")?;
+        self.inputs.note_element(&whole.expr, &key, &key_type);
+        let expr = Expr::strict(vec![whole.expr, not_null(key)], move |values| {
             let order = |item: &Value| key_type.compare(item, values[1]);
             let found = match values[0] {
                 Value::Map(entries) => {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::cql::expr::{Input, Inputs, Times};
+use crate::cql::expr::{Env, Input, Inputs, Times, Use};
 use crate::error::Result;
-use crate::row::{Cell, ColumnId, LiveRow, RowKey, Slot, StoredRow};
+use crate::row::{Cell, ColumnId, LiveRow, RowKey, Selection, Slot};
 use crate::schema::derivation::{Derivation, Rule, Source};
-use crate::schema::elements::{add_element, field_position};
+use crate::schema::elements::{add_element, field_position, key_path};
 use crate::schema::projection::Wanted;
-use crate::schema::{DYNAMIC, Schema};
+use crate::schema::{DYNAMIC, Schema, view_row};
 use crate::time::Millis;
 use crate::value::{Value, ValueRef};
 
@@ -24,11 +24,12 @@ pub(in crate::cql) struct Decoder {
     pub(super) cells: Vec<(ColumnId, usize, Input)>,
     /// Where each input comes from, if all are columns with one cell each.
     sources: Option<Vec<Source>>,
+    uses: Vec<Use>,
 }
 
 impl Decoder {
     pub(in crate::cql) fn new(schema: &Arc<Schema>, inputs: Inputs) -> Self {
-        let inputs = inputs.into_vec();
+        let (inputs, uses) = inputs.into_parts();
         let len = inputs.len();
         let mut keys =
             [schema.partition_key(), schema.clustering_key()].map(|key| vec![None; key.len()]);
@@ -52,7 +53,7 @@ impl Decoder {
         cells.sort_by_key(|&(id, ..)| id);
         let keys = (cells.len() < len).then_some(keys);
         let key_bytes = schema.keys.one_size().filter(|_| !schema.may_have_static_rows());
-        Self { schema: schema.clone(), len, keys, key_bytes, cells, sources }
+        Self { schema: schema.clone(), len, keys, key_bytes, cells, sources, uses }
     }
 
     /// Lists the inputs as the columns of a batch, and says whether they can be that.
@@ -64,6 +65,30 @@ impl Decoder {
     /// Whether it reads so few of the columns that a block's others had better stay unread.
     pub(super) fn is_projection(&self) -> bool {
         2 * self.cells.len() < self.schema.columns().len()
+    }
+
+    fn is_of_view(&self) -> bool {
+        matches!(self.schema.derivation, Some(Derivation { rule: Rule::View(_), .. }))
+    }
+
+    /// Selects the cells that its inputs need.
+    pub(super) fn select(&self, env: Env<'_>, selection: &mut Selection) {
+        if self.is_of_view() {
+            return selection.add(view_row::AMENDMENTS);
+        }
+        self.schema.exclude_dropped(selection);
+        for (column, place, input) in &self.cells {
+            let whole = match input {
+                Input::Value(own) | Input::Times(own, _) => own.slot(),
+                Input::Undeclared => Slot { column: *column, path: None },
+            };
+            for Use { element, .. } in self.uses.iter().filter(|own| own.place == *place) {
+                let path = element
+                    .as_ref()
+                    .and_then(|(key, of)| Some(key_path(of, &*key.eval(env).ok()??)));
+                selection.add(Slot { path: path.as_deref().or(whole.path), ..whole });
+            }
+        }
     }
 
     pub(in crate::cql) fn blank(&self) -> Vec<Option<Value>> {
@@ -97,21 +122,12 @@ impl Decoder {
     /// do not keep it.
     pub(in crate::cql) fn read_cells(
         &self,
-        mut row: LiveRow<'_>,
+        row: LiveRow<'_>,
         to: &mut [Option<Value>],
     ) -> Result<Option<usize>> {
-        let (mut is_there, mut bytes) = (false, 0);
-        if let Some(Derivation { rule: Rule::View(_), .. }) = self.schema.derivation {
-            let Some(value) = row.get(Slot::MARKER)? else {
-                return Ok(None);
-            };
-            is_there = true;
-            row = LiveRow {
-                row: StoredRow::parse(value)?,
-                deleted_through: Default::default(),
-                ..row
-            };
-        }
+        let (mut is_there, mut bytes, amended) = (self.is_of_view(), 0, &mut Vec::new());
+        let row = if is_there { view_row::cells_of(row, amended)? } else { Some(row) };
+        let Some(row) = row else { return Ok(None) };
         let mut cells = row.cells();
         while let Some(cell) = cells.next()? {
             let id = cell.slot.column;

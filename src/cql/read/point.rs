@@ -23,9 +23,10 @@ impl Query {
         let read = |row: LiveRow<'_>, _| {
             Ok(self.decoder.read_cells(row, &mut inputs)?.map(|bytes| ((), bytes + key.user_bytes)))
         };
+        let select = |selection: &mut _| self.decoder.select(env, selection);
         let (found, stats) = entry
             .tree
-            .get(clock, key.as_row_key(), read)
+            .get(clock, key.as_row_key(), Some(&select), read)
             .map_err(|error| entry.with_table(error))?;
         trace.reads = stats;
         if found.is_none() {

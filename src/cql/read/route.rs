@@ -49,7 +49,7 @@ impl Query {
         let trees =
             tables.map(|table| Ok(&*table.own_entry()?.tree)).collect::<Result<Vec<_>>>()?;
         trees.iter().try_for_each(|tree| tree.check_exists())?;
-        let mut states = call.db.registry.store.snapshot_of(&trees);
+        let mut states = call.db.registry.store.snapshot(&trees);
         let of_table = states.pop().ok_or(Malformed)?;
         let indexes = asked.iter().zip(states).map(|(asked, state)| {
             Entries::new((asked, &self.restrictions), state, env, (&partitions, last))

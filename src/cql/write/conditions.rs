@@ -12,7 +12,7 @@ use crate::cql::read::Decoder;
 use crate::cql::restrictions::rows_of;
 use crate::cql::rows::{Rows, Values};
 use crate::error::{Error, Result};
-use crate::row::{LiveRow, RowKey, Slot};
+use crate::row::{LiveRow, RowKey, Selection, Slot};
 use crate::schema::keys::EncodedKey;
 use crate::value::{Field, Type, Value};
 
@@ -30,6 +30,8 @@ pub(super) struct Conditions {
     decoder: Decoder,
     /// The places of the inputs that are not looked at.
     unread: Vec<usize>,
+    /// Whether it is a lone `IF EXISTS`, whose refusal has no row to show.
+    is_presence: bool,
 }
 
 fn applied(is_applied: bool, columns: &[Placed], rows: Vec<Values>) -> Rows {
@@ -80,7 +82,21 @@ impl Conditions {
         if table.schema.is_dynamic() {
             inputs.place_of(Input::Undeclared);
         }
-        Some(Self { decoder: Decoder::new(&table.schema, inputs), table, shown, unread })
+        let is_presence = extent == Extent::Statement
+            && all().all(|one| one.existence() == Some(true))
+            && !table.schema.has_statics();
+        Some(Self {
+            is_presence,
+            decoder: Decoder::new(&table.schema, inputs),
+            table,
+            shown,
+            unread,
+        })
+    }
+
+    pub(super) fn select(&self, selection: &mut Selection) {
+        let shown = self.shown.iter().filter(|column| !column.is_key() && !self.is_presence);
+        shown.for_each(|column| selection.add(column.slot()));
     }
 
     pub(super) fn success() -> Rows {

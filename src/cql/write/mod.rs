@@ -22,7 +22,7 @@ use super::syntax::ast::{Batch, BatchKind, Write};
 #[cfg(feature = "server")]
 use super::{catalog::Table, restrictions::Restrictions};
 use crate::error::{Error, ErrorKind, Result};
-use crate::row::LiveRow;
+use crate::row::{LiveRow, Selection};
 use crate::storage::{ConditionalWrite, Stamping, TxnMode, WriteBatch, WriteOptions};
 
 /// A write or a batch that has been checked against the schema.
@@ -151,7 +151,7 @@ impl Together {
             syncer: call.syncer,
         };
         let mut batch = WriteBatch::default();
-        // The engine calls back under its lock with one row. `PreImage` reads any others.
+        // The engine calls back with one row. `PreImage` reads any others.
         let first = all.iter().filter(|_| self.reads_first).find_map(|bound| {
             let statics = || bound.partitions.first().map(|partition| partition.to_static());
             Some((&*bound.entry.tree, bound.rows.first().cloned().or_else(statics)?))
@@ -165,9 +165,13 @@ impl Together {
                 .map(|()| Rows::none());
         };
 
+        let select = &|selection: &mut Selection| {
+            self.conditions.iter().for_each(|conditions| conditions.select(selection));
+            all.iter().for_each(|bound| bound.select(selection));
+        };
         let mut refusal = None;
         let mut decide = |row: Option<LiveRow<'_>>, now, batch: &mut WriteBatch| {
-            let before = PreImage { at_hand: (tree.id, &key, row), now };
+            let before = PreImage { at_hand: (tree.id, &key, row), select, now };
             refusal = self
                 .conditions
                 .as_ref()
@@ -191,6 +195,7 @@ impl Together {
             at: batch.savepoint(),
             tree,
             key: key.as_row_key(),
+            select: Some(select),
             also_reads,
             decide: &mut decide,
         };

@@ -3,13 +3,15 @@
 use crate::error::Result;
 use crate::row::{KeyRange, LiveRow, RowKey};
 use crate::schema::keys::EncodedKey;
-use crate::storage::TableId;
+use crate::storage::{Select, TableId};
 use crate::table::Entry;
 use crate::time::Millis;
 
 pub(super) struct PreImage<'a> {
     /// The one row that the engine has read already.
     pub(super) at_hand: (TableId, &'a EncodedKey, Option<LiveRow<'a>>),
+    /// The cells that the commit needs of any row.
+    pub(super) select: Select<'a>,
     pub(super) now: Millis,
 }
 
@@ -26,7 +28,7 @@ impl PreImage<'_> {
         {
             return read(row);
         }
-        entry.tree.read_for_write(key.as_row_key(), self.now, read)
+        entry.tree.read_state_at(self.now).read_for_write(key.as_row_key(), Some(self.select), read)
     }
 
     /// What `read` makes of the first row in `range` that it takes.

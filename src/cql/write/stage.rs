@@ -10,7 +10,7 @@ use crate::cql::catalog::{MAX_TTL_SECONDS, Table};
 use crate::cql::expr::{Env, Expr};
 use crate::cql::restrictions::Keys;
 use crate::error::{Error, Result};
-use crate::row::{ColumnId, LiveRow, RowBuilder, Slot, WriteKind, WriteTime};
+use crate::row::{ColumnId, LiveRow, RowBuilder, Selection, Slot, WriteKind, WriteTime};
 use crate::schema::keys::EncodedKey;
 use crate::storage::{TableId, WriteBatch};
 use crate::table::{Entry, Registry, caller_stamp};
@@ -93,6 +93,14 @@ impl<'a> Bound<'a> {
             (bound.partitions, bound.rows) = (partitions, rows);
         }
         Ok(bound)
+    }
+
+    /// Selects the cells that its edits read. In a batch over several tables those of one are harmless in another.
+    pub(super) fn select(&self, selection: &mut Selection) {
+        self.change.table.schema.exclude_dropped(selection);
+        let edits =
+            self.edits().into_iter().flat_map(|all| all.of_rows.iter().chain(&all.of_statics));
+        edits.filter(|edit| edit.reads_first()).for_each(|edit| selection.add(edit.column.slot()));
     }
 
     pub(super) fn edits(&self) -> Option<&Edits> {

@@ -145,7 +145,7 @@ impl<S: Scope> Documents<S> {
     /// leads through a plain value, or into an array by anything but such a position.
     pub fn set(&self, id: &str, path: &str, value: impl Into<Json>) -> Result<()> {
         let (path, value) = (Path::parse(path), value.into());
-        let is_set = self.edit(id, &path, |part| path.set(part, value))?;
+        let is_set = self.edit(id, &path, |part| path.set(part, value.clone()))?;
         is_set.ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format_args!("there is no document {id:?}"))
         })
@@ -178,7 +178,7 @@ impl<S: Scope> Documents<S> {
         &self,
         id: &str,
         path: &Path,
-        edit: impl FnOnce(&mut Json) -> Result<T>,
+        edit: impl Fn(&mut Json) -> Result<T>,
     ) -> Result<Option<T>> {
         self.scope.change(|transaction, batch| {
             let stored =

@@ -25,7 +25,7 @@ const WORTH_COMPRESSING: usize = 512;
 /// No LZ4 block expands further, so a greater claim is refused before it is allocated.
 const MAX_LZ4_RATIO: usize = 255;
 /// What an inbox keeps of the room that a large frame took.
-const KEPT_BYTES: usize = 256 << 10;
+pub(crate) const KEPT_BYTES: usize = 256 << 10;
 
 /// What kind of response a frame holds.
 #[derive(Debug, Clone, Copy)]
@@ -97,6 +97,17 @@ impl Inbox {
         Some(Arrival::Frame(Frame { stream, opcode, flags, body }))
     }
 
+    /// Throws away the frame that has begun to arrive, and its rest as that comes. Returns its stream.
+    pub fn discard_unfinished(&mut self) -> Option<i16> {
+        let &[_, _, high, low, _, len @ ..] =
+            self.bytes[self.taken..].first_chunk::<HEADER_BYTES>()?;
+        let arrived = self.bytes.len() - self.taken - HEADER_BYTES;
+        (self.taken, self.to_discard) =
+            (self.bytes.len(), (u32::from_be_bytes(len) as usize).checked_sub(arrived)?);
+        self.tidy();
+        Some(i16::from_be_bytes([high, low]))
+    }
+
     /// Lets go of the frames that have been taken.
     pub fn tidy(&mut self) {
         if self.taken > 0 {
@@ -110,6 +121,13 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn is_traced(&self) -> bool {
         self.flags & IS_TRACED != 0
+    }
+
+    /// What it claims to take once it is decompressed, or 0 if it is not compressed.
+    #[inline]
+    pub fn unpacked_len(&self) -> usize {
+        let len = self.body.first_chunk().filter(|_| self.flags & IS_COMPRESSED != 0);
+        len.map_or(0, |&len| u32::from_be_bytes(len) as usize)
     }
 
     #[inline]

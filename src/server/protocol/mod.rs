@@ -9,7 +9,7 @@ mod request;
 mod response;
 mod types;
 
-pub(super) use frame::{Arrival, Envelope, Frame, Inbox, MAX_BODY_BYTES, Opcode};
+pub(super) use frame::{Arrival, Envelope, Frame, Inbox, KEPT_BYTES, MAX_BODY_BYTES, Opcode};
 pub(super) use refusal::{Code, ProtocolError};
 pub(super) use request::{Batch, Parameters, Reading, Request, Source, Values};
 pub(super) use response::{Columns, Response, markers};

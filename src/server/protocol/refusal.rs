@@ -40,6 +40,13 @@ impl ProtocolError {
         Self::new(Code::Invalid, message)
     }
 
+    pub fn out_of_memory() -> Self {
+        Self::new(
+            Code::Overloaded,
+            "the server holds all that it may of requests and unread answers: try again",
+        )
+    }
+
     pub fn too_large(bytes: usize, limit: usize) -> Self {
         Self::invalid(format_args!("a request of {bytes} bytes is over the limit of {limit} bytes"))
     }

@@ -6,6 +6,7 @@ use super::refusal::ProtocolError;
 use super::types::{is_dynamic, marker_type, put_type};
 use crate::cql::Rows;
 use crate::cql::remote::{Checked, Fate, SchemaChange, Subject};
+use crate::server::memory::{Loan, OWN_BYTES};
 use crate::value::{Field, Type, Value, put_sized};
 
 /// A page ends after the row that passes this, however many were asked for.
@@ -153,6 +154,7 @@ impl Columns {
         rows: &mut Rows,
         page_size: Option<usize>,
         out: &mut Vec<u8>,
+        loan: &mut Loan,
     ) -> Parsed<Opcode> {
         let start = out.len();
         out.int(ROWS);
@@ -175,8 +177,16 @@ impl Columns {
             if is_over || bytes > MAX_BODY_BYTES {
                 return Err(too_large(count));
             }
-            if page_size.is_some_and(|most| count >= most || bytes >= PAGE_BYTES) {
+            if page_size.is_some_and(|most| {
+                count >= most || bytes >= PAGE_BYTES || !loan.can_spare(out.len())
+            }) {
                 paging_state = rows.paging_state();
+            }
+            // A page may end in a row that passes its connection's own room by as much again.
+            if !loan
+                .covers(out.len().saturating_sub(paging_state.as_ref().map_or(0, |_| OWN_BYTES)))
+            {
+                return Err(ProtocolError::out_of_memory());
             }
         }
         out.int_at(count_at, count);

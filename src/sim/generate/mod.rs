@@ -64,6 +64,7 @@ const MOVES: &[(u32, FaultProfile, Move)] = &[
     (4, FaultProfile::Calm, |g| g.transaction()),
     (1, FaultProfile::Calm, |g| g.interrupt_transaction()),
     (1, FaultProfile::Calm, |g| g.interrupt_condition()),
+    (3, FaultProfile::Calm, |g| g.optimistic()),
     (1, FaultProfile::Calm, |g| g.follow_load()),
     (1, FaultProfile::Calm, |g| g.build(false)),
     (2, FaultProfile::Calm, |g| {

@@ -46,11 +46,45 @@ impl Generator<'_> {
         self.get(table, key);
     }
 
+    /// Others mostly change what it reads, before or after the read, and it then writes elsewhere.
+    pub(super) fn optimistic(&mut self) {
+        let mut ops = Vec::new();
+        for _ in 0..=self.draw.below(3) {
+            let (table, key) = (self.table(), self.key());
+            if self.draw.percent(40) {
+                self.put_briefly(table, key);
+            }
+            let own = match self.draw.below(5) {
+                0 => Op::Write(self.reading_write(table, key), None),
+                1 => Op::Write(self.write_to(table), None),
+                _ => self.read_around(table, key),
+            };
+            let neighbour = Key(key.0, self.key().1);
+            let near = self.draw.pick(&[key, neighbour]);
+            let others = match self.draw.below(6) {
+                0 | 1 => vec![Op::Write(Write::new(table, near, Change::Put(self.cells())), None)],
+                2 => vec![Op::Write(self.write_to(table), None)],
+                3 => vec![Op::MoveClock(5)],
+                4 => self.interruption(table, key),
+                _ => Vec::new(),
+            };
+            let start = ops.len();
+            ops.extend(others.into_iter().map(|op| Op::Beside(op.into())));
+            ops.insert(if self.draw.percent(70) { start } else { ops.len() }, own);
+        }
+        ops.push(Op::Write(self.any_write(), None));
+        let durability = self.durability();
+        self.ops.push(Op::Optimistic(ops, durability));
+    }
+
     pub(super) fn interrupt_condition(&mut self) {
         let (table, key) = (self.table(), self.key());
         self.put_briefly(table, key);
         let write = self.reading_write(table, key);
-        let other = self.interruption(table, key).swap_remove(0);
+        let other = match self.draw.percent(30) {
+            true => Op::Write(Write::new(table, key, Change::Put(self.cells())), None),
+            false => self.interruption(table, key).swap_remove(0),
+        };
         self.ops.push(Op::Overlap(write, self.draw.byte_below(8), other.into()));
         self.get(table, key);
     }
@@ -61,7 +95,11 @@ impl Generator<'_> {
         let row = self.brief_put(table, key);
         self.ops.push(Op::Load(table, vec![row], Some(Pace::Halfway)));
         let write = Op::Write(self.reading_write(table, key), None);
-        match self.draw.below(4) {
+        match self.draw.below(5) {
+            4 => self.ops.push(Op::Optimistic(
+                vec![Op::Read(Read::Get(table, key), None)],
+                Durability::Process,
+            )),
             0 => self.push_transaction(vec![write]),
             1 => self.push_transaction(vec![Op::Read(Read::Get(table, key), None)]),
             _ => self.ops.push(write),

@@ -127,6 +127,7 @@ impl Runner {
                 raw::Event::ParallelSubcompactions => Event::ParallelSubcompactions,
                 raw::Event::Restamp => Event::Restamp,
                 raw::Event::GarbageFlush => Event::GarbageFlush,
+                raw::Event::LargeCommit => Event::LargeCommit,
                 raw::Event::MergePass => Event::LoadMergedTwice,
             });
         }

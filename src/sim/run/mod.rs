@@ -12,6 +12,7 @@ mod handle;
 mod held;
 mod load;
 mod losses;
+mod optimistic;
 mod other;
 mod overlap;
 mod prepared;
@@ -267,6 +268,7 @@ impl Runner {
             Op::Batch(ref writes, durability) => self.batch(db, writes, durability),
             Op::CqlBatch(ref writes) => self.cql_batch(db, writes),
             Op::Transaction(ref ops, durability) => self.transaction(db, ops, durability),
+            Op::Optimistic(ref ops, durability) => self.optimistic(db, ops, durability),
             Op::Staged(ref write, stage, ref between) => self.staged(write, stage, between),
             Op::Overlap(ref write, points, ref other) => self.overlap(db, write, points, other),
             Op::Load(table, ref writes, pace) => {

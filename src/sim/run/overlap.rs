@@ -1,10 +1,11 @@
-//! Holds a write in the middle of its commit, and lets a load, background work or the clock get in.
+//! Holds a write in the middle of its commit, and lets another write, a load, background work or the clock get in.
 //!
 //! Nothing outside the engine tells which of the two came first. So the result must be that of either order.
 
 use super::held::{Held, Priority, Until};
 use super::{Runner, Verdict};
 use crate::sim::coverage::Event;
+use crate::sim::disk::Trace;
 use crate::sim::history::{Op, Pace, Write};
 use crate::sim::model::{CommitKind, Model, Outcome, When};
 use crate::{Db, Result};
@@ -34,14 +35,28 @@ impl Runner {
                 let (load, loaded) = self.fill_load(table, rows, Pace::AtOnce)?;
                 let between = When { is_out_of_order: true, ..self.next_commit(CommitKind::Batch) };
                 let is_loaded = self.judge(load.commit(), Event::CrashInLoad)?.is_some();
-                let last = When { is_out_of_order: true, ..self.next_commit(CommitKind::Batch) };
-                let orders = [
-                    vec![(&writes[..], first, true), (&loaded[..], between, false)],
-                    vec![(&loaded[..], between, false), (&writes[..], last, true)],
-                ];
-                let result = held.finish()?;
-                self.before = start;
-                self.settle_either(db, &orders, result, is_loaded)
+                self.settle_overlap(
+                    db,
+                    held,
+                    (&writes, first),
+                    (&loaded, between),
+                    is_loaded,
+                    start,
+                )
+            }
+            Op::Write(ref other, _) => {
+                let other = self.prepare(other)?;
+                let others = [other.write.clone()];
+                let between = When { is_out_of_order: true, ..self.next_commit(CommitKind::Batch) };
+                let is_written = self.judge(other.commit(), Event::CrashInCommit)?.is_some();
+                self.settle_overlap(
+                    db,
+                    held,
+                    (&writes, first),
+                    (&others, between),
+                    is_written,
+                    start,
+                )
             }
             Op::MoveClock(millis @ 0..) => {
                 self.move_clock(millis)?;
@@ -63,6 +78,26 @@ impl Runner {
                 self.settle_commit(&writes, first, durability, result)
             }
         }
+    }
+
+    /// Lets the held write end, after another commit that may have come before it or after.
+    fn settle_overlap(
+        &mut self,
+        db: &Db,
+        held: Held<Result<Outcome>>,
+        (writes, first): (&[Write], When),
+        (others, between): (&[Write], When),
+        is_other_done: bool,
+        start: Trace,
+    ) -> Verdict {
+        let last = When { is_out_of_order: true, ..self.next_commit(CommitKind::Batch) };
+        let orders = [
+            vec![(writes, first, true), (others, between, false)],
+            vec![(others, between, false), (writes, last, true)],
+        ];
+        let result = held.finish()?;
+        self.before = start;
+        self.settle_either(db, &orders, result, is_other_done)
     }
 
     fn settle_either(

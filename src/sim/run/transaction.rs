@@ -89,13 +89,12 @@ impl Runner {
         }
     }
 
-    /// Returns whether the transaction can go on.
-    fn write_within(
+    /// Fits the writes of one of a transaction's batches to their tables, and tells of them.
+    pub(super) fn prepare_within(
         &mut self,
-        open: &mut Open<'_>,
         writes: &[Write],
         takes_timestamps: bool,
-    ) -> Verdict<bool> {
+    ) -> Verdict<Vec<Prepared>> {
         let mut prepared = Vec::new();
         for write in writes {
             let skew = write.skew.filter(|_| takes_timestamps && self.takes_timestamps());
@@ -105,13 +104,25 @@ impl Runner {
             });
             prepared.extend(fitted.map(|write| self.prepare(&write)).transpose()?);
         }
+        if !prepared.is_empty() {
+            let all = joined(prepared.iter().map(|own| &own.write), "; and ");
+            self.transcript.operation(format_args!("  {all}"));
+        }
+        Ok(prepared)
+    }
+
+    /// Returns whether the transaction can go on.
+    fn write_within(
+        &mut self,
+        open: &mut Open<'_>,
+        writes: &[Write],
+        takes_timestamps: bool,
+    ) -> Verdict<bool> {
+        let prepared = self.prepare_within(writes, takes_timestamps)?;
         if prepared.is_empty() {
             return Ok(true);
         }
-        self.transcript.operation(format_args!(
-            "  {}",
-            joined(prepared.iter().map(|own| &own.write), "; and ")
-        ));
+
         let added =
             open.transaction.write(|batch| prepared.iter().try_for_each(|own| own.add_to(batch)));
         let added = outcome_of(added.map(|()| Outcome::Done));
@@ -173,11 +184,7 @@ impl Runner {
     fn perform_beside(&mut self, db: &Db, open: &mut Open<'_>, op: &Op) -> Verdict {
         let Some(op) = self.fit(op) else { return Ok(()) };
         let op = match op {
-            // A load into a table with an index or a view is a batch, and would wait.
-            Op::Load(table, writes, Some(_))
-                if self.session()?.build.is_none()
-                    && self.handle(table)?.layout.derived.is_empty() =>
-            {
+            Op::Load(table, writes, Some(_)) if self.session()?.build.is_none() => {
                 open.changed.insert(table);
                 Op::Load(table, writes, Some(Pace::AtOnce))
             }

@@ -1,5 +1,5 @@
-//! Chooses the next compaction, from the strategies' plans and from the engine's own reasons. One job
-//! runs at a time.
+//! Chooses the next compaction, from the strategies' plans and from the engine's own reasons. Several threads
+//! may do so at once, each for another table.
 
 mod damage;
 mod dropped_columns;
@@ -19,7 +19,7 @@ use super::strategy::{Action, Job};
 use super::version_set::{TableState, VersionSet};
 use super::wal::TableId;
 use crate::error::Result;
-use crate::threading::{AtomicBool, Mutex, rank};
+use crate::threading::{AtomicBool, Mutex, RwLock, rank};
 
 /// While a strategy always has work, garbage gets one job in this many. So do the other tables.
 const FAIR_SHARE: u64 = 8;
@@ -43,8 +43,9 @@ pub(crate) enum Caller {
 pub(crate) struct Compactor {
     context: Arc<Context>,
     versions: Arc<VersionSet>,
-    /// Held through a job.
-    scheduler: Mutex<rank::Compaction, Scheduler>,
+    /// Shared by the threads that are looking for a job or running one.
+    running: RwLock<rank::Compaction, ()>,
+    scheduler: Mutex<rank::CompactionQueue, Scheduler>,
 }
 
 #[derive(Default)]
@@ -53,7 +54,9 @@ struct Scheduler {
     /// The tables in which the last search has not yet looked, and how many more jobs it may give.
     queue: VecDeque<Arc<LsmTree>>,
     jobs_left: usize,
-    tables: BTreeMap<TableId, TableScheduler>,
+    table_count: usize,
+    /// `None` while a thread has it.
+    tables: BTreeMap<TableId, Option<TableScheduler>>,
 }
 
 #[derive(Default)]
@@ -64,7 +67,7 @@ struct TableScheduler {
 
 impl Compactor {
     pub fn new(context: Arc<Context>, versions: Arc<VersionSet>) -> Self {
-        Self { context, versions, scheduler: Mutex::default() }
+        Self { context, versions, running: RwLock::default(), scheduler: Mutex::default() }
     }
 
     fn runner<'a>(&'a self, cancelled: &'a AtomicBool) -> JobRunner<'a> {
@@ -73,30 +76,73 @@ impl Compactor {
 
     /// Lets `work` run jobs of its own, while no other runs.
     pub fn exclusively<T>(&self, work: impl FnOnce(&JobRunner<'_>) -> T) -> T {
-        let _scheduler = self.scheduler.lock();
+        let _alone = self.running.write();
+        let _own_core = self.context.cores.take();
         work(&self.runner(&self.context.is_closed))
     }
 
-    /// Runs one job, mostly for the table deepest in debt that has one. Returns whether there was any.
-    pub fn compact_once(&self, caller: Caller) -> Result<bool> {
+    /// Runs one job, mostly for the table deepest in debt that has one. Returns whether there was any. `on_job` is
+    /// called before a job that others could go on beside.
+    pub fn compact_once(&self, caller: Caller, on_job: &dyn Fn()) -> Result<bool> {
         let never = AtomicBool::new(false);
         let cancelled = if caller == Caller::Close { &never } else { &self.context.is_closed };
         let runner = self.runner(cancelled);
-        let mut scheduler = self.scheduler.lock();
-        let mut worked = scheduler.run_next(&runner, caller);
-        if matches!(worked, Ok(false)) {
-            scheduler.search(self.versions.trees());
-            worked = scheduler.run_next(&runner, caller);
+        let look = || {
+            let mut worked = self.run_next(&runner, caller, on_job);
+            if matches!(worked, Ok(false)) {
+                let trees = self.versions.trees();
+                self.scheduler.lock().search(trees);
+                worked = self.run_next(&runner, caller, on_job);
+            }
+            self.versions.delete_obsolete_files();
+            worked
+        };
+        let shared = self.running.read();
+        let mut worked = look();
+        drop(shared);
+        // A table that another thread had has been passed over, which only the background may leave at that.
+        if caller != Caller::Background && matches!(worked, Ok(false)) {
+            let _alone = self.running.write();
+            worked = look();
         }
-        self.versions.delete_obsolete_files();
         worked
+    }
+
+    /// Runs a job of the first table in the queue that has one.
+    fn run_next(&self, runner: &JobRunner<'_>, caller: Caller, on_job: &dyn Fn()) -> Result<bool> {
+        loop {
+            let mut scheduler = self.scheduler.lock();
+            let Some((tree, mut table)) = scheduler.claim() else { return Ok(false) };
+            let on_job = if scheduler.table_count > 1 { on_job } else { &|| () };
+            drop(scheduler);
+            if caller == Caller::Settle {
+                tree.end_backoff();
+            }
+            let worked = match caller == Caller::Background && tree.is_backing_off() {
+                true => Ok(false),
+                false => table.compact(runner, &tree, caller, on_job),
+            };
+            let has_worked = !matches!(worked, Ok(false));
+            if has_worked {
+                tree.set_job_error(runner.context, worked.as_ref().err());
+            }
+            let mut scheduler = self.scheduler.lock();
+            scheduler.tables.insert(tree.id, Some(table));
+            if has_worked {
+                scheduler.jobs_left = scheduler.jobs_left.saturating_sub(1);
+                scheduler.queue.push_front(tree);
+                return worked;
+            }
+        }
     }
 }
 
 impl Scheduler {
     fn search(&mut self, mut trees: Vec<Arc<LsmTree>>) {
-        self.tables.retain(|id, _| trees.binary_search_by_key(id, |tree| tree.id).is_ok());
-        self.searches += 1;
+        self.tables.retain(|id, table| {
+            table.is_none() || trees.binary_search_by_key(id, |tree| tree.id).is_ok()
+        });
+        (self.searches, self.table_count) = (self.searches + 1, trees.len());
         if self.searches.is_multiple_of(FAIR_SHARE) && !trees.is_empty() {
             let first = self.searches / FAIR_SHARE % trees.len() as u64;
             trees.rotate_left(first as usize);
@@ -106,29 +152,29 @@ impl Scheduler {
         (self.jobs_left, self.queue) = (trees.len().div_ceil(TABLES_PER_JOB), trees.into());
     }
 
-    /// Runs a job of the first table in the queue that has one.
-    fn run_next(&mut self, runner: &JobRunner<'_>, caller: Caller) -> Result<bool> {
-        while let Some(tree) = self.queue.front().filter(|_| self.jobs_left > 0) {
-            if caller == Caller::Settle {
-                tree.end_backoff();
+    /// Takes the next table that no other thread has.
+    fn claim(&mut self) -> Option<(Arc<LsmTree>, TableScheduler)> {
+        while self.jobs_left > 0 {
+            let tree = self.queue.pop_front()?;
+            if let Some(table) =
+                self.tables.entry(tree.id).or_insert_with(|| Some(TableScheduler::default())).take()
+            {
+                return Some((tree, table));
             }
-            if caller != Caller::Background || !tree.is_backing_off() {
-                let worked = self.tables.entry(tree.id).or_default().compact(runner, tree, caller);
-                if !matches!(worked, Ok(false)) {
-                    tree.set_job_error(runner.context, worked.as_ref().err());
-                    self.jobs_left -= 1;
-                    return worked;
-                }
-            }
-            self.queue.pop_front();
         }
-        Ok(false)
+        None
     }
 }
 
 impl TableScheduler {
     /// Every reason to compact a table is here, in the order of precedence. Returns whether more may be due.
-    fn compact(&mut self, runner: &JobRunner<'_>, tree: &LsmTree, caller: Caller) -> Result<bool> {
+    fn compact(
+        &mut self,
+        runner: &JobRunner<'_>,
+        tree: &LsmTree,
+        caller: Caller,
+        on_job: &dyn Fn(),
+    ) -> Result<bool> {
         let context = runner.context;
         let Some(state) = runner.versions.table_state(tree)? else { return Ok(false) };
         if runner.drop_dead_files(tree, &state)? {
@@ -172,6 +218,7 @@ impl TableScheduler {
             };
         };
         context.note(event);
+        on_job();
         runner.run(tree, state, &job).map(|()| true).inspect_err(|error| {
             // If this fails too, the whole table backs off.
             tree.blame(runner.isolate_damage(tree, &job, error).unwrap_or_default());

@@ -28,7 +28,7 @@ pub(crate) const QUICK_JOB_BYTES: u64 = 8 << 20;
 const MOST_SUBCOMPACTIONS: u64 = 8;
 const LEAST_FILES_PER_SUBCOMPACTION: u64 = 4;
 
-/// Only the [`Compactor`](super::Compactor) makes one, under its lock. So a job's inputs stay in place unless
+/// Only the [`Compactor`](super::Compactor) makes one, for one job of a table at a time. So a job's inputs stay in place unless
 /// the table is truncated or dropped.
 pub(crate) struct JobRunner<'a> {
     pub(super) context: &'a Context,
@@ -153,15 +153,23 @@ impl JobRunner<'_> {
             plain_room < job.plain_bytes() || job.files.iter().any(|file| file.is_packed());
         let mut outputs = Vec::new();
         loop {
-            // Only compression makes a merge wait for the processor, so only then does a second thread help.
-            let split = || rewrite::ParallelSubcompactions::of(&part, &inputs, options.file_bytes);
-            // Each half would spend the last of the plain room by itself.
+            // Only compression makes a merge wait for the processor, so only then do more threads help. The parts are
+            // the same whatever cores are free, and with them the files.
+            let most = self.context.config.most_threads.max(2);
+            let split =
+                || rewrite::ParallelSubcompactions::of(&part, &inputs, options.file_bytes, most);
+            // Each part would spend the last of the plain room by itself.
             let is_room_short =
-                (1..2 * options.file_bytes).contains(&options.plain_room.load(Relaxed));
+                (1..most as u64 * options.file_bytes).contains(&options.plain_room.load(Relaxed));
             let merged = match (compresses && !is_room_short).then(split).flatten() {
                 Some(parallel) => {
                     self.context.note(Event::ParallelSubcompactions);
-                    parallel.rewrite(&inputs, &purge, options, self.context.config.threads)
+                    parallel.rewrite(
+                        &inputs,
+                        &purge,
+                        options,
+                        &self.context.cores.take_free(most - 1),
+                    )
                 }
                 None => part.rewrite(Inputs::Runs(&inputs), &purge, options),
             };

@@ -28,6 +28,8 @@ pub(crate) enum Event {
     Restamp,
     /// A load has spilled more runs than one merge takes.
     MergePass,
+    /// A commit is written as SSTables, for what it changes in indexes and views.
+    LargeCommit,
 }
 
 /// What can fail in the background. Of several failures, the first in this order is shown.

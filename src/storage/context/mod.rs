@@ -1,6 +1,7 @@
 //! What all parts of an open database share. Nothing here calls back into them.
 
 mod config;
+mod cores;
 mod events;
 mod signals;
 mod stamps;
@@ -11,6 +12,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 pub(crate) use config::{Config, Sizes};
+use cores::Cores;
+pub(crate) use cores::Taken;
+use crossbeam_utils::CachePadded;
 pub(crate) use events::{Event, Source, report};
 use signals::Signals;
 pub(crate) use signals::Task;
@@ -29,11 +33,13 @@ pub(crate) struct Context {
     pub config: Config,
     pub directory: Directory,
     pub cache: Arc<BlockCache>,
-    pub log: GroupCommit,
+    /// Each commit writes here, and so would take from readers the cache line of whatever lay beside it.
+    pub log: CachePadded<GroupCommit>,
     pub status: Arc<StatusWriter>,
     pub stamps: StampOracle,
     pub throttle: Throttle,
     pub signals: Signals,
+    pub cores: Cores,
     /// It is set under the commit lock, and also cancels the background's jobs.
     pub is_closed: AtomicBool,
     /// A worker has panicked, so nothing in memory can be trusted to reach the disk.
@@ -56,11 +62,12 @@ impl Context {
                 config.memory_budget as u64,
                 config.mapped_reads,
             )),
-            log: GroupCommit::new(manifest.flushed, status.clone()),
+            log: GroupCommit::new(manifest.flushed, status.clone()).into(),
             status,
             stamps: StampOracle::new(config.clock.clone(), manifest),
             throttle: Throttle::new(config.sizes.write_buffer_bytes, manifest.stalls),
             signals: Signals::default(),
+            cores: Cores::new(if config.threads { config.most_threads } else { 1 }),
             is_closed: false.into(),
             has_panicked: false.into(),
             errors: Mutex::default(),

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use crossbeam_utils::CachePadded;
+
 use crate::clock::{Clock, DatabaseClock, TOLERANCE_MILLIS};
 use crate::storage::manifest::ManifestState;
 use crate::threading::{AtomicBool, AtomicI64, Mutex, rank};
@@ -10,18 +12,19 @@ use crate::time::{Millis, Stamp};
 
 pub(crate) struct StampOracle {
     pub clock: DatabaseClock,
-    /// Every stamp up to this one has reached its memtable, or belongs to a load. It changes only under the
-    /// commit lock.
-    last: AtomicI64,
+    /// Every stamp up to this one has reached its memtable, or belongs to a load or to a commit that has reserved its
+    /// tables. It changes only under the commit lock.
+    last: CachePadded<AtomicI64>,
     /// A restamp has met damage, so stamps go on from where they are.
     cannot_restamp: AtomicBool,
-    state: Mutex<rank::Stamps, State>,
+    state: CachePadded<Mutex<rank::Stamps, State>>,
 }
 
 struct State {
     /// How far restamps have lowered the last stamp, in all.
     lowered_by: i64,
-    txn_began: Option<Millis>,
+    /// Of each open transaction.
+    txns_began: Vec<Millis>,
 }
 
 /// Hands out one commit's stamps.
@@ -51,9 +54,11 @@ impl StampOracle {
     pub fn new(clock: Arc<dyn Clock>, manifest: &ManifestState) -> Self {
         Self {
             clock: DatabaseClock::new(clock, manifest.time),
-            last: if planted!(StampsFromLog) { 0 } else { manifest.last_stamp.0 }.into(),
+            last: AtomicI64::new(if planted!(StampsFromLog) { 0 } else { manifest.last_stamp.0 })
+                .into(),
             cannot_restamp: false.into(),
-            state: Mutex::new(State { lowered_by: manifest.lowered_by, txn_began: None }),
+            state: Mutex::new(State { lowered_by: manifest.lowered_by, txns_began: Vec::new() })
+                .into(),
         }
     }
 
@@ -74,7 +79,13 @@ impl StampOracle {
         self.last.store(stamp.0, Release);
     }
 
-    /// The stamps are a commit's own only while it holds the commit lock.
+    /// The last stamp once a commit has ended that had reserved its tables, and has used stamps up to `own`. It always
+    /// rises, which tells a restamp that there has been a commit.
+    pub fn after_reserved(&self, own: Stamp) -> Stamp {
+        own.max(self.last().next())
+    }
+
+    /// The stamps are a commit's own only while it holds the commit lock, or in the tables that it has reserved.
     #[inline]
     pub fn begin_commit(&self) -> CommitStamps {
         let (now, first) = self.clock.now_with_stamp();
@@ -85,12 +96,15 @@ impl StampOracle {
     pub fn begin_txn(&self) -> CommitStamps {
         let mut state = self.state.lock();
         let stamps = self.begin_commit();
-        state.txn_began = Some(stamps.now);
+        state.txns_began.push(stamps.now);
         stamps
     }
 
-    pub fn end_txn(&self) {
-        self.state.lock().txn_began = None;
+    pub fn end_txn(&self, began: Millis) {
+        let all = &mut self.state.lock().txns_began;
+        if let Some(place) = all.iter().position(|&own| own == began) {
+            all.swap_remove(place);
+        }
     }
 
     /// The time up to which expired cells may be purged. A transaction reads each table's latest version,
@@ -99,7 +113,8 @@ impl StampOracle {
         let state = self.state.lock();
         let time = self.clock.time();
         let trusted = if planted!(PurgeTrustsLeap) { time.now } else { time.trusted };
-        let began = state.txn_began.filter(|_| !planted!(PurgeIgnoresTransaction));
+        let began =
+            state.txns_began.iter().copied().min().filter(|_| !planted!(PurgeIgnoresTransaction));
         trusted.min(began.unwrap_or(trusted))
     }
 

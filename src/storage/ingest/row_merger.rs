@@ -6,8 +6,10 @@ use std::sync::Arc;
 use super::buffer::Entry;
 use crate::error::Result;
 use crate::row::{
-    ColumnId, MergedRow, RowKey, WriteKind, compare, keeping_new_columns, merge_versions, stamp_row,
+    ColumnId, LiveRow, MergedRow, RowKey, WriteKind, compare, keeping_new_columns, merge_versions,
+    stamp_row,
 };
+use crate::stats::ReadStats;
 use crate::storage::read::Version;
 use crate::storage::rewrite::AddRow;
 use crate::storage::sstable::Purpose;
@@ -92,7 +94,10 @@ impl RowMerger {
         let earlier =
             MergedRow::of(self.rows.iter().map(|row| &self.bytes[row.clone()]))?.encoded();
         let lookup = stored.look_up(key, Purpose::Query);
-        Ok(lookup.get_with(&earlier, self.now, |old| kind.settle(stamped, old))??)
+        let settle = |stored: LiveRow<'_>, _| {
+            stored.with_versions([&earlier[..]], Stamp::MIN, |old| kind.settle(stamped, old))
+        };
+        Ok(lookup.get_stored(self.now, &mut ReadStats::default(), settle)???)
     }
 
     fn merge(&mut self) -> Result<()> {

@@ -2,23 +2,27 @@
 
 mod compaction_state;
 mod pending_ingest;
+mod write_lock;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use compaction_state::CompactionState;
+use crossbeam_utils::CachePadded;
 use pending_ingest::PendingIngest;
+pub(crate) use write_lock::LockedTables;
+use write_lock::WriteLock;
 
 use super::manifest::TableMeta;
 use super::memtable::PrefetchHint;
-use super::read::{ReadState, Version};
+use super::read::{ReadSizes, ReadState, Select, Version};
 use super::sstable::Purpose;
 use super::wal::TableId;
 use crate::clock::DatabaseClock;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{ColumnId, LiveRow, RowKey};
 use crate::stats::{ReadStats, WriteStats};
-use crate::threading::{ArcSwap, AtomicBool, AtomicU64};
+use crate::threading::{ArcSwap, AtomicBool, AtomicU64, spin_until};
 use crate::time::Millis;
 
 #[derive(Default)]
@@ -29,16 +33,19 @@ pub(crate) struct LsmTree {
     pub hint: PrefetchHint,
     pub(super) version: ArcSwap<Version>,
     pub(super) ingest: PendingIngest,
+    pub(super) write_lock: CachePadded<WriteLock>,
     compaction: CompactionState,
     /// The last of the columns that the table has gained since the open. It rises before any write to it.
     last_new_column: AtomicU64,
     is_dropped: AtomicBool,
+    /// Set while one edit gives new rows to several tables, so that no reader sees it in some alone.
+    is_installing: AtomicBool,
 }
 
 impl LsmTree {
     /// It has an empty memtable, and as yet no files.
-    pub(super) fn new(id: TableId, meta: &TableMeta) -> Self {
-        let version = Version { memtables: vec![Arc::default()], ..Version::default() };
+    pub(super) fn new(id: TableId, meta: &TableMeta, sizes: ReadSizes) -> Self {
+        let version = Version { memtables: vec![Arc::default()], sizes, ..Version::default() };
         version.reads.add(meta.totals.reads);
         let compaction = CompactionState::new(meta);
         let tree = Self { id, name: meta.name.clone(), compaction, ..Self::default() };
@@ -53,6 +60,28 @@ impl LsmTree {
 
     pub(super) fn mark_dropped(&self) {
         self.is_dropped.store(true, Release);
+    }
+
+    pub(super) fn set_installing(&self, is_installing: bool) {
+        self.is_installing.store(is_installing, Release);
+    }
+
+    /// The version that a reader may use.
+    #[inline(always)]
+    fn shown(&self) -> arc_swap::Guard<Arc<Version>> {
+        spin_until(|| (!self.is_installing.load(Acquire)).then_some(()));
+        self.version.load()
+    }
+
+    /// Whether nothing has been written since `state` was taken.
+    pub(super) fn is_still(&self, state: &ReadState) -> bool {
+        state.is_as(&self.shown())
+    }
+
+    /// Returns once the commit or the load that has its stamps, if there is one, shows.
+    pub(super) fn wait_for_writes(&self) {
+        self.write_lock.wait();
+        self.ingest.wait();
     }
 
     pub(super) fn dropped_error(&self) -> Error {
@@ -74,36 +103,27 @@ impl LsmTree {
         &self,
         clock: &DatabaseClock,
         key: RowKey<'_>,
+        select: Option<Select<'_>>,
         use_row: impl FnOnce(LiveRow<'_>, usize) -> Result<Option<(T, usize)>>,
     ) -> Result<(Option<T>, ReadStats)> {
-        let version = self.version.load();
+        let version = self.shown();
         // A drop empties the version, so the check must come second.
         self.check_exists()?;
-        let (found, stats) = version.look_up(key, Purpose::Query).query(&[], clock.now(), use_row);
+        let (found, stats) =
+            version.look_up(key, Purpose::Query).selecting(select).query(&[], clock.now(), use_row);
         Ok((found?, stats))
     }
 
     /// The table as it is now.
     #[inline]
     pub fn read_state(&self, clock: &DatabaseClock) -> Result<ReadState> {
-        let state = ReadState::new(self.version.load_full(), clock.now());
+        let state = ReadState::new(arc_swap::Guard::into_inner(self.shown()), clock.now());
         self.check_exists().map(|()| state)
     }
 
     /// The table's latest writes as of the time `now`, for a write to depend on.
     pub fn read_state_at(&self, now: Millis) -> ReadState {
-        ReadState::new(self.version.load_full(), now)
-    }
-
-    /// Shows `use_row` a row or its absence, for a write to depend on.
-    #[cfg(feature = "cql")]
-    pub fn read_for_write<T>(
-        &self,
-        key: RowKey<'_>,
-        now: Millis,
-        use_row: impl FnMut(Option<LiveRow<'_>>) -> Result<T>,
-    ) -> Result<T> {
-        self.version.load().read_for_write(key, now, use_row)
+        ReadState::new(arc_swap::Guard::into_inner(self.shown()), now)
     }
 
     pub(super) fn reads(&self) -> ReadStats {

@@ -3,12 +3,11 @@
 
 #![allow(unsafe_code)]
 
-use std::ptr::NonNull;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
-use super::memory::{self, Memory};
+use super::memory::Zeroed;
 use crate::prefetch::{prefetch_after, prefetch_lines};
 
 const ALIGN: usize = 8;
@@ -34,23 +33,15 @@ pub(super) struct Arena {
 }
 
 struct Chunk {
-    start: NonNull<u8>,
+    /// It is reached only through its start, since a slice of all of it would take in bytes that are being written.
+    memory: Zeroed<u8>,
     /// The bytes below this are final.
     filled: AtomicUsize,
-    /// Owns the bytes, and is never used to reach them.
-    _memory: Memory,
 }
-
-// SAFETY: `start` points into `_memory`, which may move between threads.
-unsafe impl Send for Chunk {}
-// SAFETY: only the one `Appender` writes, and only above `filled`; readers stay below it.
-unsafe impl Sync for Chunk {}
 
 impl Chunk {
     fn new(bytes: usize) -> Self {
-        let mut memory = memory::zeroed(bytes);
-        let start = NonNull::from(&mut **memory).cast();
-        Self { start, filled: AtomicUsize::new(0), _memory: memory }
+        Self { memory: Zeroed::new(bytes), filled: AtomicUsize::new(0) }
     }
 }
 
@@ -62,6 +53,11 @@ fn locate(offset: usize) -> (usize, usize) {
 }
 
 impl Arena {
+    pub fn empty() -> &'static Self {
+        static EMPTY: Arena = Arena { chunks: [const { OnceLock::new() }; CHUNKS] };
+        &EMPTY
+    }
+
     /// What was appended at `address`, and whatever follows it in the same chunk.
     #[inline]
     pub fn bytes_from(&self, address: Address) -> &[u8] {
@@ -69,8 +65,9 @@ impl Arena {
         let (index, chunk_start) = locate(offset);
         let Some(chunk) = self.chunks[index].get() else { return &[] };
         // SAFETY: the bytes below `filled` are initialised, inside the chunk, and never written again.
-        let filled =
-            unsafe { std::slice::from_raw_parts(chunk.start.as_ptr(), chunk.filled.load(Acquire)) };
+        let filled = unsafe {
+            std::slice::from_raw_parts(chunk.memory.start().as_ptr(), chunk.filled.load(Acquire))
+        };
         &filled[offset - chunk_start..]
     }
 
@@ -132,14 +129,19 @@ impl Appender {
             // SAFETY: the loop above left room for all parts. They go above `filled`, where no
             // reader looks and no `part` can lie, and `&mut self` excludes any other writer.
             unsafe {
-                chunk.start.add(at).as_ptr().copy_from_nonoverlapping(part.as_ptr(), part.len())
+                chunk
+                    .memory
+                    .start()
+                    .add(at)
+                    .as_ptr()
+                    .copy_from_nonoverlapping(part.as_ptr(), part.len())
             };
             at += part.len();
         }
         chunk.filled.store(filled, Release);
         self.offset += len;
         // Without this, the next commit's unlock would wait for its entry's cache lines to arrive.
-        prefetch_after(chunk.start.as_ptr().wrapping_add(filled + PREFETCH_DISTANCE), len);
+        prefetch_after(chunk.memory.start().as_ptr().wrapping_add(filled + PREFETCH_DISTANCE), len);
         address
     }
 }

@@ -1,12 +1,12 @@
 //! Walks a memtable's rows in key order, one way, while the writer goes on adding more.
 //!
-//! It takes addresses a batch at a time and holds no lock in between, so a slow scan delays nobody.
+//! It takes addresses a batch at a time, and finds its place again by the last key.
 
 use super::arena::{Address, Arena};
 use super::entry::Entry;
-use super::index::{Partition, clustering_probe};
-use super::sorted::{Handle, Position};
-use super::{Memtable, MemtableSnapshot};
+use super::index::{Index, Partition, clustering_probe};
+use super::order::PartitionOrder;
+use super::{Contents, Memtable, MemtableSnapshot};
 use crate::error::Malformed;
 use crate::row::{Direction, KeyHash, RowKey, just_after, merge_versions};
 
@@ -17,7 +17,8 @@ const ROWS_AHEAD: usize = 8;
 const LINES_AHEAD: usize = 3;
 
 pub(crate) struct MemtableCursor<'a> {
-    memtable: &'a Memtable,
+    index: &'a Index,
+    order: &'a PartitionOrder,
     end: Address,
     direction: Direction,
     /// Set if the scan stays in one partition.
@@ -33,17 +34,20 @@ pub(crate) struct MemtableCursor<'a> {
 }
 
 impl<'a> MemtableCursor<'a> {
+    /// `None` if nothing was ever written.
     pub fn new(
         memtable: &'a Memtable,
         snapshot: &MemtableSnapshot,
         direction: Direction,
         partition: Option<(&'a [u8], KeyHash)>,
-    ) -> Self {
+    ) -> Option<Self> {
+        let Contents { index, order, .. } = memtable.contents()?;
         if partition.is_none() {
-            memtable.update_order();
+            order.update(index);
         }
-        Self {
-            memtable,
+        Some(Self {
+            index,
+            order,
             end: snapshot.end,
             direction,
             partition,
@@ -53,7 +57,7 @@ impl<'a> MemtableCursor<'a> {
             key: RowKey { bytes: &[], partition_len: 0 },
             row: None,
             merged: Vec::new(),
-        }
+        })
     }
 
     #[inline]
@@ -76,7 +80,7 @@ impl<'a> MemtableCursor<'a> {
 
     #[inline]
     pub fn advance(&mut self) -> Result<bool, Malformed> {
-        let arena = &*self.memtable.arena;
+        let arena = self.index.arena();
         loop {
             let Some(&newest) = self.batch.get(self.taken) else {
                 if self.fetch_more() {
@@ -90,10 +94,10 @@ impl<'a> MemtableCursor<'a> {
             }
             let Some(entry) = Entry::visible(arena, newest, self.end) else { continue };
             self.key = entry.key;
-            self.row = match entry.fold_after {
-                0 => Some(entry.row),
-                _ => merge_versions(entry.versions(arena), &mut self.merged)?
-                    .and_then(|position| entry.versions(arena).nth(position)),
+            let rows = || entry.versions(arena).map(|entry| entry.row);
+            self.row = match entry.below {
+                None => Some(entry.row),
+                Some(_) => merge_versions(rows(), &mut self.merged)?.and_then(|at| rows().nth(at)),
             };
             return Ok(true);
         }
@@ -101,7 +105,7 @@ impl<'a> MemtableCursor<'a> {
 
     fn fetch_more(&mut self) -> bool {
         let Some(&last) = self.batch.get(self.batch_limit - 1) else { return false };
-        let last = Entry::read(&self.memtable.arena, last).key.bytes;
+        let last = Entry::read(self.index.arena(), last).key.bytes;
         self.batch_limit = (self.batch_limit * 4).min(LARGEST_BATCH);
         match self.direction {
             Direction::Forward => self.fetch(Some(&just_after(last))),
@@ -113,45 +117,38 @@ impl<'a> MemtableCursor<'a> {
     fn fetch(&mut self, from: Option<&[u8]>) {
         self.fill_batch(from);
         let first = self.batch.iter().take(ROWS_AHEAD + 1);
-        first.for_each(|&address| self.memtable.arena.prefetch(address, LINES_AHEAD));
+        first.for_each(|&address| self.index.arena().prefetch(address, LINES_AHEAD));
     }
 
     fn fill_batch(&mut self, from: Option<&[u8]>) {
-        let (memtable, direction) = (self.memtable, self.direction);
-        let arena = &*memtable.arena;
+        let (index, direction, arena) = (self.index, self.direction, self.index.arena());
         self.batch.clear();
         self.batch.reserve(self.batch_limit);
         self.taken = 0;
         let mut batch =
             Batch { addresses: &mut self.batch, limit: self.batch_limit, arena, direction };
         if let Some((partition, hash)) = self.partition {
-            let index = &memtable.contents.read().index;
-            if let Some(number) = index.find_partition(arena, partition, hash) {
+            if let Some(number) = index.find_partition(partition, hash) {
                 let clustering = from.and_then(|from| from.strip_prefix(partition));
                 batch.add(index.partition(number), clustering);
             }
             return;
         }
 
-        let order = memtable.order.read();
-        let index = &memtable.contents.read().index;
-        let partition_of = |handle: Handle| index.partition(handle.number());
-        let position = match (from, direction) {
-            (Some(from), _) => memtable.position_in(&order, index, from),
-            (None, Direction::Forward) => Position::default(),
-            (None, Direction::Backward) => order.end(),
-        };
         // A key inside a partition sorts just after that partition's own key.
-        let mut before = order.before(position).peekable();
-        if let (Some(&handle), Some(from)) = (before.peek(), from)
-            && let Some(clustering) = from.strip_prefix(index.partition_key(arena, handle.number()))
-        {
-            batch.add(partition_of(handle), Some(clustering));
-            before.next();
+        let before =
+            from.and_then(|_| self.order.collect(index, from, Direction::Backward, 1).next());
+        let inside = before.zip(from).and_then(|(number, from)| {
+            Some((number, from.strip_prefix(index.partition_key(number))?))
+        });
+        if let Some((number, clustering)) = inside {
+            batch.add(index.partition(number), Some(clustering));
         }
-        match direction {
-            Direction::Forward => batch.add_whole(order.after(position).map(partition_of)),
-            Direction::Backward => batch.add_whole(before.map(partition_of)),
+        let room = batch.limit - batch.addresses.len();
+        if room > 0 {
+            let others = self.order.collect(index, from, direction, room + 1);
+            let whole = others.filter(|&number| inside.is_none_or(|(own, _)| own != number));
+            whole.for_each(|number| batch.add(index.partition(number), None));
         }
     }
 }
@@ -164,15 +161,6 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    fn add_whole<'p>(&mut self, partitions: impl Iterator<Item = Partition<'p>>) {
-        for partition in partitions {
-            if self.addresses.len() == self.limit {
-                return;
-            }
-            self.add(partition, None);
-        }
-    }
-
     /// Adds a partition's rows, from a clustering key on.
     #[inline(always)]
     fn add(&mut self, partition: Partition<'_>, from: Option<&[u8]>) {
@@ -191,15 +179,7 @@ impl Batch<'_> {
                 return;
             }
         };
-        let position = match from {
-            Some(from) => rows.search(&clustering_probe(self.arena, from)).0,
-            None if forward => Position::default(),
-            None => rows.end(),
-        };
-        if forward {
-            self.addresses.extend(rows.after(position).take(room).map(Handle::address));
-        } else {
-            self.addresses.extend(rows.before(position).take(room).map(Handle::address));
-        }
+        let from = from.map(|from| clustering_probe(self.arena, from));
+        rows.collect(from.as_ref(), self.direction, self.addresses, self.limit);
     }
 }

@@ -1,30 +1,28 @@
 //! Stretches of keys in which scans have found the whole table dead, so that later ones can jump them.
 //!
-//! The active memtable keeps them, since it sees every write that could end one. They go with it.
+//! The active memtable keeps them, since it sees every write that could end one. A freeze hands them to the next.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::sync::Arc;
 
-use crate::row::just_after;
+use crate::row::{KeyRange, just_after};
 use crate::time::Millis;
 
-/// They are outside the memory budget.
-const MOST_BYTES: usize = 1 << 20;
 const BYTES_BESIDE_KEYS: usize = 128;
 
-/// How far a table had come. What is dead in one epoch stays so at later ones of the same version, until
-/// it is written. A new version may lack a tombstone whose grace has passed, and so show a late write.
+/// How far a table had come. What is dead in one epoch stays so at later ones until it is written, unless the table's
+/// files have changed in a way that may show it.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Epoch {
-    pub version: u64,
+    pub revivals: u64,
     pub writes: u64,
     pub now: Millis,
 }
 
 impl Epoch {
     fn follows(self, other: Self) -> bool {
-        self.version == other.version && self.writes >= other.writes && self.now >= other.now
+        self.revivals == other.revivals && self.writes >= other.writes && self.now >= other.now
     }
 }
 
@@ -47,6 +45,9 @@ pub(super) struct DeadRanges {
     /// They do not overlap.
     by_start: BTreeMap<Arc<[u8]>, DeadRange>,
     bytes: usize,
+    /// The limit that came with the last range.
+    most_bytes: usize,
+    has_grown: bool,
 }
 
 impl DeadRanges {
@@ -55,16 +56,50 @@ impl DeadRanges {
         self.bytes == 0
     }
 
+    /// Takes them for the next memtable, unless scans have stopped finding any. Each write pays for them.
+    pub fn hand_on(&mut self) -> Self {
+        let all = std::mem::take(self);
+        if all.has_grown { Self { has_grown: false, ..all } } else { Self::default() }
+    }
+
     /// The one around `key`, if a reader at `epoch` may jump it.
     pub fn find(&self, key: &[u8], epoch: Epoch) -> Option<&DeadRange> {
         self.around(key).filter(|range| epoch.follows(range.since))
     }
 
-    /// It takes the place of those that it overlaps, but for their parts beyond it.
-    pub fn add(&mut self, range: DeadRange) {
+    /// Takes those at its two ends off `range`.
+    pub fn narrow(&self, range: &mut KeyRange, epoch: Epoch) {
+        if let Some(first) = self.find(&range.start, epoch) {
+            let start = range.end.as_deref().map_or(&*first.end, |end| end.min(&first.end));
+            range.start = start.max(&range.start).to_vec();
+        }
+        if let Some(end) = range.end.as_mut().filter(|end| **end > range.start)
+            && let Some(last) = self.last(Excluded(end))
+            && *last.end >= **end
+            && epoch.follows(last.since)
+        {
+            *end = Ord::max(&range.start[..], &last.start).to_vec();
+        }
+    }
+
+    /// It joins its neighbours, and takes the place of what it overlaps. Others go until all fit `most_bytes`, and
+    /// those of them that are still of use will be found again.
+    pub fn add(&mut self, mut range: DeadRange, most_bytes: usize) {
+        (self.most_bytes, self.has_grown) = (most_bytes, true);
+        let joins = |other: &&DeadRange| range.since.follows(other.since);
+        let before = self.last(Excluded(&range.start)).filter(|own| own.end >= range.start);
+        let before = before.filter(joins).map(|own| own.start.clone());
+        let after = self.around(&range.end).filter(joins).map(|own| own.end.clone());
+        (range.start, range.end) = (before.unwrap_or(range.start), after.unwrap_or(range.end));
         while let Some(other) = self.last(Excluded(&range.end)).filter(|own| own.end > range.start)
         {
             self.cut(other.clone(), &range.start, &range.end);
+        }
+        while self.bytes + range.bytes() > most_bytes
+            && let Some(other) = self.last(Excluded(&range.start)).or_else(|| self.last(Unbounded))
+        {
+            let other = other.clone();
+            self.cut(other.clone(), &other.start, &other.end);
         }
         self.insert(range);
     }
@@ -96,11 +131,9 @@ impl DeadRanges {
     }
 
     fn insert(&mut self, range: DeadRange) {
-        if self.bytes + range.bytes() > MOST_BYTES {
-            // Those that are still of use will be found again.
-            *self = Self::default();
+        if self.bytes + range.bytes() <= self.most_bytes {
+            self.bytes += range.bytes();
+            self.by_start.insert(range.start.clone(), range);
         }
-        self.bytes += range.bytes();
-        self.by_start.insert(range.start.clone(), range);
     }
 }

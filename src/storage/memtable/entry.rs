@@ -2,12 +2,23 @@
 //!
 //! A version that has one before it ends in a skip link, as in a Fenwick tree. So an old snapshot finds its version
 //! of a hot row in a few steps.
+//!
+//! ```text
+//! entry:  header | key | row | [skip link] | [number of anchors u32 | anchor u32*]
+//! ```
+
+use smallvec::SmallVec;
 
 use super::arena::{Address, Appender, Arena};
-use crate::row::RowKey;
+use crate::row::{Anchors, MergedRow, RowKey, StoredRow, WIDE_ROW_BYTES, anchors_of};
+use crate::time::Stamp;
 
 pub(crate) const HEADER_BYTES: usize = 20;
-const NO_PREVIOUS: u32 = u32::MAX;
+const NONE: u32 = u32::MAX;
+/// A read merges the updates since a row's last whole version. So many of one tier are folded into one, and the sizes
+/// of two tiers differ by as much. That bounds both the read and the copying by the logarithm of the row's size.
+const FAN_IN: usize = 8;
+const LOWEST_TIER_BYTES: usize = 256;
 const SKIP_BYTES: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -24,7 +35,7 @@ impl Skip {
     fn read(arena: &Arena, address: Address) -> Option<Self> {
         let entry = Entry::read(arena, address);
         entry.previous?;
-        let bytes = &arena.bytes_from(address)[entry.len() - SKIP_BYTES..][..SKIP_BYTES];
+        let bytes = &entry.rest[..SKIP_BYTES];
         let field = |index: usize| u32::from_ne_bytes(bytes.as_chunks().0[index]);
         Some(Self { depth: field(0), to: Address(field(1)) })
     }
@@ -38,58 +49,121 @@ impl Skip {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     pub key: RowKey<'a>,
     pub row: &'a [u8],
-    pub previous: Option<Address>,
-    /// Zero if this version says all that the memtable knows of the row. Otherwise, how many more
-    /// bytes of updates may pile on before they are folded into one.
-    pub fold_after: u32,
+    previous: Option<Address>,
+    /// The next older version that must be merged with this one, unless this says all that the memtable knows.
+    pub(super) below: Option<Address>,
+    /// What follows the row in the arena.
+    rest: &'a [u8],
 }
 
 impl<'a> Entry<'a> {
     #[inline(always)]
-    pub fn read(arena: &'a Arena, address: Address) -> Self {
+    pub(super) fn read(arena: &'a Arena, address: Address) -> Self {
         let (header, rest) = arena.bytes_from(address).split_at(HEADER_BYTES);
         let field = |index: usize| u32::from_ne_bytes(header.as_chunks().0[index]);
         let (key, rest) = rest.split_at(field(0) as usize);
-        Self {
-            key: RowKey { bytes: key, partition_len: field(1) as usize },
-            row: &rest[..field(2) as usize],
-            previous: (field(3) != NO_PREVIOUS).then_some(Address(field(3))),
-            fold_after: field(4),
+        let (row, rest) = rest.split_at(field(2) as usize);
+        let link = |index: usize| (field(index) != NONE).then_some(Address(field(index)));
+        let key = RowKey { bytes: key, partition_len: field(1) as usize };
+        Self { key, row, previous: link(3), below: link(4), rest }
+    }
+
+    /// The first version of a row, to be appended.
+    #[inline(always)]
+    pub fn first(key: RowKey<'a>, row: &'a [u8]) -> Self {
+        Self { key, row, previous: None, below: None, rest: &[] }
+    }
+
+    /// The same write as the version after `previous`. Its row lies in `folded` if it has taken in older ones.
+    pub(super) fn on_top_of(
+        self,
+        arena: &'a Arena,
+        previous: Address,
+        folded: &'a mut Vec<u8>,
+    ) -> Self {
+        let older = Self::read(arena, previous).versions(arena);
+        let hidden = StoredRow::parse(self.row).map_or(Stamp::MIN, |row| row.hides_up_to());
+        let is_hidden =
+            |old: Self| StoredRow::parse(old.row).is_ok_and(|old| old.stamp() <= hidden);
+        let below = Some(previous).filter(|_| !older.clone().all(is_hidden));
+        let entry = Self { previous: Some(previous), below, ..self };
+
+        // A fold may fill the next tier, whose versions then join it.
+        let tier = |bytes: usize| (bytes / LOWEST_TIER_BYTES * FAN_IN).max(1).ilog(FAN_IN);
+        let (mut taken, mut bytes) = (0, self.row.len());
+        while below.is_some() {
+            let peers =
+                older.clone().skip(taken).take_while(|old| tier(old.row.len()) <= tier(bytes));
+            // Updates mostly overwrite each other, so only the merge tells how large they are together.
+            match peers.count() {
+                peers if peers + 1 >= FAN_IN => taken += peers,
+                _ => break,
+            }
+            let rows = older.clone().take(taken).map(|old| old.row).chain([self.row]);
+            let Ok(merged) = MergedRow::of(rows) else { return entry };
+            merged.encode(folded);
+            bytes = folded.len();
+        }
+        match taken.checked_sub(1).and_then(|last| older.clone().nth(last)) {
+            Some(oldest) => Self { row: folded, below: oldest.below, ..entry },
+            None => entry,
         }
     }
 
-    /// What it takes in the arena.
-    #[inline(always)]
-    pub fn len(&self) -> usize {
-        HEADER_BYTES
-            + self.key.bytes.len()
-            + self.row.len()
-            + self.previous.map_or(0, |_| SKIP_BYTES)
+    /// Where some of a wide row's cells begin.
+    pub fn anchors(&self) -> &'a Anchors {
+        let words = self.rest[self.skip_bytes()..].as_chunks().0;
+        match words.split_first().filter(|_| self.row.len() >= WIDE_ROW_BYTES) {
+            Some((&count, anchors)) => &anchors[..u32::from_ne_bytes(count) as usize],
+            None => &[],
+        }
     }
 
-    #[inline]
-    pub fn append_to(&self, appender: &mut Appender) -> Address {
-        let header = [
-            self.key.bytes.len() as u32,
-            self.key.partition_len as u32,
-            self.row.len() as u32,
-            self.previous.map_or(NO_PREVIOUS, |address| address.0),
-            self.fold_after,
-        ];
-        let header = header.map(u32::to_ne_bytes);
-        let Some(previous) = self.previous else {
-            return appender.append([header.as_flattened(), self.key.bytes, self.row]);
-        };
-        let Skip { depth, to } = Skip::after(appender.arena(), previous);
-        let skip = [depth, to.0].map(u32::to_ne_bytes);
-        appender.append([header.as_flattened(), self.key.bytes, self.row, skip.as_flattened()])
+    #[inline(always)]
+    fn skip_bytes(&self) -> usize {
+        self.previous.map_or(0, |_| SKIP_BYTES)
+    }
+
+    /// What it takes in the arena.
+    fn len(&self) -> usize {
+        let words = usize::from(self.row.len() >= WIDE_ROW_BYTES) + self.anchors().len();
+        HEADER_BYTES + self.key.bytes.len() + self.row.len() + self.skip_bytes() + 4 * words
+    }
+
+    /// Returns where it lies, and how many bytes it takes.
+    #[inline(always)]
+    pub(super) fn append_to(&self, appender: &mut Appender) -> (Address, usize) {
+        let link = |address: Option<Address>| address.map_or(NONE, |address| address.0);
+        let (key, row) = (self.key.bytes, self.row);
+        let lengths = [key.len(), self.key.partition_len, row.len()].map(|len| len as u32);
+        let header = [lengths[0], lengths[1], lengths[2], link(self.previous), link(self.below)];
+        let (header, bytes) = (header.map(u32::to_ne_bytes), HEADER_BYTES + key.len() + row.len());
+        if self.previous.is_none() && row.len() < WIDE_ROW_BYTES {
+            return (appender.append([header.as_flattened(), key, row]), bytes);
+        }
+        let mut rest = SmallVec::<[[u8; 4]; 8]>::new();
+        if let Some(previous) = self.previous {
+            let Skip { depth, to } = Skip::after(appender.arena(), previous);
+            rest.extend([depth, to.0].map(u32::to_ne_bytes));
+        }
+        if row.len() >= WIDE_ROW_BYTES {
+            let count = rest.len();
+            rest.extend([[0; 4]].into_iter().chain(anchors_of(row)));
+            rest[count] = ((rest.len() - count - 1) as u32).to_ne_bytes();
+        }
+        let rest = rest.as_flattened();
+        (appender.append([header.as_flattened(), key, row, rest]), bytes + rest.len())
     }
 
     /// All that were appended from `start` up to `end`.
-    pub fn between(arena: &'a Arena, start: Address, end: Address) -> impl Iterator<Item = Self> {
+    pub(super) fn between(
+        arena: &'a Arena,
+        start: Address,
+        end: Address,
+    ) -> impl Iterator<Item = Self> {
         let mut next = start;
         std::iter::from_fn(move || {
             let address = arena.first_from(next, end)?;
@@ -101,7 +175,7 @@ impl<'a> Entry<'a> {
 
     /// The row's newest version below `end`, starting from its newest of all.
     #[inline]
-    pub fn visible(arena: &'a Arena, mut address: Address, end: Address) -> Option<Self> {
+    pub(super) fn visible(arena: &'a Arena, mut address: Address, end: Address) -> Option<Self> {
         while address >= end {
             address = older(arena, address, end)?;
         }
@@ -110,12 +184,10 @@ impl<'a> Entry<'a> {
 
     /// This version and the older ones that must be merged with it.
     #[inline]
-    pub fn versions(self, arena: &'a Arena) -> impl Iterator<Item = &'a [u8]> + Clone {
-        let older = move |entry: &Self| match entry.fold_after {
-            0 => None,
-            _ => entry.previous.map(|address| Self::read(arena, address)),
-        };
-        std::iter::successors(Some(self), older).map(|entry| entry.row)
+    pub(super) fn versions(self, arena: &'a Arena) -> impl Iterator<Item = Self> + Clone {
+        std::iter::successors(Some(self), move |entry| {
+            entry.below.map(|below| Self::read(arena, below))
+        })
     }
 }
 
@@ -135,8 +207,9 @@ mod tests {
         let (mut appender, mut previous, mut ends) = (Appender::default(), None, Vec::new());
         let key = RowKey { bytes: b"key", partition_len: 1 };
         for version in 0..20_000_u32 {
-            let entry = Entry { key, row: &version.to_le_bytes(), previous, fold_after: 0 };
-            previous = Some(entry.append_to(&mut appender));
+            let row = version.to_le_bytes();
+            previous =
+                Some(Entry { previous, ..Entry::first(key, &row) }.append_to(&mut appender).0);
             ends.push(appender.end());
         }
         let (arena, newest) = (appender.arena(), previous.unwrap());

@@ -1,52 +1,59 @@
 //! Finds a memtable's rows: a hash table of partitions, each with its rows in order.
+//!
+//! One writer adds rows while any threads read. Whatever it stores is complete before the word that leads there.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+
+use crossbeam_utils::CachePadded;
 
 use super::arena::{Address, Appender, Arena};
 use super::entry::Entry;
+use super::handle::{Handle, Probe};
+use super::pool::Pool;
 use super::slots::Slots;
-use super::sorted::{Handle, Position, Probe, Sorted};
-use crate::row::{KeyHash, MergedRow, RowKey, StoredRow, abbreviate, compare};
-use crate::time::Stamp;
+use super::sorted::{HEAD_WORDS, Sorted};
+use crate::row::{KeyHash, RowKey, abbreviate, compare};
 
 /// What a partition and a further row cost beside their entries, with their containers' slack.
 pub(crate) const PARTITION_BYTES: usize = 56;
 pub(crate) const WIDE_PARTITION_BYTES: usize = 160;
-pub(crate) const ROW_BYTES: usize = 24;
-/// Updates to a small row pile up to this many bytes before they are folded.
-const MIN_UNFOLDED_BYTES: usize = 256;
+pub(crate) const ROW_BYTES: usize = 32;
 
-/// The address of its one row or, from [`WIDE`] up, its place among the wide ones. It is so small
-/// because a flush visits these in the order of their keys, and so at random.
-#[derive(Clone, Copy)]
-struct Link(u32);
-
-/// No memtable has 16 GiB, so no address gets this far.
+/// A partition's link is the address of its one row or, from this up, the place of its words. It is so small
+/// because a flush visits the links in the order of their keys, and so at random. No address gets this far.
 const WIDE: u32 = 1 << 31;
 
-struct Wide {
-    /// Of any row, to tell the partition's key.
-    first: Address,
-    /// The length and the head of that key. A short one is then told without a visit to the arena.
-    key_len: u32,
-    key_head: u64,
-    rows: Sorted,
-}
+/// A wide partition's words begin with the length and the head of its key. A short one is so told without a visit
+/// to the arena.
+const KEY_WORDS: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(super) enum Partition<'a> {
     /// The newest version of its one row.
     Single(Address),
-    Wide(&'a Sorted),
+    Wide(Sorted<'a>),
 }
 
 #[derive(Default)]
 pub(super) struct Index {
-    pub appender: Appender,
-    /// Leads to places in `partitions`.
+    /// It is the writer's.
+    arena: Option<Arc<Arena>>,
+    /// Leads to places in `links`.
     pub by_hash: Slots,
-    /// In the order of their arrival.
-    partitions: Vec<Link>,
-    wide: Vec<Wide>,
-    pub rows: usize,
+    /// In the order of the partitions' arrival.
+    links: Pool<AtomicU32>,
+    words: Pool<AtomicU64>,
+    partitions: CachePadded<AtomicUsize>,
+}
+
+/// What only the writer needs of an [`Index`].
+#[derive(Default)]
+pub(super) struct IndexWriter {
+    pub appender: Appender,
+    words_used: usize,
+
     pub bytes: usize,
 }
 
@@ -58,143 +65,165 @@ pub(super) fn clustering_probe<'k, 'a>(
 }
 
 impl Index {
-    #[inline]
-    pub fn find_partition(&self, arena: &Arena, partition: &[u8], hash: KeyHash) -> Option<usize> {
-        self.by_hash.find(hash, |number| match self.partitions[number] {
-            Link(link @ WIDE..) if partition.len() <= size_of::<u64>() => {
-                let wide = &self.wide[(link - WIDE) as usize];
-                (wide.key_len as usize, wide.key_head) == (partition.len(), abbreviate(partition))
-            }
-            _ => compare(self.partition_key(arena, number), partition).is_eq(),
-        })
+    pub fn new(writer: &IndexWriter) -> Self {
+        Self { arena: Some(writer.appender.arena().clone()), ..Self::default() }
+    }
+
+    /// Starts again in the same memory.
+    pub fn clear(&mut self, writer: &mut IndexWriter) {
+        self.arena = None;
+        writer.appender.clear();
+        (writer.words_used, writer.bytes) = (0, 0);
+        self.arena = Some(writer.appender.arena().clone());
+        self.by_hash.clear();
+        *self.partitions.get_mut() = 0;
     }
 
     #[inline(always)]
-    pub fn partition_key<'a>(&self, arena: &'a Arena, number: usize) -> &'a [u8] {
-        Entry::read(arena, self.any_row_of(number)).key.partition()
-    }
-
-    pub fn clear(&mut self) {
-        self.appender.clear();
-        self.by_hash.clear();
-        self.partitions.clear();
-        self.wide.clear();
-        (self.rows, self.bytes) = (0, 0);
+    pub fn arena(&self) -> &Arena {
+        self.arena.as_deref().unwrap_or(Arena::empty())
     }
 
     pub fn partitions(&self) -> usize {
-        self.partitions.len()
+        self.partitions.load(Acquire)
+    }
+
+    #[inline(always)]
+    fn link(&self, number: usize) -> &AtomicU32 {
+        &self.links.get(number, 1)[0]
     }
 
     #[inline(always)]
     pub fn partition(&self, number: usize) -> Partition<'_> {
-        match self.partitions[number] {
-            Link(link @ WIDE..) => Partition::Wide(&self.wide[(link - WIDE) as usize].rows),
-            Link(address) => Partition::Single(Address(address)),
+        match self.link(number).load(Acquire) {
+            link @ WIDE.. => {
+                Partition::Wide(Sorted::at(&self.words, (link - WIDE) as usize + KEY_WORDS))
+            }
+            address => Partition::Single(Address(address)),
         }
     }
 
     #[inline(always)]
-    pub fn any_row_of(&self, number: usize) -> Address {
-        match self.partitions[number] {
-            Link(link @ WIDE..) => self.wide[(link - WIDE) as usize].first,
-            Link(address) => Address(address),
-        }
-    }
-
-    /// The newest version of the row at `key`. The hash is its partition's.
-    #[inline]
-    pub fn find_row(&self, arena: &Arena, key: RowKey<'_>, hash: KeyHash) -> Option<Address> {
-        match self.partition(self.find_partition(arena, key.partition(), hash)?) {
-            Partition::Wide(rows) => {
-                rows.search(&clustering_probe(arena, key.clustering())).1.map(Handle::address)
-            }
-            Partition::Single(only) => {
-                compare(Entry::read(arena, only).key.bytes, key.bytes).is_eq().then_some(only)
-            }
-        }
-    }
-
-    #[inline]
-    pub fn insert(&mut self, arena: &Arena, key: RowKey<'_>, row: &[u8]) {
-        let hash = KeyHash::of(key.partition());
-        let Some(number) = self.find_partition(arena, key.partition(), hash) else {
-            return self.insert_partition(key, row, hash);
+    pub fn partition_key(&self, number: usize) -> &[u8] {
+        let any_row = match self.partition(number) {
+            Partition::Wide(rows) => rows.any(),
+            Partition::Single(only) => only,
         };
-        let entry = Entry { key, row, previous: None, fold_after: 0 };
-        let (appender, bytes) = (&mut self.appender, &mut self.bytes);
-        let Link(link) = &mut self.partitions[number];
-        if *link < WIDE {
-            let (first, mut rows) = (Address(*link), Sorted::default());
-            let only = Entry::read(arena, first).key;
-            if compare(only.bytes, key.bytes).is_eq() {
-                *link = append_version(arena, appender, bytes, entry, first).0;
-                return;
+        Entry::read(self.arena(), any_row).key.partition()
+    }
+
+    #[inline]
+    pub fn find_partition(&self, partition: &[u8], hash: KeyHash) -> Option<usize> {
+        self.by_hash.find(hash, |number| match self.link(number).load(Acquire) {
+            link @ WIDE.. if partition.len() <= size_of::<u64>() => {
+                let key = self.words.get((link - WIDE) as usize, KEY_WORDS);
+                [key[0].load(Relaxed), key[1].load(Relaxed)] == key_words(partition)
             }
-            *bytes += WIDE_PARTITION_BYTES;
-            rows.insert(Position::default(), Handle::new(only.clustering(), first));
-            *link = WIDE + self.wide.len() as u32;
-            let key_head = abbreviate(key.partition());
-            self.wide.push(Wide { first, key_len: key.partition_len as u32, key_head, rows });
+            _ => compare(self.partition_key(number), partition).is_eq(),
+        })
+    }
+
+    /// The newest version of the row at `key`, which lies in partition `number`.
+    #[inline]
+    pub fn find_row(&self, number: usize, key: RowKey<'_>) -> Option<Address> {
+        match self.partition(number) {
+            Partition::Wide(rows) => rows.find(&clustering_probe(self.arena(), key.clustering())),
+            Partition::Single(only) => {
+                compare(Entry::read(self.arena(), only).key.bytes, key.bytes)
+                    .is_eq()
+                    .then_some(only)
+            }
         }
-        let rows = &mut self.wide[(*link - WIDE) as usize].rows;
+    }
+
+    #[inline]
+    pub fn insert(&self, writer: &mut IndexWriter, key: RowKey<'_>, row: &[u8]) {
+        let (arena, hash) = (self.arena(), KeyHash::of(key.partition()));
+        let Some(number) = self.find_partition(key.partition(), hash) else {
+            return self.insert_partition(writer, key, row, hash);
+        };
+        let rows = match self.partition(number) {
+            Partition::Wide(rows) => rows,
+            Partition::Single(only) => {
+                let only_key = Entry::read(arena, only).key;
+                if compare(only_key.bytes, key.bytes).is_eq() {
+                    let newer = writer.append_version(arena, key, row, only);
+                    return self.link(number).store(newer.0, Release);
+                }
+                self.widen(writer, number, only_key, only)
+            }
+        };
         match rows.search(&clustering_probe(arena, key.clustering())) {
             (position, Some(previous)) => {
-                let address = append_version(arena, appender, bytes, entry, previous.address());
+                let address = writer.append_version(arena, key, row, previous.address());
                 rows.replace(position, Handle::new(key.clustering(), address));
             }
             (position, None) => {
-                let address = append(appender, bytes, entry);
-                rows.insert(position, Handle::new(key.clustering(), address));
-                *bytes += ROW_BYTES;
-                self.rows += 1;
+                let address = writer.append(Entry::first(key, row));
+                rows.insert(
+                    &mut writer.words_used,
+                    position,
+                    Handle::new(key.clustering(), address),
+                );
+                writer.bytes += ROW_BYTES;
             }
         }
     }
 
+    fn widen(
+        &self,
+        writer: &mut IndexWriter,
+        number: usize,
+        key: RowKey<'_>,
+        only: Address,
+    ) -> Sorted<'_> {
+        let start = self.words.allocate(&mut writer.words_used, KEY_WORDS + HEAD_WORDS);
+        let words = self.words.get(start, KEY_WORDS).iter().zip(key_words(key.partition()));
+        words.for_each(|(word, value)| word.store(value, Relaxed));
+        let only = Handle::new(key.clustering(), only);
+        let rows = Sorted::create(&self.words, &mut writer.words_used, start + KEY_WORDS, only);
+        self.link(number).store(WIDE + start as u32, Release);
+        writer.bytes += WIDE_PARTITION_BYTES;
+        rows
+    }
+
     #[inline]
-    fn insert_partition(&mut self, key: RowKey<'_>, row: &[u8], hash: KeyHash) {
-        let number = self.partitions.len() as u32;
-        let entry = Entry { key, row, previous: None, fold_after: 0 };
-        let first = append(&mut self.appender, &mut self.bytes, entry);
-        self.partitions.push(Link(first.0));
+    fn insert_partition(
+        &self,
+        writer: &mut IndexWriter,
+        key: RowKey<'_>,
+        row: &[u8],
+        hash: KeyHash,
+    ) {
+        let number = self.links.allocate(&mut self.partitions.load(Relaxed), 1);
+        self.link(number).store(writer.append(Entry::first(key, row)).0, Release);
+        self.partitions.store(number + 1, Release);
         self.by_hash.insert(hash, number);
-        self.bytes += PARTITION_BYTES;
-        self.rows += 1;
+        writer.bytes += PARTITION_BYTES;
     }
 }
 
-#[inline]
-fn append(appender: &mut Appender, bytes: &mut usize, entry: Entry<'_>) -> Address {
-    *bytes += entry.len();
-    entry.append_to(appender)
+#[inline(always)]
+fn key_words(partition: &[u8]) -> [u64; KEY_WORDS] {
+    [partition.len() as u64, abbreviate(partition)]
 }
 
-/// Appends a newer version of a row. A read merges the updates since the last whole version, so
-/// they are folded into a new one once they outweigh it: that bounds both the read and the copying.
-fn append_version(
-    arena: &Arena,
-    appender: &mut Appender,
-    bytes: &mut usize,
-    entry: Entry<'_>,
-    previous: Address,
-) -> Address {
-    let older = Entry::read(arena, previous);
-    let entry = Entry { previous: Some(previous), ..entry };
-    let hidden = StoredRow::parse(entry.row).map_or(Stamp::MIN, |row| row.hides_up_to());
-    if older.versions(arena).all(|old| StoredRow::parse(old).is_ok_and(|old| old.stamp() <= hidden))
-    {
-        return append(appender, bytes, entry);
+impl IndexWriter {
+    #[inline(always)]
+    fn append(&mut self, entry: Entry<'_>) -> Address {
+        let (address, bytes) = entry.append_to(&mut self.appender);
+        self.bytes += bytes;
+        address
     }
-    let allowance = match older.fold_after {
-        0 => older.row.len().max(MIN_UNFOLDED_BYTES),
-        left => left as usize,
-    };
-    let fold_after = allowance.saturating_sub(entry.row.len());
-    if fold_after == 0
-        && let Ok(merged) = MergedRow::of(older.versions(arena).chain([entry.row]))
-    {
-        return append(appender, bytes, Entry { row: &merged.encoded(), ..entry });
+
+    fn append_version(
+        &mut self,
+        arena: &Arena,
+        key: RowKey<'_>,
+        row: &[u8],
+        previous: Address,
+    ) -> Address {
+        let folded = &mut Vec::new();
+        self.append(Entry::first(key, row).on_top_of(arena, previous, folded))
     }
-    append(appender, bytes, Entry { fold_after: fold_after.max(1) as u32, ..entry })
 }

@@ -1,145 +1,186 @@
 //! A table's newest writes, in memory.
 //!
-//! Partitions are hashed, not sorted, so a write costs about one cache miss. Their order is built
-//! only when a scan across partitions, or the flush, asks for it.
+//! Partitions are hashed, not sorted, so a write costs about one cache miss.
 //!
-//! One writer at a time applies a whole commit under the write lock. Readers hold the read lock
-//! just to find addresses; the rows themselves never move. Addresses rise, so the arena's end at
-//! some moment is all that a snapshot needs.
+//! One writer at a time adds a whole commit, and readers take no lock. Rows never move and their addresses rise, so
+//! the arena's end after the last commit tells what may be seen. The writer publishes that in one word, which is
+//! also all that a snapshot needs.
 
 mod arena;
 mod cursor;
 mod dead_ranges;
 mod entry;
+mod handle;
 mod index;
+mod leaf;
 mod memory;
+mod order;
+mod pool;
+mod published;
 mod range_tombstones;
 mod slots;
 mod sorted;
+#[cfg(test)]
+#[cfg(not(shuttle))]
+mod tests;
 
-use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use arena::{Address, Arena};
+use arena::Address;
+use crossbeam_utils::CachePadded;
 pub(crate) use cursor::MemtableCursor;
 use dead_ranges::DeadRanges;
 pub(crate) use dead_ranges::{DeadRange, Epoch};
 use entry::Entry;
 #[cfg(feature = "lab")]
 pub(crate) use entry::HEADER_BYTES as ENTRY_BYTES;
-use index::{Index, Partition};
+use index::{Index, IndexWriter, Partition, clustering_probe};
 #[cfg(feature = "lab")]
 pub(crate) use index::{PARTITION_BYTES, ROW_BYTES, WIDE_PARTITION_BYTES};
+use order::PartitionOrder;
+use published::{Position, Published};
 use range_tombstones::RangeTombstones;
 pub(crate) use slots::PrefetchHint;
-use sorted::{Handle, Position, Probe, Sorted};
 
 use crate::error::Malformed;
-use crate::row::{KeyHash, RangeTombstone, RowKey, StoredRow};
+use crate::row::{Direction, KeyHash, KeyRange, RangeTombstone, RowKey, StoredRow};
 use crate::stats::WriteStats;
 use crate::storage::wal::Mutation;
-use crate::threading::{AtomicBool, RwLock, RwLockWriteGuard, rank};
-use crate::time::{Stamp, StampRange};
+use crate::threading::{Mutex, MutexGuard, RwLock, rank};
+use crate::time::{Millis, Stamp, StampRange};
 
 /// A range tombstone, its two keys' counts, and its copy while layers merge.
 const RANGE_TOMBSTONE_BYTES: usize = 2 * size_of::<RangeTombstone>() + 64;
 
+#[derive(Default)]
 pub(crate) struct Memtable {
-    arena: Arc<Arena>,
-    /// Cleared before the first write, so that until then a get needs no lock.
-    is_empty: AtomicBool,
-    contents: RwLock<rank::Memtable, Contents>,
-    /// The partitions that have been put in order so far, with their numbers for addresses. Locked
-    /// before `contents`.
-    order: RwLock<rank::MemtableOrder, Sorted>,
+    /// The first write makes them, so an idle table costs little.
+    contents: OnceLock<Box<Contents>>,
+    /// The sum of the last positions of the table's earlier memtables, so that epochs go on rising.
+    writes_before: u64,
+    has_dead_ranges: AtomicBool,
+    dead_ranges: CachePadded<RwLock<rank::DeadRanges, DeadRanges>>,
+    writer: CachePadded<Mutex<rank::Memtable, Writer>>,
+}
+
+/// What readers use.
+struct Contents {
+    index: Index,
+    order: PartitionOrder,
+    published: Published,
 }
 
 #[derive(Default)]
-struct Contents {
-    index: Index,
+struct Writer {
+    index: IndexWriter,
     range_tombstones: RangeTombstones,
+    range_tombstone_count: u32,
     row_stamps: StampRange,
     tombstone_stamps: StampRange,
     may_expire: bool,
+    first_write: Option<Millis>,
     written: WriteStats,
-    /// Of rows and range tombstones.
-    writes: u64,
-    dead_ranges: DeadRanges,
 }
 
 /// A memtable as it was at one moment.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct MemtableSnapshot {
     end: Address,
     pub range_tombstones: RangeTombstones,
+    /// It may take in later rows too.
     pub row_stamps: StampRange,
+    /// It rises with each commit to the table.
     pub writes: u64,
     pub has_dead_ranges: bool,
 }
 
-impl Default for Memtable {
-    fn default() -> Self {
-        Self::with(Index::default())
+impl Contents {
+    fn new(index: Index) -> Box<Self> {
+        Self { index, order: PartitionOrder::default(), published: Published::default() }.into()
     }
 }
 
 impl Memtable {
-    fn with(index: Index) -> Self {
-        let arena = index.appender.arena().clone();
-        let contents = RwLock::new(Contents { index, ..Contents::default() });
-        Self { arena, is_empty: true.into(), contents, order: RwLock::default() }
+    #[inline(always)]
+    fn contents(&self) -> Option<&Contents> {
+        self.contents.get().map(Box::as_ref)
     }
 
     /// An empty one in the same memory, which spares its writer the page faults and the rehashes.
-    pub fn recycled(self) -> Self {
-        drop(self.arena);
-        let mut index = std::mem::take(&mut self.contents.write().index);
-        index.clear();
-        Self::with(index)
+    pub fn recycled(mut self) -> Self {
+        let Some(Contents { mut index, .. }) = self.contents.take().map(|own| *own) else {
+            return Self::default();
+        };
+        let mut writer = std::mem::take(&mut self.writer.get_mut().index);
+        index.clear(&mut writer);
+        let writer = Mutex::new(Writer { index: writer, ..Writer::default() }).into();
+        Self { contents: Contents::new(index).into(), writer, ..Self::default() }
     }
 
-    /// Keeps readers out until the commit has been applied.
+    /// Makes this empty memtable the one that takes a table's writes after `frozen`.
+    pub fn following(mut self, frozen: &Self) -> Self {
+        let _no_new_range = frozen.writer.lock();
+        let dead_ranges = frozen.dead_ranges.write().hand_on();
+        self.writes_before = frozen.writes();
+        self.has_dead_ranges = (!dead_ranges.is_empty()).into();
+        self.dead_ranges = RwLock::new(dead_ranges).into();
+        self
+    }
+
+    /// Readers see what it adds once it is dropped.
     #[inline]
     pub fn write(&self) -> MemtableWriter<'_> {
-        let contents = self.contents.write();
-        self.is_empty.store(false, Release);
-        MemtableWriter { arena: &self.arena, contents }
+        let writer = self.writer.lock();
+        let contents = self.contents.get_or_init(|| Contents::new(Index::new(&writer.index)));
+        MemtableWriter { memtable: self, contents, writer }
     }
 
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.is_empty.load(Acquire)
+    /// As [`MemtableSnapshot::writes`], now.
+    pub fn writes(&self) -> u64 {
+        self.writes_before + self.contents().map_or(0, |own| own.published.position().writes())
     }
 
+    #[inline]
     pub fn snapshot(&self) -> MemtableSnapshot {
-        let contents = self.contents.read();
+        let (writes, has_dead_ranges) = (self.writes_before, self.has_dead_ranges.load(Acquire));
+        let Some(Contents { published, .. }) = self.contents() else {
+            return MemtableSnapshot { writes, has_dead_ranges, ..MemtableSnapshot::default() };
+        };
+        let (position, range_tombstones) = published.read(RangeTombstones::clone);
         MemtableSnapshot {
-            end: contents.index.appender.end(),
-            range_tombstones: contents.range_tombstones.clone(),
-            row_stamps: contents.row_stamps,
-            writes: contents.writes,
-            has_dead_ranges: !contents.dead_ranges.is_empty(),
+            end: position.end,
+            range_tombstones: range_tombstones.unwrap_or_default(),
+            row_stamps: published.row_stamps(),
+            writes: writes + position.writes(),
+            has_dead_ranges,
         }
     }
 
     /// The highest stamp of its rows and range tombstones.
     pub fn newest(&self) -> Stamp {
-        let contents = self.contents.read();
-        contents.row_stamps.newest.max(contents.tombstone_stamps.newest)
+        let writer = self.writer.lock();
+        writer.row_stamps.newest.max(writer.tombstone_stamps.newest)
     }
 
     /// Whether any of its cells has a time to live.
     pub fn may_expire(&self) -> bool {
-        self.contents.read().may_expire
+        self.contents().is_some_and(|own| own.published.may_expire())
+    }
+
+    /// None of its cells or tombstones has died before this time.
+    pub fn first_write(&self) -> Millis {
+        self.writer.lock().first_write.unwrap_or(Millis::NEVER)
     }
 
     pub fn bytes(&self) -> usize {
-        self.contents.read().index.bytes
+        self.writer.lock().index.bytes
     }
 
     /// The user and log bytes of the commits that it holds.
     pub fn written(&self) -> WriteStats {
-        self.contents.read().written
+        self.writer.lock().written
     }
 
     /// The versions of a row that must be merged, and the stamp up to which range tombstones hide it. Without
@@ -150,136 +191,157 @@ impl Memtable {
         key: RowKey<'_>,
         partition_hash: KeyHash,
         snapshot: Option<&MemtableSnapshot>,
-    ) -> (Option<impl Iterator<Item = &[u8]> + use<'_>>, Stamp) {
-        let contents = self.contents.read();
-        let newest = contents.index.find_row(&self.arena, key, partition_hash);
-        let tombstones = snapshot.map_or(&contents.range_tombstones, |own| &own.range_tombstones);
-        let deleted_through = tombstones.deleted_through(key.bytes);
-        drop(contents);
-        let end = snapshot.map_or(Address(u32::MAX), |snapshot| snapshot.end);
-        let entry = newest.and_then(|newest| Entry::visible(&self.arena, newest, end));
-        (entry.map(|entry| entry.versions(&self.arena)), deleted_through)
+    ) -> (Option<impl Iterator<Item = Entry<'_>> + Clone + use<'_>>, Stamp) {
+        let Some(Contents { index, published, .. }) = self.contents() else {
+            return (None, Stamp::MIN);
+        };
+        let find = || index.find_partition(key.partition(), partition_hash);
+        let mut partition = find();
+        let (end, deleted_through) = match snapshot {
+            Some(own) => (own.end, own.range_tombstones.deleted_through(key.bytes)),
+            // So a get that misses does not take the writer's cache line from it.
+            None if partition.is_none() && !published.has_range_tombstones() => {
+                return (None, Stamp::MIN);
+            }
+            None => {
+                let (position, deleted_through) =
+                    published.read(|all| all.deleted_through(key.bytes));
+                // One commit may have deleted the row and then written it.
+                partition = partition.or_else(|| deleted_through.and_then(|_| find()));
+                (position.end, deleted_through.unwrap_or(Stamp::MIN))
+            }
+        };
+        let newest = partition.and_then(|number| index.find_row(number, key));
+        let entry = newest.and_then(|newest| Entry::visible(index.arena(), newest, end));
+        (entry.map(|entry| entry.versions(index.arena())), deleted_through)
     }
 
     pub fn has_row(&self, key: RowKey<'_>, partition_hash: KeyHash) -> bool {
-        self.contents.read().index.find_row(&self.arena, key, partition_hash).is_some()
+        self.contents().is_some_and(|Contents { index, .. }| {
+            let partition = index.find_partition(key.partition(), partition_hash);
+            partition.and_then(|number| index.find_row(number, key)).is_some()
+        })
     }
 
     pub fn has_partition(&self, partition: &[u8], hash: KeyHash) -> bool {
-        self.contents.read().index.find_partition(&self.arena, partition, hash).is_some()
+        self.contents().is_some_and(|own| own.index.find_partition(partition, hash).is_some())
     }
 
     /// About `count` rows, evenly spread: each one's key, its newest version, and how many rows it
     /// stands for.
     pub fn sample(&self, count: usize) -> Vec<(RowKey<'_>, &[u8], f64)> {
-        let index = &self.contents.read().index;
-        let stride = index.rows.div_ceil(count).max(1);
-        let rows = (0..index.partitions()).flat_map(|number| {
-            let (many, only) = match index.partition(number) {
-                Partition::Wide(rows) => (Some(rows.after(Position::default())), None),
-                Partition::Single(only) => (None, Some(only)),
-            };
-            many.into_iter().flatten().map(Handle::address).chain(only)
-        });
-        let weight = index.rows as f64 / index.rows.div_ceil(stride) as f64;
-        let entries = rows.step_by(stride).map(|address| Entry::read(&self.arena, address));
+        let Some(Contents { index, .. }) = self.contents() else { return Vec::new() };
+        let mut rows = Vec::new();
+        for number in 0..index.partitions() {
+            match index.partition(number) {
+                Partition::Single(only) => rows.push(only),
+                Partition::Wide(all) => {
+                    let from = clustering_probe(index.arena(), &[]);
+                    all.collect(Some(&from), Direction::Forward, &mut rows, usize::MAX);
+                }
+            }
+        }
+        let stride = rows.len().div_ceil(count).max(1);
+        let weight = rows.len() as f64 / rows.len().div_ceil(stride) as f64;
+        let entries =
+            rows.iter().step_by(stride).map(|&address| Entry::read(index.arena(), address));
         entries.map(|entry| (entry.key, entry.row, weight)).collect()
     }
 
     /// The dead range around `key`, if a reader at `epoch` may jump it.
     pub fn dead_range_around(&self, key: &[u8], epoch: Epoch) -> Option<DeadRange> {
-        self.contents.read().dead_ranges.find(key, epoch).cloned()
+        self.dead_ranges.read().find(key, epoch).cloned()
     }
 
-    /// Keeps a dead range that a reader found as of `snapshot`, unless more than `patience` writes since would
-    /// have to be held against it.
-    pub fn add_dead_range(&self, range: DeadRange, snapshot: &MemtableSnapshot, patience: u64) {
-        let Contents { index, dead_ranges, writes, .. } = &mut *self.contents.write();
-        if *writes - snapshot.writes <= patience {
-            dead_ranges.add(range);
-            let since = Entry::between(&self.arena, snapshot.end, index.appender.end());
-            since.for_each(|entry| dead_ranges.invalidate(entry.key.bytes));
-        }
+    /// Takes off the ends of `range` what a reader at `epoch` may jump.
+    pub fn skip_dead_ranges(&self, range: &mut KeyRange, epoch: Epoch) {
+        self.dead_ranges.read().narrow(range, epoch);
     }
 
-    /// Puts the partitions that arrived since the last call in order. Writers wait only while
-    /// their addresses are copied.
-    fn update_order(&self) {
-        let ordered = self.order.read().len();
-        if ordered == self.contents.read().index.partitions() {
-            return;
+    /// Keeps a dead range that a reader found as of `snapshot`, unless a commit is under way, or more than `patience`
+    /// writes since would have to be held against it.
+    pub fn add_dead_range(
+        &self,
+        range: DeadRange,
+        snapshot: &MemtableSnapshot,
+        patience: usize,
+        most_bytes: usize,
+    ) {
+        let Some(writer) = self.writer.try_lock() else { return };
+        let appender = &writer.index.appender;
+        let since = || Entry::between(appender.arena(), snapshot.end, appender.end());
+        if since().nth(patience).is_none() {
+            let mut dead_ranges = self.dead_ranges.write();
+            dead_ranges.add(range, most_bytes);
+            since().for_each(|entry| dead_ranges.invalidate(entry.key.bytes));
+            self.has_dead_ranges.store(true, Release);
         }
-        let mut order = self.order.write();
-        let (ordered, contents) = (order.len(), self.contents.read());
-        let numbers = ordered..contents.index.partitions();
-        let firsts: Vec<_> =
-            numbers.clone().map(|number| contents.index.any_row_of(number)).collect();
-        drop(contents);
-        let key_of =
-            |number: usize| Entry::read(&self.arena, firsts[number - ordered]).key.partition();
-        let mut arrivals: Vec<_> =
-            numbers.map(|number| Handle::new(key_of(number), Address(number as u32))).collect();
-        arrivals.sort_unstable();
-        for tied in arrivals.chunk_by_mut(|a, b| a.head() == b.head()) {
-            tied.sort_by_cached_key(|handle| key_of(handle.number()));
-        }
-        if ordered == 0 {
-            return *order = Sorted::of(&arrivals);
-        }
-        for handle in arrivals {
-            let position =
-                self.position_in(&order, &self.contents.read().index, key_of(handle.number()));
-            order.insert(position, handle);
-        }
-    }
-
-    /// Before the first partition whose key is not below `key`.
-    fn position_in(&self, order: &Sorted, index: &Index, key: &[u8]) -> Position {
-        let key_at = |number: Address| index.partition_key(&self.arena, number.0 as usize);
-        order.search(&Probe::new(key, key_at)).0
     }
 }
 
 pub(crate) struct MemtableWriter<'a> {
-    arena: &'a Arena,
-    contents: RwLockWriteGuard<'a, Contents>,
+    memtable: &'a Memtable,
+    contents: &'a Contents,
+    writer: MutexGuard<'a, Writer>,
 }
 
 impl MemtableWriter<'_> {
     #[inline]
-    pub fn publish(&self, hint: &PrefetchHint) {
+    pub fn update_hint(&self, hint: &PrefetchHint) {
         hint.publish(&self.contents.index.by_hash);
+    }
+
+    /// Has readers wait until it is dropped. A commit to several memtables does that to all before it drops any,
+    /// so that nobody sees half of it.
+    pub fn hold_readers(&self) {
+        self.contents.published.withdraw();
     }
 
     /// Returns the memory taken. `overhead` is what the log has spent on it beside its own bytes.
     #[inline]
     pub fn apply(&mut self, mutation: &Mutation<'_>, overhead: usize) -> Result<usize, Malformed> {
         let Mutation { key, range_end, row, user_bytes, encoded, .. } = *mutation;
-        let contents = &mut *self.contents;
+        let writer = &mut *self.writer;
         let parsed = StoredRow::parse(row)?;
         // In a replay the count comes from disk, and may be anything.
-        contents.written.user_bytes = contents.written.user_bytes.saturating_add(user_bytes);
-        contents.written.log_bytes += (overhead + encoded.len()) as u64;
-        let before = contents.index.bytes;
-        contents.writes += 1;
+        writer.written.user_bytes = writer.written.user_bytes.saturating_add(user_bytes);
+        writer.written.log_bytes += (overhead + encoded.len()) as u64;
+        writer
+            .first_write
+            .get_or_insert_with(|| parsed.written().unwrap_or(parsed.stamp().millis()));
+        let before = writer.index.bytes;
         if let Some(end) = range_end {
             let deletion = parsed.deletion().ok_or(Malformed)?;
-            contents.tombstone_stamps.include(deletion.stamp);
-            contents.range_tombstones.add(RangeTombstone {
+            writer.tombstone_stamps.include(deletion.stamp);
+            writer.range_tombstones.add(RangeTombstone {
                 start: key.bytes.into(),
                 end: end.into(),
                 partition_len: key.partition_len,
                 deletion,
             });
-            contents.index.bytes += RANGE_TOMBSTONE_BYTES + key.bytes.len() + end.len();
+            writer.range_tombstone_count += 1;
+            self.contents.published.expect_range_tombstones();
+            writer.index.bytes += RANGE_TOMBSTONE_BYTES + key.bytes.len() + end.len();
         } else {
-            contents.row_stamps.include(parsed.stamp());
-            contents.may_expire |= parsed.has_expiry();
-            contents.index.insert(self.arena, key, row);
-            if !contents.dead_ranges.is_empty() && !planted!(DeadRangeOutlivesWrite) {
-                contents.dead_ranges.invalidate(key.bytes);
+            writer.row_stamps.include(parsed.stamp());
+            writer.may_expire |= parsed.has_expiry();
+            self.contents.index.insert(&mut writer.index, key, row);
+            if self.memtable.has_dead_ranges.load(Relaxed) && !planted!(DeadRangeOutlivesWrite) {
+                self.memtable.dead_ranges.write().invalidate(key.bytes);
             }
         }
-        Ok(contents.index.bytes - before)
+        Ok(writer.index.bytes - before)
+    }
+}
+
+impl Drop for MemtableWriter<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let Writer {
+            index, range_tombstones, range_tombstone_count, row_stamps, may_expire, ..
+        } = &*self.writer;
+        let position =
+            Position { end: index.appender.end(), range_tombstones: *range_tombstone_count };
+        self.contents.published.publish(position, range_tombstones, *row_stamps, *may_expire);
     }
 }

@@ -1,33 +1,32 @@
-//! A hash table from partitions to their numbers. It is our own, since a write must be able to ask for
-//! its one cache line long before it takes any lock.
+//! A hash table from partitions to their numbers, for one writer and any readers. It is our own, since a write
+//! must be able to ask for its one cache line long before it takes any lock.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::memory::{Memory, zeroed};
+use super::memory::Zeroed;
 use crate::prefetch::{LINE_BYTES, prefetch_address};
 use crate::row::KeyHash;
 
 const FIRST_SLOTS: usize = 16;
-const FREE: Slot = [0; 8];
+const TABLES: usize = 28;
+const FREE: u64 = 0;
 
 /// Half of the hash, which spares most comparisons, and a rehash, the keys. Then the number, from 1.
-type Slot = [u8; 8];
+type Slot = AtomicU64;
 
 /// Probed linearly, and at most five eighths full.
+#[derive(Default)]
 pub(super) struct Slots {
-    memory: Memory,
-    used: usize,
-}
-
-impl Default for Slots {
-    fn default() -> Self {
-        Self { memory: zeroed(FIRST_SLOTS * size_of::<Slot>()), used: 0 }
-    }
+    /// Each is twice the one before. Those that were outgrown stay, since a reader may be in one.
+    tables: [OnceLock<Zeroed<Slot>>; TABLES],
+    current: AtomicUsize,
 }
 
 #[inline(always)]
-fn half_in(slot: Slot) -> u32 {
-    (u64::from_ne_bytes(slot) >> 32) as u32
+fn half_in(slot: u64) -> u32 {
+    (slot >> 32) as u32
 }
 
 /// It rises with `half`, so that a rehash goes through both tables in order.
@@ -38,49 +37,60 @@ fn home(half: u32, slots: usize) -> usize {
 
 impl Slots {
     #[inline(always)]
+    fn table(&self) -> &[Slot] {
+        self.tables[self.current.load(Acquire)].get().map_or(&[], |slots| slots)
+    }
+
+    #[inline(always)]
     pub fn find(&self, hash: KeyHash, is_it: impl Fn(usize) -> bool) -> Option<usize> {
-        let (slots, _) = self.memory.as_chunks();
+        let slots = self.table();
         let mut at = home(hash.0 as u32, slots.len());
         loop {
-            let number = (u64::from_ne_bytes(slots[at]) as u32).checked_sub(1)? as usize;
-            if half_in(slots[at]) == hash.0 as u32 && is_it(number) {
+            let slot = slots.get(at)?.load(Acquire);
+            let number = (slot as u32).checked_sub(1)? as usize;
+            if half_in(slot) == hash.0 as u32 && is_it(number) {
                 return Some(number);
             }
             at = (at + 1) & (slots.len() - 1);
         }
     }
 
+    /// Numbers must come in order, from 0.
     #[inline(always)]
-    pub fn insert(&mut self, hash: KeyHash, number: u32) {
-        self.used += 1;
-        if 8 * self.used * size_of::<Slot>() > 5 * self.memory.len() {
-            self.grow();
+    pub fn insert(&self, hash: KeyHash, number: usize) {
+        let mut slots = self.table();
+        if 8 * (number + 1) > 5 * slots.len() {
+            slots = self.grow();
         }
-        place(&mut self.memory, (hash.0 << 32 | u64::from(number + 1)).to_ne_bytes());
+        place(slots, hash.0 << 32 | (number as u64 + 1));
     }
 
     pub fn clear(&mut self) {
-        self.memory.fill(0);
-        self.used = 0;
+        let (outgrown, rest) = self.tables.split_at_mut(*self.current.get_mut());
+        outgrown.fill_with(OnceLock::new);
+        let slots = rest[0].get_mut().map_or(&mut [][..], |slots| slots);
+        slots.iter_mut().for_each(|slot| *slot.get_mut() = FREE);
     }
 
     #[cold]
-    fn grow(&mut self) {
-        let mut larger = zeroed(2 * self.memory.len());
-        let used = self.memory.as_chunks().0.iter().filter(|&&slot| slot != FREE);
-        used.for_each(|&slot| place(&mut larger, slot));
-        self.memory = larger;
+    fn grow(&self) -> &[Slot] {
+        let old = self.table();
+        let next = self.current.load(Relaxed) + usize::from(!old.is_empty());
+        let larger = self.tables[next].get_or_init(|| Zeroed::new(FIRST_SLOTS << next));
+        let used = old.iter().map(|slot| slot.load(Relaxed)).filter(|&slot| slot != FREE);
+        used.for_each(|slot| place(larger, slot));
+        self.current.store(next, Release);
+        larger
     }
 }
 
 #[inline(always)]
-fn place(memory: &mut [u8], slot: Slot) {
-    let (slots, _) = memory.as_chunks_mut();
+fn place(slots: &[Slot], slot: u64) {
     let mut at = home(half_in(slot), slots.len());
-    while slots[at] != FREE {
+    while slots[at].load(Relaxed) != FREE {
         at = (at + 1) & (slots.len() - 1);
     }
-    slots[at] = slot;
+    slots[at].store(slot, Release);
 }
 
 /// The cache line at which the slots of a table's active memtable began at the last write, plus the logarithm
@@ -90,9 +100,10 @@ pub(crate) struct PrefetchHint(AtomicUsize);
 
 impl PrefetchHint {
     #[inline]
-    pub(super) fn publish(&self, Slots { memory, .. }: &Slots) {
-        let slots = memory.as_chunks::<8>().0;
-        let hint = slots.as_ptr().addr() / LINE_BYTES * LINE_BYTES + slots.len().ilog2() as usize;
+    pub(super) fn publish(&self, slots: &Slots) {
+        let slots = slots.table();
+        let hint =
+            slots.as_ptr().addr() / LINE_BYTES * LINE_BYTES + slots.len().max(1).ilog2() as usize;
         // Storing each time would take the line from the other writers.
         if self.0.load(Relaxed) != hint {
             self.0.store(hint, Relaxed);
@@ -118,10 +129,10 @@ mod tests {
         // Few distinct hashes, of which some have their home in the last slot.
         let hash = |number: u32| KeyHash(u64::from(u32::MAX - number % 7 * (u32::MAX / 7)));
         let find = |slots: &Slots, n: u32| slots.find(hash(n), |found| found == n as usize);
-        let mut slots = Slots::default();
+        let slots = Slots::default();
         for number in 0..500 {
             assert_eq!(find(&slots, number), None);
-            slots.insert(hash(number), number);
+            slots.insert(hash(number), number as usize);
         }
         assert!((0..500).all(|number| find(&slots, number) == Some(number as usize)));
     }

@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
+use super::selected::{Cut, Select};
 use super::{ReadState, Version};
 use crate::error::Result;
-use crate::row::{BlobRef, KeyHash, LiveRow, MergedRow, RowKey, StoredRow, merge_versions};
+use crate::row::{BlobRef, KeyHash, LiveRow, RowKey, StoredRow, merge_versions};
 use crate::stats::ReadStats;
 use crate::storage::memtable::MemtableSnapshot;
 use crate::storage::sstable::{Bytes, Purpose, SsTable};
@@ -18,17 +19,17 @@ pub(crate) const GETS_AT_ONCE: usize = 16;
 type Returned<T> = Result<Option<(T, usize)>>;
 
 /// The versions of a row found so far.
-struct Found<'a> {
-    versions: SmallVec<[Bytes<'a>; 2]>,
+pub(super) struct Found<'a> {
+    pub versions: SmallVec<[Bytes<'a>; 2]>,
     /// By range tombstones.
-    deleted_through: Stamp,
+    pub deleted_through: Stamp,
     /// By range tombstones or by those versions. A file with nothing newer has nothing to add.
     settled_up_to: Stamp,
 }
 
 impl<'a> Found<'a> {
     #[inline(always)]
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self { versions: SmallVec::new(), deleted_through: Stamp::MIN, settled_up_to: Stamp::MIN }
     }
 
@@ -43,6 +44,22 @@ impl<'a> Found<'a> {
     fn add_range_tombstone(&mut self, stamp: Stamp) {
         self.deleted_through = self.deleted_through.max(stamp);
         self.settled_up_to = self.settled_up_to.max(stamp);
+    }
+
+    /// The row that its versions make, dead or alive. It lies in `merged` unless one of them hides the others.
+    #[inline(always)]
+    pub fn row<'r>(&'r self, now: Millis, merged: &'r mut Vec<u8>) -> Result<Option<LiveRow<'r>>> {
+        let bytes = match &self.versions[..] {
+            [] => return Ok(None),
+            [only] => only,
+            several => merge_versions(several.iter().map(|version| &**version), merged)?
+                .map_or(&merged[..], |position| &several[position]),
+        };
+        Ok(Some(LiveRow {
+            row: StoredRow::parse(bytes)?,
+            deleted_through: self.deleted_through,
+            now,
+        }))
     }
 
     /// Whether this version is deleted or expired, so that its blob need not be read.
@@ -60,6 +77,7 @@ pub(crate) struct Lookup<'a> {
     partition_hash: KeyHash,
     key_hash: KeyHash,
     purpose: Purpose,
+    pub(super) select: Option<Select<'a>>,
     /// Those whose keys include this one, from the run with the highest stamps down.
     files: SmallVec<[&'a SsTable; 8]>,
 }
@@ -71,7 +89,25 @@ impl ReadState {
         key: RowKey<'_>,
         use_row: impl FnOnce(LiveRow<'_>, usize) -> Returned<T>,
     ) -> Result<Option<T>> {
-        self.version.look_up(key, self.purpose).query(&self.snapshots, self.now, use_row).0
+        self.look_up(key).query(&self.snapshots, self.now, use_row).0
+    }
+
+    #[inline(always)]
+    pub(in crate::storage) fn look_up<'a>(&'a self, key: RowKey<'a>) -> Lookup<'a> {
+        self.read_set.iter().for_each(|read_set| read_set.add_row(key));
+        self.version.look_up(key, self.purpose)
+    }
+
+    /// Shows `use_row` a row or its absence, for a write to depend on.
+    pub fn read_for_write<T>(
+        &self,
+        key: RowKey<'_>,
+        select: Option<Select<'_>>,
+        mut use_row: impl FnMut(Option<LiveRow<'_>>) -> Result<T>,
+    ) -> Result<T> {
+        let lend = |row: LiveRow<'_>, bytes| Ok(Some((use_row(Some(row)), bytes)));
+        let (used, _) = self.look_up(key).selecting(select).query(&self.snapshots, self.now, lend);
+        used?.unwrap_or_else(|| use_row(None))
     }
 
     /// Gets up to [`GETS_AT_ONCE`] rows, whose waits for memory overlap. `use_row` is told the key's position.
@@ -81,8 +117,7 @@ impl ReadState {
         rows: &mut Vec<Option<T>>,
         use_row: impl Fn(usize, LiveRow<'_>, usize) -> Returned<T>,
     ) -> Result<()> {
-        let lookups: SmallVec<[_; GETS_AT_ONCE]> =
-            keys.map(|key| self.version.look_up(key, self.purpose)).collect();
+        let lookups: SmallVec<[_; GETS_AT_ONCE]> = keys.map(|key| self.look_up(key)).collect();
         lookups.iter().for_each(Lookup::prefetch_row);
         for (position, lookup) in lookups.iter().enumerate() {
             let use_row = |row: LiveRow<'_>, bytes| use_row(position, row, bytes);
@@ -93,18 +128,6 @@ impl ReadState {
 }
 
 impl Version {
-    /// Shows `use_row` the newest state of a row, or its absence, for a write to depend on.
-    pub fn read_for_write<T>(
-        &self,
-        key: RowKey<'_>,
-        now: Millis,
-        mut use_row: impl FnMut(Option<LiveRow<'_>>) -> Result<T>,
-    ) -> Result<T> {
-        let lookup = self.look_up(key, Purpose::Query);
-        let (used, _) = lookup.query(&[], now, |row, bytes| Ok(Some((use_row(Some(row)), bytes))));
-        used?.unwrap_or_else(|| use_row(None))
-    }
-
     /// Asks for the lines of all filters at once. Whatever is done before [`Lookup::get`] overlaps that.
     #[inline(always)]
     pub fn look_up<'a>(&'a self, key: RowKey<'a>, purpose: Purpose) -> Lookup<'a> {
@@ -118,11 +141,17 @@ impl Version {
                 files.push(file);
             }
         }
-        Lookup { version: self, key, partition_hash, key_hash, purpose, files }
+        Lookup { version: self, key, partition_hash, key_hash, purpose, select: None, files }
     }
 }
 
 impl<'a> Lookup<'a> {
+    /// Of a wide row it may then lend only the selected cells, and some others.
+    #[inline(always)]
+    pub fn selecting(self, select: Option<Select<'a>>) -> Self {
+        Self { select, ..self }
+    }
+
     /// Starts to load the row itself, once the first wait is over.
     fn prefetch_row(&self) {
         self.files.iter().for_each(|file| file.prefetch_row(self.key_hash));
@@ -157,67 +186,56 @@ impl<'a> Lookup<'a> {
         use_row: impl FnOnce(LiveRow<'_>, usize) -> T,
     ) -> Result<Option<T>> {
         let mut found = Found::new();
-        self.find(snapshots, now, &mut found, stats)?;
+        match self.select {
+            None => self.find(snapshots, now, &mut found, None, stats)?,
+            Some(select) => self.find_selected(select, snapshots, now, &mut found, stats)?,
+        }
         let mut merged = Vec::new();
-        let bytes = match &found.versions[..] {
-            [] => return Ok(None),
-            [only] => only,
-            several => merge_versions(several.iter().map(|version| &**version), &mut merged)?
-                .map_or(&merged[..], |position| &several[position]),
-        };
-        let row =
-            LiveRow { row: StoredRow::parse(bytes)?, deleted_through: found.deleted_through, now };
+        let Some(row) = found.row(now, &mut merged)? else { return Ok(None) };
         let user_bytes = row.user_bytes()?;
         stats.dead_rows_skipped += u64::from(user_bytes.is_none());
         Ok(user_bytes.map(|user_bytes| use_row(row, user_bytes)))
     }
 
-    /// Shows `use_row` the row as it would be with `more` versions, which its tombstones may hide.
-    pub fn get_with<T>(
-        &self,
-        more: &[u8],
-        now: Millis,
-        use_row: impl FnOnce(LiveRow<'_>) -> T,
-    ) -> Result<T> {
-        let mut found = Found::new();
-        self.find(&[], now, &mut found, &mut ReadStats::default())?;
-        let row = MergedRow::of(found.versions.iter().map(|own| &**own).chain([more]))?.encoded();
-        let deleted_through = found.deleted_through;
-        Ok(use_row(LiveRow { row: StoredRow::parse(&row)?, deleted_through, now }))
-    }
-
     /// Brings the row's blocks into memory. The read that follows reports any error.
     pub fn warm_up(&self, now: Millis) {
-        _ = self.find(&[], now, &mut Found::new(), &mut ReadStats::default());
+        let cut = &mut self.select.map(|select| Cut::new(select, now));
+        _ = self.find(&[], now, &mut Found::new(), cut.as_mut(), &mut ReadStats::default());
     }
 
     /// The highest stamp that a write to the row must pass, be it of a value or a tombstone.
     pub fn newest_stamp(&self) -> Result<Stamp> {
         let mut found = Found::new();
         // At the end of time the most rows are dead, and the blob references of those need no resolving.
-        self.find(&[], Millis::NEVER, &mut found, &mut ReadStats::default())?;
+        self.find(&[], Millis::NEVER, &mut found, None, &mut ReadStats::default())?;
         let mut versions = found.versions.iter().map(|version| StoredRow::parse(version));
         versions.try_fold(found.deleted_through, |newest, row| Ok(newest.max(row?.stamp())))
     }
 
-    fn find(
+    /// With `cut`, wide versions are cut down as they are found.
+    pub(super) fn find(
         &self,
         snapshots: &[MemtableSnapshot],
         now: Millis,
         found: &mut Found<'a>,
+        mut cut: Option<&mut Cut<'_>>,
         stats: &mut ReadStats,
     ) -> Result<()> {
         let &Self { version, key, partition_hash, key_hash, purpose, .. } = self;
+        let wide_row_bytes = version.sizes.wide_row_bytes;
         for (position, memtable) in version.memtables.iter().enumerate() {
-            if memtable.is_empty() {
-                continue;
-            }
             let (versions, deleted_through) =
                 memtable.get(key, partition_hash, snapshots.get(position));
             found.add_range_tombstone(deleted_through);
-            for version in versions.into_iter().flatten() {
+            for entry in versions.into_iter().flatten() {
+                let version = match &mut cut {
+                    Some(cut) if entry.row.len() >= wide_row_bytes => {
+                        cut.of_row(entry.row, entry.anchors())?
+                    }
+                    _ => Bytes::borrowed(entry.row),
+                };
                 stats.bytes_touched += (key.bytes.len() + version.len()) as u64;
-                found.add_version(Bytes::borrowed(version))?;
+                found.add_version(version)?;
             }
         }
         for &file in &self.files {
@@ -232,18 +250,31 @@ impl<'a> Lookup<'a> {
                 found.add_range_tombstone(file.deleted_through(key.bytes, purpose, stats)?);
             }
             let probes = stats.filter_probes;
-            if may_hold_row && file.may_hold_row(key, key_hash, purpose, stats)? {
-                match file.get(key.bytes, key_hash, purpose, stats)? {
-                    Some(stored) if !BlobRef::is(&stored) || found.is_dead(&stored, now)? => {
-                        found.add_version(stored)?;
-                    }
-                    Some(stored) => {
-                        let row = file.resolve_blob((key.bytes, &stored), purpose, stats)?;
-                        found.add_version(row.unwrap_or(stored))?;
-                    }
-                    None => stats.false_positives += stats.filter_probes - probes,
-                }
+            if !may_hold_row || !file.may_hold_row(key, key_hash, purpose, stats)? {
+                continue;
             }
+            if let Some(cut) = &mut cut
+                && let Some(cells) = cut.of_cached(file, key.bytes, key_hash)?
+            {
+                stats.bytes_touched += (key.bytes.len() + cells.len()) as u64;
+                found.add_version(cells)?;
+                continue;
+            }
+            let Some(mut version) = file.get(key.bytes, key_hash, purpose, stats)? else {
+                stats.false_positives += stats.filter_probes - probes;
+                continue;
+            };
+            if BlobRef::is(&version) && !found.is_dead(&version, now)? {
+                version =
+                    file.resolve_blob((key.bytes, &version), purpose, stats)?.unwrap_or(version);
+            }
+            if let Some(cut) = &mut cut
+                && version.len() >= wide_row_bytes
+                && !BlobRef::is(&version)
+            {
+                version = cut.of_stored(file, key.bytes, key_hash, &version)?;
+            }
+            found.add_version(version)?;
         }
         Ok(())
     }

@@ -119,8 +119,9 @@ impl<'a> Merge<'a> {
         let mut sources = Vec::with_capacity(runs.len() + 1);
         let with_rows = memtables.filter(|(_, snapshot)| snapshot.row_stamps.newest > Stamp::MIN);
         for (memtable, snapshot) in with_rows {
-            let mut cursor = MemtableCursor::new(memtable, snapshot, direction, partition);
-            if cursor.seek(from)? {
+            if let Some(mut cursor) = MemtableCursor::new(memtable, snapshot, direction, partition)
+                && cursor.seek(from)?
+            {
                 sources.push(Source::Memtable(cursor, snapshot.row_stamps.newest));
             }
         }

@@ -7,8 +7,10 @@ mod dead_rows;
 mod get;
 mod merge;
 mod query;
+mod read_set;
 mod run;
 mod scan;
+mod selected;
 mod space_estimate;
 #[cfg(feature = "cql")]
 mod split_points;
@@ -18,16 +20,27 @@ use std::sync::Arc;
 pub(crate) use get::GETS_AT_ONCE;
 pub(crate) use merge::Merge;
 pub(crate) use query::Query;
+pub(crate) use read_set::ReadSet;
 pub(crate) use run::{SortedRun, Tombstones, plain_bytes};
 pub(crate) use scan::Cursor;
+pub(crate) use selected::Select;
 use smallvec::SmallVec;
 pub(crate) use space_estimate::{KeyBytes, SpaceEstimate, spread};
 
 use crate::stats::ReadCounters;
+
 use crate::storage::memtable::{Memtable, MemtableSnapshot};
 use crate::storage::sstable::{Purpose, SectionUsage, SsTable};
 use crate::time::{Millis, Stamp};
 use crate::vfs::FileNumber;
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct ReadSizes {
+    /// What one table's dead ranges may take, beside the memory budget.
+    pub dead_range_bytes: usize,
+    /// From this size on, a read of some cells takes only those from a row.
+    pub wide_row_bytes: usize,
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Version {
@@ -37,8 +50,9 @@ pub(crate) struct Version {
     pub runs: Vec<SortedRun>,
     /// Shared by all versions of the table.
     pub reads: Arc<ReadCounters>,
-    /// Rises with each flush, job, load and truncation that changes this table.
-    pub number: u64,
+    /// Rises with each change of the files that may show a row which was dead.
+    pub revivals: u64,
+    pub sizes: ReadSizes,
 }
 
 impl Version {
@@ -77,12 +91,27 @@ pub(crate) struct ReadState {
     pub(super) now: Millis,
     /// What its reader's gets and scans are for.
     pub(super) purpose: Purpose,
+    /// Where a transaction notes what it reads.
+    pub(super) read_set: Option<Arc<ReadSet>>,
 }
 
 impl ReadState {
     pub(super) fn new(version: Arc<Version>, now: Millis) -> Self {
         let snapshots = version.memtables.iter().map(|memtable| memtable.snapshot()).collect();
-        Self { snapshots, version, now, purpose: Purpose::Query }
+        Self { snapshots, version, now, purpose: Purpose::Query, read_set: None }
+    }
+
+    /// Whether `version` holds just what this does.
+    pub(super) fn is_as(&self, version: &Arc<Version>) -> bool {
+        Arc::ptr_eq(&self.version, version)
+            && self.memtables().all(|(memtable, snapshot)| memtable.writes() == snapshot.writes)
+    }
+
+    /// The same, under a memtable of writes that nobody else sees.
+    pub(super) fn under(mut self, memtable: Arc<Memtable>) -> Self {
+        self.snapshots.insert(0, memtable.snapshot());
+        Arc::make_mut(&mut self.version).memtables.insert(0, memtable);
+        self
     }
 
     /// Its scans read few columns, and so check and copy no others.

@@ -29,19 +29,33 @@ pub(crate) struct Query {
     stats: ReadStats,
     /// It is counted while a row is lent. No two threads do that at once, but a `Cell` would keep a scan from being `Sync`.
     bytes_returned: AtomicU64,
+    /// Where the read set, if there is one, has what each end has passed.
+    scanned: [Option<usize>; 2],
 }
 
 impl Query {
     #[inline]
     pub fn new(state: ReadState, range: KeyRange) -> Self {
         let stats = ReadStats { reads: 1, ..ReadStats::default() };
-        Self { scan: Scan::new((state, range), |_| [None, None]), stats, bytes_returned: 0.into() }
+        Self {
+            scan: Self::scan_of(state, range),
+            stats,
+            bytes_returned: 0.into(),
+            scanned: [None; 2],
+        }
+    }
+
+    #[inline]
+    fn scan_of(state: ReadState, mut range: KeyRange) -> Scan {
+        state.skip_dead_ranges(&mut range);
+        Scan::new((state, range), |_| [None, None])
     }
 
     pub fn state(&self) -> &ReadState {
         &self.scan.borrow_owner().0
     }
 
+    /// Without the dead ranges at its ends.
     pub fn range(&self) -> &KeyRange {
         &self.scan.borrow_owner().1
     }
@@ -60,7 +74,7 @@ impl Query {
     #[cfg(feature = "cql")]
     pub fn restart(&mut self, range: KeyRange) {
         self.stats = self.stats();
-        self.scan = Scan::new((self.state().clone(), range), |_| [None, None]);
+        (self.scan, self.scanned) = (Self::scan_of(self.state().clone(), range), [None; 2]);
     }
 
     /// Moves one end to its next live row. Returns false at the end of the range, or where the ends meet.
@@ -75,6 +89,15 @@ impl Query {
                 None => start(own, state, range, direction)?,
             };
             let has_row = cursor.advance()?;
+            if let Some(read_set) = &state.read_set {
+                let reached = has_row.then(|| cursor.key().bytes);
+                read_set.add_scanned(
+                    &mut self.scanned[usize::from(forward)],
+                    range,
+                    direction,
+                    reached,
+                );
+            }
             let is_before = |other: &Cursor<'_>| match forward {
                 true => cursor.key().bytes < other.key().bytes,
                 false => cursor.key().bytes > other.key().bytes,
@@ -83,7 +106,7 @@ impl Query {
         })
     }
 
-    /// As [`Cursor::peek_slice`]. There are no slices once the other end has moved.
+    /// As [`Cursor::peek_slice`]. There are no slices once the other end has moved, or for a read set.
     #[inline(always)]
     pub fn peek_slice(
         &mut self,
@@ -95,7 +118,7 @@ impl Query {
             let (own, other) =
                 if direction == Direction::Forward { (front, back) } else { (back, front) };
             let cursor = match own {
-                _ if other.is_some() => return Ok(0),
+                _ if other.is_some() || state.read_set.is_some() => return Ok(0),
                 Some(cursor) => cursor,
                 None if range.is_empty() => return Ok(0),
                 None => start(own, state, range, direction)?,
@@ -130,8 +153,8 @@ impl Query {
         key: RowKey<'_>,
         use_row: impl FnOnce(LiveRow<'_>) -> T,
     ) -> Result<Option<T>> {
-        let ReadState { version, snapshots, now, purpose } = &self.scan.borrow_owner().0;
-        version.look_up(key, *purpose).get(snapshots, *now, &mut self.stats, |row, _| use_row(row))
+        let state = &self.scan.borrow_owner().0;
+        state.look_up(key).get(&state.snapshots, state.now, &mut self.stats, |row, _| use_row(row))
     }
 
     /// Counts the bytes of keys and values that the user has been given.

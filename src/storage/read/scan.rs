@@ -30,6 +30,8 @@ pub(crate) struct Cursor<'a> {
     direction: Direction,
     /// `None` in the engine's own scans, which leave no dead ranges.
     state: Option<&'a ReadState>,
+    /// Its range, until it has given a row.
+    unstarted: Option<&'a KeyRange>,
     peeked: Peeked,
     /// The rows before the next try at a slice, and how many those were at first.
     wait: u8,
@@ -48,6 +50,7 @@ impl<'a> Cursor<'a> {
             now: state.now,
             direction,
             state: (purpose != Purpose::Rewrite).then_some(state),
+            unstarted: Some(range),
             peeked: Peeked::Nothing,
             wait: 0,
             backoff: 0,
@@ -63,7 +66,8 @@ impl<'a> Cursor<'a> {
             Peeked::Row | Peeked::Slice => self.peeked = Peeked::Nothing,
         }
         self.rows.load_row()?;
-        if self.is_live()? { Ok(true) } else { self.pass_dead_rows() }
+        let from = self.unstarted.take();
+        if self.is_live()? { Ok(true) } else { self.pass_dead_rows(from) }
     }
 
     /// If the next rows are a slice, shows `read` up to `most` of them, and returns how many. It may refuse them.
@@ -112,7 +116,7 @@ impl<'a> Cursor<'a> {
         if self.peeked != Peeked::Slice || rows == 0 {
             return Ok(());
         }
-        self.peeked = Peeked::Nothing;
+        (self.peeked, self.unstarted) = (Peeked::Nothing, None);
         self.rows.skip(rows - 1, reads_key)
     }
 
@@ -133,8 +137,8 @@ impl<'a> Cursor<'a> {
 
     /// As `advance`, from a dead row.
     #[inline(never)]
-    fn pass_dead_rows(&mut self) -> Result<bool> {
-        let mut run = self.state.and_then(|state| DeadRows::new(state, self.direction));
+    fn pass_dead_rows(&mut self, from: Option<&'a KeyRange>) -> Result<bool> {
+        let mut run = self.state.and_then(|state| DeadRows::new(state, self.direction, from));
         let mut hidden_rows = 0;
         let has_row = loop {
             self.rows.stats.dead_rows_skipped += 1;

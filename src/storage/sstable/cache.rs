@@ -10,6 +10,7 @@ use super::bloom::ClassicShard;
 use super::columnar::Symbols;
 use super::fetch::HotFiles;
 use super::frame::Kind;
+use super::wide_rows::WideRow;
 use crate::error::Result;
 use crate::threading::LeafMutex;
 use crate::vfs::{Directory, File, FileName, FileNumber};
@@ -29,6 +30,7 @@ pub(super) enum Cached {
     Block(Kind, Arc<[u8]>),
     Symbols(Arc<Symbols>),
     ClassicShard(Arc<ClassicShard>),
+    WideRow(Arc<WideRow>),
 }
 
 #[derive(Clone)]
@@ -38,6 +40,7 @@ impl Weighter<BlockKey, Cached> for ByBytes {
     fn weight(&self, _: &BlockKey, cached: &Cached) -> u64 {
         match cached {
             Cached::Block(_, bytes) => ENTRY_OVERHEAD + bytes.len() as u64,
+            Cached::WideRow(row) => 2 * ENTRY_OVERHEAD + row.key.len() as u64,
             Cached::Symbols(_) => ENTRY_OVERHEAD + size_of::<Symbols>() as u64,
             Cached::ClassicShard(shard) => ENTRY_OVERHEAD + shard.as_slice().len() as u64,
         }

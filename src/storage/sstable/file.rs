@@ -39,6 +39,8 @@ pub(crate) struct SsTable {
     pub blob_files: Box<[Arc<SsTable>]>,
     pub(super) cache: Arc<BlockCache>,
     opened: OnceLock<Opened>,
+    /// How many pieces of its wide rows have ever been cached.
+    pub(super) cached_pieces: AtomicU64,
 }
 
 /// A checked copy of an index block or a filter's shard, if the cache had room for it.
@@ -114,7 +116,7 @@ impl Origin for SsTable {
 
 impl SsTable {
     pub fn new(info: Arc<FileInfo>, blob_files: Box<[Arc<Self>]>, cache: Arc<BlockCache>) -> Self {
-        Self { info, blob_files, cache, opened: OnceLock::new() }
+        Self { info, blob_files, cache, opened: OnceLock::new(), cached_pieces: 0.into() }
     }
 
     /// What the checksums inside a block are seeded with.

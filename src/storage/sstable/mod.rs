@@ -32,6 +32,7 @@ mod row_writer;
 mod salvage;
 mod section_writer;
 mod verify;
+mod wide_rows;
 mod writer;
 
 pub use bloom::Filter;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Store;
 use crate::error::{Error, Result};
 use crate::storage::context::Task;
-use crate::storage::lsm_tree::LsmTree;
+use crate::storage::lsm_tree::{LockedTables, LsmTree};
 use crate::storage::manifest::TableMeta;
 use crate::storage::strategy::{check_name, discards};
 use crate::storage::version_set::{Definition, TableEdit, VersionEdit};
@@ -17,6 +17,8 @@ pub(crate) struct Alteration<'a> {
     pub define: Vec<(&'a LsmTree, Definition)>,
     pub truncate: Vec<&'a LsmTree>,
     pub drop: Vec<&'a LsmTree>,
+    /// The tables from which those that are dropped are derived.
+    pub bases: Vec<&'a LsmTree>,
     pub keyspaces: Option<Arc<[u8]>>,
 }
 
@@ -53,7 +55,7 @@ impl Store {
     }
 
     pub fn alter(&self, alteration: Alteration<'_>) -> Result<()> {
-        let Alteration { define, truncate, drop, keyspaces } = alteration;
+        let Alteration { define, truncate, drop, bases, keyspaces } = alteration;
         let mut edit = VersionEdit { keyspaces, ..VersionEdit::default() };
         for (tree, definition) in &define {
             check(definition)?;
@@ -65,6 +67,9 @@ impl Store {
         edit.tables.extend(truncate.iter().map(|&tree| (tree, TableEdit::Truncate)));
         edit.tables.extend(drop.iter().map(|&tree| (tree, TableEdit::Drop)));
         if !edit.tables.is_empty() || edit.keyspaces.is_some() {
+            // A commit that has reserved one of them must end first.
+            let _locked =
+                LockedTables::lock(edit.tables.iter().map(|&(tree, _)| tree).chain(bases));
             let mut paused = self.pipeline.pause_synced()?;
             paused.apply(&edit)?;
             let truncated = truncate.iter().filter(|_| !planted!(TruncationSparesTransaction));
@@ -86,7 +91,8 @@ impl Store {
 
     /// From its return on, `maintainer` sees every change to the table but a truncation.
     pub fn set_maintainer(&self, tree: &LsmTree, maintainer: Option<Arc<dyn IndexMaintainer>>) {
-        // A load that has its stamps must show first, since no maintainer will see it.
+        let _locked = LockedTables::lock([tree]);
+        // A commit or a load that has its stamps must show first, since no maintainer will see it.
         tree.ingest.exclusively(|| self.pipeline.pause().set_maintainer(tree, maintainer));
     }
 

@@ -42,7 +42,8 @@ impl Store {
         self.pipeline.pause().freeze_whole_log();
         self.flusher.flush_frozen()?;
         // Every commit is safe by now, so a compaction that fails is left to the next open.
-        _ = (0..MAX_JOBS).all(|_| self.compactor.compact_once(Caller::Close).unwrap_or(false));
+        _ = (0..MAX_JOBS)
+            .all(|_| self.compactor.compact_once(Caller::Close, &|| ()).unwrap_or(false));
         self.versions.store_time_if_back()?;
         self.versions.write_last_checkpoint()
     }

@@ -10,7 +10,6 @@ mod recovery;
 mod restamp;
 mod workers;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use alter::Alteration;
@@ -27,14 +26,19 @@ use super::lsm_tree::LsmTree;
 use super::manifest::ManifestState;
 use super::read::ReadState;
 use super::version_set::{Access, VersionSet};
-use super::wal::{Status, TableId};
-use super::write::{ConditionalWrite, TxnMode, WriteOptions, WritePipeline, WriteTxn};
+use super::wal::Status;
+use super::write::{
+    Commit, ConditionalWrite, Engine, Isolation, LargeCommit, TxnMode, WriteOptions, WritePipeline,
+    WriteTxn,
+};
 use crate::clock::DatabaseClock;
 use crate::error::Result;
 use crate::row::ColumnId;
 use crate::stats::Stats;
 use crate::time::Millis;
 use crate::vfs::Directory;
+
+const TRIES_WITHOUT_LOCK: usize = 3;
 
 pub(crate) struct Store {
     pub(super) context: Arc<Context>,
@@ -119,24 +123,28 @@ impl Store {
         options: WriteOptions,
         txn: TxnMode<'_>,
     ) -> Result<()> {
-        self.pipeline.commit(batch, conditionals, options, txn, &|| self.restamp_if_needed())
+        Commit { pipeline: &self.pipeline, engine: self, batch, conditionals, options, txn }.run()
     }
 
-    pub fn begin_txn(&self) -> Result<WriteTxn<'_>> {
-        self.pipeline.begin_txn()
+    pub fn begin_txn(&self, isolation: Isolation<'_>) -> Result<WriteTxn<'_>> {
+        WriteTxn::begin(&self.pipeline, isolation)
     }
 
-    /// Every table as of one instant between two commits.
-    pub fn snapshot(&self) -> Result<BTreeMap<TableId, ReadState>> {
-        self.check_open()?;
-        let paused = self.pipeline.pause();
-        let now = self.clock().now();
-        let state_of = |tree: &LsmTree| ReadState::new(tree.version.load_full(), now);
-        Ok(paused.trees().map(|tree| (tree.id, state_of(tree))).collect())
+    /// Some tables as of one instant between two commits.
+    pub fn snapshot(&self, trees: &[&LsmTree]) -> Vec<ReadState> {
+        let states = |now| Vec::from_iter(trees.iter().map(|tree| tree.read_state_at(now)));
+        // States that are all still current afterwards were so together. So it need not wait for a large batch.
+        for _ in 0..TRIES_WITHOUT_LOCK {
+            let states = states(self.clock().now());
+            if trees.iter().zip(&states).all(|(tree, state)| tree.is_still(state)) {
+                return states;
+            }
+        }
+        let _paused = self.pipeline.pause();
+        states(self.clock().now())
     }
 
-    /// `None` if the table has an index or a view, and so must be loaded by a batch.
-    pub fn begin_ingest(&self, tree: &LsmTree, known: Option<ColumnId>) -> Result<Option<Ingest>> {
+    pub fn begin_ingest(&self, tree: &LsmTree, known: Option<ColumnId>) -> Result<Ingest> {
         self.ingester.begin(tree, known)
     }
 
@@ -148,7 +156,7 @@ impl Store {
         added
     }
 
-    pub fn commit_ingest(&self, tree: &LsmTree, ingest: Ingest) -> Result<Loaded> {
+    pub fn commit_ingest(&self, tree: &Arc<LsmTree>, ingest: Ingest) -> Result<Loaded> {
         self.restamp_if_needed()?;
         self.ingester.commit(tree, ingest)
     }
@@ -178,7 +186,7 @@ impl Store {
         self.context.check_writable()?;
         let catch_up = || {
             self.flusher.flush_frozen()?;
-            while self.compactor.compact_once(Caller::Settle)? {}
+            while self.compactor.compact_once(Caller::Settle, &|| ())? {}
             Ok(())
         };
         catch_up()?;
@@ -192,15 +200,18 @@ impl Store {
     }
 }
 
-#[cfg(feature = "cql")]
-impl Store {
-    /// Some tables as of one instant between two commits.
-    pub fn snapshot_of(&self, trees: &[&LsmTree]) -> Vec<ReadState> {
-        let _paused = self.pipeline.pause();
-        let now = self.clock().now();
-        trees.iter().map(|tree| ReadState::new(tree.version.load_full(), now)).collect()
+impl Engine for Store {
+    fn restamp(&self) -> Result<()> {
+        self.restamp_if_needed()
     }
 
+    fn begin_large_commit(&self) -> Box<dyn LargeCommit + '_> {
+        self.ingester.begin_large_commit()
+    }
+}
+
+#[cfg(feature = "cql")]
+impl Store {
     /// The writes of a batch as a table of their own, which is stored nowhere.
     pub fn read_state_of(&self, mut batch: WriteBatch) -> Result<ReadState> {
         let (now, stamp) = self.clock().now_with_stamp();

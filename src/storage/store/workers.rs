@@ -1,5 +1,7 @@
-//! Background work, as steps that three threads call in production and a test calls by hand.
+//! Background work, as steps that threads call in production and a test calls by hand.
 
+use std::cell::OnceCell;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,12 +25,20 @@ const REST_PER_LOOK: u32 = 50;
 impl Store {
     /// Does one piece of a task, and returns whether more may be due. A failure is kept for the
     /// statistics, or for the next commit, which it concerns.
+    #[cfg(feature = "sim")]
     pub fn step(&self, task: Task) -> bool {
+        self.step_with(task, &|| ())
+    }
+
+    fn step_with(&self, task: Task, on_job: &dyn Fn()) -> bool {
         match task {
             Task::Log => _ = self.pipeline.prepare_next_segment(),
             Task::Flush => _ = self.flusher.flush_frozen(),
-            Task::Compaction => {
-                return self.compactor.compact_once(Caller::Background).unwrap_or(true);
+            Task::Compaction | Task::Help => {
+                let cores = &self.context.cores;
+                let core = if task == Task::Help { cores.take_free(1) } else { cores.take() };
+                return core.count > 0
+                    && self.compactor.compact_once(Caller::Background, on_job).unwrap_or(true);
             }
         }
         false
@@ -57,6 +67,7 @@ impl Store {
                 self.versions.delete_obsolete_files();
             }
             Task::Compaction => self.trees().iter().for_each(|tree| tree.shorten_backoff()),
+            Task::Help => {}
         }
     }
 
@@ -66,7 +77,7 @@ impl Store {
         (self.context.log.appended(), reads.fold(0, u64::wrapping_add))
     }
 
-    fn work(&self, task: Task) {
+    fn work(&self, task: Task, on_job: &dyn Fn()) {
         let period = if task == Task::Log { self.config().sync_interval } else { TICK };
         let mut next_tick = Instant::now() + period;
         let mut pause = period;
@@ -90,7 +101,7 @@ impl Store {
                     next_tick = Instant::now() + period;
                 }
                 let start = Instant::now();
-                if !self.step(task) {
+                if !self.step_with(task, on_job) {
                     last_step = start.elapsed();
                     break;
                 }
@@ -99,29 +110,42 @@ impl Store {
     }
 }
 
+/// A thread that compacts starts a helper for the other tables at its first job, if it may have any of those.
+fn spawn(store: Arc<Store>, task: Task, name: &str, helpers: usize) -> io::Result<JoinHandle<()>> {
+    Builder::new().name(format!("widerow-{name}")).spawn(move || {
+        let helper = OnceCell::new();
+        let on_job = || {
+            if helpers > 0 {
+                helper.get_or_init(|| spawn(store.clone(), Task::Help, "compact", helpers - 1));
+            }
+            store.context.signals.wake(Task::Help);
+        };
+        if catch_unwind(AssertUnwindSafe(|| store.work(task, &on_job))).is_err() {
+            store.context.note_panic();
+        }
+        _ = helper.into_inner().and_then(io::Result::ok).map(JoinHandle::join);
+    })
+}
+
 #[derive(Default)]
-pub(crate) struct Workers(Vec<(Task, JoinHandle<()>)>);
+pub(crate) struct Workers(Vec<JoinHandle<()>>);
 
 impl Workers {
     pub fn start(&mut self, store: &Arc<Store>) -> Result<()> {
         let tasks = [(Task::Log, "log"), (Task::Flush, "flush"), (Task::Compaction, "compact")];
         for (task, name) in tasks.into_iter().filter(|_| store.config().threads) {
-            let own = store.clone();
-            let spawned = Builder::new().name(format!("widerow-{name}")).spawn(move || {
-                if catch_unwind(AssertUnwindSafe(|| own.work(task))).is_err() {
-                    own.context.note_panic();
-                }
-            });
+            let spawned =
+                spawn(store.clone(), task, name, store.config().most_threads.saturating_sub(1));
             let failure = |cause| Error::io("start a thread for", store.directory().path(), &cause);
-            self.0.push((task, spawned.map_err(failure)?));
+            self.0.push(spawned.map_err(failure)?);
         }
         Ok(())
     }
 
     /// Call once the engine is marked closed.
     pub(super) fn stop(&mut self, context: &Context) {
-        self.0.iter().for_each(|&(task, _)| context.signals.wake(task));
-        for (_, thread) in self.0.drain(..) {
+        context.signals.stop();
+        for thread in self.0.drain(..) {
             _ = thread.join();
         }
     }

@@ -11,6 +11,7 @@ use crate::storage::memtable::Memtable;
 use crate::storage::sstable::{FileInfo, bytes_of};
 use crate::storage::strategy::{Action, Job, LAST_LEVEL, Strategy, discards};
 use crate::storage::wal::{SegmentInfo, Sequence, TableId};
+use crate::time::Millis;
 use crate::vfs::FileNumber;
 
 /// What the table layer says of a table.
@@ -169,6 +170,20 @@ impl TableEdit<'_> {
                 table.truncated = context.log.appended();
                 table.totals.writes += tree.unflushed();
             }
+        }
+    }
+
+    /// Whether a row that was dead may show afterwards. A merge can do that only in a table that takes callers'
+    /// timestamps: it may purge a tombstone that died by the time `purged_by`, while a write under that arrives.
+    pub(super) fn may_revive(&self, purged_by: Option<Millis>) -> bool {
+        let may_be_purged = |death| purged_by.is_some_and(|by| death <= by);
+        match self {
+            Self::Flush { memtable, .. } => may_be_purged(memtable.first_write()),
+            Self::Compact { job, .. } => {
+                job.action == Action::Discard
+                    || job.files.iter().any(|file| may_be_purged(file.first_death))
+            }
+            Self::Ingest { .. } | Self::Alter(_) | Self::Truncate | Self::Drop => true,
         }
     }
 

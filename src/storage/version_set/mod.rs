@@ -253,10 +253,11 @@ impl VersionSet {
 
     /// `None` if the table has been dropped.
     pub fn table_state(&self, tree: &LsmTree) -> Result<Option<TableState>> {
-        // These two are read in this order and before the version, so that every write below both is in the version.
+        // These are read in this order and before the version, so that every write below all three is in the version.
         let next_stamp = self.context.stamps.last().next();
         let pending = tree.ingest.min_stamp();
         let load_stamp = pending.filter(|_| !planted!(PurgeIgnoresLoad));
+        let reserved = tree.write_lock.reserved_from();
         let state = self.state.lock();
         if state.lock.is_none() {
             return Err(self.context.closed_error());
@@ -264,7 +265,7 @@ impl VersionSet {
         Ok(state.manifest.tables.get(&tree.id).map(|meta| TableState {
             meta: meta.clone(),
             version: Version::clone(&tree.version.load()),
-            next_stamp: next_stamp.min(load_stamp.unwrap_or(next_stamp)),
+            next_stamp: load_stamp.into_iter().chain(reserved).fold(next_stamp, Ord::min),
             awaits_ingest: pending.is_some(),
             purge_time: self.context.stamps.purge_time(),
             now: self.context.stamps.clock.now(),
@@ -332,12 +333,19 @@ fn install_versions(
 ) {
     let State { manifest, trees, obsolete, .. } = state;
     let edits: BTreeMap<_, _> = edit.tables.iter().map(|(tree, edit)| (tree.id, edit)).collect();
+    let changes_rows =
+        |edit: &TableEdit<'_>| matches!(edit, TableEdit::Ingest { .. } | TableEdit::Truncate);
+    let together = edit.tables.iter().filter(|(_, edit)| changes_rows(edit));
+    together.clone().for_each(|(tree, _)| tree.set_installing(true));
     for id in ids {
         let meta = manifest.tables.get(&id);
         let tree = match meta {
-            Some(meta) => {
-                Some(trees.entry(id).or_insert_with(|| LsmTree::new(id, meta).into()).clone())
-            }
+            Some(meta) => Some(
+                trees
+                    .entry(id)
+                    .or_insert_with(|| LsmTree::new(id, meta, context.config.sizes.reads).into())
+                    .clone(),
+            ),
             None => trees.remove(&id).inspect(|tree| tree.mark_dropped()),
         };
         let edit = edits.get(&id).copied();
@@ -345,6 +353,7 @@ fn install_versions(
             tree.into_iter().flat_map(|tree| install_version(context, &tree, meta, edit));
         obsolete.extend(replaced.map(|file| (id, file)));
     }
+    together.for_each(|(tree, _)| tree.set_installing(false));
 }
 
 /// Returns the files that the tree no longer shows.
@@ -357,10 +366,9 @@ fn install_version(
     let current = tree.version.load();
     let files = current.files().flat_map(|file| file.blob_files.iter().chain([file]));
     let mut shown: BTreeMap<_, _> = files.map(|file| (file.info.number, file.clone())).collect();
-    let mut has_new_files = false;
+
     let mut open = |info: &Arc<FileInfo>, blob_files: &BTreeMap<_, Arc<SsTable>>| {
         shown.remove(&info.number).unwrap_or_else(|| {
-            has_new_files = true;
             let referenced = info.blob_refs.keys().filter_map(|number| blob_files.get(number));
             SsTable::new(info.clone(), referenced.cloned().collect(), context.cache.clone()).into()
         })
@@ -371,15 +379,15 @@ fn install_version(
         .map(|run| SortedRun::new(run.files.iter().map(|f| open(f, &blob_files)).collect()))
         .collect();
     runs.sort_by_key(|run| std::cmp::Reverse(run.newest));
+    let grace = meta.and_then(|meta| meta.settings.grace);
+    let purged_by = grace.map(|grace| context.stamps.clock.last_now().before(grace));
+    let revives = edit.is_some_and(|edit| edit.may_revive(purged_by));
     // A freeze may change the memtables meanwhile, since it does not take this module's lock.
     tree.version.rcu(|version| {
         let mut memtables = version.memtables.clone();
         edit.inspect(|edit| edit.edit_memtables(&mut memtables));
-        let same_memtables =
-            memtables.iter().map(Arc::as_ptr).eq(version.memtables.iter().map(Arc::as_ptr));
-        let has_changed = has_new_files || !shown.is_empty() || !same_memtables;
-        let number = version.number + u64::from(has_changed);
-        Version { memtables, runs: runs.clone(), reads: version.reads.clone(), number }
+        let (reads, revivals) = (version.reads.clone(), version.revivals + u64::from(revives));
+        Version { memtables, runs: runs.clone(), reads, revivals, sizes: version.sizes }
     });
     shown.into_values().collect()
 }

@@ -1,7 +1,7 @@
 //! Writes that depend on what is there: counters, conditions, and edits that expire with their row.
 //!
-//! They read under the commit lock, so no write of any kind can come between the read and theirs.
-//! A read just before, outside the lock, keeps the disk out of that.
+//! They read while their tables are reserved, so no write of any kind can come between the read and theirs.
+//! A read just before keeps the disk out of that.
 //!
 //! A counter or a condition must also win over what it has read, or it would report success and change nothing.
 //! Where a caller has given a row a timestamp in the future, the write is therefore stamped just above that.
@@ -12,13 +12,13 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::error::Result;
-use crate::row::{LiveRow, RowKey, StoredRow, WriteKind, stamp_row, with_callers_stamp};
+use crate::row::{LiveRow, RowKey, Selection, StoredRow, WriteKind, stamp_row, with_callers_stamp};
 use crate::stats::ReadStats;
 use crate::storage::batch::{Savepoint, WriteBatch};
 use crate::storage::context::CommitStamps;
 use crate::storage::lsm_tree::LsmTree;
 use crate::storage::memtable::Memtable;
-use crate::storage::read::{ReadState, Version};
+use crate::storage::read::{ReadState, Select};
 use crate::storage::sstable::Purpose;
 use crate::storage::wal::{HEADER_BYTES, Mutation, Record, TableId};
 use crate::time::{Millis, Stamp};
@@ -26,7 +26,23 @@ use crate::time::{Millis, Stamp};
 /// Is given a row as the commit has left it so far, and the commit's time. It may add writes or refuse the commit.
 type Decide<'a> = &'a mut dyn FnMut(Option<LiveRow<'_>>, Millis, &mut WriteBatch) -> Result<()>;
 
-pub(super) type TreeOf<'a> = dyn Fn(TableId) -> Option<Arc<LsmTree>> + 'a;
+/// The tables that a commit or a transaction writes to.
+pub(super) trait Tables {
+    /// `None` if it has been dropped.
+    fn tree(&self, id: TableId) -> Option<Arc<LsmTree>>;
+    /// What its writes come on top of.
+    fn state(&self, tree: &LsmTree, now: Millis) -> Result<ReadState>;
+}
+
+impl Tables for &[Arc<LsmTree>] {
+    fn tree(&self, id: TableId) -> Option<Arc<LsmTree>> {
+        self.binary_search_by_key(&id, |tree| tree.id).ok().map(|place| self[place].clone())
+    }
+
+    fn state(&self, tree: &LsmTree, now: Millis) -> Result<ReadState> {
+        Ok(tree.read_state_at(now))
+    }
+}
 
 /// A read-modify-write of one row.
 pub(crate) struct ConditionalWrite<'a> {
@@ -34,23 +50,30 @@ pub(crate) struct ConditionalWrite<'a> {
     pub at: Savepoint,
     pub tree: &'a LsmTree,
     pub key: RowKey<'a>,
+    /// The cells that `decide` needs, unless it needs all.
+    pub select: Option<Select<'a>>,
     /// The other tables that `decide` reads.
     pub also_reads: &'a [&'a LsmTree],
     pub decide: Decide<'a>,
 }
 
 impl ConditionalWrite<'_> {
-    pub(super) fn trees(&self) -> impl Iterator<Item = &LsmTree> {
+    pub(in crate::storage) fn trees(&self) -> impl Iterator<Item = &LsmTree> {
         self.also_reads.iter().copied().chain([self.tree])
     }
 }
 
-/// Brings a row's blocks into memory, for a read under the commit lock.
-pub(super) fn warm_up(tree: &LsmTree, key: RowKey<'_>, now: Millis) {
+/// Brings a row's blocks into memory, for a read while its table is reserved.
+pub(super) fn warm_up(tree: &LsmTree, key: RowKey<'_>, select: Option<Select<'_>>, now: Millis) {
     let version = tree.version.load();
     if !version.runs.is_empty() {
-        version.look_up(key, Purpose::Query).warm_up(now);
+        version.look_up(key, Purpose::Query).selecting(select).warm_up(now);
     }
+}
+
+/// Selects the cells that a write names. One that is malformed fails its commit later.
+pub(super) fn cells_of(row: &[u8]) -> impl Fn(&mut Selection) {
+    move |selection| _ = StoredRow::parse(row).and_then(|row| selection.add_slots_of(row))
 }
 
 /// Whether the record has edits that take their expiry from their rows. Where nothing expires, they need not read those.
@@ -64,7 +87,7 @@ pub(super) fn may_inherit_expiry(record: &Record, tree: &LsmTree) -> bool {
 /// How the mutations of a commit are stamped.
 pub(super) struct Stamper<'a> {
     pub stamps: &'a mut CommitStamps,
-    pub tree_of: &'a TreeOf<'a>,
+    pub tables: &'a dyn Tables,
     /// Whether they must win over all that their rows hold.
     pub must_win: bool,
 }
@@ -72,7 +95,7 @@ pub(super) struct Stamper<'a> {
 /// A batch that is stamped as it grows, and that reads can see before it is committed.
 #[derive(Default)]
 pub(super) struct IndexedBatch {
-    pub batch: WriteBatch,
+    batch: WriteBatch,
     overlay: Overlay,
 }
 
@@ -89,12 +112,15 @@ impl IndexedBatch {
             let now = stamper.stamps.now;
             let mut copied = HEADER_BYTES;
             let mut stamped = self.batch.record.len();
-            for ConditionalWrite { at, tree, key, decide, .. } in &mut *conditionals {
+            for ConditionalWrite { at, tree, key, select, decide, .. } in &mut *conditionals {
                 self.batch.record.push_copies(plain.mutations_in(copied..at.0))?;
                 copied = at.0;
                 stamped = self.stamp_from(stamped, stamper)?;
-                self.version_of(tree)?
-                    .read_for_write(*key, now, |row| decide(row, now, &mut self.batch))?;
+                self.state_of(stamper.tables.state(tree, now)?, tree.id)?.read_for_write(
+                    *key,
+                    *select,
+                    |row| decide(row, now, &mut self.batch),
+                )?;
                 stamped = self.stamp_from(stamped, stamper)?;
             }
             self.batch.record.push_copies(plain.mutations_in(copied..plain.len()))?;
@@ -108,25 +134,33 @@ impl IndexedBatch {
         })
     }
 
-    pub fn version_of(&mut self, tree: &LsmTree) -> Result<Arc<Version>> {
-        self.overlay.version_of(tree, &self.batch.record)
+    pub fn into_record(self) -> Record {
+        self.batch.record
+    }
+
+    /// A table as it will be once this batch is committed on top of `state`.
+    pub fn state_of(&mut self, state: ReadState, table: TableId) -> Result<ReadState> {
+        if !self.batch.record.tables().contains(&table) {
+            return Ok(state);
+        }
+        Ok(state.under(self.overlay.memtable_of(table, &self.batch.record)?.clone()))
     }
 
     /// Stamps the mutations from offset `start` on, and returns the record's new length.
     fn stamp_from(&mut self, start: usize, stamper: &mut Stamper<'_>) -> Result<usize> {
-        let Stamper { stamps, tree_of, must_win } = stamper;
+        let Stamper { stamps, tables, must_win } = stamper;
         let record = &mut self.batch.record;
         if start == record.len() {
             return Ok(start);
         }
         let mut inherits = false;
         let mut has_later_stamps = *must_win && record.traits().has_callers_stamp();
-        for tree in record.tables().iter().filter_map(|&id| tree_of(id)) {
+        for tree in record.tables().iter().filter_map(|&id| tables.tree(id)) {
             inherits |= may_inherit_expiry(record, &tree);
             has_later_stamps |= *must_win && tree.version.load().newest() > stamps.before_commit;
         }
         if inherits || has_later_stamps {
-            let stamper = Stamper { stamps, tree_of: *tree_of, must_win: has_later_stamps };
+            let stamper = Stamper { stamps, tables: *tables, must_win: has_later_stamps };
             self.stamp_after_reading(start, stamper)?;
         } else {
             record.stamp(start, stamps.now, || stamps.for_mutation())?;
@@ -135,7 +169,7 @@ impl IndexedBatch {
     }
 
     fn stamp_after_reading(&mut self, start: usize, stamper: Stamper<'_>) -> Result<()> {
-        let Stamper { stamps, tree_of, must_win } = stamper;
+        let Stamper { stamps, tables, must_win } = stamper;
         let mut unstamped = Record::default();
         unstamped.push_copies(self.batch.record.mutations_in(start..self.batch.record.len()))?;
         self.batch.record.truncate(start);
@@ -147,9 +181,9 @@ impl IndexedBatch {
         for group in mutations.chunks(together) {
             let mut newest_stored = Stamp::MIN;
             for mutation in group.iter().filter(|_| must_win) {
-                let Some(tree) = tree_of(mutation.table) else { continue };
-                newest_stored =
-                    newest_stored.max(newest_under(mutation, self.version_of(&tree)?, stamps.now)?);
+                let Some(tree) = tables.tree(mutation.table) else { continue };
+                let state = self.state_of(tree.read_state_at(stamps.now), tree.id)?;
+                newest_stored = newest_stored.max(newest_under(mutation, &state)?);
             }
             for mutation in group {
                 let mut row = match StoredRow::parse(mutation.row)?.written() {
@@ -161,13 +195,16 @@ impl IndexedBatch {
                 };
                 stamp_row(&mut row, stamps.for_mutation(), stamps.now);
                 if let Some(kind) = WriteKind::unsettled_in(mutation.row)
-                    && let Some(tree) = tree_of(mutation.table)
+                    && let Some(tree) = tables.tree(mutation.table)
                 {
-                    let version = self.version_of(&tree)?;
-                    let old = version.look_up(mutation.key, Purpose::Query);
+                    let state = self.state_of(tables.state(&tree, stamps.now)?, tree.id)?;
+                    let named = cells_of(mutation.row);
+                    let select = (kind != WriteKind::PartialPut).then_some(&named as Select<'_>);
+                    let old = state.version.look_up(mutation.key, Purpose::Query).selecting(select);
                     let stats = &mut ReadStats::default();
-                    let settled =
-                        old.get(&[], stamps.now, stats, |old, _| kind.settle(&row, old))?;
+                    let settled = old.get(&state.snapshots, stamps.now, stats, |old, _| {
+                        kind.settle(&row, old)
+                    })?;
                     row = settled.transpose()?.flatten().unwrap_or(row);
                 }
                 self.batch.record.push_with_row(mutation, &row);
@@ -178,12 +215,12 @@ impl IndexedBatch {
 }
 
 /// The highest stamp in the row that a mutation writes, or in the live rows that it deletes.
-fn newest_under(mutation: &Mutation<'_>, version: Arc<Version>, now: Millis) -> Result<Stamp> {
+fn newest_under(mutation: &Mutation<'_>, state: &ReadState) -> Result<Stamp> {
     let Some(range) = mutation.range() else {
-        return version.look_up(mutation.key, Purpose::Query).newest_stamp();
+        return state.version.look_up(mutation.key, Purpose::Query).newest_stamp();
     };
     let mut newest = Stamp::MIN;
-    ReadState::new(version, now).find_map(&range, |_, row| {
+    state.find_map(&range, |_, row| {
         newest = newest.max(row.row.stamp());
         Ok(None::<()>)
     })?;
@@ -193,25 +230,21 @@ fn newest_under(mutation: &Mutation<'_>, version: Arc<Version>, now: Millis) -> 
 /// A commit's own mutations, in memtables that nobody else sees. Only a table that is read gets one, and
 /// with it the length of the record that has been applied to it.
 #[derive(Default)]
-pub(super) struct Overlay(BTreeMap<TableId, (Arc<Memtable>, usize)>);
+pub(crate) struct Overlay(BTreeMap<TableId, (Arc<Memtable>, usize)>);
 
 impl Overlay {
-    /// The table as it will be once `record` is committed.
-    pub fn version_of(&mut self, tree: &LsmTree, record: &Record) -> Result<Arc<Version>> {
-        let mut version = tree.version.load_full();
-        if !record.tables().contains(&tree.id) {
-            return Ok(version);
-        }
-        let (own, applied) =
-            self.0.entry(tree.id).or_insert_with(|| (Arc::default(), HEADER_BYTES));
+    /// What `record` writes to a table.
+    pub fn memtable_of(&mut self, table: TableId, record: &Record) -> Result<&Arc<Memtable>> {
+        let (own, applied) = self.0.entry(table).or_insert_with(|| (Arc::default(), HEADER_BYTES));
         let mut mutations =
             record.mutations_in(std::mem::replace(applied, record.len())..record.len());
+        let mut writer = own.write();
         while let Some(mutation) = mutations.next()? {
-            if mutation.table == tree.id {
-                own.write().apply(&mutation, 0)?;
+            if mutation.table == table {
+                writer.apply(&mutation, 0)?;
             }
         }
-        Arc::make_mut(&mut version).memtables.insert(0, own.clone());
-        Ok(version)
+        drop(writer);
+        Ok(own)
     }
 }

@@ -2,72 +2,31 @@
 
 use std::sync::Arc;
 
-use super::conditional::{ConditionalWrite, IndexedBatch, Stamper, may_inherit_expiry, warm_up};
-use super::indexes::{self, IndexMaintainer};
+use crossbeam_utils::CachePadded;
+
+use super::indexes::IndexMaintainer;
 use super::log_writer::LogWriter;
+use super::options::{Syncer, WriteOptions};
+use super::snapshots::Snapshots;
 use super::state::{ActiveTable, CommitState};
-use super::txn::{TxnLock, WriteTxn};
-use crate::error::{Error, ErrorKind, Malformed, Result};
-use crate::row::WriteKind;
+use super::txn_lock::{NoTxn, TxnLock, would_wait_for_itself};
+use crate::error::{Malformed, Result};
 use crate::storage::batch::WriteBatch;
-use crate::storage::context::{CommitStamps, Context, Reason, Task, report};
+use crate::storage::context::{Context, Reason, Task, report};
 use crate::storage::flush::Flusher;
 use crate::storage::lsm_tree::LsmTree;
 use crate::storage::version_set::{VersionEdit, VersionSet};
-use crate::storage::wal::{Durability, HEADER_BYTES, Mutation, Record};
+use crate::storage::wal::{Durability, Mutation, TableId};
 use crate::threading::{Instant, Mutex, MutexGuard, rank, thread};
-use crate::time::Millis;
+use crate::time::{Millis, Stamp};
 use crate::vfs::FileNumber;
-
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct WriteOptions {
-    pub durability: Durability,
-    pub stamping: Stamping,
-    pub syncer: Syncer,
-}
-
-impl From<Durability> for WriteOptions {
-    fn from(durability: Durability) -> Self {
-        Self { durability, ..Self::default() }
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Stamping {
-    /// Each write wins over those before it.
-    #[default]
-    InOrder,
-    /// All have one stamp, as in CQL.
-    #[cfg_attr(not(feature = "cql"), allow(dead_code))]
-    Shared,
-}
-
-/// Who syncs a commit of [`Durability::Sync`].
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Syncer {
-    #[default]
-    Commit,
-    /// The caller syncs once for many commits, before it acknowledges any.
-    #[cfg_attr(not(feature = "server"), allow(dead_code))]
-    Caller,
-}
-
-/// What a commit does about an open transaction.
-pub(crate) enum TxnMode<'a> {
-    Wait,
-    /// It is that transaction's commit, and ends it.
-    Owner(Box<WriteTxn<'a>>),
-    /// The build of an index must not wait. It holds the schema's lock, which the transaction's thread may
-    /// want. It need not either, since no transaction reads an index.
-    Bypass,
-}
 
 pub(crate) struct WritePipeline {
     context: Arc<Context>,
     versions: Arc<VersionSet>,
     flusher: Arc<Flusher>,
     txn_lock: TxnLock,
-    state: Mutex<rank::Commit, CommitState>,
+    state: CachePadded<Mutex<rank::Commit, CommitState>>,
     log_writer: LogWriter,
 }
 
@@ -82,122 +41,20 @@ impl WritePipeline {
         let mut state = CommitState::default();
         versions.trees().into_iter().for_each(|tree| state.update_table(tree));
         let log_writer = LogWriter::new(context.clone(), versions.clone());
-        let state = Mutex::new(state);
+        let state = Mutex::new(state).into();
         Self { context, versions, flusher, txn_lock: TxnLock::default(), state, log_writer }
     }
 
-    /// `restamp` is called without the commit lock, if a leap of the clock has left the stamps in the future.
-    pub fn commit(
-        &self,
-        mut batch: WriteBatch,
-        conditionals: &mut [ConditionalWrite<'_>],
-        options: WriteOptions,
-        txn: TxnMode<'_>,
-        restamp: &dyn Fn() -> Result<()>,
-    ) -> Result<()> {
-        let context = &*self.context;
-        for write in &*conditionals {
-            warm_up(write.tree, write.key, context.stamps.clock.last_now());
-        }
-        // The tables in which edits take their expiry from their rows, once those rows have been warmed up.
-        let mut inheriting = Vec::new();
-        // Whatever must wait or read the disk lets go of the lock, and starts again.
-        let (mut state, mut stamps) = loop {
-            let state = self.admit(&txn)?.state;
-            let stamps = context.stamps.begin_commit();
-            let mut read = conditionals.iter().flat_map(ConditionalWrite::trees);
-            if let Some(tree) =
-                read.find(|tree| tree.ingest.is_pending() && !planted!(ConditionMissesLoad))
-            {
-                drop(state);
-                tree.ingest.wait();
-            } else if batch.record.traits().is_unsettled()
-                && find_inheriting(&state, &batch.record, &mut inheriting)
-            {
-                drop(state);
-                self.warm_up_expiries(&batch.record, &inheriting)?;
-            } else if context.stamps.needs_restamp(&stamps) {
-                drop(state);
-                restamp()?;
-            } else {
-                break (state, stamps);
-            }
-        };
-
-        let mut must_win = !conditionals.is_empty();
-        if let TxnMode::Owner(txn) = &txn {
-            txn.check_reads()?;
-            must_win = true;
-            if !planted!(TransactionCommitsLater) {
-                stamps.now = txn.now();
-            }
-        }
-        stamps.shared = (options.stamping == Stamping::Shared).then(|| stamps.fresh());
-        if must_win || !inheriting.is_empty() {
-            let mut indexed = IndexedBatch::default();
-            let stamper =
-                &mut Stamper { stamps: &mut stamps, tree_of: &|id| state.tree(id), must_win };
-            indexed.extend(&batch.record, conditionals, stamper)?;
-            batch.record = indexed.batch.record;
-        } else {
-            batch.record.stamp(HEADER_BYTES, stamps.now, || stamps.for_mutation())?;
-        }
-        state.keep_new_columns(&mut batch)?;
-        if !state.maintainers.is_empty() {
-            self.maintain_indexes(&state, &mut batch.record, &mut stamps)?;
-        }
-        batch.check_size()?;
-        if batch.record.tables().iter().any(|table| !state.tables.contains_key(table)) {
-            let message = "a table that this commit writes to has been dropped";
-            return Err(Error::new(ErrorKind::NotFound, message));
-        }
-
-        let mut memory = 0;
-        if !batch.record.is_empty() {
-            let CommitState { log, memory: filled, .. } = &mut *state;
-            #[cfg(planted)]
-            if planted!(HalfABatch) && batch.record.tables().len() > 1 {
-                let mut part = Record::default();
-                part.push_copy(&batch.record.mutations().next()?.ok_or(Malformed)?);
-                self.log_writer.append(log, &mut part, options.durability, *filled)?;
-            }
-            self.log_writer.append(log, &mut batch.record, options.durability, *filled)?;
-            memory = state.apply(&batch.record)?;
-            context.stamps.raise_last(stamps.last);
-        }
-        let filled = state.memory;
-        let pause = context.throttle.pause(&mut state.delay_owed, memory, filled);
-        let sequence = context.log.appended();
-        match txn {
-            // The next step of a build follows at once.
-            TxnMode::Bypass => state.unlock_fair(),
-            _ => drop(state),
-        }
-        drop(txn);
-
-        let syncs = options.durability == Durability::Sync && options.syncer == Syncer::Commit;
-        if syncs && !planted!(AckBeforeSync) {
-            context.log.sync(sequence)?;
-        }
-        if let Some((reason, pause)) = pause.filter(|_| context.config.threads) {
-            thread::sleep(pause);
-            self.count_stall(reason, pause);
-        }
-        Ok(())
+    #[inline(always)]
+    pub(super) fn context(&self) -> &Context {
+        &self.context
     }
 
     /// Pauses the other commits, once there is room in memory for one more.
     #[inline(always)]
-    fn admit(&self, txn: &TxnMode<'_>) -> Result<Paused<'_>> {
-        // It is kept until the commit lock is had, or transactions could overtake this commit for ever.
-        let mut _no_txn = None;
+    pub(super) fn admit(&self) -> Result<Paused<'_>> {
         loop {
             let mut paused = self.pause_when_healthy()?;
-            if matches!(txn, TxnMode::Wait) && self.txn_lock.is_open() {
-                drop(paused);
-                _no_txn = Some(self.txn_lock.wait()?);
-                continue;
-            }
             if !paused.are_memtables_full() {
                 return Ok(paused);
             }
@@ -222,43 +79,8 @@ impl WritePipeline {
         report!(self.context, debug, ?reason, ?took, "a write has stalled");
     }
 
-    fn warm_up_expiries(&self, record: &Record, trees: &[Arc<LsmTree>]) -> Result<()> {
-        trees.iter().for_each(|tree| tree.ingest.wait());
-        let mut mutations = record.mutations();
-        while let Some(mutation) = mutations.next()? {
-            let tree = trees.iter().find(|tree| tree.id == mutation.table);
-            if let (Some(tree), Some(_)) = (tree, WriteKind::unsettled_in(mutation.row)) {
-                warm_up(tree, mutation.key, self.context.stamps.clock.last_now());
-            }
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn maintain_indexes(
-        &self,
-        state: &CommitState,
-        record: &mut Record,
-        stamps: &mut CommitStamps,
-    ) -> Result<()> {
-        let times = [self.context.stamps.purge_time().min(stamps.now), stamps.now];
-        let mut derived = WriteBatch::default();
-        for id in record.tables() {
-            if let Some((table, maintainer)) = state.tables.get(id).zip(state.maintainers.get(id)) {
-                indexes::maintain(&table.tree, &**maintainer, record, times, &mut derived)?;
-            }
-        }
-        let start = record.len();
-        record.push_copies(derived.record.mutations())?;
-        Ok(record.stamp(start, stamps.now, || stamps.fresh())?)
-    }
-
-    pub fn begin_txn(&self) -> Result<WriteTxn<'_>> {
-        self.context.check_open()?;
-        let no_txn = self.txn_lock.wait()?;
-        let _paused = self.pause();
-        self.context.check_writable()?;
-        Ok(self.txn_lock.open(no_txn, &self.context, Box::new(|id| self.state.lock().tree(id))))
+    pub(super) fn wait_for_txn(&self) -> Result<NoTxn<'_>> {
+        self.txn_lock.wait(self.context.config.lock_timeout)
     }
 
     /// Makes every commit so far durable.
@@ -321,20 +143,79 @@ impl WritePipeline {
     }
 }
 
-/// Adds to `found` the tables whose rows must be read for their expiry. Returns whether there is anything
-/// to do without the commit lock first: to read those of a new one, or to wait for a load.
-fn find_inheriting(state: &CommitState, record: &Record, found: &mut Vec<Arc<LsmTree>>) -> bool {
-    let known = found.len();
-    for ActiveTable { tree, .. } in record.tables().iter().filter_map(|id| state.tables.get(id)) {
-        let is_known = found.iter().any(|other| other.id == tree.id);
-        if !is_known && may_inherit_expiry(record, tree) && record.is_unsettled_in(tree.id) {
-            found.push(tree.clone());
+/// The last steps of a commit.
+impl Paused<'_> {
+    #[inline(always)]
+    pub(super) fn table(&self, id: TableId) -> Option<&ActiveTable> {
+        self.state.tables.get(&id)
+    }
+
+    pub(super) fn snapshots(&mut self) -> &mut Snapshots {
+        &mut self.state.snapshots
+    }
+
+    /// A write beside a closure that may run again would be repeated, and could be the cause of its conflicts.
+    #[inline(always)]
+    pub(super) fn check_no_own_txn(&self) -> Result<()> {
+        if self.state.snapshots.is_open_on_this_thread() {
+            Err(would_wait_for_itself())
+        } else {
+            Ok(())
         }
     }
-    found.len() > known || found.iter().any(|tree| tree.ingest.is_pending())
+
+    #[inline(always)]
+    pub(super) fn is_kept_out(&self, tables: impl Iterator<Item = TableId>) -> bool {
+        self.pipeline.txn_lock.keeps_out(tables)
+    }
+
+    /// Logs a stamped batch and shows it. It then lets go of the commit lock and of `held`, and syncs if that is asked.
+    #[inline(always)]
+    pub(super) fn append(
+        self,
+        batch: &mut WriteBatch,
+        last: Stamp,
+        options: WriteOptions,
+        held: impl Sized,
+    ) -> Result<()> {
+        let Self { pipeline, mut state } = self;
+        let WritePipeline { context, log_writer, .. } = pipeline;
+        batch.check_size()?;
+        let mut memory = 0;
+        if !batch.record.is_empty() {
+            let CommitState { log, memory: filled, .. } = &mut *state;
+            #[cfg(planted)]
+            if planted!(HalfABatch) && batch.record.tables().len() > 1 {
+                let mut part = crate::storage::wal::Record::default();
+                part.push_copy(&batch.record.mutations().next()?.ok_or(Malformed)?);
+                log_writer.append(log, &mut part, options.durability, *filled)?;
+            }
+            log_writer.append(log, &mut batch.record, options.durability, *filled)?;
+            memory = state.apply(&batch.record)?;
+            context.stamps.raise_last(last);
+        }
+        let filled = state.memory;
+        let pause = context.throttle.pause(&mut state.delay_owed, memory, filled);
+        let sequence = context.log.appended();
+        drop((state, held));
+
+        let syncs = options.durability == Durability::Sync && options.syncer == Syncer::Commit;
+        if syncs && !planted!(AckBeforeSync) {
+            context.log.sync(sequence)?;
+        }
+        if let Some((reason, pause)) = pause.filter(|_| context.config.threads) {
+            thread::sleep(pause);
+            pipeline.count_stall(reason, pause);
+        }
+        Ok(())
+    }
 }
 
 impl Paused<'_> {
+    pub fn tree(&self, id: TableId) -> Option<Arc<LsmTree>> {
+        self.state.tree(id)
+    }
+
     /// Hands the active memtables to the flusher.
     pub fn freeze(&mut self) {
         let WritePipeline { context, flusher, .. } = self.pipeline;
@@ -363,6 +244,7 @@ impl Paused<'_> {
 
     /// For an edit that changes which tables there are, or their active memtables.
     pub fn apply(&mut self, edit: &VersionEdit<'_>) -> Result<()> {
+        edit.tables.iter().for_each(|(tree, _)| self.state.before_write(tree.id));
         self.pipeline.versions.log_and_apply(edit)?;
         let edited: Vec<_> =
             edit.tables.iter().filter_map(|(tree, _)| self.state.tree(tree.id)).collect();
@@ -384,18 +266,22 @@ impl Paused<'_> {
         self.state.tables.values().map(|table| &table.tree)
     }
 
-    /// Fails the open transaction, if it reads this table.
+    /// Call before a load takes its stamps. Open snapshots then do not have it.
+    pub fn before_load(&mut self, tree: &LsmTree) {
+        self.state.before_write(tree.id);
+    }
+
+    /// Fails the exclusive transaction, if one is open and reads this table.
     pub fn invalidate_txn(&self, tree: &LsmTree) {
         self.pipeline.txn_lock.invalidate(tree);
     }
 
     pub fn set_maintainer(&mut self, tree: &LsmTree, maintainer: Option<Arc<dyn IndexMaintainer>>) {
-        self.state.maintainers.remove(&tree.id);
-        self.state.maintainers.extend(maintainer.map(|maintainer| (tree.id, maintainer)));
+        self.state.tables.entry(tree.id).and_modify(|table| table.maintainer = maintainer);
     }
 
-    pub fn has_indexes(&self, tree: &LsmTree) -> bool {
-        self.state.maintainers.contains_key(&tree.id)
+    pub fn maintainer(&self, tree: &LsmTree) -> Option<Arc<dyn IndexMaintainer>> {
+        self.table(tree.id)?.maintainer.clone()
     }
 
     /// Applies a mutation that recovery has found in the log.

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::indexes::IndexMaintainer;
 use super::log_writer::ActiveLog;
+use super::snapshots::{SnapshotId, Snapshots};
 use crate::error::{Malformed, Result};
-use crate::row::keeping_new_columns;
-use crate::storage::batch::WriteBatch;
+
 use crate::storage::flush::{Flusher, MemtableSet};
 use crate::storage::lsm_tree::LsmTree;
 use crate::storage::memtable::{Memtable, MemtableWriter};
@@ -20,8 +20,7 @@ use crate::time::Millis;
 #[derive(Default)]
 pub(super) struct CommitState {
     pub tables: BTreeMap<TableId, ActiveTable>,
-    /// Of the tables that have indexes or views.
-    pub maintainers: BTreeMap<TableId, Arc<dyn IndexMaintainer>>,
+    pub snapshots: Snapshots,
     /// What the active memtables take.
     pub memory: usize,
     pub log: ActiveLog,
@@ -34,17 +33,20 @@ pub(super) struct ActiveTable {
     pub tree: Arc<LsmTree>,
     /// It is the first of the tree's version.
     pub memtable: Arc<Memtable>,
+    /// Set if it has indexes or views.
+    pub maintainer: Option<Arc<dyn IndexMaintainer>>,
+    /// The last snapshot that has its state.
+    pub served: SnapshotId,
 }
 
 impl CommitState {
     /// Takes in a table that an edit has created, emptied or dropped.
     pub fn update_table(&mut self, tree: Arc<LsmTree>) {
-        let Some(memtable) = tree.version.load().memtables.first().cloned() else {
-            self.tables.remove(&tree.id);
-            self.maintainers.remove(&tree.id);
-            return;
-        };
-        self.tables.insert(tree.id, ActiveTable { tree, memtable });
+        let earlier = self.tables.remove(&tree.id).map(|table| (table.maintainer, table.served));
+        let (maintainer, served) = earlier.unwrap_or_default();
+        if let Some(memtable) = tree.version.load_full().memtables.first().cloned() {
+            self.tables.insert(tree.id, ActiveTable { tree, memtable, maintainer, served });
+        }
     }
 
     pub fn tree(&self, id: TableId) -> Option<Arc<LsmTree>> {
@@ -57,11 +59,11 @@ impl CommitState {
         let mut memtables = Vec::new();
         let mut recycled = flusher.take_recycled();
         let written = self.tables.values_mut().filter(|table| table.memtable.bytes() > 0);
-        for ActiveTable { tree, memtable } in written {
+        for ActiveTable { tree, memtable, .. } in written {
             debug_assert!(Arc::ptr_eq(memtable, &tree.version.load().memtables[0]));
             let own =
                 recycled.take_if(|(id, _)| *id == tree.id && flusher.is_worth_recycling(memtable));
-            let next = own.map(|(_, next)| next).unwrap_or_default();
+            let next = own.map(|(_, next)| next).unwrap_or_default().following(memtable);
             memtables.push((tree.clone(), std::mem::replace(memtable, next.into())));
             tree.version.rcu(|version| {
                 let memtables =
@@ -72,14 +74,24 @@ impl CommitState {
         Some(MemtableSet { memtables, memory: std::mem::take(&mut self.memory), segments, last })
     }
 
-    /// Returns the memory taken. All memtables are locked first, so no reader sees half a batch.
+    /// Call before a table's rows change in any other way than by [`apply`](Self::apply).
+    pub fn before_write(&mut self, id: TableId) {
+        if let Some(ActiveTable { tree, served, .. }) = self.tables.get_mut(&id) {
+            self.snapshots.before_write(tree, served);
+        }
+    }
+
+    /// Returns the memory taken.
     #[inline]
     pub fn apply(&mut self, record: &Record) -> Result<usize, Malformed> {
+        if self.snapshots.is_any_open() {
+            record.tables().iter().for_each(|&table| self.before_write(table));
+        }
         let mut memtables: SmallVec<[MemtableWriter<'_>; 2]> = SmallVec::new();
         for table in record.tables() {
-            let ActiveTable { tree, memtable } = self.tables.get(table).ok_or(Malformed)?;
+            let ActiveTable { tree, memtable, .. } = self.tables.get(table).ok_or(Malformed)?;
             let memtable = memtable.write();
-            memtable.publish(&tree.hint);
+            memtable.update_hint(&tree.hint);
             memtables.push(memtable);
         }
         let mut memory = 0;
@@ -90,27 +102,11 @@ impl CommitState {
             let position = record.tables().binary_search(&mutation.table).map_err(|_| Malformed)?;
             memory += memtables[position].apply(&mutation, std::mem::take(&mut header_bytes))?;
         }
+        if memtables.len() > 1 {
+            memtables.iter().for_each(MemtableWriter::hold_readers);
+        }
         drop(memtables);
         self.memory += memory;
         Ok(memory)
-    }
-
-    /// A table may have gained columns since the batch's puts were made. Those must not erase what they
-    /// could not know, so they get a tombstone for each known column in place of the row's.
-    #[inline]
-    pub fn keep_new_columns(&self, batch: &mut WriteBatch) -> Result<()> {
-        for &(table, known) in &batch.known_columns {
-            if self.tables.get(&table).is_some_and(|active| active.tree.has_column_after(known)) {
-                let mut kept = Record::default();
-                let mut mutations = batch.record.mutations();
-                while let Some(mutation) = mutations.next()? {
-                    let is_row = mutation.table == table && mutation.range_end.is_none();
-                    let row = if is_row { keeping_new_columns(mutation.row, known)? } else { None };
-                    kept.push_with_row(&mutation, row.as_deref().unwrap_or(mutation.row));
-                }
-                batch.record = kept;
-            }
-        }
-        Ok(())
     }
 }

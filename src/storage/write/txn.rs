@@ -1,116 +1,153 @@
-//! An exclusive transaction: from its start to its commit, no other commit gets in.
+//! A transaction. It keeps its writes in private memtables, which its reads lay over each table.
 //!
-//! It does not hold the commit lock, so flushes, syncs and snapshots go on. Loads and truncations go on
-//! too, since they hold locks that the transaction's thread may want. One that changes a table which the
-//! transaction has read fails its commit.
+//! An *exclusive* one keeps all other commits out, and reads the tables as they are. A load or a truncation that
+//! changes a table which it has read fails its commit.
+//!
+//! An *optimistic* one reads a snapshot, and notes what it reads. Its commit reserves those tables too, and has a
+//! conflict unless the same reads would still give the same rows. So it is as if all of it had happened then.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::conditional::{ConditionalWrite, IndexedBatch, Stamper, TreeOf};
+use super::conditional::{ConditionalWrite, IndexedBatch, Stamper, Tables};
+use super::pipeline::WritePipeline;
+use super::snapshots::SnapshotId;
+use super::txn_lock::NoTxn;
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::batch::WriteBatch;
-use crate::storage::context::{CommitStamps, Context};
+use crate::storage::context::CommitStamps;
 use crate::storage::lsm_tree::LsmTree;
-use crate::storage::read::ReadState;
+use crate::storage::read::{ReadSet, ReadState};
 use crate::storage::wal::TableId;
-use crate::threading::{AtomicBool, Mutex, MutexGuard, rank, thread};
+use crate::threading::thread;
 use crate::time::Millis;
 
-#[derive(Default)]
-pub(super) struct TxnLock {
-    lock: Mutex<rank::Transaction, ()>,
-    /// It spares a commit the two locks while no transaction is open. It is set under the commit lock.
-    is_open: AtomicBool,
-    owner: Mutex<rank::TxnOwner, Option<TxnOwner>>,
+/// What a transaction does about other commits.
+#[derive(Clone, Copy)]
+pub(crate) enum Isolation<'a> {
+    Exclusive,
+    /// It keeps out only those that touch these tables, on which it so has no conflict.
+    Optimistic {
+        holds: &'a [Arc<LsmTree>],
+    },
+    /// As `Optimistic`, and its own thread may commit meanwhile, in the place of others.
+    #[cfg(feature = "sim")]
+    Simulated,
 }
 
-struct TxnOwner {
-    thread: thread::ThreadId,
-    /// The tables that were loaded or truncated since the transaction began, with their names.
-    invalidated: Vec<(TableId, String)>,
-}
-
-/// No transaction is open while it is held.
-pub(super) struct NoTxn<'a>(Option<MutexGuard<'a, ()>>);
-
-impl Drop for NoTxn<'_> {
-    /// A thread that runs one transaction after the other would starve all writers.
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(MutexGuard::unlock_fair);
-    }
-}
-
-impl TxnLock {
-    #[inline]
-    pub fn is_open(&self) -> bool {
-        self.is_open.load(Acquire)
-    }
-
-    #[inline(never)]
-    pub fn wait(&self) -> Result<NoTxn<'_>> {
-        if self.owner.lock().as_ref().is_some_and(|owner| owner.thread == thread::current().id()) {
-            let advice = "write through that transaction, or end it first";
-            let fault = "this thread has a transaction open, and would wait for itself";
-            return Err(Error::invalid(format_args!("{fault}: {advice}")));
-        }
-        Ok(NoTxn(Some(self.lock.lock())))
-    }
-
-    /// The caller holds the commit lock, so no commit is halfway.
-    pub fn open<'a>(
-        &'a self,
-        held: NoTxn<'a>,
-        context: &'a Context,
-        tree_of: Box<TreeOf<'a>>,
-    ) -> WriteTxn<'a> {
-        *self.owner.lock() =
-            Some(TxnOwner { thread: thread::current().id(), invalidated: Vec::new() });
-        self.is_open.store(true, Release);
-        let stamps = context.stamps.begin_txn();
-        let work = Work { writes: IndexedBatch::default(), stamps, read: BTreeSet::new() };
-        WriteTxn { lock: self, context, tree_of, work: work.into(), _held: held }
-    }
-
-    pub fn invalidate(&self, tree: &LsmTree) {
-        if let Some(owner) = &mut *self.owner.lock() {
-            owner.invalidated.push((tree.id, tree.name.clone()));
-        }
-    }
+/// What a commit does about an open transaction.
+pub(crate) enum TxnMode<'a> {
+    Wait,
+    /// It is that transaction's commit, and lets the others in.
+    Owner {
+        txn: &'a WriteTxn<'a>,
+        lock: Option<NoTxn<'a>>,
+    },
+    /// The build of an index must not wait. It holds the schema's lock, which the transaction's thread may
+    /// want. It need not either, since no transaction reads an index.
+    Bypass,
 }
 
 pub(crate) struct WriteTxn<'a> {
-    lock: &'a TxnLock,
-    context: &'a Context,
-    tree_of: Box<TreeOf<'a>>,
+    pipeline: &'a WritePipeline,
+    now: Millis,
+    /// `None` if it is exclusive.
+    snapshot: Option<SnapshotId>,
+    holds: Vec<TableId>,
     work: RefCell<Work>,
-    _held: NoTxn<'a>,
+    tables: RefCell<BTreeMap<TableId, Touched>>,
+    has_conflict: Cell<bool>,
+    lock: Option<NoTxn<'a>>,
 }
 
 struct Work {
     /// They are there for the transaction's own reads. The commit stamps them anew.
     writes: IndexedBatch,
     stamps: CommitStamps,
-    read: BTreeSet<TableId>,
 }
 
-impl WriteTxn<'_> {
+struct Touched {
+    tree: Arc<LsmTree>,
+    /// Once it has been read in a snapshot.
+    state: Option<ReadState>,
+    /// Set once the transaction's user has learnt anything of it.
+    reads: Option<Arc<ReadSet>>,
+}
+
+impl<'a> WriteTxn<'a> {
+    pub fn begin(pipeline: &'a WritePipeline, isolation: Isolation<'_>) -> Result<Self> {
+        let context = pipeline.context();
+        context.check_writable()?;
+        let (holds, thread) = match isolation {
+            Isolation::Exclusive => (None, None),
+            Isolation::Optimistic { holds } => (Some(holds), Some(thread::current().id())),
+            #[cfg(feature = "sim")]
+            Isolation::Simulated => (Some(&[][..]), None),
+        };
+        let held = Vec::from_iter(holds.into_iter().flatten().map(|tree| tree.id));
+        let mut paused = pipeline.pause();
+        paused.check_no_own_txn()?;
+        let mut lock = None;
+        if holds.is_none_or(|holds| !holds.is_empty()) {
+            drop(paused);
+            let no_txn = lock.insert(pipeline.wait_for_txn()?);
+            paused = pipeline.pause();
+            no_txn.open(holds.map(|_| held.iter().copied().collect()));
+            if let Some(holds) = holds {
+                drop(paused);
+                holds.iter().for_each(|tree| tree.wait_for_writes());
+                paused = pipeline.pause();
+            }
+        }
+        context.check_writable()?;
+        let stamps = context.stamps.begin_txn();
+        let snapshot = holds.map(|_| paused.snapshots().begin(thread, stamps.now));
+        Ok(Self {
+            pipeline,
+            now: stamps.now,
+            snapshot,
+            holds: held,
+            work: Work { writes: IndexedBatch::default(), stamps }.into(),
+            tables: RefCell::default(),
+            has_conflict: false.into(),
+            lock,
+        })
+    }
+
     pub fn now(&self) -> Millis {
-        self.work.borrow().stamps.now
+        self.now
+    }
+
+    /// Whether it must be run again.
+    pub fn has_conflict(&self) -> bool {
+        self.has_conflict.get()
+    }
+
+    pub fn tables_read(&self) -> Vec<Arc<LsmTree>> {
+        let tables = self.tables.borrow();
+        tables
+            .values()
+            .filter(|table| table.reads.is_some())
+            .map(|table| table.tree.clone())
+            .collect()
     }
 
     /// A table with the transaction's writes so far.
     pub fn read_state(&self, tree: &LsmTree) -> Result<ReadState> {
-        self.context.check_open()?;
+        self.pipeline.context().check_open()?;
         tree.check_exists()?;
-        let Work { writes, stamps, read } = &mut *self.work.borrow_mut();
-        read.insert(tree.id);
-        // A load that took its stamps before the transaction began comes first, so it must be seen.
-        if !planted!(TransactionMissesLoad) {
-            tree.ingest.wait();
-        }
-        Ok(ReadState::new(writes.version_of(tree)?, stamps.now))
+        self.note_read(tree)?;
+        self.work.borrow_mut().writes.state_of(self.state(tree, self.now)?, tree.id)
+    }
+
+    fn note_read(&self, tree: &LsmTree) -> Result<()> {
+        self.tree(tree.id).ok_or_else(|| tree.dropped_error())?;
+        self.tables
+            .borrow_mut()
+            .entry(tree.id)
+            .and_modify(|table| _ = table.reads.get_or_insert_default());
+        Ok(())
     }
 
     /// Adds writes to what its reads see, or after an error none of them.
@@ -119,35 +156,114 @@ impl WriteTxn<'_> {
         batch: &WriteBatch,
         conditionals: &mut [ConditionalWrite<'_>],
     ) -> Result<()> {
-        let Work { writes, stamps, read } = &mut *self.work.borrow_mut();
-        for tree in conditionals.iter().flat_map(ConditionalWrite::trees) {
-            // The caller learns whether a condition holds, and may act on that.
-            read.extend((!planted!(ConditionIsNoRead)).then_some(tree.id));
-            tree.ingest.wait();
-        }
+        // The caller learns whether a condition holds, and may act on that.
+        let read = conditionals.iter().flat_map(ConditionalWrite::trees);
+        read.filter(|_| !planted!(ConditionIsNoRead)).try_for_each(|tree| self.note_read(tree))?;
         // Its other writes must win over an earlier load too, whose timestamps may lie in the future.
-        let written = batch.record.tables().iter().filter_map(|&id| (self.tree_of)(id));
-        written.for_each(|tree| tree.ingest.wait());
-        let stamper = &mut Stamper { stamps, tree_of: &*self.tree_of, must_win: true };
-        writes.extend(&batch.record, conditionals, stamper)
+        let written = batch.record.tables().iter().filter_map(|&id| self.tree(id));
+        written.filter(|_| self.snapshot.is_none()).for_each(|tree| tree.wait_for_writes());
+        let Work { writes, stamps } = &mut *self.work.borrow_mut();
+        writes.extend(
+            &batch.record,
+            conditionals,
+            &mut Stamper { stamps, tables: self, must_win: true },
+        )
     }
 
-    pub(super) fn check_reads(&self) -> Result<()> {
-        let owner = self.lock.owner.lock();
-        let mut invalidated = owner.iter().flat_map(|owner| &owner.invalidated);
-        let Some((_, name)) = invalidated.find(|(id, _)| self.work.borrow().read.contains(id))
-        else {
-            return Ok(());
+    /// For its commit, which lets the others in.
+    pub fn committing(&mut self) -> TxnMode<'_> {
+        TxnMode::Owner { lock: self.lock.take(), txn: self }
+    }
+
+    /// The tables that its commit must reserve for [`check_reads`](Self::check_reads).
+    pub(super) fn tables_to_check(&self) -> Vec<Arc<LsmTree>> {
+        self.snapshot.map(|_| self.tables_read()).unwrap_or_default()
+    }
+
+    /// Fails unless what it has read is still true at the time `now`.
+    pub(super) fn check_reads(
+        &self,
+        now: Millis,
+        lock: Option<&NoTxn<'_>>,
+        record_tables: &[TableId],
+    ) -> Result<()> {
+        let tables = self.tables.borrow();
+        if self.snapshot.is_none() {
+            let is_read = |id| tables.get(&id).is_some_and(|table| table.reads.is_some());
+            let Some(name) = lock.and_then(|lock| lock.invalidated(is_read)) else {
+                return Ok(());
+            };
+            let message = format!("table {name} was loaded or truncated during the transaction");
+            return Err(Error::new(ErrorKind::ConditionFailed, message));
+        }
+        for Touched { tree, state, reads } in tables.values() {
+            let Some((earlier, reads)) = state.as_ref().zip(reads.as_ref()) else { continue };
+            if planted!(WriteSkew) && !record_tables.contains(&tree.id) {
+                continue;
+            }
+            // Others may have acted on the absence of a cell that has expired, unless they were kept out.
+            let until = if self.holds.contains(&tree.id) || planted!(ExpiryIsNoConflict) {
+                self.now
+            } else {
+                now
+            };
+            let may_have_changed =
+                !tree.is_still(earlier) || until > self.now && earlier.version.may_expire();
+            if may_have_changed && !reads.holds([earlier, &tree.read_state_at(self.now)], until)? {
+                return Err(self.conflict(tree));
+            }
+        }
+        Ok(())
+    }
+
+    fn conflict(&self, tree: &LsmTree) -> Error {
+        self.has_conflict.set(true);
+        let message = format_args!(
+            "table {} has changed under the transaction, which will run again",
+            tree.name
+        );
+        Error::new(ErrorKind::ConditionFailed, message)
+    }
+}
+
+impl Tables for WriteTxn<'_> {
+    fn tree(&self, id: TableId) -> Option<Arc<LsmTree>> {
+        let mut tables = self.tables.borrow_mut();
+        if let Some(table) = tables.get(&id) {
+            return Some(table.tree.clone());
+        }
+        let tree = self.pipeline.pause().tree(id)?;
+        tables.insert(id, Touched { tree: tree.clone(), state: None, reads: None });
+        Some(tree)
+    }
+
+    fn state(&self, tree: &LsmTree, now: Millis) -> Result<ReadState> {
+        let Some(snapshot) = self.snapshot else {
+            // A commit or a load that took its stamps before the transaction began comes first, so it must be seen.
+            if !planted!(TransactionMissesLoad) {
+                tree.wait_for_writes();
+            }
+            return Ok(tree.read_state_at(now));
         };
-        let message = format!("table {name} was loaded or truncated during the transaction");
-        Err(Error::new(ErrorKind::ConditionFailed, message))
+        self.tree(tree.id);
+        let mut tables = self.tables.borrow_mut();
+        let table = tables.get_mut(&tree.id).ok_or_else(|| tree.dropped_error())?;
+        if table.state.is_none() {
+            table.state = self.pipeline.pause().snapshots().state_of(snapshot, tree);
+        }
+        let Some(state) = &table.state else {
+            tree.ingest.wait();
+            return Err(self.conflict(tree));
+        };
+        Ok(ReadState { read_set: table.reads.clone(), ..state.clone() })
     }
 }
 
 impl Drop for WriteTxn<'_> {
     fn drop(&mut self) {
-        self.lock.is_open.store(false, Release);
-        *self.lock.owner.lock() = None;
-        self.context.stamps.end_txn();
+        self.lock = None;
+        let snapshot = self.snapshot.and_then(|id| self.pipeline.pause().snapshots().end(id));
+        drop(snapshot);
+        self.pipeline.context().stamps.end_txn(self.now);
     }
 }

@@ -197,3 +197,33 @@ fn a_client_that_only_ever_greets_is_dropped() {
     assert_eq!(replies.len(), 17);
     replies[16].1.is_refusal(PROTOCOL_ERROR, "before logging in");
 }
+
+#[test]
+fn clients_that_do_not_read_share_one_bound_on_memory_and_the_others_get_shorter_pages() {
+    let settings = Settings::new().max_request_bytes(8 << 20).max_buffered_bytes(8 << 20);
+    let served = Served::new(settings).filled(3_000, 1_000);
+    let (all, mut client) = ("SELECT * FROM t", served.client());
+    let paged = Request::query(all, &With { page_size: Some(5_000), ..With::default() });
+    assert_eq!(client.ask(&paged).rows().cells.len(), 3_000);
+
+    let mut slow = served.client();
+    (0..20).for_each(|stream| slow.0.write_all(&paged.frame(stream)).unwrap());
+    let large = Request::query(&format!("{KEY}{}", " ".repeat(6 << 20)), &With::default());
+    let mut asks_until = |is_it: &dyn Fn(&mut Client) -> bool| {
+        assert!(
+            (0..2_000)
+                .any(|_| is_it(&mut client)
+                    || (std::thread::sleep(Duration::from_millis(5)), false).1)
+        );
+    };
+    asks_until(&|client| client.ask(&paged).rows().cells.len() < 3_000);
+    // All but the last byte of a large request holds its memory too.
+    let (mut stalled, frame) = (served.client(), large.frame(0));
+    stalled.0.write_all(&frame[..frame.len() - 1]).unwrap();
+    asks_until(&|client| matches!(client.ask(&large), Reply::Error(OVERLOADED, ..)));
+    asks_until(&|client| (assert_is_served(client), true).1);
+
+    drop((slow, stalled));
+    asks_until(&|client| client.ask(&paged).rows().cells.len() == 3_000);
+    asks_until(&|client| !matches!(client.ask(&large), Reply::Error(..)));
+}

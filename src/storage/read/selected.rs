@@ -1,0 +1,148 @@
+//! Reads some cells of one row. Where its versions are wide, only those cells are taken from each and merged.
+
+use super::get::{Found, Lookup};
+use crate::error::{Malformed, Result};
+use crate::row::{
+    Anchored, Anchors, ColumnId, KeyHash, LiveRow, Pieces, Selection, Slot, StoredRow, anchors_of,
+};
+use crate::stats::ReadStats;
+use crate::storage::memtable::MemtableSnapshot;
+use crate::storage::sstable::{Bytes, SsTable};
+use crate::time::Millis;
+
+/// Says which cells a read needs. It is called only if the row turns out to be wide.
+pub(crate) type Select<'a> = &'a dyn Fn(&mut Selection);
+
+/// Cuts versions down to a selection.
+pub(super) struct Cut<'s> {
+    select: Select<'s>,
+    now: Millis,
+    /// Set once a version has been cut.
+    selection: Option<Selection>,
+    /// If it is set, it takes live cells from both ends of each version that is cut.
+    samples: Option<Vec<(ColumnId, Option<Vec<u8>>)>>,
+}
+
+impl<'s> Cut<'s> {
+    pub fn new(select: Select<'s>, now: Millis) -> Self {
+        Self { select, now, selection: None, samples: None }
+    }
+
+    fn apply(&mut self, row: &impl Pieces) -> Result<Option<Bytes<'static>>> {
+        let selection = self.selection.get_or_insert_with(|| {
+            let mut selection = Selection::default();
+            (self.select)(&mut selection);
+            selection
+        });
+        if let Some(samples) = &mut self.samples {
+            let head = StoredRow::parse(row.head())?;
+            for piece in [0, row.count() - 1].into_iter().filter_map(|number| row.piece(number)) {
+                let mut cells = head.cells_in(&piece);
+                while let Some(cell) = cells.next()? {
+                    if cell.is_live(self.now) && !selection.dropped.contains(&cell.slot.column) {
+                        samples.push((cell.slot.column, cell.slot.path.map(Vec::from)));
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(selection.apply(row)?.map(|cells| Bytes::shared(cells.into())))
+    }
+
+    pub fn of_row(&mut self, row: &[u8], anchors: &Anchors) -> Result<Bytes<'static>> {
+        Ok(self.apply(&Anchored::new(row, anchors)?)?.ok_or(Malformed)?)
+    }
+
+    pub fn of_cached(
+        &mut self,
+        file: &SsTable,
+        key: &[u8],
+        hash: KeyHash,
+    ) -> Result<Option<Bytes<'static>>> {
+        file.cached_row(key, hash).map_or(Ok(None), |row| self.apply(&row))
+    }
+
+    /// For a row that has just been read from `file`, which caches it for the next time.
+    pub fn of_stored(
+        &mut self,
+        file: &SsTable,
+        key: &[u8],
+        hash: KeyHash,
+        row: &[u8],
+    ) -> Result<Bytes<'static>> {
+        let anchors = Vec::from_iter(anchors_of(row));
+        file.cache_row(key, hash, &Anchored::new(row, &anchors)?);
+        self.of_row(row, &anchors)
+    }
+}
+
+impl<'a> Lookup<'a> {
+    /// Returns whether the versions have been cut.
+    fn find_cut(
+        &self,
+        cut: &mut Cut<'_>,
+        snapshots: &[MemtableSnapshot],
+        found: &mut Found<'a>,
+        stats: &mut ReadStats,
+    ) -> Result<bool> {
+        *found = Found::new();
+        self.find(snapshots, cut.now, found, Some(cut), stats)?;
+        // A narrow version's other cells might be hidden by tombstones that have been cut from a wide one.
+        for version in found.versions.iter_mut().filter(|_| !planted!(NarrowVersionNotCut)) {
+            if cut.selection.is_some() {
+                *version = cut.of_row(version, &[])?;
+            }
+        }
+        Ok(cut.selection.is_some())
+    }
+
+    /// Finds the selected cells, and enough others to tell whether the row lives. Mostly a few samples will do.
+    #[inline(never)]
+    pub(super) fn find_selected(
+        &self,
+        select: Select<'_>,
+        snapshots: &[MemtableSnapshot],
+        now: Millis,
+        found: &mut Found<'a>,
+        stats: &mut ReadStats,
+    ) -> Result<()> {
+        let mut cut = Cut { samples: Some(Vec::new()), ..Cut::new(select, now) };
+        while self.find_cut(&mut cut, snapshots, found, stats)? {
+            if found
+                .row(now, &mut Vec::new())?
+                .map(|row| row.user_bytes())
+                .transpose()?
+                .flatten()
+                .is_some()
+            {
+                break;
+            }
+            let Some((samples, selection)) = cut.samples.take().zip(cut.selection.as_mut()) else {
+                *found = Found::new();
+                return self.find(snapshots, now, found, None, stats);
+            };
+            for (column, path) in samples {
+                selection.add(Slot { column, path: path.as_deref() });
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows `use_row` the row with its tombstones, be it dead or alive, and whether it has only the selected cells.
+    pub fn get_stored<T>(
+        &self,
+        now: Millis,
+        stats: &mut ReadStats,
+        use_row: impl FnOnce(LiveRow<'_>, bool) -> T,
+    ) -> Result<T> {
+        let mut found = Found::new();
+        let is_cut = match self.select {
+            Some(select) => self.find_cut(&mut Cut::new(select, now), &[], &mut found, stats)?,
+            None => self.find(&[], now, &mut found, None, stats).map(|()| false)?,
+        };
+        let mut merged = Vec::new();
+        let absent =
+            LiveRow { row: StoredRow::empty(), deleted_through: found.deleted_through, now };
+        Ok(use_row(found.row(now, &mut merged)?.unwrap_or(absent), is_cut))
+    }
+}
