@@ -16,12 +16,25 @@ fn acquire<G>(lock: impl FnOnce() -> G, _try_lock: impl Fn() -> Option<G>) -> G 
     lock()
 }
 
+/// Takes a lock with a timeout, if there is one. Under shuttle, time stands still.
+macro_rules! within {
+    ($timeout:expr, $without:expr, $with:expr) => {
+        match $timeout {
+            #[cfg(not(all(test, shuttle)))]
+            Some(timeout) => Some(Guard { _held: Held::new::<R>(), guard: $with(timeout)? }),
+            _ => Some($without),
+        }
+    };
+}
+
 pub(crate) struct Guard<G> {
     _held: Held,
     guard: G,
 }
 
 pub(crate) type MutexGuard<'a, T> = Guard<backend::MutexGuard<'a, T>>;
+pub(crate) type ReadGuard<'a, T> = Guard<backend::RwLockReadGuard<'a, T>>;
+pub(crate) type WriteGuard<'a, T> = Guard<backend::RwLockWriteGuard<'a, T>>;
 
 impl<G: Deref> Deref for Guard<G> {
     type Target = G::Target;
@@ -46,6 +59,13 @@ impl<T> MutexGuard<'_, T> {
     }
 }
 
+impl<T> WriteGuard<'_, T> {
+    /// Hands the lock to the threads that wait, so that no other can take it first.
+    pub fn unlock_fair(self) {
+        backend::RwLockWriteGuard::unlock_fair(self.guard);
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Mutex<R, T>(backend::Mutex<T>, PhantomData<R>);
 
@@ -63,15 +83,9 @@ impl<R: Rank, T> Mutex<R, T> {
         Some(Guard { _held: Held::new::<R>(), guard: self.0.try_lock()? })
     }
 
-    /// `None` once the timeout has passed. Under shuttle, time stands still.
+    /// `None` once the timeout has passed.
     pub fn lock_within(&self, timeout: Option<Duration>) -> Option<MutexGuard<'_, T>> {
-        match timeout {
-            #[cfg(not(all(test, shuttle)))]
-            Some(timeout) => {
-                Some(Guard { _held: Held::new::<R>(), guard: self.0.try_lock_for(timeout)? })
-            }
-            _ => Some(self.lock()),
-        }
+        within!(timeout, self.lock(), |timeout| self.0.try_lock_for(timeout))
     }
 
     pub fn get_mut(&mut self) -> &mut T {
@@ -102,12 +116,17 @@ impl<R: Rank, T> RwLock<R, T> {
     }
 
     #[inline]
-    pub fn read(&self) -> Guard<backend::RwLockReadGuard<'_, T>> {
+    pub fn read(&self) -> ReadGuard<'_, T> {
         Guard { _held: Held::new::<R>(), guard: acquire(|| self.0.read(), || self.0.try_read()) }
     }
 
+    /// `None` once the timeout has passed.
+    pub fn read_within(&self, timeout: Option<Duration>) -> Option<ReadGuard<'_, T>> {
+        within!(timeout, self.read(), |timeout| self.0.try_read_for(timeout))
+    }
+
     #[inline]
-    pub fn write(&self) -> Guard<backend::RwLockWriteGuard<'_, T>> {
+    pub fn write(&self) -> WriteGuard<'_, T> {
         Guard { _held: Held::new::<R>(), guard: acquire(|| self.0.write(), || self.0.try_write()) }
     }
 }

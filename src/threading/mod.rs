@@ -13,7 +13,7 @@ pub(crate) mod rank;
 
 #[cfg(all(test, shuttle))]
 pub(crate) use backend::{ArcSwap, AtomicBool, AtomicI64, AtomicU64, Instant, in_parallel, thread};
-pub(crate) use locks::{Condvar, LeafMutex, Mutex, MutexGuard, RwLock};
+pub(crate) use locks::{Condvar, LeafMutex, Mutex, MutexGuard, ReadGuard, RwLock, WriteGuard};
 #[cfg(not(all(test, shuttle)))]
 use parking_lot as backend;
 #[cfg(not(all(test, shuttle)))]

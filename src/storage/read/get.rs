@@ -152,6 +152,10 @@ impl<'a> Lookup<'a> {
         Self { select, ..self }
     }
 
+    pub(super) fn wide_row_bytes(&self) -> usize {
+        self.version.sizes.wide_row_bytes
+    }
+
     /// Starts to load the row itself, once the first wait is over.
     fn prefetch_row(&self) {
         self.files.iter().for_each(|file| file.prefetch_row(self.key_hash));
@@ -199,7 +203,7 @@ impl<'a> Lookup<'a> {
 
     /// Brings the row's blocks into memory. The read that follows reports any error.
     pub fn warm_up(&self, now: Millis) {
-        let cut = &mut self.select.map(|select| Cut::new(select, now));
+        let cut = &mut self.select.map(|select| Cut::new(select, now, self.wide_row_bytes()));
         _ = self.find(&[], now, &mut Found::new(), cut.as_mut(), &mut ReadStats::default());
     }
 
@@ -222,14 +226,14 @@ impl<'a> Lookup<'a> {
         stats: &mut ReadStats,
     ) -> Result<()> {
         let &Self { version, key, partition_hash, key_hash, purpose, .. } = self;
-        let wide_row_bytes = version.sizes.wide_row_bytes;
+
         for (position, memtable) in version.memtables.iter().enumerate() {
             let (versions, deleted_through) =
                 memtable.get(key, partition_hash, snapshots.get(position));
             found.add_range_tombstone(deleted_through);
             for entry in versions.into_iter().flatten() {
                 let version = match &mut cut {
-                    Some(cut) if entry.row.len() >= wide_row_bytes => {
+                    Some(cut) if entry.row.len() >= cut.least_bytes => {
                         cut.of_row(entry.row, entry.anchors())?
                     }
                     _ => Bytes::borrowed(entry.row),
@@ -269,10 +273,13 @@ impl<'a> Lookup<'a> {
                     file.resolve_blob((key.bytes, &version), purpose, stats)?.unwrap_or(version);
             }
             if let Some(cut) = &mut cut
-                && version.len() >= wide_row_bytes
+                && version.len() >= cut.least_bytes
                 && !BlobRef::is(&version)
             {
-                version = cut.of_stored(file, key.bytes, key_hash, &version)?;
+                version = match version.len() >= self.wide_row_bytes() {
+                    true => cut.of_stored(file, key.bytes, key_hash, &version)?,
+                    false => cut.of_row(&version, &[])?,
+                };
             }
             found.add_version(version)?;
         }

@@ -13,10 +13,15 @@ use crate::time::Millis;
 /// Says which cells a read needs. It is called only if the row turns out to be wide.
 pub(crate) type Select<'a> = &'a dyn Fn(&mut Selection);
 
+/// What is done with a stored row costs far more for each cell than reading it, so that is cut at a smaller size.
+const STORED_CUT_SOONER: usize = 16;
+
 /// Cuts versions down to a selection.
 pub(super) struct Cut<'s> {
     select: Select<'s>,
     now: Millis,
+    /// A smaller version is not cut, unless another is.
+    pub least_bytes: usize,
     /// Set once a version has been cut.
     selection: Option<Selection>,
     /// If it is set, it takes live cells from both ends of each version that is cut.
@@ -24,8 +29,8 @@ pub(super) struct Cut<'s> {
 }
 
 impl<'s> Cut<'s> {
-    pub fn new(select: Select<'s>, now: Millis) -> Self {
-        Self { select, now, selection: None, samples: None }
+    pub fn new(select: Select<'s>, now: Millis, least_bytes: usize) -> Self {
+        Self { select, now, least_bytes, selection: None, samples: None }
     }
 
     fn apply(&mut self, row: &impl Pieces) -> Result<Option<Bytes<'static>>> {
@@ -106,7 +111,8 @@ impl<'a> Lookup<'a> {
         found: &mut Found<'a>,
         stats: &mut ReadStats,
     ) -> Result<()> {
-        let mut cut = Cut { samples: Some(Vec::new()), ..Cut::new(select, now) };
+        let mut cut =
+            Cut { samples: Some(Vec::new()), ..Cut::new(select, now, self.wide_row_bytes()) };
         while self.find_cut(&mut cut, snapshots, found, stats)? {
             if found
                 .row(now, &mut Vec::new())?
@@ -137,7 +143,10 @@ impl<'a> Lookup<'a> {
     ) -> Result<T> {
         let mut found = Found::new();
         let is_cut = match self.select {
-            Some(select) => self.find_cut(&mut Cut::new(select, now), &[], &mut found, stats)?,
+            Some(select) => {
+                let cut = &mut Cut::new(select, now, self.wide_row_bytes() / STORED_CUT_SOONER);
+                self.find_cut(cut, &[], &mut found, stats)?
+            }
             None => self.find(&[], now, &mut found, None, stats).map(|()| false)?,
         };
         let mut merged = Vec::new();

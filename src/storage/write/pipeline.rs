@@ -9,7 +9,7 @@ use super::log_writer::LogWriter;
 use super::options::{Syncer, WriteOptions};
 use super::snapshots::Snapshots;
 use super::state::{ActiveTable, CommitState};
-use super::txn_lock::{NoTxn, TxnLock, would_wait_for_itself};
+use super::txn_lock::{NoTxn, TxnLock, TxnTurn, would_wait_for_itself};
 use crate::error::{Malformed, Result};
 use crate::storage::batch::WriteBatch;
 use crate::storage::context::{Context, Reason, Task, report};
@@ -81,6 +81,10 @@ impl WritePipeline {
 
     pub(super) fn wait_for_txn(&self) -> Result<NoTxn<'_>> {
         self.txn_lock.wait(self.context.config.lock_timeout)
+    }
+
+    pub(super) fn take_turn(&self) -> Result<TxnTurn<'_>> {
+        self.txn_lock.take_turn(self.context.config.lock_timeout)
     }
 
     /// Makes every commit so far durable.

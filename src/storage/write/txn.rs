@@ -13,7 +13,7 @@ use std::sync::Arc;
 use super::conditional::{ConditionalWrite, IndexedBatch, Stamper, Tables};
 use super::pipeline::WritePipeline;
 use super::snapshots::SnapshotId;
-use super::txn_lock::NoTxn;
+use super::txn_lock::TxnTurn;
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::batch::WriteBatch;
 use crate::storage::context::CommitStamps;
@@ -42,7 +42,7 @@ pub(crate) enum TxnMode<'a> {
     /// It is that transaction's commit, and lets the others in.
     Owner {
         txn: &'a WriteTxn<'a>,
-        lock: Option<NoTxn<'a>>,
+        lock: Option<TxnTurn<'a>>,
     },
     /// The build of an index must not wait. It holds the schema's lock, which the transaction's thread may
     /// want. It need not either, since no transaction reads an index.
@@ -58,7 +58,7 @@ pub(crate) struct WriteTxn<'a> {
     work: RefCell<Work>,
     tables: RefCell<BTreeMap<TableId, Touched>>,
     has_conflict: Cell<bool>,
-    lock: Option<NoTxn<'a>>,
+    lock: Option<TxnTurn<'a>>,
 }
 
 struct Work {
@@ -91,9 +91,9 @@ impl<'a> WriteTxn<'a> {
         let mut lock = None;
         if holds.is_none_or(|holds| !holds.is_empty()) {
             drop(paused);
-            let no_txn = lock.insert(pipeline.wait_for_txn()?);
+            let turn = lock.insert(pipeline.take_turn()?);
             paused = pipeline.pause();
-            no_txn.open(holds.map(|_| held.iter().copied().collect()));
+            turn.open(holds.map(|_| held.iter().copied().collect()));
             if let Some(holds) = holds {
                 drop(paused);
                 holds.iter().for_each(|tree| tree.wait_for_writes());
@@ -184,7 +184,7 @@ impl<'a> WriteTxn<'a> {
     pub(super) fn check_reads(
         &self,
         now: Millis,
-        lock: Option<&NoTxn<'_>>,
+        lock: Option<&TxnTurn<'_>>,
         record_tables: &[TableId],
     ) -> Result<()> {
         let tables = self.tables.borrow();

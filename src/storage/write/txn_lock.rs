@@ -10,12 +10,17 @@ use std::time::Duration;
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::lsm_tree::LsmTree;
 use crate::storage::wal::TableId;
-use crate::threading::{AtomicBool, Mutex, MutexGuard, rank, thread};
+use crate::threading::{
+    AtomicBool, Mutex, MutexGuard, ReadGuard, RwLock, WriteGuard, rank, thread,
+};
 
 #[derive(Default)]
 pub(super) struct TxnLock {
-    lock: Mutex<rank::Transaction, ()>,
-    /// It spares a commit the two locks while no transaction is open. It is set under the commit lock.
+    /// Transactions take turns at this.
+    turn: Mutex<rank::Transaction, ()>,
+    /// The one whose turn it is shuts this, and commits wait at it. So they wait for one transaction at most, and all go on together.
+    gate: RwLock<rank::Transaction, ()>,
+    /// It spares a commit the locks while no transaction is open. It is set under the commit lock.
     is_open: AtomicBool,
     owner: Mutex<rank::TxnOwner, Option<TxnOwner>>,
 }
@@ -29,9 +34,12 @@ struct TxnOwner {
 }
 
 /// No other thread's transaction keeps commits out while it is held.
-pub(crate) struct NoTxn<'a> {
+pub(super) type NoTxn<'a> = ReadGuard<'a, ()>;
+
+/// One transaction's turn to keep commits out.
+pub(crate) struct TxnTurn<'a> {
     lock: &'a TxnLock,
-    guard: Option<MutexGuard<'a, ()>>,
+    guards: Option<(MutexGuard<'a, ()>, WriteGuard<'a, ()>)>,
 }
 
 pub(super) fn would_wait_for_itself() -> Error {
@@ -39,6 +47,14 @@ pub(super) fn would_wait_for_itself() -> Error {
     Error::invalid(format_args!(
         "this thread has a transaction open, and would wait for itself: {advice}"
     ))
+}
+
+fn timed_out(timeout: Option<Duration>) -> Error {
+    let timeout = timeout.unwrap_or_default();
+    Error::new(
+        ErrorKind::TimedOut,
+        format_args!("other threads' transactions have held the database for {timeout:?}"),
+    )
 }
 
 impl TxnLock {
@@ -50,18 +66,21 @@ impl TxnLock {
             })
     }
 
-    #[inline(never)]
     pub fn wait(&self, timeout: Option<Duration>) -> Result<NoTxn<'_>> {
-        if self.owner.lock().as_ref().is_some_and(|owner| owner.thread == thread::current().id()) {
-            return Err(would_wait_for_itself());
-        }
-        let guard = self.lock.lock_within(timeout).ok_or_else(|| {
-            let timeout = timeout.unwrap_or_default();
-            let message =
-                format_args!("other threads' transactions have held the database for {timeout:?}");
-            Error::new(ErrorKind::TimedOut, message)
-        })?;
-        Ok(NoTxn { lock: self, guard: Some(guard) })
+        self.check_not_own()?;
+        self.gate.read_within(timeout).ok_or_else(|| timed_out(timeout))
+    }
+
+    pub fn take_turn(&self, timeout: Option<Duration>) -> Result<TxnTurn<'_>> {
+        self.check_not_own()?;
+        let turn = self.turn.lock_within(timeout).ok_or_else(|| timed_out(timeout))?;
+        Ok(TxnTurn { lock: self, guards: Some((turn, self.gate.write())) })
+    }
+
+    fn check_not_own(&self) -> Result<()> {
+        let is_own =
+            self.owner.lock().as_ref().is_some_and(|owner| owner.thread == thread::current().id());
+        if is_own { Err(would_wait_for_itself()) } else { Ok(()) }
     }
 
     pub fn invalidate(&self, tree: &LsmTree) {
@@ -71,7 +90,7 @@ impl TxnLock {
     }
 }
 
-impl NoTxn<'_> {
+impl TxnTurn<'_> {
     /// Keeps out the commits that touch these tables, or all. The caller holds the commit lock.
     pub(super) fn open(&self, tables: Option<BTreeSet<TableId>>) {
         let thread = thread::current().id();
@@ -87,13 +106,14 @@ impl NoTxn<'_> {
     }
 }
 
-impl Drop for NoTxn<'_> {
+impl Drop for TxnTurn<'_> {
     fn drop(&mut self) {
-        if self.lock.is_open.load(Acquire) {
-            self.lock.is_open.store(false, Release);
-            *self.lock.owner.lock() = None;
+        self.lock.is_open.store(false, Release);
+        *self.lock.owner.lock() = None;
+        // A thread that runs one transaction after the other would else starve the others.
+        if let Some((turn, gate)) = self.guards.take() {
+            gate.unlock_fair();
+            turn.unlock_fair();
         }
-        // A thread that runs one transaction after the other would else starve all writers.
-        self.guard.take().into_iter().for_each(MutexGuard::unlock_fair);
     }
 }
