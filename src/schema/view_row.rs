@@ -5,9 +5,11 @@
 //! amendment:  path: column u32 | has path u8 | path     value: a row of that one cell
 //! ```
 
+#[cfg(feature = "cql")]
+use crate::error::Malformed;
 use crate::row::{Cell, ColumnId, MergedRow, RowBuilder, Slot};
 #[cfg(feature = "cql")]
-use crate::{error::Malformed, row::LiveRow, row::StoredRow};
+use crate::row::{LiveRow, StoredRow};
 
 /// No table gets as far as this column.
 pub(crate) const AMENDMENTS: Slot<'_> = Slot { column: ColumnId(u32::MAX), path: None };

@@ -16,7 +16,7 @@ use super::sstable::{FileInfo, bytes_of};
 use super::version_set::{TableEdit, VersionEdit, VersionSet};
 use super::wal::{Replayed, Sequence, TableId};
 use crate::error::Result;
-use crate::threading::{AtomicBool, Instant, LeafMutex, Mutex, rank};
+use crate::threading::{AtomicBool, Condvar, Instant, LeafMutex, Mutex, rank};
 use crate::time::Stamp;
 use crate::vfs::{FileName, FileNumber};
 
@@ -44,27 +44,51 @@ enum Tombstones {
 pub(crate) struct Flusher {
     context: Arc<Context>,
     versions: Arc<VersionSet>,
-    /// Held through a flush. It holds what recovery has found, if the log must be kept before a flush removes it.
+    /// Held through a flush, which a close can so wait for. It holds what recovery has found, if the log must be kept before a flush removes it.
     torn_log: Mutex<rank::Flush, Option<TornLog>>,
-    /// Oldest first.
-    frozen: Mutex<rank::FlushQueue, VecDeque<Arc<MemtableSet>>>,
+    queue: Mutex<rank::FlushQueue, Queue>,
+    /// A set has been flushed, or a thread has stopped flushing.
+    progress: Condvar,
     recycled: LeafMutex<Recycled>,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// Oldest first.
+    frozen: VecDeque<Arc<MemtableSet>>,
+    is_flushing: bool,
+}
+
+impl Queue {
+    fn oldest_up_to(&self, last: Sequence) -> Option<&Arc<MemtableSet>> {
+        self.frozen.front().filter(|set| set.last <= last)
+    }
+}
+
+/// One thread's turn to flush. It ends after a panic too, or the others would wait for ever.
+struct Turn<'a>(&'a Flusher);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.queue.lock().is_flushing = false;
+        self.0.progress.notify_all();
+    }
 }
 
 impl Flusher {
     pub fn new(context: Arc<Context>, versions: Arc<VersionSet>) -> Self {
-        let (torn_log, frozen, recycled) = Default::default();
-        Self { context, versions, torn_log, frozen, recycled }
+        let (torn_log, queue, progress, recycled) = Default::default();
+        Self { context, versions, torn_log, queue, progress, recycled }
     }
 
     pub fn push(&self, set: MemtableSet) {
-        let mut frozen = self.frozen.lock();
-        frozen.push_back(set.into());
+        let mut queue = self.queue.lock();
+        queue.frozen.push_back(set.into());
         self.context.throttle.set_flush_pending(true);
     }
 
     pub fn is_idle(&self) -> bool {
-        self.frozen.lock().is_empty()
+        self.queue.lock().frozen.is_empty()
     }
 
     /// Runs `work` while no flush is under way.
@@ -88,17 +112,29 @@ impl Flusher {
     }
 
     fn flush_all(&self, tombstones: Tombstones) -> Result<()> {
-        let Some(last) = self.frozen.lock().back().map(|set| set.last) else { return Ok(()) };
+        let mut queue = self.queue.lock();
+        let Some(last) = queue.frozen.back().map(|set| set.last) else { return Ok(()) };
+        // To wait for a lock instead would be to wait for the flushes of later sets too.
+        while queue.is_flushing {
+            self.progress.wait(&mut queue);
+            if queue.oldest_up_to(last).is_none() {
+                return Ok(());
+            }
+        }
+        queue.is_flushing = true;
+        drop(queue);
+        let _turn = Turn(self);
         let mut torn_log = self.torn_log.lock();
-        let oldest = || self.frozen.lock().front().filter(|set| set.last <= last).cloned();
+        let oldest = || self.queue.lock().oldest_up_to(last).cloned();
         while let Some(set) = oldest() {
             let result = self.set_aside(&mut torn_log).and_then(|()| self.flush(&set, tombstones));
             self.context.set_background_error(Source::Flush, result.as_ref().err());
             result?;
-            let mut frozen = self.frozen.lock();
-            frozen.pop_front();
-            self.context.throttle.set_flush_pending(!frozen.is_empty());
-            drop(frozen);
+            let mut queue = self.queue.lock();
+            queue.frozen.pop_front();
+            self.context.throttle.set_flush_pending(!queue.frozen.is_empty());
+            drop(queue);
+            self.progress.notify_all();
             // Only a memtable that no reader holds can be recycled.
             let memtables = Arc::into_inner(set).into_iter().flat_map(|set| set.memtables);
             for (tree, memtable) in memtables.filter(|(_, own)| self.is_worth_recycling(own)) {

@@ -56,6 +56,7 @@ impl IndexMaintainer for Indexes {
     }
 
     fn select(&self, selection: &mut Selection) {
+        self.base.schema.load().exclude_dropped(selection);
         for own in self.derived.iter().map(|entry| entry.schema.load()) {
             let Some(Derivation { rule: Rule::View(view), .. }) = &own.derivation else { continue };
             for source in &view.key {
@@ -119,7 +120,7 @@ fn amend_view_row(
     new: &[Derived],
     out: &mut WriteBatch,
 ) -> Result<bool> {
-    let ([old], [new]) = (old, new) else { return Ok(false) };
+    let ([old], [new]) = (old, new) else { return Ok(old.is_empty() && new.is_empty()) };
     if old.key.bytes() != new.key.bytes() || [old.end, new.end] != [Millis::NEVER; 2] {
         return Ok(false);
     }

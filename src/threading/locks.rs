@@ -16,6 +16,9 @@ fn acquire<G>(lock: impl FnOnce() -> G, _try_lock: impl Fn() -> Option<G>) -> G 
     lock()
 }
 
+const FIRST_BACKOFF_SPINS: u32 = 64;
+const BACKOFF_TRIES: u32 = if cfg!(shuttle) { 0 } else { 5 };
+
 /// Takes a lock with a timeout, if there is one. Under shuttle, time stands still.
 macro_rules! within {
     ($timeout:expr, $without:expr, $with:expr) => {
@@ -77,6 +80,23 @@ impl<R: Rank, T> Mutex<R, T> {
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, T> {
         Guard { _held: Held::new::<R>(), guard: acquire(|| self.0.lock(), || self.0.try_lock()) }
+    }
+
+    /// As [`lock`](Self::lock), for a lock that threads take back to back. Each change of hands moves the cache lines
+    /// of all that it guards, which takes longer than the work. So a thread that finds it held leaves it alone for a while.
+    #[inline]
+    pub fn lock_with_backoff(&self) -> MutexGuard<'_, T> {
+        let lock = || self.0.try_lock().unwrap_or_else(|| self.back_off());
+        Guard { _held: Held::new::<R>(), guard: acquire(lock, || self.0.try_lock()) }
+    }
+
+    #[cold]
+    fn back_off(&self) -> backend::MutexGuard<'_, T> {
+        let attempt = |doublings: u32| {
+            (0..FIRST_BACKOFF_SPINS << doublings).for_each(|_| std::hint::spin_loop());
+            self.0.try_lock()
+        };
+        (0..BACKOFF_TRIES).find_map(attempt).unwrap_or_else(|| self.0.lock())
     }
 
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {

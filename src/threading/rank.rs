@@ -28,7 +28,7 @@ macro_rules! ranks {
 }
 
 ranks! {
-    /// Held from a transaction's start to its commit, while the user's code runs.
+    /// Held by a transaction that keeps other commits out, while the user's code runs.
     Transaction,
     /// Held through a change of schema, and the build of an index.
     Schema,
@@ -48,7 +48,7 @@ ranks! {
     PendingIngest,
     /// Held through a flush.
     Flush,
-    /// Held through a commit, but not through its sync.
+    /// Held through a commit, but not through its reads or its sync.
     Commit,
     /// Held while the next log segment is made.
     NextSegment,

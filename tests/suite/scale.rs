@@ -86,7 +86,10 @@ mod cql {
         );
         definitions.iter().for_each(|definition| _ = run(db, definition));
         let add = db.prepare("UPDATE t SET m[?] = ?, l = l + [5] WHERE p = 1").unwrap();
-        (0..20_000).for_each(|key| _ = add.execute((key * 7919 % 20_011, key)).unwrap());
+        let fill =
+            || (0..10_000).for_each(|key| _ = add.execute((key * 7919 % 10_007, key)).unwrap());
+        let bytes = bytes_touched_by(db, fill);
+        assert!(bytes < 10_000 * 5000, "{bytes} bytes");
         let body = db.prepare("UPDATE t SET body = ?, city = 3 WHERE p = 1").unwrap();
         body.execute(("x".repeat(200_000),)).unwrap();
         check(db);

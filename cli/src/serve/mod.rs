@@ -84,6 +84,9 @@ struct Limits {
     /// The largest request [default: 16MiB]
     #[arg(long, value_name = "SIZE", value_parser = amounts::size)]
     max_request: Option<u64>,
+    /// What all connections together may hold of large requests and unread answers [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = amounts::size)]
+    max_buffered: Option<u64>,
     /// The scans, aggregates and schema changes that a connection may have waiting [default: 4096]
     #[arg(long, value_name = "N")]
     max_in_flight: Option<usize>,
@@ -113,6 +116,9 @@ impl Arguments {
         }
         if let Some(bytes) = limits.max_request {
             settings = settings.max_request_bytes(bytes.try_into()?);
+        }
+        if let Some(bytes) = limits.max_buffered {
+            settings = settings.max_buffered_bytes(bytes.try_into()?);
         }
         if let Some(count) = limits.max_in_flight {
             settings = settings.max_in_flight(count);

@@ -87,6 +87,8 @@ impl Compactor {
         let never = AtomicBool::new(false);
         let cancelled = if caller == Caller::Close { &never } else { &self.context.is_closed };
         let runner = self.runner(cancelled);
+        // The background has taken its own, since a helper starts only if one is free.
+        let _own_core = (caller != Caller::Background).then(|| self.context.cores.take());
         let look = || {
             let mut worked = self.run_next(&runner, caller, on_job);
             if matches!(worked, Ok(false)) {

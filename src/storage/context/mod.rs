@@ -67,7 +67,7 @@ impl Context {
             stamps: StampOracle::new(config.clock.clone(), manifest),
             throttle: Throttle::new(config.sizes.write_buffer_bytes, manifest.stalls),
             signals: Signals::default(),
-            cores: Cores::new(if config.threads { config.most_threads } else { 1 }),
+            cores: Cores::new(if config.threads { config.most_threads } else { 0 }),
             is_closed: false.into(),
             has_panicked: false.into(),
             errors: Mutex::default(),

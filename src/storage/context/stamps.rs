@@ -88,7 +88,15 @@ impl StampOracle {
     /// The stamps are a commit's own only while it holds the commit lock, or in the tables that it has reserved.
     #[inline]
     pub fn begin_commit(&self) -> CommitStamps {
-        let (now, first) = self.clock.now_with_stamp();
+        self.begin_commit_at(self.clock.now_with_stamp())
+    }
+
+    /// As [`begin_commit`](Self::begin_commit), with a reading of the clock from before the wait for that lock. It is read
+    /// again if another thread has seen it move on.
+    #[inline(always)]
+    pub fn begin_commit_at(&self, reading: (Millis, Stamp)) -> CommitStamps {
+        let (now, first) =
+            if reading.0 == self.clock.last_now() { reading } else { self.clock.now_with_stamp() };
         let last = first.max(self.last());
         CommitStamps { now, before_commit: last, last, shared: None }
     }

@@ -14,6 +14,7 @@ use super::change::Change;
 use super::{MAX_BYTES, ManifestState, format_1};
 use crate::codec::Decoder;
 use crate::error::{Error, ErrorKind, Malformed, Result};
+use crate::storage::wal::written_len;
 use crate::vfs::Directory;
 
 const MAGIC: [u8; 8] = *b"widerow\n";
@@ -106,7 +107,7 @@ pub(crate) fn lost_changes(manifest: &[u8], mirror: &[u8]) -> Option<usize> {
 /// Whether a whole change ends the bytes, although one before it is flawed. Nothing is appended after a tear.
 fn has_inner_flaw(bytes: &[u8]) -> bool {
     let tail = &bytes[without_tail(bytes).len()..];
-    let written = tail.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    let written = written_len(tail);
     (0..written).any(|start| {
         let mut input = Decoder(&tail[start..]);
         let end = |len: u32| start + 2 * size_of::<u32>() + len as usize;
@@ -121,24 +122,24 @@ pub(crate) fn decode(
     bytes: &[u8],
 ) -> Result<Result<ManifestState, &'static str>> {
     let mut records = records(bytes);
-    let state = match (records.next(), other_version(bytes)) {
-        (Some((checkpoint, end)), _) => match parse(checkpoint) {
+    let state = match records.next().ok_or_else(|| other_version(bytes)) {
+        Ok((checkpoint, end)) => match parse(checkpoint) {
             Ok((_, false)) if end < bytes.len() => return Ok(Err("it has bytes past its end")),
             _ if has_inner_flaw(bytes) => return Ok(Err("a change in it fails its checksum")),
             parsed => parsed.and_then(|(state, _)| {
                 records.try_fold(state, |state, (change, _)| parse::<Change>(change)?.apply(state))
             }),
         },
-        (None, Ok((1, body))) => parse(body).map(format_1::ManifestState::upgrade),
-        (None, Ok((version, _))) if version > FORMAT_VERSION => {
+        Err(Ok((1, body))) => parse(body).map(format_1::ManifestState::upgrade),
+        Err(Ok((version, _))) if version > FORMAT_VERSION => {
             let path = directory.path().display();
             let message = format!(
                 "{path} has format version {version}, and this widerow reads up to {FORMAT_VERSION}: upgrade widerow"
             );
             return Err(Error::new(ErrorKind::NewerFormat, message));
         }
-        (None, Ok(_)) => Err(Malformed),
-        (None, Err(_)) => return Ok(Err("it fails its checksum")),
+        Err(Ok(_)) => Err(Malformed),
+        Err(Err(_)) => return Ok(Err("it fails its checksum")),
     };
     Ok(state.map_err(|_| "its catalog is malformed"))
 }

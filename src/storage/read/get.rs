@@ -192,7 +192,10 @@ impl<'a> Lookup<'a> {
         let mut found = Found::new();
         match self.select {
             None => self.find(snapshots, now, &mut found, None, stats)?,
-            Some(select) => self.find_selected(select, snapshots, now, &mut found, stats)?,
+            Some(select) => {
+                let cut = Cut::new(select, now, self.wide_row_bytes());
+                self.find_selected(cut, snapshots, &mut found, stats)?;
+            }
         }
         let mut merged = Vec::new();
         let Some(row) = found.row(now, &mut merged)? else { return Ok(None) };

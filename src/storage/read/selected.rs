@@ -101,37 +101,32 @@ impl<'a> Lookup<'a> {
         Ok(cut.selection.is_some())
     }
 
-    /// Finds the selected cells, and enough others to tell whether the row lives. Mostly a few samples will do.
+    /// Finds the cut's cells, and enough others to tell whether the row lives. Mostly a few samples will do. Returns
+    /// whether any cells are left out.
     #[inline(never)]
     pub(super) fn find_selected(
         &self,
-        select: Select<'_>,
+        mut cut: Cut<'_>,
         snapshots: &[MemtableSnapshot],
-        now: Millis,
         found: &mut Found<'a>,
         stats: &mut ReadStats,
-    ) -> Result<()> {
-        let mut cut =
-            Cut { samples: Some(Vec::new()), ..Cut::new(select, now, self.wide_row_bytes()) };
+    ) -> Result<bool> {
+        cut.samples = Some(Vec::new());
         while self.find_cut(&mut cut, snapshots, found, stats)? {
-            if found
-                .row(now, &mut Vec::new())?
-                .map(|row| row.user_bytes())
-                .transpose()?
-                .flatten()
-                .is_some()
+            if let Some(row) = found.row(cut.now, &mut Vec::new())?
+                && row.cells().next()?.is_some()
             {
-                break;
+                return Ok(true);
             }
             let Some((samples, selection)) = cut.samples.take().zip(cut.selection.as_mut()) else {
                 *found = Found::new();
-                return self.find(snapshots, now, found, None, stats);
+                return self.find(snapshots, cut.now, found, None, stats).map(|()| false);
             };
             for (column, path) in samples {
                 selection.add(Slot { column, path: path.as_deref() });
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Shows `use_row` the row with its tombstones, be it dead or alive, and whether it has only the selected cells.
@@ -144,8 +139,8 @@ impl<'a> Lookup<'a> {
         let mut found = Found::new();
         let is_cut = match self.select {
             Some(select) => {
-                let cut = &mut Cut::new(select, now, self.wide_row_bytes() / STORED_CUT_SOONER);
-                self.find_cut(cut, &[], &mut found, stats)?
+                let cut = Cut::new(select, now, self.wide_row_bytes() / STORED_CUT_SOONER);
+                self.find_selected(cut, &[], &mut found, stats)?
             }
             None => self.find(&[], now, &mut found, None, stats).map(|()| false)?,
         };

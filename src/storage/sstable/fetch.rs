@@ -13,6 +13,9 @@ use crate::vfs::{FileName, Mapping};
 /// After so many first reads of its blocks, a file of plain rows is hot: it is likely to be wanted whole.
 const FETCHES_BEFORE_HOT: usize = 96;
 
+/// So many times the memory budget is likely to stay in the page cache.
+const HOT_BUDGETS: u64 = 4;
+
 /// So many bytes of a file's symbols, index and filter are read at its open, in one request.
 const SMALL_INDEX_BYTES: usize = 160 << 10;
 /// Larger ones are read whole once the file has had a fetch for each so many of their bytes, which so adds no more
@@ -49,7 +52,7 @@ impl HotFiles {
     /// They may take as much as is likely to stay in the page cache. Fewer get huge pages, since one of those that
     /// did not stay would be read whole again at each touch.
     fn add(&self, fetches: &Fetches, bytes: u64) {
-        let most = self.memory_budget.saturating_mul(4);
+        let most = self.memory_budget.saturating_mul(HOT_BUDGETS);
         let add = |all: u64| all.checked_add(bytes).filter(|&all| all <= most);
         if let Ok(before) = self.bytes.fetch_update(Relaxed, Relaxed, add) {
             _ = fetches.in_huge_pages.set(before + bytes <= self.memory_budget / 4 * 3);

@@ -61,11 +61,15 @@ enum Way {
 impl Commit<'_, '_> {
     #[inline(always)]
     pub fn run(mut self) -> Result<()> {
+        let oracle = &self.pipeline.context().stamps;
+        // A forked child must not touch the clock's lock.
+        self.pipeline.context().check_open()?;
+        let reading = oracle.clock.now_with_stamp();
         let paused = self.pipeline.admit()?;
-        let stamps = self.pipeline.context().stamps.begin_commit();
+        let stamps = oracle.begin_commit_at(reading);
         if self.way(&paused)? == Way::Writes
             && !self.is_kept_out(&paused, self.batch.record.tables().iter().copied())?
-            && !self.pipeline.context().stamps.needs_restamp(&stamps)
+            && !oracle.needs_restamp(&stamps)
         {
             return self.write(paused, stamps, ());
         }

@@ -67,6 +67,8 @@ impl WritePipeline {
             drop(paused);
             let start = Instant::now();
             self.flusher.flush_frozen()?;
+            // The commit's time is that of its end.
+            self.context.stamps.clock.now();
             // Stalls reach the manifest, whose bytes a seed must replay.
             if self.context.config.threads {
                 self.count_stall(Reason::Flush, start.elapsed());
@@ -99,7 +101,7 @@ impl WritePipeline {
 
     #[inline]
     pub fn pause(&self) -> Paused<'_> {
-        Paused { pipeline: self, state: self.state.lock() }
+        Paused { pipeline: self, state: self.state.lock_with_backoff() }
     }
 
     /// Pauses the commits, once the log and the manifest on disk can be trusted.

@@ -165,3 +165,33 @@ fn writers_outlast_a_full_xfs() {
 fn writers_outlast_a_full_btrfs() {
     FileSystem::Btrfs.run(fill_under_load);
 }
+
+#[test]
+#[ignore = "needs root, to mount a file system"]
+fn writers_outlast_a_full_overlay() {
+    FileSystem::Overlay(&FileSystem::Ext4).run(fill_under_load);
+}
+
+#[test]
+#[ignore = "needs root, to mount a file system"]
+fn writers_outlast_a_full_xfs_without_reflinks() {
+    FileSystem::XfsWithoutReflinks.run(fill_under_load);
+}
+
+fn is_log_mapped(mount: &Mount) -> bool {
+    let journal = Journal::open(&Options::new(), &mount.path("db"));
+    journal.extend(1).unwrap();
+    std::fs::read_to_string("/proc/self/maps").unwrap().lines().any(|line| line.ends_with(".log"))
+}
+
+#[test]
+#[ignore = "needs root, to mount a file system"]
+fn the_log_is_mapped_on_an_overlay_that_cannot_share_blocks() {
+    FileSystem::Overlay(&FileSystem::Ext4).run(|mount| assert!(is_log_mapped(&mount)));
+}
+
+#[test]
+#[ignore = "needs root, to mount a file system"]
+fn the_log_is_not_mapped_on_an_overlay_that_can_share_blocks() {
+    FileSystem::Overlay(&FileSystem::Xfs).run(|mount| assert!(!is_log_mapped(&mount)));
+}

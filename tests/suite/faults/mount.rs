@@ -16,6 +16,10 @@ pub enum FileSystem {
     Ext4,
     Xfs,
     Btrfs,
+    /// As it was made by default before 2019.
+    XfsWithoutReflinks,
+    /// As in a container.
+    Overlay(&'static Self),
 }
 
 impl FileSystem {
@@ -29,16 +33,27 @@ impl FileSystem {
             }
             Self::Xfs => "truncate -s 300m image && mkfs.xfs -q image",
             Self::Btrfs => "truncate -s 128m image && mkfs.btrfs -q image",
+            Self::XfsWithoutReflinks => "truncate -s 300m image && mkfs.xfs -q -m reflink=0 image",
+            Self::Overlay(upper) => upper.format(),
         }
     }
 
     /// A script that mounts `image` on `root`. Nothing but a sync commits the journal.
-    fn mount(self) -> &'static str {
-        match self {
-            Self::Tmpfs => "mkdir root && mount -t tmpfs -o size=24m tmpfs root",
-            Self::Ext4 | Self::Btrfs => "mkdir root && mount -o loop,commit=600 image root",
-            Self::Xfs => "mkdir root && mount -o loop,nouuid image root",
-        }
+    fn mount(self) -> String {
+        let options = match self {
+            Self::Tmpfs => "-t tmpfs -o size=24m tmpfs",
+            Self::Ext4 | Self::Btrfs => "-o loop,commit=600 image",
+            Self::Xfs | Self::XfsWithoutReflinks => "-o loop,nouuid image",
+            Self::Overlay(upper) => {
+                let layers = "lowerdir=lower,upperdir=root/upper,workdir=root/work";
+                let overlay = format!("mount -t overlay -o {layers} overlay root");
+                return format!(
+                    "{} && mkdir lower root/upper root/work && {overlay}",
+                    upper.mount()
+                );
+            }
+        };
+        format!("mkdir root && mount {options} root")
     }
 
     /// Runs `test` on a new one, or says why this machine cannot.
@@ -97,7 +112,9 @@ impl Mount {
 impl Drop for Mount {
     fn drop(&mut self) {
         // This also frees the loop device.
-        _ = Command::new("umount").arg("--lazy").arg(self.path("")).status();
+        for _ in 0..=u8::from(matches!(self.kind, FileSystem::Overlay(_))) {
+            _ = Command::new("umount").arg("--lazy").arg(self.path("")).status();
+        }
     }
 }
 

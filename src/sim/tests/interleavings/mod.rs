@@ -89,6 +89,37 @@ fn no_increment_is_lost_to_a_freeze_to_another_or_to_a_transaction() {
 }
 
 #[test]
+fn optimistic_transactions_have_no_write_skew_beside_puts_and_exclusive_ones() {
+    explore(|| {
+        let world = &World::new();
+        // Each takes a seat if fewer than two are taken.
+        let take_seat = |seat| {
+            world.db.transact(|transaction| {
+                match transaction.read(&world.rows)?.partition(9).count() {
+                    ..2 => transaction.write(|batch| batch.put(&world.rows, 9, seat, &())),
+                    _ => Ok(()),
+                }
+            })
+        };
+        let add = |transaction: &crate::Transaction<'_>| {
+            let sum = transaction.read(&world.counts)?.get(9, ())?.unwrap_or(0) + 1;
+            transaction.write(|batch| batch.put(&world.counts, 9, (), &sum))
+        };
+        scope(|scope| {
+            for seat in 0..4 {
+                scope.spawn(move || take_seat(seat).and_then(|()| world.db.transact(add)).unwrap());
+            }
+            scope.spawn(|| add_one(world, 9).unwrap());
+            world.rows.put(8, 0, &()).and_then(|()| world.db.flush()).unwrap();
+        });
+        assert_eq!(
+            (world.rows.partition(9).count(), world.counts.get(9, ()).unwrap()),
+            (2, Some(5))
+        );
+    });
+}
+
+#[test]
 fn an_increment_is_overwritten_by_a_load_or_sees_it_and_a_close_leaves_the_load_whole_or_absent() {
     explore(|| {
         let world = &World::new();
