@@ -25,7 +25,7 @@ const REST_PER_LOOK: u32 = 50;
 impl Store {
     /// Does one piece of a task, and returns whether more may be due. A failure is kept for the
     /// statistics, or for the next commit, which it concerns.
-    #[cfg(feature = "sim")]
+    #[cfg(any(feature = "lab", feature = "sim"))]
     pub fn step(&self, task: Task) -> bool {
         self.step_with(task, &|| ())
     }
