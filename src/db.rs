@@ -76,6 +76,13 @@ impl Db {
     /// assert!(!may_leave);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of `work` and of a batch. Within `work`, a write, a load, a truncation or a drop that does not go through the
+    /// transaction is [`InvalidInput`](crate::ErrorKind::InvalidInput), since another run would repeat it.
+    /// [`TimedOut`](crate::ErrorKind::TimedOut) if it has waited past the [`lock_timeout`](crate::Options::lock_timeout):
+    /// for an exclusive transaction, or after three conflicts for another closure that has had as many.
     pub fn transact<T, E: From<Error>>(
         &self,
         work: impl FnMut(&Transaction<'_>) -> Result<T, E>,

@@ -14,6 +14,7 @@ use crate::vfs::{OsVfs, Vfs};
 
 const DEFAULT_BUDGET: usize = 256 << 20;
 const SMALLEST_BUDGET: usize = 1 << 20;
+const MOST_THREADS: usize = 64;
 /// Each takes buffers beside the memory budget. Asking for the cores reads several files, so it is done once.
 static DEFAULT_THREADS: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(8));
@@ -97,10 +98,10 @@ impl Options {
         self
     }
 
-    /// How many threads may flush and compact at once: by default one for each core, up to eight. They start only
+    /// How many threads may flush and compact at once, up to 64: by default one for each core, up to eight. They start only
     /// when there is work for them. One flush and one compaction can always run side by side.
     pub fn background_threads(mut self, threads: usize) -> Self {
-        self.config.most_threads = threads;
+        self.config.most_threads = threads.clamp(1, MOST_THREADS);
         self
     }
 

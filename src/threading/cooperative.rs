@@ -38,8 +38,13 @@ pub(crate) fn schedule_with(scheduler: Option<Rc<dyn Scheduler>>) {
 }
 
 #[inline]
+pub(super) fn is_scheduled() -> bool {
+    IS_SCHEDULED.get()
+}
+
+#[inline]
 pub(super) fn scheduler() -> Option<Rc<dyn Scheduler>> {
-    IS_SCHEDULED.get().then(|| SCHEDULER.with_borrow(Clone::clone)).flatten()
+    is_scheduled().then(|| SCHEDULER.with_borrow(Clone::clone)).flatten()
 }
 
 pub(crate) fn reach(point: Point) {

@@ -8,7 +8,12 @@ use super::rank::{Held, Leaf, Rank};
 use super::{Instant, backend};
 
 #[cfg(feature = "sim")]
-use super::cooperative::acquire;
+use super::cooperative::{acquire, is_scheduled};
+
+#[cfg(not(feature = "sim"))]
+fn is_scheduled() -> bool {
+    false
+}
 
 #[cfg(not(feature = "sim"))]
 #[inline(always)]
@@ -19,10 +24,10 @@ fn acquire<G>(lock: impl FnOnce() -> G, _try_lock: impl Fn() -> Option<G>) -> G 
 const FIRST_BACKOFF_SPINS: u32 = 64;
 const BACKOFF_TRIES: u32 = if cfg!(shuttle) { 0 } else { 5 };
 
-/// Takes a lock with a timeout, if there is one. Under shuttle, time stands still.
+/// Takes a lock with a timeout, if there is one. Under a test's scheduler, time stands still.
 macro_rules! within {
     ($timeout:expr, $without:expr, $with:expr) => {
-        match $timeout {
+        match $timeout.filter(|_| !is_scheduled()) {
             #[cfg(not(all(test, shuttle)))]
             Some(timeout) => Some(Guard { _held: Held::new::<R>(), guard: $with(timeout)? }),
             _ => Some($without),

@@ -85,12 +85,15 @@ fn one_that_keeps_having_conflicts_holds_off_the_writers_of_its_tables_alone() {
         let count = transaction.read(&hot)?.get(0, 0)?.unwrap_or(0);
         elsewhere(|| {
             other.put(0, 0, &count).unwrap();
-            refusals.push(hot.put(0, 0, &(count + 1)).err().map(|error| error.kind()));
+            let mut load = hot.load().unwrap();
+            load.put(0, 0, &(count + 1)).unwrap();
+            let writes = [hot.put(0, 0, &(count + 1)), load.commit().map(drop)];
+            refusals.push(writes.map(|write| write.err().map(|error| error.kind())));
         });
         transaction.write(|batch| batch.put(&hot, 0, 0, &(count + 100)))
     };
     fixture.db.transact(work).unwrap();
-    assert_eq!(refusals, [None, None, None, Some(ErrorKind::TimedOut)]);
+    assert_eq!(refusals, [[None; 2], [None; 2], [None; 2], [Some(ErrorKind::TimedOut); 2]]);
     assert_eq!(hot.get(0, 0).unwrap(), Some(103));
 }
 
@@ -110,8 +113,12 @@ fn an_error_of_the_callers_ends_it_and_writes_nothing() {
 fn its_own_thread_cannot_write_past_it() {
     let fixture = Fixture::new();
     let (db, t) = (&fixture.db, numbers(&fixture, "t"));
-    let calls: [&dyn Fn() -> Result<(), Error>; 4] = [
+    numbers(&fixture, "doomed");
+    let calls: [&dyn Fn() -> Result<(), Error>; 7] = [
         &|| t.put(0, 0, &1),
+        &|| t.truncate(),
+        &|| t.load().and_then(|mut load| load.put(0, 0, &1).and_then(|()| load.commit())).map(drop),
+        &|| db.drop_table("doomed"),
         &|| t.increment(0, 0, "value", 1).map(drop),
         &|| db.transaction().map(drop),
         &|| db.transact(|_| Ok(())),

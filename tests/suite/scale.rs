@@ -251,8 +251,9 @@ mod cql {
     #[test]
     fn a_commit_that_is_reading_holds_up_neither_other_tables_nor_readers() {
         let fixture = Fixture::new();
-        let slow: Table<i32, i32, Stopping> = fixture.builder("slow").open().unwrap();
         let other: Numbers = fixture.builder("other").open().unwrap();
+        let slow: Table<i32, i32, Stopping> = fixture.builder("slow").open().unwrap();
+
         run(&fixture.db, "CREATE INDEX ON other (value)");
         let plain = |value| Stopping { value, meeting: None };
         slow.put(0, 0, &plain(1)).unwrap();
@@ -263,6 +264,11 @@ mod cql {
             let swap =
                 scope.spawn(move || slow.compare_and_set(0, 0, Some(&expected), Some(&plain(2))));
             arrival.recv().unwrap();
+            // It takes the lock of `other` first, and must not keep that while it waits.
+            let mut both = fixture.db.batch();
+            both.put(&other, 1, 1, &1).and_then(|()| both.put(slow, 1, 1, &plain(1))).unwrap();
+            scope.spawn(|| both.commit().unwrap());
+            thread::sleep(std::time::Duration::from_millis(10));
             other.put(0, 0, &7).and_then(|()| other.increment(0, 0, "value", 1)).unwrap();
             fixture.db.flush().and_then(|()| fixture.db.snapshot()).unwrap();
             assert_eq!(run(&fixture.db, "SELECT * FROM other WHERE value = 8"), 1);

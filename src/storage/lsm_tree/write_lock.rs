@@ -4,12 +4,15 @@
 //! and joins the queue only then.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
 
 use smallvec::SmallVec;
 
 use super::LsmTree;
 use crate::threading::{AtomicI64, Mutex, MutexGuard, rank};
 use crate::time::Stamp;
+
+const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
 pub(crate) struct WriteLock {
     lock: Mutex<rank::TableWrite, ()>,
@@ -42,10 +45,29 @@ pub(crate) struct LockedTables<'a>(SmallVec<[(&'a WriteLock, MutexGuard<'a, ()>)
 
 impl<'a> LockedTables<'a> {
     pub fn lock(trees: impl IntoIterator<Item = &'a LsmTree>) -> Self {
+        Self::lock_or(trees, || ())
+    }
+
+    /// A load or a large commit may hold a table for long. So while it waits for one of those it holds no other, and
+    /// before that it calls `let_go`.
+    pub fn lock_or(trees: impl IntoIterator<Item = &'a LsmTree>, mut let_go: impl FnMut()) -> Self {
         let mut trees = SmallVec::<[_; 2]>::from_iter(trees);
         trees.sort_by_key(|tree| tree.id);
         trees.dedup_by_key(|tree| tree.id);
-        Self(trees.iter().map(|tree| (&*tree.write_lock, tree.write_lock.lock.lock())).collect())
+        let locks = || trees.iter().map(|tree| &*tree.write_lock);
+        let mut held = Self(SmallVec::new());
+        while let Some(next) = locks().nth(held.0.len()) {
+            let guard = next.lock.lock_within(Some(LONGEST_WAIT)).unwrap_or_else(|| {
+                held = Self(SmallVec::new());
+                let_go();
+                next.lock.lock()
+            });
+            // Only the first may be kept, since they are taken in order.
+            if locks().nth(held.0.len()).is_some_and(|own| std::ptr::eq(own, next)) {
+                held.0.push((next, guard));
+            }
+        }
+        held
     }
 
     /// From now until it is dropped, no other commit writes to the tables. The caller holds the commit lock.

@@ -107,6 +107,15 @@ impl ReadState {
             && self.memtables().all(|(memtable, snapshot)| memtable.writes() == snapshot.writes)
     }
 
+    /// The same, so that it does not keep alive an active memtable that is still to be filled.
+    pub(super) fn without_empty_memtable(mut self) -> Self {
+        if self.version.memtables.first().is_some_and(|active| active.bytes() == 0) {
+            self.snapshots.remove(0);
+            Arc::make_mut(&mut self.version).memtables.remove(0);
+        }
+        self
+    }
+
     /// The same, under a memtable of writes that nobody else sees.
     pub(super) fn under(mut self, memtable: Arc<Memtable>) -> Self {
         self.snapshots.insert(0, memtable.snapshot());

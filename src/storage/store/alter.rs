@@ -71,6 +71,9 @@ impl Store {
             let _locked =
                 LockedTables::lock(edit.tables.iter().map(|&(tree, _)| tree).chain(bases));
             let mut paused = self.pipeline.pause_synced()?;
+            if !truncate.is_empty() || !drop.is_empty() {
+                paused.check_no_own_txn()?;
+            }
             paused.apply(&edit)?;
             let truncated = truncate.iter().filter(|_| !planted!(TruncationSparesTransaction));
             truncated.for_each(|tree| paused.invalidate_txn(tree));

@@ -5,14 +5,11 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::time::Duration;
 
 use super::{Segment, Sequence, StatusWriter, SyncMarker};
 use crate::error::{Error, Result};
-use crate::threading::{AtomicBool, AtomicU64, Condvar, Instant, Mutex, MutexGuard, rank, thread};
+use crate::threading::{AtomicBool, AtomicU64, Condvar, Mutex, MutexGuard, rank};
 use crate::vfs::{File, FileNumber};
-
-const LONGEST_GATHERING: Duration = Duration::from_micros(500);
 
 #[derive(Default)]
 pub(crate) struct GroupCommit {
@@ -30,10 +27,6 @@ struct State {
     /// Segments that may hold commits which are not durable, oldest first.
     unsynced: Vec<(FileNumber, Arc<File>)>,
     syncing: bool,
-    /// How many threads are in [`GroupCommit::sync`].
-    waiting: usize,
-    /// How many there were when the last sync ended, and how long that took.
-    last_group: (usize, Duration),
     failure: Option<Error>,
 }
 
@@ -73,37 +66,24 @@ impl GroupCommit {
     /// Returns once the commits up to `sequence` are durable.
     pub fn sync(&self, sequence: Sequence) -> Result<()> {
         let mut state = self.state.lock();
-        state.waiting += 1;
-        while self.durable() < sequence && state.failure.is_none() {
+        while self.durable() < sequence {
+            if let Some(failure) = &state.failure {
+                return Err(failure.clone());
+            }
             if state.syncing {
                 self.sync_ended.wait(&mut state);
             } else {
                 state = self.sync_for_all(state);
             }
         }
-        state.waiting -= 1;
-        state.failure.clone().filter(|_| self.durable() < sequence).map_or(Ok(()), Err)
-    }
-
-    /// Lets the threads that the last sync has served commit again, or they would split into two groups that take turns.
-    /// That takes no longer than such a sync.
-    fn gather(&self, (threads, took): (usize, Duration)) {
-        let (start, wanted) = (Instant::now(), self.durable().0 + threads as u64);
-        while threads > 2
-            && self.appended().0 < wanted
-            && start.elapsed() < took.min(LONGEST_GATHERING)
-        {
-            thread::yield_now();
-        }
+        Ok(())
     }
 
     fn sync_for_all(&self, mut state: MutexGuard<'_, State>) -> MutexGuard<'_, State> {
+        let covered = self.appended();
+        let segments = state.unsynced.clone();
         state.syncing = true;
-        let last_group = state.last_group;
         drop(state);
-        self.gather(last_group);
-        let (covered, start) = (self.appended(), Instant::now());
-        let segments = self.state.lock().unsynced.clone();
         if planted!(SyncRetried) {
             _ = segments.iter().try_for_each(|(_, file)| file.sync());
         }
@@ -113,7 +93,7 @@ impl GroupCommit {
             self.status.write_marker(SyncMarker { segment, sequence: covered.0 });
         }
         let mut state = self.state.lock();
-        (state.syncing, state.last_group) = (false, (state.waiting, start.elapsed()));
+        state.syncing = false;
         match result {
             Ok(()) => {
                 self.durable.fetch_max(covered.0, Release);

@@ -141,11 +141,11 @@ impl Commit<'_, '_> {
         if way == Way::Reads {
             self.warm_up(&trees)?;
         }
-        // It is kept until the commit has its stamps, or transactions could overtake it for ever.
+        // It is kept until the commit has its stamps or must wait long, or transactions could overtake it for ever.
         let mut no_txn: Option<NoTxn<'_>> = None;
         loop {
-            let tables =
-                (way != Way::Writes).then(|| LockedTables::lock(trees.iter().map(Arc::as_ref)));
+            let all = trees.iter().map(Arc::as_ref);
+            let tables = (way != Way::Writes).then(|| LockedTables::lock_or(all, || no_txn = None));
             let paused = pipeline.admit()?;
             let stamps = context.stamps.begin_commit();
             way = self.way(&paused)?;

@@ -85,6 +85,12 @@ impl WritePipeline {
         self.txn_lock.wait(self.context.config.lock_timeout)
     }
 
+    /// Returns once no optimistic transaction holds the table, which loads would else starve.
+    pub fn admit_load(&self, tree: &LsmTree) -> Result<()> {
+        self.pause().check_no_own_txn()?;
+        if self.txn_lock.holds(tree.id) { self.wait_for_txn().map(drop) } else { Ok(()) }
+    }
+
     pub(super) fn take_turn(&self) -> Result<TxnTurn<'_>> {
         self.txn_lock.take_turn(self.context.config.lock_timeout)
     }
@@ -162,7 +168,7 @@ impl Paused<'_> {
 
     /// A write beside a closure that may run again would be repeated, and could be the cause of its conflicts.
     #[inline(always)]
-    pub(super) fn check_no_own_txn(&self) -> Result<()> {
+    pub fn check_no_own_txn(&self) -> Result<()> {
         if self.state.snapshots.is_open_on_this_thread() {
             Err(would_wait_for_itself())
         } else {

@@ -30,11 +30,11 @@ pub(super) struct Snapshot {
 }
 
 impl Snapshot {
-    fn save(&mut self, tree: &LsmTree) -> &Option<ReadState> {
+    fn save(&mut self, tree: &LsmTree, keep: fn(ReadState) -> ReadState) -> &Option<ReadState> {
         let is_whole = || !tree.ingest.is_pending() || planted!(SnapshotMissesLoad);
         self.tables
             .entry(tree.id)
-            .or_insert_with(|| is_whole().then(|| tree.read_state_at(self.now)))
+            .or_insert_with(|| is_whole().then(|| keep(tree.read_state_at(self.now))))
     }
 }
 
@@ -64,7 +64,7 @@ impl Snapshots {
     }
 
     pub fn state_of(&mut self, id: SnapshotId, tree: &LsmTree) -> Option<ReadState> {
-        self.open.get_mut(&id)?.save(tree).clone()
+        self.open.get_mut(&id)?.save(tree, std::convert::identity).clone()
     }
 
     /// Call before a table's rows change. `served` is the table's own note of the last snapshot that has its state.
@@ -72,7 +72,9 @@ impl Snapshots {
     pub fn before_write(&mut self, tree: &LsmTree, served: &mut SnapshotId) {
         if *served != self.last && !planted!(SnapshotSeesLaterWrites) {
             let first = SnapshotId(std::mem::replace(served, self.last).0 + 1);
-            self.open.range_mut(first..).for_each(|(_, snapshot)| _ = snapshot.save(tree));
+            self.open.range_mut(first..).for_each(|(_, snapshot)| {
+                _ = snapshot.save(tree, ReadState::without_empty_memtable)
+            });
         }
     }
 }

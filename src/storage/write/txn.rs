@@ -91,6 +91,8 @@ impl<'a> WriteTxn<'a> {
         let mut lock = None;
         if holds.is_none_or(|holds| !holds.is_empty()) {
             drop(paused);
+            // So that it seldom waits for them while others wait for it.
+            holds.into_iter().flatten().for_each(|tree| tree.wait_for_writes());
             let turn = lock.insert(pipeline.take_turn()?);
             paused = pipeline.pause();
             turn.open(holds.map(|_| held.iter().copied().collect()));

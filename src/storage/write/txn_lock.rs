@@ -1,7 +1,7 @@
 //! Keeps other commits out for a transaction: all of them, or those that touch some tables.
 //!
-//! It is not the commit lock, so flushes, syncs and snapshots go on. Loads and truncations go on too, since they hold
-//! locks that the transaction's thread may want.
+//! It is not the commit lock, so flushes, syncs and snapshots go on. Truncations go on too, since they hold a lock
+//! that the transaction's thread may want, and so do loads beside an exclusive one.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -64,6 +64,15 @@ impl TxnLock {
             && self.owner.lock().as_ref().is_some_and(|owner| {
                 owner.tables.as_ref().is_none_or(|own| tables.any(|table| own.contains(&table)))
             })
+    }
+
+    /// Whether an optimistic transaction is keeping the table's writers out.
+    pub fn holds(&self, table: TableId) -> bool {
+        self.owner
+            .lock()
+            .as_ref()
+            .and_then(|owner| owner.tables.as_ref())
+            .is_some_and(|own| own.contains(&table))
     }
 
     pub fn wait(&self, timeout: Option<Duration>) -> Result<NoTxn<'_>> {
