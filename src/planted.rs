@@ -50,7 +50,7 @@ bugs! {
     BlobFileRemovedEarly "A blob file is removed while the oldest run still refers to it",
     OlderCellsNotInStamps "A file's oldest stamp goes by each row's newest cell, so a tombstone is purged too soon",
     SkipPassesNewerRows "A scan that skips a deleted range also skips a memtable's later writes into it",
-    NarrowVersionNotCut "A read of some cells of a wide row takes all cells of its narrow versions",
+    WideRowTakenForAbsent "A wide row counts as absent if the cells that a read has selected are",
 
     // Collections and static rows.
     ElementTombstonePurged "A flush or a compaction drops the tombstone of a collection's element",

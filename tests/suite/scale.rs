@@ -122,6 +122,18 @@ mod cql {
     }
 
     #[test]
+    fn a_read_of_some_cells_knows_that_a_wide_version_has_deleted_the_others() {
+        let fixture = Fixture::with(Options::new());
+        let db = &fixture.db;
+        run(db, "CREATE TABLE t (p int PRIMARY KEY, n int, s set<int>)");
+        run(db, "UPDATE t SET s = s + {500} WHERE p = 1");
+        assert_eq!(run(db, "SELECT n FROM t WHERE p = 1"), 1);
+        let all: Vec<_> = (0..2000).map(|item| item.to_string()).collect();
+        run(db, &format!("UPDATE t SET s = s - {{{}}} WHERE p = 1", all.join(", ")));
+        assert_eq!(run(db, "SELECT n FROM t WHERE p = 1"), 0);
+    }
+
+    #[test]
     fn an_index_pays_for_the_elements_that_a_write_names() {
         let indexes = [
             "CREATE INDEX ON t (KEYS(m))",

@@ -93,7 +93,7 @@ impl<'a> Lookup<'a> {
         *found = Found::new();
         self.find(snapshots, cut.now, found, Some(cut), stats)?;
         // A narrow version's other cells might be hidden by tombstones that have been cut from a wide one.
-        for version in found.versions.iter_mut().filter(|_| !planted!(NarrowVersionNotCut)) {
+        for version in found.versions.iter_mut() {
             if cut.selection.is_some() {
                 *version = cut.of_row(version, &[])?;
             }
@@ -114,7 +114,7 @@ impl<'a> Lookup<'a> {
         cut.samples = Some(Vec::new());
         while self.find_cut(&mut cut, snapshots, found, stats)? {
             if let Some(row) = found.row(cut.now, &mut Vec::new())?
-                && row.cells().next()?.is_some()
+                && (row.cells().next()?.is_some() || planted!(WideRowTakenForAbsent))
             {
                 return Ok(true);
             }
