@@ -8,11 +8,13 @@
 mod backend;
 #[cfg(feature = "sim")]
 pub(crate) mod cooperative;
+mod cores;
 mod locks;
 pub(crate) mod rank;
 
 #[cfg(all(test, shuttle))]
 pub(crate) use backend::{ArcSwap, AtomicBool, AtomicI64, AtomicU64, Instant, in_parallel, thread};
+pub(crate) use cores::{Cores, Taken};
 pub(crate) use locks::{Condvar, LeafMutex, Mutex, MutexGuard, ReadGuard, RwLock, WriteGuard};
 #[cfg(not(all(test, shuttle)))]
 use parking_lot as backend;
@@ -45,7 +47,7 @@ fn relax(failures: &mut u32) {
 
 /// Runs `work` on this thread and on up to `helpers` more, and returns when all have ended.
 #[cfg(not(all(test, shuttle)))]
-pub(crate) fn in_parallel(thread_name: &str, helpers: usize, work: impl Fn() + Sync) {
+fn in_parallel(thread_name: &str, helpers: usize, work: impl Fn() + Sync) {
     thread::scope(|scope| {
         for _ in 0..helpers {
             // Without that thread, the others do its share.

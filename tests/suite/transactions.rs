@@ -195,3 +195,20 @@ fn an_index_that_is_built_meanwhile_neither_waits_for_it_nor_misses_its_writes()
         |value| db.execute(&format!("SELECT c FROM t WHERE value = '{value}'")).unwrap().count();
     assert_eq!([count("old"), count("new")], [0, 1]);
 }
+
+#[test]
+fn a_waiting_write_gets_in_between_two_transactions_of_one_thread() {
+    let fixture = Fixture::new();
+    let (db, numbers) = (&fixture.db, &numbers(&fixture));
+    let gets_in = |key: &i32| {
+        thread::scope(|scope| {
+            let first = db.transaction().unwrap();
+            scope.spawn(move || numbers.put(key, (), &1).unwrap());
+            thread::sleep(Duration::from_millis(20));
+            first.commit().unwrap();
+            db.transaction().unwrap().read(numbers).unwrap().get(key, ()).unwrap().is_some()
+        })
+    };
+    // On a busy machine the writer may not have begun to wait yet.
+    assert!((0..20).filter(gets_in).count() >= 15);
+}

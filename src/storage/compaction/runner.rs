@@ -155,13 +155,15 @@ impl JobRunner<'_> {
         loop {
             // Only compression makes a merge wait for the processor, so only then do more threads help. The parts are
             // the same whatever cores are free, and with them the files.
-            let most = self.context.config.most_threads.max(2);
+            let threads = self.context.config.most_threads.max(2);
+            // Each part would spend the last of the plain room by itself.
+            let most = match options.plain_room.load(Relaxed) {
+                0 => threads,
+                room => (room / options.file_bytes).min(threads as u64) as usize,
+            };
             let split =
                 || rewrite::ParallelSubcompactions::of(&part, &inputs, options.file_bytes, most);
-            // Each part would spend the last of the plain room by itself.
-            let is_room_short =
-                (1..most as u64 * options.file_bytes).contains(&options.plain_room.load(Relaxed));
-            let merged = match (compresses && !is_room_short).then(split).flatten() {
+            let merged = match (compresses && most > 1).then(split).flatten() {
                 Some(parallel) => {
                     self.context.note(Event::ParallelSubcompactions);
                     parallel.rewrite(

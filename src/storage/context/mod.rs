@@ -1,7 +1,7 @@
 //! What all parts of an open database share. Nothing here calls back into them.
 
 mod config;
-mod cores;
+
 mod events;
 mod signals;
 mod stamps;
@@ -12,8 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 pub(crate) use config::{Config, Sizes};
-use cores::Cores;
-pub(crate) use cores::Taken;
+
 use crossbeam_utils::CachePadded;
 pub(crate) use events::{Event, Source, report};
 use signals::Signals;
@@ -26,7 +25,7 @@ use super::manifest::ManifestState;
 use super::sstable::{BlockCache, FileInfo};
 use super::wal::{GroupCommit, StatusWriter};
 use crate::error::{Error, ErrorKind, Result};
-use crate::threading::{AtomicBool, AtomicU64, Mutex, rank};
+use crate::threading::{AtomicBool, AtomicU64, Cores, Mutex, rank};
 use crate::vfs::{Directory, FileNumber, ProcessId};
 
 pub(crate) struct Context {

@@ -2,16 +2,17 @@
 
 use super::{Inputs, OutputOptions, Purge, Subcompaction, Written};
 use crate::error::Result;
-use crate::storage::context::Taken;
+
 use crate::storage::read::{SortedRun, plain_bytes};
 use crate::storage::sstable::{Purpose, SsTable};
+use crate::threading::Taken;
 use crate::vfs::FileName;
 
 pub(crate) struct ParallelSubcompactions(Vec<Subcompaction>);
 
 impl ParallelSubcompactions {
     /// Up to `most` parts, which meet where files of the longest run start, or within it if it is one file.
-    /// Each ends in a short file, so to keep those few, each covers as much as `whole` would.
+    /// Each ends in a short file, so to keep those few, together they cover twice as much as `whole` would.
     /// No file of `runs` may end before `whole` starts.
     pub fn of(
         whole: &Subcompaction,
@@ -21,7 +22,7 @@ impl ParallelSubcompactions {
     ) -> Option<Self> {
         let longest = &runs.iter().max_by_key(|run| run.files.len())?.files[..];
         let all: u64 = runs.iter().map(|run| plain_bytes(&run.files)).sum();
-        let rounds_left = all.div_ceil(whole.files.saturating_mul(most as u64 * file_bytes)).max(1);
+        let rounds_left = all.div_ceil(whole.files.saturating_mul(2 * file_bytes)).max(1);
         let mut cuts = Vec::new();
         if let [only] = longest {
             let parts = (all / file_bytes).min(most as u64);

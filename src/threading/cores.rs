@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::threading::{self, LeafMutex};
+use super::{LeafMutex, in_parallel};
 
 pub(crate) struct Cores {
     most: usize,
@@ -44,7 +44,7 @@ impl Taken<'_> {
         work: impl Fn(&I) -> T + Sync,
     ) -> Vec<T> {
         let (next, results) = (AtomicUsize::new(0), LeafMutex::new(Vec::new()));
-        threading::in_parallel(thread_name, self.count.min(items.len().saturating_sub(1)), || {
+        in_parallel(thread_name, self.count.min(items.len().saturating_sub(1)), || {
             let claim = || Some(next.fetch_add(1, Relaxed)).filter(|&place| place < items.len());
             for place in std::iter::from_fn(claim) {
                 let result = work(&items[place]);
