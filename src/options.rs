@@ -15,9 +15,11 @@ use crate::vfs::{OsVfs, Vfs};
 const DEFAULT_BUDGET: usize = 256 << 20;
 const SMALLEST_BUDGET: usize = 1 << 20;
 const MOST_THREADS: usize = 64;
-/// Each takes buffers beside the memory budget. Asking for the cores reads several files, so it is done once.
-static DEFAULT_THREADS: LazyLock<usize> =
-    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(8));
+/// A background thread takes some 8 MiB beside the budget, in its buffers and in what the allocator keeps for it.
+const BUDGET_PER_THREAD: usize = 64 << 20;
+/// Asking reads several files, so it is done once.
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 const SYNC_INTERVALS: RangeInclusive<Duration> =
     Duration::from_millis(1)..=Duration::from_hours(24);
 
@@ -35,6 +37,7 @@ const SYNC_INTERVALS: RangeInclusive<Duration> =
 pub struct Options {
     pub(crate) config: Config,
     memory_maps: bool,
+    background_threads: Option<usize>,
 }
 
 impl Default for Options {
@@ -49,10 +52,10 @@ impl Default for Options {
             mapped_reads: true,
             sizes: Sizes::for_budget(DEFAULT_BUDGET),
             threads: true,
-            most_threads: *DEFAULT_THREADS,
+            most_threads: 1,
             lock_timeout: None,
         };
-        Self { config, memory_maps: true }
+        Self { config, memory_maps: true, background_threads: None }
     }
 }
 
@@ -62,7 +65,7 @@ impl std::fmt::Debug for Options {
             .field("memory_budget", &self.config.memory_budget)
             .field("durability", &self.config.durability)
             .field("sync_interval", &self.config.sync_interval)
-            .field("background_threads", &self.config.most_threads)
+            .field("background_threads", &self.background_threads)
             .field("lock_timeout", &self.config.lock_timeout)
             .field("create_if_missing", &self.config.create_if_missing)
             .field("read_only", &self.config.read_only)
@@ -98,10 +101,10 @@ impl Options {
         self
     }
 
-    /// How many threads may flush and compact at once, up to 64: by default one for each core, up to eight. They start only
-    /// when there is work for them. One flush and one compaction can always run side by side.
+    /// How many threads may flush and compact at once, up to 64: by default one for each core, and no more than one for each
+    /// 64 MiB of the memory budget. They start only when there is work for them. One flush and one compaction can always run side by side.
     pub fn background_threads(mut self, threads: usize) -> Self {
-        self.config.most_threads = threads.clamp(1, MOST_THREADS);
+        self.background_threads = Some(threads);
         self
     }
 
@@ -183,7 +186,10 @@ impl Options {
                 "a sync interval of {sync_interval:?} is not between 1 ms and a day"
             )));
         }
-        Db::start(Store::open(vfs, path, self.config.clone())?)
+        let threads =
+            self.background_threads.unwrap_or_else(|| CORES.min(memory_budget / BUDGET_PER_THREAD));
+        let config = Config { most_threads: threads.clamp(1, MOST_THREADS), ..self.config.clone() };
+        Db::start(Store::open(vfs, path, config)?)
     }
 }
 

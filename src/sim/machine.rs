@@ -115,7 +115,7 @@ impl Machine {
         sizes.always_columns = setup.block_bytes != 128;
         options.config.threads = false;
         // The cuts of a merge follow from it, and a seed must replay on any machine.
-        options.config.most_threads = 2 + setup.write_buffer_bytes.ilog2() as usize % 2;
+        options = options.background_threads(2 + setup.write_buffer_bytes.ilog2() as usize % 2);
         options.open_on(self.disk.mount(setup.memory_maps), Path::new(DIRECTORY))
     }
 

@@ -96,7 +96,7 @@ pub struct Fixture {
 impl Fixture {
     /// With the smallest budget, a memtable and a file hold 256 KiB.
     pub fn new() -> Self {
-        Self::with(Options::new().memory_budget(1 << 20))
+        Self::with(Options::new().memory_budget(1 << 20).background_threads(3))
     }
 
     pub fn with(options: Options) -> Self {

@@ -53,7 +53,7 @@ impl World {
         // A generation, and a log segment, for each commit or for every few.
         options.config.sizes.write_buffer_bytes = [100, 400, 1_000][draw(3) as usize];
         options.config.sizes.cache_bytes = 4_096;
-        options.config.most_threads = 3;
+        options = options.background_threads(3);
         let db = options.open_on(disk.mount(false), Path::new(DIRECTORY)).unwrap();
         let eager = SizeTiered::default().runs_per_tier(2);
         let table = |name| db.table(name).partition_key("writer").compaction(eager.clone());
