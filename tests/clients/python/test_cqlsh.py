@@ -1,6 +1,7 @@
 """cqlsh, as a person types it. These pass against widerow and against Cassandra."""
 
 import csv
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,12 @@ from pathlib import Path
 import pytest
 
 COLUMNS = "(sensor text, at timestamp, celsius double, note text, tags set<text>, PRIMARY KEY (sensor, at))"
+# cqlsh exits without closing its driver, which reloads the schema at a random time after a change.
+# If that falls into the exit, it prints this, whatever the server.
+LATE_RELOAD = re.compile(
+    r"Exception in thread Task Scheduler:\n.*?cannot schedule new futures after interpreter shutdown$",
+    re.DOTALL | re.MULTILINE,
+)
 
 
 @pytest.fixture
@@ -18,7 +25,7 @@ def cqlsh(session, port, tmp_path):
         done = subprocess.run(
             command, capture_output=True, text=True, cwd=tmp_path, env={"HOME": tmp_path}, timeout=120, check=False
         )
-        assert (done.returncode, done.stderr.strip()) == (0, ""), done.stdout
+        assert (done.returncode, LATE_RELOAD.sub("", done.stderr).strip()) == (0, ""), done.stdout
         return done.stdout
 
     return run
