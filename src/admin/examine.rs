@@ -7,7 +7,9 @@ use super::tables::{entry_fits, keys_between};
 use crate::error::{Error, Result};
 use crate::schema::Schema;
 use crate::storage::raw::manifest::{ManifestState, TableMeta};
-use crate::storage::raw::sstable::{self, Corruption, FileInfo, Verification, VerifyEvent, verify};
+use crate::storage::raw::sstable::{
+    self, Contents, Corruption, FileInfo, Verification, VerifyEvent, members, verify,
+};
 use crate::storage::raw::wal::TableId;
 use crate::vfs::{Directory, FileName, FileNumber, SalvageReader};
 
@@ -61,10 +63,10 @@ pub(super) fn each_sstable<'a>(
     let mut done_bytes = 0;
     progress(Progress { done_bytes, total_bytes });
     for file in known.sstables() {
-        let remains = directory.salvage(file.name(), Some(file.info.bytes))?;
+        let remains = file.read(directory)?;
         let Verification { flaws, rows, is_foreign } =
             file.verify(&remains, &mut |_| Ok::<_, Error>(()))?;
-        let damage = describe(file.info.number, &remains, flaws, Some(file));
+        let damage = describe(file.info.file(), &remains, flaws, Some(file));
         judge(Examined { file, remains, damage, is_foreign, intact_rows: rows })?;
         done_bytes = file.info.bytes.saturating_add(done_bytes);
         progress(Progress { done_bytes, total_bytes });
@@ -80,10 +82,14 @@ pub(super) fn unlisted(
 ) -> Result<()> {
     let remains = directory.salvage(FileName::SsTable(number), None)?;
     let fits = |entry: &sstable::Entry<'_>| entry_fits(None, entry);
-    let found = verify(number, &remains.bytes, None, &fits, &mut |_| Ok::<_, Error>(()))?;
+    let mut flaws = Vec::new();
+    for contents in members(number, &remains.bytes) {
+        let found = verify(contents, None, &fits, &mut |_| Ok::<_, Error>(()))?;
+        report.rows += found.rows;
+        flaws.extend(found.flaws);
+    }
     report.count_file(&remains);
-    report.rows += found.rows;
-    report.damage.extend(describe(number, &remains, found.flaws, None));
+    report.damage.extend(describe(number, &remains, flaws, None));
     Ok(())
 }
 
@@ -99,7 +105,7 @@ fn describe(
         ..Damage::new(FileName::SsTable(number), offset, problem)
     };
     let (mut outward, mut damage) =
-        (outward_damage(remains, file.map(|file| file.info.bytes)), vec![]);
+        (outward_damage(remains, file.map(|file| file.info.extent().end)), vec![]);
     for flaw in flaws {
         let losses = file.map(|file| file.losses(&flaw)).unwrap_or_default();
         let cause = outward
@@ -120,7 +126,22 @@ fn describe(
 
 impl Listed<'_> {
     pub fn name(&self) -> FileName {
-        FileName::SsTable(self.info.number)
+        self.info.file_name()
+    }
+
+    /// Of a compound file it reads this member alone, as if the file ended there.
+    fn read(&self, directory: &Directory) -> Result<SalvageReader> {
+        let Some(file) = directory.find(self.name())? else { return Ok(SalvageReader::default()) };
+        let mut remains = file.remains_within(self.info.extent())?;
+        if self.info.compound.is_some() {
+            remains.len = remains.len.min(Some(self.info.extent().end));
+        }
+        Ok(remains)
+    }
+
+    /// `bytes` are its own.
+    pub fn contents<'a>(&self, bytes: &'a [u8]) -> Contents<'a> {
+        Contents { file: self.info.file(), offset: self.info.extent().start, bytes }
     }
 
     pub fn verify<E>(
@@ -129,7 +150,7 @@ impl Listed<'_> {
         visit: &mut dyn FnMut(VerifyEvent<'_>) -> Result<(), E>,
     ) -> Result<Verification, E> {
         let fits = |entry: &sstable::Entry<'_>| entry_fits(Some(self.schema), entry);
-        verify(self.info.number, &remains.bytes, Some(self.info), &fits, visit)
+        verify(self.contents(&remains.bytes), Some(self.info), &fits, visit)
     }
 
     fn losses(&self, flaw: &Corruption) -> Vec<Loss> {

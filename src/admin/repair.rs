@@ -44,6 +44,7 @@ pub(crate) fn repair_in(
         known: &known,
         next,
         salvaged: BTreeMap::new(),
+        damaged: BTreeSet::new(),
         created: Vec::new(),
         aside: None,
     };
@@ -78,6 +79,8 @@ struct Repair<'a> {
     next: ManifestState,
     /// For each damaged blob file, the new one in which each key's row has survived.
     salvaged: BTreeMap<FileNumber, BTreeMap<Vec<u8>, FileNumber>>,
+    /// The files of the SSTables that have been rewritten. A compound one may stay for its other members.
+    damaged: BTreeSet<FileName>,
     /// What to take back if preparing fails. Every original is still in its place then.
     created: Vec<FileName>,
     aside: Option<Directory>,
@@ -119,7 +122,7 @@ impl<'a> Repair<'a> {
         self.next.tables.values_mut().for_each(TableMeta::forget_dead_blob_files);
 
         let replaced = self.replaced_among(present, report);
-        let mut originals = replaced.clone();
+        let mut originals = &replaced | &self.damaged;
         originals.extend([FileName::Manifest, FileName::Mirror]);
         if report.stranded_commits > 0 {
             // The next open drops them, and removes the log.
@@ -187,6 +190,7 @@ impl<'a> Repair<'a> {
 
     fn rewrite_sstable(&mut self, examined: &Examined<'_>) -> Result<()> {
         let Examined { file, remains, is_foreign, .. } = examined;
+        self.damaged.insert(file.name());
         let format = Options::new().config.sizes.format(&file.table.settings);
         let format = Format { compress: file.info.compressed, ..format };
         let is_blob_file = file.info.is_blob_file;

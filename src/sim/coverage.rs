@@ -46,6 +46,8 @@ events! {
         Discard "FIFO job that discarded live cells",
         TombstoneCompaction "file rewritten for its dead data",
         BlobGc "job that moved large rows out of sparse blob files",
+        CompoundGc "job that moved an SSTable out of a sparse compound file",
+        JobsTogether "small jobs of several tables at once",
         IncrementalInstall "merge that freed inputs before its end",
         ParallelSubcompactions "merge in two parallel subcompactions",
         GarbageFlush "memtables flushed for their dead data",

@@ -244,7 +244,8 @@ pub struct SpaceStats {
     pub disk_bytes: u64,
     /// Current SSTables, blob files included.
     pub sstable_bytes: u64,
-    /// Replaced SSTables that a snapshot or a scan still reads.
+    /// Replaced SSTables that a snapshot or a scan still reads. In the total, also those that share a file with
+    /// current ones.
     pub pinned_bytes: u64,
     /// For a table, its commits that await a flush. For a database, the log's files, which are
     /// allocated ahead.

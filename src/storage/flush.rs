@@ -6,12 +6,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::context::{Context, Source, Task, report};
 use super::lsm_tree::LsmTree;
 use super::memtable::Memtable;
-use super::rewrite::{Inputs, rewrite};
+use super::rewrite::{Compound, Inputs, rewrite};
 use super::sstable::{FileInfo, bytes_of};
 use super::version_set::{TableEdit, VersionEdit, VersionSet};
 use super::wal::{Replayed, Sequence, TableId};
@@ -164,21 +163,11 @@ impl Flusher {
         let context = &*self.context;
         let start = Instant::now();
         let _own_core = context.cores.take();
-        let helpers = context.cores.take_free(set.memtables.len().saturating_sub(1));
-        let has_failed = AtomicBool::new(false);
-        let outputs = helpers.map("widerow-flush", &set.memtables, |(tree, memtable)| {
-            match has_failed.load(Relaxed) {
-                true => Ok(Vec::new()),
-                false => self
-                    .write_files(tree, memtable, tombstones)
-                    .inspect_err(|_| has_failed.store(true, Relaxed)),
-            }
-        });
-        drop(helpers);
-        if has_failed.load(Relaxed) {
-            context.discard(outputs.iter().flatten().flatten());
-        }
-        let outputs = outputs.into_iter().collect::<Result<Vec<_>>>()?;
+        let outputs = context.destination(set.memtables.len().saturating_sub(1)).write_each(
+            &set.memtables,
+            |(_, memtable)| memtable.bytes() as u64,
+            |(tree, memtable), compound| self.write_files(tree, memtable, tombstones, compound),
+        )?;
         let bytes = bytes_of(outputs.iter().flatten());
         let tables = set.memtables.iter().zip(outputs);
         let tables =
@@ -206,11 +195,13 @@ impl Flusher {
         tree: &LsmTree,
         memtable: &Arc<Memtable>,
         tombstones: Tombstones,
+        compound: Compound<'_>,
     ) -> Result<Vec<Arc<FileInfo>>> {
         let Some(mut state) = self.versions.table_state(tree)? else { return Ok(Vec::new()) };
         state.version.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
         let never = AtomicBool::new(false);
-        let options = state.output_options(&self.context, u64::MAX, &never);
+        let mut options = state.output_options(&self.context, u64::MAX, &never);
+        options.compound = compound;
         let mut purge = state.into_purge(&Default::default());
         if tombstones == Tombstones::Stay {
             purge.next_stamp = Stamp::MIN;

@@ -27,14 +27,21 @@ impl File {
     /// Reads the file, up to the length that it should have. An error that does not blame the medium,
     /// such as a lack of permission, is no damage, and is returned.
     pub fn remains(&self, expected: Option<u64>) -> Result<SalvageReader> {
-        let len = self.len()?;
-        let wanted = len.min(expected.unwrap_or(len)).min(MAX_BYTES) as usize;
+        self.remains_within(0..expected.unwrap_or(u64::MAX))
+    }
+
+    /// As [`remains`](Self::remains), for a part of the file.
+    pub fn remains_within(&self, part: Range<u64>) -> Result<SalvageReader> {
+        // Reading begins at a page, so that a bad one costs no bytes beside it.
+        let (len, before) = (self.len()?, part.start as usize % PAGE_BYTES);
+        let first = part.start - before as u64;
+        let wanted = len.min(part.end).saturating_sub(first).min(MAX_BYTES) as usize;
         let failed = |cause: io::Error| Error::io("read", &self.path, &cause);
         let (mut bytes, mut unreadable) = (Vec::new(), Vec::<Range<u64>>::new());
         bytes.try_reserve_exact(wanted).map_err(|cause| failed(cause.into()))?;
         bytes.resize(wanted, 0);
         let read = |buffer: &mut [u8], offset| try_read(self, buffer, offset).map_err(failed);
-        for (chunk, start) in bytes.chunks_mut(CHUNK_BYTES).zip((0..).step_by(CHUNK_BYTES)) {
+        for (chunk, start) in bytes.chunks_mut(CHUNK_BYTES).zip((first..).step_by(CHUNK_BYTES)) {
             if read(chunk, start)? {
                 continue;
             }
@@ -47,6 +54,7 @@ impl File {
                 }
             }
         }
+        bytes.drain(..before.min(wanted));
         Ok(SalvageReader { bytes, len: Some(len), unreadable })
     }
 }

@@ -73,9 +73,11 @@ impl<E: From<Error>> Page<'_, E> {
         for (title, files) in runs.chain(apart.map(|files| ("blob files".to_owned(), files))) {
             self.line(format_args!("  {title}"))?;
             for file in files {
+                let offset = file.compound.map(|place| format!(" at offset {}", place.offset));
                 self.line(format_args!(
-                    "    {}: {}, {}, {}, {}",
-                    FileName::SsTable(file.number),
+                    "    {}{}: {}, {}, {}, {}",
+                    file.file_name(),
+                    offset.unwrap_or_default(),
                     counted(file.bytes, "byte"),
                     counted(file.rows, "row"),
                     counted(file.tombstones, "tombstone"),

@@ -8,6 +8,7 @@ use std::path::Path;
 
 use rows::RowFormatter;
 
+use super::examine::Listed;
 use super::file_damage::outward_damage;
 use super::log::time_of;
 use super::manifests::{self, Known};
@@ -15,7 +16,7 @@ use super::tables::{entry_fits, record_fits};
 use super::text::{counted, name, value};
 use crate::error::{Error, ErrorKind};
 use crate::row::StoredRow;
-use crate::storage::raw::sstable::{Entry, VerifyEvent, verify};
+use crate::storage::raw::sstable::{Contents, Entry, VerifyEvent, members, verify};
 use crate::storage::raw::wal::{self, Intact, Sequence};
 use crate::value::ValueRef;
 use crate::vfs::{Directory, File, FileName, FileNumber, SalvageReader};
@@ -142,13 +143,35 @@ impl<E: From<Error>> Page<'_, E> {
         known: Option<Known>,
     ) -> Result<(), E> {
         let file = FileName::SsTable(number);
-        let listed = known.iter().flat_map(Known::sstables).find(|listed| listed.name() == file);
-        let (schema, info) = listed.map(|listed| (listed.schema, listed.info)).unzip();
-        let title = match listed {
-            Some(listed) => format!("{file}: an SSTable of table {}", name(&listed.table.name)),
-            None => format!("{file}: an SSTable that no manifest beside it names"),
+        let mut listed: Vec<_> =
+            known.iter().flat_map(Known::sstables).filter(|listed| listed.name() == file).collect();
+        listed.sort_by_key(|listed| listed.info.extent().start);
+        let of_table =
+            |listed: &Listed<'_>| format!("an SSTable of table {}", name(&listed.table.name));
+        let title = match listed.first() {
+            Some(first) if first.info.compound.is_some() => "a compound file".to_owned(),
+            Some(only) => of_table(only),
+            None => "an SSTable that no manifest beside it names".to_owned(),
         };
-        self.head(title, remains, info.map(|info| info.bytes))?;
+        let expected = listed.first().map(|listed| listed.info.file_bytes());
+        self.head(format_args!("{file}: {title}"), remains, expected)?;
+        if listed.is_empty() {
+            return members(number, &remains.bytes).try_for_each(|own| self.blocks(own, None));
+        }
+        for listed in listed {
+            let extent = listed.info.extent();
+            if listed.info.compound.is_some() {
+                self.line(format_args!("offset {}: {}", extent.start, of_table(&listed)))?;
+            }
+            let [start, end] =
+                [extent.start, extent.end].map(|at| remains.bytes.len().min(at as usize));
+            self.blocks(listed.contents(&remains.bytes[start..end]), Some(listed))?;
+        }
+        Ok(())
+    }
+
+    fn blocks(&mut self, contents: Contents<'_>, listed: Option<Listed<'_>>) -> Result<(), E> {
+        let (schema, info) = listed.map(|listed| (listed.schema, listed.info)).unzip();
         let legend = RowFormatter(schema);
         let fits = |entry: &Entry<'_>| entry_fits(schema, entry);
         let mut show = |sight: VerifyEvent<'_>| match sight {
@@ -166,7 +189,7 @@ impl<E: From<Error>> Page<'_, E> {
             )),
             VerifyEvent::Corruption { bytes, problem } => self.damage(bytes.start, problem),
         };
-        verify(number, &remains.bytes, info, &fits, &mut show).map(drop)
+        verify(contents, info, &fits, &mut show).map(drop)
     }
 
     fn log(

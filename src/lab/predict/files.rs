@@ -232,6 +232,7 @@ impl Files<'_> {
             is_blob_file: false,
             blob_refs: Default::default(),
             dropped_columns: 0,
+            compound: None,
             may_expire: false,
         })
     }

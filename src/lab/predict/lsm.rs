@@ -284,7 +284,7 @@ impl<'a> Lsm<'a> {
             return self.perform(&Job::merge(&job.files, job.target));
         }
         let outputs = match job.action {
-            Action::Discard => Vec::new(),
+            Action::Discard | Action::DropDead => Vec::new(),
             Action::Move => job.files.clone(),
             _ => {
                 let boundaries = job.boundaries(&self.runs);

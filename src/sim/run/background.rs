@@ -123,6 +123,8 @@ impl Runner {
                 },
                 raw::Event::TombstoneCompaction => Event::TombstoneCompaction,
                 raw::Event::BlobGc => Event::BlobGc,
+                raw::Event::CompoundGc => Event::CompoundGc,
+                raw::Event::JobsTogether => Event::JobsTogether,
                 raw::Event::IncrementalInstall => Event::IncrementalInstall,
                 raw::Event::ParallelSubcompactions => Event::ParallelSubcompactions,
                 raw::Event::Restamp => Event::Restamp,

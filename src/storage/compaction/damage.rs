@@ -40,8 +40,16 @@ pub(super) fn read_again(tree: &LsmTree, state: &TableState) -> Result<()> {
 }
 
 impl JobRunner<'_> {
+    /// Runs a job, and lays its failure on the inputs that cannot be read.
+    pub(super) fn run_or_blame(&self, tree: &LsmTree, state: TableState, job: &Job) -> Result<()> {
+        self.run(tree, state, job).inspect_err(|error| {
+            // If this fails too, the whole table backs off.
+            tree.blame(self.isolate_damage(tree, job, error).unwrap_or_default());
+        })
+    }
+
     /// Gives each input of a failed job that cannot be read a run of its own, and returns their numbers.
-    pub(super) fn isolate_damage(
+    fn isolate_damage(
         &self,
         tree: &LsmTree,
         job: &Job,

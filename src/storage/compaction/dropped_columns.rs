@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::storage::manifest::TableMeta;
 use crate::storage::sstable::FileInfo;
-use crate::storage::strategy::{Job, Target};
+
 use crate::vfs::FileNumber;
 
 /// The blob files that were written before a column was dropped.
@@ -17,13 +17,8 @@ pub(crate) fn older_than_a_drop(table: &TableMeta) -> BTreeSet<FileNumber> {
     older.map(|file| file.number).collect()
 }
 
-/// Rewrites a file that may hold a dropped column, or that refers to a blob file which may.
-pub(crate) fn job_for_dropped_columns(table: &TableMeta) -> Option<Job> {
-    let dropped = table.settings.dropped_columns.len();
-    let old = older_than_a_drop(table);
-    let has_old_blobs = |file: &FileInfo| file.blob_refs.keys().any(|number| old.contains(number));
-    let is_due = |file: &FileInfo| file.dropped_columns < dropped || has_old_blobs(file);
-    table.runs.iter().enumerate().find_map(|(position, run)| {
-        Some(Job::merge([run.files.iter().find(|file| is_due(file))?], Target::Run(position)))
-    })
+/// Picks the files that may hold a dropped column, or that refer to a blob file which may.
+pub(crate) fn has_dropped_columns(table: &TableMeta) -> impl Fn(&FileInfo) -> bool + use<> {
+    let (dropped, old) = (table.settings.dropped_columns.len(), older_than_a_drop(table));
+    move |file| file.dropped_columns < dropped || file.blob_refs.keys().any(|own| old.contains(own))
 }

@@ -1,44 +1,29 @@
-//! Chooses the next compaction, from the strategies' plans and from the engine's own reasons. Several threads
-//! may do so at once, each for another table.
+//! Decides which table is compacted next. Several threads may compact at once, each for other tables.
 
+mod choice;
 mod damage;
 mod dropped_columns;
 mod runner;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
 
-pub(crate) use dropped_columns::{job_for_dropped_columns, older_than_a_drop};
-pub(crate) use runner::{JobRunner, QUICK_JOB_BYTES};
+pub(crate) use choice::Caller;
+use choice::{Choice, FAIR_SHARE, TableScheduler};
+pub(crate) use dropped_columns::{has_dropped_columns, older_than_a_drop};
+pub(crate) use runner::JobRunner;
 
-use super::context::{Context, Event};
-use super::garbage::{Finding, GarbagePicker};
+use super::context::Context;
+
 use super::lsm_tree::LsmTree;
-use super::strategy::{Action, Job};
+use super::strategy::Job;
 use super::version_set::{TableState, VersionSet};
 use super::wal::TableId;
 use crate::error::Result;
 use crate::threading::{AtomicBool, Mutex, RwLock, rank};
 
-/// While a strategy always has work, garbage gets one job in this many. So do the other tables.
-const FAIR_SHARE: u64 = 8;
-
 /// Putting the tables in order costs a look at each. So one order serves a job for each so many tables.
 const TABLES_PER_JOB: usize = 64;
-
-/// A program that only ever runs briefly leaves no time for background work. So a close runs the jobs that
-/// are quick, and any job once a table has this many runs.
-const TOO_MANY_RUNS: usize = 16;
-
-/// Who asks for a compaction, which decides the jobs that may run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Caller {
-    /// It leaves alone the tables and the damaged files that are backing off.
-    Background,
-    Settle,
-    Close,
-}
 
 pub(crate) struct Compactor {
     context: Arc<Context>,
@@ -59,10 +44,12 @@ struct Scheduler {
     tables: BTreeMap<TableId, Option<TableScheduler>>,
 }
 
-#[derive(Default)]
-struct TableScheduler {
-    planned_jobs: u64,
-    garbage: GarbagePicker,
+/// A table that one thread has taken from the scheduler.
+struct Claim {
+    tree: Arc<LsmTree>,
+    table: TableScheduler,
+    /// How many tables the last search has found.
+    table_count: usize,
 }
 
 impl Compactor {
@@ -110,32 +97,67 @@ impl Compactor {
         worked
     }
 
-    /// Runs a job of the first table in the queue that has one.
+    /// Runs a job of the first table in the queue that has one. Among many tables, small jobs are run together.
     fn run_next(&self, runner: &JobRunner<'_>, caller: Caller, on_job: &dyn Fn()) -> Result<bool> {
-        loop {
-            let mut scheduler = self.scheduler.lock();
-            let Some((tree, mut table)) = scheduler.claim() else { return Ok(false) };
-            let on_job = if scheduler.table_count > 1 { on_job } else { &|| () };
-            drop(scheduler);
-            if caller == Caller::Settle {
-                tree.end_backoff();
+        let sizes = self.context.config.sizes.compound;
+        let (mut small, mut bytes) = (Vec::new(), 0);
+        let other = loop {
+            let next = (bytes < sizes.file_bytes).then(|| self.scheduler.lock().claim());
+            let Some(mut claim) = next.flatten() else { break None };
+            match claim.table.choose(runner, &claim.tree, caller) {
+                Ok(Choice::Nothing) => self.scheduler.lock().release(claim),
+                Ok(Choice::Job(state, job))
+                    if claim.table_count >= sizes.least_members
+                        && job.bytes_to_read() <= sizes.member_bytes =>
+                {
+                    bytes += job.bytes_to_read();
+                    small.push((claim, *state, job));
+                }
+                choice => break Some((claim, choice)),
             }
-            let worked = match caller == Caller::Background && tree.is_backing_off() {
-                true => Ok(false),
-                false => table.compact(runner, &tree, caller, on_job),
-            };
-            let has_worked = !matches!(worked, Ok(false));
-            if has_worked {
-                tree.set_job_error(runner.context, worked.as_ref().err());
-            }
-            let mut scheduler = self.scheduler.lock();
-            scheduler.tables.insert(tree.id, Some(table));
-            if has_worked {
-                scheduler.jobs_left = scheduler.jobs_left.saturating_sub(1);
-                scheduler.queue.push_front(tree);
-                return worked;
-            }
+        };
+        if small.is_empty() && other.is_none() {
+            return Ok(false);
         }
+        let is_beside_others = |(claim, choice): &(Claim, _)| {
+            claim.table_count > 1 && matches!(choice, Ok(Choice::Job(..)))
+        };
+        if !small.is_empty() || other.as_ref().is_some_and(is_beside_others) {
+            on_job();
+        }
+        let mut result = self.run_small(runner, small);
+        let tree = other.map(|(claim, choice)| {
+            let own = choice.and_then(|choice| match choice {
+                Choice::Job(state, job) => runner.run_or_blame(&claim.tree, *state, &job),
+                Choice::Nothing | Choice::LookAgain => Ok(()),
+            });
+            let tree = claim.tree.clone();
+            result = result.clone().and(self.finish(claim, own));
+            tree
+        });
+        let mut scheduler = self.scheduler.lock();
+        scheduler.jobs_left = scheduler.jobs_left.saturating_sub(1);
+        tree.into_iter().for_each(|tree| scheduler.queue.push_front(tree));
+        result.map(|()| true)
+    }
+
+    /// If they fail together, each runs by itself, which shows whose fault it is.
+    fn run_small(&self, runner: &JobRunner<'_>, jobs: Vec<(Claim, TableState, Job)>) -> Result<()> {
+        let together =
+            Vec::from_iter(jobs.iter().map(|(claim, state, job)| (&*claim.tree, state, job)));
+        let have_run = jobs.len() > 1 && runner.run_together(&together).is_ok();
+        let mut result = Ok(());
+        for (claim, state, job) in jobs {
+            let own = if have_run { Ok(()) } else { runner.run_or_blame(&claim.tree, state, &job) };
+            result = result.and(self.finish(claim, own));
+        }
+        result
+    }
+
+    fn finish(&self, claim: Claim, result: Result<()>) -> Result<()> {
+        claim.tree.set_job_error(&self.context, result.as_ref().err());
+        self.scheduler.lock().release(claim);
+        result
     }
 }
 
@@ -155,83 +177,19 @@ impl Scheduler {
     }
 
     /// Takes the next table that no other thread has.
-    fn claim(&mut self) -> Option<(Arc<LsmTree>, TableScheduler)> {
+    fn claim(&mut self) -> Option<Claim> {
         while self.jobs_left > 0 {
             let tree = self.queue.pop_front()?;
             if let Some(table) =
                 self.tables.entry(tree.id).or_insert_with(|| Some(TableScheduler::default())).take()
             {
-                return Some((tree, table));
+                return Some(Claim { tree, table, table_count: self.table_count });
             }
         }
         None
     }
-}
 
-impl TableScheduler {
-    /// Every reason to compact a table is here, in the order of precedence. Returns whether more may be due.
-    fn compact(
-        &mut self,
-        runner: &JobRunner<'_>,
-        tree: &LsmTree,
-        caller: Caller,
-        on_job: &dyn Fn(),
-    ) -> Result<bool> {
-        let context = runner.context;
-        let Some(state) = runner.versions.table_state(tree)? else { return Ok(false) };
-        if runner.drop_dead_files(tree, &state)? {
-            return Ok(true);
-        }
-        let runs = &state.meta.runs;
-        tree.charge_reads(context, runs);
-        let is_quick =
-            |job: &Job| job.plain_bytes() <= QUICK_JOB_BYTES || runs.len() >= TOO_MANY_RUNS;
-        let damaged = tree.damaged_files();
-        let is_sound = |job: &Job| {
-            job.action == Action::Discard
-                || job.files.iter().all(|file| !damaged.contains(&file.number))
-        };
-        let planned =
-            tree.plan(context, runs)?.job.or_else(|| job_for_dropped_columns(&state.meta));
-        let planned = planned.filter(|job| {
-            is_sound(job) && state.allows(job) && (caller != Caller::Close || is_quick(job))
-        });
-        self.planned_jobs += u64::from(planned.is_some());
-        // A close must be quick, and a search for garbage has to read.
-        let seeks_garbage = (planned.is_none() || self.planned_jobs.is_multiple_of(FAIR_SHARE))
-            && !context.is_closed.load(Acquire);
-        let finding = if seeks_garbage { self.find_garbage(&state) } else { Finding::Nothing };
-        let (job, event) = if let Finding::Job(job) = &finding
-            && is_sound(job)
-        {
-            (job.clone(), Event::TombstoneCompaction)
-        } else if seeks_garbage
-            && let Some(job) = state.blob_usage().job(runs, runner.blob_gc_policy(&state))
-            && is_sound(&job)
-        {
-            (job, Event::BlobGc)
-        } else if let Some(job) = planned {
-            (job, Event::Planned(state.meta.settings.strategy.name.clone()))
-        } else {
-            let is_unfinished = matches!(finding, Finding::Unfinished);
-            return match !is_unfinished && caller != Caller::Close && tree.is_damage_due() {
-                true => damage::read_again(tree, &state).map(|()| true),
-                false => Ok(is_unfinished),
-            };
-        };
-        context.note(event);
-        on_job();
-        runner.run(tree, state, &job).map(|()| true).inspect_err(|error| {
-            // If this fails too, the whole table backs off.
-            tree.blame(runner.isolate_damage(tree, &job, error).unwrap_or_default());
-        })
-    }
-
-    fn find_garbage(&mut self, state: &TableState) -> Finding {
-        self.garbage.update(&state.meta.runs, &state.meta.blob_files, state.purge_time);
-        self.garbage.look(&state.meta.runs, state.purge_time, |number| {
-            let file = state.version.files().find(|file| file.info.number == number)?;
-            Some((file.clone(), state.purge(&BTreeSet::from([number]))))
-        })
+    fn release(&mut self, claim: Claim) {
+        self.tables.insert(claim.tree.id, Some(claim.table));
     }
 }

@@ -3,7 +3,6 @@
 //! A large merge is installed one subcompaction after the other, so that the inputs that it has passed give
 //! their disk back. Between two of them some rows are stored twice, which the rule for merging allows.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -14,7 +13,9 @@ use crate::storage::garbage::BlobGcPolicy;
 use crate::storage::lsm_tree::LsmTree;
 use crate::storage::manifest::Run;
 use crate::storage::read::SortedRun;
-use crate::storage::rewrite::{self, Inputs, Restamp, Subcompaction, rewrite};
+use crate::storage::rewrite::{
+    self, Inputs, OutputOptions, Purge, Restamp, Subcompaction, rewrite,
+};
 use crate::storage::sstable::{FileInfo, bytes_of};
 use crate::storage::strategy::{Action, Job, LAST_LEVEL, Target, discards};
 use crate::storage::version_set::{
@@ -34,6 +35,14 @@ pub(crate) struct JobRunner<'a> {
     pub(super) context: &'a Context,
     pub(super) versions: &'a VersionSet,
     pub(super) cancelled: &'a AtomicBool,
+}
+
+/// All that a merge needs of its table.
+struct Merging<'a> {
+    options: OutputOptions<'a>,
+    part: Subcompaction,
+    inputs: Vec<SortedRun>,
+    purge: Purge,
 }
 
 impl JobRunner<'_> {
@@ -89,18 +98,6 @@ impl JobRunner<'_> {
         self.install(tree, &job, &rewrite(Inputs::Runs(&inputs), &purge, &options)?)
     }
 
-    /// Drops, unread, the files in which everything has expired or been deleted for good. Returns whether
-    /// there were any.
-    pub(super) fn drop_dead_files(&self, tree: &LsmTree, state: &TableState) -> Result<bool> {
-        if state.files().all(|file| file.last_death > state.purge_time) {
-            return Ok(false);
-        }
-        let purge = state.purge(&BTreeSet::new());
-        let job =
-            Job::merge(state.files().filter(|file| purge.can_drop_file(file)), Target::new_run(0));
-        if job.files.is_empty() { Ok(false) } else { self.install(tree, &job, &[]).map(|()| true) }
-    }
-
     pub(super) fn blob_gc_policy(&self, state: &TableState) -> BlobGcPolicy {
         let mut policy = BlobGcPolicy::new(state.has_blobs(), self.context.config.sizes.file_bytes);
         if self.context.is_closed.load(Acquire) {
@@ -111,15 +108,9 @@ impl JobRunner<'_> {
 
     pub(super) fn run(&self, tree: &LsmTree, state: TableState, job: &Job) -> Result<()> {
         let start = Instant::now();
-        let plain_room = state.plain_room(self.context, &job.files);
-        match job.action {
-            Action::Discard => self.install(tree, job, &[])?,
-            Action::Move if uncompressed_bytes(&job.files) <= plain_room => {
-                self.install(tree, job, &job.files)?
-            }
-            Action::Move | Action::Merge | Action::TombstoneCompaction => {
-                self.merge(tree, state, job, plain_room)?
-            }
+        match self.unread_outputs(&state, job) {
+            Some(outputs) => self.install(tree, job, outputs)?,
+            None => self.merge(tree, state, job)?,
         }
         let bytes = bytes_of(&job.files);
         let took = start.elapsed();
@@ -127,30 +118,81 @@ impl JobRunner<'_> {
         Ok(())
     }
 
-    fn merge(&self, tree: &LsmTree, state: TableState, job: &Job, plain_room: u64) -> Result<()> {
-        let options = &mut state.output_options(self.context, plain_room, self.cancelled);
+    /// Runs small jobs of several tables, which share their files and one change of the manifest. After an error none
+    /// has been run.
+    pub(super) fn run_together(&self, jobs: &[(&LsmTree, &TableState, &Job)]) -> Result<()> {
+        let start = Instant::now();
+        let written = self.context.destination(0).write_each(
+            jobs,
+            |(_, _, job)| job.bytes_to_read(),
+            |(_, state, job), compound| {
+                if self.unread_outputs(state, job).is_some() {
+                    return Ok(Vec::new());
+                }
+                let Merging { options, part, inputs, purge } = self.begin_merge(state, job);
+                let options = OutputOptions { compound, ..options };
+                part.rewrite(Inputs::Runs(&inputs), &purge, &options).map(|(files, _)| files)
+            },
+        )?;
+        let tables = jobs.iter().zip(&written).map(|(&(tree, state, job), written)| {
+            let outputs = self.unread_outputs(state, job).unwrap_or(written);
+            (tree, TableEdit::Compact { job, outputs })
+        });
+        self.context.note(Event::JobsTogether);
+        self.versions
+            .log_and_apply(&VersionEdit { tables: tables.collect(), ..VersionEdit::default() })?;
+        jobs.iter().for_each(|(tree, ..)| self.versions.update_debt(tree));
+        report!(self.context, debug, tables = jobs.len(), took = ?start.elapsed(), "compacted");
+        Ok(())
+    }
+
+    /// The outputs of a job that writes nothing.
+    fn unread_outputs<'j>(&self, state: &TableState, job: &'j Job) -> Option<&'j [Arc<FileInfo>]> {
+        match job.action {
+            Action::Discard | Action::DropDead => Some(&[]),
+            Action::Move => Some(&job.files[..]).filter(|files| {
+                uncompressed_bytes(*files) <= state.plain_room(self.context, files)
+            }),
+            Action::Merge | Action::TombstoneCompaction => None,
+        }
+    }
+
+    fn begin_merge(&self, state: &TableState, job: &Job) -> Merging<'_> {
+        let plain_room = state.plain_room(self.context, &job.files);
+        let mut options = state.output_options(self.context, plain_room, self.cancelled);
         options.boundaries.extend(job.boundaries(&state.meta.runs).into_iter().map(Vec::from));
-        let mut relocated = state.blob_usage().relocated(&job.files, self.blob_gc_policy(&state));
+        let mut relocated = state.blob_usage().relocated(&job.files, self.blob_gc_policy(state));
         relocated.extend(&job.relocated);
         relocated.extend(older_than_a_drop(&state.meta));
         let numbers = job.numbers();
-        let mut inputs = state.version.runs_with(|file| numbers.contains(&file));
-        let mut purge = state.into_purge(&numbers);
+        let inputs = state.version.runs_with(|file| numbers.contains(&file));
+        let mut purge = state.purge(&numbers);
         purge.compacts_tombstones = job.action == Action::TombstoneCompaction;
+        Merging {
+            options,
+            part: Subcompaction { relocated, ..Subcompaction::whole() },
+            inputs,
+            purge,
+        }
+    }
+
+    fn merge(&self, tree: &LsmTree, state: TableState, job: &Job) -> Result<()> {
+        let Merging { ref options, mut part, mut inputs, purge } = self.begin_merge(&state, job);
+        // It would keep the inputs on disk after the merge has passed them.
+        drop(state);
         let files = match job.target {
             // Until the end the outputs overlap inputs, so only a run of their own can take them early.
             Target::NewRun { .. } => job.plain_bytes() / options.file_bytes / MOST_SUBCOMPACTIONS,
             Target::Run(_) => u64::MAX,
         };
-        let files = files.max(LEAST_FILES_PER_SUBCOMPACTION);
-        let mut part = Subcompaction { files, relocated, ..Subcompaction::whole() };
+        part.files = files.max(LEAST_FILES_PER_SUBCOMPACTION);
         // The inputs that are still needed, and those that the merge has passed and the table still has.
         let mut needed = job.clone();
         let mut passed = Vec::new();
         // The table has the first so many of the outputs.
         let mut installed = 0;
-        let compresses =
-            plain_room < job.plain_bytes() || job.files.iter().any(|file| file.is_packed());
+        let compresses = options.plain_room.load(Relaxed) < job.plain_bytes()
+            || job.files.iter().any(|file| file.is_packed());
         let mut outputs = Vec::new();
         loop {
             // Only compression makes a merge wait for the processor, so only then do more threads help. The parts are

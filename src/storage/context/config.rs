@@ -7,6 +7,7 @@ use crate::clock::Clock;
 use crate::row::WIDE_ROW_BYTES;
 use crate::storage::manifest::{Compression, Settings};
 use crate::storage::read::ReadSizes;
+use crate::storage::rewrite::CompoundSizes;
 use crate::storage::sstable::{Columns, Format};
 use crate::storage::wal::Durability;
 
@@ -36,6 +37,7 @@ pub(crate) struct Sizes {
     pub cache_bytes: usize,
     pub reads: ReadSizes,
     pub file_bytes: u64,
+    pub compound: CompoundSizes,
     pub block_bytes: u16,
     /// Whether blocks become columns even where that gains nothing, as in the few rows of a simulation.
     pub always_columns: bool,
@@ -61,6 +63,7 @@ impl Sizes {
 
     pub fn for_budget(budget: usize) -> Self {
         let write_buffer_bytes = (budget / 4).min(512 << 20);
+        let file_bytes = write_buffer_bytes.min(64 << 20) as u64;
         Self {
             write_buffer_bytes,
             // An eighth is left for the buffers of a flush and a compaction.
@@ -69,7 +72,12 @@ impl Sizes {
                 dead_range_bytes: (budget / 16).max(1 << 20),
                 wide_row_bytes: WIDE_ROW_BYTES,
             },
-            file_bytes: write_buffer_bytes.min(64 << 20) as u64,
+            file_bytes,
+            compound: CompoundSizes {
+                least_members: 16,
+                member_bytes: file_bytes / 64,
+                file_bytes: file_bytes / 16,
+            },
             block_bytes: 4096,
             always_columns: false,
         }

@@ -21,6 +21,9 @@ pub(crate) enum Event {
     Planned(String),
     TombstoneCompaction,
     BlobGc,
+    CompoundGc,
+    /// Small jobs of several tables share a change of the manifest.
+    JobsTogether,
     /// A merge has freed some of its inputs before its end.
     IncrementalInstall,
     ParallelSubcompactions,

@@ -7,7 +7,7 @@ mod signals;
 mod stamps;
 mod throttle;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -22,6 +22,7 @@ pub(crate) use throttle::Reason;
 use throttle::Throttle;
 
 use super::manifest::ManifestState;
+use super::rewrite::Destination;
 use super::sstable::{BlockCache, FileInfo};
 use super::wal::{GroupCommit, StatusWriter};
 use crate::error::{Error, ErrorKind, Result};
@@ -45,7 +46,7 @@ pub(crate) struct Context {
     has_panicked: AtomicBool,
     errors: Mutex<rank::BackgroundErrors, BTreeMap<Source, Error>>,
     #[cfg(feature = "sim")]
-    seen: crate::threading::LeafMutex<std::collections::BTreeSet<Event>>,
+    seen: crate::threading::LeafMutex<BTreeSet<Event>>,
     last_file: AtomicU64,
     process: ProcessId,
 }
@@ -138,6 +139,17 @@ impl Context {
 
     /// Removes files that no manifest has named.
     pub fn discard<'a>(&self, files: impl IntoIterator<Item = &'a Arc<FileInfo>>) {
-        files.into_iter().for_each(|file| self.cache.discard(file.number));
+        let numbers: BTreeSet<_> = files.into_iter().map(|file| file.file()).collect();
+        numbers.into_iter().for_each(|number| self.cache.discard(number));
+    }
+
+    /// Where the files of many tables go. It takes up to so many helpers.
+    pub fn destination(&self, helpers: usize) -> Destination<'_> {
+        Destination {
+            directory: &self.directory,
+            next_number: Box::new(|| self.next_file_number()),
+            sizes: self.config.sizes.compound,
+            helpers: self.cores.take_free(helpers),
+        }
     }
 }

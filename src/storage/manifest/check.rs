@@ -1,9 +1,12 @@
 //! What must hold of a manifest. A checksum shows that the bytes are those written, not that they
 //! make sense, and the engine computes with them freely.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use std::ops::Range;
 
 use super::{ManifestState, Run, TableMeta};
+use crate::vfs::FileNumber;
 
 /// No count of commits, files or bytes written gets this far, so each has room to grow.
 const MAX_COUNT: u64 = 1 << 62;
@@ -15,7 +18,9 @@ impl ManifestState {
     pub fn is_consistent(&self) -> bool {
         let (mut numbers, mut names) = (BTreeSet::new(), BTreeSet::new());
         let sstables = self.tables.values().flat_map(TableMeta::files).map(|file| file.number);
-        let mut files = self.segments.iter().map(|segment| segment.number).chain(sstables);
+        let Some(compounds) = self.compound_files() else { return false };
+        let mut files =
+            self.segments.iter().map(|segment| segment.number).chain(sstables).chain(compounds);
         files.all(|number| number <= self.last_file && numbers.insert(number))
             && self.tables.iter().all(|(&id, table)| {
                 id <= self.last_table
@@ -26,6 +31,23 @@ impl ManifestState {
             && self.flushed <= self.durable
             && self.time.is_consistent()
             && self.has_room_to_count()
+    }
+
+    /// `None` unless the members of each lie apart inside it, and agree on its length.
+    fn compound_files(&self) -> Option<BTreeSet<FileNumber>> {
+        let mut members = BTreeMap::<_, Vec<_>>::new();
+        for file in self.tables.values().flat_map(TableMeta::files) {
+            if let Some(place) = file.compound {
+                members.entry(place.file).or_default().push((file.extent(), place.file_bytes));
+            }
+        }
+        for own in members.values_mut() {
+            own.sort_by_key(|(extent, _)| extent.start);
+            let fits =
+                |(extent, bytes): &(Range<u64>, u64)| extent.end <= *bytes && *bytes == own[0].1;
+            (own.iter().all(fits) && own.is_sorted_by(|a, b| a.0.end <= b.0.start)).then_some(())?;
+        }
+        Some(members.into_keys().collect())
     }
 
     fn has_room_to_count(&self) -> bool {

@@ -51,6 +51,7 @@ impl ManifestState {
             keyspaces: self.keyspaces,
             totals: self.totals,
             stalls: self.stalls,
+            erase_through: FileNumber::default(),
             retired: self.retired,
         }
     }
@@ -146,6 +147,7 @@ impl FileInfo {
             is_blob_file: self.is_blob_file,
             blob_refs: self.blob_refs,
             dropped_columns: 0,
+            compound: None,
         })
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! manifest:  magic | format version u32 | checkpoint record | change record*
-//! record:    length u32 | postcard | crc u32 of all the file before it
+//! record:    length u32 | plain length or 0 varint | postcard, plain or lz4 | [may grow u8] | crc u32 of all the file before it
 //! ```
 //!
 //! So the first two fields and the last are as in every other version, and any release can tell a newer format
@@ -12,8 +12,9 @@ use serde::Serialize;
 
 use super::change::Change;
 use super::{MAX_BYTES, ManifestState, format_1};
-use crate::codec::Decoder;
+use crate::codec::{Decoder, put_varint};
 use crate::error::{Error, ErrorKind, Malformed, Result};
+use crate::storage::sstable::decompress;
 use crate::storage::wal::written_len;
 use crate::vfs::Directory;
 
@@ -23,6 +24,9 @@ const FORMAT_VERSION: u32 = 2;
 const HEAD_BYTES: usize = MAGIC.len() + size_of::<u32>();
 /// The CRC-32 of any bytes that end in their own. So a record's checksum can be had without those before it.
 const RESIDUE: u32 = 0x2144_df1c;
+
+/// A record of this size lists many files, whose stamps and keys have much in common.
+const LEAST_COMPRESSED_BYTES: usize = 4096;
 
 fn head() -> Vec<u8> {
     [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat()
@@ -35,10 +39,23 @@ fn checksum(before: u32, covered: &[u8]) -> [u8; 4] {
     hasher.finalize().to_le_bytes()
 }
 
-/// The record that is to lie at `offset`.
-fn record(content: &impl Serialize, offset: usize, before: u32) -> Result<Vec<u8>> {
-    let mut bytes = postcard::to_extend(content, vec![0; 4])
+/// The record that is to lie at `offset`. Only a checkpoint has `may_grow`.
+fn record(
+    content: &impl Serialize,
+    may_grow: Option<bool>,
+    offset: usize,
+    before: u32,
+) -> Result<Vec<u8>> {
+    let plain = postcard::to_extend(content, Vec::new())
         .map_err(|cause| Error::new(ErrorKind::Internal, cause))?;
+    if plain.len() as u64 > MAX_BYTES {
+        return Err(Error::too_large("the manifest", plain.len(), MAX_BYTES as usize));
+    }
+    let compressed = (plain.len() >= LEAST_COMPRESSED_BYTES).then(|| lz4_flex::compress(&plain));
+    let mut bytes = vec![0; 4];
+    put_varint(&mut bytes, compressed.as_ref().map_or(0, |_| plain.len() as u64));
+    bytes.extend(compressed.unwrap_or(plain));
+    bytes.extend(may_grow.map(u8::from));
     let (len, end) = (bytes.len() - 4, offset + bytes.len() + 4);
     if end as u64 > MAX_BYTES {
         return Err(Error::too_large("the manifest", end, MAX_BYTES as usize));
@@ -50,11 +67,11 @@ fn record(content: &impl Serialize, offset: usize, before: u32) -> Result<Vec<u8
 
 /// A whole manifest. If `may_grow` is false, as it is for a closed database, any byte after it is damage.
 pub(super) fn checkpoint(state: &ManifestState, may_grow: bool) -> Result<Vec<u8>> {
-    Ok([head(), record(&(state, may_grow), HEAD_BYTES, crc32fast::hash(&head()))?].concat())
+    Ok([head(), record(state, Some(may_grow), HEAD_BYTES, crc32fast::hash(&head()))?].concat())
 }
 
 pub(super) fn change(change: &Change, offset: usize) -> Result<Vec<u8>> {
-    record(change, offset, RESIDUE)
+    record(change, None, offset, RESIDUE)
 }
 
 /// The content and the end of each record, up to the first that is not whole.
@@ -123,13 +140,11 @@ pub(crate) fn decode(
 ) -> Result<Result<ManifestState, &'static str>> {
     let mut records = records(bytes);
     let state = match records.next().ok_or_else(|| other_version(bytes)) {
-        Ok((checkpoint, end)) => match parse(checkpoint) {
-            Ok((_, false)) if end < bytes.len() => return Ok(Err("it has bytes past its end")),
-            _ if has_inner_flaw(bytes) => return Ok(Err("a change in it fails its checksum")),
-            parsed => parsed.and_then(|(state, _)| {
-                records.try_fold(state, |state, (change, _)| parse::<Change>(change)?.apply(state))
-            }),
-        },
+        Ok(([.., 0], end)) if end < bytes.len() => return Ok(Err("it has bytes past its end")),
+        Ok(_) if has_inner_flaw(bytes) => return Ok(Err("a change in it fails its checksum")),
+        Ok(([checkpoint @ .., 0 | 1], _)) => unpack(checkpoint).and_then(|state| {
+            records.try_fold(state, |state, (change, _)| unpack::<Change>(change)?.apply(state))
+        }),
         Err(Ok((1, body))) => parse(body).map(format_1::ManifestState::upgrade),
         Err(Ok((version, _))) if version > FORMAT_VERSION => {
             let path = directory.path().display();
@@ -138,10 +153,19 @@ pub(crate) fn decode(
             );
             return Err(Error::new(ErrorKind::NewerFormat, message));
         }
-        Err(Ok(_)) => Err(Malformed),
+        Ok(_) | Err(Ok(_)) => Err(Malformed),
         Err(Err(_)) => return Ok(Err("it fails its checksum")),
     };
     Ok(state.map_err(|_| "its catalog is malformed"))
+}
+
+fn unpack<T: serde::de::DeserializeOwned>(content: &[u8]) -> Result<T, Malformed> {
+    let mut input = Decoder(content);
+    match input.number::<u32>()? {
+        0 => parse(input.0),
+        len if u64::from(len) > MAX_BYTES => Err(Malformed),
+        len => parse(&decompress(input.0, len).ok_or(Malformed)?),
+    }
 }
 
 fn parse<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, Malformed> {

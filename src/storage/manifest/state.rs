@@ -38,6 +38,8 @@ pub(crate) struct ManifestState {
     /// The manifest's own bytes and those of dropped tables. Its peak is the whole database's.
     pub totals: Totals,
     pub stalls: StallStats,
+    /// Compound files up to this one may hold what has been dropped, so none of them may keep a dead member.
+    pub erase_through: FileNumber,
     /// For the statistics of other processes. None of them is needed, and most are gone already.
     pub retired: Vec<ObsoleteFile>,
 }
@@ -91,12 +93,15 @@ impl ManifestState {
         self.durable.max(Sequence(marker.map_or(0, |marker| marker.sequence)))
     }
 
-    /// Every log segment and SSTable, with its size.
+    /// Every log segment and every file that holds an SSTable, once, with its size.
     pub fn files(&self) -> impl Iterator<Item = (FileName, u64)> {
         let segments =
             self.segments.iter().map(|segment| (FileName::Log(segment.number), segment.bytes));
         let sstables = self.tables.values().flat_map(TableMeta::files);
-        segments.chain(sstables.map(|file| (FileName::SsTable(file.number), file.bytes)))
+        let mut compounds = BTreeSet::new();
+        let sstables =
+            sstables.filter(move |file| file.compound.is_none_or(|own| compounds.insert(own.file)));
+        segments.chain(sstables.map(|file| (file.file_name(), file.file_bytes())))
     }
 }
 
@@ -131,6 +136,17 @@ impl TableMeta {
         self.totals.writes.flush_bytes += bytes_of(&files);
         let run = self.adopt(files);
         self.runs.extend(run);
+    }
+
+    /// Puts `outputs` in the place of one SSTable, whose keys they must keep to.
+    pub fn replace(&mut self, number: FileNumber, outputs: Vec<Arc<FileInfo>>) {
+        let mut new = self.adopt(outputs).map(|run| run.files);
+        for run in &mut self.runs {
+            if let Some(at) = run.files.iter().position(|file| file.number == number) {
+                run.files.splice(at..=at, new.take().unwrap_or_default());
+            }
+        }
+        self.runs.retain(|run| !run.files.is_empty());
     }
 
     pub fn live_blob_files(&self) -> BTreeSet<FileNumber> {

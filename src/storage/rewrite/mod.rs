@@ -1,6 +1,7 @@
 //! Merges memtables or files into a run of new files. A flush, a compaction and a load differ only
 //! in their inputs.
 
+mod many;
 mod output;
 mod parallel;
 mod purge;
@@ -10,6 +11,7 @@ mod tombstone_compaction;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub(crate) use many::{Compound, CompoundSizes, Destination};
 use output::Output;
 pub(crate) use output::OutputOptions;
 pub(crate) use parallel::ParallelSubcompactions;

@@ -6,14 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{BlobRef, RangeTombstone, RowKey, compare};
-use crate::storage::sstable::{FileInfo, Format, SsTableWriter};
-use crate::threading::AtomicBool;
+use crate::storage::sstable::{CompoundWriter, FileInfo, Format, SsTableWriter};
+use crate::threading::{AtomicBool, LeafMutex};
 use crate::vfs::{Directory, FileName, FileNumber};
 
 /// Where new files go, and how they are written.
 pub(crate) struct OutputOptions<'a> {
     pub directory: &'a Directory,
     pub next_number: Box<dyn Fn() -> FileNumber + Sync + 'a>,
+    /// Takes all but the blob files as its members.
+    pub compound: Option<&'a LeafMutex<CompoundWriter>>,
     pub format: Format,
     /// How many more bytes of rows may stay plain. The files that begin after those are compressed.
     pub plain_room: AtomicU64,
@@ -36,6 +38,9 @@ impl OutputOptions<'_> {
             format.compress || !format.is_blob_file && self.plain_room.load(Relaxed) == 0;
         let format = Format { compress, ..format };
         let number = (self.next_number)();
+        if let Some(compound) = self.compound.filter(|_| !format.is_blob_file) {
+            return Ok(compound.lock().begin_member(number, format));
+        }
         created.push(number);
         SsTableWriter::create(self.directory, number, format)
     }
@@ -164,7 +169,11 @@ impl<'a> Output<'a> {
     fn finish(&mut self, writer: SsTableWriter) -> Result<()> {
         let dropped_columns = self.options.dropped_columns;
         let whole_bytes = writer.uncompressed_bytes();
-        let info = FileInfo { dropped_columns, ..writer.finish()? };
+        let info = match self.options.compound.filter(|_| writer.is_member()) {
+            Some(compound) => compound.lock().add_member(writer)?,
+            None => writer.finish()?,
+        };
+        let info = FileInfo { dropped_columns, ..info };
         let spent = if info.is_packed() { whole_bytes } else { info.plain_bytes };
         self.options.plain_room.update(Relaxed, Relaxed, |room| room.saturating_sub(spent));
         self.finished.push(Arc::new(info));

@@ -1,6 +1,7 @@
 //! What all SSTables of a database share: a bounded cache of blocks, and a few descriptors.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 
 use foldhash::fast::FixedState;
 use quick_cache::sync::{Cache, DefaultLifecycle};
@@ -13,7 +14,7 @@ use super::frame::Kind;
 use super::wide_rows::WideRow;
 use crate::error::Result;
 use crate::threading::LeafMutex;
-use crate::vfs::{Directory, File, FileName, FileNumber};
+use crate::vfs::{Directory, File, FileName, FileNumber, Mapping};
 
 /// A mapped file needs no descriptor, so this matters only where reads do not use mappings.
 const MAX_DESCRIPTORS: usize = 512;
@@ -54,6 +55,8 @@ pub(crate) struct BlockCache {
     /// Blocks that cannot be used where they lie: compressed ones, and all without mappings.
     pub(super) blocks: Cache<BlockKey, Cached, ByBytes, FixedState>,
     descriptors: Cache<FileNumber, Arc<File>, UnitWeighter, FixedState>,
+    /// All members of a compound file share its mapping.
+    compound_mappings: LeafMutex<BTreeMap<FileNumber, Weak<Mapping>>>,
     budget: u64,
     pub(super) hot_files: HotFiles,
     reserved: LeafMutex<Reserved>,
@@ -86,6 +89,7 @@ impl BlockCache {
             mapped_reads,
             blocks,
             descriptors,
+            compound_mappings: LeafMutex::default(),
             budget,
             hot_files: HotFiles::new(memory_budget),
             reserved: LeafMutex::default(),
@@ -99,12 +103,19 @@ impl BlockCache {
     /// Removes a file that no reader holds any more.
     pub fn discard(&self, number: FileNumber) {
         self.descriptors.remove(&number);
+        self.compound_mappings.lock().remove(&number);
         self.directory.discard(FileName::SsTable(number));
     }
 
     pub(super) fn descriptor(&self, number: FileNumber) -> Result<Arc<File>> {
         let open = || self.directory.open(FileName::SsTable(number)).map(Arc::new);
         self.descriptors.get_or_insert_with(&number, open)
+    }
+
+    pub(super) fn compound_mapping(&self, number: FileNumber, file: &File) -> Option<Arc<Mapping>> {
+        let shared = self.compound_mappings.lock().get(&number).and_then(Weak::upgrade);
+        let share = |map: &_| _ = self.compound_mappings.lock().insert(number, Arc::downgrade(map));
+        shared.or_else(|| file.map().inspect(share))
     }
 
     /// Notes the memory that an open SSTable keeps, or with a negative number no longer does.

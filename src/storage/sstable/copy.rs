@@ -1,23 +1,30 @@
-//! Gives a backup an SSTable, and checks the very bytes that it gets.
+//! Gives a backup the file of an SSTable, and checks the very bytes that it gets.
 
 use std::sync::Arc;
 
-use super::salvage::{Content, pieces};
+use super::salvage::{Content, Contents, members, pieces};
 use super::{BlockCache, FileInfo, SsTable};
 use crate::error::{Error, Result};
-use crate::vfs::{Directory, FileName};
+use crate::vfs::Directory;
 
 /// Gives `to` a hard link or else a synced file of the same name, and returns whether it was a link.
 pub(crate) fn link_or_copy(info: &Arc<FileInfo>, from: &Directory, to: &Directory) -> Result<bool> {
-    let name = FileName::SsTable(info.number);
+    let (name, len) = (info.file_name(), info.file_bytes());
     // The link comes first, so that a writer cannot remove the file during the check.
-    let link = from.link(name, to).and_then(|()| to.open_sized(name, info.bytes)).ok();
+    let link = from.link(name, to).and_then(|()| to.open_sized(name, len)).ok();
     let original = match &link {
         Some(link) => link,
-        None => &from.open_sized(name, info.bytes)?,
+        None => &from.open_sized(name, len)?,
     };
-    let bytes = original.read_at(0, info.bytes as usize)?;
-    let gap = pieces(info.number, &bytes).find(|piece| matches!(piece.content, Content::Gap(_)));
+    let bytes = original.read_at(0, len as usize)?;
+    let sstables = match info.compound {
+        Some(place) => members(place.file, &bytes).collect(),
+        None => vec![Contents { file: info.number, offset: 0, bytes: &bytes }],
+    };
+    let gap = sstables
+        .into_iter()
+        .flat_map(pieces)
+        .find(|piece| matches!(piece.content, Content::Gap(_)));
     if let Some(gap) = gap {
         let path = from.path_of(name);
         return Err(Error::corruption(&path, gap.bytes.start, "a block fails its checksum"));

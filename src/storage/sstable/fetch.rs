@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use super::SsTable;
 use super::file::Opened;
 use crate::error::{Error, Result};
-use crate::vfs::{FileName, Mapping};
+use crate::vfs::Mapping;
 
 /// After so many first reads of its blocks, a file of plain rows is hot: it is likely to be wanted whole.
 const FETCHES_BEFORE_HOT: usize = 96;
@@ -89,7 +89,7 @@ impl SsTable {
         if fetches.in_huge_pages.get().is_some_and(|&huge| map.fetch_around(&bytes, huge).is_ok()) {
             return Ok(());
         }
-        let path = || self.cache.directory.path_of(FileName::SsTable(self.info.number));
+        let path = || self.cache.directory.path_of(self.info.file_name());
         map.fetch(bytes).map_err(|cause| Error::io("read", &path(), &cause))
     }
 

@@ -18,7 +18,7 @@ use super::{BlockCache, Bytes, FileInfo};
 use crate::codec::{Decoder, place_of};
 use crate::error::{Error, Result};
 use crate::prefetch::{prefetch, prefetch_line};
-use crate::vfs::{FileName, Mapping};
+use crate::vfs::{File, FileNumber, Mapping};
 
 /// The end of a file is read at once, since so much mostly holds its whole footer.
 const TAIL_BYTES: u64 = 4 << 10;
@@ -38,6 +38,9 @@ pub(crate) struct SsTable {
     /// Those that its blob references lead to, by number. Whoever holds this file keeps them on disk too.
     pub blob_files: Box<[Arc<SsTable>]>,
     pub(super) cache: Arc<BlockCache>,
+    /// The file that holds it, and where it ends there. Each read needs both.
+    file: FileNumber,
+    end: u64,
     opened: OnceLock<Opened>,
     /// How many pieces of its wide rows have ever been cached.
     pub(super) cached_pieces: AtomicU64,
@@ -88,7 +91,7 @@ impl Drop for SsTable {
 impl Origin for SsTable {
     fn symbols(&self, purpose: Purpose) -> Result<Arc<Symbols>> {
         let [first, second] = &self.opened()?.footer.additions.symbols[..] else {
-            return Err(self.malformed(self.info.bytes));
+            return Err(self.malformed(self.end));
         };
         let parse = || {
             // Every text of the file depends on them, so either copy serves. The second lies beside the index.
@@ -106,23 +109,28 @@ impl Origin for SsTable {
     }
 
     fn corruption(&self, offset: u64, what: &str) -> Error {
-        Error::corruption(
-            &self.cache.directory.path_of(FileName::SsTable(self.info.number)),
-            offset,
-            what,
-        )
+        Error::corruption(&self.cache.directory.path_of(self.info.file_name()), offset, what)
     }
 }
 
 impl SsTable {
     pub fn new(info: Arc<FileInfo>, blob_files: Box<[Arc<Self>]>, cache: Arc<BlockCache>) -> Self {
-        Self { info, blob_files, cache, opened: OnceLock::new(), cached_pieces: 0.into() }
+        let (file, end) = (info.file(), info.extent().end);
+        Self {
+            info,
+            blob_files,
+            cache,
+            file,
+            end,
+            opened: OnceLock::new(),
+            cached_pieces: 0.into(),
+        }
     }
 
     /// What the checksums inside a block are seeded with.
     #[inline(always)]
     pub(super) fn place_of(&self, handle: &BlockHandle) -> u64 {
-        place_of(self.info.number.0, handle.offset)
+        place_of(self.file.0, handle.offset)
     }
 
     #[inline(always)]
@@ -194,7 +202,7 @@ impl SsTable {
         let frame = match &self.opened()?.map {
             Some(map) => self.fetched(map, extent)?,
             None => {
-                let file = self.cache.descriptor(self.info.number)?;
+                let file = self.cache.descriptor(self.file)?;
                 read = file.read_at(handle.offset, extent.len())?;
                 &read
             }
@@ -211,7 +219,7 @@ impl SsTable {
     #[inline]
     pub(super) fn extent(&self, handle: &BlockHandle) -> Result<Range<usize>> {
         match handle.offset.checked_add(u64::from(handle.stored) + frame::OVERHEAD as u64) {
-            Some(end) if end <= self.info.bytes => Ok(handle.offset as usize..end as usize),
+            Some(end) if end <= self.end => Ok(handle.offset as usize..end as usize),
             _ => Err(self.malformed(handle.offset)),
         }
     }
@@ -219,7 +227,7 @@ impl SsTable {
     /// Returns where the payload lies in the frame.
     #[inline]
     pub(super) fn check(&self, handle: &BlockHandle, frame: &[u8]) -> Result<Range<usize>> {
-        match frame::checked_payload(self.info.number, handle.offset, frame) {
+        match frame::checked_payload(self.file, handle.offset, frame) {
             Some(payload) => Ok(frame::HEAD_BYTES..frame::HEAD_BYTES + payload.len()),
             None => Err(self.corruption(handle.offset, "a block fails its checksum")),
         }
@@ -236,13 +244,33 @@ impl SsTable {
         self.opened.get().map_or_else(|| self.open(), Ok)
     }
 
+    /// A compound file that has lost its end still serves the members before that.
+    fn open_file(&self) -> Result<Arc<File>> {
+        if self.info.compound.is_none() {
+            return self.cache.directory.open_sized(self.info.file_name(), self.end).map(Arc::new);
+        }
+        let file = self.cache.descriptor(self.file)?;
+        match file.len()? {
+            len if len < self.end => Err(file.corruption(len, "the file ends too soon")),
+            _ => Ok(file),
+        }
+    }
+
+    fn map(&self, file: &File) -> Option<Arc<Mapping>> {
+        let map = match self.info.compound {
+            Some(_) => self.cache.compound_mapping(self.file, file),
+            None => file.map(),
+        };
+        map.filter(|map| map.len() as u64 >= self.end)
+    }
+
     #[cold]
     fn open(&self) -> Result<&Opened> {
-        let len = self.info.bytes;
-        let file = self.cache.directory.open_sized(FileName::SsTable(self.info.number), len)?;
-        let tail = file.read_at(len.saturating_sub(TAIL_BYTES), len.min(TAIL_BYTES) as usize)?;
+        let (file, len) = (self.open_file()?, self.info.bytes);
+        let tail_len = len.min(TAIL_BYTES);
+        let tail = file.read_at(self.end - tail_len, tail_len as usize)?;
         let (tail, trailer) = tail.split_at(tail.len().saturating_sub(TRAILER_BYTES));
-        let (stored, trailer_start) = (Decoder(trailer).u32()?, len - trailer.len() as u64);
+        let (stored, trailer_start) = (Decoder(trailer).u32()?, self.end - trailer.len() as u64);
         let offset = trailer_start
             .checked_sub(u64::from(stored) + frame::OVERHEAD as u64)
             .filter(|_| trailer.len() == TRAILER_BYTES && trailer.ends_with(&MAGIC))
@@ -264,7 +292,7 @@ impl SsTable {
         let resident_bytes = size_of::<Self>() + frame.len() + tables;
         Ok(self.opened.get_or_init(|| {
             self.cache.change_resident(resident_bytes as i64);
-            let map = self.cache.mapped_reads.then(|| file.map()).flatten();
+            let map = self.cache.mapped_reads.then(|| self.map(&file)).flatten();
             let first = footer.additions.symbols.last().or(footer.rows.first().map(|(_, own)| own));
             let fetches = Fetches::begin(
                 map.as_deref(),

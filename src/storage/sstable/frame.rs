@@ -118,7 +118,7 @@ pub(super) fn checked_payload(file: FileNumber, offset: u64, frame: &[u8]) -> Op
 }
 
 /// A compressed payload's content, if that is `len` bytes long.
-pub(super) fn decompress(payload: &[u8], len: u32) -> Option<Arc<[u8]>> {
+pub(crate) fn decompress(payload: &[u8], len: u32) -> Option<Arc<[u8]>> {
     // A damaged length must not make us allocate more than the payload could hold.
     let len = (u64::from(len) <= payload.len() as u64 * LZ4_MAX_RATIO).then_some(len as usize)?;
     let mut plain: Arc<[u8]> = std::iter::repeat_n(0, len).collect();

@@ -1,6 +1,7 @@
 //! What the manifest knows of a file, so that reads and strategies can judge it unopened.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Malformed;
 use crate::row::{BlobRef, RangeTombstone, RowKey, State, StoredRow, compare};
 use crate::time::{Millis, Stamp, StampRange};
-use crate::vfs::FileNumber;
+use crate::vfs::{FileName, FileNumber};
 
 /// An SSTable, as a compaction [`Strategy`](crate::compaction::Strategy) sees it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,6 +44,16 @@ pub struct FileInfo {
     pub(crate) blob_refs: BTreeMap<FileNumber, u64>,
     /// How many columns its table had dropped when it was written. It has no cell of those.
     pub(crate) dropped_columns: usize,
+    /// `None` if it is a file by itself, which has its number.
+    pub(crate) compound: Option<CompoundPlace>,
+}
+
+/// Where an SSTable lies in a compound file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct CompoundPlace {
+    pub file: FileNumber,
+    pub file_bytes: u64,
+    pub offset: u64,
 }
 
 impl FileInfo {
@@ -73,8 +84,27 @@ impl FileInfo {
     }
 
     /// The encoded keys that it covers. They compare as bytes.
-    pub fn keys(&self) -> std::ops::Range<&[u8]> {
+    pub fn keys(&self) -> Range<&[u8]> {
         &self.start..&self.end
+    }
+
+    /// The file that holds it, whose number its checksums cover.
+    pub(crate) fn file(&self) -> FileNumber {
+        self.compound.map_or(self.number, |place| place.file)
+    }
+
+    pub(crate) fn file_name(&self) -> FileName {
+        FileName::SsTable(self.file())
+    }
+
+    pub(crate) fn file_bytes(&self) -> u64 {
+        self.compound.map_or(self.bytes, |place| place.file_bytes)
+    }
+
+    /// Where it lies in its file.
+    pub(crate) fn extent(&self) -> Range<u64> {
+        let offset = self.compound.map_or(0, |place| place.offset);
+        offset..offset.saturating_add(self.bytes)
     }
 
     pub(super) fn new(number: FileNumber, compressed: bool) -> Self {
@@ -98,6 +128,7 @@ impl FileInfo {
             is_blob_file: false,
             blob_refs: BTreeMap::new(),
             dropped_columns: 0,
+            compound: None,
         }
     }
 

@@ -67,7 +67,8 @@ impl Format {
 }
 
 pub(super) struct Output {
-    file: File,
+    /// `None` for a member of a compound file, which stays in memory.
+    file: Option<File>,
     number: FileNumber,
     pub format: Format,
     written: u64,
@@ -82,8 +83,9 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn new(file: File, number: FileNumber, format: Format) -> Self {
-        let (written, pending, blocks, block, compressed, lz4) = Default::default();
+    /// The blocks will lie from the offset `written` on, in the file of this number.
+    pub fn new(file: Option<File>, (number, written): (FileNumber, u64), format: Format) -> Self {
+        let (pending, blocks, block, compressed, lz4) = Default::default();
         let hash_index = (!format.compress && !format.is_blob_file).then(HashIndexBuilder::default);
         Self { file, number, format, written, pending, blocks, hash_index, block, compressed, lz4 }
     }
@@ -148,20 +150,21 @@ impl Output {
         Ok(handle)
     }
 
-    /// Appends the trailer, makes the file's contents durable, and returns its length.
-    pub fn finish(mut self, trailer: &[u8]) -> Result<u64> {
+    /// Makes the file's contents durable, or returns those of a member.
+    pub fn finish(mut self, trailer: &[u8]) -> Result<Vec<u8>> {
         self.pending.extend_from_slice(trailer);
         self.write_pending(self.pending.len())?;
-        if !planted!(SsTableUnsynced) {
-            self.file.sync()?;
+        if let Some(file) = self.file.filter(|_| !planted!(SsTableUnsynced)) {
+            file.sync()?;
         }
-        Ok(self.written)
+        Ok(self.pending)
     }
 
     fn write_pending(&mut self, len: usize) -> Result<()> {
-        self.file.write_at(self.written, &self.pending[..len])?;
+        let Some(file) = &self.file else { return Ok(()) };
+        file.write_at(self.written, &self.pending[..len])?;
         if self.format.sync_eagerly {
-            self.file.begin_sync(self.written, len);
+            file.begin_sync(self.written, len);
         }
         self.written += len as u64;
         self.pending.drain(..len);

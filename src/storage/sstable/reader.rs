@@ -124,8 +124,9 @@ impl SsTable {
     pub fn may_hold(&self, hash: KeyHash, purpose: Purpose, stats: &mut ReadStats) -> Result<bool> {
         let Opened { footer, shards, .. } = self.opened()?;
         let filter = &footer.filter;
-        let shard =
-            |index: usize| filter.shards.get(index).ok_or_else(|| self.malformed(self.info.bytes));
+        let shard = |index: usize| {
+            filter.shards.get(index).ok_or_else(|| self.malformed(self.info.extent().end))
+        };
         let bucket = bloom::bucket_of(hash, filter.buckets);
         stats.filter_probes += u64::from(filter.kind != Filter::None);
         match filter.kind {

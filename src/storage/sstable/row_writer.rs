@@ -21,6 +21,8 @@ const MOST_PERCENT: usize = 75;
 const MOST_BLOCKS_PACKED: usize = 32;
 /// Symbols are learnt from this many.
 const BLOCKS_SAMPLED: usize = 128;
+/// With less text than this many, learning takes far longer than the rest of the file, and saves a page at most.
+const LEAST_BLOCKS_SAMPLED: usize = 4;
 /// Whether they pay is judged by up to this many of its texts.
 const TEXTS_TRIED: usize = 256;
 /// After each failed trial, twice as many are written without one, up to this.
@@ -204,6 +206,10 @@ impl RowWriter {
         let plain: usize = sample.iter().map(|text| text.len()).sum();
         // A small sample is most of a small file, in which a rare symbol cannot pay for its own bytes.
         let is_full = 2 * plain >= BLOCKS_SAMPLED * usize::from(output.format.block_bytes);
+        if !is_forced && plain < LEAST_BLOCKS_SAMPLED * usize::from(output.format.block_bytes) {
+            self.symbols = Symbols::Learnt(None);
+            return Ok(());
+        }
         let learnt = SymbolEncoder::train(sample, if is_full || is_forced { 2 } else { 5 });
         let table = learnt.as_ref().map(|learnt| learnt.symbols.to_bytes()).unwrap_or_default();
         let cost = if is_full { 0 } else { 2 * table.len() };

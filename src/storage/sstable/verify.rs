@@ -12,12 +12,11 @@ use super::footer::{ROW_CHECKSUM_BYTES, decode_tombstone, row_checksum};
 use super::frame::Kind;
 use super::index_check::IndexCheck;
 use super::reader::row_within;
-use super::salvage::{Content, Piece, pieces};
+use super::salvage::{Content, Contents, Piece, pieces};
 use super::{Bytes, FileInfo, Purpose};
 use crate::codec::place_of;
 use crate::error::{Error, Malformed};
 use crate::row::{KeyHash, RangeTombstone, RowKey};
-use crate::vfs::FileNumber;
 
 /// The keys from `start` up to, but without, `end`.
 pub(crate) type Keys = Range<Vec<u8>>;
@@ -61,8 +60,7 @@ pub(crate) struct Verification {
 
 /// Shows `visit` the file. An entry is intact if it decodes, is in order and passes `fits`.
 pub(crate) fn verify<E>(
-    number: FileNumber,
-    file: &[u8],
+    contents: Contents<'_>,
     expected: Option<&FileInfo>,
     fits: &dyn Fn(&Entry<'_>) -> bool,
     visit: &mut dyn FnMut(VerifyEvent<'_>) -> Result<(), E>,
@@ -73,16 +71,16 @@ pub(crate) fn verify<E>(
         flaws: Vec::new(),
         rows: Progress::default(),
         tombstones: Progress::default(),
-        found: FileInfo::new(number, false),
+        found: FileInfo::new(contents.file, false),
         index: IndexCheck::default(),
     };
-    let origin = Salvaged { number, file, symbols: OnceLock::new() };
-    for Piece { bytes, content } in pieces(number, file) {
+    let origin = Salvaged { contents, symbols: OnceLock::new() };
+    for Piece { bytes, content } in pieces(contents) {
         match content {
             Content::Block(head, plain) => {
                 let (kind, plain_bytes) = (head.kind, plain.len());
                 (verifier.visit)(VerifyEvent::Block { bytes: bytes.clone(), kind, plain_bytes })?;
-                let place = place_of(number.0, bytes.start);
+                let place = place_of(contents.file.0, bytes.start);
                 match kind {
                     Kind::Columns => {
                         let source = Source { payload: plain.clone(), offset: bytes.start, place };
@@ -110,13 +108,12 @@ pub(crate) fn verify<E>(
             Content::Trailer => {}
         }
     }
-    verifier.finish(file.len() as u64, expected)
+    verifier.finish(contents.offset..contents.offset + contents.bytes.len() as u64, expected)
 }
 
 /// A file that may have lost its footer, or one copy of its symbols.
 struct Salvaged<'a> {
-    number: FileNumber,
-    file: &'a [u8],
+    contents: Contents<'a>,
     symbols: OnceLock<Option<Arc<Symbols>>>,
 }
 
@@ -130,7 +127,7 @@ impl Origin for Salvaged<'_> {
         };
         Ok(self
             .symbols
-            .get_or_init(|| pieces(self.number, self.file).find_map(parse))
+            .get_or_init(|| pieces(self.contents).find_map(parse))
             .clone()
             .ok_or(Malformed)?)
     }
@@ -296,10 +293,10 @@ impl<E> Verifier<'_, '_, E> {
         Ok(entry)
     }
 
-    fn finish(mut self, len: u64, expected: Option<&FileInfo>) -> Result<Verification, E> {
+    fn finish(mut self, whole: Range<u64>, expected: Option<&FileInfo>) -> Result<Verification, E> {
         if let Some(expected) = expected.filter(|expected| self.is_other_than(expected)) {
             let flaw =
-                self.lose_all(len, expected, "it is not the file that the manifest lists")?;
+                self.lose_all(whole, expected, "it is not the file that the manifest lists")?;
             return Ok(Verification { flaws: vec![flaw], rows: 0, is_foreign: true });
         }
         // Beside other flaws these checks would only repeat them.
@@ -316,11 +313,14 @@ impl<E> Verifier<'_, '_, E> {
         // could only guess whether anything expires.
         let FileInfo { bytes, compressed, is_blob_file, may_expire, dropped_columns, .. } =
             *expected;
+        let FileInfo { number, compound, .. } = *expected;
         let end = self.found.end.clone().max(self.rows.floor.clone());
         let found = FileInfo { end, bytes, compressed, is_blob_file, ..self.found.clone() };
-        if is_whole && (FileInfo { may_expire, dropped_columns, ..found }) != *expected {
+        if is_whole
+            && (FileInfo { number, compound, may_expire, dropped_columns, ..found }) != *expected
+        {
             let problem = "its contents are not what the manifest says of them";
-            let flaw = self.lose_all(len, expected, problem)?;
+            let flaw = self.lose_all(whole, expected, problem)?;
             self.flaws.push(flaw);
         }
         let mut flaws = self.flaws;
@@ -342,11 +342,16 @@ impl<E> Verifier<'_, '_, E> {
             || (newest != expected.newest && self.found.newest != expected.newest)
     }
 
-    fn lose_all(&mut self, len: u64, expected: &FileInfo, problem: &str) -> Result<Corruption, E> {
-        (self.visit)(VerifyEvent::Corruption { bytes: 0..len, problem })?;
+    fn lose_all(
+        &mut self,
+        bytes: Range<u64>,
+        expected: &FileInfo,
+        problem: &str,
+    ) -> Result<Corruption, E> {
+        (self.visit)(VerifyEvent::Corruption { bytes: bytes.clone(), problem })?;
         let all = |count| (count > 0).then(|| expected.start.clone()..expected.end.clone());
         let (rows, range_tombstones) = (all(expected.rows), all(expected.range_tombstones));
-        Ok(Corruption { bytes: 0..len, problem: problem.to_owned(), rows, range_tombstones })
+        Ok(Corruption { bytes, problem: problem.to_owned(), rows, range_tombstones })
     }
 }
 

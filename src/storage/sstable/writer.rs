@@ -1,9 +1,9 @@
 //! Writes one SSTable, from rows and range tombstones that each come in key order.
 
-use super::FileInfo;
 use super::bloom::{self, FilterIndex};
 use super::footer::{Footer, MAGIC, encode_tombstone};
 use super::frame::Kind;
+use super::info::{CompoundPlace, FileInfo};
 use super::output::{Format, Output};
 use super::row_writer::RowWriter;
 use super::section_writer::SectionWriter;
@@ -27,18 +27,29 @@ pub(crate) struct SsTableWriter {
 
 impl SsTableWriter {
     pub fn create(directory: &Directory, number: FileNumber, format: Format) -> Result<Self> {
-        Ok(Self {
-            output: Output::new(directory.create(FileName::SsTable(number))?, number, format),
+        let file = directory.create(FileName::SsTable(number))?;
+        Ok(Self::new(Output::new(Some(file), (number, 0), format), number, None))
+    }
+
+    pub(super) fn for_member(number: FileNumber, place: CompoundPlace, format: Format) -> Self {
+        Self::new(Output::new(None, (place.file, place.offset), format), number, Some(place))
+    }
+
+    fn new(output: Output, number: FileNumber, compound: Option<CompoundPlace>) -> Self {
+        let Format { is_blob_file, compress, .. } = output.format;
+        Self {
+            output,
             rows: RowWriter::default(),
             last_key: Vec::new(),
             range_tombstones: SectionWriter::default(),
             hashes: Vec::new(),
             last_partition: None,
-            info: FileInfo {
-                is_blob_file: format.is_blob_file,
-                ..FileInfo::new(number, format.compress)
-            },
-        })
+            info: FileInfo { is_blob_file, compound, ..FileInfo::new(number, compress) },
+        }
+    }
+
+    pub fn is_member(&self) -> bool {
+        self.info.compound.is_some()
     }
 
     pub fn number(&self) -> FileNumber {
@@ -97,6 +108,11 @@ impl SsTableWriter {
 
     /// Makes the file's contents durable. Its name is not, until the directory is synced.
     pub fn finish(self) -> Result<FileInfo> {
+        self.end().map(|(info, _)| info)
+    }
+
+    /// As [`finish`](Self::finish), with the bytes of a member.
+    pub(super) fn end(self) -> Result<(FileInfo, Vec<u8>)> {
         let Self {
             mut output, mut rows, mut range_tombstones, mut hashes, mut info, last_key, ..
         } = self;
@@ -131,10 +147,9 @@ impl SsTableWriter {
         };
         output.block = footer.encode();
         let handle = output.write_block(Kind::Footer)?;
-        Ok(FileInfo {
-            bytes: output.finish(&[handle.stored.to_le_bytes(), MAGIC].concat())?,
-            ..info
-        })
+        let trailer = [handle.stored.to_le_bytes(), MAGIC].concat();
+        let bytes = output.len() + trailer.len() as u64 - info.extent().start;
+        Ok((FileInfo { bytes, ..info }, output.finish(&trailer)?))
     }
 }
 

@@ -6,7 +6,9 @@
 //!
 //! Every file is checked on the way, since a copy of damage would be found only when it is needed.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,11 +16,11 @@ use super::Store;
 use super::open::is_harmless;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::DroppedColumn;
-use crate::storage::compaction::{job_for_dropped_columns, older_than_a_drop};
-use crate::storage::manifest::{PendingManifest, Run, TableMeta};
+use crate::storage::compaction::{has_dropped_columns, older_than_a_drop};
+use crate::storage::manifest::{ManifestState, PendingManifest, Run, TableMeta};
 use crate::storage::read::ReadState;
-use crate::storage::rewrite::{Inputs, Purge, Subcompaction, rewrite};
-use crate::storage::sstable::link_or_copy;
+use crate::storage::rewrite::{Destination, Inputs, Purge, Subcompaction};
+use crate::storage::sstable::{FileInfo, link_or_copy};
 use crate::storage::version_set::output_options;
 use crate::threading::AtomicBool;
 use crate::time::{Millis, Stamp};
@@ -36,6 +38,13 @@ pub struct BackupStats {
 
 /// The columns that a table has dropped, by its schema.
 type Dropped<'a> = &'a dyn Fn(&[u8]) -> Result<Vec<DroppedColumn>>;
+
+/// What a backup writes anew, of the table at some position.
+enum Source {
+    File(Arc<FileInfo>),
+    /// By its position in the version.
+    Memtable(usize),
+}
 
 impl Store {
     /// `dropped` adds to the settings, since those of format 1 name no dropped columns.
@@ -61,23 +70,21 @@ impl Store {
         self.context.check_no_panic().and_then(|()| self.check_open())?;
         let (mut manifest, read_states) = self.versions.for_backup();
         drop(paused);
-        let mut stats = BackupStats::default();
-        let first_own = FileNumber(manifest.last_file.0 + 1);
-        let last_file = AtomicU64::new(manifest.last_file.0);
-        for (table, state) in manifest.tables.values_mut().zip(read_states) {
+        for table in manifest.tables.values_mut() {
             table.settings.note_dropped(dropped(&table.schema)?);
-            self.write_own_files(&state, table, copy, &last_file)?;
-            // The read state keeps these from being removed.
-            for file in table.files() {
-                let is_own = file.number >= first_own;
-                if !is_own && link_or_copy(file, self.directory(), copy)? {
-                    stats.linked_bytes += file.bytes;
-                } else {
-                    stats.written_bytes += file.bytes;
-                }
+        }
+        let last_shared = manifest.last_file;
+        self.write_own_files(&mut manifest, &read_states, copy)?;
+        let (mut stats, mut seen) = (BackupStats::default(), BTreeSet::new());
+        // The read states keep these from being removed.
+        let files = manifest.tables.values().flat_map(TableMeta::files);
+        for file in files.filter(|file| seen.insert(file.file())) {
+            if file.file() <= last_shared && link_or_copy(file, self.directory(), copy)? {
+                stats.linked_bytes += file.file_bytes();
+            } else {
+                stats.written_bytes += file.file_bytes();
             }
         }
-        manifest.last_file = FileNumber(last_file.into_inner());
         let pending = PendingManifest::write(copy, &manifest)?;
         let manifest_bytes = pending.bytes();
         pending.publish()?;
@@ -86,42 +93,83 @@ impl Store {
         Ok(BackupStats { written_bytes: stats.written_bytes + manifest_bytes, ..stats })
     }
 
-    /// Rewrites the files that may hold dropped columns, and adds a run for each memtable as a flush would.
     fn write_own_files(
         &self,
-        state: &ReadState,
-        table: &mut TableMeta,
+        manifest: &mut ManifestState,
+        states: &[ReadState],
         copy: &Directory,
-        last_file: &AtomicU64,
     ) -> Result<()> {
-        let never = AtomicBool::new(false);
-        let mut options = output_options(&self.context, &table.settings, &never);
-        options.directory = copy;
-        options.next_number = Box::new(|| FileNumber(last_file.fetch_add(1, Relaxed) + 1));
-        let keep_tombstones = Purge {
-            now: state.now,
-            died_by: Millis(i64::MIN),
-            dropped_columns: table.settings.dropped_columns.clone(),
-            next_stamp: Stamp::MIN,
-            ..Purge::default()
+        let last_file = AtomicU64::new(manifest.last_file.0);
+        let next_number = || FileNumber(last_file.fetch_add(1, Relaxed) + 1);
+        let mut tables: Vec<_> = manifest.tables.values_mut().collect();
+        let sources = sources(&tables, states);
+        let destination = Destination {
+            directory: copy,
+            next_number: Box::new(next_number),
+            ..self.context.destination(0)
         };
-        let part = Subcompaction { relocated: older_than_a_drop(table), ..Subcompaction::whole() };
-        while let Some(job) = job_for_dropped_columns(table) {
-            let inputs = state.version.runs_with(|file| job.numbers().contains(&file));
-            let (files, _) = part.rewrite(Inputs::Runs(&inputs), &keep_tombstones, &options)?;
-            let run = table.adopt(files);
-            job.apply(&mut table.runs, run.as_ref().map_or(&[], Run::files));
-        }
-        table.forget_dead_blob_files();
-        for (memtable, snapshot) in state.version.memtables.iter().zip(&state.snapshots).rev() {
-            if planted!(BackupSkipsFrozen) && !std::ptr::eq(memtable, &state.version.memtables[0]) {
-                continue;
+        let bytes = |(table, source): &(usize, Source)| match source {
+            Source::File(file) => file.plain_bytes,
+            Source::Memtable(at) => states[*table].version.memtables[*at].bytes() as u64,
+        };
+        let outputs = destination.write_each(&sources, bytes, |(table, source), compound| {
+            let (table, state, never) = (&tables[*table], &states[*table], AtomicBool::new(false));
+            let mut options = output_options(&self.context, &table.settings, &never);
+            (options.directory, options.compound) = (copy, compound);
+            options.next_number = Box::new(next_number);
+            let keep_tombstones = Purge {
+                now: state.now,
+                died_by: Millis(i64::MIN),
+                dropped_columns: table.settings.dropped_columns.clone(),
+                next_stamp: Stamp::MIN,
+                ..Purge::default()
+            };
+            let inputs = match source {
+                Source::File(file) => {
+                    Inputs::Runs(&state.version.runs_with(|own| own == file.number))
+                }
+                Source::Memtable(at) => {
+                    Inputs::Memtable(&state.version.memtables[*at], &state.snapshots[*at])
+                }
+            };
+            let part =
+                Subcompaction { relocated: older_than_a_drop(table), ..Subcompaction::whole() };
+            part.rewrite(inputs, &keep_tombstones, &options).map(|(files, _)| files)
+        })?;
+        for ((table, source), files) in sources.into_iter().zip(outputs) {
+            match source {
+                Source::File(file) => tables[table].replace(file.number, files),
+                Source::Memtable(_) => tables[table].add_flushed(files),
             }
-            let inputs = Inputs::Memtable(memtable, snapshot);
-            table.add_flushed(rewrite(inputs, &keep_tombstones, &options)?);
         }
+        tables.into_iter().for_each(TableMeta::forget_dead_blob_files);
+        manifest.last_file = FileNumber(last_file.load(Relaxed));
         Ok(())
     }
+}
+
+/// The memtables that have rows, and the SSTables whose files hold anything that the copy must not get: a dropped
+/// column, or a dead member.
+fn sources(tables: &[&mut TableMeta], states: &[ReadState]) -> Vec<(usize, Source)> {
+    let mut wanted_bytes = BTreeMap::<_, u64>::new();
+    for table in tables {
+        let has_dropped = has_dropped_columns(table);
+        for file in table.runs.iter().flat_map(Run::files).filter(|file| !has_dropped(file)) {
+            *wanted_bytes.entry(file.file()).or_default() += file.bytes;
+        }
+    }
+    let mut sources = Vec::new();
+    for (position, (table, state)) in tables.iter().zip(states).enumerate() {
+        let files = table.runs.iter().flat_map(Run::files);
+        let files = files.filter(|file| wanted_bytes.get(&file.file()) != Some(&file.file_bytes()));
+        let memtables = state.version.memtables.iter().enumerate().rev();
+        let memtables = memtables
+            .filter(|(at, own)| own.bytes() > 0 && !(planted!(BackupSkipsFrozen) && *at > 0));
+        let own =
+            files.cloned().map(Source::File).chain(memtables.map(|(at, _)| Source::Memtable(at)));
+        sources.extend(own.map(|source| (position, source)));
+    }
+    sources
 }
 
 fn check_empty(copy: &Directory) -> Result<()> {

@@ -178,7 +178,8 @@ impl Store {
         trees.iter().try_for_each(|tree| {
             self.check_open()?;
             self.compactor.exclusively(|runner| runner.compact_fully(tree))
-        })
+        })?;
+        self.versions.erase_dead_members()
     }
 
     /// Returns once no flush or compaction is due.

@@ -28,6 +28,8 @@ pub(crate) enum Action {
     Move,
     /// Rewrites one file in its place, without what the other files have deleted.
     TombstoneCompaction,
+    /// Drops files in which everything is dead, unread.
+    DropDead,
     /// Drops the files with all that lives in them. No public function makes such a job.
     Discard,
 }
@@ -81,6 +83,17 @@ impl Job {
         Self { action: Action::Discard, ..Self::merge(files, Target::NewRun { level: 0 }) }
     }
 
+    pub(crate) fn drop_dead<'a>(files: impl IntoIterator<Item = &'a Arc<FileInfo>>) -> Self {
+        Self { action: Action::DropDead, ..Self::discard(files) }
+    }
+
+    /// Rewrites the first file that `is_due` picks, in its place.
+    pub(crate) fn rewrite_first(runs: &[Run], is_due: impl Fn(&FileInfo) -> bool) -> Option<Self> {
+        runs.iter().enumerate().find_map(|(position, run)| {
+            Some(Self::merge([run.files.iter().find(|file| is_due(file))?], Target::Run(position)))
+        })
+    }
+
     pub(crate) fn compact_tombstones(file: &Arc<FileInfo>, run: usize) -> Self {
         Self { action: Action::TombstoneCompaction, ..Self::merge([file], Target::Run(run)) }
     }
@@ -128,6 +141,15 @@ impl Job {
 
     pub(crate) fn plain_bytes(&self) -> u64 {
         plain_bytes(&self.files)
+    }
+
+    /// The most plain bytes that it reads, without those of blob files.
+    pub(crate) fn bytes_to_read(&self) -> u64 {
+        if matches!(self.action, Action::Discard | Action::DropDead) {
+            0
+        } else {
+            self.plain_bytes()
+        }
     }
 
     /// Refuses a job that would break a run's order, or bring a row back.

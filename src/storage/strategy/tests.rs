@@ -67,6 +67,7 @@ impl Table {
                 is_blob_file: false,
                 blob_refs: Default::default(),
                 dropped_columns: 0,
+                compound: None,
                 may_expire: false,
             })
         };
@@ -105,7 +106,7 @@ impl Table {
         };
         job.check(&self.runs).unwrap_or_else(|error| panic!("{}: {error}", strategy.name()));
         let outputs = match job.action {
-            Action::Discard => {
+            Action::Discard | Action::DropDead => {
                 assert_eq!(strategy.name(), Fifo::NAME);
                 Vec::new()
             }

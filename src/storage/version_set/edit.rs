@@ -1,5 +1,6 @@
 //! Every way in which the set of files and tables can change.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
@@ -39,6 +40,8 @@ pub(crate) struct VersionEdit<'a> {
     pub keyspaces: Option<Arc<[u8]>>,
     pub new_table: Option<(&'a str, &'a Definition)>,
     pub tables: Vec<(&'a LsmTree, TableEdit<'a>)>,
+    /// No compound file so far may keep a dead member.
+    pub erases: bool,
 }
 
 pub(crate) enum TableEdit<'a> {
@@ -66,12 +69,13 @@ impl<'a> VersionEdit<'a> {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        let Self { new_segment, flushed, keyspaces, new_table, tables } = self;
+        let Self { new_segment, flushed, keyspaces, new_table, tables, erases } = self;
         new_segment.is_none()
             && flushed.is_none()
             && keyspaces.is_none()
             && new_table.is_none()
             && tables.is_empty()
+            && !erases
     }
 
     /// Returns whether there is anything to write, as there is not for a compaction that came too late.
@@ -92,17 +96,20 @@ impl<'a> VersionEdit<'a> {
             table.name = name.to_owned();
             definition.store_in(table);
         }
+        let (mut erases, mut stale, mut current) = (self.erases, Vec::new(), Vec::new());
         for (tree, edit) in &self.tables {
             let Some(table) =
                 manifest.tables.get_mut(&tree.id).filter(|table| edit.is_current(tree, table))
             else {
-                context.discard(edit.new_files());
-                match edit {
-                    TableEdit::Flush { .. } => continue,
-                    TableEdit::Compact { .. } => return Ok(false),
-                    _ => return Err(tree.dropped_error()),
+                if !matches!(edit, TableEdit::Flush { .. } | TableEdit::Compact { .. }) {
+                    context.discard(edit.new_files());
+                    return Err(tree.dropped_error());
                 }
+                stale.push(edit);
+                continue;
             };
+            current.push(edit);
+            erases |= edit.erases(table);
             edit.apply(tree, table, context);
             if let TableEdit::Drop = edit {
                 manifest.totals.writes += table.totals.writes;
@@ -110,7 +117,16 @@ impl<'a> VersionEdit<'a> {
                 manifest.tables.remove(&tree.id);
             }
         }
-        Ok(true)
+        if !stale.is_empty() {
+            let kept = current.iter().flat_map(|edit| edit.new_files());
+            let kept: BTreeSet<_> = kept.map(|file| file.file()).collect();
+            let files = stale.iter().flat_map(|edit| edit.new_files());
+            context.discard(files.filter(|file| !kept.contains(&file.file())));
+        }
+        if erases || !stale.is_empty() {
+            manifest.erase_through = context.last_file_number();
+        }
+        Ok(stale.is_empty() || !current.is_empty() || self.flushed.is_some())
     }
 }
 
@@ -128,6 +144,19 @@ impl TableEdit<'_> {
                     && table.files().any(|file| inputs.contains(&file.number))
             }
             _ => true,
+        }
+    }
+
+    /// Whether it drops values that must then leave the disk, whatever compound files hold them.
+    fn erases(&self, table: &TableMeta) -> bool {
+        let dropped = table.settings.dropped_columns.len();
+        match self {
+            Self::Truncate | Self::Drop => true,
+            Self::Alter(definition) => definition.settings.dropped_columns.len() > dropped,
+            Self::Compact { job, .. } => {
+                job.files.iter().any(|file| file.dropped_columns < dropped)
+            }
+            Self::Flush { .. } | Self::Ingest { .. } => false,
         }
     }
 

@@ -1,6 +1,7 @@
 //! The tables and their files. An edit changes the manifest first and what readers see second, and a file
 //! is removed only after both have let it go.
 
+mod compounds;
 mod edit;
 mod stats;
 mod table_state;
@@ -9,10 +10,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use compounds::Compounds;
 pub(crate) use edit::{Definition, TableEdit, VersionEdit};
 pub(crate) use table_state::{BUFFERS_KEPT_PLAIN, TableState, output_options, uncompressed_bytes};
 
-use super::context::Context;
+use super::context::{Context, Task};
 use super::lsm_tree::LsmTree;
 use super::manifest::{ManifestState, ManifestWriter, ObsoleteFile, PendingManifest, TableMeta};
 use super::read::{ReadState, SortedRun, Version};
@@ -40,8 +42,9 @@ struct State {
     manifest_bytes: u64,
     /// `None` unless this process has written a checkpoint that may grow, and while the manifest is poisoned.
     writer: Option<ManifestWriter>,
-    /// Of all that the manifest names.
+    /// Of all that the manifest names, and of each compound file until it goes.
     file_bytes: u64,
+    compounds: Compounds,
     trees: BTreeMap<TableId, Arc<LsmTree>>,
     /// Replaced files, which a reader may still hold.
     obsolete: Vec<(TableId, Arc<SsTable>)>,
@@ -62,7 +65,8 @@ pub(crate) enum Access {
 
 impl State {
     fn pinned(&self) -> impl Iterator<Item = ObsoleteFile> {
-        let own = self.obsolete.iter().map(|(table, file)| ObsoleteFile::new(*table, &file.info));
+        let own = self.obsolete.iter().filter(|(_, file)| file.info.compound.is_none());
+        let own = own.map(|(table, file)| ObsoleteFile::new(*table, &file.info));
         own.chain(self.pinned_by_writer.iter().copied())
     }
 
@@ -87,12 +91,14 @@ impl State {
     }
 }
 
-/// The SSTables of `before` that are not among `kept`.
+/// The SSTables of `before` that are files of their own, and not among `kept`.
 fn replaced(before: &ManifestState, kept: &BTreeSet<(FileName, u64)>) -> Vec<ObsoleteFile> {
-    let tables = before.tables.iter();
     let files =
-        tables.flat_map(|(&id, table)| table.files().map(move |f| ObsoleteFile::new(id, f)));
-    files.filter(|f| !kept.contains(&(FileName::SsTable(f.number), f.bytes))).collect()
+        before.tables.iter().flat_map(|(&id, table)| table.files().map(move |own| (id, own)));
+    let is_gone = |file: &FileInfo| {
+        file.compound.is_none() && !kept.contains(&(file.file_name(), file.bytes))
+    };
+    files.filter(|(_, file)| is_gone(file)).map(|(id, file)| ObsoleteFile::new(id, file)).collect()
 }
 
 fn total<'a>(files: impl IntoIterator<Item = &'a (FileName, u64)>) -> u64 {
@@ -177,7 +183,8 @@ impl VersionSet {
         next.totals.writes.manifest_bytes += written?;
         state.manifest_bytes = state.writer.as_ref().map_or(0, ManifestWriter::bytes);
         state.writer.take_if(|_| edit.is_empty());
-        state.file_bytes = state.file_bytes + new_bytes - total(before.difference(&after));
+        let gone = before.difference(&after).filter(|(name, _)| !state.compounds.contains(*name));
+        state.file_bytes = state.file_bytes + new_bytes - total(gone);
         let ids = previous.tables.keys().chain(next.tables.keys()).copied().collect();
         state.manifest.replace_part(&previous, next);
         install_versions(&self.context, state, ids, edit);
@@ -220,6 +227,16 @@ impl VersionSet {
         let stored = self.state.lock().manifest.time.now;
         let is_back = stored > self.context.stamps.clock.now();
         if is_back { self.log_and_apply(&VersionEdit::default()) } else { Ok(()) }
+    }
+
+    /// Has the background free all dead members of compound files.
+    pub fn erase_dead_members(&self) -> Result<()> {
+        if self.state.lock().compounds.dead_bytes() == 0 {
+            return Ok(());
+        }
+        self.log_and_apply(&VersionEdit { erases: true, ..VersionEdit::default() })?;
+        self.context.signals.wake(Task::Compaction);
+        Ok(())
     }
 
     /// Leaves a manifest that is one checkpoint, with all that has been read counted in it.
@@ -267,6 +284,11 @@ impl VersionSet {
             version: Version::clone(&tree.version.load()),
             next_stamp: load_stamp.into_iter().chain(reserved).fold(next_stamp, Ord::min),
             awaits_ingest: pending.is_some(),
+            due_members: (meta
+                .files()
+                .filter(|file| state.compounds.is_due(file, state.manifest.erase_through)))
+            .map(|file| file.number)
+            .collect(),
             purge_time: self.context.stamps.purge_time(),
             now: self.context.stamps.clock.now(),
         }))
@@ -305,11 +327,19 @@ impl VersionSet {
             }
             let unheld: Vec<_> =
                 state.obsolete.extract_if(.., |(_, file)| Arc::strong_count(file) == 1).collect();
+            let mut unneeded = Vec::new();
+            for (_, file) in &unheld {
+                if state.compounds.release(&file.info) {
+                    state.file_bytes -= file.info.compound.map_or(0, |place| place.file_bytes);
+                    unneeded.push(file.info.file());
+                }
+            }
             // Freeing a large file is slow, and no number is used twice, so this needs no lock.
             drop(state);
             // A file holds its blob files, which the next round may then find unheld.
             let held_others = unheld.iter().any(|(_, file)| !file.blob_files.is_empty());
-            unheld.into_iter().for_each(|(_, file)| self.context.cache.discard(file.info.number));
+            drop(unheld);
+            unneeded.into_iter().for_each(|number| self.context.cache.discard(number));
             if !held_others {
                 return;
             }
@@ -331,7 +361,7 @@ fn install_versions(
     ids: BTreeSet<TableId>,
     edit: &VersionEdit<'_>,
 ) {
-    let State { manifest, trees, obsolete, .. } = state;
+    let State { manifest, trees, obsolete, compounds, .. } = state;
     let edits: BTreeMap<_, _> = edit.tables.iter().map(|(tree, edit)| (tree.id, edit)).collect();
     let changes_rows =
         |edit: &TableEdit<'_>| matches!(edit, TableEdit::Ingest { .. } | TableEdit::Truncate);
@@ -349,9 +379,11 @@ fn install_versions(
             None => trees.remove(&id).inspect(|tree| tree.mark_dropped()),
         };
         let edit = edits.get(&id).copied();
-        let replaced =
-            tree.into_iter().flat_map(|tree| install_version(context, &tree, meta, edit));
-        obsolete.extend(replaced.map(|file| (id, file)));
+        let replaced = tree.map(|tree| install_version(context, &tree, (meta, edit), compounds));
+        for file in replaced.into_iter().flatten() {
+            compounds.retire(&file.info);
+            obsolete.push((id, file));
+        }
     }
     together.for_each(|(tree, _)| tree.set_installing(false));
 }
@@ -360,8 +392,8 @@ fn install_versions(
 fn install_version(
     context: &Context,
     tree: &LsmTree,
-    meta: Option<&TableMeta>,
-    edit: Option<&TableEdit<'_>>,
+    (meta, edit): (Option<&TableMeta>, Option<&TableEdit<'_>>),
+    compounds: &mut Compounds,
 ) -> Vec<Arc<SsTable>> {
     let current = tree.version.load();
     let files = current.files().flat_map(|file| file.blob_files.iter().chain([file]));
@@ -369,6 +401,7 @@ fn install_version(
 
     let mut open = |info: &Arc<FileInfo>, blob_files: &BTreeMap<_, Arc<SsTable>>| {
         shown.remove(&info.number).unwrap_or_else(|| {
+            compounds.add(info);
             let referenced = info.blob_refs.keys().filter_map(|number| blob_files.get(number));
             SsTable::new(info.clone(), referenced.cloned().collect(), context.cache.clone()).into()
         })

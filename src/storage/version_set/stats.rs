@@ -23,7 +23,7 @@ impl VersionSet {
 
         let space = SpaceStats {
             sstable_bytes: manifest.tables.values().map(TableMeta::bytes).sum(),
-            pinned_bytes: state.pinned_bytes(None),
+            pinned_bytes: state.pinned_bytes(None) + state.compounds.dead_bytes(),
             log_bytes: manifest.segments.iter().map(|segment| segment.bytes).sum(),
             manifest_bytes: state.manifest_bytes + context.status.bytes() + of_writer.bytes,
             ..SpaceStats::default()

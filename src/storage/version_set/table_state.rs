@@ -27,6 +27,8 @@ pub(crate) struct TableState {
     pub(super) now: Millis,
     pub(super) next_stamp: Stamp,
     pub(super) awaits_ingest: bool,
+    /// Its members of the compound files that are to go.
+    pub due_members: BTreeSet<FileNumber>,
 }
 
 impl TableState {
@@ -122,6 +124,7 @@ pub(crate) fn output_options<'a>(
     OutputOptions {
         directory: &context.directory,
         next_number: Box::new(|| context.next_file_number()),
+        compound: None,
         format,
         file_bytes: sizes.file_bytes,
         apart_bytes: min_blob_bytes(settings).map_or(usize::MAX, |bytes| bytes as usize),
