@@ -204,6 +204,65 @@ mod cql {
     }
 
     #[test]
+    fn a_query_scans_where_its_index_names_many_rows_and_gives_the_same_either_way() {
+        for statics in ["", "s int static,"] {
+            let fixture = Fixture::with(Options::new());
+            let (db, mut random) = (&fixture.db, fastrand::Rng::with_seed(1));
+            let inserts = ["plain", "t"].map(|name| {
+                run(db, &format!("CREATE TABLE {name} (p int, c int, {statics} a int, u int, PRIMARY KEY (p, c))"));
+                db.prepare(&format!("INSERT INTO {name} (p, c, a, u) VALUES (?, ?, ?, ?)")).unwrap()
+            });
+            let columns = if statics.is_empty() { &["a", "u"][..] } else { &["a", "u", "s"] };
+            columns.iter().for_each(|column| _ = run(db, &format!("CREATE INDEX ON t ({column})")));
+            let on_both = |statement: &str| {
+                ["plain", "t"].map(|name| {
+                    let rows = db.execute(&statement.replace('@', name)).unwrap();
+                    Vec::from_iter(rows.map(|row| row.unwrap().to_json()))
+                })
+            };
+            for p in 0..60 {
+                // The value 1 fills some partitions, and is rare in others.
+                let share = [1.0, 0.5, 0.01, 0.0][random.usize(..4)];
+                for c in 0..[1, 30, 1500][random.usize(..3)] {
+                    let row = (p, c, i32::from(random.f64() < share), random.i32(0..10_000));
+                    inserts.iter().for_each(|insert| _ = insert.execute(row).unwrap());
+                }
+                if !statics.is_empty() && random.bool() {
+                    on_both(&format!("UPDATE @ SET s = {} WHERE p = {p}", p % 2));
+                }
+                if p == 50 {
+                    db.compact().unwrap();
+                }
+            }
+            let conditions = [
+                "a = 1",
+                "a = 0 AND u < 900",
+                "u < 150",
+                "u < 3000 AND token(p) > 0",
+                "a = 1 AND c = 7 AND token(p) < 0",
+                "s = 1",
+                "s = 0 AND a = 1",
+            ];
+            for condition in
+                conditions.iter().filter(|own| !statics.is_empty() || !own.starts_with('s'))
+            {
+                for (shown, limit) in
+                    [("*", ""), ("c, u", ""), ("count(*)", ""), ("p, c", "PER PARTITION LIMIT 2")]
+                {
+                    let query =
+                        format!("SELECT {shown} FROM @ WHERE {condition} {limit} ALLOW FILTERING");
+                    let [plain, indexed] = on_both(&query);
+                    assert!(!plain.is_empty() && plain == indexed, "{statics} {query}");
+                }
+            }
+            // A get touches a whole block.
+            let mut rows = 0;
+            let bytes = bytes_touched_by(db, || rows = run(db, "SELECT c FROM t WHERE a = 1"));
+            assert!(bytes < 1000 * rows as u64, "{statics} {bytes} bytes for {rows} rows");
+        }
+    }
+
+    #[test]
     fn a_page_of_an_index_costs_its_own_rows_in_any_order_of_conditions() {
         let fixture = Fixture::with(Options::new());
         let db = &fixture.db;

@@ -17,8 +17,8 @@ use crate::value::{Type, Value};
 pub(super) struct Entries {
     index: Table,
     scanner: Scanner,
-    /// Those of one term are in the table's order.
-    pub are_in_order: bool,
+    /// The one term, if they are not those of a range.
+    term: Option<KeyBuffer>,
 }
 
 /// The entries that may answer a restriction.
@@ -86,12 +86,23 @@ impl Entries {
         env: Env<'_>,
         (partitions, last): (&KeyRange, Option<&EncodedKey>),
     ) -> Result<Self> {
-        let (spans, are_in_order) = match sought_by(asked, all, env)? {
-            Sought::Term(term) => (spans_of(&term, partitions, last), true),
-            Sought::Between(range) => (KeySpans::from_iter([KeySpan::Range(range)]), false),
+        let (spans, term) = match sought_by(asked, all, env)? {
+            Sought::Term(term) => (spans_of(&term, partitions, last), Some(term)),
+            Sought::Between(range) => (KeySpans::from_iter([KeySpan::Range(range)]), None),
         };
         let scanner = Scanner::new(index.entry.clone(), read_state, spans, Direction::Forward);
-        Ok(Self { index: index.clone(), scanner, are_in_order })
+        Ok(Self { index: index.clone(), scanner, term })
+    }
+
+    /// Whether they are in the table's order.
+    pub fn are_in_order(&self) -> bool {
+        self.term.is_some()
+    }
+
+    /// Goes on at the entry that this key would have. They must be in order, and at least two must have been read.
+    pub fn seek(&mut self, key: RowKey<'_>) -> Result<()> {
+        let term = self.term.as_ref().ok_or(Malformed)?;
+        self.scanner.seek(Some(EncodedKey::of_index_entry(term, key).bytes().to_vec()))
     }
 
     pub fn next(&mut self) -> Result<Option<EncodedKey>> {

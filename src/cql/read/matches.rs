@@ -34,7 +34,7 @@ impl Match {
 /// What a query's values make of its filters.
 pub(super) struct RowFilter {
     pub(super) checks: Vec<Check>,
-    /// The keys that its tokens and its split leave. A scan needs no such check: it reads no others.
+    /// The keys that its tokens and its split leave. Only partitions that it names can lie outside.
     pub(super) stretch: Option<KeyRange>,
 }
 

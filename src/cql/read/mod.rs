@@ -218,7 +218,7 @@ impl Query {
         if has_tokens && !self.table.schema.keys.token_order {
             return Err(Error::invalid("the table is in the order of its keys, not of token()"));
         }
-        let may_stray = (has_tokens || call.split.is_some()) && !self.scans();
+        let may_stray = (has_tokens || call.split.is_some()) && self.access_path.names_partitions;
         if self.filters.is_empty() && !may_stray {
             return Ok(None);
         }

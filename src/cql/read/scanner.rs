@@ -16,9 +16,6 @@ use crate::table::Entry;
 /// To read past this many rows costs about what it does to seek past any number.
 const ROWS_WORTH_A_SEEK: usize = 16;
 
-/// So many rows of a slice cost about what one entry of an index does.
-const SLICED_ROWS_PER_ENTRY: usize = 4;
-
 /// One get, or one scan.
 pub(in crate::cql) enum KeySpan {
     Row(EncodedKey),
@@ -171,8 +168,8 @@ impl Scanner {
         Ok(())
     }
 
-    /// Goes on at `start`, the end of a partition. A backward scan stays in one, so it ends.
-    fn seek(&mut self, start: Option<Vec<u8>>) -> Result<()> {
+    /// Goes on at `start`. A backward scan stays in one partition, so it ends if that is the end of it.
+    pub(super) fn seek(&mut self, start: Option<Vec<u8>>) -> Result<()> {
         self.is_scanning = false;
         let Some(start) = start else { return Ok(()) };
         let mut rest = self.query.query().range().clone();
@@ -196,10 +193,10 @@ impl Scanner {
             KeySpans::Indexed(lookup) => Some(lookup),
             KeySpans::Listed(_) => None,
         };
-        // An index takes over at a row that comes by itself.
+
         if !self.is_scanning
             || self.skipped.is_some()
-            || lookup.as_ref().is_some_and(|own| own.has_winner())
+            || lookup.as_ref().is_some_and(|own| !own.allows_slices())
         {
             return Ok(None);
         }
@@ -209,7 +206,7 @@ impl Scanner {
         if let Some((lookup, rows)) = lookup.zip(rows.as_deref())
             && rows.is_whole()
         {
-            lookup.keep_pace(rows.left.len().div_ceil(SLICED_ROWS_PER_ENTRY))?;
+            lookup.note_slice(rows.left.len())?;
         }
         Ok(rows)
     }
