@@ -57,7 +57,10 @@ impl Db {
     ///
     /// It reads a snapshot. If another commit has changed what it has read by the time of its own, even by a new row
     /// in a range, `work` **runs again**. So it must have no other effect. After three such conflicts it keeps other
-    /// writers out of the tables that it has read, so it does not starve.
+    /// writers out of the tables that it has read, and after five out of all, so it does not starve.
+    ///
+    /// Only what is read through [`Transaction::read`] counts. A read of the table itself, or a CQL statement, is outside
+    /// the transaction. Pass on the errors of its calls with `?`, since one may only mean that it runs again.
     ///
     /// ```
     /// # let directory = tempfile::tempdir()?;

@@ -113,7 +113,7 @@ impl<P: Key, C: Key, R: RowType> Load<P, C, R> {
     ///
     /// The load wins over the writes made before this call. A write made during it may win over the
     /// load, even before that shows. So conditions and increments on the table wait, since they must
-    /// see it, and so do all writes if it has an index or a view. A truncation removes all of the load or, if that has not shown yet, none.
+    /// see it, and so do all writes if it has an index or a view. A truncation meanwhile removes all of the load or none.
     ///
     /// # Errors
     ///

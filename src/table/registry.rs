@@ -235,6 +235,7 @@ impl Registry {
 
     /// Empties a table, and its indexes and views.
     pub fn truncate(&self, entry: &Entry) -> Result<()> {
+        let _admitted = self.store.admit_truncation(&entry.tree)?;
         let tables = self.tables.lock();
         let derived = tables.derived_from(&entry.tree.name);
         let trees = derived

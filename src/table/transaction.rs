@@ -10,6 +10,8 @@ use crate::value::Timestamp;
 
 /// After so many conflicts, a closure keeps other writers out of the tables that it has read.
 const OPTIMISTIC_RUNS: usize = 3;
+/// Cells expire all the same. So after this many it keeps all writers out, and none can act on an expiry before it commits.
+const RUNS_BESIDE_WRITERS: usize = 5;
 
 /// A [`Batch`] that can read, from [`Db::transact`](crate::Db::transact) or
 /// [`Db::transaction`](crate::Db::transaction). What it reads is still true when it commits, and includes its own
@@ -53,7 +55,9 @@ impl<'db> Transaction<'db> {
         let (mut runs, mut contended) = (0, Vec::new());
         loop {
             let holds = if runs < OPTIMISTIC_RUNS { &[][..] } else { &contended };
-            let mut transaction = Self::begin(registry, Isolation::Optimistic { holds })?;
+            let keeps_all_out = runs >= RUNS_BESIDE_WRITERS;
+            let mut transaction =
+                Self::begin(registry, Isolation::Optimistic { holds, keeps_all_out })?;
             let outcome = work(&transaction)
                 .and_then(|value| Ok(transaction.commit_optimistic(None).map(|()| value)?));
             if !transaction.has_conflict() {

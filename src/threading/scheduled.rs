@@ -66,6 +66,10 @@ impl Instant {
     pub fn elapsed(self) -> Duration {
         Duration::ZERO
     }
+
+    pub fn saturating_duration_since(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
 }
 
 impl Add<Duration> for Instant {

@@ -87,14 +87,32 @@ fn one_that_keeps_having_conflicts_holds_off_the_writers_of_its_tables_alone() {
             other.put(0, 0, &count).unwrap();
             let mut load = hot.load().unwrap();
             load.put(0, 0, &(count + 1)).unwrap();
-            let writes = [hot.put(0, 0, &(count + 1)), load.commit().map(drop)];
+            let writes = [hot.truncate(), hot.put(0, 0, &(count + 1)), load.commit().map(drop)];
             refusals.push(writes.map(|write| write.err().map(|error| error.kind())));
         });
         transaction.write(|batch| batch.put(&hot, 0, 0, &(count + 100)))
     };
     fixture.db.transact(work).unwrap();
-    assert_eq!(refusals, [[None; 2], [None; 2], [None; 2], [Some(ErrorKind::TimedOut); 2]]);
+    assert_eq!(refusals, [[None; 3], [None; 3], [None; 3], [Some(ErrorKind::TimedOut); 3]]);
     assert_eq!(hot.get(0, 0).unwrap(), Some(103));
+}
+
+#[test]
+fn an_expiry_is_a_conflict_until_no_other_writer_can_act_on_it() {
+    let fixture = Fixture::with(Options::new().lock_timeout(Duration::from_millis(20)));
+    let (leases, jobs, mut refusals) =
+        (numbers(&fixture, "leases"), numbers(&fixture, "jobs"), Vec::new());
+    let minute = Duration::from_mins(1);
+    (1..10).for_each(|n| leases.using_ttl(n * minute).put(0, n as i32, &0).unwrap());
+    let work = |transaction: &Transaction<'_>| {
+        let alive = transaction.read(&leases)?.partition(0).count();
+        fixture.clock.advance(minute);
+        elsewhere(|| refusals.push(jobs.put(0, 0, &-1).err().map(|error| error.kind())));
+        transaction.write(|batch| batch.put(&jobs, 0, 0, &(alive as i32)))
+    };
+    fixture.db.transact(work).unwrap();
+    assert_eq!(refusals, [None, None, None, None, None, Some(ErrorKind::TimedOut)]);
+    assert_eq!(jobs.get(0, 0).unwrap(), Some(4));
 }
 
 #[test]

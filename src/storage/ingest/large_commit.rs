@@ -10,11 +10,12 @@ use crate::storage::context::{CommitStamps, Event};
 use crate::storage::rewrite::{Inputs, rewrite};
 use crate::storage::wal::Record;
 use crate::storage::write::{LargeCommit, Overlay};
+use crate::threading::ReadGuard;
 
-struct AsFiles<'a, G> {
+struct AsFiles<'a> {
     ingester: &'a Ingester,
     derived: Derived,
-    _making_files: G,
+    _making_files: ReadGuard<'a, ()>,
 }
 
 impl Ingester {
@@ -28,7 +29,7 @@ impl Ingester {
     }
 }
 
-impl<G> LargeCommit for AsFiles<'_, G> {
+impl LargeCommit for AsFiles<'_> {
     fn add(&mut self, derived: &mut WriteBatch) -> Result<()> {
         self.derived.add(&self.ingester.context, derived)
     }

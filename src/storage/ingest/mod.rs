@@ -118,7 +118,7 @@ impl Ingester {
         let making_files = self.making_files.read();
         ingest.narrow(context)?;
         drop(making_files);
-        self.pipeline.admit_load(tree)?;
+        drop(self.pipeline.wait_for_holder(tree)?);
         let mut locked = Some(LockedTables::lock([&**tree]));
         let _making_files = self.making_files.read();
         let rows = tree.ingest.exclusively(|| {

@@ -3,6 +3,8 @@
 //! The check compares the rows themselves. So it needs no history of the writes, and holds through flushes, loads,
 //! truncations and callers' timestamps. A range is compared whole, which catches phantoms.
 
+use std::collections::BTreeMap;
+
 use super::{Cursor, ReadState};
 use crate::error::Result;
 use crate::row::{Direction, KeyRange, LiveRow, RowKey, just_after};
@@ -16,14 +18,14 @@ pub(crate) struct ReadSet(LeafMutex<Reads>);
 #[derive(Default)]
 struct Reads {
     /// Keys, with the lengths of their partitions.
-    rows: Vec<(Vec<u8>, usize)>,
+    rows: BTreeMap<Vec<u8>, usize>,
     ranges: Vec<KeyRange>,
 }
 
 impl ReadSet {
     #[inline(never)]
     pub(super) fn add_row(&self, key: RowKey<'_>) {
-        self.0.lock().rows.push((key.bytes.to_vec(), key.partition_len));
+        self.0.lock().rows.insert(key.bytes.to_vec(), key.partition_len);
     }
 
     /// Notes that one end of a scan has passed through `range` up to the key `reached`, or without one through all of it.
@@ -54,9 +56,8 @@ impl ReadSet {
 
     /// Whether the reads of `earlier` would be the same of `later`, and stay so until the time `until`. It empties the set.
     pub fn holds(&self, [earlier, later]: [&ReadState; 2], until: Millis) -> Result<bool> {
-        let Reads { mut rows, ranges } = std::mem::take(&mut *self.0.lock());
-        rows.sort_unstable();
-        rows.dedup();
+        let Reads { rows, ranges } = std::mem::take(&mut *self.0.lock());
+
         for (bytes, partition_len) in &rows {
             let key = RowKey { bytes, partition_len: *partition_len };
             let is_same = earlier

@@ -54,6 +54,12 @@ impl Store {
         Ok(tree)
     }
 
+    /// Call before the schema's lock is taken, which a transaction's thread may want, and keep the result until the end.
+    pub fn admit_truncation(&self, tree: &LsmTree) -> Result<impl Sized + use<'_>> {
+        self.check_open()?;
+        self.pipeline.wait_for_holder(tree)
+    }
+
     pub fn alter(&self, alteration: Alteration<'_>) -> Result<()> {
         let Alteration { define, truncate, drop, bases, keyspaces } = alteration;
         let mut edit = VersionEdit { keyspaces, ..VersionEdit::default() };

@@ -85,10 +85,11 @@ impl WritePipeline {
         self.txn_lock.wait(self.context.config.lock_timeout)
     }
 
-    /// Returns once no optimistic transaction holds the table, which loads would else starve.
-    pub fn admit_load(&self, tree: &LsmTree) -> Result<()> {
+    /// Returns once no optimistic transaction holds the table, which loads and truncations would else starve. If it has
+    /// waited, the next one waits for what it returns.
+    pub fn wait_for_holder(&self, tree: &LsmTree) -> Result<Option<NoTxn<'_>>> {
         self.pause().check_no_own_txn()?;
-        if self.txn_lock.holds(tree.id) { self.wait_for_txn().map(drop) } else { Ok(()) }
+        self.txn_lock.holds(tree.id).then(|| self.wait_for_txn()).transpose()
     }
 
     pub(super) fn take_turn(&self) -> Result<TxnTurn<'_>> {
@@ -208,6 +209,9 @@ impl Paused<'_> {
         }
         let filled = state.memory;
         let pause = context.throttle.pause(&mut state.delay_owed, memory, filled);
+        let pause = pause
+            .filter(|_| context.config.threads)
+            .map(|(reason, pause)| (reason, state.queue_pause(pause)));
         let sequence = context.log.appended();
         drop((state, held));
 
@@ -215,7 +219,7 @@ impl Paused<'_> {
         if syncs && !planted!(AckBeforeSync) {
             context.log.sync(sequence)?;
         }
-        if let Some((reason, pause)) = pause.filter(|_| context.config.threads) {
+        if let Some((reason, pause)) = pause {
             thread::sleep(pause);
             pipeline.count_stall(reason, pause);
         }

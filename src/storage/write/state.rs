@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 
@@ -15,7 +16,11 @@ use crate::storage::lsm_tree::LsmTree;
 use crate::storage::memtable::{Memtable, MemtableWriter};
 use crate::storage::read::Version;
 use crate::storage::wal::{HEADER_BYTES, Record, Sequence, TableId};
+use crate::threading::Instant;
 use crate::time::Millis;
+
+/// A writer sleeps no longer than this for the pauses of others.
+const LONGEST_QUEUE: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub(super) struct CommitState {
@@ -27,6 +32,8 @@ pub(super) struct CommitState {
     pub last_freeze: Millis,
     /// Nanoseconds of back-pressure that were too few to sleep for.
     pub delay_owed: f64,
+    /// When the last pause of back-pressure ends.
+    pub paused_until: Option<Instant>,
 }
 
 pub(super) struct ActiveTable {
@@ -74,6 +81,18 @@ impl CommitState {
         Some(MemtableSet { memtables, memory: std::mem::take(&mut self.memory), segments, last })
     }
 
+    /// Puts a writer's pause after those of the others, or many writers would be held back no more than one is.
+    /// Returns how long it is to sleep.
+    #[cold]
+    pub fn queue_pause(&mut self, pause: Duration) -> Duration {
+        let now = Instant::now();
+        let ahead =
+            self.paused_until.map_or(Duration::ZERO, |end| end.saturating_duration_since(now));
+        let sleep = (ahead + pause).min(LONGEST_QUEUE.max(pause));
+        self.paused_until = Some(now + sleep);
+        sleep
+    }
+
     /// Call before a table's rows change in any other way than by [`apply`](Self::apply).
     pub fn before_write(&mut self, id: TableId) {
         if let Some(ActiveTable { tree, served, .. }) = self.tables.get_mut(&id) {
@@ -108,5 +127,18 @@ impl CommitState {
         drop(memtables);
         self.memory += memory;
         Ok(memory)
+    }
+}
+
+#[cfg(test)]
+#[cfg(not(shuttle))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_pauses_of_several_writers_add_up_to_a_limit() {
+        let (mut state, hour) = (CommitState::default(), Duration::from_hours(1));
+        assert_eq!(state.queue_pause(hour), hour);
+        assert_eq!(state.queue_pause(Duration::from_millis(1)), LONGEST_QUEUE);
     }
 }

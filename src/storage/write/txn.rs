@@ -27,9 +27,10 @@ use crate::time::Millis;
 #[derive(Clone, Copy)]
 pub(crate) enum Isolation<'a> {
     Exclusive,
-    /// It keeps out only those that touch these tables, on which it so has no conflict.
+    /// It keeps out those that touch these tables, or with `keeps_all_out` all.
     Optimistic {
         holds: &'a [Arc<LsmTree>],
+        keeps_all_out: bool,
     },
     /// As `Optimistic`, and its own thread may commit meanwhile, in the place of others.
     #[cfg(feature = "sim")]
@@ -54,7 +55,7 @@ pub(crate) struct WriteTxn<'a> {
     now: Millis,
     /// `None` if it is exclusive.
     snapshot: Option<SnapshotId>,
-    holds: Vec<TableId>,
+    keeps_all_out: bool,
     work: RefCell<Work>,
     tables: RefCell<BTreeMap<TableId, Touched>>,
     has_conflict: Cell<bool>,
@@ -81,21 +82,24 @@ impl<'a> WriteTxn<'a> {
         context.check_writable()?;
         let (holds, thread) = match isolation {
             Isolation::Exclusive => (None, None),
-            Isolation::Optimistic { holds } => (Some(holds), Some(thread::current().id())),
+            Isolation::Optimistic { holds, .. } => (Some(holds), Some(thread::current().id())),
             #[cfg(feature = "sim")]
             Isolation::Simulated => (Some(&[][..]), None),
         };
-        let held = Vec::from_iter(holds.into_iter().flatten().map(|tree| tree.id));
+        let keeps_all_out = matches!(
+            isolation,
+            Isolation::Exclusive | Isolation::Optimistic { keeps_all_out: true, .. }
+        );
         let mut paused = pipeline.pause();
         paused.check_no_own_txn()?;
         let mut lock = None;
-        if holds.is_none_or(|holds| !holds.is_empty()) {
+        if keeps_all_out || holds.is_some_and(|holds| !holds.is_empty()) {
             drop(paused);
             // So that it seldom waits for them while others wait for it.
             holds.into_iter().flatten().for_each(|tree| tree.wait_for_writes());
             let turn = lock.insert(pipeline.take_turn()?);
             paused = pipeline.pause();
-            turn.open(holds.map(|_| held.iter().copied().collect()));
+            turn.open(holds.into_iter().flatten().map(|tree| tree.id).collect(), keeps_all_out);
             if let Some(holds) = holds {
                 drop(paused);
                 holds.iter().for_each(|tree| tree.wait_for_writes());
@@ -109,7 +113,7 @@ impl<'a> WriteTxn<'a> {
             pipeline,
             now: stamps.now,
             snapshot,
-            holds: held,
+            keeps_all_out,
             work: Work { writes: IndexedBatch::default(), stamps }.into(),
             tables: RefCell::default(),
             has_conflict: false.into(),
@@ -203,12 +207,9 @@ impl<'a> WriteTxn<'a> {
             if planted!(WriteSkew) && !record_tables.contains(&tree.id) {
                 continue;
             }
-            // Others may have acted on the absence of a cell that has expired, unless they were kept out.
-            let until = if self.holds.contains(&tree.id) || planted!(ExpiryIsNoConflict) {
-                self.now
-            } else {
-                now
-            };
+            // Others may have acted on the absence of a cell that has expired, in any table, unless all were kept out.
+            let until =
+                if self.keeps_all_out || planted!(ExpiryIsNoConflict) { self.now } else { now };
             let may_have_changed =
                 !tree.is_still(earlier) || until > self.now && earlier.version.may_expire();
             if may_have_changed && !reads.holds([earlier, &tree.read_state_at(self.now)], until)? {

@@ -1,7 +1,7 @@
 //! Keeps other commits out for a transaction: all of them, or those that touch some tables.
 //!
-//! It is not the commit lock, so flushes, syncs and snapshots go on. Truncations go on too, since they hold a lock
-//! that the transaction's thread may want, and so do loads beside an exclusive one.
+//! It is not the commit lock, so flushes, syncs and snapshots go on. Beside an exclusive one, loads and
+//! truncations go on too.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -27,14 +27,15 @@ pub(super) struct TxnLock {
 
 struct TxnOwner {
     thread: thread::ThreadId,
-    /// `None` for all.
-    tables: Option<BTreeSet<TableId>>,
+    /// Those of an optimistic one. Loads and truncations of them wait too.
+    held: BTreeSet<TableId>,
+    keeps_all_out: bool,
     /// The tables that were loaded or truncated since the transaction began, with their names.
     invalidated: Vec<(TableId, String)>,
 }
 
 /// No other thread's transaction keeps commits out while it is held.
-pub(super) type NoTxn<'a> = ReadGuard<'a, ()>;
+pub(crate) type NoTxn<'a> = ReadGuard<'a, ()>;
 
 /// One transaction's turn to keep commits out.
 pub(crate) struct TxnTurn<'a> {
@@ -62,17 +63,15 @@ impl TxnLock {
     pub fn keeps_out(&self, mut tables: impl Iterator<Item = TableId>) -> bool {
         self.is_open.load(Acquire)
             && self.owner.lock().as_ref().is_some_and(|owner| {
-                owner.tables.as_ref().is_none_or(|own| tables.any(|table| own.contains(&table)))
+                owner.keeps_all_out || tables.any(|table| owner.held.contains(&table))
             })
     }
 
     /// Whether an optimistic transaction is keeping the table's writers out.
     pub fn holds(&self, table: TableId) -> bool {
-        self.owner
-            .lock()
-            .as_ref()
-            .and_then(|owner| owner.tables.as_ref())
-            .is_some_and(|own| own.contains(&table))
+        self.owner.lock().as_ref().is_some_and(|owner| {
+            owner.held.contains(&table) || owner.keeps_all_out && !owner.held.is_empty()
+        })
     }
 
     pub fn wait(&self, timeout: Option<Duration>) -> Result<NoTxn<'_>> {
@@ -101,9 +100,10 @@ impl TxnLock {
 
 impl TxnTurn<'_> {
     /// Keeps out the commits that touch these tables, or all. The caller holds the commit lock.
-    pub(super) fn open(&self, tables: Option<BTreeSet<TableId>>) {
+    pub(super) fn open(&self, held: BTreeSet<TableId>, keeps_all_out: bool) {
         let thread = thread::current().id();
-        *self.lock.owner.lock() = Some(TxnOwner { thread, tables, invalidated: Vec::new() });
+        *self.lock.owner.lock() =
+            Some(TxnOwner { thread, held, keeps_all_out, invalidated: Vec::new() });
         self.lock.is_open.store(true, Release);
     }
 
