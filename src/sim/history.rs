@@ -172,6 +172,8 @@ pub(super) struct Setup {
     pub file_bytes: u64,
     pub block_bytes: u16,
     pub memory_maps: bool,
+    /// Whether two small SSTables are enough for a compound file.
+    pub compound_files: bool,
 }
 
 impl Default for Setup {
@@ -183,6 +185,7 @@ impl Default for Setup {
             file_bytes: 1024,
             block_bytes: 256,
             memory_maps: false,
+            compound_files: false,
         }
     }
 }

@@ -111,8 +111,7 @@ impl Machine {
         sizes.cache_bytes = setup.cache_bytes;
         sizes.file_bytes = setup.file_bytes;
         sizes.block_bytes = setup.block_bytes;
-        // Two tables make a compound file, so that a history has some.
-        sizes.compound.least_members = 2;
+        sizes.compound.least_members = if setup.compound_files { 2 } else { usize::MAX };
         sizes.compound.member_bytes = setup.file_bytes;
         sizes.compound.file_bytes = 4 * setup.file_bytes;
         // With the other size, the engine's own choice is tried.

@@ -201,7 +201,7 @@ impl Flusher {
         state.version.memtables.retain(|other| !Arc::ptr_eq(other, memtable));
         let never = AtomicBool::new(false);
         let mut options = state.output_options(&self.context, u64::MAX, &never);
-        options.compound = compound;
+        (options.compound, options.format.is_one_of_many) = (compound, compound.is_some());
         let mut purge = state.into_purge(&Default::default());
         if tombstones == Tombstones::Stay {
             purge.next_stamp = Stamp::MIN;

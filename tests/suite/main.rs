@@ -30,6 +30,7 @@ mod lab;
 mod large_rows;
 mod layering;
 mod load;
+mod many_tables;
 #[cfg(all(feature = "models", feature = "sim"))]
 mod models;
 mod optimistic;

@@ -16,7 +16,7 @@ use crate::{
     Uuid, Value,
 };
 
-/// With commits in its log.
+/// With commits in its log, and compound files.
 pub(super) static LOGGED: LazyLock<Result<Fixture>> = LazyLock::new(Fixture::logged);
 /// With one table, all of it flushed.
 pub(super) static FLUSHED: LazyLock<Result<Fixture>> =
@@ -39,14 +39,14 @@ pub(super) struct Nested {
 
 impl Fixture {
     fn logged() -> Result<Self> {
-        let (machine, db) = fill(Compression::Cold, Filter::default())?;
+        let (machine, db) = fill(Compression::Cold, Filter::default(), true)?;
         write_rows(&db, 2)?;
         db.sync()?;
         Self::take(&machine, &db)
     }
 
     pub fn flushed(compression: Compression, filter: Filter) -> Result<Self> {
-        let (machine, db) = fill(compression, filter)?;
+        let (machine, db) = fill(compression, filter, false)?;
         ["dynamic", "nested"].into_iter().try_for_each(|name| db.drop_table(name))?;
         Self::take(&machine, &db)
     }
@@ -121,18 +121,21 @@ impl Fixture {
     }
 }
 
+fn setup() -> Setup {
+    Setup { write_buffer_bytes: 16 << 10, file_bytes: 4096, ..Setup::default() }
+}
+
 pub(super) fn open(machine: &Machine, memory_maps: bool) -> Result<Db> {
-    let sizes = Setup { write_buffer_bytes: 16 << 10, file_bytes: 4096, ..Setup::default() };
-    machine.open_with(Options::new(), &Setup { memory_maps, ..sizes })
+    machine.open_with(Options::new(), &Setup { memory_maps, ..setup() })
 }
 
 fn incomplete() -> Error {
     Error::invalid("the specimen lacks a file")
 }
 
-fn fill(compression: Compression, filter: Filter) -> Result<(Machine, Db)> {
+fn fill(compression: Compression, filter: Filter, compound_files: bool) -> Result<(Machine, Db)> {
     let machine = Machine::new(0);
-    let db = open(&machine, false)?;
+    let db = machine.open_with(Options::new(), &Setup { compound_files, ..setup() })?;
     let mut declared = db.table("declared").partition_key("p").column("p", Type::Text);
     declared = declared.clustering_key("c").column("c", Type::Int).column("count", Type::Counter);
     let mut dynamic = db.table("dynamic").token_order().partition_key("p").column("p", Type::Text);

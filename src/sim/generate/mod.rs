@@ -184,6 +184,7 @@ impl Setup {
             file_bytes: draw.pick(&[1024, 100, 300, 8192]),
             block_bytes: draw.pick(&[256, 64, 128, 4096]),
             memory_maps: draw.percent(8),
+            compound_files: draw.percent(60),
         }
     }
 }

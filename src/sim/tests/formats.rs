@@ -46,7 +46,7 @@ fn with_catalog(change: impl FnOnce(&mut ManifestState)) -> Vec<Error> {
         crate::sim::machine::directory_on(&crate::sim::machine::Machine::new(0).disk).unwrap();
     let mut catalog = manifest::decode(&directory, sample).unwrap().unwrap();
     change(&mut catalog);
-    let checkpoint = postcard::to_stdvec(&(catalog, false)).unwrap();
+    let checkpoint = postcard::to_stdvec(&(0_u32, catalog, false)).unwrap();
     let len = (checkpoint.len() as u32).to_le_bytes();
     Format::Manifest.feed(&[&sample[..12], &len, &checkpoint, &[0; 4]].concat())
 }
@@ -65,9 +65,14 @@ fn oldest_file(catalog: &mut ManifestState) -> &mut FileInfo {
     Arc::make_mut(&mut catalog.tables.values_mut().next().unwrap().runs[0].files[0])
 }
 
+fn member(catalog: &mut ManifestState) -> &mut FileInfo {
+    let runs = catalog.tables.values_mut().flat_map(|table| &mut table.runs);
+    Arc::make_mut(runs.flat_map(|run| &mut run.files).find(|file| file.compound.is_some()).unwrap())
+}
+
 #[test]
 fn a_manifest_that_contradicts_itself_is_refused() {
-    let changes: [fn(&mut ManifestState); 8] = [
+    let changes: [fn(&mut ManifestState); 11] = [
         |catalog| catalog.last_file.0 = 1,
         |catalog| catalog.last_file.0 = u64::MAX,
         |catalog| catalog.last_table.0 = 1,
@@ -76,6 +81,9 @@ fn a_manifest_that_contradicts_itself_is_refused() {
         |catalog| catalog.tables.values_mut().for_each(|table| table.runs[0].files.clear()),
         |catalog| oldest_file(catalog).plain_bytes = u64::MAX,
         |catalog| oldest_file(catalog).end.clear(),
+        |catalog| member(catalog).compound.as_mut().unwrap().offset = u64::MAX,
+        |catalog| member(catalog).compound.as_mut().unwrap().file_bytes += 1,
+        |catalog| member(catalog).compound.as_mut().unwrap().file = member(catalog).number,
     ];
     for (position, change) in changes.into_iter().enumerate() {
         let errors = with_catalog(change);

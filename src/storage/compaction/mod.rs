@@ -25,6 +25,9 @@ use crate::threading::{AtomicBool, Mutex, RwLock, rank};
 /// Putting the tables in order costs a look at each. So one order serves a job for each so many tables.
 const TABLES_PER_JOB: usize = 64;
 
+/// Small jobs are slow for their bytes, so a close runs only such a share of them at once.
+const CLOSING_SHARE: u64 = 8;
+
 pub(crate) struct Compactor {
     context: Arc<Context>,
     versions: Arc<VersionSet>,
@@ -100,9 +103,10 @@ impl Compactor {
     /// Runs a job of the first table in the queue that has one. Among many tables, small jobs are run together.
     fn run_next(&self, runner: &JobRunner<'_>, caller: Caller, on_job: &dyn Fn()) -> Result<bool> {
         let sizes = self.context.config.sizes.compound;
+        let most_bytes = sizes.file_bytes / if caller == Caller::Close { CLOSING_SHARE } else { 1 };
         let (mut small, mut bytes) = (Vec::new(), 0);
         let other = loop {
-            let next = (bytes < sizes.file_bytes).then(|| self.scheduler.lock().claim());
+            let next = (bytes <= most_bytes).then(|| self.scheduler.lock().claim());
             let Some(mut claim) = next.flatten() else { break None };
             match claim.table.choose(runner, &claim.tree, caller) {
                 Ok(Choice::Nothing) => self.scheduler.lock().release(claim),

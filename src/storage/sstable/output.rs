@@ -32,6 +32,8 @@ pub(crate) struct Format {
     pub is_blob_file: bool,
     /// Whether the disk takes each part as it is written, so that the last sync is short.
     pub sync_eagerly: bool,
+    /// Whether it is one of a flush's many small SSTables, which leave the learning of symbols to their first merge.
+    pub is_one_of_many: bool,
 }
 
 impl Format {
@@ -43,6 +45,7 @@ impl Format {
             filter,
             is_blob_file: false,
             sync_eagerly: false,
+            is_one_of_many: false,
         }
     }
 

@@ -206,7 +206,8 @@ impl RowWriter {
         let plain: usize = sample.iter().map(|text| text.len()).sum();
         // A small sample is most of a small file, in which a rare symbol cannot pay for its own bytes.
         let is_full = 2 * plain >= BLOCKS_SAMPLED * usize::from(output.format.block_bytes);
-        if !is_forced && plain < LEAST_BLOCKS_SAMPLED * usize::from(output.format.block_bytes) {
+        let is_tiny = plain < LEAST_BLOCKS_SAMPLED * usize::from(output.format.block_bytes);
+        if !is_forced && (is_tiny || output.format.is_one_of_many && !is_full) {
             self.symbols = Symbols::Learnt(None);
             return Ok(());
         }
