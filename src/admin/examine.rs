@@ -105,7 +105,7 @@ fn describe(
         ..Damage::new(FileName::SsTable(number), offset, problem)
     };
     let (mut outward, mut damage) =
-        (outward_damage(remains, file.map(|file| file.info.extent().end)), vec![]);
+        (outward_damage(remains, file.map(|file| file.info.file_bytes())), vec![]);
     for flaw in flaws {
         let losses = file.map(|file| file.losses(&flaw)).unwrap_or_default();
         let cause = outward
@@ -129,12 +129,12 @@ impl Listed<'_> {
         self.info.file_name()
     }
 
-    /// Of a compound file it reads this member alone, as if the file ended there.
+    /// Of a compound file it reads this member alone, and a wrong length counts only if it cuts into that.
     fn read(&self, directory: &Directory) -> Result<SalvageReader> {
         let Some(file) = directory.find(self.name())? else { return Ok(SalvageReader::default()) };
         let mut remains = file.remains_within(self.info.extent())?;
-        if self.info.compound.is_some() {
-            remains.len = remains.len.min(Some(self.info.extent().end));
+        if self.info.compound.is_some() && remains.len >= Some(self.info.extent().end) {
+            remains.len = Some(self.info.file_bytes());
         }
         Ok(remains)
     }

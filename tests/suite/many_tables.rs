@@ -103,13 +103,13 @@ fn one_quiet_table_does_not_keep_the_space_of_the_others() {
 }
 
 #[test]
-fn a_backup_links_a_compound_file_once() {
+fn a_backup_links_a_compound_file_once_whatever_follows_its_last_member() {
     let (fixture, copy) = (with_rows(1), tempfile::tempdir().unwrap());
-    let stats = fixture.db.backup(copy.path()).unwrap();
-    assert_eq!(
-        stats.linked_bytes,
-        files_ending(fixture.path(), "sst")[0].metadata().unwrap().len()
-    );
+    let path = files_ending(fixture.path(), "sst").remove(0);
+    let len = path.metadata().unwrap().len();
+    fs::File::options().write(true).open(path).unwrap().set_len(len + 10).unwrap();
+    assert_eq!(admin::verify(fixture.path(), |_| {}).unwrap().damage, []);
+    assert_eq!(fixture.db.backup(copy.path()).unwrap().linked_bytes, len);
     assert_tables(&Db::open(copy.path()).unwrap(), 0..TABLES, 1);
 }
 

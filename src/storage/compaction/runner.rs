@@ -122,11 +122,15 @@ impl JobRunner<'_> {
     /// has been run.
     pub(super) fn run_together(&self, jobs: &[(&LsmTree, &TableState, &Job)]) -> Result<()> {
         let start = Instant::now();
+        let jobs = jobs
+            .iter()
+            .map(|&(tree, state, job)| (tree, state, job, self.unread_outputs(state, job)));
+        let jobs = Vec::from_iter(jobs);
         let written = self.context.destination(0).write_each(
-            jobs,
-            |(_, _, job)| job.bytes_to_read(),
-            |(_, state, job), compound| {
-                if self.unread_outputs(state, job).is_some() {
+            &jobs,
+            |(_, _, job, _)| job.bytes_to_read(),
+            |(_, state, job, unread), compound| {
+                if unread.is_some() {
                     return Ok(Vec::new());
                 }
                 let Merging { options, part, inputs, purge } = self.begin_merge(state, job);
@@ -134,9 +138,8 @@ impl JobRunner<'_> {
                 part.rewrite(Inputs::Runs(&inputs), &purge, &options).map(|(files, _)| files)
             },
         )?;
-        let tables = jobs.iter().zip(&written).map(|(&(tree, state, job), written)| {
-            let outputs = self.unread_outputs(state, job).unwrap_or(written);
-            (tree, TableEdit::Compact { job, outputs })
+        let tables = jobs.iter().zip(&written).map(|(&(tree, _, job, unread), written)| {
+            (tree, TableEdit::Compact { job, outputs: unread.unwrap_or(written) })
         });
         self.context.note(Event::JobsTogether);
         self.versions

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::info::CompoundPlace;
 use super::{FileInfo, Format, SsTableWriter};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::vfs::{Directory, FileName, FileNumber};
 
 /// Gathers the members in memory, one at a time.
@@ -30,7 +30,9 @@ impl CompoundWriter {
 
     pub fn add_member(&mut self, writer: SsTableWriter) -> Result<FileInfo> {
         let (info, bytes) = writer.end()?;
-        debug_assert_eq!(info.extent().start, self.bytes.len() as u64);
+        if info.extent().start != self.bytes.len() as u64 {
+            return Err(Error::new(ErrorKind::Internal, "two members of a compound file overlap"));
+        }
         self.bytes.extend_from_slice(&bytes);
         Ok(info)
     }

@@ -10,11 +10,16 @@ use crate::vfs::Directory;
 /// Gives `to` a hard link or else a synced file of the same name, and returns whether it was a link.
 pub(crate) fn link_or_copy(info: &Arc<FileInfo>, from: &Directory, to: &Directory) -> Result<bool> {
     let (name, len) = (info.file_name(), info.file_bytes());
+    // Nothing reads what may follow the last member of a compound file.
+    let open = |directory: &Directory| match info.compound {
+        Some(_) => directory.open(name),
+        None => directory.open_sized(name, len),
+    };
     // The link comes first, so that a writer cannot remove the file during the check.
-    let link = from.link(name, to).and_then(|()| to.open_sized(name, len)).ok();
+    let link = from.link(name, to).and_then(|()| open(to)).ok();
     let original = match &link {
         Some(link) => link,
-        None => &from.open_sized(name, len)?,
+        None => &open(from)?,
     };
     let bytes = original.read_at(0, len as usize)?;
     let sstables = match info.compound {
