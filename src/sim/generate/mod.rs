@@ -177,15 +177,17 @@ impl Setup {
     }
 
     fn draw(draw: &mut Draw<'_>) -> Self {
-        Self {
+        let setup = Self {
             durability: if draw.percent(25) { Durability::Sync } else { Durability::Process },
             write_buffer_bytes: draw.pick(&[4096, 300, 1024, 2048, 16384]),
             cache_bytes: draw.pick(&[4096, 0, 65536]),
             file_bytes: draw.pick(&[1024, 100, 300, 8192]),
             block_bytes: draw.pick(&[256, 64, 128, 4096]),
             memory_maps: draw.percent(8),
-            compound_files: draw.percent(60),
-        }
+            compound_files: false,
+        };
+        // The cache has no bearing on how files are written, so its size may choose that too.
+        Self { compound_files: setup.cache_bytes < 65536, ..setup }
     }
 }
 
