@@ -5,11 +5,11 @@
 
 use std::error::Error;
 use std::path::Path;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
+
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
-use std::{env, fs, mem, thread};
+use std::{env, fs, thread};
 
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,8 @@ const PAUSE: Duration = Duration::from_millis(20);
 const PERIODS: u32 = 12;
 const DEVICES: i64 = 10_000;
 const ACCOUNTS: i64 = 1_000;
+/// Slower calls count as this slow, except for the slowest.
+const MOST_MICROS: usize = 100_000;
 const FIGURES: [&str; 4] = ["memory, MiB", "disk, MiB", "files", "99.9%, µs"];
 
 #[derive(Serialize, Deserialize)]
@@ -39,8 +41,9 @@ struct Soak {
     accounts: Table<i64, (), i64>,
     by_tag: Prepared,
     start: Instant,
-    /// In microseconds, since the period began.
-    latencies: Mutex<Vec<u32>>,
+    /// The period's calls, by their microseconds. A list of them would add its own growth to the memory.
+    latencies: Vec<AtomicU64>,
+    longest_millis: AtomicU64,
     is_over: AtomicBool,
 }
 
@@ -57,7 +60,8 @@ impl Soak {
             accounts: db.table("accounts").partition_key("id").open()?,
             by_tag: db.prepare("SELECT at FROM events WHERE tag = ? LIMIT 5")?,
             start: Instant::now(),
-            latencies: Mutex::default(),
+            latencies: (0..=MOST_MICROS).map(|_| 0.into()).collect(),
+            longest_millis: 0.into(),
             is_over: false.into(),
             db,
         })
@@ -89,14 +93,15 @@ impl Soak {
     }
 
     fn work(&self, seed: u64) -> Result {
-        let (mut random, mut took) = (Rng::with_seed(seed), Vec::new());
+        let mut random = Rng::with_seed(seed);
         while !self.is_over.load(Relaxed) {
             for _ in 0..BURST {
                 let start = Instant::now();
                 self.call(&mut random)?;
-                took.push(start.elapsed().as_micros() as u32);
+                let took = start.elapsed();
+                self.latencies[MOST_MICROS.min(took.as_micros() as usize)].fetch_add(1, Relaxed);
+                self.longest_millis.fetch_max(took.as_millis() as u64, Relaxed);
             }
-            self.latencies.lock().map_err(|_| "a thread has panicked")?.append(&mut took);
             thread::sleep(PAUSE);
         }
         Ok(())
@@ -131,15 +136,19 @@ impl Soak {
                 sizes.len() as f64,
             ]);
         }
-        let mut took = mem::take(&mut *self.latencies.lock().map_err(|_| "a thread has panicked")?);
-        took.sort_unstable();
+        let counts: Vec<_> = self.latencies.iter().map(|count| count.swap(0, Relaxed)).collect();
+        let (calls, longest) = (counts.iter().sum::<u64>(), self.longest_millis.swap(0, Relaxed));
         let [memory, disk, files] =
             [0, 1, 2].map(|figure| mean(samples.iter().map(|sample| sample[figure])));
-        let (tail, longest) =
-            took.get(took.len() * 999 / 1000).zip(took.last()).ok_or("no call has ended")?;
-        let rate = took.len() as f64 / start.elapsed().as_secs_f64();
-        println!("{memory:12.0}{disk:12.0}{files:12.0}{tail:12}{:12}{rate:12.0}", longest / 1000);
-        Ok([memory, disk, files, f64::from(*tail)])
+        let mut slower = calls;
+        let tail = counts.iter().position(|count| {
+            slower -= count;
+            slower < calls / 1000
+        });
+        let tail = tail.ok_or("too few calls have ended")?;
+        let rate = calls as f64 / start.elapsed().as_secs_f64();
+        println!("{memory:12.0}{disk:12.0}{files:12.0}{tail:12}{longest:12}{rate:12.0}");
+        Ok([memory, disk, files, tail as f64])
     }
 }
 
