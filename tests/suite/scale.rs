@@ -259,6 +259,13 @@ mod cql {
             let mut rows = 0;
             let bytes = bytes_touched_by(db, || rows = run(db, "SELECT c FROM t WHERE a = 1"));
             assert!(bytes < 1000 * rows as u64, "{statics} {bytes} bytes for {rows} rows");
+            // Static rows make a scan dearer, so a query with them gets more of its rows.
+            let scan = "SELECT c FROM plain WHERE a = 1 ALLOW FILTERING";
+            let plain = bytes_touched_by(db, || _ = run(db, scan));
+            assert!(
+                !statics.is_empty() || bytes < 3 * plain,
+                "{bytes} bytes, and {plain} without an index"
+            );
         }
     }
 
