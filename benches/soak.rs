@@ -5,7 +5,6 @@
 
 use std::error::Error;
 use std::path::Path;
-
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};

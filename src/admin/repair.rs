@@ -235,13 +235,7 @@ impl<'a> Repair<'a> {
         let salvaged = salvaged.map(|new| Arc::new(FileInfo { dropped_columns, ..new }));
         let Some(table) = self.next.tables.get_mut(&file.id) else { return Ok(()) };
         table.totals.writes.compaction_bytes += salvaged.as_ref().map_or(0, |new| new.bytes);
-        let replace = |old: Arc<FileInfo>| {
-            if old.number == file.info.number { salvaged.clone() } else { Some(old) }
-        };
-        let runs = table.runs.iter_mut().map(|run| &mut run.files);
-        for files in runs.chain([&mut table.blob_files]) {
-            *files = files.drain(..).filter_map(replace).collect();
-        }
+        table.replace(file.info.number, Vec::from_iter(salvaged));
         Ok(())
     }
 

@@ -72,6 +72,12 @@ impl KeyRange {
         self.end.as_deref().is_none_or(|end| compare(key, end).is_lt())
     }
 
+    #[cfg(feature = "cql")]
+    #[inline]
+    pub fn contains(&self, key: &[u8]) -> bool {
+        *self.start <= *key && self.ends_after(key)
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.ends_after(&self.start)
     }

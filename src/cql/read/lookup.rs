@@ -209,10 +209,7 @@ impl Lookup {
     fn hand_over(&mut self, start: &[u8]) {
         let (mut keys, partitions) = (self.winner.take().unwrap_or_default(), &self.partitions);
         keys.retain(|key| {
-            let partition = key.as_row_key().partition();
-            key.bytes() >= start
-                && *partition >= *partitions.start
-                && partitions.ends_after(partition)
+            key.bytes() >= start && partitions.contains(key.as_row_key().partition())
         });
         keys.sort_unstable_by(|one, other| one.bytes().cmp(other.bytes()));
         let earlier = self.leader.replace(Leader { keys: keys.into(), entries: None });

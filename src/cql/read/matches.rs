@@ -51,10 +51,7 @@ impl RowFilter {
 
     #[inline]
     fn passes(&self, row: &Match) -> bool {
-        let holds_it = |range: &KeyRange| {
-            range.start.as_slice() <= row.partition() && range.ends_after(row.partition())
-        };
-        self.stretch.as_ref().is_none_or(holds_it)
+        self.stretch.as_ref().is_none_or(|range| range.contains(row.partition()))
             && self.checks.iter().all(|check| check.passes(&row.inputs))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Acquire;
 
 use super::damage;
-use super::dropped_columns::has_dropped_columns;
+use super::dropped_columns::job_for_dropped_columns;
 use super::runner::{JobRunner, QUICK_JOB_BYTES};
 use crate::error::Result;
 use crate::storage::context::Event;
@@ -71,9 +71,8 @@ impl TableScheduler {
             job.action == Action::Discard
                 || job.files.iter().all(|file| !damaged.contains(&file.number))
         };
-        let planned = tree.plan(context, runs)?.job;
         let planned =
-            planned.or_else(|| Job::rewrite_first(runs, has_dropped_columns(&state.meta)));
+            tree.plan(context, runs)?.job.or_else(|| job_for_dropped_columns(&state.meta));
         let planned = planned.filter(|job| {
             is_sound(job) && state.allows(job) && (caller != Caller::Close || is_quick(job))
         });

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use crate::storage::manifest::TableMeta;
 use crate::storage::sstable::FileInfo;
-
+use crate::storage::strategy::Job;
 use crate::vfs::FileNumber;
 
 /// The blob files that were written before a column was dropped.
@@ -21,4 +21,8 @@ pub(crate) fn older_than_a_drop(table: &TableMeta) -> BTreeSet<FileNumber> {
 pub(crate) fn has_dropped_columns(table: &TableMeta) -> impl Fn(&FileInfo) -> bool + use<> {
     let (dropped, old) = (table.settings.dropped_columns.len(), older_than_a_drop(table));
     move |file| file.dropped_columns < dropped || file.blob_refs.keys().any(|own| old.contains(own))
+}
+
+pub(crate) fn job_for_dropped_columns(table: &TableMeta) -> Option<Job> {
+    Job::rewrite_first(&table.runs, has_dropped_columns(table))
 }

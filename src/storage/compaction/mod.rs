@@ -10,11 +10,12 @@ use std::sync::Arc;
 
 pub(crate) use choice::Caller;
 use choice::{Choice, FAIR_SHARE, TableScheduler};
+#[cfg(feature = "cql")]
+pub(crate) use dropped_columns::job_for_dropped_columns;
 pub(crate) use dropped_columns::{has_dropped_columns, older_than_a_drop};
 pub(crate) use runner::JobRunner;
 
 use super::context::Context;
-
 use super::lsm_tree::LsmTree;
 use super::strategy::Job;
 use super::version_set::{TableState, VersionSet};
@@ -130,18 +131,19 @@ impl Compactor {
             on_job();
         }
         let mut result = self.run_small(runner, small);
-        let tree = other.map(|(claim, choice)| {
-            let own = choice.and_then(|choice| match choice {
-                Choice::Job(state, job) => runner.run_or_blame(&claim.tree, *state, &job),
-                Choice::Nothing | Choice::LookAgain => Ok(()),
-            });
-            let tree = claim.tree.clone();
-            result = result.clone().and(self.finish(claim, own));
-            tree
-        });
+        let again = other.as_ref().map(|(claim, _)| claim.tree.clone());
+        if let Some((claim, choice)) = other {
+            let own = match choice {
+                Ok(Choice::Job(state, job)) => runner.run_or_blame(&claim.tree, *state, &job),
+                no_job => no_job.map(drop),
+            };
+            result = result.and(self.finish(claim, own));
+        }
         let mut scheduler = self.scheduler.lock();
         scheduler.jobs_left = scheduler.jobs_left.saturating_sub(1);
-        tree.into_iter().for_each(|tree| scheduler.queue.push_front(tree));
+        if let Some(tree) = again {
+            scheduler.queue.push_front(tree);
+        }
         result.map(|()| true)
     }
 

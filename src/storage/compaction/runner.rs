@@ -24,7 +24,7 @@ use crate::storage::version_set::{
 use crate::threading::{AtomicBool, Instant};
 
 /// What a close may spend on one job.
-pub(crate) const QUICK_JOB_BYTES: u64 = 8 << 20;
+pub(super) const QUICK_JOB_BYTES: u64 = 8 << 20;
 /// Each subcompaction costs a change of the manifest.
 const MOST_SUBCOMPACTIONS: u64 = 8;
 const LEAST_FILES_PER_SUBCOMPACTION: u64 = 4;

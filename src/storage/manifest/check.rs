@@ -2,7 +2,6 @@
 //! make sense, and the engine computes with them freely.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::ops::Range;
 
 use super::{ManifestState, Run, TableMeta};

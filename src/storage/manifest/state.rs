@@ -138,12 +138,12 @@ impl TableMeta {
         self.runs.extend(run);
     }
 
-    /// Puts `outputs` in the place of one SSTable, whose keys they must keep to.
+    /// Puts `outputs` in the place of one SSTable, whose kind and keys they must keep to.
     pub fn replace(&mut self, number: FileNumber, outputs: Vec<Arc<FileInfo>>) {
-        let mut new = self.adopt(outputs).map(|run| run.files);
-        for run in &mut self.runs {
-            if let Some(at) = run.files.iter().position(|file| file.number == number) {
-                run.files.splice(at..=at, new.take().unwrap_or_default());
+        for files in self.runs.iter_mut().map(|run| &mut run.files).chain([&mut self.blob_files]) {
+            if let Some(at) = files.iter().position(|own| own.number == number) {
+                files.splice(at..=at, outputs);
+                break;
             }
         }
         self.runs.retain(|run| !run.files.is_empty());

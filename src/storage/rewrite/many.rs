@@ -1,13 +1,14 @@
 //! Writes the files of many tables at once. The small ones go into compound files, since a file of its own costs
 //! more than thousands of rows do.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::Result;
 use crate::storage::sstable::{CompoundWriter, FileInfo};
 use crate::threading::{AtomicBool, LeafMutex, Taken};
-use crate::vfs::{Directory, FileName, FileNumber};
+use crate::vfs::{Directory, FileNumber};
 
 type Files = Vec<Arc<FileInfo>>;
 
@@ -82,10 +83,7 @@ impl Destination<'_> {
             result = result.and(own);
         }
         if result.is_err() {
-            let mut names: Vec<FileName> =
-                all.iter().flatten().map(|own| own.file_name()).collect();
-            names.sort_unstable();
-            names.dedup();
+            let names: BTreeSet<_> = all.iter().flatten().map(|own| own.file_name()).collect();
             names.into_iter().for_each(|name| self.directory.discard(name));
         }
         result.map(|()| all)

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Compound;
 use crate::error::{Error, ErrorKind, Result};
 use crate::row::{BlobRef, RangeTombstone, RowKey, compare};
-use crate::storage::sstable::{CompoundWriter, FileInfo, Format, SsTableWriter};
-use crate::threading::{AtomicBool, LeafMutex};
+use crate::storage::sstable::{FileInfo, Format, SsTableWriter};
+use crate::threading::AtomicBool;
 use crate::vfs::{Directory, FileName, FileNumber};
 
 /// Where new files go, and how they are written.
@@ -15,7 +16,7 @@ pub(crate) struct OutputOptions<'a> {
     pub directory: &'a Directory,
     pub next_number: Box<dyn Fn() -> FileNumber + Sync + 'a>,
     /// Takes all but the blob files as its members.
-    pub compound: Option<&'a LeafMutex<CompoundWriter>>,
+    pub compound: Compound<'a>,
     pub format: Format,
     /// How many more bytes of rows may stay plain. The files that begin after those are compressed.
     pub plain_room: AtomicU64,

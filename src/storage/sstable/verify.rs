@@ -311,9 +311,16 @@ impl<E> Verifier<'_, '_, E> {
 
         // The entries cannot tell the fields that are taken from the manifest here. Of a file of format 1, that
         // could only guess whether anything expires.
-        let FileInfo { bytes, compressed, is_blob_file, may_expire, dropped_columns, .. } =
-            *expected;
-        let FileInfo { number, compound, .. } = *expected;
+        let FileInfo {
+            number,
+            compound,
+            bytes,
+            compressed,
+            is_blob_file,
+            may_expire,
+            dropped_columns,
+            ..
+        } = *expected;
         let end = self.found.end.clone().max(self.rows.floor.clone());
         let found = FileInfo { end, bytes, compressed, is_blob_file, ..self.found.clone() };
         if is_whole

@@ -108,17 +108,12 @@ impl Store {
     /// Returns once no memtable and no SSTable of the table has a cell of a dropped column.
     #[cfg(feature = "cql")]
     pub fn purge_dropped_columns(&self, tree: &LsmTree) -> Result<()> {
-        use crate::storage::{
-            compaction::has_dropped_columns, strategy::Job, version_set::TableState,
-        };
-        let choose = |state: &TableState| {
-            Job::rewrite_first(&state.meta.runs, has_dropped_columns(&state.meta))
-        };
+        use crate::storage::compaction::job_for_dropped_columns;
         if !planted!(DroppedCellsStayInMemory) {
             self.flush()?;
         }
         self.compactor.exclusively(|runner| {
-            while runner.run_chosen(tree, choose)? {}
+            while runner.run_chosen(tree, |state| job_for_dropped_columns(&state.meta))? {}
             Ok(())
         })
     }

@@ -138,7 +138,11 @@ impl Store {
         })?;
         for ((table, source), files) in sources.into_iter().zip(outputs) {
             match source {
-                Source::File(file) => tables[table].replace(file.number, files),
+                Source::File(file) => {
+                    let run = tables[table].adopt(files);
+                    tables[table]
+                        .replace(file.number, run.map(|run| run.files).unwrap_or_default());
+                }
                 Source::Memtable(_) => tables[table].add_flushed(files),
             }
         }

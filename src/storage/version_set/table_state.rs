@@ -51,7 +51,7 @@ impl TableState {
         self.purge(inputs)
     }
 
-    /// As [`into_purge`](Self::into_purge), for a sample or a decision that writes no row.
+    /// As [`into_purge`](Self::into_purge), for a caller that still needs the state.
     pub fn purge(&self, inputs: &BTreeSet<FileNumber>) -> Purge {
         let input_runs = self.version.runs_with(|file| inputs.contains(&file));
         let newest_input = input_runs.iter().map(|run| run.newest).max().unwrap_or(Stamp::MAX);
